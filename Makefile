@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint docs benchmark
+
+# The example has drifted, so the demo succeeds when driftcheck exits 1.
+demo: .venv/installed
+	@$(BIN)/driftcheck check --release examples/demo/release.yaml --chart examples/demo/chart; test $$? -eq 1
+
+test: tools
+	$(BIN)/pytest -n auto --dist worksteal
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/driftcheck explain --format markdown > docs/rules.md
+
+benchmark: tools
+	$(BIN)/python -m benchmarks.run
+
+.PHONY: tools
+tools: .venv/installed-dev
+	$(BIN)/python -m tests.support.toolbox
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("driftcheck needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@

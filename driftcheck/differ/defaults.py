@@ -1,0 +1,92 @@
+"""Rules about what stands in for a missing or null value."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from driftcheck.differ.site import Site
+from driftcheck.model import Claim, Schema
+from driftcheck.schema import nodes, samples
+from driftcheck.schema.coerce import apply_defaults
+from driftcheck.values import same, show
+
+
+def default_value(site: Site) -> Iterator[Claim]:
+    old, new = (apply_defaults(node["default"], node) if "default" in node else None for node in (site.old, site.new))
+    # Where a side demands the field, the rule about required fields has the consequence.
+    if (
+        same(old, new)
+        or same(site.old.get("default"), site.new.get("default"))
+        or site.old_demanded
+        or site.new_demanded
+    ):
+        return
+    contrast = f"{site.sides.new} has {_describe(new)} where {site.sides.old} has {_describe(old)}"
+    if site.holder != "field":
+        if "nullable" not in site.old and "nullable" not in site.new:
+            yield site.claim("null-handled-differently", f"Only an explicit null is affected: {contrast}.", "default")
+    elif not site.is_key:
+        yield site.claim(
+            "default-changed", f"An object that omits this field is stored differently: {contrast}.", "default"
+        )
+
+
+def key_defaults(site: Site) -> Iterator[Claim]:
+    """A list key's default decides which items count as the same."""
+    for name in site.list_keys:
+        old, new = (nodes.fields(node).get(name, {}).get("default") for node in (site.old, site.new))
+        if old is not None and new is not None and not same(old, new):
+            message = (
+                f"An item that omits this list key is refused beside one with {show(new)}: {site.sides.new} has "
+                f"{_describe(new)} where {site.sides.old} has {_describe(old)}."
+            )
+            pairs = tuple(
+                [item, item | {name: new}] for item in samples.best(site.old, site.new) if isinstance(item, dict)
+            )
+            yield Claim(
+                "list-key-default-changed",
+                message,
+                (*site.steps, name),
+                old,
+                new,
+                probe=site.steps[:-1],
+                examples=pairs,
+            )
+
+
+def nullable(site: Site) -> Iterator[Claim]:
+    if ("nullable" in site.old) == ("nullable" in site.new) or nodes.is_stand_in(site.new):
+        return
+    old, new = _fate(site.old, site.holder, site.old_demanded), _fate(site.new, site.holder, site.new_demanded)
+    if old == new:
+        return
+    if nodes.is_stand_in(site.old):
+        if "type" not in site.new and nodes.INT_OR_STRING not in site.new:
+            message = (
+                f"Only an explicit null is affected: it is {new} with {site.sides.new} and kept with {site.sides.old}."
+            )
+            yield site.claim("null-handled-differently", message, "nullable")
+        return
+    has = "has" if "nullable" in site.new else "lost"
+    message = f"A null here is {new} instead of {old}: {site.sides.new} {has} nullable."
+    if new == "refused":
+        rule = "null-refused"
+    elif old != "refused" and "defaulted" in (old, new):
+        rule = "null-defaulted"
+    else:
+        rule = "null-dropped" if old == "kept" else "null-accepted"
+    yield site.claim(rule, message, "nullable", examples=(None,))
+
+
+def _fate(node: Schema, holder: str, is_demanded: bool) -> str:
+    if "nullable" not in node:
+        if "default" in node:
+            return "defaulted"
+        if holder != "item":
+            return "refused" if is_demanded else "dropped"
+        if "type" in node or nodes.INT_OR_STRING in node:
+            return "refused"
+    return "refused" if "enum" in node else "kept"
+
+
+def _describe(default: Any) -> str:
+    return "no default" if default is None else f"the default {show(default)}"

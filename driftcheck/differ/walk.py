@@ -1,0 +1,195 @@
+"""The paired walk over two canonical schemas."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from driftcheck.differ import cel, constraints, defaults, fields, merging
+from driftcheck.differ.site import Site
+from driftcheck.model import ITEMS, VALUES, Claim, Schema
+from driftcheck.normalize.shape import SCHEMA_KEYWORDS
+from driftcheck.rules import RULES
+from driftcheck.schema import nodes
+from driftcheck.values import same, show
+
+NODE_RULES: tuple[Callable[[Site], Iterator[Claim]], ...] = (
+    constraints.accepted_values,
+    cel.validation_rules,
+    defaults.default_value,
+    defaults.key_defaults,
+    defaults.nullable,
+    merging.list_type,
+    merging.map_type,
+    fields.other_fields,
+    fields.array_preserving,
+    fields.required_fields,
+)
+
+_DOCUMENTATION = frozenset({"description", "title", "example", "externalDocs"})
+# Kubernetes' own OpenAPI uses these, and generators copy them into CRDs, where the server drops them.
+_DROPPED_EXTENSIONS = ("patch-merge-key", "patch-strategy", "group-version-kind", "unions", "action")
+
+
+def walk(site: Site) -> Iterator[Claim]:
+    if same(site.old, site.new):
+        return
+    changed = _changed_keywords(site.old, site.new)
+    if nodes.EMBEDDED in changed and fields.is_object(site):
+        yield from _embedded_changed(site)
+        return
+    claims = [claim for rule in NODE_RULES for claim in rule(site)]
+    if not nodes.is_stand_in(site.old) and not nodes.is_stand_in(site.new):
+        claims += _unexplained(site, changed, is_explained=bool(claims))
+    yield from claims
+    shown = {claim.rule for claim in claims}
+    below = _children(site, shown)
+    if nodes.is_stand_in(site.old) and "type-narrowed" in shown:
+        yield from (claim for claim in below if _effect(claim) == "pruned")
+    elif site.new is nodes.ANYTHING:
+        yield from _left_free_form(site, below)
+    else:
+        yield from below
+
+
+def _left_free_form(site: Site, below: Iterable[Claim]) -> Iterator[Claim]:
+    """Where the candidate has no schema at all, the defaults and list types that go with it have that one cause."""
+    by_rule: dict[str, list[Claim]] = {}
+    for claim in below:
+        if _effect(claim) == "altered":
+            by_rule.setdefault(claim.rule, []).append(claim)
+    for rule, claims in by_rule.items():
+        what = "get no default" if rule == "default-changed" else "are merged differently by server-side apply"
+        message = f"Fields below this {what}: {site.sides.new} leaves them free-form."
+        yield claims[0] if len(claims) == 1 else Claim(rule, message, site.steps)
+
+
+def _effect(claim: Claim) -> str:
+    return RULES[claim.rule].effect
+
+
+def _changed_keywords(old: Schema, new: Schema) -> list[str]:
+    """The node's own keywords, without its children."""
+    own = old.keys() | new.keys()
+    own -= {
+        "properties",
+        *(key for key in ("items", "additionalProperties") if type(old.get(key)) is type(new.get(key)) is dict),
+    }
+    return sorted(key for key in own if not same(old.get(key), new.get(key)))
+
+
+def _unexplained(site: Site, changed: list[str], is_explained: bool) -> Iterator[Claim]:
+    """Account for the keywords that no rule spoke of, so that nothing passes unseen."""
+    rest = []
+    for keyword in changed:
+        extension = keyword.removeprefix("x-kubernetes-")
+        if keyword not in SCHEMA_KEYWORDS and extension != keyword and extension not in _DROPPED_EXTENSIONS:
+            message = f"The unrecognised keyword {show(keyword)} differs. A newer Kubernetes may act on it."
+            yield site.claim("keyword-unrecognised", message, keyword)
+        elif keyword not in _DOCUMENTATION:
+            rest.append(keyword)
+    if rest and not is_explained:
+        yield site.claim(
+            "schema-equivalent", f"No object is treated differently, though {show(rest[0])} differs.", rest[0]
+        )
+    if _DOCUMENTATION.intersection(changed):
+        yield Claim("description-changed", "", site.steps)
+
+
+def _embedded_changed(site: Site) -> Iterator[Claim]:
+    """The flag is one cause, however many of apiVersion, kind and metadata it bears on."""
+    is_gained, sides, depth = nodes.EMBEDDED in site.new, site.sides, len(site.steps)
+    old, new = (
+        {key: value for key, value in node.items() if key != nodes.EMBEDDED} | {"properties": nodes.fields(node)}
+        for node in (site.old, site.new)
+    )
+    pruning = None
+    for claim in walk(site._replace(old=old, new=new)):
+        steps = claim.steps or ()
+        if len(steps) == depth or steps[depth] not in nodes.RESOURCE_FIELDS:
+            yield claim
+        elif _effect(claim) == "pruned" and (pruning is None or steps[-1] == "labels"):
+            pruning = claim
+    if pruning:
+        message = (
+            f"Parts of this object's apiVersion, kind or metadata are dropped: {sides.new} "
+            f"{'has' if is_gained else 'lost'} {nodes.EMBEDDED}."
+        )
+        yield site.claim(
+            "embedded-resource-prunes",
+            message,
+            nodes.EMBEDDED,
+            probe=pruning.probe or pruning.steps,
+            examples=pruning.examples,
+        )
+    if is_gained:
+        message = f"An object here without a valid apiVersion and kind is refused: {sides.new} has {nodes.EMBEDDED}."
+        yield site.claim("embedded-resource-added", message, nodes.EMBEDDED, examples=fields.bare_objects(site.old))
+    elif not pruning:
+        message = f"An object here needs no apiVersion or kind: {sides.new} lost {nodes.EMBEDDED}."
+        yield site.claim("embedded-resource-removed", message, nodes.EMBEDDED)
+
+
+def _children(site: Site, shown: set[str]) -> Iterator[Claim]:
+    shared = nodes.kinds(site.old) & nodes.kinds(site.new)
+    if "array" in shared and ("items" in site.old or "items" in site.new):
+        yield from _items(site, shown)
+    if "object" in shared and "fields-forbidden" not in shown and nodes.others(site.old) is not nodes.FORBIDDEN:
+        is_atomic = site.in_atomic or "atomic" in (site.old.get(nodes.MAP_TYPE), site.new.get(nodes.MAP_TYPE))
+        inner = Site(site.old, site.new, site.sides, site.steps, in_atomic=is_atomic)
+        yield from _fields(site, inner, shown)
+        yield from _map_values(inner)
+
+
+def _items(site: Site, shown: set[str]) -> Iterator[Claim]:
+    old, new = nodes.items(site.old), nodes.items(site.new)
+    keys = site.new.get(nodes.LIST_KEYS, []) if "list-type-narrowed" not in shown else []
+    is_atomic = site.in_atomic or not site.old.get(nodes.LIST_TYPE) == site.new.get(nodes.LIST_TYPE) == "map"
+    claims = walk(Site(old, new, site.sides, (*site.steps, ITEMS), "item", list_keys=tuple(keys), in_atomic=is_atomic))
+    for claim in claims:
+        is_same_cause = claim.rule in shown and claim.rule == "preserve-unknown-fields-lost"
+        if not (is_same_cause and set((claim.steps or ())[len(site.steps) :]) == {ITEMS}):
+            yield claim
+
+
+def _fields(site: Site, inner: Site, shown: set[str]) -> Iterator[Claim]:
+    old_fields, new_fields = nodes.fields(site.old), nodes.fields(site.new)
+    old_rest, new_rest = nodes.others(site.old), nodes.others(site.new)
+    old_demanded, new_demanded = nodes.demanded(site.old), nodes.demanded(site.new)
+    free_form: list[Claim] = []
+    for name in sorted(old_fields.keys() | new_fields.keys()):
+        old, new = old_fields.get(name, old_rest), new_fields.get(name, new_rest)
+        if new is None:
+            yield fields.missing_field(site, name, old_fields[name])
+        elif old is None:
+            yield from fields.extra_field(site, name, new)
+        elif not (nodes.is_stand_in(old) and new_rest is None):
+            child = inner._replace(old=old, new=new, steps=(*site.steps, name))
+            child = child._replace(old_demanded=name in old_demanded, new_demanded=name in new_demanded)
+            claims = walk(child._replace(is_key=name in site.list_keys and "default" in old and "default" in new))
+            if name in new_fields or "other-fields-kept" not in shown:
+                yield from claims
+            elif new is nodes.ANYTHING:
+                free_form += claims
+            else:
+                yield from (claim for claim in claims if _effect(claim) not in ("loosened", "cosmetic"))
+    yield from _left_free_form(site, free_form)
+
+
+def _map_values(site: Site) -> Iterator[Claim]:
+    old, new = nodes.others(site.old), nodes.others(site.new)
+    if old is None or new is None or old is new:
+        return
+    steps = (*site.steps, VALUES)
+    claims = list(walk(site._replace(old=old, new=new, steps=steps, holder="value")))
+    if new is nodes.SHALLOW and (pruning := next((claim for claim in claims if _effect(claim) == "pruned"), None)):
+        message = (
+            f"Every field inside this map's values is dropped: {site.sides.new} has only additionalProperties: true."
+        )
+        yield site.claim("map-values-pruned", message, "additionalProperties", probe=pruning.probe or pruning.steps)
+    elif old is nodes.SHALLOW and new is nodes.ANYTHING:
+        message = f"Fields inside this map's values are kept: {site.sides.new} has {nodes.PRESERVE}."
+        yield site.claim("other-fields-kept", message, nodes.PRESERVE)
+    elif nodes.is_stand_in(old) or nodes.is_stand_in(new):
+        # Only one side has a map, so the cause is on the object.
+        for claim in claims:
+            yield claim._replace(steps=site.steps, probe=claim.probe or steps) if claim.steps == steps else claim
+    else:
+        yield from claims

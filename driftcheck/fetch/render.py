@@ -1,0 +1,91 @@
+"""A chart, rendered by the real helm."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from driftcheck.errors import CheckError
+from driftcheck.fetch.content import Content
+from driftcheck.fetch.files import Files, write_tree
+from driftcheck.net import tools
+from driftcheck.net.cache import code_version, digest
+from driftcheck.net.session import Session
+
+_SOURCE = re.compile(rb"---\n# Source: ([^\n]+)\n")
+
+
+class Inputs(NamedTuple):
+    """All that a render depends on, beside the chart and helm itself."""
+
+    kube_version: str
+    set: tuple[str, ...] = ()
+    values: tuple[bytes, ...] = ()
+    api_versions: tuple[str, ...] = ()
+
+
+class Piece(NamedTuple):
+    file: str
+    """Relative to the chart."""
+    directory: Literal["crds", "templates"]
+    """Which of the two it is in, in the chart or subchart that owns it."""
+    data: bytes
+
+
+def render_key(session: Session, content: Content, inputs: Inputs) -> list[object]:
+    values = [digest(data) for data in inputs.values]
+    return ["render", code_version(), content.key, tools.helm_identity(session), *inputs._replace(values=()), values]
+
+
+def render(session: Session, content: Content, inputs: Inputs) -> bytes:
+    directory = session.scratch()
+    files = {f"values-{index}.yaml": data for index, data in enumerate(inputs.values)}
+    flags = [f"--values={directory / name}" for name in files]
+    flags += [f"--set={text}" for text in inputs.set] + [f"--api-versions={text}" for text in inputs.api_versions]
+    if session.offline and any(
+        name.endswith("values.schema.json") and re.search(rb'"\$ref"\s*:\s*"http', data)
+        for name, data in content.files().items()
+    ):
+        flags.append("--skip-schema-validation")  # helm would fetch the schema.
+    # helm gets a copy of the very bytes that the cache key was made from.
+    chart = (
+        {"chart.tgz": content.archive}
+        if content.archive
+        else {f"chart/{name}": data for name, data in content.files().items()}
+    )
+    write_tree(directory, files | chart)
+    arguments = [
+        "template",
+        "release-name",
+        str(directory / ("chart.tgz" if content.archive else "chart")),
+        "--include-crds",
+    ]
+    try:
+        return tools.run(
+            session,
+            "helm",
+            [*arguments, "--namespace=default", f"--kube-version={inputs.kube_version}", *flags],
+            is_bounded=True,
+        )
+    except tools.ToolError as error:
+        words = str(error).replace(f"{directory}/", "").replace(" Use --debug flag to render out invalid YAML", "")
+        raise CheckError(
+            f"helm could not render the chart: {words}. Give what it needs with --set, --values or --kube-version."
+        ) from None
+
+
+def pieces(output: bytes, files: Files) -> Iterator[Piece]:
+    """The render, cut by the file that each part came from."""
+    marks = list(_SOURCE.finditer(output))
+    piece = None
+    for mark, following in zip(marks, [*marks[1:], None], strict=False):
+        data = output[mark.end() : following.start() if following else len(output)]
+        # A file in crds/ is printed as it is, and may itself be the output of helm template.
+        if piece and piece.directory == "crds" and mark[0][4:] in files.get(piece.file, b""):
+            piece = piece._replace(data=piece.data + mark[0] + data)
+            continue
+        if piece:
+            yield piece
+        file = mark[1].decode(errors="replace").replace("\\", "/").partition("/")[2]
+        piece = Piece(file, "crds" if re.match(r"(charts/[^/]+/)*crds/", file) else "templates", data)
+    if piece:
+        yield piece

@@ -1,0 +1,208 @@
+"""From two sides' CRDs to findings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from driftcheck.differ.crds import compare, conflicts
+from driftcheck.differ.objects import is_instance, object_claims, object_name
+from driftcheck.differ.site import Sides
+from driftcheck.differ.upgrade import upgrade_claims
+from driftcheck.errors import CheckError, listing
+from driftcheck.fetch.files import Budget, Files
+from driftcheck.fetch.load import no_crds, unpacked
+from driftcheck.jobs.locate import Locator
+from driftcheck.jobs.sides import Fetched
+from driftcheck.linter.crds import lint, lint_changes
+from driftcheck.linter.packaging import bundle_claims
+from driftcheck.model import Claim, Finding, Location, Result, path_text
+from driftcheck.net.session import Session
+from driftcheck.normalize.crd import Bundle, Crd
+from driftcheck.normalize.documents import Document, Reader
+from driftcheck.rules import EFFECT_RANK, RULES
+from driftcheck.schema import nodes
+from driftcheck.schema.witness import build_witness, meets_rules
+from driftcheck.values import count, identity
+from driftcheck.versions import kube_minor
+
+_NAMES = {
+    "check": ("the release", "the chart"),
+    "diff": ("the old version", "the new version"),
+    "lint": ("", "the CRD"),
+}
+
+
+def examine(
+    session: Session,
+    command: str,
+    references: list[Fetched],
+    candidate: Fetched,
+    manifests: Files,
+    kube_version: str,
+    *,
+    is_proved: bool,
+) -> Result:
+    """A result with only its findings and counts filled in."""
+    sides = Sides(*_NAMES[command], kube_minor(kube_version))
+    # The references are parsed first, while helm is still rendering the candidate.
+    for reference in references:
+        reference.bundle()
+    old_bundles = [_within_groups(reference, [candidate]) for reference in references]
+    new_bundle = _within_groups(candidate, references)
+    old = _merged(references, old_bundles)
+    new = {name: copies[0] for name, copies in new_bundle.by_name.items()}
+    locator = Locator(candidate.content, manifests)
+    documents = _objects(manifests, [*old.values(), *new.values()])
+    observed = [*_claims(command, old, old_bundles, new_bundle, sides), *_manifest_claims(documents, old, new, sides)]
+    if manifests and not documents:
+        observed.append(
+            (Claim("manifests-unmatched", "No object in --manifests belongs to these CRDs, so none was tried."), None)
+        )
+    trials = []
+    for claim, origin in observed:
+        crd = origin if isinstance(origin, Crd) else new.get(claim.crd)
+        location = locator.in_manifest(origin, claim) if isinstance(origin, Document) else locator.in_crd(crd, claim)
+        trials.append(_finding(claim, location, old.get(claim.crd), crd))
+    if is_proved:
+        from driftcheck.jobs.proof import proved
+
+        findings = proved(session, trials, old, new, documents, locator, sides)
+    else:
+        findings = [finding for finding, _ in trials]
+    unique = {
+        identity(
+            [
+                finding.rule,
+                finding.crd,
+                finding.version,
+                finding.path,
+                finding.message,
+                repr(finding.location) * bool(finding.object),
+            ]
+        ): finding
+        for finding in reversed(findings)
+    }
+    return Result(
+        "",
+        "pass",
+        crds_compared=len(old.keys() & new.keys() if references else new),
+        findings=tuple(sorted(unique.values(), key=order)),
+        crds=tuple(sorted(old.keys() | new.keys())),
+        uncompared=tuple(sorted(new.keys() - old.keys())) if references else (),
+        notes=(f"Tried {count(len(documents), 'object')} from --manifests.",) if documents else (),
+    )
+
+
+def order(finding: Finding) -> tuple[Any, ...]:
+    return (
+        finding.crd,
+        finding.version or "",
+        finding.severity != "error",
+        EFFECT_RANK[finding.effect],
+        finding.path,
+        finding.rule,
+        finding.message,
+    )
+
+
+def _within_groups(side: Fetched, others: list[Fetched]) -> Bundle:
+    """A cluster counts only for the API groups of the other side."""
+    bundle = side.bundle()
+    if side.content.source.kind != "kube" or not others:
+        return bundle
+    groups = {crd.group for other in others for crd in other.bundle().crds}
+    if crds := [crd for crd in bundle.crds if crd.group in groups]:
+        return Bundle(crds)
+    raise no_crds(side.content)
+
+
+def _merged(references: list[Fetched], bundles: list[Bundle]) -> dict[str, Crd]:
+    """A reference must say one thing about each CRD, or there is nothing to hold the candidate to."""
+    source = " + ".join(str(reference.content.source) for reference in references)
+    merged = {}
+    for name, copies in Bundle([crd for bundle in bundles for crd in bundle.crds]).by_name.items():
+        if conflicts(copies):
+            places = listing(f"{crd.document.file}:{crd.document.line + 1}" for crd in copies)
+            raise CheckError(
+                f"{source}: {name} is defined in different ways, in {places}. Select one of them with #NAME."
+            )
+        spec = copies[0].document.body.get("spec")
+        if not (isinstance(spec, dict) and (spec.get("versions") or spec.get("version"))):
+            raise CheckError(
+                f"{source}: {name} in {copies[0].document.file} has no versions. Is it a patch, or cut short?"
+            )
+        merged[name] = copies[0]
+    for document in (document for bundle in bundles for document in bundle.swallowed):
+        raise CheckError(
+            f"{source}: {document.file}:{document.line + 1} has a CRD and another object with no --- between them. "
+            "Add one."
+        )
+    return merged
+
+
+def _claims(
+    command: str, old: dict[str, Crd], old_bundles: list[Bundle], bundle: Bundle, sides: Sides
+) -> Iterator[tuple[Claim, Crd | None]]:
+    old_rendering = old_bundles[0].rendering if old_bundles else None
+    for name in sorted(old.keys() | bundle.by_name.keys()):
+        before, copies = old.get(name), bundle.by_name.get(name, [])
+        if conflicts(copies):
+            places = listing(crd.document.file for crd in copies)
+            message = (
+                f"The CRD is defined in {len(copies)} different ways, in {places}, and the order of installation "
+                "decides which counts."
+            )
+            yield Claim("crd-conflict", message, crd=name), copies[-1]
+        for after in [*copies] or (None,):
+            claims = [] if command == "lint" else compare(before, after, sides)
+            if command == "diff":
+                upgrade = upgrade_claims(before, after, between_charts=bool(old_rendering and bundle.rendering))
+                is_deleted = any(claim.rule == "crd-deleted-on-upgrade" for claim in upgrade)
+                claims = [claim for claim in claims if not (is_deleted and claim.rule == "crd-missing")] + upgrade
+            if after:
+                claims += (
+                    lint_changes(before, after, sides.kube, (old_rendering, bundle.rendering))
+                    if before
+                    else lint(after, sides.kube, bundle.rendering)
+                )
+            yield from ((claim, after) for claim in claims)
+    yield from ((claim, None) for claim in bundle_claims(bundle))
+
+
+def _objects(manifests: Files, crds: list[Crd]) -> list[Document]:
+    reader = Reader()
+    documents = [document for name, data in unpacked(manifests, Budget()) for document in reader.file(name, data)]
+    if manifests and not any("kind" in document.body for document in documents):
+        raise CheckError(f"--manifests {listing(manifests)} holds no Kubernetes objects. Check the path.")
+    return [document for document in documents if any(is_instance(document.body, crd) for crd in crds)]
+
+
+def _manifest_claims(
+    documents: list[Document], old: dict[str, Crd], new: dict[str, Crd], sides: Sides
+) -> Iterator[tuple[Claim, Document]]:
+    for document in documents:
+        name = next(name for name, crd in (*old.items(), *new.items()) if is_instance(document.body, crd))
+        yield from ((claim, document) for claim in object_claims(document.body, old.get(name), new.get(name), sides))
+
+
+def _finding(claim: Claim, location: Location | None, old: Crd | None, new: Crd | None) -> tuple[Finding, Any]:
+    """The finding, and the object that a real server could be asked about."""
+    rule, witness, trial = RULES[claim.rule], None, claim.manifest
+    if old and trial is None and rule.effect in ("pruned", "rejected"):
+        trial = build_witness(claim, rule.effect, old.spec, new.spec if new else None)
+        if trial and not meets_rules(trial, nodes.root_schema(old.spec, trial["apiVersion"].rpartition("/")[2])):
+            witness = trial
+    finding = Finding(
+        rule.id,
+        rule.severity,
+        rule.effect,
+        claim.crd,
+        claim.version,
+        path_text(claim.steps),
+        claim.message,
+        claim.reference,
+        claim.candidate,
+        location,
+        witness=witness,
+        object=object_name(claim.manifest) if claim.manifest else None,
+    )
+    return finding, trial

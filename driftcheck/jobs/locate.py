@@ -1,0 +1,73 @@
+"""From a claim's symbolic place to a file and line."""
+
+from functools import cached_property
+
+from driftcheck.fetch.content import Content
+from driftcheck.fetch.files import Budget, Files
+from driftcheck.fetch.load import spread, unpacked
+from driftcheck.model import Claim, Location
+from driftcheck.normalize.crd import Crd
+from driftcheck.normalize.documents import Document, split
+from driftcheck.normalize.outline import Place, crd_places, outline
+from driftcheck.rules import RULES
+from driftcheck.values import decode
+
+
+class Locator:
+    """Outlines are made on first use, so a clean check makes none."""
+
+    def __init__(self, content: Content, manifests: Files) -> None:
+        self._content, self._manifests = content, manifests
+        self._definitions: dict[Crd, tuple[str, Place] | None] = {}
+        self._outlines: dict[str, dict[int, Place | None]] = {}
+
+    @cached_property
+    def files(self) -> Files:
+        return spread(self._content)
+
+    def in_crd(self, crd: Crd | None, claim: Claim) -> Location | None:
+        if crd is None or not self._content.is_traceable:
+            return None
+        # Finding a line costs a second parse, which hidden findings are not worth.
+        found = self.definition(crd) if RULES[claim.rule].severity != "info" else None
+        if found is None:
+            return Location(crd.document.file)
+        file, place = found
+        keys = crd.keys_of(claim.version, claim.steps, claim.keys)
+        listed = place.find(("spec", "versions"))
+        if keys[:2] == ("spec", "versions") and len(keys) > 2 and listed:
+            # A template may leave versions out, so they are matched by name.
+            index = next(
+                (index for index, item in listed.children.items() if item.text_at("name") == claim.version), keys[2]
+            )
+            keys = (*keys[:2], index, *keys[3:])
+        return Location(file, place.nearest(keys).line + 1)
+
+    def definition(self, crd: Crd) -> tuple[str, Place] | None:
+        """The file whose text defines the CRD. A template may only pull it in from another."""
+        if crd not in self._definitions:
+            self._definitions[crd] = self._search(crd)
+        return self._definitions[crd]
+
+    def in_manifest(self, document: Document, claim: Claim) -> Location:
+        if document.file not in self._outlines:
+            text = decode(dict(unpacked(self._manifests, Budget()))[document.file])
+            self._outlines[document.file] = {chunk.line: outline(chunk) for chunk in split(text)}
+        top = self._outlines[document.file].get(document.line)
+        return Location(document.file, top.nearest((*document.within, *claim.keys)).line + 1 if top else None)
+
+    def _search(self, crd: Crd) -> tuple[str, Place] | None:
+        own, is_template = crd.document.file, crd.placement in ("templates", "hook")
+        plural = crd.name.partition(".")[0].encode()
+        others = [
+            name
+            for name, data in self.files.items()
+            if is_template and name != own and plural in data and b"openAPIV3Schema" in data
+        ]
+        # An aliased subchart is rendered under another name than its directory has.
+        others.sort(key=lambda name: not name.endswith("/" + own.rpartition("/")[2]))
+        for name in [own] * (own in self.files) + others:
+            for place in crd_places(decode(self.files[name]), crd.name, is_template=is_template):
+                if is_template or place.line >= crd.document.line:
+                    return name, place
+        return None

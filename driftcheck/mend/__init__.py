@@ -1,0 +1,1 @@
+"""Edits to a chart's text. Pure functions from bytes to bytes."""

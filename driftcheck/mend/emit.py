@@ -1,0 +1,34 @@
+"""Values as YAML that Kubernetes reads back unchanged."""
+
+import re
+from typing import Any
+
+import yaml
+
+from driftcheck.normalize import scalars
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    try:
+        is_plain = scalars.resolve(text) == text
+    except ValueError:
+        is_plain = False
+    # Blank lines at the end of a block would not survive a template's trimming of white space.
+    is_block = "\n" in text and not text.endswith("\n\n") and text.strip() != ""
+    needs_escapes = not is_plain or ("\n" in text and not is_block) or re.search("[\x85\u2028\u2029]", text)
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, '"' if needs_escapes else "|" if is_block else None)
+
+
+_Dumper.add_representer(str, _text)
+
+
+def to_lines(value: Any, *, is_template: bool) -> list[str]:
+    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
+    if is_template:
+        text = re.sub(r"\{{2,}", lambda braces: f'{{{{ "{braces[0]}" }}}}', text)
+    return text.removesuffix("\n").split("\n")

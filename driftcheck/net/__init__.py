@@ -1,0 +1,1 @@
+"""The world outside the process: connections, other programs and the cache."""

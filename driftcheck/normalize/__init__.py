@@ -1,0 +1,1 @@
+"""From bytes to CRDs, as kubectl and the API server read them."""

@@ -1,0 +1,119 @@
+"""Where each value of a file stands, also in a Helm template."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from driftcheck import limits
+from driftcheck.model import Steps
+from driftcheck.normalize.documents import Chunk, split
+from driftcheck.normalize.yaml_values import YamlError
+
+ACTION = re.compile(r"""\{\{(?:-?\s*/\*.*?\*/\s*-?|(?:"(?:[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{)[^"`])*+)\}\}""", re.S)
+LITERAL_ACTION = re.compile(r"""\{\{\s*(?:"(?:[^"\\\n]|\\.)*"|`[^`]*`)\s*\}\}""")
+"""An action that only prints text, which is how a template escapes braces."""
+
+_MARK = "\ue000"
+_ONLY_ACTIONS = re.compile(rf"^[ \t]*{_MARK}[ \t{_MARK}]*$", re.M)
+_GUARDED_LINE = re.compile(r"^[ \t]*\{\{-?\s*(?:if|with)\b.*\bend\s*-?\}\}[ \t]*$", re.M)
+
+
+@dataclass
+class Place:
+    """One entry of a mapping or list. Lines and columns count from 0."""
+
+    line: int
+    column: int
+    last_line: int
+    text: str | None = None
+    is_block: bool = False
+    is_shared: bool = False
+    """It is, or holds, an anchor or an alias."""
+    children: dict[str | int, Place] = field(default_factory=dict)
+
+    def find(self, keys: Steps) -> Place | None:
+        place: Place | None = self
+        for key in keys:
+            place = place.children.get(key) if place else None
+        return place
+
+    def nearest(self, keys: Steps) -> Place:
+        """The place of these keys or, where it is missing, of the closest parent."""
+        child = self.children.get(keys[0]) if keys else None
+        return child.nearest(keys[1:]) if child else self
+
+    def text_at(self, *keys: str) -> str | None:
+        place = self.find(keys)
+        return place.text if place else None
+
+
+def mask_actions(text: str) -> str:
+    """A template as YAML with the same lines and columns: lines of actions go blank, other actions become letters."""
+
+    def mask(action: re.Match[str]) -> str:
+        return re.sub(
+            r"[^\n]", "x" if LITERAL_ACTION.fullmatch(action[0]) and "\n" not in action[0] else _MARK, action[0]
+        )
+
+    return _ONLY_ACTIONS.sub("", ACTION.sub(mask, _GUARDED_LINE.sub("", text))).replace(_MARK, "x")
+
+
+def outline(chunk: Chunk) -> Place | None:
+    """None where the text is not YAML."""
+    try:
+        parser = yaml.CBaseLoader(chunk.text.encode(errors="replace"))
+        parser.get_event()
+        if not isinstance(parser.get_event(), yaml.DocumentStartEvent):
+            return None
+        event = parser.get_event()
+        return _place(parser, event, event.start_mark, chunk.line, 0)  # type: ignore[union-attr]
+    except (yaml.YAMLError, YamlError, UnicodeError):
+        return None
+
+
+def crd_places(text: str, name: str, *, is_template: bool) -> Iterator[Place]:
+    """Each definition of a CRD in a file."""
+    plural = name.partition(".")[0]
+    try:
+        chunks = list(split(mask_actions(text) if is_template and "{{" in text else text))
+    except YamlError:
+        return
+    mention = re.compile(rf"""(name|plural)["']?:\s*["']?{re.escape(plural)}\b""")
+    for chunk in chunks:
+        top = outline(chunk) if mention.search(chunk.text) else None
+        items = top.children.get("items") if top else None
+        for place in items.children.values() if items else [top] if top else []:
+            by_parts = f"{place.text_at('spec', 'names', 'plural')}.{place.text_at('spec', 'group')}"
+            is_crd = place.text_at("kind") in ("CustomResourceDefinition", None)
+            if is_crd and name in (place.text_at("metadata", "name"), by_parts):
+                yield place
+
+
+def _place(parser: Any, event: Any, start: Any, offset: int, depth: int) -> Place:
+    line = start.line + offset
+    place = Place(line, start.column, line, is_shared=bool(event.anchor))
+    if isinstance(event, yaml.CollectionStartEvent):
+        if depth > limits.NESTING:
+            raise YamlError("too deep", line)
+        place.is_block = not event.flow_style
+        is_mapping = isinstance(event, yaml.MappingStartEvent)
+        while not isinstance(event := parser.get_event(), yaml.CollectionEndEvent):
+            if is_mapping and not isinstance(event, yaml.ScalarEvent):
+                raise YamlError("a key that is not text", line)
+            key = event.value if is_mapping else len(place.children)
+            child = _place(parser, parser.get_event() if is_mapping else event, event.start_mark, offset, depth + 1)
+            place.children[key] = child
+            place.last_line = child.last_line
+            place.is_shared |= child.is_shared
+        if place.is_block:
+            return place
+    place.text = getattr(event, "value", None)
+    end = event.end_mark
+    # A block scalar ends at the start of the line after it.
+    place.last_line = max(line, end.line + offset - (end.column == 0))
+    return place

@@ -1,0 +1,55 @@
+"""What a plain YAML scalar means to Kubernetes, which follows neither YAML 1.1 nor 1.2."""
+
+import math
+import re
+from typing import Any
+
+_WORDS: dict[str, Any] = {
+    spelling: value
+    for words, value in (("y yes on true", True), ("n no off false", False), ("null ~", None))
+    for word in words.split()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None}
+
+_NUMBER_STARTS = frozenset("0123456789+-.")
+_INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO]?[0-7]+|0|[1-9][0-9]*)")
+_FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
+_INT64 = 2**63
+
+
+def resolve(text: str) -> Any:
+    """Raises ValueError for what JSON cannot hold."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in _NUMBER_STARTS:
+        return text
+    if _NOT_FINITE.fullmatch(text):
+        raise ValueError(f"{text} is not a number that Kubernetes accepts")
+    digits = text.replace("_", "")
+    if len(digits) < 70 and _INTEGER.fullmatch(digits):
+        is_octal = re.fullmatch(r"[-+]?0[0-7]+", digits)
+        return whole(int(digits, 8 if is_octal else 0))
+    if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
+        return fractional(digits)
+    return text
+
+
+def whole(number: int) -> int:
+    """Beyond int64 the server keeps a float."""
+    return number if -_INT64 <= number < _INT64 else int(float(number))
+
+
+def fractional(text: str) -> int | float:
+    """`1.0` is `1`, so that later stages can compare by type."""
+    number = float(text)
+    if not math.isfinite(number):
+        raise ValueError(f"{text[:40]} is not a number that Kubernetes accepts")
+    return int(number) if number.is_integer() else number
+
+
+def key_text(value: Any) -> str:
+    """JSON has only text keys, so `on: 1` has the key `true`."""
+    if value is None or isinstance(value, dict | list):
+        raise ValueError("a key must be text, a number or a boolean (is this an unrendered template?)")
+    return str(value).lower() if isinstance(value, bool) else str(value)

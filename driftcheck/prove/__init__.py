@@ -1,0 +1,1 @@
+"""A throw-away Kubernetes API server, and the questions put to it."""

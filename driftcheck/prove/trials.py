@@ -1,0 +1,180 @@
+"""Install both sides, send an object to each, and compare the answers."""
+
+import secrets
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from driftcheck.errors import listing
+from driftcheck.model import Proof
+from driftcheck.normalize import legacy
+from driftcheck.normalize.crd import Crd
+from driftcheck.prove.server import Server
+from driftcheck.schema.admit import keys_text, lost
+
+_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+_SERVER_SET = (
+    "uid",
+    "resourceVersion",
+    "creationTimestamp",
+    "generation",
+    "managedFields",
+    "selfLink",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+)
+_WAIT_SECONDS = 20
+# The server holds back each create for 2 s while a CRD is new, so many are sent at once.
+_AT_ONCE = 32
+
+
+class Trial(NamedTuple):
+    old: Crd | None
+    new: Crd | None
+    sent: dict[str, Any]
+    is_witness: bool = True
+    """A witness's .status is written too. A user's manifest is only created, as kubectl would."""
+
+
+class Reply(NamedTuple):
+    code: int
+    """0 where the CRD itself was refused, and the object never sent."""
+    stored: dict[str, Any] | None
+    words: str
+
+
+class Outcome(NamedTuple):
+    before: Reply | None
+    after: Reply
+
+
+def refusal_of(server: Server, crd: Crd) -> str | None:
+    """The server's words, if it would refuse the CRD exactly as written."""
+    version = str(crd.document.body.get("apiVersion"))
+    path = _CRDS.replace(legacy.V1, version) if version == legacy.V1BETA1 else _CRDS
+    answer = server.call("POST", f"{path}?dryRun=All", _as_new(crd.document.body))
+    return None if answer.code < 300 else _words(answer.body.get("message"))
+
+
+def run_trials(server: Server, trials: list[Trial]) -> list[Outcome]:
+    crds = list(dict.fromkeys(crd for trial in trials for crd in (trial.old, trial.new) if crd))
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        installed = dict(zip(crds, pool.map(lambda crd: _Installed(server, crd), crds), strict=True))
+
+        def ask(trial: Trial, crd: Crd | None) -> Reply:
+            made_for = trial.old or trial.new
+            assert made_for is not None
+            return installed[crd].send(trial, made_for) if crd else _Installed(server, None).send(trial, made_for)
+
+        replies = [
+            (pool.submit(ask, trial, trial.old) if trial.old else None, pool.submit(ask, trial, trial.new))
+            for trial in trials
+        ]
+        outcomes = [Outcome(before.result() if before else None, after.result()) for before, after in replies]
+        list(pool.map(_Installed.remove, installed.values()))
+    return outcomes
+
+
+def verdict(effect: str, sent: dict[str, Any], outcome: Outcome) -> tuple[Proof, str]:
+    before, after = outcome
+    if before is not None and before.stored is None:
+        return "unproven", f"With the reference: {before.words}"
+    if after.stored is None:
+        return ("confirmed" if effect == "rejected" and 400 <= after.code < 500 else "unproven"), after.words
+    if effect == "rejected":
+        return "refuted", "The server accepts the object."
+    known = set(lost(sent, before.stored)) if before else set()
+    gone = [
+        keys
+        for keys in lost(sent, after.stored)
+        if keys not in known and not (keys[0] == "metadata" and keys[-1] in (*_SERVER_SET, "namespace"))
+    ]
+    if gone:
+        return "confirmed", f"Stored without {listing(map(keys_text, gone), 3)}. {after.words}".strip()
+    return "refuted", "The server stores the same fields."
+
+
+class _Installed:
+    """A CRD under an API group of its own, so that both sides can stand at once."""
+
+    def __init__(self, server: Server, crd: Crd | None) -> None:
+        self._server, self._crd = server, crd
+        self._group = f"g{secrets.token_hex(6)}.driftcheck.invalid"
+        self._path = ""
+        self._refusal: str | None = None
+        self._turn = threading.Lock()
+        if crd:
+            self._install(crd)
+
+    def _install(self, crd: Crd) -> None:
+        # With a webhook the server would call out, so objects are only relabelled.
+        spec = {key: value for key, value in crd.body.get("spec", {}).items() if key != "conversion"} | {
+            "group": self._group
+        }
+        name = f"{crd.spec['names'].get('plural')}.{self._group}"
+        answer = self._server.call(
+            "POST",
+            _CRDS,
+            {"apiVersion": legacy.V1, "kind": "CustomResourceDefinition", "metadata": {"name": name}, "spec": spec},
+        )
+        if answer.code >= 300:
+            self._refusal = self._in_own_words(answer.body.get("message"), crd)
+            return
+        self._path = f"{_CRDS}/{name}"
+        served = [version for version, details in crd.spec["versions"].items() if details.get("served")]
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while (
+            served
+            and self._server.call("GET", f"/apis/{self._group}/{served[0]}/{crd.spec['names']['plural']}").code != 200
+        ):
+            if time.monotonic() > deadline:
+                self._refusal = "The server did not start serving the CRD."
+                return
+            time.sleep(0.05)
+
+    def remove(self) -> None:
+        if self._path:
+            self._server.call("DELETE", self._path)
+
+    def send(self, trial: Trial, made_for: Crd) -> Reply:
+        if self._refusal:
+            return Reply(0, None, self._refusal)
+        version = trial.sent["apiVersion"].rpartition("/")[2]
+        body: dict[str, Any] = _as_new(trial.sent) | {"apiVersion": f"{self._group}/{version}"}
+        namespace = "namespaces/default/" if made_for.spec.get("scope") == "Namespaced" else ""
+        body["metadata"].pop("namespace", None)
+        path = f"/apis/{self._group}/{quote(version, safe='')}/{namespace}{quote(made_for.spec['names'].get('plural', ''), safe='')}"
+        has_status = self._crd is not None and "status" in self._crd.spec["versions"].get(version, {}).get(
+            "subresources", {}
+        )
+        if not (trial.is_witness and has_status and "status" in body):
+            answer = self._server.call("POST", f"{path}?dryRun=All", body)
+        else:
+            with self._turn:  # Witnesses share a name.
+                answer = self._server.call("POST", path, body)
+                if answer.code < 300:
+                    own = f"{path}/{quote(answer.body['metadata']['name'], safe='')}"
+                    answer = self._server.call("PUT", f"{own}/status", answer.body | {"status": body["status"]})
+                    self._server.call("DELETE", own)
+        if answer.code >= 300:
+            return Reply(answer.code, None, self._in_own_words(answer.body.get("message"), made_for))
+        warning = answer.warning.replace("299 - ", "").replace('\\"', "'").replace('"', "")
+        return Reply(answer.code, answer.body, self._in_own_words(warning and f"Warning: {warning}", made_for))
+
+    def _in_own_words(self, message: Any, crd: Crd) -> str:
+        return _words(message).replace(self._group, crd.group)
+
+
+def _as_new(body: dict[str, Any]) -> dict[str, Any]:
+    """Without what a cluster added to it."""
+    metadata = body.get("metadata")
+    kept = (
+        {key: value for key, value in metadata.items() if key not in _SERVER_SET} if isinstance(metadata, dict) else {}
+    )
+    return body | {"metadata": kept}
+
+
+def _words(message: Any) -> str:
+    return " ".join(str(message or "").split())[:1000]

@@ -1,0 +1,62 @@
+"""--comment: one comment on the pull request, edited in place."""
+
+import json
+import os
+from urllib.parse import quote
+
+from driftcheck.errors import CheckError
+from driftcheck.fetch.files import read_file
+from driftcheck.model import Report
+from driftcheck.net.session import Session
+from driftcheck.publish import posts
+from driftcheck.report import Style, markdown
+
+_PERMISSION = "pull-requests: write"
+
+
+def marker(key: str | None) -> str:
+    """Stored in people's pull requests: a later release must go on finding this text."""
+    return f"<!-- driftcheck:comment v1 key={quote(key or '', safe='').replace('-', '%2D')} -->"
+
+
+def publish_comment(session: Session, report: Report, key: str | None) -> str:
+    """Returns what was done. Raises ForbiddenError where the token is read-only."""
+    number = _pull_request()
+    if number is None:
+        return "warning: --comment did nothing, as this run's event has no pull request."
+    client, repository = posts.repository(session, "--comment")
+    path = f"{repository}/issues/{number}/comments"
+
+    def existing() -> list[posts.Post]:
+        return posts.ours(client, client.pages(path, permission=_PERMISSION, is_cached=False), marker(key))
+
+    if any(map(posts.needs_attention, report.results)):
+        body = f"{marker(key)}\n{markdown.render(report, Style(), posts.MOST_BYTES)}"
+    else:
+        body = (
+            f"{marker(key)}\n### driftcheck: resolved\n\nWhat this comment reported is fixed, and the check passes.\n"
+        )
+    found = existing()
+    if found and found[0]["body"].replace("\r\n", "\n").strip() == body.strip():
+        return f"The comment on #{number} is up to date."
+    if found:
+        client.write(
+            "PATCH", f"{repository}/issues/comments/{int(found[0]['id'])}", {"body": body}, permission=_PERMISSION
+        )
+        return f"Edited the comment on #{number}."
+    if not any(map(posts.needs_attention, report.results)):
+        return f"#{number} is clean, so there is no comment."
+    posts.create(client, path, {"body": body}, _PERMISSION, existing)
+    return f"Commented on #{number}."
+
+
+def _pull_request() -> int | None:
+    path = os.environ.get("GITHUB_EVENT_PATH")
+    if not path:
+        raise CheckError("--comment needs GITHUB_EVENT_PATH, as a workflow sets it, to know the pull request.")
+    try:
+        event = json.loads(read_file(path))
+        subject = event.get("pull_request") or event.get("issue")
+        return int(subject["number"]) if subject else None
+    except (ValueError, AttributeError, KeyError, TypeError):
+        raise CheckError(f"{path} is not a GitHub event. Check GITHUB_EVENT_PATH.") from None

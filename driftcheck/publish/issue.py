@@ -1,0 +1,84 @@
+"""--issue: one tracking issue for each target."""
+
+import hashlib
+from collections.abc import Iterator
+from functools import partial
+from urllib.parse import quote
+
+from driftcheck.errors import CheckError
+from driftcheck.model import Report, Result, signature
+from driftcheck.net.github import GitHub
+from driftcheck.net.session import Session
+from driftcheck.publish import posts
+from driftcheck.report import Style, markdown
+from driftcheck.report.wording import plain
+from driftcheck.values import identity
+
+_PERMISSION = "issues: write"
+
+
+def marker(target: str) -> str:
+    """Stored in people's issues: a later release must go on finding this text."""
+    return f"<!-- driftcheck:issue v1 target={quote(target, safe='').replace('-', '%2D')} -->"
+
+
+def publish_issues(session: Session, report: Report) -> Iterator[str]:
+    """Yields what was done."""
+    names = [result.target for result in report.results]
+    if len(set(names)) < len(names):
+        raise CheckError("--issue needs one result for each target, and this report has several.")
+    client, repository = posts.repository(session, "--issue")
+    issues = _listed(client, repository)
+    for result in report.results:
+        if result.status == "error":
+            yield f"{result.target} could not be checked, so its issue is left as it is."
+        else:
+            yield from _publish(client, repository, result, posts.ours(client, issues, marker(result.target)))
+
+
+def _listed(client: GitHub, repository: str) -> list[posts.Post]:
+    path = f"{repository}/issues?state=all&creator={quote(posts.author(client), safe='')}"
+    return [
+        issue for issue in client.pages(path, permission=_PERMISSION, is_cached=False) if "pull_request" not in issue
+    ]
+
+
+def _is_there(client: GitHub, repository: str, target: str) -> bool:
+    return bool(posts.ours(client, _listed(client, repository), marker(target)))
+
+
+def _publish(client: GitHub, repository: str, result: Result, found: list[posts.Post]) -> Iterator[str]:
+    issue = max(found, key=lambda issue: (issue.get("state") == "open", issue["number"]), default=None)
+    is_open = issue is not None and issue.get("state") == "open"
+    edit = partial(
+        client.write, "PATCH", f"{repository}/issues/{int(issue['number']) if issue else 0}", permission=_PERMISSION
+    )
+    if not posts.needs_attention(result):
+        if issue and is_open:
+            edit({"state": "closed", "state_reason": "completed"})
+            yield f"Closed #{issue['number']}: {result.target} is clean."
+        return
+    stamp = f"<!-- driftcheck:findings {_fingerprint(result)} -->"
+    body = f"{marker(result.target)}\n{stamp}\n{markdown.render(Report((result,)), Style(), posts.MOST_BYTES)}"
+    if issue is None:
+        title = f"CRD drift: {plain(result.target)[:200]}".replace("@", "@\u200b")
+        posts.create(
+            client,
+            f"{repository}/issues",
+            {"title": title, "body": body},
+            _PERMISSION,
+            partial(_is_there, client, repository, result.target),
+        )
+        yield f"Opened an issue for {result.target}."
+    elif stamp in issue["body"] and (is_open or issue.get("state_reason") == "not_planned"):
+        # Someone who closed it as not planned is not told the same again.
+        yield f"#{issue['number']} already has {result.target}'s findings."
+    else:
+        edit({"body": body} | ({} if is_open else {"state": "open"}))
+        yield f"{'Edited' if is_open else 'Reopened'} #{issue['number']} for {result.target}."
+
+
+def _fingerprint(result: Result) -> str:
+    """The same while the findings are, whatever the versions and lines."""
+    findings = sorted(map(signature, result.active("error", "warning")))
+    return hashlib.sha256(identity(findings).encode()).hexdigest()[:16]

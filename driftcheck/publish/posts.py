@@ -1,0 +1,72 @@
+"""What comments and issues share: finding our own, and creating one exactly once."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from driftcheck import limits
+from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.model import Result
+from driftcheck.net.github import ForbiddenError, GitHub, connect
+from driftcheck.net.http import TransientError
+from driftcheck.net.session import Session
+
+Post = dict[str, Any]
+
+MOST_BYTES = 60_000
+"""GitHub refuses a body of more than 65,536 characters."""
+_WORKFLOW_AUTHOR = "github-actions[bot]"
+
+
+def repository(session: Session, flag: str) -> tuple[GitHub, str]:
+    name = os.environ.get("GITHUB_REPOSITORY", "")
+    if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
+        raise CheckError(f"{flag} needs GITHUB_REPOSITORY set to OWNER/REPO, as it is in a workflow.")
+    client = connect(session)
+    if not client.has_token:
+        raise CheckError(f"{flag} needs a token. Set GITHUB_TOKEN.")
+    return client, f"/repos/{name}"
+
+
+def author(client: GitHub) -> str:
+    """Whose posts are ours. An app's token, such as a workflow's, may not ask who it is."""
+
+    def ask() -> str:
+        try:
+            return _WORKFLOW_AUTHOR if client.is_app else str(client.get("/user").get("login"))
+        except (ForbiddenError, NotFoundError):
+            return _WORKFLOW_AUTHOR
+
+    return os.environ.get("DRIFTCHECK_AUTHOR") or client.session.once("author", ask)
+
+
+def ours(client: GitHub, posts: Iterable[Post], marker: str) -> list[Post]:
+    """Anyone can paste a marker, so the author must match too."""
+    marked = (post for post in posts if str(post.get("body")).startswith(marker))
+    return [post for post in marked if str((post.get("user") or {}).get("login")).lower() == author(client).lower()]
+
+
+def create(client: GitHub, path: str, body: Post, permission: str, is_there: Callable[[], object]) -> None:
+    """A write whose answer was lost may have been carried out, so look before sending it again."""
+    for attempt in range(limits.RETRIES + 1):
+        try:
+            posted = client.write("POST", path, body, permission=permission)
+        except TransientError:
+            time.sleep(1 + attempt)
+            if is_there():
+                return
+            if attempt == limits.RETRIES:
+                raise
+        else:
+            login = str((posted.get("user") or {}).get("login"))
+            if client.is_app and login.lower() != author(client).lower():
+                client.session.notice(
+                    f"warning: this token posts as {login}. Set DRIFTCHECK_AUTHOR to that, or the next run posts again."
+                )
+            return
+
+
+def needs_attention(result: Result) -> bool:
+    return result.status != "pass" or bool(result.failing())

@@ -1,0 +1,30 @@
+"""A workflow step's summary and outputs."""
+
+import os
+
+from driftcheck.model import Report
+from driftcheck.report import Style, markdown
+
+_MOST_SUMMARY_BYTES = 1_000_000
+"""A summary over 1 MiB is discarded whole."""
+
+
+def write_summary(report: Report) -> bool:
+    path = os.environ.get("GITHUB_STEP_SUMMARY")
+    if path:
+        with open(path, "ab") as file:
+            file.write(
+                b"\n" * bool(file.tell()) + markdown.render(report, Style(), _MOST_SUMMARY_BYTES - file.tell()).encode()
+            )
+    return bool(path)
+
+
+def write_outputs(report: Report) -> None:
+    if path := os.environ.get("GITHUB_OUTPUT"):
+        outputs = {
+            "status": ("pass", "fail", "error")[report.exit_code],
+            "errors": sum(len(result.active("error")) for result in report.results),
+            "warnings": sum(len(result.active("warning")) for result in report.results),
+        }
+        with open(path, "a", encoding="utf-8") as file:
+            file.writelines(f"{name}={value}\n" for name, value in outputs.items())

@@ -1,0 +1,63 @@
+"""JUnit XML: a suite for each target, and a case for each CRD and each line of a checklist."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from driftcheck.model import Finding, Report, Result
+from driftcheck.report import Style, wording
+from driftcheck.report.wording import plain
+
+_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def render(report: Report, style: Style) -> str:
+    suites = Element("testsuites", name="driftcheck")
+    suites.extend([_suite(result, style) for result in report.results])
+    for element in (suites, *suites):
+        for attribute, tag in _COUNTED.items():
+            element.set(attribute, str(len(list(element.iter(tag)))))
+    indent(suites)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(suites, encoding="unicode") + "\n"
+
+
+def _suite(result: Result, style: Style) -> Element:
+    name = plain(result.target + (f" {wording.label(result.candidate)}" if result.command == "history" else ""))
+    suite = Element("testsuite", name=name)
+
+    def case(title: str) -> Element:
+        return SubElement(suite, "testcase", name=plain(title), classname=name)
+
+    if result.status == "error":
+        SubElement(case("fetch and compare"), "error", message=plain(result.error or ""))
+    for item in result.checklist:
+        element = case(item.title)
+        if item.outcome != "passed":
+            SubElement(
+                element,
+                "failure" if item.outcome == "failed" and result.status != "pass" else "skipped",
+                message=plain(item.detail),
+            )
+    by_crd: dict[str, list[Finding]] = {crd: [] for crd in result.crds}
+    for finding in wording.shown(result, style.verbose):
+        by_crd.setdefault(finding.crd, []).append(finding)
+    failing = set(map(id, result.failing() if result.status != "pass" else ()))
+    for crd, findings in by_crd.items():
+        element = case(crd or "the whole chart")
+        if faults := [finding for finding in findings if id(finding) in failing]:
+            SubElement(
+                element, "failure", message=plain(wording.full_text(faults[0])), type=plain(faults[0].rule)
+            ).text = _lines(faults)
+        elif crd in result.uncompared and result.command != "diff":
+            SubElement(element, "skipped", message="No upstream to compare with.")
+        if rest := [finding for finding in findings if id(finding) not in failing]:
+            SubElement(element, "system-out").text = _lines(rest)
+    return suite
+
+
+def _lines(findings: list[Finding]) -> str:
+    return "\n".join(
+        plain(
+            f"{finding.severity if finding.ignored is None else 'ignored'} {finding.effect} "
+            f"{wording.full_text(finding)} {wording.place(finding.location)} [{finding.rule}]"
+        )
+        for finding in findings
+    )

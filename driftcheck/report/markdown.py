@@ -1,0 +1,125 @@
+"""The report for a comment, an issue or a step summary: the verdict and who is hurt, then folded detail."""
+
+import re
+from collections.abc import Iterator
+
+from driftcheck.model import Report, Result
+from driftcheck.report import Style, wording
+from driftcheck.report.wording import Entry, plain
+
+_HEADINGS = {"PASS": "passed", "FAIL": "failed", "ERROR": "could not check"}
+_MOST_PATHS = 25
+_MOST_CHARACTERS = 1500
+_CUT = "\n\n_The rest does not fit here. Run driftcheck with `--verbose` to see every finding._\n"
+
+
+def render(report: Report, style: Style, most_bytes: int | None = None) -> str:
+    """Within `most_bytes`, whole blocks are dropped from the end, so the verdict always stays."""
+    verdict, counts = wording.summary(report)
+    results = report.results
+    lead = [f"### driftcheck {_HEADINGS[verdict]}" + ("" if counts == "could not be checked" else f": {counts}")]
+    if len(results) > 1:
+        lead += ["\n| Target | Status | Chart | Release | Findings |\n|---|---|---|---|---|", *map(_row, results)]
+    told = wording.worth_telling(report, style.verbose)
+    lead += ("\n" + block for result in told for block in _lead(result))
+    room = float("inf") if most_bytes is None else most_bytes - len(_CUT) - len("\n\n</details>")
+    parts: list[str] = []
+    is_open = False
+    for block in (
+        *lead,
+        *(
+            "\n" + block
+            for result in sorted(told, key=lambda result: result.status == "pass")
+            for block in _detail(result, style)
+        ),
+    ):
+        room -= len(block.encode()) + 1
+        if room < 0:
+            return "\n".join(parts) + "\n\n</details>" * is_open + _CUT
+        parts.append(block)
+        is_open = block.startswith("\n<details>") or (is_open and block != "\n</details>")
+    return "\n".join(parts) + "\n"
+
+
+def escape(text: str) -> str:
+    """Text in which no markup, link, mention or issue reference is live."""
+    text = plain(text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "...")
+    text = re.sub(r"([\\`*_\[\]|~$!])|^([-+=#])", lambda found: "\\" + found[0], text.strip())
+    text = re.sub(r"^(\d+)([.)])(?= )", r"\1\\\2", text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
+    # GitHub finds these after it has resolved escapes, so only a character in between stops it.
+    return re.sub(
+        r"@|#(?=[\w\\])|:(?=//)|(?<=www)(?=\.)|(?<=GH-)(?=\d)", lambda found: found[0] + "\u200b", text, flags=re.I
+    )
+
+
+def code(text: str) -> str:
+    return f"`{text}`" if re.fullmatch(r"[\w.\[\]*/:+ -]{1,500}", text, re.A) and plain(text) == text else escape(text)
+
+
+def _row(result: Result) -> str:
+    versions = (escape((side.version if side else None) or "") for side in (result.candidate, result.reference))
+    findings = "could not be checked" if result.error else wording.tally([result])
+    return f"| {escape(result.target)} | {wording.VERDICTS[result.status]} | {' | '.join(versions)} | {findings} |"
+
+
+def _lead(result: Result) -> Iterator[str]:
+    yield f"**{escape(wording.headline(result))}**"
+    if result.error and not result.checklist:
+        yield f"> {escape(result.error)}"
+    if result.checklist:
+        yield "\n".join(
+            f"- [{'x' if item.outcome == 'passed' else ' '}] "
+            f"{escape(item.title)}{'' if item.outcome == 'passed' else f' (**{item.outcome}**)'}: "
+            f"{escape(item.detail)}"
+            for item in result.checklist
+        )
+    elif harms := wording.harms(result):
+        yield "\n".join(f"- {harm[0].upper()}{harm[1:]} {_some(crds)}" for harm, crds in harms.items())
+    if result.manual_steps:
+        yield "**Manual upgrade steps**"
+        yield from (_with_command(step, "") for step in result.manual_steps)
+    yield from map(escape, wording.remarks(result))
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(map(code, names[:5])) + f" and {len(names) - 5} more" * (len(names) > 5)
+
+
+def _with_command(message: str, indent: str) -> str:
+    prose, command = wording.split_command(message)
+    if not re.fullmatch(r"[\w ./=&+-]+", command, re.A):
+        return escape(message)
+    return f"{escape(prose)}\n\n{indent}```sh\n{indent}{command}\n{indent}```"
+
+
+def _detail(result: Result, style: Style) -> Iterator[str]:
+    groups = wording.fold(wording.shown(result, style.verbose), unfolded=style.verbose)
+    if not groups:
+        return
+    # Markdown is not read inside a summary, so the target's name stands below it.
+    yield f"<details><summary>{wording.tally([result])}</summary>\n\nIn {escape(wording.headline(result))}"
+    for heading, entries in groups.items():
+        yield f"#### {code(heading)}"
+        yield from map(_entry, entries)
+    yield "</details>"
+
+
+def _entry(entry: Entry) -> str:
+    first, total = entry.first, len(entry.findings)
+    severity = "ignored" if first.ignored is not None else first.severity
+    where = f" at {total} places" if total > 1 else f" at {code(first.path)}" if first.path else ""
+    source = f"{code(wording.place(first.location))}, " if first.location else ""
+    lines = [
+        f"- **{severity}, {first.effect}**{where} ({source}{code(first.rule)})\\",
+        f"  {_with_command(first.message, '  ')}",
+    ]
+    if total > 1:
+        lines += (f"  - {code(finding.path or finding.crd)}" for finding in entry.sample(_MOST_PATHS))
+        lines += [f"  - and {total - _MOST_PATHS} more"] * (total > _MOST_PATHS)
+    if first.ignored is not None:
+        lines.append(f"\n  Ignored: {escape(first.ignored)}")
+    if first.proof and (first.proof_detail or first.severity == "error"):
+        lines.append(f"\n  **{first.proof.title()}** {escape(first.proof_detail or '')}".rstrip())
+    if first.witness and len(witness := wording.witness_text(first)) <= _MOST_CHARACTERS:
+        lines.append(f"\n  To see it, give this to `{wording.witness_advice(first)}`:\n  ```json\n  {witness}\n  ```")
+    return "\n".join(lines)

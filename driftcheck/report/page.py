@@ -1,0 +1,53 @@
+"""One self-contained HTML page: versions against CRDs, coloured by the worst effect."""
+
+from typing import Any
+
+import jinja2
+
+from driftcheck.model import Report, Result
+from driftcheck.report import Style, wording
+from driftcheck.rules import EFFECT_RANK, EFFECTS
+
+
+def render(report: Report, style: Style) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("driftcheck.report", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: wording.plain(value) if type(value) is str else value,
+    )
+    by_target: dict[str, list[tuple[int, Result]]] = {}
+    for number, result in enumerate(report.results):
+        by_target.setdefault(result.target, []).append((number, result))
+    tables = [_table(target, results, style) for target, results in by_target.items()]
+    return environment.get_template("page.html").render(
+        tables=tables, summary=wording.summary(report), effects=EFFECTS, wording=wording
+    )
+
+
+def _table(target: str, results: list[tuple[int, Result]], style: Style) -> dict[str, Any]:
+    crds = sorted(
+        {
+            crd
+            for _, result in results
+            for crd in (*result.crds, *(finding.crd for finding in wording.shown(result, style.verbose)))
+        }
+    )
+    rows = [
+        {"result": result, "cells": [_cell(result, crd, f"r{number}c{index}", style) for index, crd in enumerate(crds)]}
+        for number, result in reversed(results)
+    ]
+    return {"target": target, "crds": crds, "rows": rows}
+
+
+def _cell(result: Result, crd: str, anchor: str, style: Style) -> dict[str, Any]:
+    findings = [finding for finding in wording.shown(result, style.verbose) if finding.crd == crd]
+    active = [finding for finding in findings if finding.ignored is None]
+    if findings:
+        state = min((finding.effect for finding in active), key=EFFECT_RANK.__getitem__, default="ignored")
+    else:
+        state = "uncompared" if crd in result.uncompared else "clean" if crd in result.crds else "absent"
+    worst = sum(finding.effect == state for finding in active)
+    return {"crd": crd, "anchor": anchor, "state": state, "count": worst, "groups": wording.fold(findings)}

@@ -1,0 +1,46 @@
+"""The rules as text: for `explain`, and as docs/rules.md."""
+
+import textwrap
+
+from driftcheck.errors import CheckError, nearest
+from driftcheck.rules import EFFECTS, GROUPS, RULES
+
+
+def explain(name: str | None) -> str:
+    if name is None:
+        width = max(map(len, RULES))
+        sections = (
+            "\n".join([title, *(f"  {rule.id:<{width}}  {rule.severity:<7}  {rule.effect}" for rule in rules)])
+            for title, rules in GROUPS.items()
+        )
+        return "\n\n".join(sections) + "\n\ndriftcheck explain RULE describes one.\n"
+    rule = RULES.get(name.strip("[] "))
+    if rule is None:
+        raise CheckError(f"There is no rule {name!r}.{nearest(name, RULES)} driftcheck explain lists them.")
+    paragraphs = (
+        f"{rule.id} ({rule.severity})",
+        f"Effect: {rule.effect}; {EFFECTS[rule.effect]}.",
+        rule.summary,
+        f"What to do: {rule.advice}",
+    )
+    return "\n\n".join(textwrap.fill(paragraph, 100, break_on_hyphens=False) for paragraph in paragraphs) + "\n"
+
+
+def page() -> str:
+    lines = [
+        "# Rules",
+        "",
+        "`make docs` writes this page from the rules. `driftcheck explain RULE` prints one of them.",
+        "",
+    ]
+    lines += [
+        "| Effect | With the candidate installed |",
+        "|---|---|",
+        *(f"| `{effect}` | {text} |" for effect, text in EFFECTS.items()),
+    ]
+    for title, rules in GROUPS.items():
+        lines += ["", f"## {title}", "", "| Rule | Effect | Severity | Meaning | What to do |", "|---|---|---|---|---|"]
+        lines += (
+            f"| `{rule.id}` | {rule.effect} | {rule.severity} | {rule.summary} | {rule.advice} |" for rule in rules
+        )
+    return "\n".join(lines) + "\n"

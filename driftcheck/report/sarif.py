@@ -1,0 +1,77 @@
+"""SARIF 2.1.0, within what GitHub's code scanning takes."""
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+from driftcheck.model import VERSION, Finding, Report, Result
+from driftcheck.report import Style, wording
+from driftcheck.rules import EFFECT_RANK, RULES
+
+_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
+_MOST_RESULTS = 5000
+
+
+def render(report: Report, style: Style) -> str:
+    pairs = [(result, finding) for result in report.results for finding in wording.shown(result, style.verbose)]
+    pairs = sorted(pairs, key=lambda pair: (wording.urgency(pair[1]), EFFECT_RANK[pair[1].effect]))[:_MOST_RESULTS]
+    rules = {finding.rule: finding for _, finding in pairs}
+    errors = [
+        {"level": "error", "message": {"text": f"{result.target}: {result.error}"}}
+        for result in report.results
+        if result.status == "error"
+    ]
+    run = {
+        "tool": {
+            "driver": {
+                "name": "driftcheck",
+                "version": VERSION,
+                "rules": [_rule(finding) for finding in rules.values()],
+            }
+        },
+        "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": errors}],
+        "results": [_result(result, finding) for result, finding in pairs],
+    }
+    log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+    return json.dumps(log, indent=1).replace("##[", "#\\u0023[") + "\n"
+
+
+def _rule(finding: Finding) -> dict[str, Any]:
+    # A saved report may come from a release that has more rules.
+    rule = RULES.get(finding.rule)
+    summary, advice = (rule.summary, rule.advice) if rule else (finding.rule, "See driftcheck explain.")
+    return {
+        "id": finding.rule,
+        "shortDescription": {"text": summary.partition(". ")[0].removesuffix(".")},
+        "fullDescription": {"text": summary},
+        "help": {"text": advice},
+        "defaultConfiguration": {"level": _LEVELS[finding.severity]},
+        "properties": {"tags": [finding.effect]},
+    }
+
+
+def _result(result: Result, finding: Finding) -> dict[str, Any]:
+    """A finding in a remote chart stands at its target's entry in the config."""
+    location = finding.location if finding.location and finding.location.path else result.anchor or finding.location
+    file = (location.path or location.file) if location else "driftcheck.toml"
+    text = f"{result.target}: {wording.full_text(finding)}" + f" ({wording.place(finding.location)})" * bool(
+        finding.location and location is not finding.location
+    )
+    return {
+        "ruleId": finding.rule,
+        "level": _LEVELS[finding.severity],
+        # Brackets would make a link, and braces a placeholder.
+        "message": {"text": text.replace("](", "]\\(").replace("{", "{{").replace("}", "}}")},
+        "locations": [
+            {
+                "physicalLocation": {
+                    "artifactLocation": {"uri": quote(file)},
+                    "region": {"startLine": (location.line if location else None) or 1},
+                }
+            }
+        ],
+    } | (
+        {"suppressions": [{"kind": "external", "justification": finding.ignored}]}
+        if finding.ignored is not None
+        else {}
+    )

@@ -1,0 +1,29 @@
+"""Every rule, by id."""
+
+from driftcheck.model import Effect
+from driftcheck.rules import drift, single, upgrade
+from driftcheck.rules.rule import Rule
+
+GROUPS: dict[str, tuple[Rule, ...]] = {
+    "Differences in a schema": drift.SCHEMA,
+    "Differences around the schema": drift.DEFINITION,
+    "CRDs that the server refuses": single.INVALID,
+    "Hazards": single.HAZARDS,
+    "Upgrades": upgrade.UPGRADE,
+    "Your own objects and config": single.YOURS,
+}
+RULES = {rule.id: rule for group in GROUPS.values() for rule in group}
+
+EFFECTS: dict[Effect, str] = {
+    "deleted": "an upgrade deletes the CRD and all its objects",
+    "invalid": "the CRD itself is refused, on install or upgrade",
+    "pruned": "a field that the reference stores is dropped",
+    "rejected": "an object or request that the reference accepts is refused",
+    "unknown": "something changed, and which way cannot be decided",
+    "altered": "objects are accepted, but defaulted or merged differently",
+    "loosened": "the candidate accepts or keeps what the reference does not",
+    "hazard": "legal, but a known trap",
+    "cosmetic": "no object is treated differently",
+}
+"""Worst first."""
+EFFECT_RANK = {effect: rank for rank, effect in enumerate(EFFECTS)}

@@ -1,0 +1,146 @@
+"""What one node of a canonical schema means."""
+
+from typing import Any
+
+from driftcheck.model import ITEMS, VALUES, Schema, Steps
+
+PRESERVE = "x-kubernetes-preserve-unknown-fields"
+EMBEDDED = "x-kubernetes-embedded-resource"
+INT_OR_STRING = "x-kubernetes-int-or-string"
+LIST_TYPE = "x-kubernetes-list-type"
+LIST_KEYS = "x-kubernetes-list-map-keys"
+MAP_TYPE = "x-kubernetes-map-type"
+RULES = "x-kubernetes-validations"
+JUNCTORS = ("allOf", "anyOf", "oneOf", "not")
+
+ALL_KINDS = frozenset({"string", "integer", "number", "boolean", "object", "array"})
+
+# Stand-ins for a field that no schema declares. They are told apart by identity.
+ANYTHING: Schema = {PRESERVE: True, "nullable": True}
+"""Under x-kubernetes-preserve-unknown-fields."""
+SHALLOW: Schema = {"nullable": True}
+"""Under `additionalProperties: true`, which keeps the key but prunes inside its value."""
+FORBIDDEN: Schema = {"not": {}}
+"""Under `additionalProperties: false`."""
+
+_TEXT: Schema = {"type": "string"}
+_RECORDS: Schema = {"type": "array", "items": {"type": "object", PRESERVE: True}}
+OBJECT_META: Schema = {
+    "type": "object",
+    "properties": {
+        **dict.fromkeys(("name", "generateName", "namespace", "selfLink", "uid", "resourceVersion"), _TEXT),
+        **{name: {"type": "string", "nullable": True} for name in ("creationTimestamp", "deletionTimestamp")},
+        **{name: {"type": "integer"} for name in ("generation", "deletionGracePeriodSeconds")},
+        **{name: {"type": "object", "additionalProperties": _TEXT} for name in ("labels", "annotations")},
+        "finalizers": {"type": "array", "items": _TEXT},
+        "ownerReferences": _RECORDS,
+        "managedFields": _RECORDS,
+    },
+}
+RESOURCE_FIELDS = {"apiVersion": _TEXT, "kind": _TEXT, "metadata": OBJECT_META}
+
+
+def kinds(node: Schema) -> frozenset[str]:
+    """The kinds of value that the node's type admits, as `values.kind_of` names them."""
+    if INT_OR_STRING in node:
+        return frozenset({"integer", "string"})
+    if "type" not in node:
+        return ALL_KINDS
+    return frozenset({"integer", "number"} if node["type"] == "number" else {node["type"]})
+
+
+def fields(node: Schema) -> dict[str, Schema]:
+    """The fields that have a schema of their own, with those that every resource has."""
+    declared: dict[str, Schema] = node.get("properties", {})
+    if EMBEDDED not in node:
+        return declared
+    return declared | {name: _overlay(implicit, declared.get(name)) for name, implicit in RESOURCE_FIELDS.items()}
+
+
+def others(node: Schema) -> Schema | None:
+    """The schema of any other field, or None where the server drops it."""
+    extra = node.get("additionalProperties")
+    if extra is None:
+        return ANYTHING if PRESERVE in node else None
+    return SHALLOW if extra is True else FORBIDDEN if extra is False else extra
+
+
+def items(node: Schema) -> Schema:
+    """Preserving on an array passes to its items."""
+    item: Schema | None = node.get("items")
+    if item is None:
+        return ANYTHING if PRESERVE in node else SHALLOW
+    return item | {PRESERVE: True} if PRESERVE in node else item
+
+
+def child(node: Schema, step: str | int) -> Schema | None:
+    """None where the server drops what stands there."""
+    if step == ITEMS:
+        return items(node)
+    return others(node) if step == VALUES else fields(node).get(str(step), others(node))
+
+
+def descend(node: Schema | None, steps: Steps) -> Schema | None:
+    for step in steps:
+        node = None if node is None else child(node, step)
+    return node
+
+
+def demanded(node: Schema) -> set[str]:
+    """The fields that a user must write: `required` changes nothing where there is a default."""
+    declared = node.get("properties", {})
+    return {name for name in node.get("required", ()) if "default" not in declared.get(name, ())}
+
+
+def always_present(node: Schema) -> set[str]:
+    """The fields of every accepted object, once it is defaulted."""
+    defaulted = (name for name, field in node.get("properties", {}).items() if "default" in field)
+    return {*node.get("required", ()), *defaulted}
+
+
+def is_stand_in(node: Schema | None) -> bool:
+    return node is ANYTHING or node is SHALLOW or node is FORBIDDEN
+
+
+def root_schema(spec: dict[str, Any], version: str) -> Schema:
+    """A version's schema as the server uses it: the root is a resource, and a legacy CRD may prune nothing."""
+    schema: Schema = spec["versions"][version]["schema"] | {EMBEDDED: True}
+    return _preserving(schema) if spec.get("preserveUnknownFields") else schema
+
+
+def storage_version(spec: dict[str, Any]) -> str | None:
+    return next((name for name, version in spec["versions"].items() if version.get("storage")), None)
+
+
+def served_versions(spec: dict[str, Any]) -> list[str]:
+    return [name for name, version in spec["versions"].items() if version.get("served")]
+
+
+def _preserving(node: Schema) -> Schema:
+    marked = node | {PRESERVE: True}
+    if "properties" in node:
+        marked["properties"] = {name: _preserving(field) for name, field in node["properties"].items()}
+    for key in ("items", "additionalProperties"):
+        if type(node.get(key)) is dict:
+            marked[key] = _preserving(node[key])
+    if marked.get("additionalProperties") is True:
+        del marked["additionalProperties"]
+    return marked
+
+
+def _overlay(implicit: Schema, declared: Schema | None) -> Schema:
+    """A schema can add checks to a resource's own fields, but has no say in which of them are kept."""
+    if declared is None:
+        return implicit
+    if declared.get("type", implicit["type"]) != implicit["type"]:
+        return declared
+    merged = implicit | {key: value for key, value in declared.items() if key != PRESERVE}
+    if implicit is OBJECT_META:
+        written = declared.get("properties", {})
+        merged["properties"] = {
+            name: _overlay(field, written.get(name)) for name, field in implicit["properties"].items()
+        }
+        merged.pop("additionalProperties", None)
+    elif implicit is _RECORDS:
+        merged[PRESERVE] = True
+    return merged

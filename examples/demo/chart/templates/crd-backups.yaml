@@ -1,0 +1,38 @@
+{{- if .Values.crds.install }}
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: backups.example.com
+  labels:
+    app.kubernetes.io/instance: {{ .Release.Name }}
+spec:
+  group: example.com
+  names:
+    kind: Backup
+    plural: backups
+  scope: Namespaced
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              required: [schedule]
+              properties:
+                schedule:
+                  type: string
+                compression:
+                  type: string
+                  enum: [gzip]
+                keep:
+                  type: integer
+                podTemplate:
+                  type: object
+                  properties:
+                    metadata:
+                      type: object
+{{- end }}
