@@ -6,6 +6,7 @@ from typing import Any
 from driftcheck.differ import cel
 from driftcheck.differ.narrowing import KEYWORDS, Narrowing, narrowings, part
 from driftcheck.differ.site import Site
+from driftcheck.errors import listing
 from driftcheck.model import Claim, Schema
 from driftcheck.schema import nodes
 from driftcheck.values import show
@@ -22,7 +23,10 @@ def accepted_values(site: Site) -> Iterator[Claim]:
     for found in narrowings(old, new):
         subject = KEYWORDS[found.keyword][0]
         reported.add(subject if subject == "junctor" else found.keyword)
-        if found.decided:
+        if found.keyword == "enum" and "enum" in old:
+            message = f"Values are refused: the enum of {site.sides.new} lacks {_listed(found)}."
+            yield _claim("enum-narrowed", message, site, old, new, found)
+        elif found.decided:
             message = f"{_which(found)} refused: {_contrast(site, old, new, found.keyword)}."
             yield _claim(f"{subject}-narrowed", message, site, old, new, found)
         else:
@@ -32,6 +36,8 @@ def accepted_values(site: Site) -> Iterator[Claim]:
         subject = KEYWORDS[found.keyword][0]
         if not reported & {found.keyword, subject, "type"}:
             message = f"More values are accepted: {_contrast(site, old, new, found.keyword)}."
+            if found.keyword == "enum" and "enum" in new:
+                message = f"More values are accepted: the enum of {site.sides.new} also has {_listed(found)}."
             yield _claim(f"{subject}-widened", message, site, old, new, found._replace(examples=()))
             if subject == "type" and nodes.is_stand_in(site.new):
                 return
@@ -61,9 +67,11 @@ def _value(node: Schema, keyword: str) -> Any:
     return written if written.keys() - {keyword} else node.get(keyword)
 
 
+def _listed(found: Narrowing) -> str:
+    return listing(map(show, found.examples), 5)
+
+
 def _which(found: Narrowing) -> str:
-    if found.keyword == "enum" and len(found.examples) > 2:
-        return f"Values such as {show(list(found.examples), 70).strip('[]')} are"
     if found.examples and len(example := show(found.examples[0])) < 50:
         return f"A value such as {example} is"
     return "Some values are"

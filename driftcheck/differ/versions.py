@@ -133,7 +133,7 @@ def _around_schema(old: Spec, new: Spec, sides: Sides) -> Iterator[Claim]:
         message = (
             f"A create or update no longer writes .status: only {sides.new} has the status subresource."
             if "status" in after
-            else f"Writes to /status are refused, and any update can change .status: {sides.new} lacks the status subresource."
+            else f"Writes to /status are refused, and any update can set .status: {sides.new} lacks that subresource."
         )
         yield Claim(
             "status-subresource-changed",

@@ -127,7 +127,7 @@ def from_bytes(session: Session, source: Source, name: str, data: bytes, selecto
 
 
 def select(files: Files, selector: str | None) -> tuple[Files, str]:
-    """The files in a directory or matching a glob, and that directory. An archive's one top directory may be left out."""
+    """The files in a directory or matching a glob, and that directory. A lone top directory need not be named."""
     first = {name.partition("/")[0] for name in files if not name.startswith("._")}
     tops = [f"{min(first)}/", ""] if len(first) == 1 and any("/" in name for name in files) else [""]
     wanted = posixpath.normpath(selector or ".").strip("/")

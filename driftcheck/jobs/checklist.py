@@ -77,6 +77,8 @@ def _assembled(target: Target, parts: Parts, settings: Settings) -> Result:
         finding for part in parts if part for finding in part.findings if finding.rule.startswith("ignore-")
     ]
     drift_only, upgrade_only = (_without_shared(part) if part else [] for part in (drift, upgrade))
+    # A new version is expected to accept more than the last.
+    upgrade_only = [finding for finding in upgrade_only if finding.effect not in ("loosened", "cosmetic")]
     has_release = drift.reference is not None and drift.reference.digest is not None
     no_chart = "the chart could not be read" if alone.status == "error" else None
     no_upgrade = "no earlier chart is published" if target.previous else "no previous chart was given; pass --previous"
@@ -114,7 +116,7 @@ def _assembled(target: Target, parts: Parts, settings: Settings) -> Result:
     for finding in (
         *drift_only,
         *lint_findings,
-        *(finding for finding in upgrade_only if finding.severity != "info"),
+        *upgrade_only,
         *about_ignores,
     ):
         unique.setdefault((signature(finding), finding.location), finding)

@@ -47,14 +47,14 @@ def traced(
         for name in best.keys() & side.bundle().by_name.keys():
             distance = _distance(drifted[name], side.bundle().by_name[name][0].spec)
             if distance < best[name] and (distance[0] < best[name][0] or name in causes):
-                best[name], causes[name] = distance, Cause(name, side.content.side, distance == (0, 0))
+                best[name], causes[name] = distance, Cause(name, side.content.side, distance[0] == 0)
 
     for suspect in suspects:
         consider(suspect)
     for written, reference in zip(target.release, references, strict=True) if settings.why and best else ():
         try:
             for source in _earlier(session, target, written, reference, candidate):
-                if all(best[name] == (0, 0) for name in best.keys() & reference.bundle().by_name.keys()):
+                if all(best[name][0] == 0 for name in best.keys() & reference.bundle().by_name.keys()):
                     break
                 try:
                     consider(Fetched(session, target, sources.fetch(session, source)))

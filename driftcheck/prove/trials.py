@@ -145,7 +145,8 @@ class _Installed:
         body: dict[str, Any] = _as_new(trial.sent) | {"apiVersion": f"{self._group}/{version}"}
         namespace = "namespaces/default/" if made_for.spec.get("scope") == "Namespaced" else ""
         body["metadata"].pop("namespace", None)
-        path = f"/apis/{self._group}/{quote(version, safe='')}/{namespace}{quote(made_for.spec['names'].get('plural', ''), safe='')}"
+        plural = quote(made_for.spec["names"].get("plural", ""), safe="")
+        path = f"/apis/{self._group}/{quote(version, safe='')}/{namespace}{plural}"
         has_status = self._crd is not None and "status" in self._crd.spec["versions"].get(version, {}).get(
             "subresources", {}
         )
