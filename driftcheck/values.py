@@ -17,7 +17,15 @@ def identity(value: Any) -> str:
 
 
 def same(left: Any, right: Any) -> bool:
-    return left is right or (left == right and identity(left) == identity(right))
+    return left is right or (left == right and _same_types(left, right))
+
+
+def _same_types(left: Any, right: Any) -> bool:
+    if type(left) is dict:
+        return all(_same_types(value, right[key]) for key, value in left.items() if type(value) is not str)
+    if type(left) is list:
+        return all(map(_same_types, left, right))
+    return (type(left) is bool) == (type(right) is bool)
 
 
 def kind_of(value: Any) -> str:

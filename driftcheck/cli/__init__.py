@@ -1,7 +1,9 @@
 """Options in, exit status out."""
 
+import contextlib
 import gc
 import io
+import os
 import signal
 import sys
 
@@ -9,6 +11,8 @@ import sys
 def main() -> None:
     # A run builds large trees and frees few, so collecting cycles this often would cost a tenth of its time.
     gc.set_threshold(200_000, 20, 20)
+    # The thread that starts helm needs the interpreter only for moments, and should not wait 5 ms for each.
+    sys.setswitchinterval(0.0005)
     # CI cancels a job with SIGTERM, which should clean up as Ctrl-C does.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
@@ -18,4 +22,13 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     from driftcheck.cli.app import build
 
-    build(sys.argv[1:])(prog_name="driftcheck")
+    try:
+        build(sys.argv[1:])(prog_name="driftcheck")
+    except SystemExit as stop:
+        # All is written and cleaned up. Freeing every object one by one would add a tenth to a cached run.
+        if isinstance(stop.code, int) and not (sys.gettrace() or sys.getprofile()):
+            with contextlib.suppress(OSError):
+                sys.stdout.flush()
+                sys.stderr.flush()
+            os._exit(stop.code)
+        raise

@@ -29,7 +29,7 @@ def compare(old: Crd | None, new: Crd | None, sides: Sides) -> list[Claim]:
         else:
             claim = Claim("crd-extra", f"Only {sides.new} has this CRD.", None, None, present.name)
         return [claim._replace(crd=present.name)]
-    claims = [] if old.fingerprint == new.fingerprint else compare_specs(old.spec, new.spec, sides)
+    claims = [] if old.has_spec_of(new) else compare_specs(old.spec, new.spec, sides)
     return [claim._replace(crd=new.name) for claim in (*claims, *_metadata(old, new))]
 
 

@@ -48,6 +48,8 @@ def narrowings(wide: Schema, narrow: Schema) -> Iterator[Narrowing]:
     listed = _all_values(wide)
     shared = nodes.kinds(wide) & nodes.kinds(narrow)
     for keyword in KEYWORDS:
+        if keyword not in narrow and keyword != "type":
+            continue
         check = part(narrow, keyword)
         if not check or same(check, part(wide, keyword)) or (keyword != "type" and not shared):
             continue

@@ -24,7 +24,7 @@ def upgrade_claims(old: Crd | None, new: Crd | None, *, between_charts: bool) ->
 
 def _server(old: Crd, new: Crd) -> Iterator[Claim]:
     status = old.document.body.get("status")
-    if old.fingerprint == new.fingerprint and not status:
+    if old.has_spec_of(new) and not status:
         return
     recorded = [name for name in old.body.get("status", {}).get("storedVersions", []) if name in old.spec["versions"]]
     for name in dict.fromkeys([*recorded, nodes.storage_version(old.spec)]):
@@ -62,7 +62,7 @@ def _helm(old: Crd | None, new: Crd | None, name: str) -> Iterator[Claim]:
             f"{_argument(name)} meta.helm.sh/release-name=RELEASE meta.helm.sh/release-namespace=NAMESPACE --overwrite"
         )
         yield Claim("crd-needs-adoption", message, None, before, after)
-    elif new and after == "crds" and not (old and (old.fingerprint == new.fingerprint or same(old.spec, new.spec))):
+    elif new and after == "crds" and not (old and (old.has_spec_of(new) or same(old.spec, new.spec))):
         message = (
             f"helm upgrade never {'updates' if old else 'creates'} this CRD, because it is in crds/. Unpack the new "
             f"chart and run: {APPLY_CRDS} {_argument(new.document.file)}"

@@ -10,17 +10,18 @@ from driftcheck.rules import RULES
 from driftcheck.schema import nodes
 from driftcheck.values import same, show
 
+# These read the defaults of a node's fields, so they run even where its own keywords are the same.
+_RULES_ON_FIELDS = (defaults.key_defaults, fields.required_fields)
 NODE_RULES: tuple[Callable[[Site], Iterator[Claim]], ...] = (
     constraints.accepted_values,
     cel.validation_rules,
     defaults.default_value,
-    defaults.key_defaults,
     defaults.nullable,
     merging.list_type,
     merging.map_type,
     fields.other_fields,
     fields.array_preserving,
-    fields.required_fields,
+    *_RULES_ON_FIELDS,
 )
 
 _DOCUMENTATION = frozenset({"description", "title", "example", "externalDocs"})
@@ -35,7 +36,8 @@ def walk(site: Site) -> Iterator[Claim]:
     if nodes.EMBEDDED in changed and fields.is_object(site):
         yield from _embedded_changed(site)
         return
-    claims = [claim for rule in NODE_RULES for claim in rule(site)]
+    rules = _RULES_ON_FIELDS if _DOCUMENTATION.issuperset(changed) else NODE_RULES
+    claims = [claim for rule in rules for claim in rule(site)]
     if not nodes.is_stand_in(site.old) and not nodes.is_stand_in(site.new):
         claims += _unexplained(site, changed, is_explained=bool(claims))
     yield from claims
@@ -160,10 +162,18 @@ def _fields(site: Site, inner: Site, shown: set[str]) -> Iterator[Claim]:
             yield fields.missing_field(site, name, old_fields[name])
         elif old is None:
             yield from fields.extra_field(site, name, new)
-        elif not (nodes.is_stand_in(old) and new_rest is None):
-            child = inner._replace(old=old, new=new, steps=(*site.steps, name))
-            child = child._replace(old_demanded=name in old_demanded, new_demanded=name in new_demanded)
-            claims = walk(child._replace(is_key=name in site.list_keys and "default" in old and "default" in new))
+        elif not (same(old, new) or (nodes.is_stand_in(old) and new_rest is None)):
+            is_key = name in site.list_keys and "default" in old and "default" in new
+            claims = walk(
+                inner._replace(
+                    old=old,
+                    new=new,
+                    steps=(*site.steps, name),
+                    old_demanded=name in old_demanded,
+                    new_demanded=name in new_demanded,
+                    is_key=is_key,
+                )
+            )
             if name in new_fields or "other-fields-kept" not in shown:
                 yield from claims
             elif new is nodes.ANYTHING:

@@ -7,7 +7,7 @@ import hashlib
 import posixpath
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,9 @@ from driftcheck.fetch.source import Source
 from driftcheck.model import Side
 from driftcheck.net.cache import digest
 from driftcheck.net.session import Session
+from driftcheck.values import decode
+
+_CHART_FILES = ("Chart.yaml", "requirements.yaml")
 
 
 class Chart(NamedTuple):
@@ -37,7 +40,8 @@ class Content:
     """Equal only where the files, with their names, are."""
     files: Callable[[], Files]
     """Unpacks on first use, which a cached result spares."""
-    chart: Chart | None = None
+    read_chart: Callable[[], Chart] | None = None
+    """Set for a chart. Helm can start before Chart.yaml is parsed."""
     archive: bytes | None = None
     """The chart as it was published, for helm to load."""
     version: str | None = None
@@ -47,6 +51,13 @@ class Content:
     """False where a tool printed the files, so that their lines are in no one's text."""
     hint: str = ""
     """What to try if there are no CRDs in it."""
+
+    @cached_property
+    def chart(self) -> Chart | None:
+        try:
+            return self.read_chart() if self.read_chart else None
+        except CheckError as error:
+            raise CheckError(f"{self.source}: {error}") from None
 
     @property
     def side(self) -> Side:
@@ -60,7 +71,7 @@ def chart_of(session: Session, files: Files) -> Chart:
 
         return Chart(*read_chart_yaml(files))
 
-    key = ["chart", [digest(files.get(name, b"")) for name in ("Chart.yaml", "requirements.yaml")]]
+    key = ["chart", [digest(files.get(name, b"")) for name in _CHART_FILES]]
     return Chart(*session.cache.derived(key, read))
 
 
@@ -69,7 +80,7 @@ def from_files(session: Session, source: Source, files: Files, **details: Any) -
     for name, data in sorted(files.items()):
         checksum.update(f"{len(name)}:{name}{len(data)}:".encode())
         checksum.update(data)
-    chart = chart_of(session, files) if "Chart.yaml" in files else None
+    chart = partial(chart_of, session, files) if "Chart.yaml" in files else None
     return Content(source, f"sha256:{checksum.hexdigest()}", checksum.hexdigest(), lambda: files, chart, **details)
 
 
@@ -111,7 +122,7 @@ def from_bytes(session: Session, source: Source, name: str, data: bytes, selecto
         files, everything, top = opened()
         is_chart = bool(everything) and "Chart.yaml" in files
         return {
-            "chart": chart_of(session, files) if is_chart else None,
+            "chart_files": {name: decode(files[name]) for name in _CHART_FILES if is_chart and name in files},
             "is_packaged": is_chart and not selector and top.count("/") == 1 and data.startswith(b"\x1f\x8b"),
             "is_kustomization": bool(everything) and not is_chart and any(name in files for name in KUSTOMIZATIONS),
         }
@@ -122,7 +133,8 @@ def from_bytes(session: Session, source: Source, name: str, data: bytes, selecto
         _, everything, top = opened()
         write_tree(directory := session.scratch(), everything)
         return replace(from_directory(session, source, directory / top, directory), digest=found)
-    chart = Chart(*facts["chart"]) if facts["chart"] else None
+    chart_files = {name: text.encode() for name, text in facts["chart_files"].items()}
+    chart = partial(chart_of, session, chart_files) if chart_files else None
     return Content(source, found, key, lambda: opened()[0], chart, data if facts["is_packaged"] else None)
 
 

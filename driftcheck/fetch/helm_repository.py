@@ -32,7 +32,7 @@ def fetch(session: Session, source: Source, app_version: str | None) -> Content:
     expected = f"sha256:{promised}" if re.fullmatch(r"[0-9a-f]{64}", promised) else None
     data = http.download(session, _resolve(base, entry["url"]), access, expected)
     content = from_bytes(session, source, f"{source.name}-{version}.tgz", data, source.selector)
-    if content.chart is None and not source.selector:
+    if content.read_chart is None and not source.selector:
         raise CheckError(f"the download for version {version} is not a chart. Tell the repository's publisher.")
     return replace(content, version=version)
 

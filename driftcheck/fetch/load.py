@@ -15,19 +15,21 @@ from driftcheck.fetch.release_size import secret_bytes
 from driftcheck.fetch.sources import naming
 from driftcheck.net.session import Session
 from driftcheck.normalize.crd import Bundle, Crd, Placement, Rendering, is_crd
-from driftcheck.normalize.documents import Document, Reader, kinds_in, may_define_crds
+from driftcheck.normalize.documents import Document, Reader, Specs, kinds_in, may_define_crds
 from driftcheck.schema.admit import value_at
 from driftcheck.values import decode
 
 _SERVICE = re.compile(r"""kind"?: *["']?Service\b""")
 
 
-def load(session: Session, content: Content, output: Callable[[], bytes] | None) -> Bundle:
+def load(session: Session, content: Content, output: Callable[[], bytes] | None, specs: Specs) -> Bundle:
     """`output` gives a chart's render. Other content is parsed once for all runs."""
     with naming(content.source):
         if output is not None:
-            return _from_chart(spread(content), output())
-        saved = session.cache.derived(["documents", content.key], lambda: _crd_documents(spread(content)))
+            return _from_chart(spread(content), output(), Reader(specs))
+        saved = session.cache.derived(
+            ["documents", content.key], lambda: _crd_documents(spread(content), Reader(specs))
+        )
         return _bundle([(_restored(*fields), None) for fields in saved], None)
 
 
@@ -75,8 +77,7 @@ def _chart_hint(files: Files) -> str:
     return "Switch them on with --set or --values. CRDs that a Job or the operator installs cannot be seen."
 
 
-def _crd_documents(files: Files) -> list[Document]:
-    reader = Reader()
+def _crd_documents(files: Files, reader: Reader) -> list[Document]:
     return [document for name, data in files.items() for document in _relevant(reader, name, data)]
 
 
@@ -101,9 +102,8 @@ def _bundle(documents: list[tuple[Document, Placement | None]], rendering: Rende
     return Bundle(crds, rendering, [document for document, _ in documents if not is_crd(document)])
 
 
-def _from_chart(files: Files, output: bytes) -> Bundle:
+def _from_chart(files: Files, output: bytes, reader: Reader) -> Bundle:
     pieces = list(render.pieces(output, files))
-    reader = Reader()
     documents: list[tuple[Document, Placement | None]] = []
     services: list[tuple[str, str]] = []
     with ThreadPoolExecutor(1) as pool:

@@ -24,7 +24,7 @@ def fetch(session: Session, source: Source, app_version: str | None) -> Content:
     # A pipe can be read only once.
     data = read_file(path) if os.path.isfile(path) else session.once(("pipe", path), lambda: read_file(path))
     content = from_bytes(session, source, path.as_posix(), data, source.selector)
-    return content if data.startswith((b"\x1f\x8b", b"PK")) or content.chart else replace(content, root=".")
+    return content if data.startswith((b"\x1f\x8b", b"PK")) or content.read_chart else replace(content, root=".")
 
 
 def from_path(session: Session, source: Source, directory: Path, boundary: Path | None = None) -> Content:

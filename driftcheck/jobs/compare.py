@@ -28,7 +28,7 @@ def run_target(session: Session, target: Target, command: str, settings: Setting
         candidate = fetch_candidate(session, target, is_matched=command != "diff")
         result = with_candidate(result, target, candidate)
         references = [
-            fetch_reference(session, target, source, candidate.content, is_matched=command != "diff")
+            fetch_reference(session, target, source, candidate, is_matched=command != "diff")
             for source in target.release
         ]
         result = with_references(result, references)
@@ -95,19 +95,21 @@ def examined(
     manifests = _manifests(session, target)
     command = "check" if result.command in ("history", "checklist") else result.command
 
-    def compute() -> object:
-        from driftcheck.jobs.examine import examine
-
-        session.progress(f"comparing {result.target}")
-        return saved.to_plain(
-            examine(session, command, references, candidate, manifests, kube_version(target), is_proved=settings.prove)
-        )
-
     sides = [
         (side.key, side.content.source.kind == "kube", side.content.is_traceable) for side in (*references, candidate)
     ]
     key = ["result", command, sides, kube_version(target), [(name, digest(data)) for name, data in manifests.items()]]
-    found = saved.from_plain(Result, compute() if settings.prove else session.cache.derived(key, compute))
+    if not settings.prove and (cached := session.cache.get_json(key)):
+        found = saved.from_plain(Result, cached)
+    else:
+        from driftcheck.jobs.examine import examine
+
+        session.progress(f"comparing {result.target}")
+        found = examine(
+            session, command, references, candidate, manifests, kube_version(target), is_proved=settings.prove
+        )
+        if not settings.prove:
+            session.cache.put_json(key, saved.to_plain(found))
     result = replace(
         result,
         crds_compared=found.crds_compared,

@@ -1,6 +1,7 @@
 """From two sides' CRDs to findings."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from driftcheck.differ.crds import compare, conflicts
@@ -10,9 +11,10 @@ from driftcheck.differ.upgrade import upgrade_claims
 from driftcheck.errors import CheckError, listing
 from driftcheck.fetch.files import Budget, Files
 from driftcheck.fetch.load import no_crds, unpacked
+from driftcheck.fetch.sources import naming
 from driftcheck.jobs.locate import Locator
 from driftcheck.jobs.sides import Fetched
-from driftcheck.linter.crds import lint, lint_changes
+from driftcheck.linter.crds import lint
 from driftcheck.linter.packaging import bundle_claims
 from driftcheck.model import Claim, Finding, Location, Result, path_text
 from driftcheck.net.session import Session
@@ -44,13 +46,14 @@ def examine(
     """A result with only its findings and counts filled in."""
     sides = Sides(*_NAMES[command], kube_minor(kube_version))
     # The references are parsed first, while helm is still rendering the candidate.
-    for reference in references:
-        reference.bundle()
+    expected = [crd for reference in references for crd in reference.bundle().crds]
+    locator = Locator(candidate.content, manifests)
+    if not session.tally:
+        _use_the_wait(candidate, expected, locator)
     old_bundles = [_within_groups(reference, [candidate]) for reference in references]
     new_bundle = _within_groups(candidate, references)
     old = _merged(references, old_bundles)
     new = {name: copies[0] for name, copies in new_bundle.by_name.items()}
-    locator = Locator(candidate.content, manifests)
     documents = _objects(manifests, [*old.values(), *new.values()])
     observed = [*_claims(command, old, old_bundles, new_bundle, sides), *_manifest_claims(documents, old, new, sides)]
     if manifests and not documents:
@@ -90,6 +93,15 @@ def examine(
         uncompared=tuple(sorted(new.keys() - old.keys())) if references else (),
         notes=(f"Tried {count(len(documents), 'object')} from --manifests.",) if documents else (),
     )
+
+
+def _use_the_wait(candidate: Fetched, expected: list[Crd], locator: Locator) -> None:
+    """With no other target to work on, do now what drift would need later."""
+    for crd in takewhile(lambda _: candidate.is_rendering, expected):
+        _ = crd.spec
+    for crd in takewhile(lambda _: candidate.is_rendering, expected):
+        with naming(candidate.content.source):
+            locator.prepare(crd.name)
 
 
 def order(finding: Finding) -> tuple[Any, ...]:
@@ -159,11 +171,7 @@ def _claims(
                 is_deleted = any(claim.rule == "crd-deleted-on-upgrade" for claim in upgrade)
                 claims = [claim for claim in claims if not (is_deleted and claim.rule == "crd-missing")] + upgrade
             if after:
-                claims += (
-                    lint_changes(before, after, sides.kube, (old_rendering, bundle.rendering))
-                    if before
-                    else lint(after, sides.kube, bundle.rendering)
-                )
+                claims += lint(after, sides.kube, bundle.rendering, known=before, known_rendering=old_rendering)
             yield from ((claim, after) for claim in claims)
     yield from ((claim, None) for claim in bundle_claims(bundle))
 

@@ -19,6 +19,7 @@ class Locator:
     def __init__(self, content: Content, manifests: Files) -> None:
         self._content, self._manifests = content, manifests
         self._definitions: dict[Crd, tuple[str, Place] | None] = {}
+        self._known_places: dict[tuple[str, str, bool], list[Place]] = {}
         self._outlines: dict[str, dict[int, Place | None]] = {}
 
     @cached_property
@@ -56,6 +57,17 @@ class Locator:
         top = self._outlines[document.file].get(document.line)
         return Location(document.file, top.nearest((*document.within, *claim.keys)).line + 1 if top else None)
 
+    def prepare(self, crd_name: str) -> None:
+        """Outline the templates that seem to define a CRD, before it is known whether a finding needs them."""
+        for name, data in self.files.items():
+            if "templates/" in name and f"name: {crd_name}\n".encode() in data:
+                self._places(name, crd_name, True)
+
+    def _places(self, file: str, crd_name: str, is_template: bool) -> list[Place]:
+        if (key := (file, crd_name, is_template)) not in self._known_places:
+            self._known_places[key] = list(crd_places(decode(self.files[file]), crd_name, is_template=is_template))
+        return self._known_places[key]
+
     def _search(self, crd: Crd) -> tuple[str, Place] | None:
         own, is_template = crd.document.file, crd.placement in ("templates", "hook")
         plural = crd.name.partition(".")[0].encode()
@@ -67,7 +79,7 @@ class Locator:
         # An aliased subchart is rendered under another name than its directory has.
         others.sort(key=lambda name: not name.endswith("/" + own.rpartition("/")[2]))
         for name in [own] * (own in self.files) + others:
-            for place in crd_places(decode(self.files[name]), crd.name, is_template=is_template):
+            for place in self._places(name, crd.name, is_template):
                 if is_template or place.line >= crd.document.line:
                     return name, place
         return None

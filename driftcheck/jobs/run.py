@@ -38,6 +38,7 @@ def in_parallel(session: Session, targets: Sequence[Target], job: Callable[[Targ
     """In the targets' order. Unlike an executor's, the workers are daemons, so Ctrl-C does not wait for them."""
     if len(targets) == 1:
         return [job(targets[0])]
+    session.tally = f"0/{len(targets)} "
     pending = iter(list(enumerate(targets)))
     results: dict[int, T] = {}
     errors: list[BaseException] = []

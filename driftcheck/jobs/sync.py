@@ -55,7 +55,7 @@ def plan(session: Session, target: Target, settings: Settings) -> Repair:
     chart = fetch_candidate(session, target, is_matched=True)
     if chart.content.chart is None or chart.content.root is None:
         raise CheckError(f"{target.chart} has no Chart.yaml. Give the chart's own directory.")
-    references = [fetch_reference(session, target, source, chart.content, is_matched=True) for source in target.release]
+    references = [fetch_reference(session, target, source, chart, is_matched=True) for source in target.release]
 
     def drift(side: Fetched) -> list[Finding]:
         result = examined(

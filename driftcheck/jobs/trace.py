@@ -30,9 +30,7 @@ def traced(
         for finding in result.findings
         if finding.effect in _DRIFT and finding.crd in copies
     }
-    suspects = [
-        fetch_reference(session, target, source, candidate.content, is_matched=True) for source in settings.suspects
-    ]
+    suspects = [fetch_reference(session, target, source, candidate, is_matched=True) for source in settings.suspects]
     notes: list[str] = []
     causes: dict[str, Cause] = {}
     # A copy is named only if it is nearer than the release that the chart should hold.

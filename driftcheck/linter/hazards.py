@@ -16,6 +16,7 @@ _KEYWORDS_SINCE = {"default": (1, 16), nodes.LIST_TYPE: (1, 16), nodes.MAP_TYPE:
 _RULE_KEYS_SINCE = {"messageExpression": (1, 27), "reason": (1, 28), "fieldPath": (1, 28), "optionalOldSelf": (1, 30)}
 _VERSION_KEYS_SINCE = {"deprecated": (1, 19), "selectableFields": (1, 31)}
 _FORMATS_SINCE = {"k8s-short-name": (1, 34), "k8s-long-name": (1, 34)}
+_NEWEST_FEATURE = max((_KEYWORDS_SINCE | _RULE_KEYS_SINCE | _FORMATS_SINCE).values())
 _UNKEPT_WHEN_EMPTY = frozenset(
     {"required", "enum", "properties", "allOf", "anyOf", "oneOf", nodes.LIST_KEYS, nodes.RULES}
     | {"nullable", "uniqueItems", "exclusiveMinimum", "exclusiveMaximum", nodes.EMBEDDED, nodes.INT_OR_STRING}
@@ -41,7 +42,7 @@ def boolean_enum(node: Node, kube: KubeVersion) -> Iterator[Claim]:
 
 
 def newer_keywords(node: Node, kube: KubeVersion) -> Iterator[Claim]:
-    if kube >= max(_FORMATS_SINCE.values()):
+    if kube >= _NEWEST_FEATURE:
         return
     used = {key: since for key, since in _KEYWORDS_SINCE.items() if key in node.schema}
     used |= {f"format {name}": since for name, since in _FORMATS_SINCE.items() if node.schema.get("format") == name}

@@ -7,8 +7,13 @@ from driftcheck.model import ITEMS, VALUES, Claim, Schema, Steps
 from driftcheck.normalize.crd import Crd
 from driftcheck.schema import nodes
 
-_PLAIN_KEYS = frozenset({"type", "description", "format", "properties"})
-_PLAIN_TYPES = frozenset({"string", "integer", "number", "boolean", "object"})
+_PLAIN_KEYS = {
+    "string": {"type", "description"},
+    "boolean": {"type", "description"},
+    "integer": {"type", "description", "format"},
+    "object": {"type", "description", "properties", "required"},
+    "array": {"type", "description", "items"},
+}
 
 
 class Node(NamedTuple):
@@ -41,11 +46,12 @@ def schema_nodes(crd: Crd) -> Iterator[tuple[str, Node]]:
 
 def _collect(node: Node, found: list[Node]) -> None:
     schema, steps, is_strict, _, resource_field, in_map, uncorrelated = node
-    # Most nodes are a type and a description, about which no rule has anything to say.
-    if not (steps and schema.keys() <= _PLAIN_KEYS and schema.get("type") in _PLAIN_TYPES):
+    if not (steps and _is_plain(schema)):
         found.append(node)
     is_resource = not steps or schema.get(nodes.EMBEDDED)
     for name, child in schema.get("properties", {}).items():
+        if "properties" not in child and "items" not in child and _is_plain(child):
+            continue
         inside = name if is_resource and name in nodes.RESOURCE_FIELDS else resource_field
         _collect(Node(child, (*steps, name), is_strict, False, inside, in_map, uncorrelated), found)
     if "items" in schema:
@@ -53,6 +59,17 @@ def _collect(node: Node, found: list[Node]) -> None:
         _collect(Node(schema["items"], (*steps, ITEMS), is_strict, False, resource_field, in_map, is_unpaired), found)
     if type(values := schema.get("additionalProperties")) is dict:
         _collect(Node(values, (*steps, VALUES), is_strict, False, resource_field, True, uncorrelated), found)
+
+
+def _is_plain(schema: Schema) -> bool:
+    """Most nodes are a type, a description and children, about which no rule has anything to say."""
+    kind = schema.get("type", "")
+    return (
+        kind in _PLAIN_KEYS
+        and schema.keys() <= _PLAIN_KEYS[kind]
+        and all(schema.values())
+        and (kind != "array" or "items" in schema)
+    )
 
 
 def _has_extensions(schema: object) -> bool:

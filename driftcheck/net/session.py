@@ -41,6 +41,10 @@ class Once(Generic[T]):
             raise self._error
         return self._value[0]
 
+    @property
+    def is_running(self) -> bool:
+        return self._lock.locked()
+
     def start(self) -> None:
         """Begin in the background. Whatever goes wrong there happens again for the caller that needs the value."""
 
@@ -64,7 +68,7 @@ class Session:
         self.offline = offline
         self._show_progress = progress
         self.tally = ""
-        """How many of the targets are done."""
+        """How many of the targets are done, where there are several."""
         self.notice = notice
         """Words that should stay in a log."""
         self.cache = Cache()

@@ -19,6 +19,8 @@ PACKAGES = {
     "kube-apiserver": ("kubernetes-server", "1.34.3"),
     "etcd": ("etcd", "3.4.16"),
 }
+# Collecting garbage less often takes an eighth off a render. Near our limit on memory, Go collects as it must.
+_GO_TUNING = {"GOGC": "400", "GOMEMLIMIT": "600MiB"}
 _SMALLEST_BINARY = 5 * limits.MIB
 
 
@@ -52,7 +54,12 @@ def run(
     directory = session.scratch()
     output, errors = directory / "output", directory / "errors"
     with output.open("wb") as stdout, errors.open("wb") as stderr:
-        child = session.spawn(command, stdout=stdout, stderr=stderr, env=os.environ | (environment or {}))
+        child = session.spawn(
+            command,
+            stdout=stdout,
+            stderr=stderr,
+            env=(_GO_TUNING if is_bounded else {}) | dict(os.environ) | (environment or {}),
+        )
     if is_bounded and sys.platform == "linux":
         import resource
 

@@ -10,7 +10,7 @@ from driftcheck.model import ITEMS, VALUES, Steps
 from driftcheck.normalize import legacy, shape
 from driftcheck.normalize.canonical import canonical_spec
 from driftcheck.normalize.documents import Document
-from driftcheck.values import identity
+from driftcheck.values import same
 
 Placement = Literal["crds", "templates", "hook"]
 
@@ -40,10 +40,11 @@ class Crd:
     def is_legacy(self) -> bool:
         return self.document.body.get("apiVersion") == legacy.V1BETA1
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Equal where two specs were written with equal values."""
-        return identity([self.is_legacy, self.document.body.get("spec")])
+    def has_spec_of(self, other: Crd) -> bool:
+        """Whether the two specs were written with equal values."""
+        return self.is_legacy == other.is_legacy and same(
+            self.document.body.get("spec"), other.document.body.get("spec")
+        )
 
     @cached_property
     def decoded(self) -> shape.Decoded:
@@ -123,7 +124,7 @@ class Bundle:
         copies: dict[str, list[Crd]] = {}
         for crd in self.crds:
             known = copies.setdefault(crd.name, [])
-            if all(crd.fingerprint != other.fingerprint for other in known):
+            if not any(map(crd.has_spec_of, known)):
                 known.append(crd)
         return dict(sorted(copies.items()))
 

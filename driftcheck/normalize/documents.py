@@ -16,6 +16,13 @@ _SEPARATOR = re.compile(r"\n\ufeff?---([^\n]*)")
 _KIND = re.compile(r"""\nkind: *["']?(\w+)""")
 _JSON_START = re.compile(r'\s*\{\s*["}]')
 _SPACE = re.compile(r"\s*")
+_TOP_LEVEL = re.compile(r"\n[^ \n#]")
+_KEEPS_BLANKS = re.compile(r"\+(?<=[|>\d]\+)\d? *[#\n]")
+_HOLE = "driftcheck-spec"
+_WORTH_SHARING = 2000
+
+Specs = dict[str, Parsed]
+"""The specs parsed so far, by their text."""
 
 
 class Chunk(NamedTuple):
@@ -65,8 +72,9 @@ def kinds_in(text: str) -> list[str]:
 class Reader:
     """Reads the files of one source, under one limit on their total size."""
 
-    def __init__(self) -> None:
+    def __init__(self, specs: Specs | None = None) -> None:
         self._nodes_left = limits.NODES
+        self._specs = {} if specs is None else specs
 
     def file(self, name: str, data: bytes, wanted: Callable[[str], bool] = bool) -> list[Document]:
         try:
@@ -88,11 +96,39 @@ class Reader:
     def _parse(self, text: str) -> list[Parsed]:
         values = _parse_json(text, self._nodes_left) if _JSON_START.match(text) else None
         if values is None:
-            values = [yaml_values.parse(text if text.endswith("\n") else text + "\n", self._nodes_left)]
+            text = text if text.endswith("\n") else text + "\n"
+            values = [self._parse_in_two(text) or yaml_values.parse(text, self._nodes_left)]
         self._nodes_left -= 1 + sum(parsed.nodes for parsed in values)
         if self._nodes_left < 0:
             raise YamlError(yaml_values.TOO_MANY, 0)
         return values
+
+    def _parse_in_two(self, text: str) -> Parsed | None:
+        """A chart mostly has the release's spec letter for letter, under other metadata, so a spec is parsed once.
+
+        None wherever the two parts might read differently than the whole.
+        """
+        start = text.find("\nspec:\n") + 1 if len(text) > _WORTH_SHARING else 0
+        if not start:
+            return None
+        following = _TOP_LEVEL.search(text, start)
+        stop = following.start() + 1 if following else len(text)
+        block, rest = text[start:stop], f"{text[:start]}spec: {_HOLE}\n{text[stop:]}"
+        if "*" in rest or "<<" in rest or rest.count(_HOLE) > 1:
+            return None
+        # Only a block scalar that keeps its final blank lines can tell how many there were.
+        block = block if _KEEPS_BLANKS.search(block) else block.rstrip("\n") + "\n"
+        try:
+            outer = yaml_values.parse(rest, self._nodes_left)
+            if not isinstance(outer.value, dict) or outer.value.get("spec") != _HOLE or outer.duplicate_keys:
+                return None
+            inner = self._specs[block] = self._specs.get(block) or yaml_values.parse(block, self._nodes_left)
+        except YamlError as error:
+            if str(error) == yaml_values.TOO_MANY:
+                raise
+            return None
+        is_whole = list(inner.value) == ["spec"] and not inner.duplicate_keys
+        return Parsed(outer.value | inner.value, outer.nodes + inner.nodes, []) if is_whole else None
 
 
 def _unreadable(name: str, line: int, error: YamlError) -> CheckError:

@@ -48,7 +48,7 @@ def admit(
         return Admission(422, None, dropped, refused)
     storage = nodes.storage_version(spec)
     # What a webhook makes of an object cannot be known here.
-    if storage is None or (storage != version and spec["conversion"]["strategy"] != "None"):
+    if storage is None or storage == version or spec["conversion"]["strategy"] != "None":
         return Admission(201, value, dropped, [])
     stored_schema = nodes.root_schema(spec, storage)
     value = apply_defaults(prune(value, stored_schema, dropped), stored_schema)
