@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+from driftcheck.differ import junctors
 from driftcheck.differ.site import Site
 from driftcheck.model import Claim, Schema
 from driftcheck.schema import nodes, samples
 from driftcheck.schema.coerce import apply_defaults
+from driftcheck.schema.validate import accepts
 from driftcheck.values import same, show
+
+_COUNTING = ("minProperties", "maxProperties", *nodes.JUNCTORS)
 
 
 def default_value(site: Site) -> Iterator[Claim]:
@@ -53,6 +57,25 @@ def key_defaults(site: Site) -> Iterator[Claim]:
             )
 
 
+def counted_defaults(site: Site) -> Iterator[Claim]:
+    """Defaults are filled in before validation, so they count towards an object's size and its junctors."""
+    checks = {key: site.new[key] for key in _COUNTING if key in site.new and same(site.new[key], site.old.get(key))}
+    if not checks or "enum" in site.old:
+        return
+    old, new = (
+        {name: field["default"] for name, field in node.get("properties", {}).items() if "default" in field}
+        for node in (site.old, site.new)
+    )
+    for value in junctors.objects_to_try(site.old, checks, old | new) if not same(old, new) else ():
+        if samples.fits(value, site.old) and not accepts(apply_defaults(value, site.new), checks):
+            message = (
+                f"An object such as {show(value)} is refused: with the defaults of {site.sides.new}, it breaks "
+                f"{' or '.join(checks)}."
+            )
+            yield Claim("default-breaks-constraint", message, site.steps, old, new, examples=(value,))
+            return
+
+
 def nullable(site: Site) -> Iterator[Claim]:
     if ("nullable" in site.old) == ("nullable" in site.new) or nodes.is_stand_in(site.new):
         return
@@ -69,7 +92,7 @@ def nullable(site: Site) -> Iterator[Claim]:
     has = "has" if "nullable" in site.new else "lost"
     message = f"A null here is {new} instead of {old}: {site.sides.new} {has} nullable."
     if new == "refused":
-        rule = "null-refused"
+        rule = "null-refused" if old == "kept" else "null-handled-differently"
     elif old != "refused" and "defaulted" in (old, new):
         rule = "null-defaulted"
     else:

@@ -94,7 +94,8 @@ def extra_field(site: Site, name: str, field: Schema) -> Iterator[Claim]:
 
 def bare_objects(node: Schema) -> tuple[object, ...]:
     """Objects with only the fields that they must have."""
-    return tuple(itertools.islice(samples.samples(node | {"type": "object"}), 6))
+    with samples.bounded_effort():
+        return tuple(itertools.islice(samples.samples(node | {"type": "object"}), 6))
 
 
 def _demanded(node: Schema) -> set[str]:

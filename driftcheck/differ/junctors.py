@@ -1,7 +1,7 @@
 """Whether allOf, anyOf, oneOf or not can refuse anything that a node accepts."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from driftcheck.model import Schema
@@ -33,7 +33,8 @@ def follows(wide: Schema, check: Schema, narrowings: Narrowings) -> bool:
     base = _plain(wide)
     ((keyword, wanted),) = check.items()
     if keyword == "not":
-        return "not" in wide and implies(base | wanted, wide["not"])
+        is_excluded = "enum" in wanted and not any(samples.fits(value, wide) for value in wanted["enum"])
+        return is_excluded or ("not" in wide and implies(base | wanted, wide["not"]))
     if keyword == "allOf":
         known = [wide, *(base | branch for branch in wide.get("allOf", ()))]
         return all(any(implies(node, branch) for node in known) for branch in wanted)
@@ -56,6 +57,17 @@ def probes(wide: Schema, check: Schema, narrowings: Narrowings) -> Iterator[Any]
         values = itertools.islice(probes(field, {"anyOf": constraints}, narrowings), 400) if field else ()
         for value in _ends(list(values), 8):
             yield from itertools.islice(samples.skeletons(wide, check, {name: value}), 16)
+
+
+def objects_to_try(wide: Schema, checks: Schema, defaulted: Container[str]) -> Iterator[Any]:
+    """The smallest objects, those that a junctor tells apart, and the largest."""
+    yield from itertools.islice(samples.skeletons(wide | {"minProperties": 0}, checks, {}), 64)
+    for name in wide.get("properties", ()):
+        yield from itertools.islice(samples.variants(wide, name), 1)
+    if "maxProperties" in checks:
+        written = {name: field for name, field in wide.get("properties", {}).items() if name not in defaulted}
+        room = checks["maxProperties"] - sum("default" in field for field in wide.get("properties", {}).values())
+        yield from samples.objects_of_size(wide | {"properties": written}, room)
 
 
 def _ends(values: list[Any], count: int) -> list[Any]:

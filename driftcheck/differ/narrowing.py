@@ -7,7 +7,6 @@ candidate to reference for what is loosened.
 import contextlib
 import itertools
 import math
-import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from typing import Any, NamedTuple
 from driftcheck.differ import junctors
 from driftcheck.model import Schema
 from driftcheck.schema import formats, nodes, samples
-from driftcheck.schema.automata import UndecidedError, find_string
+from driftcheck.schema.automata import UndecidedError, any_of, find_string
 from driftcheck.schema.coerce import apply_defaults
 from driftcheck.schema.validate import accepts, is_multiple
 from driftcheck.values import kind_of, same
@@ -101,10 +100,8 @@ def _guesses(keyword: str, wide: Schema, narrow: Schema, shared: frozenset[str])
         )
         return Narrowing(keyword, (0.5, *(value for node in typed for value in samples.best(node)))) if lost else None
     if keyword == "enum":
-        listed = "|".join(
-            re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", value) for value in narrow["enum"] if isinstance(value, str)
-        )
-        return _string(keyword, wide, [f"^(?:{listed})$"]) if shared == {"string"} and listed else Narrowing(keyword)
+        listed = [value for value in narrow["enum"] if isinstance(value, str)]
+        return _string(keyword, wide, [any_of(listed)]) if shared == {"string"} and listed else Narrowing(keyword)
     if keyword in nodes.JUNCTORS:
         check = part(narrow, keyword)
         if junctors.follows(wide, check, narrowings):
@@ -146,6 +143,9 @@ def _format(wide: Schema, narrow: Schema) -> Narrowing | None:
 def _size(keyword: str, wide: Schema, bound: int) -> Narrowing | None:
     unit = keyword[3:]
     least, most = wide.get(f"min{unit}", 0), wide.get(f"max{unit}", math.inf)
+    if unit == "Length" and (name := formats.enforced(wide)):
+        shortest, longest = formats.LENGTHS.get(name, (1, math.inf))
+        least, most = max(least, shortest), min(most, longest)
     if unit == "Properties":
         least = max(least, len(nodes.always_present(wide)))
         most = most if nodes.others(wide) is not None else min(most, len(nodes.fields(wide)))

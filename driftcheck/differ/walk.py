@@ -7,12 +7,14 @@ from driftcheck.differ.site import Site
 from driftcheck.model import ITEMS, VALUES, Claim, Schema
 from driftcheck.normalize.shape import SCHEMA_KEYWORDS
 from driftcheck.rules import RULES
-from driftcheck.schema import nodes
+from driftcheck.schema import nodes, samples
 from driftcheck.values import same, show
 
+NodeRule = Callable[[Site], Iterator[Claim]]
+
 # These read the defaults of a node's fields, so they run even where its own keywords are the same.
-_RULES_ON_FIELDS = (defaults.key_defaults, fields.required_fields)
-NODE_RULES: tuple[Callable[[Site], Iterator[Claim]], ...] = (
+_RULES_ON_FIELDS = (defaults.key_defaults, defaults.counted_defaults, fields.required_fields)
+NODE_RULES: tuple[NodeRule, ...] = (
     constraints.accepted_values,
     cel.validation_rules,
     defaults.default_value,
@@ -36,8 +38,11 @@ def walk(site: Site) -> Iterator[Claim]:
     if nodes.EMBEDDED in changed and fields.is_object(site):
         yield from _embedded_changed(site)
         return
-    rules = _RULES_ON_FIELDS if _DOCUMENTATION.issuperset(changed) else NODE_RULES
-    claims = [claim for rule in rules for claim in rule(site)]
+    rules: tuple[NodeRule, ...] = _RULES_ON_FIELDS if _DOCUMENTATION.issuperset(changed) else NODE_RULES
+    if "type" in changed and not nodes.kinds(site.old) & nodes.kinds(site.new):
+        rules = (constraints.accepted_values,)  # Nothing that was accepted is left to default or merge.
+    with samples.bounded_effort():
+        claims = [claim for rule in rules for claim in rule(site)]
     if not nodes.is_stand_in(site.old) and not nodes.is_stand_in(site.new):
         claims += _unexplained(site, changed, is_explained=bool(claims))
     yield from claims

@@ -109,7 +109,8 @@ def _from_chart(files: Files, output: bytes, reader: Reader) -> Bundle:
     with ThreadPoolExecutor(1) as pool:
         size = pool.submit(secret_bytes, files, pieces)  # zlib runs beside the parser.
         for piece in pieces:
-            data = piece.data.removesuffix(b"\n")  # helm's own line end would be half a character of UTF-16.
+            # helm installs a file of crds/ as it is, but trims it in print, which would garble UTF-16.
+            data = files.get(piece.file, piece.data) if piece.directory == "crds" else piece.data
             for document in _relevant(reader, piece.file, data):
                 is_hook = isinstance(value_at(document.body, ("metadata", "annotations", "helm.sh/hook")), str)
                 documents.append((document, "hook" if is_hook and piece.directory == "templates" else piece.directory))

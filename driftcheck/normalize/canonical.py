@@ -1,5 +1,7 @@
 """One spelling for all that the API server treats alike, so that equal CRDs are equal."""
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from driftcheck.model import Schema
@@ -16,6 +18,15 @@ _MOVABLE_FROM_ALL_OF = frozenset(
     {"pattern", "enum", "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"}
     | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "required", "anyOf", "oneOf", "not"}
 )
+# How to say two values of a keyword at once.
+_BOTH: dict[str, Callable[[Any, Any], Any]] = {
+    "required": operator.add,
+    **{
+        f"{end}{unit}": tighter
+        for end, tighter in (("min", max), ("max", min))
+        for unit in ("Length", "Items", "Properties")
+    },
+}
 _INT_OR_STRING_BRANCHES = [{"type": "integer"}, {"type": "string"}]
 _IMPLICIT_FIELDS = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
 
@@ -108,9 +119,9 @@ def _junctors(node: Schema) -> None:
         node["oneOf"] = sorted((canonical_schema(branch) for branch in node["oneOf"]), key=identity)
     kept = []
     for branch in _as_set([canonical_schema(branch) for branch in node.pop("allOf", [])]):
-        if branch.keys() <= _MOVABLE_FROM_ALL_OF and not (branch.keys() & node.keys()) - {"required"}:
-            required = node.get("required", []) + branch.get("required", [])
-            node.update(branch | ({"required": required} if required else {}))
+        shared = branch.keys() & node.keys()
+        if branch.keys() <= _MOVABLE_FROM_ALL_OF and shared <= _BOTH.keys():
+            node.update(branch | {key: _BOTH[key](node[key], branch[key]) for key in shared})
         else:
             kept.append(branch)
     if kept:

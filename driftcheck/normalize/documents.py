@@ -15,6 +15,7 @@ from driftcheck.values import decode
 _SEPARATOR = re.compile(r"\n\ufeff?---([^\n]*)")
 _KIND = re.compile(r"""\nkind: *["']?(\w+)""")
 _JSON_START = re.compile(r'\s*\{\s*["}]')
+_EMPTY = re.compile(r"(?:\s|#.*|\.\.\.)*+")
 _SPACE = re.compile(r"\s*")
 _TOP_LEVEL = re.compile(r"\n[^ \n#]")
 _KEEPS_BLANKS = re.compile(r"\+(?<=[|>\d]\+)\d? *[#\n]")
@@ -78,7 +79,7 @@ class Reader:
 
     def file(self, name: str, data: bytes, wanted: Callable[[str], bool] = bool) -> list[Document]:
         try:
-            chunks = [chunk for chunk in split(decode(data)) if chunk.text and wanted(chunk.text)]
+            chunks = [chunk for chunk in split(decode(data)) if not _EMPTY.fullmatch(chunk.text) and wanted(chunk.text)]
         except YamlError as error:
             raise _unreadable(name, error.line, error) from None
         return [document for chunk in chunks for document in self.chunk(name, chunk)]

@@ -66,6 +66,11 @@ SCHEMA = (
         "A required field lost its default, so objects that relied on it are refused.",
     ),
     Rule(
+        "default-breaks-constraint",
+        "rejected",
+        "A default was added or lost in an object whose size or junctors then refuse it.",
+    ),
+    Rule(
         "required-field-missing",
         "rejected",
         "The candidate requires a field that it does not declare. The field is pruned, then missed.",
@@ -83,7 +88,7 @@ SCHEMA = (
     Rule(
         "null-refused",
         "rejected",
-        "`nullable` differs on a list item, a required field or an enum, so an explicit null is refused.",
+        "A list item or a required field is no longer `nullable`, so an explicit null is refused.",
     ),
     Rule("list-type-narrowed", "rejected", "A list became a set or a map, which refuses repeated items."),
     Rule("list-keys-narrowed", "rejected", "A list map lost a key, so items that differ only in it count as repeats."),
@@ -158,7 +163,7 @@ SCHEMA = (
     Rule(
         "null-handled-differently",
         "hazard",
-        "Only an explicit null in a list, a map or a free-form object is treated differently.",
+        "Only an explicit null in a list, a map, an enum or a free-form object is treated differently.",
     ),
     Rule(
         "description-changed",

@@ -6,7 +6,7 @@ pattern's structure is read here. RE2 itself says which characters each class or
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -65,6 +65,11 @@ def find_string(
     if any(_NAMES_OTHER_CHARACTERS.search(text) for text in texts):
         raise UndecidedError  # The alphabet was only a sample.
     return None
+
+
+def any_of(texts: Iterable[str]) -> str:
+    """A pattern that matches exactly these."""
+    return "^(?:" + "|".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text) for text in texts) + ")$"
 
 
 def _letters(machines: list["_Machine"], texts: Sequence[str]) -> list[str]:

@@ -103,3 +103,15 @@ FORMATS = {
     "k8sshortname": Format(_like(DNS_LABEL, 63), "a-b", "k8slongname"),
     "k8slongname": Format(_like(DNS_SUBDOMAIN, 253), "a.b"),
 }
+LENGTHS = {
+    **dict.fromkeys(("uuid", "uuid3", "uuid4", "uuid5"), (32, 36)),
+    "bsonobjectid": (24, 24),
+    "date": (10, 10),
+    "hostname": (1, 255),
+    "ipv4": (7, 45),
+    "ipv6": (2, 45),
+    "cidr": (4, 49),
+    "k8sshortname": (1, 63),
+    "k8slongname": (1, 253),
+}
+"""The shortest and longest string of the formats that have both. No format accepts an empty one."""

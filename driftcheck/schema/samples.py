@@ -4,12 +4,13 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from fractions import Fraction
 from typing import Any
 
 from driftcheck.model import Schema
 from driftcheck.schema import formats, nodes
-from driftcheck.schema.automata import UndecidedError, find_string
+from driftcheck.schema.automata import UndecidedError, any_of, find_string
 from driftcheck.schema.coerce import apply_defaults, prune
 from driftcheck.schema.validate import accepts
 from driftcheck.values import identity
@@ -18,7 +19,22 @@ LARGEST = 2000
 """No sample has more items, fields or characters than this."""
 _SIMPLEST_FIRST = ("string", "integer", "boolean", "number", "object", "array")
 _MOST_TRIES = 300
+_MOST_FROM_PATTERN = 4
 _MOST_NESTED_TEXT = 100_000
+
+
+_MOST_EFFORT = 5000
+_effort_left: ContextVar[Iterator[int] | None] = ContextVar("effort_left", default=None)
+
+
+@contextlib.contextmanager
+def bounded_effort() -> Iterator[None]:
+    """Searches nest, so one that cannot succeed takes exponential time. Within this, they give up together."""
+    token = _effort_left.set(iter(range(_MOST_EFFORT)))
+    try:
+        yield
+    finally:
+        _effort_left.reset(token)
 
 
 def fits(value: Any, node: Schema) -> bool:
@@ -31,7 +47,8 @@ def fits(value: Any, node: Schema) -> bool:
 def samples(node: Schema, also: Schema | None = None) -> Iterator[Any]:
     """Distinct values that fit `node`, simplest first. They try to meet the demands of `also` as well."""
     seen = set()
-    for value in itertools.islice(_guesses(node, also or {}), _MOST_TRIES):
+    effort = itertools.islice(_effort_left.get() or itertools.count(), _MOST_TRIES)
+    for _, value in zip(effort, _guesses(node, also or {}), strict=False):
         if (key := identity(value)) not in seen and len(key) < _MOST_NESTED_TEXT and fits(value, node):
             seen.add(key)
             yield value
@@ -53,13 +70,14 @@ def skeletons(node: Schema, also: Schema, given: dict[str, Any]) -> Iterator[dic
     if nodes.EMBEDDED in node or (nodes.EMBEDDED in also and nodes.child(node, "kind") is not None):
         base = {"apiVersion": "v1", "kind": "Example"} | base
     base = _with_fields(base, sorted(nodes.demanded(node) | nodes.demanded(also)), node, also)
-    spare = itertools.chain(node.get("properties", ()), (f"key{number}" for number in range(LARGEST)))
-    while len(base) < node.get("minProperties", 0) and (name := next(spare, None)):
+    size = min(node.get("minProperties", 0), LARGEST)
+    spare = itertools.chain(node.get("properties", ()), (f"key{number}" for number in range(size)))
+    while len(base) < size and (name := next(spare, None)) is not None:
         base = _with_fields(base, [name], node, also)
     yield base
     optional = [name for name in dict.fromkeys(mentioned_fields(node) + mentioned_fields(also)) if name not in base]
-    for size in range(1, len(optional) + 1):
-        for names in itertools.combinations(optional, size):
+    for count in range(1, len(optional) + 1):
+        for names in itertools.combinations(optional, count):
             yield _with_fields(base, names, node, also)
 
 
@@ -165,6 +183,14 @@ def _strings(node: Schema) -> Iterator[str]:
     yield "b" * min(max(least, 1), LARGEST)
     yield from strings_of_size(node, max(least, 1) + 1, most)
     yield ""
+    found: list[str] = []
+    with contextlib.suppress(UndecidedError):
+        while "pattern" in node and len(found) < _MOST_FROM_PATTERN:
+            text = find_string([node["pattern"]], [any_of(found)] if found else [], max(least, 1), most)
+            if text is None:
+                break
+            found.append(text)
+            yield text
 
 
 def _numbers(node: Schema, kind: str) -> Iterator[float]:

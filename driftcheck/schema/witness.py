@@ -12,6 +12,7 @@ _MOST_TRIES = 24
 _NAME = "witness"
 
 
+@samples.bounded_effort()
 def build_witness(claim: Claim, effect: str, reference: dict[str, Any], candidate: dict[str, Any] | None) -> Any:
     """An object that shows the claim when put through both canonical specs, or None. CEL is not evaluated."""
     served = nodes.served_versions(reference)

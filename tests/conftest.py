@@ -1,0 +1,90 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from tests.support import corpus, servers
+from tests.support.toolbox import BIN
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=int(os.environ.get("FUZZ_EXAMPLES", 150))
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if not (BIN / "kubectl").exists():
+        raise pytest.UsageError("The tests run real programs from .tools. Run make test, or make tools first.")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test sees the user's tokens, clusters, logins or programs, and GitHub is a server of our own."""
+    home = tmp_path_factory.mktemp("home")
+    empty = servers.GitHub()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("GITHUB_", "GH_", "HELM_", "DRIFTCHECK_")) or name == "PYTHONDONTWRITEBYTECODE":
+                patch.delenv(name)
+        variables = {
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "GITHUB_API_URL": empty.url,
+            "DRIFTCHECK_CACHE_DIR": home / "cache",
+            "DRIFTCHECK_DEBUG": "1",
+            "KUBECONFIG": home / "kubeconfig",
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            **dict.fromkeys(("HELM_CONFIG_HOME", "HELM_CACHE_HOME", "HELM_DATA_HOME", "DOCKER_CONFIG"), home),
+        }
+        for name, value in variables.items():
+            patch.setenv(name, str(value))
+        yield
+    empty.close()
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path_factory, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DRIFTCHECK_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture
+def github(monkeypatch):
+    server = servers.GitHub()
+    monkeypatch.setenv("GITHUB_API_URL", server.url)
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def web():
+    server = servers.Server()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def needs_corpus():
+    if not corpus.PAIRS:
+        pytest.skip("the corpus is absent; set DRIFTCHECK_CORPUS")
+
+
+@pytest.fixture
+def keda(needs_corpus, monkeypatch):
+    """KEDA's releases and charts on loopback: the GitHub server, and the chart's source."""
+    releases, charts = corpus.keda_servers()
+    monkeypatch.setenv("GITHUB_API_URL", releases.url)
+    yield releases, f"helm:{charts.url}/charts/keda"
+    releases.close()
+    charts.close()
+
+
+@pytest.fixture
+def system_program():
+    def find(*names):
+        path = next(filter(None, map(shutil.which, names)), None)
+        if path is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")
+        return path
+
+    return find

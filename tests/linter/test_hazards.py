@@ -1,0 +1,112 @@
+"""Each hazard beside a near twin that is quiet."""
+
+import base64
+import json
+from random import Random
+
+import pytest
+
+import driftcheck
+from driftcheck.schema.nodes import LIST_KEYS, LIST_TYPE, RULES
+from tests.support.build import STRING, as_yaml, chart, crd, obj, rules, version, webhook, write
+
+PORTS = {"type": "array", "items": obj(["containerPort"], containerPort={"type": "integer"})}
+CERTIFICATE = base64.b64encode(b"-----BEGIN CERTIFICATE-----\n").decode()
+TEXT = as_yaml(crd(STRING | {"enum": ["PLACE"]}))
+
+
+def lint(content, **options):
+    return rules(driftcheck.lint(write("crd.yaml", content), **options))
+
+
+@pytest.mark.parametrize(
+    ("rule", "trap", "twin"),
+    [
+        ("ports-list-map", crd(PORTS | {LIST_TYPE: "map", LIST_KEYS: ["containerPort"]}), crd(PORTS)),
+        ("key-dropped", crd(STRING | {"maxlength": 1}), crd(obj(maxlength=STRING))),
+        ("key-dropped", crd(version="v1"), crd()),
+        ("key-duplicated", TEXT.replace(b"  scope:", b"  group: a.b\n  scope:").replace(b"a.b", b"example.test"), TEXT),
+        (
+            "key-duplicated",
+            as_yaml(crd(plural="gadgets")) + b"kind: Service\n---\n" + TEXT,
+            as_yaml(crd(plural="gadgets")) + b"---\n" + TEXT,
+        ),
+        ("enum-boolean", TEXT.replace(b"PLACE", b"On"), TEXT.replace(b"PLACE", b'"On"')),
+        ("value-not-kept", crd(preserveUnknownFields=False), crd()),
+        ("value-not-kept", crd(obj(a=STRING) | {"required": []}), crd(obj(["a"], a=STRING))),
+        (
+            "value-not-kept",
+            crd(versions=[version(additionalPrinterColumns=[])]),
+            crd(versions=[version(subresources={"status": {}})]),
+        ),
+        (
+            "ca-bundle-placeholder",
+            crd(conversion=webhook(url="https://a.test", caBundle="Cg==")),
+            crd(conversion=webhook(url="https://a.test", caBundle=CERTIFICATE)),
+        ),
+    ],
+)
+def test_a_trap_and_its_twin(rule, trap, twin):
+    assert (lint(trap), lint(twin)) == ([rule], [])
+
+
+@pytest.mark.parametrize(
+    ("body", "since"),
+    [
+        (crd(STRING | {RULES: [{"rule": "true"}]}), 25),
+        (crd(STRING | {RULES: [{"rule": "true", "messageExpression": "'m'"}]}), 27),
+        (crd(versions=[version(selectableFields=[{"jsonPath": ".spec.x"}])]), 31),
+        (crd(STRING | {"format": "k8s-short-name"}), 34),
+    ],
+)
+def test_a_feature_newer_than_the_cluster(body, since):
+    assert (lint(body, kube_version=f"1.{since - 1}"), lint(body, kube_version=f"v1.{since}.0")) == (
+        ["feature-too-new"],
+        [],
+    )
+
+
+def test_the_size_for_client_side_apply_is_exact():
+    def sized(padding):
+        return crd(STRING | {"description": "<é&" + "a" * padding}, annotations={"own": "note"})
+
+    compact = (
+        json.dumps(sized(0), separators=(",", ":"), ensure_ascii=False).replace("<", "\\u003c").replace("&", "\\u0026")
+    )
+    room = 262144 - (48 + len(compact.encode()) + 1 + len("ownnote"))
+    assert (lint(sized(room)), lint(sized(room + 1))) == ([], ["too-big-for-apply"])
+
+
+@pytest.mark.parametrize(
+    ("file", "size", "expected"),
+    [
+        ("files/a", 600_000, []),
+        ("files/a", 730_000, ["release-nearly-too-big"]),
+        ("files/a", 800_000, ["release-too-big"]),
+        ("charts/sub/files/a", 800_000, []),
+    ],
+)
+def test_the_size_of_helms_secret(file, size, expected):
+    files = {
+        "crds/c.yaml": crd(),
+        "charts/sub/Chart.yaml": "apiVersion: v2\nname: sub\nversion: 1.0.0\n",
+        file: Random(0).randbytes(size),
+    }
+    assert rules(driftcheck.lint(chart("chart", files))) == expected
+
+
+@pytest.mark.parametrize(
+    ("namespace", "expected"), [("system", ["webhook-service-missing"]), ("{{ .Release.Namespace }}", [])]
+)
+def test_a_webhooks_service_must_be_the_charts(namespace, expected):
+    body = as_yaml(crd(conversion=webhook(service={"name": "hook", "namespace": "NS"}))).replace(
+        b"NS", namespace.encode()
+    )
+    service = as_yaml({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "hook"}})
+    assert rules(driftcheck.lint(chart("chart", {"templates/all.yaml": body + b"---\n" + service}))) == expected
+
+
+def test_check_shows_only_the_hazards_that_the_chart_adds():
+    trap = write("trap.yaml", crd(preserveUnknownFields=False))
+    assert rules(driftcheck.check(trap, trap)) == []
+    assert rules(driftcheck.check(write("clean.yaml", crd()), trap)) == ["value-not-kept"]
