@@ -59,7 +59,7 @@ def key_defaults(site: Site) -> Iterator[Claim]:
 
 def counted_defaults(site: Site) -> Iterator[Claim]:
     """Defaults are filled in before validation, so they count towards an object's size and its junctors."""
-    checks = {key: site.new[key] for key in _COUNTING if key in site.new and same(site.new[key], site.old.get(key))}
+    checks = {key: site.new[key] for key in _COUNTING if key in site.new}
     if not checks or "enum" in site.old:
         return
     old, new = (
@@ -67,7 +67,8 @@ def counted_defaults(site: Site) -> Iterator[Claim]:
         for node in (site.old, site.new)
     )
     for value in junctors.objects_to_try(site.old, checks, old | new) if not same(old, new) else ():
-        if samples.fits(value, site.old) and not accepts(apply_defaults(value, site.new), checks):
+        before, after = (accepts(apply_defaults(value, node), checks) for node in (site.old, site.new))
+        if before and not after and samples.fits(value, site.old):
             message = (
                 f"An object such as {show(value)} is refused: with the defaults of {site.sides.new}, it breaks "
                 f"{' or '.join(checks)}."

@@ -68,12 +68,21 @@ def git(directory: str | Path, *arguments: str) -> str:
         import git as gitpython
     except ImportError:
         raise CheckError("git is not on PATH. Install it.") from None
-    environment: dict[str, str | None] = {**dict.fromkeys(_REPOSITORY_VARIABLES), **_ENVIRONMENT}
+    # GitPython can add to the environment, but not take from it.
+    unset = [word for name in _REPOSITORY_VARIABLES if name in os.environ for word in ("-u", name)]
+    command = [
+        *(["env", *unset] if unset else []),
+        "git",
+        "-c",
+        "core.hooksPath=" + os.devnull,
+        "-c",
+        "core.autocrlf=false",
+    ]
     status, output, errors = gitpython.Git(directory).execute(
-        ["git", "-c", "core.hooksPath=" + os.devnull, "-c", "core.autocrlf=false", *arguments],
+        [*command, *arguments],
         with_extended_output=True,
         with_exceptions=False,
-        env=environment,
+        env=_ENVIRONMENT,
         kill_after_timeout=None if os.name == "nt" else limits.seconds(),
     )
     if status:

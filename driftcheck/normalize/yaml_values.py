@@ -39,6 +39,7 @@ def parse(text: str, most_nodes: int = limits.NODES, resolve: Callable[[str], An
         return _build(yaml.CBaseLoader(text.encode()), most_nodes, resolve)
     except yaml.MarkedYAMLError as error:
         problem = " ".join(filter(None, (error.problem, error.context)))
+        problem = TOO_DEEP if "nesting depth" in problem else problem  # Newer libyaml has a limit of its own.
         raise YamlError(problem, error.problem_mark.line if error.problem_mark else 0) from None
     except yaml.reader.ReaderError as error:
         raise YamlError(error.reason, text.encode().count(b"\n", 0, error.position)) from None

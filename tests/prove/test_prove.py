@@ -1,0 +1,229 @@
+"""Against a real etcd and kube-apiserver."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import driftcheck
+from driftcheck.differ.crds import compare
+from driftcheck.differ.site import Sides
+from driftcheck.net.session import Session
+from driftcheck.prove.server import Server
+from driftcheck.prove.trials import Trial, refusal_of, run_trials, verdict
+from driftcheck.rules import RULES
+from driftcheck.schema.admit import admit
+from driftcheck.schema.nodes import RULES as CEL
+from driftcheck.schema.witness import build_witness
+from tests.support import generate
+from tests.support.build import (
+    BARE,
+    COMMAND,
+    DEMO,
+    FREE,
+    STRING,
+    as_yaml,
+    chart,
+    crd,
+    error,
+    obj,
+    parsed,
+    result,
+    results,
+    rules,
+    run,
+    version,
+    widget,
+    write,
+)
+from tests.support.corpus import KEDA, PAIRS, keda_chart, keda_release, truth
+
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Session() as session:
+        yield Server(session)
+
+
+def processes_under(directory):
+    lines = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True, check=True).stdout.splitlines()
+    return [line for line in lines if str(directory) in line]
+
+
+def test_mutated_schemas_behave_on_the_server_as_claimed(server):
+    random = Random(int(os.environ.get("PROVE_SEED", 1)))
+    probes, claimed = [], []
+    for before, after in (generate.pair(random) for _ in range(int(os.environ.get("PROVE_PAIRS", 40)))):
+        old, new = parsed(crd(before)), parsed(crd(after))
+        assert refusal_of(server, old) is refusal_of(server, new) is None
+        probes += [
+            Trial(old, new, widget(generate.value(random, schema))) for schema in (before, after) for _ in range(3)
+        ]
+        for claim in compare(old, new, Sides()):
+            effect = RULES[claim.rule].effect
+            if effect in ("pruned", "rejected") and (witness := build_witness(claim, effect, old.spec, new.spec)):
+                claimed.append((effect, Trial(old, new, witness)))
+    outcomes = run_trials(server, probes + [trial for _, trial in claimed])
+    for trial, outcome in zip(probes, outcomes, strict=False):
+        for side, reply in ((trial.old, outcome.before), (trial.new, outcome.after)):
+            ours = admit(trial.sent, side.spec)
+            assert (ours.code, (ours.stored or {}).get("spec")) == (reply.code, (reply.stored or {}).get("spec")), (
+                side.spec,
+                trial.sent,
+                reply.words,
+            )
+    proofs = [
+        verdict(effect, trial.sent, outcome)
+        for (effect, trial), outcome in zip(claimed, outcomes[len(probes) :], strict=True)
+    ]
+    assert len(proofs) > 10 and [proof for proof in proofs if proof[0] != "confirmed"] == []
+
+
+def test_the_linter_agrees_with_the_server_on_mutated_crds(server):
+    random = Random(int(os.environ.get("PROVE_SEED", 1)))
+    for _ in range(int(os.environ.get("PROVE_PAIRS", 40)) * 8):
+        body = crd(generate.mutated(random, generate.schema(random, 2)))
+        words = refusal_of(server, parsed(body))
+        assert generate.is_valid(body) == (words is None), (body, words)
+
+
+def test_a_wrong_claim_is_refuted(server):
+    (outcome,) = run_trials(server, [trial := Trial(parsed(crd(FREE)), parsed(crd(FREE)), widget({"a": 1}))])
+    assert [verdict(effect, trial.sent, outcome)[0] for effect in ("pruned", "rejected")] == ["refuted", "refuted"]
+
+
+def test_a_cluster_as_either_side(server, monkeypatch):
+    access = server._access
+    kubeconfig = {
+        "current-context": "test",
+        "clusters": [{"name": "c", "cluster": {"server": access.home, "certificate-authority": access.ca_file}}],
+        "users": [{"name": "u", "user": {"token": access.authorization.removeprefix("Bearer ")}}],
+        "contexts": [{"name": "test", "context": {"cluster": "c", "user": "u"}}],
+    }
+    assert "kubectl" in error(driftcheck.lint("kube:"))
+    monkeypatch.setenv("KUBECONFIG", write("kubeconfig", kubeconfig))
+    first, second = version(FREE), version(FREE, "v2")
+    installed = crd(versions=[first | {"storage": False}, second])
+    assert "API groups" in error(driftcheck.diff("kube:", write("same.yaml", installed)))
+    foreign = crd(group="other.test") | {"metadata": {"name": "widgets.other.test"}}
+    assert [server.call("POST", CRDS, body).code for body in (installed, foreign)] == [201, 201]
+    assert rules(driftcheck.diff("kube:", "same.yaml")) == rules(driftcheck.check("same.yaml", "kube:test")) == []
+    dropping = chart("chart", {"templates/c.yaml": crd(versions=[second])})
+    assert rules(driftcheck.diff("kube:", dropping)) == ["version-missing"]
+    for _ in range(20):  # The server's own controllers are writing the status too.
+        live = server.call("GET", f"{CRDS}/widgets.example.test").body
+        if (
+            server.call(
+                "PUT",
+                f"{CRDS}/widgets.example.test/status",
+                live | {"status": live["status"] | {"storedVersions": ["v1", "v2"]}},
+            ).code
+            == 200
+        ):
+            break
+    assert rules(driftcheck.diff("kube:", dropping)) == ["stored-version-dropped", "version-missing"]
+    assert "get-contexts" in error(driftcheck.lint("kube:nowhere"))
+    assert [server.call("DELETE", f"{CRDS}/{body['metadata']['name']}").code for body in (installed, foreign)] == [
+        200,
+        200,
+    ]
+
+
+def test_prove_marks_findings_finds_what_needs_cel_and_leaves_nothing(tmp_path, web):
+    costly = {"type": "array", "items": STRING, CEL: [{"rule": "self.all(a, self.exists_one(b, a == b))"}]}
+    guarded = {CEL: [{"rule": "!has(self.a) || self.a != 'no'"}]}
+    write("old.yaml", as_yaml(crd(obj(a=STRING, b=STRING)), crd(plural="gones")))
+    write("new.yaml", as_yaml(crd(obj(a=STRING) | guarded), crd(costly, plural="costs"), crd({}, plural="untypeds")))
+    write("mine.yaml", as_yaml(widget({"b": "kept"}), widget({"a": "no"}, "refused")))
+    (scratch := tmp_path / "scratch").mkdir()
+    write(
+        "kubeconfig",
+        {
+            "current-context": "c",
+            "clusters": [{"name": "c", "cluster": {"server": web.url}}],
+            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        },
+    )
+    found = result(
+        "diff",
+        "old.yaml",
+        "new.yaml",
+        "--prove",
+        "--offline",
+        "--manifests",
+        "mine.yaml",
+        code=1,
+        TMPDIR=str(scratch),
+        KUBECONFIG="kubeconfig",
+    )
+    proofs = {finding["rule"]: finding for finding in found["findings"] if finding["severity"] == "error"}
+    confirmed = ("field-missing", "crd-missing", "server-refused", "type-invalid", "object-pruned", "object-rejected")
+    assert {rule: finding["proof"] for rule, finding in proofs.items()} == dict.fromkeys(confirmed, "confirmed") | {
+        "cel-narrowed": "unproven"
+    }
+    assert (
+        "exceeds budget" in proofs["server-refused"]["proof_detail"]
+        and "unknown field" in proofs["field-missing"]["proof_detail"]
+    )
+    assert (list(scratch.iterdir()), processes_under(scratch), web.requests) == ([], [], [])
+
+
+@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM])
+def test_an_interruption_leaves_nothing(tmp_path, interruption):
+    (scratch := tmp_path / "scratch").mkdir()
+    write(
+        "driftcheck.toml",
+        "".join(
+            f'[[target]]\nname = "{name}"\nchart = "{DEMO}/chart"\nrelease = "{DEMO}/release.yaml"\n' for name in "ab"
+        ),
+    )
+    with subprocess.Popen(
+        [*COMMAND, "check", "--prove"],
+        env=os.environ | {"TMPDIR": str(scratch)},
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while not list(scratch.rglob("apiserver.key")) and process.poll() is None:
+            time.sleep(0.05)
+        process.send_signal(interruption)
+        assert (process.communicate()[1], process.returncode) == (b"Interrupted.\n", 130)
+    assert (list(scratch.iterdir()), processes_under(scratch)) == ([], [])
+
+
+def test_without_a_server_build_it_says_so():
+    Path("empty").mkdir()
+    said = run("lint", write("c.yaml", crd(BARE)), "--prove", "--offline", code=2, PATH="empty").stderr
+    assert "--prove needs etcd and kube-apiserver" in said
+
+
+def test_the_server_confirms_the_corpus(needs_corpus):
+    sides = [
+        (keda_chart(number), keda_release(answer["app_version"]), [])
+        for number, answer in truth(KEDA).items()
+        if answer["expect"] == "fail"
+    ]
+    sides += [
+        (pair / "chart.tgz", pair / "release.yaml.gz", truth(pair)["helm_set"])
+        for pair in PAIRS
+        if truth(pair)["expect"] == "fail"
+    ]
+    write(
+        "driftcheck.toml",
+        "".join(
+            f'[[target]]\nname = "t{index}"\nchart = "{side[0]}"\nrelease = "{side[1]}"\nset = {json.dumps(side[2])}\n'
+            for index, side in enumerate(sides)
+        ),
+    )
+    findings = [finding for item in results("check", "--prove", code=1) for finding in item["findings"]]
+    proofs = Counter(finding["proof"] for finding in findings if finding["effect"] in ("pruned", "rejected"))
+    print(proofs)
+    assert proofs["confirmed"] >= 0.9 * proofs.total()
+    assert not any(finding["proof"] == "refuted" or finding["rule"] == "server-refused" for finding in findings)

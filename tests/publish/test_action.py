@@ -1,0 +1,111 @@
+"""The Action's own shell steps, run as the runner runs them."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.support.build import BARE, FREE, chart, crd, write
+from tests.support.servers import WORKFLOW_TOKEN
+from tests.support.toolbox import ROOT
+
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+WORKFLOWS = sorted([*(ROOT / ".github/workflows").iterdir(), *(ROOT / "driftcheck/workflows").iterdir()])
+
+
+@pytest.fixture(scope="module")
+def runner_temp(tmp_path_factory):
+    return tmp_path_factory.mktemp("runner")
+
+
+def act(runner_temp, **inputs):
+    """The exit status, the outputs, the log and the summary."""
+    context = {"github.token": WORKFLOW_TOKEN, "steps.python.outputs.python-path": sys._base_executable}
+
+    def expand(text):
+        return re.sub(r"\$\{\{ (\S+) \}\}", lambda found: context.get(found[1], ""), text)
+
+    context |= {
+        f"inputs.{name}": inputs.get(name, expand(spec.get("default", ""))) for name, spec in ACTION["inputs"].items()
+    }
+    runner = {
+        "RUNNER_TEMP": str(runner_temp),
+        "GITHUB_ACTION_PATH": str(ROOT),
+        "GITHUB_OUTPUT": "output",
+        "GITHUB_STEP_SUMMARY": write("summary", ""),
+    }
+    log = ""
+    for step in (step for step in ACTION["runs"]["steps"] if "run" in step):
+        assert "${{" not in step["run"] and step["shell"] == "bash"
+        if step["name"].startswith("Install") and (runner_temp / "driftcheck").exists():
+            continue
+        write("output", "")
+        environment = os.environ | runner | {name: expand(value) for name, value in step.get("env", {}).items()}
+        done = subprocess.run(
+            ["bash", "--noprofile", "--norc", "-eo", "pipefail", write("step.sh", step["run"])],
+            env=environment,
+            capture_output=True,
+            text=True,
+        )
+        log += done.stdout + done.stderr
+        context |= {
+            f"steps.{step.get('id')}.outputs.{line.partition('=')[0]}": line.partition("=")[2]
+            for line in Path("output").read_text().splitlines()
+        }
+        if done.returncode:
+            break
+    return (
+        done.returncode,
+        {name: expand(spec["value"]) for name, spec in ACTION["outputs"].items()},
+        log,
+        Path("summary").read_text(),
+    )
+
+
+def test_the_steps_for_a_pass_drift_and_could_not_check(runner_temp, github, monkeypatch):
+    write("release.yaml", crd(FREE))
+    chart("good chart", {"crds/c.yaml": crd(FREE)})
+    chart("bad", {"crds/c.yaml": crd(BARE)})
+    code, outputs, log, summary = act(
+        runner_temp, release="release.yaml", chart="good chart", set="a=$(touch owned)\r\n\nb=`touch owned`"
+    )
+    assert (code, outputs["status"], outputs["errors"]) == (0, "pass", "0"), log
+    assert "driftcheck passed" in summary and not os.path.exists("owned")
+
+    monkeypatch.setenv("GITHUB_REPOSITORY", "acme/charts")
+    monkeypatch.setenv("GITHUB_EVENT_PATH", write("event.json", '{"pull_request": {"number": 1}}'))
+    code, outputs, log, summary = act(runner_temp, release="release.yaml", chart="bad", comment="true")
+    assert (code, outputs["status"], outputs["errors"], len(github.comments)) == (1, "fail", "1", 1)
+    assert "::error file=bad/crds/c.yaml,line=" in log and "driftcheck failed" in summary
+    assert json.loads(Path(outputs["report"]).read_text())["results"][0]["status"] == "fail"
+    shutil.copy(outputs["report"], write("reports/a/report.json", ""))
+
+    for inputs in ({"release": "github:acme/gone", "chart": "bad"}, {"fail-on": "sometimes"}, {"command": "init"}):
+        code, outputs, log, _ = act(runner_temp, **inputs)
+        assert (code, outputs["status"]) == (2, "error") and "::error" in log
+
+    write(
+        "driftcheck.toml",
+        "".join(
+            f'[[target]]\nname = "{name}"\nchart = "bad"\nrelease = "release.yaml"\n' for name in ("widget", "died")
+        ),
+    )
+    assert act(runner_temp, command="targets")[1]["targets"] == '["widget", "died"]'
+    assert act(runner_temp, command="report", arguments="reports/*/report.json")[0] == 1
+    code, _, log, _ = act(runner_temp, command="report", arguments="reports/*/report.json", config="driftcheck.toml")
+    assert code == 2 and "No report covers died" in log
+
+
+@pytest.mark.parametrize("workflow", WORKFLOWS, ids=lambda path: path.name)
+def test_actionlint_passes_with_the_actions_inputs_known(workflow):
+    os.mkdir(".git")
+    shutil.copy(ROOT / "action.yml", ".")
+    local = write(".github/workflows/local.yml", workflow.read_text().replace("OWNER/driftcheck@REF", "./"))
+    done = subprocess.run(["actionlint", workflow, local], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

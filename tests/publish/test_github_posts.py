@@ -1,0 +1,134 @@
+"""The real command against a loopback GitHub."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.build import BARE, FREE, STRING, crd, obj, run, write
+from tests.support.servers import BOT, FORK_TOKEN, PERSONAL_TOKEN, WORKFLOW_TOKEN
+
+# Stored in people's repositories. A later release must go on finding exactly these.
+COMMENT_MARKER = "<!-- driftcheck:comment v1 key= -->"
+ISSUE_MARKER = "<!-- driftcheck:issue v1 target=my%2Dchart -->"
+
+
+@pytest.fixture(autouse=True)
+def workflow(github, monkeypatch):
+    write("release.yaml", crd(FREE))
+    write("driftcheck.toml", '[[target]]\nname = "my-chart"\nchart = "chart.yaml"\nrelease = "release.yaml"\n')
+    variables = {
+        "GITHUB_TOKEN": WORKFLOW_TOKEN,
+        "GITHUB_REPOSITORY": "acme/charts",
+        "GITHUB_STEP_SUMMARY": "summary.md",
+    }
+    for name, value in (
+        variables | {"GITHUB_EVENT_PATH": write("event.json", json.dumps({"pull_request": {"number": 7}}))}
+    ).items():
+        monkeypatch.setenv(name, value)
+
+
+def check(schema, *flags, **options):
+    write("chart.yaml", "broken: [" if schema is None else crd(schema))
+    return run("check", *flags, **options)
+
+
+@pytest.mark.parametrize(("token", "login"), [(WORKFLOW_TOKEN, BOT), (PERSONAL_TOKEN, "maintainer")])
+def test_one_comment_among_130_others_and_a_pasted_marker(github, monkeypatch, token, login):
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+    for number in range(128):
+        github.add_comment(f"comment {number}")
+    pasted = [github.add_comment(COMMENT_MARKER + "\nmine now", author) for author in ("mallory", "another-app[bot]")]
+    check(FREE, "--comment", code=0)
+    assert github.writes == []
+    check(BARE, "--comment", code=1)
+    ours = github.comments[-1]
+    assert ours["user"]["login"] == login
+    assert (
+        ours["body"].startswith(COMMENT_MARKER + "\n### driftcheck failed")
+        and "silently lose fields of `widgets.example.test`" in ours["body"].partition("<details>")[0]
+    )
+    assert '"kind": "Widget"' in ours["body"].partition("<details>")[2]
+    check(BARE, "--comment", code=1)
+    assert github.writes == ["POST"]
+    check(None, "--comment", code=2)
+    assert "could not check" in ours["body"]
+    check(FREE, "--comment", code=0)
+    assert "resolved" in ours["body"] and len(github.comments) == 131
+    assert all(comment["body"].endswith("mine now") for comment in pasted)
+
+
+def test_a_forks_token_gives_a_warning_a_summary_and_the_verdict(github):
+    said = check(BARE, "--comment", code=1, GITHUB_TOKEN=FORK_TOKEN).stderr
+    assert "warning" in said and "pull-requests: write" in said
+    assert Path("summary.md").read_text().count("driftcheck failed") == 1 and github.comments == []
+
+
+def test_5000_findings_fit_in_a_comment_and_an_issue(github):
+    write("release.yaml", crd(obj(**{f"field{number}": STRING for number in range(5000)})))
+    check(
+        obj(**{f"field{number}": STRING | {"maxLength": number} for number in range(5000)}),
+        "--comment",
+        "--issue",
+        code=1,
+    )
+    for body in (github.comments[0]["body"], github.issues[0]["body"]):
+        assert "5000 errors" in body and "does not fit" in body
+        assert body.count("<details>") == body.count("</details>") and body.count("```") % 2 == 0
+
+
+@pytest.mark.parametrize("flag", ["--comment", "--issue"])
+@pytest.mark.parametrize("was_carried_out", [True, False])
+def test_a_write_whose_answer_is_lost_is_posted_once(github, flag, was_carried_out):
+    def lose(handler, request):
+        return None if was_carried_out and github.answer(request) else (502, {}, b"")
+
+    github.fail("POST", lose)
+    check(BARE, flag, code=1)
+    assert len(github.comments + github.issues) == 1
+
+
+def test_a_write_follows_a_renamed_repository_with_its_body(github):
+    github.renamed["acme/charts"] = "acme/renamed"
+    check(BARE, "--comment", code=1)
+    assert "driftcheck failed" in github.comments[0]["body"]
+
+
+def test_an_issues_whole_life(github):
+    for _ in range(110):
+        github.add_issue("another of the bot's", BOT)
+    decoys = [github.add_issue(ISSUE_MARKER, "mallory"), github.add_issue(ISSUE_MARKER, BOT, pull_request={})]
+    check(FREE, "--issue", code=0)
+    check(None, "--issue", code=2)
+    assert github.writes == []
+    check(BARE, "--issue", "--fail-on", "never", code=0)
+    issue = github.issues[-1]
+    assert issue["title"] == "CRD drift: my-chart" and issue["body"].startswith(ISSUE_MARKER)
+    for _ in range(110):
+        github.add_issue("a later one", BOT)
+    check(BARE | {"description": "The lines move, the findings do not."}, "--issue", code=1)
+    assert github.writes == ["POST"]
+    check(STRING, "--issue", code=1)
+    assert "type-narrowed" in issue["body"]
+    check(None, "--issue", code=2)
+    assert issue["state"] == "open"
+    check(FREE, "--issue", code=0)
+    assert (issue["state"], issue["state_reason"]) == ("closed", "completed")
+    check(BARE, "--issue", code=1)
+    assert issue["state"] == "open" and github.writes == ["POST", "PATCH", "PATCH", "PATCH"]
+    issue.update(state="closed", state_reason="not_planned")
+    check(BARE, "--issue", code=1)
+    assert issue["state"] == "closed" and all(
+        decoy["body"] == ISSUE_MARKER and decoy["state"] == "open" for decoy in decoys
+    )
+
+
+def test_what_stops_a_post_is_named_and_the_report_is_still_shown(github):
+    done = check(BARE, "--issue", code=2, GITHUB_TOKEN=FORK_TOKEN)
+    assert "issues: write" in done.stderr and "FAIL" in done.stdout
+    assert "GITHUB_REPOSITORY" in check(BARE, "--issue", code=2, GITHUB_REPOSITORY="").stderr
+    assert "no pull request" in check(BARE, "--comment", code=1, GITHUB_EVENT_PATH=write("push.json", "{}")).stderr
+    github.has_issues = False
+    assert "disabled" in check(BARE, "--issue", code=2).stderr
+    github.quota = 0
+    assert "resets at" in check(BARE, "--comment", code=2).stderr
