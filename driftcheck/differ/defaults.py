@@ -5,7 +5,7 @@ from typing import Any
 
 from driftcheck.differ import junctors
 from driftcheck.differ.site import Site
-from driftcheck.model import Claim, Schema
+from driftcheck.model import Claim, Schema, Steps
 from driftcheck.schema import nodes, samples
 from driftcheck.schema.coerce import apply_defaults
 from driftcheck.schema.validate import accepts
@@ -28,10 +28,20 @@ def default_value(site: Site) -> Iterator[Claim]:
     if site.holder != "field":
         if "nullable" not in site.old and "nullable" not in site.new:
             yield site.claim("null-handled-differently", f"Only an explicit null is affected: {contrast}.", "default")
+    elif new is not None and not accepts(new, site.new):
+        yield unusable_default(site.steps, site.old.get("default"), site.new["default"], site)
     elif not site.is_key:
         yield site.claim(
             "default-changed", f"An object that omits this field is stored differently: {contrast}.", "default"
         )
+
+
+def unusable_default(steps: Steps, old: Any, new: Any, site: Site) -> Claim:
+    """Below additionalProperties the server installs such a default, and then refuses the objects that get it."""
+    message = (
+        f"An object that omits this field is refused: {site.sides.new} gives it {show(new)}, which breaks its schema."
+    )
+    return Claim("default-breaks-constraint", message, steps, old, new, probe=steps[:-1])
 
 
 def key_defaults(site: Site) -> Iterator[Claim]:
@@ -62,10 +72,7 @@ def counted_defaults(site: Site) -> Iterator[Claim]:
     checks = {key: site.new[key] for key in _COUNTING if key in site.new}
     if not checks or "enum" in site.old:
         return
-    old, new = (
-        {name: field["default"] for name, field in node.get("properties", {}).items() if "default" in field}
-        for node in (site.old, site.new)
-    )
+    old, new = nodes.defaults(site.old), nodes.defaults(site.new)
     for value in junctors.objects_to_try(site.old, checks, old | new) if not same(old, new) else ():
         before, after = (accepts(apply_defaults(value, node), checks) for node in (site.old, site.new))
         if before and not after and samples.fits(value, site.old):

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
+from driftcheck.differ.defaults import unusable_default
 from driftcheck.differ.site import Site
 from driftcheck.model import ITEMS, VALUES, Claim, Schema, Steps
 from driftcheck.schema import nodes, samples
@@ -83,7 +84,9 @@ def missing_field(site: Site, name: str, field: Schema) -> Claim:
 
 def extra_field(site: Site, name: str, field: Schema) -> Iterator[Claim]:
     steps: Steps = (*site.steps, name)
-    if "default" in field:
+    if "default" in field and not samples.fits(field["default"], field):
+        yield unusable_default(steps, None, field["default"], site)
+    elif "default" in field:
         message = f"Objects gain this field, set to {show(field['default'])}: only {site.sides.new} has it."
         yield Claim("default-changed", message, steps, None, field["default"])
     elif name not in site.new.get("required", ()):

@@ -66,7 +66,7 @@ def objects_to_try(wide: Schema, checks: Schema, defaulted: Container[str]) -> I
         yield from itertools.islice(samples.variants(wide, name), 1)
     if "maxProperties" in checks:
         written = {name: field for name, field in wide.get("properties", {}).items() if name not in defaulted}
-        room = checks["maxProperties"] - sum("default" in field for field in wide.get("properties", {}).values())
+        room = checks["maxProperties"] - len(nodes.defaults(wide))
         yield from samples.objects_of_size(wide | {"properties": written}, room)
 
 

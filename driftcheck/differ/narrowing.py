@@ -16,20 +16,19 @@ from driftcheck.model import Schema
 from driftcheck.schema import formats, nodes, samples
 from driftcheck.schema.automata import UndecidedError, any_of, find_string
 from driftcheck.schema.coerce import apply_defaults
-from driftcheck.schema.validate import accepts, is_multiple
+from driftcheck.schema.validate import INT64, accepts, for_integers, is_multiple
 from driftcheck.values import kind_of, same
 
-_INT64 = 2**63
 _MOST_LISTED = 256
+_SIZES = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 
 # Each keyword that can refuse a value, with its subject and the keyword that modifies it.
-_BOUNDS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "multipleOf")
 KEYWORDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "type": ("type", (nodes.INT_OR_STRING,)),
     "enum": ("enum", ()),
     "minimum": ("bound", ("exclusiveMinimum",)),
     "maximum": ("bound", ("exclusiveMaximum",)),
-    **dict.fromkeys(_BOUNDS, ("bound", ())),
+    **dict.fromkeys((*_SIZES, "multipleOf"), ("bound", ())),
     "pattern": ("pattern", ()),
     "format": ("format", ()),
     **dict.fromkeys(nodes.JUNCTORS, ("junctor", ())),
@@ -57,7 +56,8 @@ def narrowings(wide: Schema, narrow: Schema) -> Iterator[Narrowing]:
             if refused := tuple(value for value in values if not accepts(value, check)):
                 yield Narrowing(keyword, refused)
         elif (guesses := _guesses(keyword, wide, narrow, shared)) is not None:
-            examples = _refused(guesses.examples, wide, check) or _refused(samples.samples(wide), wide, check)
+            others = () if keyword in _SIZES else samples.samples(wide)
+            examples = _refused(guesses.examples, wide, check) or _refused(others, wide, check)
             yield Narrowing(keyword, examples, guesses.decided or bool(examples))
 
 
@@ -108,7 +108,8 @@ def _guesses(keyword: str, wide: Schema, narrow: Schema, shared: frozenset[str])
             return None
         return Narrowing(keyword, tuple(junctors.probes(wide, check, narrowings)), decided=False)
     if keyword in ("minimum", "maximum", "multipleOf"):
-        return _number(keyword, wide, narrow, "number" not in shared) if "integer" in shared else None
+        whole = _number(keyword, for_integers(wide), for_integers(narrow), True) if "integer" in shared else None
+        return whole or (_number(keyword, wide, narrow, False) if "number" in shared else None)
     if keyword in ("pattern", "format"):
         if "string" not in shared:
             return None
@@ -122,6 +123,8 @@ def _string(
 ) -> Narrowing | None:
     matching = [wide["pattern"]] if "pattern" in wide else []
     least, most = max(least, wide.get("minLength", 0)), min(most, wide.get("maxLength", math.inf))
+    if not matching and not avoiding:
+        return Narrowing(keyword, tuple(samples.strings_of_size({}, least, most)))
     try:
         text = find_string(matching, avoiding, least, most)
     except UndecidedError:
@@ -171,11 +174,11 @@ def _number(keyword: str, wide: Schema, narrow: Schema, integers_only: bool) -> 
     old = sign * Fraction(str(wide[keyword])) if keyword in wide else None
     if step:
         edge = (math.floor(new / step) if flag in narrow else math.ceil(new / step) - 1) * step
-        if (integers_only and edge <= -_INT64) or not accepts(samples.as_number(sign * edge), part(wide, keyword)):
+        if (integers_only and abs(edge) > INT64) or not accepts(samples.as_number(sign * edge), part(wide, keyword)):
             return None
-        edges = [edge]
+        edges = [Fraction(sign), edge] if abs(edge) > 2**53 else [edge]
     elif old is not None and (old, flag in wide) >= (new, flag in narrow):
         return None
     else:
-        edges = [new, new - 1, *([] if old is None else [old, (old + new) / 2])]
+        edges = [new, new - Fraction(1, 4), *([] if old is None else [old, (old + new) / 2])]
     return Narrowing(keyword, tuple(samples.as_number(sign * edge) for edge in edges))

@@ -39,7 +39,7 @@ REFUSALS = Rules(
 )
 SPEC_HAZARDS = Rules(
     (hazards.dropped_keys, hazards.unkept_values, hazards.newer_fields, packaging.ca_bundle),
-    (hazards.ports, hazards.boolean_enum, hazards.newer_keywords, hazards.empty_keywords),
+    (hazards.ports, hazards.boolean_enum, hazards.cast_bounds, hazards.newer_keywords, hazards.empty_keywords),
 )
 FILE_HAZARDS = Rules((hazards.duplicate_keys, packaging.apply_size))
 

@@ -8,6 +8,7 @@ from driftcheck.model import Claim
 from driftcheck.normalize.crd import Crd
 from driftcheck.normalize.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
 from driftcheck.schema import nodes
+from driftcheck.schema.validate import INT64
 from driftcheck.values import show
 from driftcheck.versions import KubeVersion
 
@@ -39,6 +40,19 @@ def boolean_enum(node: Node, kube: KubeVersion) -> Iterator[Claim]:
             "No string can match a boolean in this enum. YAML reads on, off, yes, no, y and n as booleans: quote them."
         )
         yield Claim("enum-boolean", message, node.steps, None, node.schema["enum"])
+
+
+def cast_bounds(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+    if node.schema.get("maximum", 0) >= INT64 - 512:  # As a float, which is how the server holds it, that is 2**63.
+        message = (
+            "Every integer here can be refused: the server casts this maximum to int64, where it overflows. Remove it."
+        )
+        yield Claim("bound-miscast", message, node.steps, None, node.schema["maximum"])
+    elif 0 < node.schema.get("multipleOf", 1) < 1:
+        message = (
+            "Every whole number here is refused: for those, the server casts this multipleOf to 0. Use a CEL rule."
+        )
+        yield Claim("bound-miscast", message, node.steps, None, node.schema["multipleOf"])
 
 
 def newer_keywords(node: Node, kube: KubeVersion) -> Iterator[Claim]:

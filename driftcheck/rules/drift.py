@@ -68,7 +68,7 @@ SCHEMA = (
     Rule(
         "default-breaks-constraint",
         "rejected",
-        "A default was added or lost in an object whose size or junctors then refuse it.",
+        "A default breaks its own schema, or was added or lost in an object whose size or junctors then refuse it.",
     ),
     Rule(
         "required-field-missing",

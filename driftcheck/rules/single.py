@@ -176,6 +176,13 @@ HAZARDS = (
         "Quote the value.",
     ),
     Rule(
+        "bound-miscast",
+        "hazard",
+        "The server casts a bound to int64 before it checks a whole number. `maximum: 9223372036854775807` overflows "
+        "on amd64, and `multipleOf: 0.5` becomes 0. Both then refuse every whole number.",
+        "Remove the bound, or state it as a CEL rule.",
+    ),
+    Rule(
         "value-not-kept",
         "hazard",
         "The server omits `preserveUnknownFields: false`, empty lists and similar values, so Argo CD sees a "

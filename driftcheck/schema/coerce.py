@@ -34,5 +34,5 @@ def apply_defaults(value: Any, node: Schema) -> Any:
     if not isinstance(value, dict):
         return value
     declared, rest = node.get("properties", {}), nodes.others(node) or nodes.ANYTHING
-    missing = {name: field["default"] for name, field in declared.items() if "default" in field and name not in value}
+    missing = {name: default for name, default in nodes.defaults(node).items() if name not in value}
     return {name: apply_defaults(entry, declared.get(name, rest)) for name, entry in (value | missing).items()}

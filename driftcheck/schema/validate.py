@@ -8,6 +8,8 @@ from driftcheck.model import Schema, Steps
 from driftcheck.schema import formats, nodes, patterns
 from driftcheck.values import identity, kind_of, same, show
 
+INT64 = 2**63
+
 
 class Refusal(NamedTuple):
     keys: Steps
@@ -62,7 +64,14 @@ def _string(value: str, node: Schema) -> Iterator[str]:
         yield f"{show(value)} is not of the format {node['format']}"
 
 
+def for_integers(node: Schema) -> Schema:
+    """The server holds an integer to bounds that it has cast to int64: it cuts off fractions, and overflows."""
+    cast = {key: int(node[key]) for key in ("minimum", "maximum", "multipleOf") if key in node}
+    return node | {key: value if value < INT64 else -INT64 for key, value in cast.items()}
+
+
 def _number(value: float, node: Schema) -> Iterator[str]:
+    node = for_integers(node) if isinstance(value, int) else node
     if "minimum" in node and (value <= node["minimum"] if "exclusiveMinimum" in node else value < node["minimum"]):
         yield f"{value} is below the minimum of {node['minimum']}" + " (exclusive)" * ("exclusiveMinimum" in node)
     if "maximum" in node and (value >= node["maximum"] if "exclusiveMaximum" in node else value > node["maximum"]):

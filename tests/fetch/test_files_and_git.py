@@ -17,7 +17,10 @@ PATCH = (
 KUSTOMIZED = {
     "config/base/kustomization.yaml": "resources: [crd.yaml]\n",
     "config/base/crd.yaml": crd(BARE),
-    "config/crd/kustomization.yaml": "resources: [../base]\npatches:\n- path: patch.yaml\n  target: {kind: CustomResourceDefinition}\n",
+    "config/crd/kustomization.yaml": {
+        "resources": ["../base"],
+        "patches": [{"path": "patch.yaml", "target": {"kind": "CustomResourceDefinition"}}],
+    },
     "config/crd/patch.yaml": PATCH,
 }
 

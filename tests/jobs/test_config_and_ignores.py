@@ -83,7 +83,8 @@ def test_an_ignore_is_not_called_unused_while_its_target_was_not_checked():
     write(
         "driftcheck.toml",
         TARGET
-        + '[[target]]\nname = "clean"\nchart = "chart"\nrelease = "chart"\n[[ignore]]\nreason = "r"\nrule = "field-missing"\n',
+        + '[[target]]\nname = "clean"\nchart = "chart"\nrelease = "chart"\n'
+        + '[[ignore]]\nreason = "r"\nrule = "field-missing"\n',
     )
     assert rules(result("check", "clean", code=0)) == []
     assert [item["status"] for item in results("check", "--fail-on", "warning", code=0)] == ["pass", "pass"]

@@ -32,6 +32,8 @@ def lint(content, **options):
             as_yaml(crd(plural="gadgets")) + b"---\n" + TEXT,
         ),
         ("enum-boolean", TEXT.replace(b"PLACE", b"On"), TEXT.replace(b"PLACE", b'"On"')),
+        ("bound-miscast", crd({"type": "integer", "maximum": 2**63 - 1}), crd({"type": "integer", "maximum": 2**62})),
+        ("bound-miscast", crd({"type": "number", "multipleOf": 0.5}), crd({"type": "number", "multipleOf": 2})),
         ("value-not-kept", crd(preserveUnknownFields=False), crd()),
         ("value-not-kept", crd(obj(a=STRING) | {"required": []}), crd(obj(["a"], a=STRING))),
         (

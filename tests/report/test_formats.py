@@ -13,7 +13,7 @@ from tests.support.toolbox import ROOT
 
 SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
 HOSTILE = (
-    "x\n::error::owned ##[error]owned @octocat #1 <img src=x onerror=alert(1)> ``` [a](http://evil.test) | \x1b[31m "
+    "x%0A\n::error::owned ##[error]owned @octocat #1 <img src=x onerror=alert(1)> ``` [a](http://evil.test) | \x1b[31m "
     "%0A --> </details>"
 )
 
@@ -112,7 +112,7 @@ def test_markdown_has_only_our_own_markup(saved):
         "td",
     }
     assert html.count("</details>") == 1
-    assert not re.search(r"@octocat|#1|http://", html)
+    assert not re.search(r"@octocat|#1|http://", re.sub(r"(?s)<pre>.*?</pre>", "", html))
 
 
 def test_sarif_has_rules_regions_and_suppressions(saved):

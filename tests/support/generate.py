@@ -28,7 +28,13 @@ _KEYWORDS = {
         "enum": ([1, 2], [2, 4, 6]),
         "default": (2, 6),
     },
-    "number": {"minimum": (0, 0.5), "maximum": (2.5, 4), "exclusiveMaximum": (True,), "default": (2,)},
+    "number": {
+        "minimum": (0, 0.5),
+        "maximum": (2.5, 4),
+        "exclusiveMaximum": (True,),
+        "multipleOf": (0.5, 2.5),
+        "default": (2,),
+    },
     "boolean": {"default": (True, False), "enum": ([True],)},
     "array": {"minItems": (1, 2), "maxItems": (1, 3), nodes.LIST_TYPE: ("set", "atomic", "map"), PRESERVE: (True,)},
     "object": {

@@ -1,0 +1,1 @@
+"""Measurements for docs/performance.md. `make benchmark` runs them; they need the corpus."""
