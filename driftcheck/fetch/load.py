@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from driftcheck.errors import CheckError, listing
@@ -13,7 +13,7 @@ from driftcheck.fetch.content import Content
 from driftcheck.fetch.files import Budget, Files, is_manifest
 from driftcheck.fetch.release_size import secret_bytes
 from driftcheck.fetch.sources import naming
-from driftcheck.net.session import Session
+from driftcheck.net.session import Once, Session
 from driftcheck.normalize.crd import Bundle, Crd, Placement, Rendering, is_crd
 from driftcheck.normalize.documents import Document, Reader, Specs, kinds_in, may_define_crds
 from driftcheck.schema.admit import value_at
@@ -106,17 +106,17 @@ def _from_chart(files: Files, output: bytes, reader: Reader) -> Bundle:
     pieces = list(render.pieces(output, files))
     documents: list[tuple[Document, Placement | None]] = []
     services: list[tuple[str, str]] = []
-    with ThreadPoolExecutor(1) as pool:
-        size = pool.submit(secret_bytes, files, pieces)  # zlib runs beside the parser.
-        for piece in pieces:
-            # helm installs a file of crds/ as it is, but trims it in print, which would garble UTF-16.
-            data = files.get(piece.file, piece.data) if piece.directory == "crds" else piece.data
-            for document in _relevant(reader, piece.file, data):
-                is_hook = isinstance(value_at(document.body, ("metadata", "annotations", "helm.sh/hook")), str)
-                documents.append((document, "hook" if is_hook and piece.directory == "templates" else piece.directory))
-            if _SERVICE.search(data.decode(errors="replace")):
-                services += _services(reader.file(piece.file, data, lambda chunk: bool(_SERVICE.search(chunk))))
-    return _bundle(documents, Rendering(services, size.result()))
+    size = Once(partial(secret_bytes, files, pieces))
+    size.start()  # zlib can run beside the comparison.
+    for piece in pieces:
+        # helm installs a file of crds/ as it is, but trims it in print, which would garble UTF-16.
+        data = files.get(piece.file, piece.data) if piece.directory == "crds" else piece.data
+        for document in _relevant(reader, piece.file, data):
+            is_hook = isinstance(value_at(document.body, ("metadata", "annotations", "helm.sh/hook")), str)
+            documents.append((document, "hook" if is_hook and piece.directory == "templates" else piece.directory))
+        if _SERVICE.search(data.decode(errors="replace")):
+            services += _services(reader.file(piece.file, data, lambda chunk: bool(_SERVICE.search(chunk))))
+    return _bundle(documents, Rendering(services, size))
 
 
 def _services(documents: list[Document]) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,6 @@
 """From two sides' CRDs to findings."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Any
 
 from driftcheck.differ.crds import compare, conflicts
@@ -11,7 +10,7 @@ from driftcheck.differ.upgrade import upgrade_claims
 from driftcheck.errors import CheckError, listing
 from driftcheck.fetch.files import Budget, Files
 from driftcheck.fetch.load import no_crds, unpacked
-from driftcheck.fetch.sources import naming
+from driftcheck.jobs.head_start import use_the_wait
 from driftcheck.jobs.locate import Locator
 from driftcheck.jobs.sides import Fetched
 from driftcheck.linter.crds import lint
@@ -49,7 +48,7 @@ def examine(
     expected = [crd for reference in references for crd in reference.bundle().crds]
     locator = Locator(candidate.content, manifests)
     if not session.tally:
-        _use_the_wait(candidate, expected, locator)
+        use_the_wait(candidate, expected, locator)
     old_bundles = [_within_groups(reference, [candidate]) for reference in references]
     new_bundle = _within_groups(candidate, references)
     old = _merged(references, old_bundles)
@@ -93,15 +92,6 @@ def examine(
         uncompared=tuple(sorted(new.keys() - old.keys())) if references else (),
         notes=(f"Tried {count(len(documents), 'object')} from --manifests.",) if documents else (),
     )
-
-
-def _use_the_wait(candidate: Fetched, expected: list[Crd], locator: Locator) -> None:
-    """With no other target to work on, do now what drift would need later."""
-    for crd in takewhile(lambda _: candidate.is_rendering, expected):
-        _ = crd.spec
-    for crd in takewhile(lambda _: candidate.is_rendering, expected):
-        with naming(candidate.content.source):
-            locator.prepare(crd.name)
 
 
 def order(finding: Finding) -> tuple[Any, ...]:

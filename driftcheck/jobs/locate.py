@@ -8,18 +8,19 @@ from driftcheck.fetch.load import spread, unpacked
 from driftcheck.model import Claim, Location
 from driftcheck.normalize.crd import Crd
 from driftcheck.normalize.documents import Document, split
-from driftcheck.normalize.outline import Place, crd_places, outline
+from driftcheck.normalize.outline import Definitions, outline
+from driftcheck.normalize.places import Place
 from driftcheck.rules import RULES
 from driftcheck.values import decode
 
 
 class Locator:
-    """Outlines are made on first use, so a clean check makes none."""
+    """Files are searched on first use, so a clean check searches none."""
 
     def __init__(self, content: Content, manifests: Files) -> None:
         self._content, self._manifests = content, manifests
         self._definitions: dict[Crd, tuple[str, Place] | None] = {}
-        self._known_places: dict[tuple[str, str, bool], list[Place]] = {}
+        self._texts: dict[tuple[str, bool], Definitions] = {}
         self._outlines: dict[str, dict[int, Place | None]] = {}
 
     @cached_property
@@ -29,7 +30,7 @@ class Locator:
     def in_crd(self, crd: Crd | None, claim: Claim) -> Location | None:
         if crd is None or not self._content.is_traceable:
             return None
-        # Finding a line costs a second parse, which hidden findings are not worth.
+        # Hidden findings are not worth the search for a line.
         found = self.definition(crd) if RULES[claim.rule].severity != "info" else None
         if found is None:
             return Location(crd.document.file)
@@ -57,16 +58,10 @@ class Locator:
         top = self._outlines[document.file].get(document.line)
         return Location(document.file, top.nearest((*document.within, *claim.keys)).line + 1 if top else None)
 
-    def prepare(self, crd_name: str) -> None:
-        """Outline the templates that seem to define a CRD, before it is known whether a finding needs them."""
-        for name, data in self.files.items():
-            if "templates/" in name and f"name: {crd_name}\n".encode() in data:
-                self._places(name, crd_name, True)
-
-    def _places(self, file: str, crd_name: str, is_template: bool) -> list[Place]:
-        if (key := (file, crd_name, is_template)) not in self._known_places:
-            self._known_places[key] = list(crd_places(decode(self.files[file]), crd_name, is_template=is_template))
-        return self._known_places[key]
+    def text_of(self, file: str, *, is_template: bool) -> Definitions:
+        if (file, is_template) not in self._texts:
+            self._texts[file, is_template] = Definitions(decode(self.files[file]), is_template=is_template)
+        return self._texts[file, is_template]
 
     def _search(self, crd: Crd) -> tuple[str, Place] | None:
         own, is_template = crd.document.file, crd.placement in ("templates", "hook")
@@ -79,7 +74,7 @@ class Locator:
         # An aliased subchart is rendered under another name than its directory has.
         others.sort(key=lambda name: not name.endswith("/" + own.rpartition("/")[2]))
         for name in [own] * (own in self.files) + others:
-            for place in self._places(name, crd.name, is_template):
+            for place in self.text_of(name, is_template=is_template).places(crd.name):
                 if is_template or place.line >= crd.document.line:
                     return name, place
         return None

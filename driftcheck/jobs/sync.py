@@ -21,7 +21,7 @@ from driftcheck.mend.edits import UnsafeError, mended
 from driftcheck.model import Finding
 from driftcheck.net.session import Session
 from driftcheck.normalize.crd import Crd
-from driftcheck.normalize.outline import crd_places
+from driftcheck.normalize.outline import Definitions
 from driftcheck.values import decode
 
 _DRIFT = ("pruned", "rejected", "unknown", "altered", "loosened", "invalid")
@@ -108,7 +108,7 @@ def _edits(files: Files, copies: list[Crd], wanted: Crd, siblings: list[Crd]) ->
             for name, text in texts
             if plural in text
             and "openAPIV3Schema" in text
-            and any(crd_places(text, wanted.name, is_template=is_template))
+            and any(Definitions(text, is_template=is_template).places(wanted.name))
         ]
 
     if not copies:

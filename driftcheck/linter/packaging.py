@@ -56,7 +56,7 @@ def webhook_service(crd: Crd, rendering: Rendering | None) -> Iterator[Claim]:
 
 def bundle_claims(bundle: Bundle) -> Iterator[Claim]:
     """Claims about no one CRD."""
-    size = bundle.rendering.secret_bytes if bundle.rendering else 0
+    size = bundle.rendering.secret_bytes() if bundle.rendering else 0
     if size > SECRET_BYTES * _NEAR:
         is_over = size > SECRET_BYTES
         message = (

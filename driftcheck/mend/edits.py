@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from driftcheck.mend.emit import to_lines
 from driftcheck.normalize.crd import Crd
-from driftcheck.normalize.outline import LITERAL_ACTION, Place, crd_places, mask_actions
+from driftcheck.normalize.outline import LITERAL_ACTION, Definitions, Span, mask_actions
 from driftcheck.values import same
 
 
@@ -27,7 +27,7 @@ def mended(name: str, data: bytes, current: Crd, wanted: Crd, *, is_template: bo
     clean = text.removeprefix("\ufeff").replace("\r\n", "\n")
     editor = _Editor(name, clean, is_template)
     spec = _wanted_spec(current, wanted)
-    places = [place.children.get("spec") for place in crd_places(clean, current.name, is_template=is_template)]
+    places = [place.children.get("spec") for place in Definitions(clean, is_template=is_template).spans(current.name)]
     if len(places) != 1 or places[0] is None or not places[0].is_block:
         raise UnsafeError(f"{name} does not hold its spec once, as block-style YAML")
     lines, ending = text.split("\n"), "\r" * ("\r\n" in text)
@@ -59,7 +59,7 @@ class _Editor:
         self._lines = text.split("\n")
         self._masked = mask_actions(text).split("\n") if is_template else self._lines
 
-    def entry(self, place: Place, key: str | int, old: Any, new: Any) -> Iterator[_Edit]:
+    def entry(self, place: Span, key: str | int, old: Any, new: Any) -> Iterator[_Edit]:
         """The edits that turn one entry from `old`, as it was rendered, into `new`."""
         if same(old, new):
             return
@@ -82,7 +82,7 @@ class _Editor:
         else:
             yield _Edit(*self._span(place), self._written(place, new if isinstance(key, int) else {key: new}))
 
-    def _can_edit_within(self, place: Place, old: dict[str, Any], new: dict[str, Any]) -> bool:
+    def _can_edit_within(self, place: Span, old: dict[str, Any], new: dict[str, Any]) -> bool:
         changed = [key for key in old if key not in new or not same(old[key], new[key])]
         # Removing the entry that carries a list item's dash would take the dash with it.
         keeps_dash = all(
@@ -90,7 +90,7 @@ class _Editor:
         )
         return bool(old.keys() & new.keys()) and keeps_dash and all(key in place.children for key in changed)
 
-    def _mapping(self, place: Place, old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Edit]:
+    def _mapping(self, place: Span, old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Edit]:
         first = next(iter(place.children.values()))
         # Among template conditions, only the very start of a mapping is sure to be outside them all.
         is_plain = not self._has_actions(place.line + 1, self._last_line(place) + 1)
@@ -110,14 +110,14 @@ class _Editor:
                 at = self._last_line(place.children[key]) + 1 if is_plain else at
         yield from (_Edit(*self._span(place.children[key]), []) for key in old if key not in new)
 
-    def _span(self, place: Place) -> tuple[int, int]:
+    def _span(self, place: Span) -> tuple[int, int]:
         start, stop = place.line, self._last_line(place) + 1
         if place.is_shared or self._has_actions(start, stop):
             what = "a YAML anchor or alias" if place.is_shared else "a template action"
             raise UnsafeError(f"what must change at {self._name}:{start + 1} holds {what}. Edit that part by hand")
         return start, stop
 
-    def _last_line(self, place: Place) -> int:
+    def _last_line(self, place: Span) -> int:
         """A block scalar runs on through blank lines, and so through the actions that were blanked."""
         line = place.last_line
         while line > place.line and not self._masked[line].strip():
@@ -130,9 +130,9 @@ class _Editor:
             for line, masked in zip(self._lines[start:stop], self._masked[start:stop], strict=True)
         )
 
-    def _prefix(self, place: Place) -> str:
+    def _prefix(self, place: Span) -> str:
         return self._lines[place.line][: place.column]
 
-    def _written(self, place: Place, value: Any) -> list[str]:
+    def _written(self, place: Span, value: Any) -> list[str]:
         head, *rest = to_lines(value, is_template=self._is_template)
         return [self._prefix(place) + head, *(line and " " * place.column + line for line in rest)]

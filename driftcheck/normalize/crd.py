@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -107,7 +108,7 @@ class Rendering(NamedTuple):
 
     services: list[tuple[str, str]]
     """Namespace and name."""
-    secret_bytes: int
+    secret_bytes: Callable[[], int]
     """An estimate of Helm's release Secret."""
 
 

@@ -5,27 +5,30 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
 from driftcheck import limits
-from driftcheck.model import Steps
 from driftcheck.normalize.documents import Chunk, split
+from driftcheck.normalize.places import Place, block
 from driftcheck.normalize.yaml_values import YamlError
 
 ACTION = re.compile(r"""\{\{(?:-?\s*/\*.*?\*/\s*-?|(?:"(?:[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{)[^"`])*+)\}\}""", re.S)
 LITERAL_ACTION = re.compile(r"""\{\{\s*(?:"(?:[^"\\\n]|\\.)*"|`[^`]*`)\s*\}\}""")
 """An action that only prints text, which is how a template escapes braces."""
 
+P = TypeVar("P", bound=Place)
+
+_PLURAL = re.compile(r"""plural["']?:\s*["']?([\w-]+)""")
 _MARK = "\ue000"
 _ONLY_ACTIONS = re.compile(rf"^[ \t]*{_MARK}[ \t{_MARK}]*$", re.M)
 _GUARDED_LINE = re.compile(r"^[ \t]*\{\{-?\s*(?:if|with)\b.*\bend\s*-?\}\}[ \t]*$", re.M)
 
 
 @dataclass
-class Place:
-    """One entry of a mapping or list. Lines and columns count from 0."""
+class Span(Place):
+    """An entry with its exact extent. Columns count from 0."""
 
     line: int
     column: int
@@ -34,22 +37,7 @@ class Place:
     is_block: bool = False
     is_shared: bool = False
     """It is, or holds, an anchor or an alias."""
-    children: dict[str | int, Place] = field(default_factory=dict)
-
-    def find(self, keys: Steps) -> Place | None:
-        place: Place | None = self
-        for key in keys:
-            place = place.children.get(key) if place else None
-        return place
-
-    def nearest(self, keys: Steps) -> Place:
-        """The place of these keys or, where it is missing, of the closest parent."""
-        child = self.children.get(keys[0]) if keys else None
-        return child.nearest(keys[1:]) if child else self
-
-    def text_at(self, *keys: str) -> str | None:
-        place = self.find(keys)
-        return place.text if place else None
+    children: dict[str | int, Span] = field(default_factory=dict)
 
 
 def mask_actions(text: str) -> str:
@@ -63,7 +51,7 @@ def mask_actions(text: str) -> str:
     return _ONLY_ACTIONS.sub("", ACTION.sub(mask, _GUARDED_LINE.sub("", text))).replace(_MARK, "x")
 
 
-def outline(chunk: Chunk) -> Place | None:
+def outline(chunk: Chunk) -> Span | None:
     """None where the text is not YAML."""
     try:
         parser = yaml.CBaseLoader(chunk.text.encode(errors="replace"))
@@ -76,27 +64,51 @@ def outline(chunk: Chunk) -> Place | None:
         return None
 
 
-def crd_places(text: str, name: str, *, is_template: bool) -> Iterator[Place]:
-    """Each definition of a CRD in a file."""
-    plural = name.partition(".")[0]
-    try:
-        chunks = list(split(mask_actions(text) if is_template and "{{" in text else text))
-    except YamlError:
-        return
-    mention = re.compile(rf"""(name|plural)["']?:\s*["']?{re.escape(plural)}\b""")
-    for chunk in chunks:
-        top = outline(chunk) if mention.search(chunk.text) else None
-        items = top.children.get("items") if top else None
-        for place in items.children.values() if items else [top] if top else []:
-            by_parts = f"{place.text_at('spec', 'names', 'plural')}.{place.text_at('spec', 'group')}"
-            is_crd = place.text_at("kind") in ("CustomResourceDefinition", None)
-            if is_crd and name in (place.text_at("metadata", "name"), by_parts):
-                yield place
+class Definitions:
+    """The CRDs in one file's text, found by name."""
+
+    def __init__(self, text: str, *, is_template: bool) -> None:
+        try:
+            self.chunks = list(split(mask_actions(text) if is_template and "{{" in text else text))
+        except YamlError:
+            self.chunks = []
+        self._by_plural: dict[str, list[Chunk]] = {}
+        for chunk in self.chunks:
+            for plural in set(_PLURAL.findall(chunk.text)):
+                self._by_plural.setdefault(plural, []).append(chunk)
+        self._tops: dict[int, Place | None] = {}
+
+    def places(self, name: str) -> Iterator[Place]:
+        for chunk in self._by_plural.get(name.partition(".")[0], ()):
+            if chunk.line not in self._tops:
+                self._tops[chunk.line] = top_of(chunk)
+            yield from _named(self._tops[chunk.line], name)
+
+    def spans(self, name: str) -> list[Span]:
+        return [
+            span for chunk in self._by_plural.get(name.partition(".")[0], ()) for span in _named(outline(chunk), name)
+        ]
 
 
-def _place(parser: Any, event: Any, start: Any, offset: int, depth: int) -> Place:
+def top_of(chunk: Chunk) -> Place | None:
+    """By indentation where that will do, which is many times faster."""
+    top = block(chunk.text, chunk.line)
+    spec = top.children.get("spec") or top.children.get("items")
+    return top if spec and spec.children and not chunk.text.lstrip().startswith("{") else outline(chunk)
+
+
+def _named(top: P | None, name: str) -> Iterator[P]:
+    items = top.children.get("items") if top else None
+    for place in items.children.values() if items else [top] if top else []:
+        by_parts = f"{place.text_at('spec', 'names', 'plural')}.{place.text_at('spec', 'group')}"
+        is_crd = place.text_at("kind") in ("CustomResourceDefinition", None)
+        if is_crd and name in (place.text_at("metadata", "name"), by_parts):
+            yield place
+
+
+def _place(parser: Any, event: Any, start: Any, offset: int, depth: int) -> Span:
     line = start.line + offset
-    place = Place(line, start.column, line, is_shared=bool(event.anchor))
+    place = Span(line, start.column, line, is_shared=bool(event.anchor))
     if isinstance(event, yaml.CollectionStartEvent):
         if depth > limits.NESTING:
             raise YamlError("too deep", line)

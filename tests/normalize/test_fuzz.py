@@ -22,7 +22,7 @@ from driftcheck.fetch.source import parse_source
 from driftcheck.linter.crds import lint
 from driftcheck.model import Cause, ChecklistItem, Finding, Location, Report, Result, Side
 from driftcheck.normalize.documents import Reader
-from driftcheck.normalize.outline import crd_places
+from driftcheck.normalize.outline import Definitions
 from driftcheck.normalize.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
 from driftcheck.report import Style, render, saved
 from driftcheck.rules import RULES
@@ -200,7 +200,10 @@ def test_yaml(text):
             ) == identity(document.body)
     with contextlib.suppress(CheckError):
         assert all("url" in entry for entry in helm_index.entries(text.encode(), "a"))
-    assert all(place.line >= 0 for place in crd_places(text, "w.x", is_template=True))
+    definitions = Definitions(f"plural: w\nmetadata:\n  name: w.x\nspec:\n  {text}", is_template=True)
+    assert all(
+        place.nearest(("spec", "a", 0)).line >= 0 for place in (*definitions.places("w.x"), *definitions.spans("w.x"))
+    )
 
 
 @given(SOURCES)

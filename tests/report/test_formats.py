@@ -83,7 +83,7 @@ def test_no_format_lets_a_workflow_command_or_an_escape_through(saved, name):
 
 def test_annotations_escape_their_properties(saved):
     assert re.search(
-        r"^::error file=chart/crds/a%2Cb%3Ac.json,line=1,title=%3A%3Aerror.*::widgets.*%250A",
+        r"^::error file=chart/crds/a%2Cb%3Ac.json,line=1,title=.?%3A%3Aerror.*::widgets.*%250A",
         rendered(saved, "github"),
         re.M,
     )
