@@ -16,8 +16,8 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/installed
-	$(BIN)/driftcheck explain --format markdown > docs/rules.md
+docs: tools
+	UPDATE_DOCS=1 $(BIN)/pytest tests/test_docs.py
 
 benchmark: tools
 	$(BIN)/python -m benchmarks.run

@@ -9,6 +9,9 @@ MIB = 1024 * 1024
 DOWNLOAD_BYTES = 128 * MIB
 UNPACKED_BYTES = 128 * MIB
 FILES = 50_000
+TEXT_BYTES = 64 * MIB
+"""One YAML or JSON file."""
+DOCUMENTS = 50_000
 NESTING = 150
 NODES = 3_000_000
 """YAML or JSON values in one source, with aliases expanded."""

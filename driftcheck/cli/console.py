@@ -11,6 +11,7 @@ import typer
 from driftcheck.cli.request import Options
 from driftcheck.errors import CheckError
 from driftcheck.jobs.compare import error_report, error_text
+from driftcheck.jobs.paths import from_top_of_checkout
 from driftcheck.model import Report
 from driftcheck.net.session import Session
 from driftcheck.report import Style, render
@@ -102,6 +103,7 @@ def _show(report: Report, options: Options) -> None:
     if not (is_terminal and sys.stderr.isatty() and options["format"] == "text"):
         for error in dict.fromkeys(result.error for result in report.results if result.error):
             say(f"error: {error}")
+    report = from_top_of_checkout(report) if options["format"] in ("github", "sarif") else report
     is_coloured = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     text = render(
         report, options["format"], Style(options["verbose"], _paint) if is_coloured else Style(options["verbose"])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -68,13 +68,12 @@ def init(
 
 def explain(
     rule: Annotated[str | None, typer.Argument(help="A rule's id; without one, all are listed.")] = None,
-    format: Annotated[Literal["text", "markdown"], typer.Option(help="markdown gives the page of all rules.")] = "text",
 ) -> None:
     """Describe a rule."""
     with guarded():
         from driftcheck.report import rules_page
 
-        emit(rules_page.page() if format == "markdown" and not rule else rules_page.explain(rule))
+        emit(rules_page.explain(rule))
 
 
 def targets(config: o.Config = None) -> None:

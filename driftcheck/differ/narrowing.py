@@ -17,7 +17,7 @@ from driftcheck.schema import formats, nodes, samples
 from driftcheck.schema.automata import UndecidedError, any_of, find_string
 from driftcheck.schema.coerce import apply_defaults
 from driftcheck.schema.validate import INT64, accepts, for_integers, is_multiple
-from driftcheck.values import kind_of, same
+from driftcheck.values import identity, kind_of, same
 
 _MOST_LISTED = 256
 _SIZES = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
@@ -53,7 +53,7 @@ def narrowings(wide: Schema, narrow: Schema) -> Iterator[Narrowing]:
             continue
         if listed is not None:
             values = [value for value in listed if keyword == "type" or kind_of(value) in shared]
-            if refused := tuple(value for value in values if not accepts(value, check)):
+            if refused := _failing(values, check):
                 yield Narrowing(keyword, refused)
         elif (guesses := _guesses(keyword, wide, narrow, shared)) is not None:
             others = () if keyword in _SIZES else samples.samples(wide)
@@ -66,6 +66,13 @@ def part(node: Schema, keyword: str) -> Schema:
     if keyword == "format" and not formats.enforced(node):
         return {}
     return {name: node[name] for name in (keyword, *KEYWORDS[keyword][1]) if name in node}
+
+
+def _failing(values: list[Any], check: Schema) -> tuple[Any, ...]:
+    if "enum" not in check:
+        return tuple(value for value in values if not accepts(value, check))
+    allowed = set(map(identity, check["enum"]))  # Searching a long enum for each value would be quadratic.
+    return tuple(value for value in values if identity(value) not in allowed)
 
 
 def _refused(values: Iterable[Any], wide: Schema, check: Schema) -> tuple[Any, ...]:

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from driftcheck.errors import CheckError
 from driftcheck.fetch.content import Content
-from driftcheck.fetch.files import Files, write_tree
+from driftcheck.fetch.files import Budget, Files, write_tree
 from driftcheck.net import tools
 from driftcheck.net.cache import code_version, digest
 from driftcheck.net.session import Session
+from driftcheck.versions import kube_minor
 
+_CRD_KIND = "apiextensions.k8s.io/v1/CustomResourceDefinition"
+_ASKS_FOR_V1BETA1 = re.compile(rb'(APIVersions\.Has\s+"apiextensions\.k8s\.io/v1beta1)"')
 _SOURCE = re.compile(rb"---\n# Source: ([^\n]+)\n")
 
 
@@ -37,6 +41,21 @@ def render_key(session: Session, content: Content, inputs: Inputs) -> list[objec
 
 
 def render(session: Session, content: Content, inputs: Inputs) -> bytes:
+    """Without a cluster, helm denies the CRD kind and claims v1beta1. Both are put right, as charts choose by them."""
+    kube = kube_minor(inputs.kube_version)
+    inputs = inputs._replace(api_versions=inputs.api_versions + (_CRD_KIND,) * (kube >= (1, 16)))
+    output = _template(session, content, inputs)
+    if kube >= (1, 22) and b"apiextensions.k8s.io/v1beta1" in output:
+        from driftcheck.fetch.archives import with_subcharts
+
+        files = with_subcharts(content.files(), Budget())
+        honest = {name: _ASKS_FOR_V1BETA1.sub(rb'\1-removed"', data) for name, data in files.items()}
+        if honest != files:
+            return _template(session, replace(content, files=lambda: honest, archive=None), inputs)
+    return output
+
+
+def _template(session: Session, content: Content, inputs: Inputs) -> bytes:
     directory = session.scratch()
     files = {f"values-{index}.yaml": data for index, data in enumerate(inputs.values)}
     flags = [f"--values={directory / name}" for name in files]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,9 +10,10 @@ from pathlib import Path
 from driftcheck.config import Target
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.fetch.files import Budget, Files, read_file, read_manifests
+from driftcheck.jobs.paths import on_disk
 from driftcheck.jobs.settings import Settings
 from driftcheck.jobs.sides import Fetched, fetch_candidate, fetch_reference, kube_version
-from driftcheck.model import Finding, Report, Result, Side
+from driftcheck.model import Report, Result, Side
 from driftcheck.net.access import redact
 from driftcheck.net.cache import digest
 from driftcheck.net.session import Session
@@ -115,7 +115,7 @@ def examined(
         crds_compared=found.crds_compared,
         crds=found.crds,
         uncompared=found.uncompared,
-        findings=tuple(map(_on_disk(candidate.content.root), found.findings)),
+        findings=tuple(on_disk(finding, candidate.content.root) for finding in found.findings),
         notes=found.notes
         + ("Offline: what is remote was read from the cache, and may have changed since.",)
         * _is_stale(session, references, candidate),
@@ -130,24 +130,6 @@ def examined(
 def _is_stale(session: Session, references: list[Fetched], candidate: Fetched) -> bool:
     sources = (side.content.source for side in (*references, candidate))
     return session.offline and any(source.kind != "local" and not source.is_on_disk for source in sources)
-
-
-def _on_disk(root: str | None) -> Callable[[Finding], Finding]:
-    """Where a source lies is not part of its content, so it is added after the cache."""
-
-    def place(finding: Finding) -> Finding:
-        location = finding.location
-        if location is None or (root is None and finding.object is None):
-            return finding
-        path = os.path.realpath(location.file if finding.object else os.path.join(root or "", location.file))
-        if not os.path.isfile(path):
-            return finding
-        is_near = path.startswith(os.path.join(os.path.realpath(os.curdir), ""))
-        return replace(
-            finding, location=replace(location, path=(os.path.relpath(path) if is_near else path).replace(os.sep, "/"))
-        )
-
-    return place
 
 
 def _manifests(session: Session, target: Target) -> Files:

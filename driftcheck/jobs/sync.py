@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftcheck.config import Target
-from driftcheck.errors import CheckError, listing
+from driftcheck.errors import CheckError
 from driftcheck.fetch.content import from_files
 from driftcheck.fetch.files import Files
 from driftcheck.jobs.compare import blank_result, examined, with_candidate
@@ -22,6 +22,7 @@ from driftcheck.model import Finding
 from driftcheck.net.session import Session
 from driftcheck.normalize.crd import Crd
 from driftcheck.normalize.outline import Definitions
+from driftcheck.report.wording import full_text
 from driftcheck.values import decode
 
 _DRIFT = ("pruned", "rejected", "unknown", "altered", "loosened", "invalid")
@@ -67,7 +68,11 @@ def plan(session: Session, target: Target, settings: Settings) -> Repair:
             settings,
         )
         (result,) = apply_ignores([result], settings.config, reports_unused=False)
-        return [finding for finding in result.active("error", "warning") if finding.effect in _DRIFT]
+        return [
+            finding
+            for finding in result.active("error", "warning")
+            if finding.effect in _DRIFT or finding.rule == "release-too-big"
+        ]
 
     directory, before = Path(chart.content.root), chart.content.files()
     wanted = {crd.name: crd for reference in references for crd in reversed(reference.bundle().crds)}
@@ -94,7 +99,7 @@ def plan(session: Session, target: Target, settings: Settings) -> Repair:
     except CheckError as error:
         raise CheckError(f"{target.chart} is untouched: the edited chart could not be checked. {error}") from None
     if left:
-        faults = listing((f"{finding.crd}: {finding.message}" for finding in left), 2)
+        faults = " ".join(full_text(finding) for finding in left[:2])
         raise CheckError(f"{target.chart} is untouched: it would still not pass. {faults}")
     return Repair(directory, before, changed)
 

@@ -49,6 +49,8 @@ def split(text: str) -> Iterator[Chunk]:
     if _JSON_START.match(text) and not _SEPARATOR.search(text):
         yield Chunk(text, 0)
         return
+    if text.count("\n---") > limits.DOCUMENTS:
+        raise YamlError(f"it holds more than the limit of {limits.DOCUMENTS:,} documents", 0)
     text = "\n" + text
     start, line = 1, 0
     for separator in _SEPARATOR.finditer(text):
@@ -78,6 +80,8 @@ class Reader:
         self._specs = {} if specs is None else specs
 
     def file(self, name: str, data: bytes, wanted: Callable[[str], bool] = bool) -> list[Document]:
+        if len(data) > limits.TEXT_BYTES:
+            raise CheckError(f"{name} is larger than the limit of {limits.TEXT_BYTES // limits.MIB} MiB. Split it.")
         try:
             chunks = [chunk for chunk in split(decode(data)) if not _EMPTY.fullmatch(chunk.text) and wanted(chunk.text)]
         except YamlError as error:

@@ -14,7 +14,9 @@ from driftcheck.normalize.documents import Chunk, split
 from driftcheck.normalize.places import Place, block
 from driftcheck.normalize.yaml_values import YamlError
 
-ACTION = re.compile(r"""\{\{(?:-?\s*/\*.*?\*/\s*-?|(?:"(?:[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{)[^"`])*+)\}\}""", re.S)
+ACTION = re.compile(
+    r"""\{\{(?:-?\s*/\*.{0,5000}?\*/\s*-?|(?:"(?:[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{)[^"`])*+)\}\}""", re.S
+)
 LITERAL_ACTION = re.compile(r"""\{\{\s*(?:"(?:[^"\\\n]|\\.)*"|`[^`]*`)\s*\}\}""")
 """An action that only prints text, which is how a template escapes braces."""
 

@@ -91,6 +91,22 @@ def test_what_a_render_depends_on(either_helm, condition, options):
     assert lint(source, **options).crds_compared == 1
 
 
+@pytest.mark.parametrize(
+    "is_modern",
+    [
+        'not (.Capabilities.APIVersions.Has "GROUP/v1beta1")',
+        '.Capabilities.APIVersions.Has "GROUP/v1/CustomResourceDefinition"',
+    ],
+)
+def test_a_chart_that_asks_the_cluster_gets_the_clusters_answer(either_helm, is_modern):
+    choice = f"apiVersion: GROUP/{{{{ if {is_modern} }}}}v1{{{{ else }}}}v1beta1{{{{ end }}}}\n".replace(
+        "GROUP", "apiextensions.k8s.io"
+    )
+    assert (
+        lint(write("c.tgz", packaged({"templates/c.yaml": choice + GOOD.decode().partition("\n")[2]}))).findings == ()
+    )
+
+
 def test_a_failed_render_has_helms_words(either_helm):
     message = error(
         driftcheck.lint(chart("chart", {"templates/c.yaml": '{{ required "name the cluster" .Values.cluster }}'}))

@@ -37,8 +37,10 @@ def archive(*members):
         ('{"a":' * 100_000, "nests deeper"),
         ('{"a":' * 200 + "1" + "}" * 200, "nests deeper"),
         ('{"a": [' + "1," * 4_000_000 + "1]}", "values"),
+        ("---\n" * 60_000, "documents"),
+        ("#" * (limits.TEXT_BYTES + 1), "64 MiB"),
     ],
-    ids=["aliases", "alias depth", "yaml depth", "json recursion", "json depth", "json size"],
+    ids=["aliases", "alias depth", "yaml depth", "json recursion", "json depth", "json size", "documents", "file size"],
 )
 def test_documents_past_a_limit(text, words):
     assert words in error(driftcheck.lint(write("f.yaml", text)))

@@ -1,38 +1,23 @@
 """Against real registries on loopback."""
 
 import base64
-import contextlib
 import json
-import socket
-import subprocess
-import time
 
 import pytest
 
 import driftcheck
 from driftcheck.net.transport import free_ports
+from tests.support import programs
 from tests.support.build import BARE, FREE, as_yaml, crd, error, packaged, results, rules, write
+from tests.support.programs import serving
 
 PASSWORD = "pa55word"
 HTPASSWD = "me:$2y$05$NQivH1SBJeP2ht8.Am1tFuhl11mIkzHkN88oB1uIfj/XMpbvDCsmu"
 
 
-@contextlib.contextmanager
-def serving(command, port):
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        try:
-            for _ in range(200):
-                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.05)
-            yield f"127.0.0.1:{port}"
-        finally:
-            process.kill()
-
-
 def push(host, version, app, schema):
     archive = write("chart.tgz", packaged({"crds/c.yaml": crd(schema)}, version=version, app=app))
-    subprocess.run(["helm", "push", archive, f"oci://{host}/charts", "--plain-http"], check=True, capture_output=True)
+    programs.push(host, archive)
     return f"oci://{host}/charts/widget"
 
 

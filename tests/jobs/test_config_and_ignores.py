@@ -34,6 +34,7 @@ def test_paths_start_at_the_config_however_it_was_saved(monkeypatch, file, encod
     os.mkdir(".git")
     monkeypatch.chdir("chart/crds")
     assert result("check", code=1)["findings"][0]["location"]["path"] == "c.yaml"
+    assert "::error file=chart/crds/c.yaml," in run("check", "--format", "github", code=1).stdout
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,12 @@ def test_a_missing_crd_is_added_under_its_siblings_condition():
         (crd(FREE), {"charts/sub-1.0.0.tgz": packaged({"crds/c.yaml": crd(BARE)}, name="sub")}, "packed subchart"),
         (crd(conversion=HOOK), {"crds/c.yaml": crd()}, "conversion strategy"),
         (crd({}), {"crds/c.yaml": crd()}, "would still not pass"),
+        pytest.param(
+            crd(FREE | {"description": Random(0).randbytes(700_000).hex()}),
+            {"crds/c.yaml": crd(BARE)},
+            "helm install fails",
+            id="too big",
+        ),
         (
             as_yaml(crd(), crd(plural="gadgets")),
             {

@@ -43,8 +43,7 @@ from tests.support.build import (
     write,
 )
 from tests.support.corpus import KEDA, PAIRS, keda_chart, keda_release, truth
-
-CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+from tests.support.programs import CRDS, kubeconfig
 
 
 @pytest.fixture(scope="module")
@@ -101,15 +100,8 @@ def test_a_wrong_claim_is_refuted(server):
 
 
 def test_a_cluster_as_either_side(server, monkeypatch):
-    access = server._access
-    kubeconfig = {
-        "current-context": "test",
-        "clusters": [{"name": "c", "cluster": {"server": access.home, "certificate-authority": access.ca_file}}],
-        "users": [{"name": "u", "user": {"token": access.authorization.removeprefix("Bearer ")}}],
-        "contexts": [{"name": "test", "context": {"cluster": "c", "user": "u"}}],
-    }
     assert "kubectl" in error(driftcheck.lint("kube:"))
-    monkeypatch.setenv("KUBECONFIG", write("kubeconfig", kubeconfig))
+    monkeypatch.setenv("KUBECONFIG", kubeconfig(server, "test"))
     first, second = version(FREE), version(FREE, "v2")
     installed = crd(versions=[first | {"storage": False}, second])
     assert "API groups" in error(driftcheck.diff("kube:", write("same.yaml", installed)))

@@ -1,0 +1,118 @@
+"""The docs show what driftcheck does. With UPDATE_DOCS=1, as `make docs` sets it, their output is rewritten."""
+
+import gzip
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from driftcheck.net.session import Session
+from driftcheck.net.transport import free_ports
+from driftcheck.prove.server import Server
+from driftcheck.report import rules_page
+from tests.support.build import DEMO, commit, result, tgz, write
+from tests.support.programs import CRDS, kubeconfig, push, serving
+from tests.support.toolbox import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SESSION = re.compile(r"(?<=```console\n).*?(?=^````?$)", re.S | re.M)
+KEDA = "helm:https://kedacore.github.io/charts/keda"
+
+
+@pytest.fixture
+def demo(monkeypatch):
+    shutil.copytree(DEMO, ".", dirs_exist_ok=True)
+    commit()
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def expect(page, text):
+    if os.environ.get("UPDATE_DOCS"):
+        page.write_text(text)
+    assert page.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```console" in page.read_text()], ids=lambda page: page.name
+)
+def test_each_command_prints_what_is_shown(page, demo, request):
+    text = page.read_text()
+    keda = request.getfixturevalue("keda")[1] if any(KEDA in session for session in SESSION.findall(text)) else KEDA
+
+    def replayed(session):
+        lines = []
+        for command in re.findall(r"^\$ (.*)", session[0], re.M):
+            done = subprocess.run(["bash", "-c", command.replace(KEDA, keda)], capture_output=True, text=True)
+            assert "error" not in done.stderr.lower()
+            lines.append(f"$ {command}\n{done.stdout}")
+        return "".join(lines)
+
+    expect(page, SESSION.sub(replayed, text))
+
+
+def test_the_rules_page_is_current():
+    expect(ROOT / "docs" / "rules.md", rules_page.page())
+
+
+def test_the_python_example(demo):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "commands.md").read_text(), re.S)
+    assert (
+        "pruned .spec.podTemplate.metadata"
+        in subprocess.run([sys.executable, "-c", example], capture_output=True, text=True, check=True).stdout
+    )
+
+
+def test_the_workflows_shown_are_those_that_init_writes():
+    shown = "".join(page.read_text() for page in PAGES)
+    for name in ("schedule", "pull-request", "release"):
+        assert (ROOT / "driftcheck" / "workflows" / f"driftcheck-{name}.yml").read_text() in shown
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_each_example_of_a_source(demo, web, github, monkeypatch):
+    crds = Path("release.yaml").read_bytes()
+    tree = {
+        "config/base/crds.yaml": crds,
+        "config/crd/kustomization.yaml": "resources: [crds.yaml]\n",
+        "config/crd/crds.yaml": crds,
+    }
+    for name, content in tree.items():
+        write(name, content)
+        write(f"backup-operator/{name}", content)
+    commit("backup-operator", tag="v1.2.0")
+    write("release.yaml.gz", gzip.compress(crds))
+    write("source.tar.gz", tgz({f"top/{name}": content for name, content in tree.items()}))
+    subprocess.run(["helm", "package", "chart"], check=True, capture_output=True)
+    web.files |= {
+        "/v1.2.0/crds.yaml": crds,
+        "/charts/backup-operator-1.2.0.tgz": Path("backup-operator-1.2.0.tgz").read_bytes(),
+    }
+    subprocess.run(["helm", "repo", "index", "."], check=True, capture_output=True)
+    web.files["/charts/index.yaml"] = Path("index.yaml").read_bytes()
+    github.release("acme/backup-operator", "v1.2.0", {"backup-1.2.0-crds.yaml": crds})
+    table = (ROOT / "docs" / "sources.md").read_text().split("\n\n")[2]
+    examples = re.findall(r"`([^`]+)`", table)
+    (port,) = free_ports(1)
+    with Session() as session, serving(["crane", "registry", "serve", f"--address=127.0.0.1:{port}"], port) as registry:
+        push(registry, "backup-operator-1.2.0.tgz")
+        server = Server(session)
+        assert server.call("POST", CRDS, yaml.safe_load(crds)).code == 201
+        monkeypatch.setenv("KUBECONFIG", kubeconfig(server, "staging"))
+        hosts = {
+            "https://git.example.com": Path.cwd().as_uri(),
+            "https://example.com": web.url,
+            "registry.example.com": registry,
+        }
+        for example in examples:
+            source = re.sub("|".join(hosts), lambda found: hosts[found[0]], example)
+            assert result("check", f"--release={source}", "--chart", "chart", stdin=crds)["crds_compared"] == 1, example
+    assert len(examples) > 15
