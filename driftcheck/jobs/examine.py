@@ -22,7 +22,7 @@ from driftcheck.normalize.documents import Document, Reader
 from driftcheck.rules import EFFECT_RANK, RULES
 from driftcheck.schema import nodes
 from driftcheck.schema.witness import build_witness, meets_rules
-from driftcheck.values import count, identity
+from driftcheck.values import count
 from driftcheck.versions import kube_minor
 
 _NAMES = {
@@ -70,31 +70,38 @@ def examine(
         findings = proved(session, trials, old, new, documents, locator, sides)
     else:
         findings = [finding for finding, _ in trials]
-    unique = {
-        identity(
-            [
-                finding.rule,
-                finding.crd,
-                finding.version,
-                finding.path,
-                finding.message,
-                repr(finding.location) * bool(finding.object),
-            ]
-        ): finding
-        for finding in reversed(findings)
-    }
     return Result(
         "",
         "pass",
         crds_compared=len(old.keys() & new.keys() if references else new),
-        findings=tuple(sorted(unique.values(), key=order)),
+        findings=_in_order(findings),
         crds=tuple(sorted(old.keys() | new.keys())),
         uncompared=tuple(sorted(new.keys() - old.keys())) if references else (),
-        notes=(f"Tried {count(len(documents), 'object')} from --manifests.",) if documents else (),
+        notes=tuple(_notes(old, new, documents, sides)),
     )
 
 
-def order(finding: Finding) -> tuple[Any, ...]:
+def _notes(old: dict[str, Crd], new: dict[str, Crd], documents: list[Document], sides: Sides) -> Iterator[str]:
+    for name, crd in old.items():
+        is_compared = name in new and not crd.has_spec_of(new[name])
+        if is_compared and (keys := [str(keys[-1]) for keys, _, _ in crd.decoded.mistyped if keys[0] == "spec"]):
+            yield (
+                f"{name}: {listing(keys)} has the wrong type in {sides.old}, and was taken as not set. See driftcheck "
+                "lint."
+            )
+    if documents:
+        yield f"Tried {count(len(documents), 'object')} from --manifests."
+
+
+def _in_order(findings: list[Finding]) -> tuple[Finding, ...]:
+    """Copies of a CRD make the same finding, which is kept once. Objects of one name are told apart by their place."""
+    unique: dict[object, Finding] = {}
+    for finding in sorted(findings, key=_order):
+        unique.setdefault((_order(finding), finding.location if finding.object else None), finding)
+    return tuple(unique.values())
+
+
+def _order(finding: Finding) -> tuple[Any, ...]:
     return (
         finding.crd,
         finding.version or "",
@@ -133,7 +140,10 @@ def _merged(references: list[Fetched], bundles: list[Bundle]) -> dict[str, Crd]:
                 f"{source}: {name} in {copies[0].document.file} has no versions. Is it a patch, or cut short?"
             )
         merged[name] = copies[0]
-    for document in (document for bundle in bundles for document in bundle.swallowed):
+    run_together = (
+        crd.document for crd in merged.values() if any(keys == ("kind",) for keys, _ in crd.document.duplicate_keys)
+    )
+    for document in (*run_together, *(document for bundle in bundles for document in bundle.swallowed)):
         raise CheckError(
             f"{source}: {document.file}:{document.line + 1} has a CRD and another object with no --- between them. "
             "Add one."

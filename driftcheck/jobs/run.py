@@ -19,11 +19,23 @@ T = TypeVar("T")
 def run(session: Session, targets: list[Target], command: str, settings: Settings) -> Report:
     results = in_parallel(session, targets, lambda target: run_target(session, target, command, settings))
     results = apply_ignores(results, settings.config, reports_unused=command == "check" and not settings.base)
+    results = [_unless_empty(result) for result in results]
     if settings.base:
         from driftcheck.jobs.baseline import without_known
 
         results = without_known(session, targets, results, settings)
     return Report(tuple(judged(result, settings.fail_on) for result in results))
+
+
+def _unless_empty(result: Result) -> Result:
+    """Ignores can hide that the sides have no CRD in common."""
+    if result.status == "error" or result.crds_compared or result.active("error"):
+        return result
+    return replace(
+        result,
+        status="error",
+        error=f"{result.target}: the two sides have no CRD in common, so nothing was compared. Check the sources.",
+    )
 
 
 def judged(result: Result, fail_on: FailOn) -> Result:

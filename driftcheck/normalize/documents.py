@@ -19,6 +19,13 @@ _EMPTY = re.compile(r"(?:\s|#.*|\.\.\.)*+")
 _SPACE = re.compile(r"\s*")
 _TOP_LEVEL = re.compile(r"\n[^ \n#]")
 _KEEPS_BLANKS = re.compile(r"\+(?<=[|>\d]\+)\d? *[#\n]")
+_USUAL_CAUSES = {
+    r"^ *\t": "Indent with spaces, not tabs",
+    "\u00a0": "Replace the no-break spaces with plain ones",
+    "^```": "Remove the Markdown fence",
+    r"\{\{": "If this is a Helm template, point at its chart's directory",
+    "^(<{7}|={7}|>{7})": "Resolve the merge conflict",
+}
 _HOLE = "driftcheck-spec"
 _WORTH_SHARING = 2000
 
@@ -96,9 +103,15 @@ class Reader:
                 for body, within in _unwrap(parsed.value, ())
             ]
         except YamlError as error:
-            raise _unreadable(name, chunk.line + error.line, error) from None
+            near = "\n".join(chunk.text.split("\n", error.line + 1)[max(error.line - 1, 0) : error.line + 1])
+            advice = next((words for sign, words in _USUAL_CAUSES.items() if re.search(sign, near, re.M)), None)
+            raise _unreadable(name, chunk.line + error.line, error, advice) from None
 
     def _parse(self, text: str) -> list[Parsed]:
+        if len(text) > limits.DOCUMENT_CHARACTERS:
+            raise YamlError(
+                f"one document is larger than the limit of {limits.DOCUMENT_CHARACTERS // limits.MIB} MiB", 0
+            )
         values = _parse_json(text, self._nodes_left) if _JSON_START.match(text) else None
         if values is None:
             text = text if text.endswith("\n") else text + "\n"
@@ -136,8 +149,10 @@ class Reader:
         return Parsed(outer.value | inner.value, outer.nodes + inner.nodes, []) if is_whole else None
 
 
-def _unreadable(name: str, line: int, error: YamlError) -> CheckError:
-    return CheckError(f"{name}:{line + 1} cannot be read as YAML or JSON: {error}. Mend the file, or leave it out.")
+def _unreadable(name: str, line: int, error: YamlError, advice: str | None = None) -> CheckError:
+    return CheckError(
+        f"{name}:{line + 1} cannot be read as YAML or JSON: {error}. {advice or 'Mend the file, or leave it out'}."
+    )
 
 
 def _keys_within(parsed: Parsed, within: Steps, offset: int) -> tuple[tuple[Steps, int], ...]:

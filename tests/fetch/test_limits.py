@@ -39,8 +39,19 @@ def archive(*members):
         ('{"a": [' + "1," * 4_000_000 + "1]}", "values"),
         ("---\n" * 60_000, "documents"),
         ("#" * (limits.TEXT_BYTES + 1), "64 MiB"),
+        ("a: " + "x" * limits.DOCUMENT_CHARACTERS, "32 MiB"),
     ],
-    ids=["aliases", "alias depth", "yaml depth", "json recursion", "json depth", "json size", "documents", "file size"],
+    ids=[
+        "aliases",
+        "alias depth",
+        "yaml depth",
+        "json recursion",
+        "json depth",
+        "json size",
+        "documents",
+        "file size",
+        "document size",
+    ],
 )
 def test_documents_past_a_limit(text, words):
     assert words in error(driftcheck.lint(write("f.yaml", text)))

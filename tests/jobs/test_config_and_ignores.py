@@ -92,6 +92,12 @@ def test_an_ignore_is_not_called_unused_while_its_target_was_not_checked():
     assert "Did you mean 'clean'" in run("check", "claen", code=2).stderr
 
 
+def test_an_ignore_cannot_make_a_pass_of_comparing_nothing():
+    write("release.yaml", crd(plural="gadgets"))
+    ignoring('rule = "crd-missing"')
+    assert "nothing was compared" in result("check", code=2)["error"]
+
+
 def test_several_upstreams_for_one_chart():
     write("gadgets.yaml", crd(FREE, plural="gadgets"))
     chart(

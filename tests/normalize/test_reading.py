@@ -112,12 +112,34 @@ def test_a_long_spec_reads_the_same_when_it_is_parsed_apart():
     assert list(read(f'a: "quoted\nspec:\n{padding}end"\n')) == ["a"]
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a:\n\tb: 1", "tabs"),
+        ("a:\u00a0b\nc: d", "no-break"),
+        ("```yaml\na: 1", "fence"),
+        ("a: {{ .Values.a }}", "Helm template"),
+    ],
+)
+def test_the_usual_causes_are_named(text, words):
+    with pytest.raises(CheckError, match=words):
+        read(text)
+
+
+def test_a_value_that_the_reference_gets_wrong_is_not_passed_over_in_silence():
+    report = driftcheck.check(write("a.yaml", crd(STRING | {"maxLength": "3"})), write("b.yaml", crd()))
+    assert "maxLength" in report.results[0].notes[0]
+
+
 def test_broken_yaml_is_never_a_pass():
     good = write("good.yaml", crd())
     assert "bad.yaml:2" in error(driftcheck.check(good, write("bad.yaml", "kind: Pod\nb: c: d\n")))
     assert "cut.yaml:" in error(driftcheck.check(good, write("cut.yaml", as_yaml(crd()) + b"---\napiVersion: [")))
     assert "crds/a.yaml:" in error(
         driftcheck.check(good, chart("chart", {"crds/a.yaml": "a: [", "crds/b.yaml": crd()}))
+    )
+    assert "no ---" in error(
+        driftcheck.check(write("joined.yaml", as_yaml(crd(plural="gadgets")) + as_yaml(crd())), good)
     )
     assert "has no versions" in error(
         driftcheck.check(write("head.yaml", as_yaml(crd()).partition(b"  versions")[0]), good)
