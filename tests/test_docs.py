@@ -73,6 +73,12 @@ def test_the_workflows_shown_are_those_that_init_writes():
         assert (ROOT / "driftcheck" / "workflows" / f"driftcheck-{name}.yml").read_text() in shown
 
 
+def test_the_pre_commit_hook_runs_on_a_chart_and_fails_on_drift(demo):
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    assert re.search(hook["files"], "chart/templates/crd-backups.yaml") and not hook["pass_filenames"]
+    assert subprocess.run(hook["entry"].split(), capture_output=True).returncode == 1
+
+
 def test_links_lead_somewhere():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
     assert links and [link for page, link in links if not (page.parent / link).exists()] == []

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.differ import junctors
+from driftcheck.differ.free_form import where_they_differ
 from driftcheck.differ.site import Site
 from driftcheck.model import Claim, Schema, Steps
 from driftcheck.schema import nodes, samples
@@ -31,9 +32,8 @@ def default_value(site: Site) -> Iterator[Claim]:
     elif new is not None and not accepts(new, site.new):
         yield unusable_default(site.steps, site.old.get("default"), site.new["default"], site)
     elif not site.is_key:
-        yield site.claim(
-            "default-changed", f"An object that omits this field is stored differently: {contrast}.", "default"
-        )
+        message = f"An object that omits this field is stored differently: {contrast}.{where_they_differ(old, new)}"
+        yield site.claim("default-changed", message, "default")
 
 
 def unusable_default(steps: Steps, old: Any, new: Any, site: Site) -> Claim:

@@ -27,6 +27,10 @@ class Locator:
     def files(self) -> Files:
         return spread(self._content)
 
+    @cached_property
+    def _manifest_files(self) -> Files:
+        return dict(unpacked(self._manifests, Budget()))
+
     def in_crd(self, crd: Crd | None, claim: Claim) -> Location | None:
         if crd is None or not self._content.is_traceable:
             return None
@@ -53,7 +57,7 @@ class Locator:
 
     def in_manifest(self, document: Document, claim: Claim) -> Location:
         if document.file not in self._outlines:
-            text = decode(dict(unpacked(self._manifests, Budget()))[document.file])
+            text = decode(self._manifest_files[document.file])
             self._outlines[document.file] = {chunk.line: outline(chunk) for chunk in split(text)}
         top = self._outlines[document.file].get(document.line)
         return Location(document.file, top.nearest((*document.within, *claim.keys)).line + 1 if top else None)

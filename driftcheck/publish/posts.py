@@ -26,7 +26,7 @@ def repository(session: Session, flag: str) -> tuple[GitHub, str]:
         raise CheckError(f"{flag} needs GITHUB_REPOSITORY set to OWNER/REPO, as it is in a workflow.")
     client = connect(session)
     if not client.has_token:
-        raise CheckError(f"{flag} needs a token. Set GITHUB_TOKEN.")
+        raise ForbiddenError(f"{flag} needs a token. Set GITHUB_TOKEN.")
     return client, f"/repos/{name}"
 
 

@@ -158,6 +158,11 @@ def test_a_difference_that_harms_nothing_is_not_shown(old, new):
     assert rules(check(old, new)) == []
 
 
+def test_a_long_default_says_where_it_differs():
+    old, new = (FREE | {"default": {"a": "long" * 30, "z": [{"k": value}]}} for value in (1, True))
+    assert check(old, new).results[0].findings[0].message.endswith("They differ at .z[0].k.")
+
+
 def test_int32_is_a_bound_from_kubernetes_1_36():
     assert set(rules(check(INTEGER, INTEGER | {"format": "int32"}, kube_version="1.36.0"))) == {"bound-narrowed"}
 

@@ -64,6 +64,10 @@ def test_a_forks_token_gives_a_warning_a_summary_and_the_verdict(github):
     assert Path("summary.md").read_text().count("driftcheck failed") == 1 and github.comments == []
 
 
+def test_so_does_a_secret_that_a_fork_does_not_get():
+    assert "step summary" in check(BARE, "--comment", code=1, GITHUB_TOKEN="").stderr
+
+
 def test_5000_findings_fit_in_a_comment_and_an_issue(github):
     write("release.yaml", crd(obj(**{f"field{number}": STRING for number in range(5000)})))
     check(
