@@ -43,7 +43,12 @@ class Server:
         raise CheckError(f"--prove could not start its API server: {complaint}")
 
     def call(self, method: str, path: str, body: Any = None) -> Answer:
-        response = http.request(self.session, method, self._access.home + path, self._access, body=body)
+        for _ in range(1 + limits.RETRIES):
+            response = http.request(self.session, method, self._access.home + path, self._access, body=body)
+            # It turns requests away with these words while it replaces a new CRD's handler.
+            if response.status < 500 or b"is shutting down" not in response.body:
+                break
+            time.sleep(0.2)
         try:
             value = json.loads(response.body)
         except ValueError:

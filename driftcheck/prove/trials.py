@@ -37,6 +37,10 @@ class Trial(NamedTuple):
     is_witness: bool = True
     """A witness's .status is written too. A user's manifest is only created, as kubectl would."""
 
+    @property
+    def writes_status(self) -> bool:
+        return self.is_witness and "status" in self.sent
+
 
 class Reply(NamedTuple):
     code: int
@@ -68,13 +72,16 @@ def run_trials(server: Server, trials: list[Trial]) -> list[Outcome]:
             assert made_for is not None
             return installed[crd].send(trial, made_for) if crd else _Installed(server, None).send(trial, made_for)
 
-        replies = [
-            (pool.submit(ask, trial, trial.old) if trial.old else None, pool.submit(ask, trial, trial.new))
-            for trial in trials
-        ]
-        outcomes = [Outcome(before.result() if before else None, after.result()) for before, after in replies]
+        outcomes: dict[int, Outcome] = {}
+        # Writing a status takes a real object, whose name a dry run at the same time would collide with.
+        for is_real in (False, True):
+            batch = {index: trial for index, trial in enumerate(trials) if trial.writes_status == is_real}
+            before = {index: pool.submit(ask, trial, trial.old) for index, trial in batch.items() if trial.old}
+            after = {index: pool.submit(ask, trial, trial.new) for index, trial in batch.items()}
+            for index in batch:
+                outcomes[index] = Outcome(before[index].result() if index in before else None, after[index].result())
         list(pool.map(_Installed.remove, installed.values()))
-    return outcomes
+    return [outcomes[index] for index in range(len(trials))]
 
 
 def verdict(effect: str, sent: dict[str, Any], outcome: Outcome) -> tuple[Proof, str]:
@@ -82,7 +89,7 @@ def verdict(effect: str, sent: dict[str, Any], outcome: Outcome) -> tuple[Proof,
     if before is not None and before.stored is None:
         return "unproven", f"With the reference: {before.words}"
     if after.stored is None:
-        return ("confirmed" if effect == "rejected" and 400 <= after.code < 500 else "unproven"), after.words
+        return ("confirmed" if effect == "rejected" and after.code in (400, 404, 422) else "unproven"), after.words
     if effect == "rejected":
         return "refuted", "The server accepts the object."
     known = set(lost(sent, before.stored)) if before else set()
@@ -150,7 +157,7 @@ class _Installed:
         has_status = self._crd is not None and "status" in self._crd.spec["versions"].get(version, {}).get(
             "subresources", {}
         )
-        if not (trial.is_witness and has_status and "status" in body):
+        if not (trial.writes_status and has_status):
             answer = self._server.call("POST", f"{path}?dryRun=All", body)
         else:
             with self._turn:  # Witnesses share a name.

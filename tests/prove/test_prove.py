@@ -94,6 +94,27 @@ def test_the_linter_agrees_with_the_server_on_mutated_crds(server):
         assert generate.is_valid(body) == (words is None), (body, words)
 
 
+def test_witnesses_of_one_name_do_not_collide(server):
+    def with_status(**fields):
+        return parsed(
+            crd(
+                versions=[
+                    version(
+                        subresources={"status": {}},
+                        schema={"openAPIV3Schema": obj(spec=obj(**fields), status=obj(**fields))},
+                    )
+                ]
+            )
+        )
+
+    old, new = with_status(x=STRING), with_status()
+    trials = [Trial(old, new, sent) for sent in (widget("a"), widget("a") | {"spec": {}, "status": {"x": "a"}}) * 20]
+    assert {
+        verdict("pruned", trial.sent, outcome)[0]
+        for trial, outcome in zip(trials, run_trials(server, trials), strict=True)
+    } == {"confirmed"}
+
+
 def test_a_wrong_claim_is_refuted(server):
     (outcome,) = run_trials(server, [trial := Trial(parsed(crd(FREE)), parsed(crd(FREE)), widget({"a": 1}))])
     assert [verdict(effect, trial.sent, outcome)[0] for effect in ("pruned", "rejected")] == ["refuted", "refuted"]
