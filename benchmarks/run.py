@@ -115,7 +115,7 @@ def _blocks(entry: bytes, wanted: bytes) -> Iterator[bytes]:
 
 def growth(directory: Path) -> Iterator[str]:
     """KEDA 2.16.1's ScaledJob against 2.14.0's, which differ in many places."""
-    yield "| `diff`, empty cache | 1x | 10x | Time | Memory |\n|---|---|---|---|---|"
+    yield "| `diff`, empty cache | 2 copies | 20 copies | Time | Memory |\n|---|---|---|---|---|"
     for name, grow in (("The number of CRDs", _more_crds), ("The size of one schema", _wider_schema)):
         costs = []
         for factor in (2, 20):
