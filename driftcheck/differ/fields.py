@@ -89,7 +89,7 @@ def extra_field(site: Site, name: str, field: Schema) -> Iterator[Claim]:
     elif "default" in field:
         message = f"Objects gain this field, set to {show(field['default'])}: only {site.sides.new} has it."
         yield Claim("default-changed", message, steps, None, field["default"])
-    elif name not in site.new.get("required", ()):
+    elif name in site.old.get("required", ()) or name not in site.new.get("required", ()):
         yield Claim(
             "field-extra", f"The field is kept, though {site.sides.old} lacks it.", steps, None, _summary(field)
         )

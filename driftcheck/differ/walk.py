@@ -90,7 +90,7 @@ def _unexplained(site: Site, changed: list[str], is_explained: bool) -> Iterator
         if keyword not in SCHEMA_KEYWORDS and extension != keyword and extension not in _DROPPED_EXTENSIONS:
             message = f"The unrecognised keyword {show(keyword)} differs. A newer Kubernetes may act on it."
             yield site.claim("keyword-unrecognised", message, keyword)
-        elif keyword not in _DOCUMENTATION:
+        elif keyword not in _DOCUMENTATION and not _is_judged_elsewhere(site, keyword):
             rest.append(keyword)
     if rest and not is_explained:
         yield site.claim(
@@ -98,6 +98,13 @@ def _unexplained(site: Site, changed: list[str], is_explained: bool) -> Iterator
         )
     if _DOCUMENTATION.intersection(changed):
         yield Claim("description-changed", "", site.steps)
+
+
+def _is_judged_elsewhere(site: Site, keyword: str) -> bool:
+    """By the parent, for a key's or a required field's default, or by the walk into a map's values."""
+    if keyword == "default":
+        return site.is_key or site.old_demanded or site.new_demanded
+    return keyword == "additionalProperties" and fields.is_object(site)
 
 
 def _embedded_changed(site: Site) -> Iterator[Claim]:

@@ -113,12 +113,7 @@ def _assembled(target: Target, parts: Parts, settings: Settings) -> Result:
     )
     # What is wrong against both the release and the previous chart is shown once.
     unique: dict[object, Finding] = {}
-    for finding in (
-        *drift_only,
-        *lint_findings,
-        *upgrade_only,
-        *about_ignores,
-    ):
+    for finding in (*drift_only, *lint_findings, *upgrade_only, *about_ignores):
         unique.setdefault((signature(finding), finding.location), finding)
     errors = dict.fromkeys(part.error for part in parts if part and part.error)
     return replace(

@@ -80,6 +80,7 @@ FIRING = [
     ("default-changed", {PRESERVE: True, "default": 1}, {PRESERVE: True, "default": True}),
     ("null-defaulted", DEFAULTED | NULLABLE, DEFAULTED),
     ("field-extra", obj(a=STRING), PAIR),
+    ("field-extra", obj(["b"], a=STRING), obj(["b"], a=STRING, b=STRING)),
     ("other-fields-kept", BARE, FREE),
     ("type-widened", INTEGER, {"type": "number"}),
     ("enum-widened", STRING | {"enum": ["a"]}, STRING | {"enum": ["a", "b"]}),
@@ -149,6 +150,9 @@ def check(old, new, **options):
 def test_a_rule_fires_and_is_quiet_against_itself(rule, old, new):
     report = check(old, new)
     assert rule in [finding.rule for finding in report.results[0].findings]
+    assert ("schema-equivalent" in [finding.rule for finding in report.results[0].findings]) == (
+        rule == "schema-equivalent"
+    )
     assert report.exit_code == (RULES[rule].severity == "error") or rule == "crd-extra"
     assert not [finding for finding in check(new, new).results[0].findings if finding.effect != "hazard"]
 
