@@ -106,6 +106,12 @@ def find_config(chosen: str | None = None) -> Config:
     return Config()
 
 
+def paths_start(file: str | Path) -> Path:
+    """The directory that a config's relative paths start at."""
+    folder = Path(file).absolute().parent
+    return folder.parent if folder.name == ".github" else folder
+
+
 def load_config(file: str) -> Config:
     return parse_config(file, read_file(file))
 
@@ -118,8 +124,7 @@ def parse_config(file: str, data: bytes) -> Config:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise CheckError(f"{file} is not valid TOML: {error}.") from None
-    folder = Path(file).absolute().parent
-    start = folder.parent if folder.name == ".github" else folder
+    start = paths_start(file)
 
     def relocate(path: str) -> str:
         path = os.path.expanduser(path)

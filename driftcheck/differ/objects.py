@@ -1,6 +1,6 @@
 """What happens to the user's own objects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from driftcheck.differ.site import Sides
@@ -10,9 +10,10 @@ from driftcheck.schema import nodes
 from driftcheck.schema.admit import MISSING, admit, keys_text, steps_of, value_at
 
 
-def is_instance(body: dict[str, Any], crd: Crd) -> bool:
-    group = str(body.get("apiVersion")).rpartition("/")[0]
-    return group == crd.group and body.get("kind") == crd.spec["names"].get("kind")
+def crd_name_of(body: dict[str, Any], crds: Iterable[Crd]) -> str | None:
+    """The name of the first CRD that the object is an instance of."""
+    group, kind = str(body.get("apiVersion")).rpartition("/")[0], body.get("kind")
+    return next((crd.name for crd in crds if crd.group == group and crd.spec["names"].get("kind") == kind), None)
 
 
 def object_name(body: dict[str, Any]) -> str:

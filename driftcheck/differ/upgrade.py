@@ -5,11 +5,10 @@ import shlex
 from collections.abc import Iterator
 
 from driftcheck.model import Claim
-from driftcheck.normalize.crd import Crd
+from driftcheck.normalize.crd import KEEP, Crd
 from driftcheck.schema import nodes
 from driftcheck.values import same, show
 
-KEEP = "helm.sh/resource-policy"
 APPLY_CRDS = "kubectl apply --server-side --force-conflicts -f"
 
 

@@ -14,12 +14,10 @@ from driftcheck.jobs.run import in_parallel, judged
 from driftcheck.jobs.settings import Settings
 from driftcheck.model import ChecklistItem, Finding, Report, Result, Side, signature
 from driftcheck.net.session import Session
-from driftcheck.rules import GROUPS
+from driftcheck.rules import INSTALL_RULES, UPGRADE_RULES
 from driftcheck.values import count
 
 _SIZE_RULES = ("too-big-for-apply", "release-too-big", "release-nearly-too-big")
-_UPGRADE_RULES = {rule.id for rule in GROUPS["Upgrades"]}
-_INSTALL_RULES = {rule.id for rule in GROUPS["CRDs that the server refuses"]}
 
 
 class Parts(NamedTuple):
@@ -71,7 +69,7 @@ def _assembled(target: Target, parts: Parts, settings: Settings) -> Result:
     drift, alone, upgrade = (part and replace(part, fail_on=settings.fail_on) for part in parts)
     assert drift and alone
     lint_findings = [
-        finding for finding in alone.findings if finding.rule in _INSTALL_RULES or finding.rule in _SIZE_RULES
+        finding for finding in alone.findings if finding.rule in INSTALL_RULES or finding.rule in _SIZE_RULES
     ]
     about_ignores = [
         finding for part in parts if part for finding in part.findings if finding.rule.startswith("ignore-")
@@ -101,7 +99,7 @@ def _assembled(target: Target, parts: Parts, settings: Settings) -> Result:
             "install",
             "The CRDs will install",
             alone,
-            [finding for finding in lint_findings if finding.rule in _INSTALL_RULES],
+            [finding for finding in lint_findings if finding.rule in INSTALL_RULES],
             f"on Kubernetes {alone.kube_version}",
             None,
         ),
@@ -124,7 +122,7 @@ def _assembled(target: Target, parts: Parts, settings: Settings) -> Result:
         findings=tuple(unique.values()),
         checklist=items,
         manual_steps=tuple(
-            f"{finding.crd}: {finding.message}" for finding in upgrade_only if finding.rule in _UPGRADE_RULES
+            f"{finding.crd}: {finding.message}" for finding in upgrade_only if finding.rule in UPGRADE_RULES
         ),
     )
 
@@ -134,7 +132,7 @@ def _without_shared(result: Result) -> list[Finding]:
     return [
         finding
         for finding in result.findings
-        if finding.rule not in _INSTALL_RULES
+        if finding.rule not in INSTALL_RULES
         and finding.rule not in _SIZE_RULES
         and not finding.rule.startswith("ignore-")
     ]

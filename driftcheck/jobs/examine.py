@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.differ.crds import compare, conflicts
-from driftcheck.differ.objects import is_instance, object_claims, object_name
+from driftcheck.differ.objects import crd_name_of, object_claims, object_name
 from driftcheck.differ.site import Sides
 from driftcheck.differ.upgrade import upgrade_claims
 from driftcheck.errors import CheckError, listing
@@ -81,7 +81,9 @@ def examine(
     )
 
 
-def _notes(old: dict[str, Crd], new: dict[str, Crd], documents: list[Document], sides: Sides) -> Iterator[str]:
+def _notes(
+    old: dict[str, Crd], new: dict[str, Crd], documents: list[tuple[str, Document]], sides: Sides
+) -> Iterator[str]:
     for name, crd in old.items():
         is_compared = name in new and not crd.has_spec_of(new[name])
         if is_compared and (keys := [str(keys[-1]) for keys, _, _ in crd.decoded.mistyped if keys[0] == "spec"]):
@@ -176,19 +178,19 @@ def _claims(
     yield from ((claim, None) for claim in bundle_claims(bundle))
 
 
-def _objects(manifests: Files, crds: list[Crd]) -> list[Document]:
+def _objects(manifests: Files, crds: list[Crd]) -> list[tuple[str, Document]]:
+    """The manifests' objects that belong to these CRDs, each with its CRD's name."""
     reader = Reader()
     documents = [document for name, data in unpacked(manifests, Budget()) for document in reader.file(name, data)]
     if manifests and not any("kind" in document.body for document in documents):
         raise CheckError(f"--manifests {listing(manifests)} holds no Kubernetes objects. Check the path.")
-    return [document for document in documents if any(is_instance(document.body, crd) for crd in crds)]
+    return [(name, document) for document in documents if (name := crd_name_of(document.body, crds))]
 
 
 def _manifest_claims(
-    documents: list[Document], old: dict[str, Crd], new: dict[str, Crd], sides: Sides
+    documents: list[tuple[str, Document]], old: dict[str, Crd], new: dict[str, Crd], sides: Sides
 ) -> Iterator[tuple[Claim, Document]]:
-    for document in documents:
-        name = next(name for name, crd in (*old.items(), *new.items()) if is_instance(document.body, crd))
+    for name, document in documents:
         yield from ((claim, document) for claim in object_claims(document.body, old.get(name), new.get(name), sides))
 
 

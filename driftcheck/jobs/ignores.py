@@ -42,13 +42,11 @@ def _applies(ignore: Ignore, finding: Finding) -> bool:
 
 def _had_every_chance(ignore: Ignore, results: list[Result], config: Config) -> bool:
     """An ignore is unused only if all that it could be for was checked in this run."""
-    from driftcheck.rules import GROUPS
+    from driftcheck.rules import UPGRADE_RULES
 
     targets = [target for target in config.targets if ignore.target in (None, target.name)]
     has_upgrade = any(result.command == "diff" for result in results)
-    may_be_for_upgrade = any(rule.id == ignore.rule for rule in GROUPS["Upgrades"]) or any(
-        target.previous for target in targets
-    )
+    may_be_for_upgrade = ignore.rule in UPGRADE_RULES or any(target.previous for target in targets)
     has_all_targets = {target.name for target in targets} <= {result.target for result in results}
     return (
         has_all_targets

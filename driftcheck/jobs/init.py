@@ -9,7 +9,7 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
-from driftcheck.config import FILE_NAMES, Target
+from driftcheck.config import FILE_NAMES, Target, paths_start
 from driftcheck.errors import CheckError
 from driftcheck.fetch import github, sources
 from driftcheck.fetch.content import Content
@@ -56,8 +56,7 @@ def init(session: Session, charts: list[str], file: str | None, action: str | No
 
 
 def _write_config(session: Session, charts: list[str], path: Path) -> Iterator[str]:
-    folder = path.absolute().parent
-    start = folder.parent if folder.name == ".github" else folder
+    start = paths_start(path)
     drafts: list[Draft] = []
     for text in charts or _find_charts():
         source = parse_source(text)

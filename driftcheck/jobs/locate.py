@@ -15,7 +15,7 @@ from driftcheck.values import decode
 
 
 class Locator:
-    """Files are searched on first use, so a clean check searches none."""
+    """Each file is read on first use, and then kept."""
 
     def __init__(self, content: Content, manifests: Files) -> None:
         self._content, self._manifests = content, manifests

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from driftcheck.differ.objects import is_instance, object_name
+from driftcheck.differ.objects import object_name
 from driftcheck.differ.site import Sides
 from driftcheck.jobs.locate import Locator
 from driftcheck.model import Claim, Finding, Proof, path_text
@@ -12,9 +12,9 @@ from driftcheck.normalize.crd import Crd
 from driftcheck.normalize.documents import Document
 from driftcheck.prove.server import Server
 from driftcheck.prove.trials import Outcome, Trial, refusal_of, run_trials, verdict
-from driftcheck.rules import GROUPS, RULES
+from driftcheck.rules import INSTALL_RULES, RULES
 
-_INSTALL_RULES = {rule.id for rule in GROUPS["CRDs that the server refuses"] if rule.effect == "invalid"}
+_REFUSALS = {name for name in INSTALL_RULES if RULES[name].effect == "invalid"}
 
 
 def proved(
@@ -22,7 +22,7 @@ def proved(
     claims: list[tuple[Finding, Any]],
     old: dict[str, Crd],
     new: dict[str, Crd],
-    documents: list[Document],
+    documents: list[tuple[str, Document]],
     locator: Locator,
     sides: Sides,
 ) -> list[Finding]:
@@ -33,28 +33,21 @@ def proved(
     refusals = {
         name: refusal_of(server, crd) for name, crd in new.items() if not crd.is_legacy or sides.kube >= (1, 22)
     }
-    names = [
-        next(name for name, crd in (*old.items(), *new.items()) if is_instance(document.body, crd))
-        for document in documents
-    ]
     trials = [
         Trial(old.get(finding.crd), new.get(finding.crd), sent, is_witness=finding.object is None)
         for finding, sent in claims
         if sent
     ]
-    own = [
-        Trial(old.get(name), new.get(name), document.body, is_witness=False)
-        for name, document in zip(names, documents, strict=True)
-    ]
+    own = [Trial(old.get(name), new.get(name), document.body, is_witness=False) for name, document in documents]
     outcomes = iter(run_trials(server, trials + own))
     findings = [
         _judged(finding, sent, next(outcomes) if sent else None, refusals, sides, server) for finding, sent in claims
     ]
     for name, words in refusals.items():
-        if words and not any(finding.crd == name and finding.rule in _INSTALL_RULES for finding in findings):
+        if words and not any(finding.crd == name and finding.rule in _REFUSALS for finding in findings):
             claim = Claim("server-refused", f"The CRD is refused by Kubernetes {server.version}: {words}", crd=name)
             findings.append(_found(claim, words, location=locator.in_crd(new[name], claim)))
-    for name, document, outcome in zip(names, documents, outcomes, strict=True):
+    for (name, document), outcome in zip(documents, outcomes, strict=True):
         proof, words = verdict("rejected", document.body, outcome)
         is_known = any(sent is document.body and finding.effect == "rejected" for finding, sent in claims)
         if proof == "confirmed" and not is_known:
@@ -94,7 +87,7 @@ def _judged(
         # Whether the reference's CEL rules accept a witness is known only now.
         if finding.object is None and outcome.before is not None:
             finding = replace(finding, witness=sent if outcome.before.stored is not None else None)
-    elif finding.rule in _INSTALL_RULES and finding.crd in refusals:
+    elif finding.rule in _REFUSALS and finding.crd in refusals:
         words = refusals[finding.crd]
         if words:
             proof = "confirmed"

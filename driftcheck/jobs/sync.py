@@ -23,9 +23,10 @@ from driftcheck.net.session import Session
 from driftcheck.normalize.crd import Crd
 from driftcheck.normalize.outline import Definitions
 from driftcheck.report.wording import full_text
+from driftcheck.rules import DRIFT_EFFECTS
 from driftcheck.values import decode
 
-_DRIFT = ("pruned", "rejected", "unknown", "altered", "loosened", "invalid")
+_TO_MEND = (*DRIFT_EFFECTS, "invalid")
 
 
 class Repair(NamedTuple):
@@ -71,7 +72,7 @@ def plan(session: Session, target: Target, settings: Settings) -> Repair:
         return [
             finding
             for finding in result.active("error", "warning")
-            if finding.effect in _DRIFT or finding.rule == "release-too-big"
+            if finding.effect in _TO_MEND or finding.rule == "release-too-big"
         ]
 
     directory, before = Path(chart.content.root), chart.content.files()

@@ -14,10 +14,10 @@ from driftcheck.jobs.settings import Settings
 from driftcheck.jobs.sides import Fetched, fetch_reference
 from driftcheck.model import Cause, Result
 from driftcheck.net.session import Session
+from driftcheck.rules import DRIFT_EFFECTS
 from driftcheck.values import same
 
 MOST_RELEASES = 30
-_DRIFT = ("pruned", "rejected", "unknown", "altered", "loosened")
 _WORDING = ("description", "title")
 
 
@@ -28,7 +28,7 @@ def traced(
     drifted = {
         finding.crd: copies[finding.crd][0].spec
         for finding in result.findings
-        if finding.effect in _DRIFT and finding.crd in copies
+        if finding.effect in DRIFT_EFFECTS and finding.crd in copies
     }
     suspects = [fetch_reference(session, target, source, candidate, is_matched=True) for source in settings.suspects]
     notes: list[str] = []

@@ -10,7 +10,16 @@ from driftcheck.normalize.shape import SCHEMA_KEYWORDS
 from driftcheck.schema import nodes, patterns
 from driftcheck.schema.admit import keys_text
 from driftcheck.schema.coerce import prune
-from driftcheck.schema.nodes import EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, RULES
+from driftcheck.schema.nodes import (
+    EMBEDDED,
+    INT_OR_STRING,
+    INT_OR_STRING_BRANCHES,
+    LIST_KEYS,
+    LIST_TYPE,
+    MAP_TYPE,
+    PRESERVE,
+    RULES,
+)
 from driftcheck.schema.samples import branches
 from driftcheck.schema.validate import refusals
 from driftcheck.values import show
@@ -66,7 +75,6 @@ _NOT_AT_ROOT_WITH_STATUS = (
     INT_OR_STRING,
     MAP_TYPE,
 )
-_INT_OR_STRING_BRANCHES = [{"type": "integer"}, {"type": "string"}]
 _REASONS = ("FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate")
 _FIELD_PATH_STEP = re.compile(r"\.([^.\[\]]+)|\['((?:[^'\\]|\\.)*)'\]")
 
@@ -162,7 +170,7 @@ def _restates_int_or_string(schema: Schema) -> bool:
         {key: branch[key] for key in branch if key in SCHEMA_KEYWORDS and is_set(branch, key)}
         for branch in schema.get("anyOf", ())
     ]
-    return written == _INT_OR_STRING_BRANCHES
+    return written == INT_OR_STRING_BRANCHES
 
 
 def _nested(schema: Schema, outer: Schema | None) -> Iterator[tuple[Schema, Schema | None]]:

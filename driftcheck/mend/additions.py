@@ -3,17 +3,16 @@
 import re
 
 from driftcheck.mend.emit import to_lines
-from driftcheck.normalize.crd import Crd
+from driftcheck.normalize.crd import KEEP, Crd
 from driftcheck.values import decode
 
-_KEEP = "helm.sh/resource-policy"
 _GUARDED = re.compile(r"\s*(\{\{-?\s*if\b[^$\n]*?\}\})[ \t]*\n.*\{\{-?\s*end\s*-?\}\}\s*", re.S)
 
 
 def new_file(wanted: Crd, sibling: Crd, sibling_text: bytes) -> bytes:
     """Under the condition that guards the sibling, and kept on uninstall if the sibling is."""
     is_template = sibling.placement != "crds"
-    annotations = wanted.annotations | {key: value for key, value in sibling.annotations.items() if key == _KEEP}
+    annotations = wanted.annotations | {key: value for key, value in sibling.annotations.items() if key == KEEP}
     metadata = {"name": wanted.name, "labels": wanted.written_metadata("labels"), "annotations": annotations}
     body = {key: wanted.document.body.get(key) for key in ("apiVersion", "kind")}
     body |= {"metadata": {key: value for key, value in metadata.items() if value}, "spec": wanted.document.body["spec"]}

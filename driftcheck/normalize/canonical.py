@@ -5,7 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 from driftcheck.model import Schema
-from driftcheck.schema.nodes import EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE, PRESERVE, RULES
+from driftcheck.schema.nodes import (
+    EMBEDDED,
+    INT_OR_STRING,
+    INT_OR_STRING_BRANCHES,
+    LIST_KEYS,
+    LIST_TYPE,
+    MAP_TYPE,
+    PRESERVE,
+    RULES,
+)
 from driftcheck.values import identity
 
 # Keywords whose zero value means nothing, unlike `default: false` or `maximum: 0`.
@@ -27,7 +36,6 @@ _BOTH: dict[str, Callable[[Any, Any], Any]] = {
         for unit in ("Length", "Items", "Properties")
     },
 }
-_INT_OR_STRING_BRANCHES = [{"type": "integer"}, {"type": "string"}]
 _IMPLICIT_FIELDS = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
 
 
@@ -109,9 +117,9 @@ def _junctors(node: Schema) -> None:
     if INT_OR_STRING in node:
         # The flag overrides `type`, and these branches only restate it.
         node.pop("type", None)
-        if node.get("anyOf") == _INT_OR_STRING_BRANCHES:
+        if node.get("anyOf") == INT_OR_STRING_BRANCHES:
             del node["anyOf"]
-        if "allOf" in node and node["allOf"][0].get("anyOf") == _INT_OR_STRING_BRANCHES:
+        if "allOf" in node and node["allOf"][0].get("anyOf") == INT_OR_STRING_BRANCHES:
             node["allOf"] = [node["allOf"][0] | {"anyOf": []}, *node["allOf"][1:]]
     if "anyOf" in node:
         node["anyOf"] = _as_set([canonical_schema(branch) for branch in node["anyOf"]])

@@ -14,6 +14,8 @@ from driftcheck.normalize.documents import Document
 from driftcheck.values import same
 
 Placement = Literal["crds", "templates", "hook"]
+KEEP = "helm.sh/resource-policy"
+"""The annotation that stops Helm from deleting an object."""
 
 
 @dataclass(frozen=True, eq=False)

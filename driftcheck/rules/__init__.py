@@ -13,7 +13,11 @@ GROUPS: dict[str, tuple[Rule, ...]] = {
     "Your own objects and config": single.YOURS,
 }
 RULES = {rule.id: rule for group in GROUPS.values() for rule in group}
+INSTALL_RULES = frozenset(rule.id for rule in single.INVALID)
+UPGRADE_RULES = frozenset(rule.id for rule in upgrade.UPGRADE)
 
+DRIFT_EFFECTS: tuple[Effect, ...] = ("pruned", "rejected", "unknown", "altered", "loosened")
+"""Those by which the two sides treat an object differently."""
 EFFECTS: dict[Effect, str] = {
     "deleted": "an upgrade deletes the CRD and all its objects",
     "invalid": "the CRD itself is refused, on install or upgrade",

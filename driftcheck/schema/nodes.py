@@ -12,6 +12,8 @@ LIST_KEYS = "x-kubernetes-list-map-keys"
 MAP_TYPE = "x-kubernetes-map-type"
 RULES = "x-kubernetes-validations"
 JUNCTORS = ("allOf", "anyOf", "oneOf", "not")
+INT_OR_STRING_BRANCHES = [{"type": "integer"}, {"type": "string"}]
+"""The `anyOf` that only restates x-kubernetes-int-or-string."""
 
 ALL_KINDS = frozenset({"string", "integer", "number", "boolean", "object", "array"})
 
