@@ -13,7 +13,7 @@ import yaml
 
 from driftcheck.net.session import Session
 from driftcheck.net.transport import free_ports
-from driftcheck.prove.server import Server
+from driftcheck.prove.server import start_server
 from driftcheck.report import rules_page
 from tests.support.build import DEMO, commit, result, tgz, write
 from tests.support.programs import CRDS, kubeconfig, push, serving
@@ -110,7 +110,7 @@ def test_each_example_of_a_source(demo, web, github, monkeypatch):
     (port,) = free_ports(1)
     with Session() as session, serving(["crane", "registry", "serve", f"--address=127.0.0.1:{port}"], port) as registry:
         push(registry, "backup-operator-1.2.0.tgz")
-        server = Server(session)
+        server = start_server(session)
         assert server.call("POST", CRDS, yaml.safe_load(crds)).code == 201
         monkeypatch.setenv("KUBECONFIG", kubeconfig(server, "staging"))
         hosts = {

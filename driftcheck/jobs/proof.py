@@ -10,7 +10,8 @@ from driftcheck.model import Claim, Finding, Proof, path_text
 from driftcheck.net.session import Session
 from driftcheck.normalize.crd import Crd
 from driftcheck.normalize.documents import Document
-from driftcheck.prove.server import Server
+from driftcheck.prove.client import Client
+from driftcheck.prove.server import start_server
 from driftcheck.prove.trials import Outcome, Trial, refusal_of, run_trials, verdict
 from driftcheck.rules import INSTALL_RULES, RULES
 
@@ -27,7 +28,7 @@ def proved(
     sides: Sides,
 ) -> list[Finding]:
     """`claims` pairs each finding with the object to send for it, if there is one."""
-    server = session.once("api server", lambda: Server(session))
+    server = session.once("api server", lambda: start_server(session))
     session.progress("asking the API server")
     # The server at hand cannot speak for an older one that still serves v1beta1.
     refusals = {
@@ -78,7 +79,7 @@ def _found(claim: Claim, words: str, **details: Any) -> Finding:
 
 
 def _judged(
-    finding: Finding, sent: Any, outcome: Outcome | None, refusals: dict[str, str | None], sides: Sides, server: Server
+    finding: Finding, sent: Any, outcome: Outcome | None, refusals: dict[str, str | None], sides: Sides, server: Client
 ) -> Finding:
     proof: Proof = "unproven"
     words = None

@@ -109,7 +109,9 @@ def request(
     session: Session, method: str, url: str, access: Access, headers: dict[str, str] | None = None, body: Any = None
 ) -> Response:
     """A POST is sent again only where the server said that it did nothing."""
-    if session.offline and not access.is_ours:
+    if access.is_ours:
+        return _send(session, method, url, access, headers or {}, body)
+    if session.offline:
         raise OfflineError(url)
     waited = 0.0
     for attempt in range(limits.RETRIES + 1):
@@ -117,13 +119,11 @@ def request(
         try:
             response = _follow(session, method, url, access, headers or {}, body)
         except TransientError:
-            if is_last or method == "POST" or access.is_ours:
+            if is_last or method == "POST":
                 raise
             wait: float | None = backoff
         else:
-            wait = (
-                _wait(response, backoff) if response.status < 500 or not (method == "POST" or access.is_ours) else None
-            )
+            wait = _wait(response, backoff) if response.status < 500 or method != "POST" else None
             if is_last or wait is None or waited + wait > limits.LONGEST_WAIT_SECONDS:
                 break
         assert wait is not None
@@ -182,6 +182,8 @@ def _send(session: Session, method: str, url: str, access: Access, headers: dict
         return prepared
 
     shown, seconds = redact(url), limits.seconds()
+    # Our own server is silent only while it works, on the processors that it shares with us.
+    silence = seconds if access.is_ours else min(limits.STALL_SECONDS, seconds)
     tls = access._replace(home="", authorization=None)
     connection = session.once(
         ("client", threading.get_ident(), origin(url)[0], tls), lambda: client(origin(url)[0], tls)
@@ -199,7 +201,7 @@ def _send(session: Session, method: str, url: str, access: Access, headers: dict
             auth=authorize,
             stream=True,
             allow_redirects=False,
-            timeout=min(limits.STALL_SECONDS, seconds),
+            timeout=silence,
             verify=False if access.is_unverified else access.ca_file,
             proxies={"http": "", "https": "", "all": ""} if access.is_ours else None,
         ) as answer:
@@ -207,7 +209,7 @@ def _send(session: Session, method: str, url: str, access: Access, headers: dict
             return Response(answer.status_code, found, _read(answer, shown, time.monotonic() + seconds))
     except (requests.Timeout, urllib3.exceptions.TimeoutError):
         stalled = TransientError if method == "POST" else CheckError
-        raise stalled(f"{shown} stalled for {min(limits.STALL_SECONDS, seconds):g} s. Try again later.") from None
+        raise stalled(f"{shown} stalled for {silence:g} s. Try again later.") from None
     except requests.exceptions.SSLError as error:
         raise CheckError(f"{shown} failed TLS: {_cause(error)}. For a private CA, set SSL_CERT_FILE.") from None
     except (requests.ConnectionError, urllib3.exceptions.HTTPError) as error:

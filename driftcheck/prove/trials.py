@@ -2,7 +2,6 @@
 
 import secrets
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -11,7 +10,7 @@ from driftcheck.errors import listing
 from driftcheck.model import Proof
 from driftcheck.normalize import legacy
 from driftcheck.normalize.crd import Crd
-from driftcheck.prove.server import Server
+from driftcheck.prove.client import AT_ONCE, Client, wait_for
 from driftcheck.schema.admit import keys_text, lost
 
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -25,9 +24,6 @@ _SERVER_SET = (
     "deletionTimestamp",
     "deletionGracePeriodSeconds",
 )
-_WAIT_SECONDS = 20
-# The server holds back each create for 2 s while a CRD is new, so many are sent at once.
-_AT_ONCE = 32
 
 
 class Trial(NamedTuple):
@@ -54,18 +50,21 @@ class Outcome(NamedTuple):
     after: Reply
 
 
-def refusal_of(server: Server, crd: Crd) -> str | None:
+def refusal_of(server: Client, crd: Crd) -> str | None:
     """The server's words, if it would refuse the CRD exactly as written."""
     version = str(crd.document.body.get("apiVersion"))
     path = _CRDS.replace(legacy.V1, version) if version == legacy.V1BETA1 else _CRDS
     answer = server.call("POST", f"{path}?dryRun=All", _as_new(crd.document.body))
-    return None if answer.code < 300 else _words(answer.body.get("message"))
+    return None if answer.code < 300 else answer.message
 
 
-def run_trials(server: Server, trials: list[Trial]) -> list[Outcome]:
+def run_trials(server: Client, trials: list[Trial]) -> list[Outcome]:
     crds = list(dict.fromkeys(crd for trial in trials for crd in (trial.old, trial.new) if crd))
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        installed = dict(zip(crds, pool.map(lambda crd: _Installed(server, crd), crds), strict=True))
+    with server.installing:
+        installed = {crd: _Installed(server, crd) for crd in crds}
+        for each in installed.values():
+            each.wait_until_served()
+    with ThreadPoolExecutor(AT_ONCE) as pool:
 
         def ask(trial: Trial, crd: Crd | None) -> Reply:
             made_for = trial.old or trial.new
@@ -80,7 +79,8 @@ def run_trials(server: Server, trials: list[Trial]) -> list[Outcome]:
             after = {index: pool.submit(ask, trial, trial.new) for index, trial in batch.items()}
             for index in batch:
                 outcomes[index] = Outcome(before[index].result() if index in before else None, after[index].result())
-        list(pool.map(_Installed.remove, installed.values()))
+    for each in installed.values():
+        each.remove()
     return [outcomes[index] for index in range(len(trials))]
 
 
@@ -106,7 +106,7 @@ def verdict(effect: str, sent: dict[str, Any], outcome: Outcome) -> tuple[Proof,
 class _Installed:
     """A CRD under an API group of its own, so that both sides can stand at once."""
 
-    def __init__(self, server: Server, crd: Crd | None) -> None:
+    def __init__(self, server: Client, crd: Crd | None) -> None:
         self._server, self._crd = server, crd
         self._group = f"g{secrets.token_hex(6)}.driftcheck.invalid"
         self._path = ""
@@ -127,19 +127,17 @@ class _Installed:
             {"apiVersion": legacy.V1, "kind": "CustomResourceDefinition", "metadata": {"name": name}, "spec": spec},
         )
         if answer.code >= 300:
-            self._refusal = self._in_own_words(answer.body.get("message"), crd)
+            self._refusal = self._in_own_words(answer.message, crd)
             return
         self._path = f"{_CRDS}/{name}"
-        served = [version for version, details in crd.spec["versions"].items() if details.get("served")]
-        deadline = time.monotonic() + _WAIT_SECONDS
-        while (
-            served
-            and self._server.call("GET", f"/apis/{self._group}/{served[0]}/{crd.spec['names']['plural']}").code != 200
-        ):
-            if time.monotonic() > deadline:
-                self._refusal = "The server did not start serving the CRD."
-                return
-            time.sleep(0.05)
+
+    def wait_until_served(self) -> None:
+        assert self._crd is not None
+        spec = self._crd.spec
+        served = [version for version, details in spec["versions"].items() if details.get("served")]
+        if served and not self._refusal:
+            path = f"/apis/{self._group}/{served[0]}/{spec['names']['plural']}"
+            wait_for(f"start serving {self._crd.name}", lambda: self._server.serves(path))
 
     def remove(self) -> None:
         if self._path:
@@ -167,12 +165,12 @@ class _Installed:
                     answer = self._server.call("PUT", f"{own}/status", answer.body | {"status": body["status"]})
                     self._server.call("DELETE", own)
         if answer.code >= 300:
-            return Reply(answer.code, None, self._in_own_words(answer.body.get("message"), made_for))
+            return Reply(answer.code, None, self._in_own_words(answer.message, made_for))
         warning = answer.warning.replace("299 - ", "").replace('\\"', "'").replace('"', "")
-        return Reply(answer.code, answer.body, self._in_own_words(warning and f"Warning: {warning}", made_for))
+        return Reply(answer.code, answer.body, self._in_own_words(warning and f"Warning: {warning}"[:1000], made_for))
 
-    def _in_own_words(self, message: Any, crd: Crd) -> str:
-        return _words(message).replace(self._group, crd.group)
+    def _in_own_words(self, message: str, crd: Crd) -> str:
+        return message.replace(self._group, crd.group)
 
 
 def _as_new(body: dict[str, Any]) -> dict[str, Any]:
@@ -182,7 +180,3 @@ def _as_new(body: dict[str, Any]) -> dict[str, Any]:
         {key: value for key, value in metadata.items() if key not in _SERVER_SET} if isinstance(metadata, dict) else {}
     )
     return body | {"metadata": kept}
-
-
-def _words(message: Any) -> str:
-    return " ".join(str(message or "").split())[:1000]

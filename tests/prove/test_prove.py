@@ -15,7 +15,7 @@ import driftcheck
 from driftcheck.differ.crds import compare
 from driftcheck.differ.site import Sides
 from driftcheck.net.session import Session
-from driftcheck.prove.server import Server
+from driftcheck.prove.server import start_server
 from driftcheck.prove.trials import Trial, refusal_of, run_trials, verdict
 from driftcheck.rules import RULES
 from driftcheck.schema.admit import admit
@@ -49,7 +49,7 @@ from tests.support.programs import CRDS, kubeconfig
 @pytest.fixture(scope="module")
 def server():
     with Session() as session:
-        yield Server(session)
+        yield start_server(session)
 
 
 def processes_under(directory):
@@ -113,6 +113,12 @@ def test_witnesses_of_one_name_do_not_collide(server):
         verdict("pruned", trial.sent, outcome)[0]
         for trial, outcome in zip(trials, run_trials(server, trials), strict=True)
     } == {"confirmed"}
+
+
+def test_a_crd_too_large_to_store_is_the_servers_answer(server):
+    huge = parsed(crd(FREE | {"description": "x" * 1_700_000}))
+    (outcome,) = run_trials(server, [Trial(None, huge, widget({}))])
+    assert "too large" in outcome.after.words
 
 
 def test_a_wrong_claim_is_refuted(server):
@@ -238,5 +244,5 @@ def test_the_server_confirms_the_corpus(needs_corpus):
     findings = [finding for item in results("check", "--prove", code=1) for finding in item["findings"]]
     proofs = Counter(finding["proof"] for finding in findings if finding["effect"] in ("pruned", "rejected"))
     print(proofs)
-    assert proofs["confirmed"] >= 0.9 * proofs.total()
+    assert proofs["confirmed"] >= 0.9 * proofs.total(), Counter(finding["proof_detail"] for finding in findings)
     assert not any(finding["proof"] == "refuted" or finding["rule"] == "server-refused" for finding in findings)

@@ -28,7 +28,7 @@ def push(host, archive):
 
 
 def kubeconfig(server, context):
-    access = server._access
+    access = server.access
     config = {
         "current-context": context,
         "clusters": [{"name": "c", "cluster": {"server": access.home, "certificate-authority": access.ca_file}}],

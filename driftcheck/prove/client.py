@@ -1,0 +1,83 @@
+"""Requests to the throw-away server. A busy or broken server is an error, never a verdict on what was sent."""
+
+import json
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from driftcheck import limits
+from driftcheck.errors import CheckError
+from driftcheck.net import http
+from driftcheck.net.access import Access
+from driftcheck.net.session import Session
+
+T = TypeVar("T")
+
+# The server holds back each create for 2 s while a CRD is new, so many are sent at once.
+AT_ONCE = 32
+# Storage's refusals come as HTTP 500, though they are about what was sent.
+_TOO_LARGE = ("request is too large", "larger than max")
+
+
+class Answer(NamedTuple):
+    code: int
+    body: dict[str, Any]
+    warning: str
+
+    @property
+    def message(self) -> str:
+        return " ".join(str(self.body.get("message") or "").split())[:1000]
+
+
+class Client:
+    def __init__(self, session: Session, access: Access) -> None:
+        self.session, self.access = session, access
+        self.installing = threading.Lock()
+        """The server takes up new CRDs one by one. Targets take turns, so that none times out in the queue."""
+        self._slots = threading.Semaphore(AT_ONCE)
+
+    @property
+    def version(self) -> str:
+        answer = self.session.once(("server version", self.access.home), lambda: self.call("GET", "/version"))
+        return str(answer.body.get("gitVersion", "")).partition("-")[0].removeprefix("v")
+
+    def call(self, method: str, path: str, body: Any = None) -> Answer:
+        def unless_turned_away() -> Answer | None:
+            answer = self._send(method, path, body)
+            # It says "is shutting down" while it replaces a new CRD's handler.
+            is_busy = answer.code in (429, 503) or (answer.code >= 500 and "is shutting down" in answer.message)
+            return None if is_busy else answer
+
+        answer = wait_for("take a request", unless_turned_away)
+        if answer.code >= 500 and not any(words in answer.message for words in _TOO_LARGE):
+            raise CheckError(f"--prove's API server failed with HTTP {answer.code}: {answer.message}. Try again.")
+        return answer
+
+    def serves(self, path: str) -> bool:
+        return self._send("GET", path, None).code == 200
+
+    def _send(self, method: str, path: str, body: Any) -> Answer:
+        try:
+            with self._slots:
+                response = http.request(self.session, method, self.access.home + path, self.access, body=body)
+        except CheckError as error:
+            raise CheckError(f"--prove lost its API server: {error}") from None
+        try:
+            value = json.loads(response.body)
+        except ValueError:
+            value = {"message": response.body.decode(errors="replace")}
+        return Answer(response.status, value, response.headers.get("warning", ""))
+
+
+def wait_for(deed: str, attempt: Callable[[], T | None]) -> T:
+    """Asks less and less often, since each question takes time from the server that is being waited for."""
+    deadline, pause = time.monotonic() + limits.seconds(), 0.02
+    while not (value := attempt()):
+        if time.monotonic() > deadline:
+            raise CheckError(
+                f"--prove's API server did not {deed} within {limits.seconds():g} s; DRIFTCHECK_TIMEOUT raises that."
+            )
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.5)
+    return value
