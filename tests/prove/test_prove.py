@@ -1,5 +1,6 @@
 """Against a real etcd and kube-apiserver."""
 
+import glob
 import json
 import os
 import signal
@@ -210,7 +211,8 @@ def test_an_interruption_leaves_nothing(tmp_path, interruption):
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        while not list(scratch.rglob("apiserver.key")) and process.poll() is None:
+        # Unlike Path.rglob, this is not upset by a directory that goes while it looks.
+        while not glob.glob("*/*/certs/apiserver.key", root_dir=scratch) and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(interruption)
         assert (process.communicate()[1], process.returncode) == (b"Interrupted.\n", 130)
