@@ -1,93 +1,79 @@
-"""Rules about x-kubernetes-validations. CEL is compared as text, clause by clause, and never run."""
+"""Rules about x-kubernetes-validations. CEL is compared by its logic, clause by clause, and never run."""
 
-import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from driftcheck.differ.cel_logic import Condition, Fact, clauses_of, follows, tokens_of
 from driftcheck.differ.site import Site
 from driftcheck.model import Claim, Schema
-from driftcheck.schema import nodes
-from driftcheck.values import show
+from driftcheck.schema import nodes, samples
+from driftcheck.values import same, show
 
-_TOKEN = re.compile(
-    r"""[rR](?:"[^"]*"|'[^']*')|\"{3}.*?\"{3}|'{3}.*?'{3}|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-    r"|//[^\n]*|&&|\|\||[<>=!]=|[\w.]+|\S",
-    re.S,
-)
-_BOUND = re.compile(r"(self|size \( self \)|self\.size \( \)) ([<>])(=?) (- )?(\d{1,15}(?:\.\d+)?)")
 _SIZE_UNITS = {"string": "Length", "array": "Items"}
 
-Clause = tuple[str, str]
-"""Its tokens, and when it runs."""
+Bound = tuple[str, float, bool]
+"""A keyword, its value, and whether it is exclusive."""
+
+
+class Clause(NamedTuple):
+    condition: Condition
+    is_on_update_only: bool
+    rule: str
 
 
 def validation_rules(site: Site) -> Iterator[Claim]:
-    old, new = _clauses(site.old), _clauses(site.new)
-    # A clause that runs always covers one that runs only on update.
-    added = [text for (clause, when), text in new.items() if not old.keys() & {(clause, when), (clause, "always")}]
-    removed = [text for (clause, when), text in old.items() if not new.keys() & {(clause, when), (clause, "always")}]
-    sides = site.sides
-    if added and removed:
+    if same(site.old.get(nodes.RULES), site.new.get(nodes.RULES)):
+        return
+    added, removed, sides = _beyond(site.new, site.old), _beyond(site.old, site.new), site.sides
+    if added is not None and removed is not None:
         message = (
-            f"Objects may be refused, but that cannot be decided: {sides.new} has the CEL rule {show(added[0])} "
-            f"where {sides.old} has {show(removed[0])}."
+            f"Objects may be refused, but that cannot be decided: {sides.new} has the CEL rule {show(added)} "
+            f"where {sides.old} has {show(removed)}."
         )
         yield site.claim("cel-changed", message, nodes.RULES)
-    elif added:
-        message = f"Objects that break the CEL rule {show(added[0])} are refused: {sides.old} does not ask for that."
+    elif added is not None:
+        message = f"Objects that break the CEL rule {show(added)} are refused: {sides.old} does not ask for that."
         yield site.claim("cel-narrowed", message, nodes.RULES)
-    elif removed:
-        message = f"More objects are accepted: {sides.new} does not enforce the CEL rule {show(removed[0])}."
+    elif removed is not None:
+        message = f"More objects are accepted: {sides.new} does not enforce the CEL rule {show(removed)}."
         yield site.claim("cel-widened", message, nodes.RULES)
 
 
-def bounds(node: Schema) -> Iterator[tuple[str, float, bool]]:
-    """Clauses such as `self <= 5`, as the keyword, its value, and whether it is exclusive."""
-    for (clause, when), _ in _all_clauses(node):
-        if bound := _as_bound(clause, when, node):
-            yield bound
+def bounds(node: Schema) -> Iterator[Bound]:
+    """The clauses such as `self <= 5`, which are compared as the keywords that say the same."""
+    return filter(None, (_as_bound(clause, node) for clause in _clauses(node)))
 
 
-def _clauses(node: Schema) -> dict[Clause, str]:
-    return {clause: text for clause, text in _all_clauses(node) if clause[0] != "true" and not _as_bound(*clause, node)}
+def _beyond(node: Schema, other: Schema) -> str | None:
+    """The first rule of the node that may ask for more than the other's rules do."""
+    given = list(_clauses(other))
+    on_update = frozenset(clause.condition for clause in given)
+    always = frozenset(clause.condition for clause in given if not clause.is_on_update_only)
+    for clause in _clauses(node):
+        premises = on_update if clause.is_on_update_only else always
+        if not _as_bound(clause, node) and not follows(clause.condition, premises):
+            return clause.rule
+    return None
 
 
-def _all_clauses(node: Schema) -> Iterator[tuple[Clause, str]]:
+def _clauses(node: Schema) -> Iterator[Clause]:
     for rule in node.get(nodes.RULES, ()):
-        text = rule.get("rule", "")
-        tokens = [_one_quote(token) for token in _TOKEN.findall(text) if not token.startswith("//")]
+        text = rule.get("rule", "").strip()
+        tokens = tokens_of(text)
         is_transition = any(token.partition(".")[0] == "oldSelf" for token in tokens)
-        when = "update" if is_transition and "optionalOldSelf" not in rule else "always"
-        for clause in _conjuncts(tokens):
-            yield (" ".join(clause), when), text.strip()
+        for condition in clauses_of(tokens):
+            yield Clause(condition, is_transition and "optionalOldSelf" not in rule, text)
 
 
-def _one_quote(token: str) -> str:
-    return f"'{token[1:-1]}'" if re.fullmatch(r""""[^"'\\]*\"""", token) else token
-
-
-def _conjuncts(tokens: list[str]) -> list[list[str]]:
-    parts: list[list[str]] = [[]]
-    depth = 0
-    for token in tokens:
-        depth += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
-        if depth == 0 and token in ("||", "?"):
-            return [tokens]
-        if depth == 0 and token == "&&":
-            parts.append([])
-        else:
-            parts[-1].append(token)
-    return parts
-
-
-def _as_bound(clause: str, when: str, node: Schema) -> tuple[str, float, bool] | None:
-    match = _BOUND.fullmatch(clause)
-    if not match or when != "always":
+def _as_bound(clause: Clause, node: Schema) -> Bound | None:
+    fact = clause.condition
+    if clause.is_on_update_only or not isinstance(fact, Fact) or fact.number is None or fact.operator[0] not in "<>":
         return None
-    side, is_exclusive = "max" if match[2] == "<" else "min", not match[3]
-    number = float(match[5]) * (-1 if match[4] else 1)
-    value = int(number) if number.is_integer() else number
-    if match[1] == "self":
+    side, is_exclusive = "max" if fact.operator[0] == "<" else "min", "=" not in fact.operator
+    value = samples.as_number(fact.number)
+    if fact.left == "self":
         return (f"{side}imum", value, is_exclusive) if node.get("type") in ("integer", "number") else None
-    if node.get("type") not in _SIZE_UNITS or "format" in node or not isinstance(value, int):
+    unit = _SIZE_UNITS.get(node.get("type", ""))
+    if fact.left != "size ( self )" or not unit or "format" in node or not isinstance(value, int):
         return None
-    return side + _SIZE_UNITS[node["type"]], value + is_exclusive * (1 if side == "min" else -1), False
+    return side + unit, value + is_exclusive * (1 if side == "min" else -1), False

@@ -63,13 +63,11 @@ def _around_versions(old: Spec, new: Spec, sides: Sides) -> Iterator[Claim]:
         elif old["names"].get("kind") == new["names"].get("kind"):
             yield from differs("presentation-changed", "Clients know this CRD by other names", *pair, "names", key)
     strategies = old["conversion"]["strategy"], new["conversion"]["strategy"]
-    yield from differs(
-        "conversion-strategy-changed",
-        "Objects are converted between versions differently",
-        *strategies,
-        "conversion",
-        "strategy",
-    )
+    if nodes.has_one_version(old, new):
+        rule, consequence = "schema-equivalent", "With one version, no object is converted"
+    else:
+        rule, consequence = "conversion-strategy-changed", "Objects are converted between versions differently"
+    yield from differs(rule, consequence, *strategies, "conversion", "strategy")
     if strategies[0] == strategies[1]:
         before, after = (spec["conversion"]["conversionReviewVersions"] for spec in (old, new))
         yield from differs(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from driftcheck.mend.emit import to_lines
 from driftcheck.normalize.crd import Crd
 from driftcheck.normalize.outline import LITERAL_ACTION, Definitions, Span, mask_actions
+from driftcheck.schema.nodes import has_one_version
 from driftcheck.values import same
 
 
@@ -41,7 +42,8 @@ def mended(name: str, data: bytes, current: Crd, wanted: Crd, *, is_template: bo
 def _wanted_spec(current: Crd, wanted: Crd) -> dict[str, Any]:
     if current.is_legacy != wanted.is_legacy or not isinstance(current.document.body.get("spec"), dict):
         raise UnsafeError("its apiVersion or layout is not the release's. Copy the whole file")
-    if current.spec["conversion"]["strategy"] != wanted.spec["conversion"]["strategy"]:
+    is_converted_alike = current.spec["conversion"]["strategy"] == wanted.spec["conversion"]["strategy"]
+    if not is_converted_alike and not has_one_version(wanted.spec):
         raise UnsafeError(
             "its conversion strategy differs, and a webhook's address is the chart's own. Set that by hand first"
         )

@@ -54,7 +54,7 @@ SCHEMA = (
         "rejected",
         "There is a value that the reference accepts and the candidate's `allOf`, `anyOf`, `oneOf` or `not` refuses.",
     ),
-    Rule("cel-narrowed", "rejected", "The candidate has every CEL clause of the reference, and more."),
+    Rule("cel-narrowed", "rejected", "The candidate's CEL rules ask for all that the reference's do, and more."),
     Rule(
         "required-added",
         "rejected",
@@ -108,7 +108,7 @@ SCHEMA = (
     Rule(
         "cel-changed",
         "unknown",
-        "Each side has a CEL clause that the other lacks. CEL is compared as text and is not run.",
+        "Each side has a CEL clause that does not follow from the other's. CEL is not run.",
         _READ,
     ),
     Rule(
@@ -151,7 +151,7 @@ SCHEMA = (
     Rule("pattern-widened", "loosened", "The candidate's `pattern` matches more strings, or is gone."),
     Rule("format-widened", "loosened", "The candidate's string `format` is looser or gone."),
     Rule("junctor-widened", "loosened", "The candidate's `allOf`, `anyOf`, `oneOf` or `not` is looser or gone."),
-    Rule("cel-widened", "loosened", "The candidate lacks a CEL clause of the reference, and has none of its own."),
+    Rule("cel-widened", "loosened", "The candidate's CEL rules follow from the reference's, and ask for less."),
     Rule("required-removed", "loosened", "A field that the reference requires can be left out."),
     Rule("embedded-resource-removed", "loosened", "An embedded object is no longer checked as a resource."),
     Rule("null-accepted", "loosened", "The candidate accepts or keeps an explicit null that the reference does not."),
@@ -214,7 +214,8 @@ DEFINITION = (
         "conversion-strategy-changed",
         "altered",
         "One side converts between versions with a webhook, and the other only relabels objects. A webhook's "
-        "address, port and `caBundle` are not compared.",
+        "address, port and `caBundle` are not compared. With one version on both sides nothing is converted, and "
+        "this is not reported.",
         always_fails=True,
     ),
     Rule(

@@ -125,6 +125,11 @@ def root_schema(spec: dict[str, Any], version: str) -> Schema:
     return _preserving(schema) if spec.get("preserveUnknownFields") else schema
 
 
+def has_one_version(*specs: dict[str, Any]) -> bool:
+    """The server then never calls a conversion webhook."""
+    return all(len(spec["versions"]) == 1 for spec in specs)
+
+
 def storage_version(spec: dict[str, Any]) -> str | None:
     return next((name for name, version in spec["versions"].items() if version.get("storage")), None)
 

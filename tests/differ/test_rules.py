@@ -37,8 +37,8 @@ def one(**fields):
     return crd(versions=[version(**fields)])
 
 
-def stored(which, first=STRING, second=STRING):
-    return crd(versions=[version(first, storage=which == "v1"), version(second, "v2", storage=which == "v2")])
+def stored(which, first=STRING, second=STRING, **spec):
+    return crd(versions=[version(first, storage=which == "v1"), version(second, "v2", storage=which == "v2")], **spec)
 
 
 # Each row: the rule, the reference and the candidate. Schemas stand for a CRD with that .spec.x.
@@ -111,7 +111,7 @@ FIRING = [
     ("selectable-field-missing", one(selectableFields=[{"jsonPath": ".spec.x"}]), crd()),
     ("selectable-field-extra", crd(), one(selectableFields=[{"jsonPath": ".spec.x"}])),
     ("status-subresource-changed", one(subresources={"status": {}}), crd()),
-    ("conversion-strategy-changed", crd(conversion=webhook(url="https://a.example.test")), crd()),
+    ("conversion-strategy-changed", stored("v1", conversion=webhook(url="https://a.example.test")), stored("v1")),
     ("storage-version-prunes", stored("v1", PAIR, obj(a=STRING)), stored("v2", PAIR, obj(a=STRING))),
     ("storage-version-keeps-more", stored("v2", PAIR, obj(a=STRING)), stored("v1", PAIR, obj(a=STRING))),
     ("storage-version-changed", stored("v1", STRING, DEFAULTED), stored("v2", STRING, DEFAULTED)),
@@ -121,6 +121,7 @@ FIRING = [
     ("metadata-changed", crd(annotations={"a": "b"}), crd()),
 ]
 HARMLESS = [
+    (crd(conversion=webhook(url="https://a.example.test")), crd()),
     (STRING | {"pattern": "^[a-z]{1,9}$"}, STRING | {"pattern": "^[a-z]{1,9}$", "maxLength": 63, "minLength": 1}),
     (STRING | {"pattern": "^(a|b)$"}, STRING | {"enum": ["a", "b"]}),
     (INTEGER | {"minimum": 1, "maximum": 3}, INTEGER | {"enum": [1, 2, 3]}),

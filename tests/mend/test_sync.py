@@ -28,6 +28,7 @@ from tests.support.build import (
 )
 
 SIDES = ("--release", "release.yaml", "--chart", "chart")
+TWO = [version(), version(name="v2", storage=False)]
 HOOK = webhook(service={"name": "upstream", "namespace": "system"})
 
 
@@ -93,7 +94,7 @@ def test_a_missing_crd_is_added_under_its_siblings_condition():
             "template action",
         ),
         (crd(FREE), {"charts/sub-1.0.0.tgz": packaged({"crds/c.yaml": crd(BARE)}, name="sub")}, "packed subchart"),
-        (crd(conversion=HOOK), {"crds/c.yaml": crd()}, "conversion strategy"),
+        (crd(versions=TWO, conversion=HOOK), {"crds/c.yaml": crd(versions=TWO)}, "conversion strategy"),
         (crd({}), {"crds/c.yaml": crd()}, "would still not pass"),
         pytest.param(
             crd(FREE | {"description": Random(0).randbytes(700_000).hex()}),

@@ -16,6 +16,7 @@ import driftcheck
 from driftcheck.differ.crds import compare
 from driftcheck.differ.site import Sides
 from driftcheck.net.session import Session
+from driftcheck.prove.client import wait_for
 from driftcheck.prove.server import start_server
 from driftcheck.prove.trials import Trial, refusal_of, run_trials, verdict
 from driftcheck.rules import RULES
@@ -40,6 +41,7 @@ from tests.support.build import (
     rules,
     run,
     version,
+    webhook,
     widget,
     write,
 )
@@ -120,6 +122,31 @@ def test_a_crd_too_large_to_store_is_the_servers_answer(server):
     huge = parsed(crd(FREE | {"description": "x" * 1_700_000}))
     (outcome,) = run_trials(server, [Trial(None, huge, widget({}))])
     assert "too large" in outcome.after.words
+
+
+def test_with_one_version_a_webhook_is_never_called(server, web):
+    # This does not speak TLS, so a call would fail the request.
+    body = crd(plural="singles", conversion=webhook(url=web.url.replace("http:", "https:")))
+    path = "/apis/example.test/v1/namespaces/default/singles"
+    assert server.call("POST", CRDS, body).code == 201
+    wait_for("serve it", lambda: server.serves(path))
+    assert server.call("POST", path, widget("a") | {"kind": "Single"}).code == 201
+    assert server.call("GET", f"{path}/w").body["spec"] == {"x": "a"}
+    server.call("DELETE", f"{CRDS}/singles.example.test")
+    wait_for("delete it", lambda: not server.serves(f"{CRDS}/singles.example.test"))
+
+
+def test_what_follows_from_a_cel_rule_refuses_nothing_more(server):
+    random = Random(int(os.environ.get("PROVE_SEED", 1)))
+    fields = obj(a={"type": "integer"}, b=STRING)
+    values = [a | b for a in ({}, {"a": 1}, {"a": 2}, {"a": 3}) for b in ({}, {"b": "x"}, {"b": "y"})]
+    trials = []
+    while len(trials) < len(values) * int(os.environ.get("PROVE_PAIRS", 40)) // 2:
+        old, new = (parsed(crd(fields | {CEL: [{"rule": generate.cel(random)}]})) for _ in range(2))
+        if [claim.rule for claim in compare(old, new, Sides())] in (["cel-widened"], ["schema-equivalent"]):
+            trials += [Trial(old, new, widget(value)) for value in values]
+    codes = {(outcome.before.code, outcome.after.code) for outcome in run_trials(server, trials)}
+    assert codes == {(201, 201), (422, 201), (422, 422)}
 
 
 def test_a_wrong_claim_is_refuted(server):

@@ -129,3 +129,13 @@ def value(random, node, depth=4):
         return {name: value(random, node.get("properties", {}).get(name, rest), depth - 1) for name in names}
     wanted = {"string": (str,), "integer": (int,), "number": (int, float), "boolean": (bool,)}[kind]
     return random.choice(node.get("enum") or [item for item in SCALARS if type(item) in wanted])
+
+
+def cel(random, depth=2):
+    """A rule about the integer .a and the string .b, either of which may be missing."""
+    if not depth or random.random() < 0.25:
+        number, operator = random.randint(1, 3), random.choice(("<", "<=", ">", ">=", "==", "!="))
+        comparisons = (f"self.a {operator} {number}", f"{number} {operator} self.a", f"self.?a.orValue(2) > {number}")
+        return random.choice((*comparisons, "has(self.a)", "!has(self.b)", "self.b == 'x'", "self.b in ['x', 'y']"))
+    shape = random.choice(("{} && {}", "{} || {}", "({}) && ({})", "!({})", "({}) ? ({}) : {}", "({}) ? ({}) : true"))
+    return shape.format(*(cel(random, depth - 1) for _ in range(3)))
