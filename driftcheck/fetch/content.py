@@ -94,9 +94,9 @@ def from_directory(session: Session, source: Source, directory: Path, boundary: 
     if any((directory / name).is_file() for name in KUSTOMIZATIONS):
         from driftcheck.fetch.kustomize import build
 
-        return from_files(
-            session, source, {"kustomization.yaml": build(session, directory, boundary)}, is_traceable=False
-        )
+        built = {"kustomization.yaml": build(session, directory, boundary)}
+        hint = "Only what its kustomization lists was read. Point at the files or the kustomization that has the CRDs."
+        return from_files(session, source, built, is_traceable=False, hint=hint)
     return from_files(session, source, _plain(read_manifests(directory, Budget())))
 
 

@@ -8,6 +8,8 @@ from driftcheck.errors import CheckError
 from driftcheck.fetch.files import Files
 from driftcheck.normalize.documents import Reader
 
+# As in installCRDs, crds.gateway or crds.gateway.enabled, but not crds.securityContext.privileged.
+_NAMES_A_SWITCH = re.compile(r"crd[^.]*(\.[^.]*)?$|crd.*\.(enabled?|install|create)$", re.I)
 _CONDITION = re.compile(rb"\{\{-?\s*if\b[^}]*\}\}")
 
 
@@ -28,7 +30,7 @@ def crd_switches(files: Files) -> list[str]:
         elif (start := data.find(b"CustomResourceDefinition")) >= 0 and name.startswith(owner + "templates/"):
             conditions = b" ".join(_CONDITION.findall(data[:start])).decode(errors="replace")
             guards += (prefix + path for path in re.findall(r"\.Values\.([\w.]+)", conditions))
-    likely = [path for path in guards if path in off] + [path for path in off if "crd" in path.lower()]
+    likely = [path for path in guards if path in off] + [path for path in off if _NAMES_A_SWITCH.search(path)]
     return [f"{path}=true" for path in dict.fromkeys(likely)]
 
 

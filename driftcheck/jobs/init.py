@@ -2,29 +2,21 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator
-from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
 from driftcheck.config import FILE_NAMES, Target, paths_start
 from driftcheck.errors import CheckError
-from driftcheck.fetch import github, sources
-from driftcheck.fetch.content import Content
-from driftcheck.fetch.load import spread
+from driftcheck.fetch import sources
 from driftcheck.fetch.source import Source, parse_source
-from driftcheck.fetch.switches import crd_switches
-from driftcheck.jobs.compare import error_text, run_target
-from driftcheck.jobs.settings import Settings
-from driftcheck.jobs.sides import Fetched
-from driftcheck.net.github import PUBLIC_API, connect
+from driftcheck.jobs.compare import error_text
+from driftcheck.jobs.guesses import directories_here, switched_on, upstream_of
 from driftcheck.net.session import Session
 
 ACTION_PLACEHOLDER = "OWNER/driftcheck@REF"
 _WORKFLOWS = ("schedule", "pull-request", "release")
-_MOST_TRIES = 4
 
 
 class Draft(NamedTuple):
@@ -58,7 +50,7 @@ def init(session: Session, charts: list[str], file: str | None, action: str | No
 def _write_config(session: Session, charts: list[str], path: Path) -> Iterator[str]:
     start = paths_start(path)
     drafts: list[Draft] = []
-    for text in charts or _find_charts():
+    for text in charts or [path for path, is_chart in directories_here() if is_chart]:
         source = parse_source(text)
         try:
             drafts.append(_draft(session, source, start, [draft.name for draft in drafts]))
@@ -88,19 +80,6 @@ def _create(path: Path, text: str) -> bool:
     return True
 
 
-def _find_charts() -> list[str]:
-    found = []
-    for directory, names, files in os.walk("."):
-        is_chart = "Chart.yaml" in files
-        found += [os.path.normpath(directory)] * is_chart
-        names[:] = sorted(
-            name
-            for name in names
-            if not is_chart and not name.startswith(".") and name not in ("node_modules", "vendor")
-        )
-    return found
-
-
 def _draft(session: Session, source: Source, start: Path, taken: list[str]) -> Draft:
     content = sources.fetch(session, source)
     if content.chart is None:
@@ -108,14 +87,16 @@ def _draft(session: Session, source: Source, start: Path, taken: list[str]) -> D
             f"{source} is not a chart. Give a directory with a Chart.yaml, an archive, or a helm: or oci: source."
         )
     name = content.chart.name if content.chart.name not in taken else f"{content.chart.name}-{len(taken) + 1}"
-    target = _switched_on(session, Target(source), content)
-    release, remark = _upstream(session, target, content)
-    written = source.moved(lambda path: path if os.path.isabs(path) else Path(os.path.relpath(path, start)).as_posix())
-    lines = ["[[target]]", f"name = {_quoted(name)}", f"chart = {_quoted(str(written))}"]
-    lines.append(
-        f"release = {_quoted(release or 'github:OWNER/REPO')}  # "
-        f"{' '.join(''.join(filter(str.isprintable, remark)).split())}"
-    )
+    target = switched_on(session, Target(source), content)
+    release, remark = upstream_of(session, target, content)
+
+    def written(side: Source) -> str:
+        moved = side.moved(lambda path: path if os.path.isabs(path) else Path(os.path.relpath(path, start)).as_posix())
+        return _quoted(str(moved))
+
+    comment = " ".join("".join(filter(str.isprintable, remark)).split())
+    lines = ["[[target]]", f"name = {_quoted(name)}", f"chart = {written(source)}"]
+    lines.append(f"release = {written(parse_source(release or 'github:OWNER/REPO'))}  # {comment}")
     if target.set:
         lines.append(f"set = [{', '.join(map(_quoted, target.set))}]  # guessed: the chart renders more CRDs with this")
     return Draft(name, lines, release is not None)
@@ -123,62 +104,3 @@ def _draft(session: Session, source: Source, start: Path, taken: list[str]) -> D
 
 def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def _switched_on(session: Session, target: Target, content: Content) -> Target:
-    """Keep each likely switch that makes the chart render more CRDs."""
-
-    def crds(option: Target) -> int:
-        try:
-            return len(Fetched(session, option, content).bundle().by_name)
-        except CheckError:
-            return 0
-
-    most = crds(target)
-    for switch in crd_switches(spread(content))[: 2 * _MOST_TRIES]:
-        if (found := crds(option := replace(target, set=(*target.set, switch)))) > most:
-            target, most = option, found
-    Fetched(session, target, content).bundle()  # With none at all, this says why.
-    return target
-
-
-def _upstream(session: Session, target: Target, content: Content) -> tuple[str | None, str]:
-    """The first release whose CRDs are the chart's, with the comment for its line."""
-    links = content.chart.links if content.chart else []
-    found = (
-        re.match(r"(?:https?://|git@)(?:www\.)?github\.com[/:](\w[\w.-]*/\w[\w.-]*?)(?:\.git)?(?:[/#?]|$)", link)
-        for link in links
-    )
-    # A repository of charts is the least likely to be the operator's.
-    repositories = sorted(
-        dict.fromkeys(match[1] for match in found if match), key=lambda name: bool(re.search(r"helm|charts?$", name))
-    )
-    errors = []
-    for option in (
-        option for repository in repositories[:_MOST_TRIES] for option in _options(session, repository, content)
-    ):
-        result = run_target(session, replace(target, release=(parse_source(option),)), "check", Settings())
-        if result.crds_compared and result.reference:
-            return (
-                option,
-                f"guessed from Chart.yaml; {result.reference.version} has {result.crds_compared} of the chart's "
-                f"{result.crds_compared + len(result.uncompared)} CRDs",
-            )
-        errors.append(result.error or f"{option} has none of the chart's CRDs.")
-    if not repositories:
-        return None, "Chart.yaml names no GitHub repository in sources or home"
-    return f"github:{repositories[0]}", f"guessed from Chart.yaml, and not confirmed: {errors[0]}"
-
-
-def _options(session: Session, repository: str, content: Content) -> Iterator[str]:
-    yield (plain := f"github:{repository}")
-    version = content.chart.app_version if content.chart else None
-    try:
-        names = github.likely_assets(session, parse_source(plain), version)
-    except CheckError:
-        return
-    for name in names[:_MOST_TRIES]:
-        yield f"{plain}#{name.replace(version.removeprefix('v'), '{version}') if version else name}"
-    # Projects that publish no asset keep their CRDs where kubebuilder puts them.
-    if connect(session).api == PUBLIC_API:
-        yield from (f"git:https://github.com/{repository}#{path}" for path in ("config/crd", "config/crd/bases"))

@@ -1,5 +1,6 @@
 """The report for a terminal: the consequence first, then the place."""
 
+import re
 import shlex
 import textwrap
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ COLOURS = {
 }
 _MOST_PATHS = {"error": 30, "warning": 2, "info": 2}
 _MOST_WARNINGS = 6
+_PUBLISHED = re.compile(r"^\w\w+:|^-$|\.(tgz|gz|tar|zip)(#|$)")
 _MENDABLE = ("pruned", "rejected", "unknown", "altered")
 
 
@@ -136,10 +138,7 @@ def _advice(result: Result) -> list[str]:
     is_mendable = any(finding.effect in _MENDABLE and not finding.object for finding in result.active("error"))
     if not is_mendable or result.command not in ("check", "checklist") or not result.reference or not result.candidate:
         return []
-    on_disk = any(
-        finding.location and finding.location.path and finding.location.path != finding.location.file
-        for finding in result.findings
-    )
+    on_disk = bool(result.candidate.version) and not _PUBLISHED.search(result.candidate.source)
     if result.anchor and on_disk:
         arguments = [result.target]
     else:

@@ -4,6 +4,9 @@ import os
 from pathlib import Path
 
 from driftcheck.config import load_config
+from driftcheck.jobs import guesses
+from driftcheck.jobs.init import init
+from driftcheck.net.session import Session
 from tests.support.build import (
     BARE,
     FREE,
@@ -14,6 +17,7 @@ from tests.support.build import (
     crd,
     git,
     obj,
+    packaged,
     publish,
     result,
     rules,
@@ -123,6 +127,47 @@ def test_init_finds_the_upstream_the_asset_and_the_switch(github):
     assert "Left out charts/plain" in words and "orphan names no GitHub repository" in words
     assert Path("driftcheck.toml").read_text().count("# guessed") == 2
     assert "uses: acme/driftcheck@v1" in Path(".github/workflows/driftcheck-schedule.yml").read_text()
+
+
+def test_init_in_an_operators_own_repository_takes_its_kustomization():
+    chart("deploy/widget", {"crds/c.yaml": crd()})
+    write("config/crd/bases/c.yaml", crd())
+    write("config/crd/kustomization.yaml", "resources: [bases/c.yaml]\n")
+    write("api/crds/other.yaml", crd(plural="others"))
+    write("a/testdata/crds/c.yaml", crd())
+    run("init", "--config", "ci/driftcheck.toml", code=0)
+    assert 'release = "../config/crd"  # guessed' in Path("ci/driftcheck.toml").read_text()
+    assert result("check", "--config", "ci/driftcheck.toml", code=0)["crds_compared"] == 1
+
+
+def test_init_takes_config_crd_from_git_where_the_release_has_no_asset(github, monkeypatch):
+    github.release("acme/widget", "v1.0.0", {})
+    write(".hosted/acme/widget/config/crd/c.yaml", crd())
+    commit(".hosted/acme/widget", tag="v1.0.0")
+    monkeypatch.setattr(guesses, "PUBLIC_API", github.url)
+    monkeypatch.setattr(guesses, "PUBLIC_GIT", hosted := Path(".hosted").absolute().as_uri())
+    chart("chart", {"crds/c.yaml": crd()}, extra="home: https://github.com/acme/widget\n")
+    with Session() as session:
+        list(init(session, [], None, None))
+    assert str(load_config("driftcheck.toml").targets[0].release[0]) == f"git:{hosted}/acme/widget#config/crd"
+
+
+def test_a_side_without_crds_gets_a_hint_that_fits():
+    values = "crds: {job: {privileged: false}, gateway: {enabled: false}}\n"
+    assert "Try --set crds.gateway.enabled=true.\n" in run("lint", chart("c", {"values.yaml": values}), code=2).stderr
+    write("k/kustomization.yaml", "resources: [map.yaml]\n")
+    write("k/map.yaml", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "m"}})
+    write("k/unlisted.yaml", crd())
+    assert "Only what its kustomization lists was read" in run("lint", "k", code=2).stderr
+
+
+def test_the_advice_names_the_charts_directory_where_there_is_one():
+    write("release.yaml", as_yaml(crd(), crd(plural="gadgets")))
+    files = {"crds/c.yaml": crd()}
+    sources = {chart("c", files): "c", write("c.tgz", packaged(files)): "CHART_DIR", "c/crds/c.yaml": "CHART_DIR"}
+    for source, named in sources.items():
+        said = run("check", "--release", "release.yaml", "--chart", source, code=1).stdout
+        assert f"driftcheck sync --release release.yaml --chart {named}\n" in said
 
 
 def test_init_never_overwrites():
