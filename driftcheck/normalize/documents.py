@@ -178,7 +178,16 @@ def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
     """Values one after another, or None where the text is not JSON and may be flow-style YAML."""
     if text.count(",") > most_nodes:
         raise YamlError(yaml_values.TOO_MANY, 0)
+    repeats: list[bool] = []
+
+    def as_mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
+            repeats.append(True)
+        return mapping
+
     decoder = json.JSONDecoder(
+        object_pairs_hook=as_mapping,
         parse_float=scalars.fractional,
         parse_int=lambda digits: scalars.whole(int(digits)),
         parse_constant=scalars.fractional,
@@ -186,8 +195,9 @@ def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
     values: list[Parsed] = []
     position = 0
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        start = position
         try:
-            value, position = decoder.raw_decode(text, position)
+            value, position = decoder.raw_decode(text, start)
         except RecursionError:
             raise YamlError(yaml_values.TOO_DEEP, 0) from None
         except json.JSONDecodeError as error:
@@ -196,7 +206,8 @@ def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
             raise YamlError(error.msg, error.lineno - 1) from None
         except (ValueError, OverflowError) as error:
             raise YamlError(str(error), text.count("\n", 0, position)) from None
-        values.append(Parsed(value, _count_nodes(value), []))
+        values.append(Parsed(value, _count_nodes(value), _repeated_keys(text, start, position) if repeats else []))
+        repeats.clear()
         most_nodes -= values[-1].nodes
         if most_nodes < 0:
             raise YamlError(yaml_values.TOO_MANY, 0)
@@ -205,6 +216,16 @@ def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
         mended = (json.dumps(parsed.value, ensure_ascii=False).encode(errors="replace") for parsed in values)
         return [parsed._replace(value=json.loads(data)) for parsed, data in zip(values, mended, strict=True)]
     return values
+
+
+def _repeated_keys(text: str, start: int, stop: int) -> list[tuple[Steps, int]]:
+    """json tells no places, but nearly all JSON is YAML too."""
+    try:
+        found = yaml_values.parse(text[start:stop]).duplicate_keys
+    except YamlError:
+        return []
+    lines_before = text.count("\n", 0, start)
+    return [(keys, lines_before + line) for keys, line in found]
 
 
 def _count_nodes(value: Any) -> int:

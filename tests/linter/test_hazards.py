@@ -112,3 +112,9 @@ def test_check_shows_only_the_hazards_that_the_chart_adds():
     trap = write("trap.yaml", crd(preserveUnknownFields=False))
     assert rules(driftcheck.check(trap, trap)) == []
     assert rules(driftcheck.check(write("clean.yaml", crd()), trap)) == ["value-not-kept"]
+
+
+def test_a_repeated_key_in_json_is_reported_at_its_line():
+    text = json.dumps(crd(), indent="\t").replace('\t\t"scope"', '\t\t"scope": "Cluster",\n\t\t"scope"')
+    (finding,) = driftcheck.lint(write("c.json", "\n" + text)).results[0].findings
+    assert (finding.rule, finding.location.line) == ("key-duplicated", 11)
