@@ -47,7 +47,7 @@ def examine(
     # The references are parsed first, while helm is still rendering the candidate.
     expected = [crd for reference in references for crd in reference.bundle().crds]
     locator = Locator(candidate.content, manifests)
-    if not session.tally:
+    if session.targets == 1:
         use_the_wait(candidate, expected, locator)
     old_bundles = [_within_groups(reference, [candidate]) for reference in references]
     new_bundle = _within_groups(candidate, references)

@@ -50,7 +50,7 @@ def in_parallel(session: Session, targets: Sequence[Target], job: Callable[[Targ
     """In the targets' order. Unlike an executor's, the workers are daemons, so Ctrl-C does not wait for them."""
     if len(targets) == 1:
         return [job(targets[0])]
-    session.tally = f"0/{len(targets)} "
+    session.targets, session.targets_done = len(targets), 0
     pending = iter(list(enumerate(targets)))
     results: dict[int, T] = {}
     errors: list[BaseException] = []
@@ -61,7 +61,7 @@ def in_parallel(session: Session, targets: Sequence[Target], job: Callable[[Targ
                 if session.is_closed:
                     break
                 results[index] = job(target)
-                session.tally = f"{len(results)}/{len(targets)} "
+                session.targets_done = len(results)
         except BaseException as error:
             errors.append(error)
 

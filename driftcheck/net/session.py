@@ -67,8 +67,7 @@ class Session:
     ) -> None:
         self.offline = offline
         self._show_progress = progress
-        self.tally = ""
-        """How many of the targets are done, where there are several."""
+        self.targets, self.targets_done = 1, 0
         self.notice = notice
         """Words that should stay in a log."""
         self.cache = Cache()
@@ -96,7 +95,7 @@ class Session:
 
     def progress(self, text: str) -> None:
         """Passing words on what is under way."""
-        self._show_progress(self.tally + text)
+        self._show_progress(f"{self.targets_done}/{self.targets} {text}" if self.targets > 1 else text)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Targets that ask for the same thing wait for one answer, or one error."""
