@@ -11,6 +11,7 @@ from driftcheck.model import Proof
 from driftcheck.normalize import legacy
 from driftcheck.normalize.crd import Crd
 from driftcheck.prove.client import AT_ONCE, Client, wait_for
+from driftcheck.prove.stand_in import StandIn, stand_in
 from driftcheck.schema.admit import keys_text, lost
 
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -32,6 +33,10 @@ class Trial(NamedTuple):
     sent: dict[str, Any]
     is_witness: bool = True
     """A witness's .status is written too. A user's manifest is only created, as kubectl would."""
+
+    @property
+    def version(self) -> str:
+        return str(self.sent["apiVersion"]).rpartition("/")[2]
 
     @property
     def writes_status(self) -> bool:
@@ -59,9 +64,9 @@ def refusal_of(server: Client, crd: Crd) -> str | None:
 
 
 def run_trials(server: Client, trials: list[Trial]) -> list[Outcome]:
-    crds = list(dict.fromkeys(crd for trial in trials for crd in (trial.old, trial.new) if crd))
+    copies = dict.fromkeys(stand_in(crd, trial.version) for trial in trials for crd in (trial.old, trial.new) if crd)
     with server.installing:
-        installed = {crd: _Installed(server, crd) for crd in crds}
+        installed = {copy: _Installed(server, copy) for copy in copies}
         for each in installed.values():
             each.wait_until_served()
     with ThreadPoolExecutor(AT_ONCE) as pool:
@@ -69,7 +74,8 @@ def run_trials(server: Client, trials: list[Trial]) -> list[Outcome]:
         def ask(trial: Trial, crd: Crd | None) -> Reply:
             made_for = trial.old or trial.new
             assert made_for is not None
-            return installed[crd].send(trial, made_for) if crd else _Installed(server, None).send(trial, made_for)
+            side = installed[stand_in(crd, trial.version)] if crd else _Installed(server, None)
+            return side.send(trial, made_for)
 
         outcomes: dict[int, Outcome] = {}
         # Writing a status takes a real object, whose name a dry run at the same time would collide with.
@@ -106,20 +112,16 @@ def verdict(effect: str, sent: dict[str, Any], outcome: Outcome) -> tuple[Proof,
 class _Installed:
     """A CRD under an API group of its own, so that both sides can stand at once."""
 
-    def __init__(self, server: Client, crd: Crd | None) -> None:
-        self._server, self._crd = server, crd
+    def __init__(self, server: Client, copy: StandIn | None) -> None:
+        self._server, self._crd = server, copy.crd if copy else None
         self._group = f"g{secrets.token_hex(6)}.driftcheck.invalid"
         self._path = ""
         self._refusal: str | None = None
         self._turn = threading.Lock()
-        if crd:
-            self._install(crd)
+        if copy:
+            self._install(copy.crd, copy.spec_in(self._group))
 
-    def _install(self, crd: Crd) -> None:
-        # With a webhook the server would call out, so objects are only relabelled.
-        spec = {key: value for key, value in crd.body.get("spec", {}).items() if key != "conversion"} | {
-            "group": self._group
-        }
+    def _install(self, crd: Crd, spec: dict[str, Any]) -> None:
         name = f"{crd.spec['names'].get('plural')}.{self._group}"
         answer = self._server.call(
             "POST",
@@ -146,7 +148,7 @@ class _Installed:
     def send(self, trial: Trial, made_for: Crd) -> Reply:
         if self._refusal:
             return Reply(0, None, self._refusal)
-        version = trial.sent["apiVersion"].rpartition("/")[2]
+        version = trial.version
         body: dict[str, Any] = _as_new(trial.sent) | {"apiVersion": f"{self._group}/{version}"}
         namespace = "namespaces/default/" if made_for.spec.get("scope") == "Namespaced" else ""
         body["metadata"].pop("namespace", None)

@@ -11,10 +11,12 @@ from pathlib import Path
 from random import Random
 
 import pytest
+import rattler.exceptions
 
 import driftcheck
 from driftcheck.differ.crds import compare
 from driftcheck.differ.site import Sides
+from driftcheck.errors import CheckError
 from driftcheck.net.session import Session
 from driftcheck.prove.client import wait_for
 from driftcheck.prove.server import start_server
@@ -149,6 +151,29 @@ def test_what_follows_from_a_cel_rule_refuses_nothing_more(server):
     assert codes == {(201, 201), (422, 201), (422, 422)}
 
 
+def test_a_schema_that_pins_its_api_version_is_judged_under_its_own_group(server):
+    def pinned(field, **root):
+        return parsed(crd(versions=[version(schema={"openAPIV3Schema": obj(apiVersion=field, spec=FREE) | root})]))
+
+    crds = [
+        pinned(STRING | {"enum": ["example.test/v1"]}),
+        pinned(STRING | {"pattern": r"^example\.test/"}),
+        pinned(STRING, **{CEL: [{"rule": "self.apiVersion == 'example.test/v1'"}]}),
+        pinned(STRING | {"enum": ["example.test/v2"]}),
+    ]
+    outcomes = run_trials(server, [Trial(None, each, widget("a")) for each in crds])
+    assert [outcome.after.code for outcome in outcomes] == [201, 201, 201, 422]
+
+
+def test_behind_a_webhook_the_storage_version_does_not_prune(server, web):
+    def converted(first):
+        versions = [version(first, storage=False), version(BARE, "v2")]
+        return parsed(crd(versions=versions, conversion=webhook(url=web.url.replace("http:", "https:"))))
+
+    (outcome,) = run_trials(server, [trial := Trial(converted(obj(a=STRING)), converted(BARE), widget({"a": "b"}))])
+    assert verdict("pruned", trial.sent, outcome)[0] == "confirmed"
+
+
 def test_a_wrong_claim_is_refuted(server):
     (outcome,) = run_trials(server, [trial := Trial(parsed(crd(FREE)), parsed(crd(FREE)), widget({"a": 1}))])
     assert [verdict(effect, trial.sent, outcome)[0] for effect in ("pruned", "rejected")] == ["refuted", "refuted"]
@@ -250,6 +275,16 @@ def test_without_a_server_build_it_says_so():
     Path("empty").mkdir()
     said = run("lint", write("c.yaml", crd(BARE)), "--prove", "--offline", code=2, PATH="empty").stderr
     assert "--prove needs etcd and kube-apiserver" in said
+
+
+def test_a_platform_with_no_server_build_is_told_so(monkeypatch):
+    async def nothing_fits(*arguments, **options):
+        raise rattler.exceptions.SolverError("no candidates")
+
+    monkeypatch.setenv("PATH", "empty")
+    monkeypatch.setattr(rattler, "solve", nothing_fits)
+    with Session() as session, pytest.raises(CheckError, match=r"--prove needs .* no build of etcd.* this platform"):
+        start_server(session)
 
 
 def test_the_server_confirms_the_corpus(needs_corpus):
