@@ -107,7 +107,7 @@ def _detail(result: Result, style: Style) -> Iterator[str]:
 def _entry(entry: Entry) -> str:
     first, total = entry.first, len(entry.findings)
     severity = "ignored" if first.ignored is not None else first.severity
-    where = f" at {total} places" if total > 1 else f" at {code(first.path)}" if first.path else ""
+    where = f" at {entry.extent}" if total > 1 else f" at {code(first.path)}" if first.path else ""
     source = f"{code(wording.place(first.location))}, " if first.location else ""
     lines = [
         f"- **{severity}, {first.effect}**{where} ({source}{code(first.rule)})\\",

@@ -108,7 +108,7 @@ def _entry(entry: Entry, style: Style) -> Iterator[str]:
     first, total = entry.first, len(entry.findings)
     severity = "ignored" if first.ignored is not None else first.severity
     indent = " " * (len(severity) + 4)
-    where = first.path if total == 1 else f"{total} places"
+    where = first.path if total == 1 else entry.extent
     yield f"  {paint(style, severity)}  {first.effect}  {plain(where)}".rstrip()
     yield from wrapped(first.message, indent)
     if total > 1:
@@ -131,7 +131,7 @@ def _path_line(finding: Finding, first: Finding) -> str:
     location = finding.location
     if location and first.location and location.file == first.location.file:
         return finding.path + (f"  (line {location.line})" if location.line else "")
-    return f"{finding.path}  {wording.place(location)}".strip()
+    return f"{finding.path or finding.crd}  {wording.place(location)}".strip()
 
 
 def _advice(result: Result) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from driftcheck.model import Cause, Finding, Location, Report, Result, Side
@@ -33,6 +33,10 @@ class Entry(NamedTuple):
     def first(self) -> Finding:
         return self.findings[0]
 
+    @property
+    def extent(self) -> str:
+        return count(len(self.findings), "CRD" if self.first.rule == "crd-missing" else "place")
+
     def sample(self, most: int) -> list[Finding]:
         """A repeated field name says little that is new, so each name gets a place before any gets a second."""
         seen: Counter[str] = Counter()
@@ -57,12 +61,14 @@ def worth_telling(report: Report, verbose: bool) -> list[Result]:
     ]
 
 
-def fold(findings: Iterable[Finding], *, unfolded: bool = False) -> dict[str, list[Entry]]:
+def fold(findings: Sequence[Finding], *, unfolded: bool = False) -> dict[str, list[Entry]]:
     """Entries under their CRD and version. The CRDs with errors come first."""
     groups: dict[str, dict[object, Entry]] = {}
+    are_many_missing = not unfolded and sum(finding.rule == "crd-missing" for finding in findings) > 2
     for index, finding in enumerate(findings):
+        heading = "missing CRDs" if are_many_missing and finding.rule == "crd-missing" else subject(finding)
         key = index if unfolded else (finding.rule, finding.message, finding.ignored, finding.proof)
-        groups.setdefault(subject(finding), {}).setdefault(key, Entry([])).findings.append(finding)
+        groups.setdefault(heading, {}).setdefault(key, Entry([])).findings.append(finding)
     ranked = {
         heading: sorted(entries.values(), key=lambda entry: urgency(entry.first)) for heading, entries in groups.items()
     }

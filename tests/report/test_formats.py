@@ -190,3 +190,13 @@ def test_the_page_in_a_browser(saved, system_program, web):
         page.goto(Path("hostile.html").absolute().as_uri())
         assert page.locator("img, script, i").count() == 0 and "<img src=x" in page.text_content("body")
         assert len(loaded) == 2
+
+
+@pytest.mark.parametrize("name", ["text", "markdown"])
+def test_many_missing_crds_fold_into_one_entry_that_names_each(name):
+    plurals = ("apples", "pears", "plums")
+    write("release.yaml", as_yaml(crd(), *(crd(plural=plural) for plural in plurals)))
+    arguments = ("check", "--release", "release.yaml", "--chart", write("chart.yaml", crd()), "--format", name)
+    folded, unfolded = (run(*arguments, *flags, code=1).stdout for flags in ((), ("--verbose",)))
+    assert (folded.count("crd-missing"), unfolded.count("crd-missing")) == (1, 3)
+    assert "3 CRDs" in folded and all(f"{plural}.example.test" in folded for plural in plurals)
