@@ -48,7 +48,8 @@ def webhook_service(crd: Crd, rendering: Rendering | None) -> Iterator[Claim]:
         address = f"{service.get('namespace')}/{service.get('name')}"
         message = (
             f"Conversion fails unless something else creates the Service {show(address)}: the chart does not. "
-            "Template the webhook's service name and namespace, which cannot be done in crds/."
+            + ("Move the CRD from crds/ to the templates, and template" if crd.placement == "crds" else "Template")
+            + " the webhook's service name and namespace."
         )
         keys = ("spec", "conversion", "webhook", "clientConfig", "service")
         yield Claim("webhook-service-missing", message, None, None, address, keys=keys)
