@@ -7,7 +7,7 @@ from driftcheck.differ.site import Sides
 from driftcheck.model import Claim, Steps
 from driftcheck.normalize.crd import Crd
 from driftcheck.schema import nodes
-from driftcheck.schema.admit import MISSING, admit, keys_text, steps_of, value_at
+from driftcheck.schema.admit import MISSING, admit, keys_text, steps_of, value_at, version_of
 
 
 def crd_name_of(body: dict[str, Any], crds: Iterable[Crd]) -> str | None:
@@ -25,7 +25,7 @@ def object_claims(body: dict[str, Any], old: Crd | None, new: Crd | None, sides:
     """Each field that the candidate drops or refuses, and the reference does not. `keys` lead into the object."""
     crd = new or old
     assert crd is not None
-    version = str(body.get("apiVersion")).rpartition("/")[2]
+    version = version_of(body)
     schema = nodes.root_schema(crd.spec, version) if version in crd.spec["versions"] else None
     before = admit(body, old.spec) if old else None
 

@@ -59,7 +59,7 @@ def _common_start(paths: list[Steps]) -> Steps:
 def _unless_never_stored(claim: Claim, old: Spec, version: str) -> Claim:
     """Without a webhook the storage version prunes too, so the reference may never have kept the field."""
     storage = nodes.storage_version(old)
-    if RULES[claim.rule].effect != "pruned" or storage is None or storage == version or _converts(old):
+    if RULES[claim.rule].effect != "pruned" or storage is None or storage == version or nodes.has_webhook(old):
         return claim
     if _keeps(old, storage, claim):
         return claim
@@ -75,16 +75,12 @@ def _keeps(spec: Spec, version: str, claim: Claim) -> bool:
     return node is not None
 
 
-def _converts(spec: Spec) -> bool:
-    return bool(spec["conversion"]["strategy"] != "None")
-
-
 def _storage(old: Spec, new: Spec, shared: list[str], sides: Sides) -> Iterator[Claim]:
     before, after = nodes.storage_version(old), nodes.storage_version(new)
     if before is None or after is None or (before == after and before in shared):
         return
     cause = f"{sides.new} stores {after} where {sides.old} stores {before}"
-    if before != after and (_converts(old) or _converts(new)):
+    if before != after and (nodes.has_webhook(old) or nodes.has_webhook(new)):
         yield Claim(
             "storage-version-changed",
             f"Objects are converted and stored differently: {cause}.",
@@ -98,7 +94,9 @@ def _storage(old: Spec, new: Spec, shared: list[str], sides: Sides) -> Iterator[
     stored: dict[str, list[Claim]] = {"pruned": [], "altered": [], "loosened": []}
     for claim in _schemas(old, before, new, after, sides):
         effect = RULES[claim.rule].effect
-        arrives = _converts(new) or any(_keeps(old, name, claim) and _keeps(new, name, claim) for name in shared)
+        arrives = nodes.has_webhook(new) or any(
+            _keeps(old, name, claim) and _keeps(new, name, claim) for name in shared
+        )
         if arrives and (effect == "pruned" or claim.rule in ("field-extra", "other-fields-kept", "default-changed")):
             stored[effect].append(claim)
     if before == after:

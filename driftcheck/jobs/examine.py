@@ -21,6 +21,7 @@ from driftcheck.normalize.crd import Bundle, Crd
 from driftcheck.normalize.documents import Document, Reader
 from driftcheck.rules import EFFECT_RANK, RULES
 from driftcheck.schema import nodes
+from driftcheck.schema.admit import version_of
 from driftcheck.schema.witness import build_witness, meets_rules
 from driftcheck.values import count
 from driftcheck.versions import kube_minor
@@ -199,7 +200,7 @@ def _finding(claim: Claim, location: Location | None, old: Crd | None, new: Crd 
     rule, witness, trial = RULES[claim.rule], None, claim.manifest
     if old and trial is None and rule.effect in ("pruned", "rejected"):
         trial = build_witness(claim, rule.effect, old.spec, new.spec if new else None)
-        if trial and not meets_rules(trial, nodes.root_schema(old.spec, trial["apiVersion"].rpartition("/")[2])):
+        if trial and not meets_rules(trial, nodes.root_schema(old.spec, version_of(trial))):
             witness = trial
     finding = Finding(
         rule.id,

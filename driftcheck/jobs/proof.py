@@ -14,6 +14,7 @@ from driftcheck.prove.client import Client
 from driftcheck.prove.server import start_server
 from driftcheck.prove.trials import Outcome, Trial, refusal_of, run_trials, verdict
 from driftcheck.rules import INSTALL_RULES, RULES
+from driftcheck.schema.admit import version_of
 
 _REFUSALS = {name for name in INSTALL_RULES if RULES[name].effect == "invalid"}
 
@@ -52,7 +53,7 @@ def proved(
         proof, words = verdict("rejected", document.body, outcome)
         is_known = any(sent is document.body and finding.effect == "rejected" for finding, sent in claims)
         if proof == "confirmed" and not is_known:
-            version = document.body["apiVersion"].rpartition("/")[2]
+            version = version_of(document.body)
             claim = Claim(
                 "object-rejected", f"{object_name(document.body)} is refused: {words}", crd=name, version=version
             )

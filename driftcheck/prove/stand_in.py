@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from driftcheck.model import Schema
 from driftcheck.normalize.canonical import canonical_schema
 from driftcheck.normalize.crd import Crd
-from driftcheck.schema.nodes import RULES
+from driftcheck.schema.nodes import RULES, has_webhook
 from driftcheck.schema.validate import accepts
 
 
@@ -43,5 +43,5 @@ class StandIn(NamedTuple):
 
 def stand_in(crd: Crd, version: str) -> StandIn:
     """A webhook is left out, or the server would call it. It is taken to lose nothing, so `version` is stored as is."""
-    is_converted = crd.spec["conversion"]["strategy"] != "None" and version in crd.spec["versions"]
+    is_converted = has_webhook(crd.spec) and version in crd.spec["versions"]
     return StandIn(crd, version if is_converted else None)

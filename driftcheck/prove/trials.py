@@ -12,7 +12,7 @@ from driftcheck.normalize import legacy
 from driftcheck.normalize.crd import Crd
 from driftcheck.prove.client import AT_ONCE, Client, wait_for
 from driftcheck.prove.stand_in import StandIn, stand_in
-from driftcheck.schema.admit import keys_text, lost
+from driftcheck.schema.admit import keys_text, lost, version_of
 
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _SERVER_SET = (
@@ -36,7 +36,7 @@ class Trial(NamedTuple):
 
     @property
     def version(self) -> str:
-        return str(self.sent["apiVersion"]).rpartition("/")[2]
+        return version_of(self.sent)
 
     @property
     def writes_status(self) -> bool:

@@ -48,7 +48,7 @@ def admit(
         return Admission(422, None, dropped, refused)
     storage = nodes.storage_version(spec)
     # What a webhook makes of an object cannot be known here.
-    if storage is None or storage == version or spec["conversion"]["strategy"] != "None":
+    if storage is None or storage == version or nodes.has_webhook(spec):
         return Admission(201, value, dropped, [])
     stored_schema = nodes.root_schema(spec, storage)
     value = apply_defaults(prune(value, stored_schema, dropped), stored_schema)
@@ -78,6 +78,10 @@ def value_at(value: Any, keys: Steps) -> Any:
         else:
             value = value.get(key, MISSING) if isinstance(value, dict) else MISSING
     return value
+
+
+def version_of(body: dict[str, Any]) -> str:
+    return str(body.get("apiVersion")).rpartition("/")[2]
 
 
 def lost(before: Any, after: Any, keys: Steps = ()) -> Iterator[Steps]:

@@ -125,6 +125,10 @@ def root_schema(spec: dict[str, Any], version: str) -> Schema:
     return _preserving(schema) if spec.get("preserveUnknownFields") else schema
 
 
+def has_webhook(spec: dict[str, Any]) -> bool:
+    return bool(spec["conversion"]["strategy"] != "None")
+
+
 def has_one_version(*specs: dict[str, Any]) -> bool:
     """The server then never calls a conversion webhook."""
     return all(len(spec["versions"]) == 1 for spec in specs)
