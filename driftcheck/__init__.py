@@ -7,12 +7,39 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypedDict, Unpack
 
-from driftcheck.model import VERSION, Cause, ChecklistItem, FailOn, Finding, Location, Report, Result, Side
+from driftcheck.model import (
+    VERSION,
+    Cause,
+    ChecklistItem,
+    Command,
+    FailOn,
+    Finding,
+    Location,
+    Remedy,
+    Report,
+    Result,
+    Side,
+    Unchecked,
+)
 
 __version__ = VERSION
-__all__ = ["Cause", "ChecklistItem", "Finding", "Location", "Report", "Result", "Side", "check", "diff", "lint"]
+__all__ = [
+    "Cause",
+    "ChecklistItem",
+    "Finding",
+    "Location",
+    "Remedy",
+    "Report",
+    "Result",
+    "Side",
+    "Unchecked",
+    "check",
+    "diff",
+    "lint",
+]
 
 _Text = str | os.PathLike[str]
 
@@ -29,20 +56,29 @@ class _Options(TypedDict, total=False):
 
 def check(release: _Text | Sequence[_Text], chart: _Text, **options: Unpack[_Options]) -> Report:
     """Drift between a release and a chart. What cannot be checked is a result with the status `error`."""
-    from driftcheck.jobs.api import call
+    from driftcheck.commands import api, check
 
-    return call("check", release, chart, options)
+    releases, candidate = api.texts(release), os.fspath(chart)
+    if not releases:
+        raise ValueError("check() needs something to compare with")
+    return api.call(
+        Command.CHECK,
+        options,
+        lambda runtime, given: check.check(runtime, replace(given, release=releases, chart=candidate)),
+    )
 
 
 def diff(old: _Text, new: _Text, **options: Unpack[_Options]) -> Report:
     """The same comparison for an upgrade, with what only an upgrade can break."""
-    from driftcheck.jobs.api import call
+    from driftcheck.commands import api, diff
 
-    return call("diff", old, new, options)
+    return api.call(
+        Command.DIFF, options, lambda runtime, given: diff.diff(runtime, given, os.fspath(old), os.fspath(new))
+    )
 
 
 def lint(source: _Text, **options: Unpack[_Options]) -> Report:
     """Whether one side will install, and which traps it holds."""
-    from driftcheck.jobs.api import call
+    from driftcheck.commands import api, lint
 
-    return call("lint", (), source, options)
+    return api.call(Command.LINT, options, lambda runtime, given: lint.lint(runtime, given, os.fspath(source)))

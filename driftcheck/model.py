@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import json
+import enum
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 VERSION = "0.1.0"
 
@@ -15,12 +16,25 @@ FailOn = Literal["error", "warning", "never"]
 Proof = Literal["confirmed", "refuted", "unproven"]
 Outcome = Literal["passed", "failed", "skipped"]
 
+ShellCommand = tuple[str, ...]
+"""A program and its arguments."""
 Schema = dict[str, Any]
 
 # A place in a schema is a tuple of field names and these two markers, so that no name can be mistaken for one.
 ITEMS = -1
 VALUES = -2
 Steps = tuple[str | int, ...]
+
+
+class Command(enum.StrEnum):
+    """The commands that make a result, as a report names them."""
+
+    CHECK = "check"
+    DIFF = "diff"
+    LINT = "lint"
+    CHECKLIST = "checklist"
+    HISTORY = "history"
+    GITOPS = "gitops"
 
 
 def path_text(steps: Steps | None) -> str:
@@ -37,27 +51,6 @@ class Location:
     line: int | None = None
     path: str | None = None
     """The same file relative to the working directory, where it is on disk."""
-
-
-class Claim(NamedTuple):
-    """What a rule says about a CRD, before it is given a line, a witness and a verdict."""
-
-    rule: str
-    message: str
-    steps: Steps | None = None
-    reference: Any = None
-    candidate: Any = None
-    crd: str = ""
-    version: str | None = None
-    keys: Steps = ()
-    """Where the text is, when not in a schema: keys below the version if there is one, else below the document."""
-    probe: Steps | None = None
-    """Where a witness must put its value, when that is below `steps`."""
-    examples: tuple[Any, ...] = ()
-    """Values that may show the effect at that place."""
-    location: Location | None = None
-    manifest: dict[str, Any] | None = None
-    """The user's own object, where the claim is about one."""
 
 
 @dataclass(frozen=True)
@@ -78,14 +71,26 @@ class Finding:
     proof_detail: str | None = None
     object: str | None = None
     """The user's object that the finding is about, as `Kind namespace/name`."""
+    commands: tuple[ShellCommand, ...] = ()
+    """What to run about it. The message ends with them, as a shell reads them."""
 
 
-def signature(finding: Finding) -> str:
-    """Equal for the same fault in two runs."""
-    # A size changes with every edit. Two faults in one place may differ only in their words.
-    values = [] if "too-big" in finding.rule else [finding.reference, finding.candidate]
-    words = finding.message if finding.effect == "invalid" or finding.object else ""
-    return json.dumps([finding.rule, finding.crd, finding.version, finding.path, *values, words], sort_keys=True)
+@dataclass(frozen=True)
+class Unchecked:
+    """Something that bears on the answer and was not examined."""
+
+    what: str
+    crd: str
+    detail: str
+    """Which part it is, and the way to have it examined."""
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """A command for the result as a whole."""
+
+    purpose: str
+    command: ShellCommand
 
 
 @dataclass(frozen=True)
@@ -122,7 +127,7 @@ class Result:
     candidate: Side | None = None
     findings: tuple[Finding, ...] = ()
     causes: tuple[Cause, ...] = ()
-    command: str = "check"
+    command: str = Command.CHECK.value
     fail_on: FailOn = "error"
     kube_version: str | None = None
     crds: tuple[str, ...] = ()
@@ -134,6 +139,8 @@ class Result:
     manual_steps: tuple[str, ...] = ()
     anchor: Location | None = None
     """The target's entry in the config."""
+    unchecked: tuple[Unchecked, ...] = ()
+    remedies: tuple[Remedy, ...] = ()
 
     def active(self, *severities: Severity) -> list[Finding]:
         """The findings of these severities that are not ignored."""
@@ -141,7 +148,12 @@ class Result:
 
     def failing(self) -> list[Finding]:
         """The findings that call for action. Under `--fail-on never` they fail nothing, but are still the errors."""
-        return self.active("error", "warning") if self.fail_on == "warning" else self.active("error")
+        return failing(self.findings, self.fail_on)
+
+
+def failing(findings: Iterable[Finding], fail_on: FailOn) -> list[Finding]:
+    severities = ("error", "warning") if fail_on == "warning" else ("error",)
+    return [finding for finding in findings if finding.severity in severities and finding.ignored is None]
 
 
 @dataclass(frozen=True)

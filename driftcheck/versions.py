@@ -36,6 +36,13 @@ def parse(text: str) -> Version | None:
         return None
 
 
+def split_tag(tag: str) -> tuple[str, str]:
+    """A tag such as operator-v1.2.3 has its version after a prefix that its siblings share."""
+    start = next((index for index, letter in enumerate(tag) if letter.isdigit() and parse(tag[index:])), 0)
+    prefix = tag[:start].removesuffix("v")
+    return prefix, tag.removeprefix(prefix)
+
+
 def spellings(text: str) -> tuple[str, str]:
     """A version as written, then with or without a leading `v`."""
     return text, text[1:] if text.startswith("v") else "v" + text

@@ -66,7 +66,9 @@ def web():
 @pytest.fixture(scope="session")
 def needs_corpus():
     if not corpus.PAIRS:
-        pytest.skip("the corpus is absent; set DRIFTCHECK_CORPUS")
+        (pytest.fail if corpus.IS_PROMISED else pytest.skip)(
+            f"the corpus is not at {corpus.CORPUS}; set DRIFTCHECK_CORPUS"
+        )
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from driftcheck.net.session import Session
-from driftcheck.net.transport import free_ports
 from driftcheck.prove.server import start_server
 from driftcheck.report import rules_page
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.transport import free_ports
 from tests.support.build import DEMO, commit, result, tgz, write
 from tests.support.programs import CRDS, kubeconfig, push, serving
 from tests.support.toolbox import ROOT
@@ -28,6 +28,7 @@ KEDA = "helm:https://kedacore.github.io/charts/keda"
 def demo(monkeypatch):
     shutil.copytree(DEMO, ".", dirs_exist_ok=True)
     commit()
+    monkeypatch.delenv("DRIFTCHECK_DEBUG")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 
@@ -108,9 +109,9 @@ def test_each_example_of_a_source(demo, web, github, monkeypatch):
     table = (ROOT / "docs" / "sources.md").read_text().split("\n\n")[2]
     examples = re.findall(r"`([^`]+)`", table)
     (port,) = free_ports(1)
-    with Session() as session, serving(["crane", "registry", "serve", f"--address=127.0.0.1:{port}"], port) as registry:
+    with Runtime() as runtime, serving(["crane", "registry", "serve", f"--address=127.0.0.1:{port}"], port) as registry:
         push(registry, "backup-operator-1.2.0.tgz")
-        server = start_server(session)
+        server = start_server(runtime)
         assert server.call("POST", CRDS, yaml.safe_load(crds)).code == 201
         monkeypatch.setenv("KUBECONFIG", kubeconfig(server, "staging"))
         hosts = {

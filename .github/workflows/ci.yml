@@ -23,3 +23,5 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: .ci/run
+        env:
+          DRIFTCHECK_CORPUS: "" # The corpus is not in this repository, so its tests skip here.

@@ -20,15 +20,13 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    from driftcheck.cli.app import build
+    from driftcheck.cli.app import dispatch
 
-    try:
-        build(sys.argv[1:])(prog_name="driftcheck")
-    except SystemExit as stop:
-        # All is written and cleaned up. Freeing every object one by one would add a tenth to a cached run.
-        if isinstance(stop.code, int) and not (sys.gettrace() or sys.getprofile()):
-            with contextlib.suppress(OSError):
-                sys.stdout.flush()
-                sys.stderr.flush()
-            os._exit(stop.code)
-        raise
+    status = dispatch(sys.argv[1:])
+    if sys.gettrace() or sys.getprofile():
+        sys.exit(status)
+    # All is written and cleaned up. Freeing every object one by one would add a tenth to a cached run.
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(status)

@@ -1,53 +1,50 @@
 """The table of commands."""
 
-from collections.abc import Callable
-from typing import Annotated
+import importlib
+import sys
 
-import typer
-
-from driftcheck.cli import checking, managing
+from driftcheck.cli.console import emit, guarded, say
+from driftcheck.cli.parsing import Invocation
+from driftcheck.errors import nearest
 from driftcheck.model import VERSION
 
-COMMANDS: tuple[Callable[..., None], ...] = (
-    checking.check,
-    checking.diff,
-    checking.lint,
-    checking.checklist,
-    checking.history,
-    managing.sync,
-    managing.init,
-    managing.explain,
-    managing.targets,
-    checking.report,
-)
+# Each is run by `main` in the module of its name, which is imported only then.
+COMMANDS = {
+    "check": "Compare a chart's CRDs with its release's.",
+    "diff": "Say what an upgrade from OLD to NEW breaks.",
+    "lint": "Say whether CRDs will install, and which traps they hold.",
+    "checklist": "Before publishing a chart: drift, installation and upgrade as one ticked list.",
+    "history": "Check every published version of a chart against its release.",
+    "sync": "Show the patch that mends a chart directory's CRDs; with --write, apply it.",
+    "init": "Write a config for these charts. Never overwrites.",
+    "explain": "Describe a rule.",
+    "targets": "Print the names of the config's targets as a JSON list, for a workflow's matrix.",
+    "report": "Merge saved JSON reports, render them, and exit as the check did.",
+}
+_HELP = """\
+usage: driftcheck COMMAND [OPTIONS]
+
+Says what the Kubernetes API server will do to users' objects when a chart's CRDs drift from the release's.
+
+{commands}
+
+driftcheck COMMAND --help lists its options, and driftcheck --version prints the version.
+Exit status: 0 pass, 1 findings, 2 could not check.
+"""
 
 
-def build(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.callback()(_root)
-    # Typer inspects every option of every command that it is given, so it is given only the one that will run.
-    for command in [command for command in COMMANDS if [command.__name__] == arguments[:1]] or COMMANDS:
-        app.command()(command)
-    return app
-
-
-def _version(is_asked: bool) -> None:
-    if is_asked:
-        print(f"driftcheck {VERSION}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    """Says what the Kubernetes API server will do to users' objects when a chart's CRDs drift from the release's.
-
-    Exit status: 0 pass, 1 findings, 2 could not check.
-    """
+def dispatch(words: list[str]) -> int:
+    """The exit status."""
+    name, *rest = words or [""]
+    if name in COMMANDS:
+        command = importlib.import_module(f"driftcheck.cli.{name}").main
+        return guarded(lambda: command(Invocation(name, COMMANDS[name], rest)))
+    usage = _HELP.format(commands="\n".join(f"  {each:<10} {summary}" for each, summary in COMMANDS.items()))
+    if name in ("--version", "--help", "-h"):
+        emit(f"driftcheck {VERSION}\n" if name == "--version" else usage)
+        return 0
+    if name:
+        say(f"error: there is no command {name!r}.{nearest(name, COMMANDS)} driftcheck --help lists them.")
+    else:
+        sys.stdout.write(usage)
+    return 2

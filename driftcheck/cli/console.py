@@ -1,23 +1,23 @@
 """Standard output, standard error and the exit status."""
 
-import contextlib
 import os
 import sys
-from collections.abc import Callable, Iterator
-from typing import NoReturn
+from collections.abc import Callable
 
-import typer
-
-from driftcheck.cli.request import Options
+from driftcheck.cli.flags import ReportOptions
 from driftcheck.errors import CheckError
-from driftcheck.jobs.compare import error_report, error_text
-from driftcheck.jobs.paths import from_top_of_checkout
-from driftcheck.model import Report
-from driftcheck.net.session import Session
-from driftcheck.report import Style, render
+from driftcheck.model import Command, Report
+from driftcheck.pipeline.judge import error_report
+from driftcheck.pipeline.paths import from_top_of_checkout
+from driftcheck.report.formats import render
+from driftcheck.report.style import Style
 from driftcheck.report.wording import plain
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.failure import error_text
+from driftcheck.runtime.progress import Progress
 
 _INTERRUPTED = 130
+_COLOURS = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "magenta": 35}
 
 
 def say(text: str) -> None:
@@ -33,82 +33,68 @@ def emit(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-@contextlib.contextmanager
-def guarded() -> Iterator[None]:
-    """Python's own status for a crash is 1, which here would mean drift."""
+def guarded(command: Callable[[], int]) -> int:
+    """The command's exit status. Python's own for a crash is 1, which here would mean drift."""
     try:
-        yield
-    except typer.Exit:
-        raise
+        return command()
     except KeyboardInterrupt:
         say("Interrupted.")
-        raise typer.Exit(_INTERRUPTED) from None
+        return _INTERRUPTED
     except Exception as error:
         say(f"error: {error_text(error)}")
-        raise typer.Exit(2) from None
+        return 2
 
 
-@contextlib.contextmanager
-def working(options: Options) -> Iterator[Session]:
-    """A session that shows its progress on a terminal."""
+def working(*, offline: bool) -> Runtime:
+    """A runtime that shows its progress on a terminal."""
     is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
-    def progress(text: str) -> None:
-        if is_terminal and (not text or not session.is_closed):
+    def show(text: str) -> None:
+        if is_terminal:
             width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
             print(f"\r\033[K{plain(text)[: width - 1]}", end="", file=sys.stderr, flush=True)
 
     def notice(text: str) -> None:
-        progress("")
+        show("")
         say(text)
 
-    session = Session(offline=options.get("offline", False), progress=progress, notice=notice)
+    return Runtime(offline=offline, progress=Progress(show, notice))
+
+
+def conclude(command: Command, options: ReportOptions, job: Callable[[Runtime], Report]) -> int:
+    """Run a checking command, and give its exit status. Whatever goes wrong, there is a report."""
     try:
-        with session:
-            yield session
-    finally:
-        progress("")
+        with working(offline=options.offline) as runtime:
+            report = job(runtime)
+    except Exception as error:
+        report = error_report(command, error)
+    _show(report, options)
+    if options.format == "github" or options.comment or options.issue:
+        from driftcheck.publish.deliver import Destinations, deliver
+
+        with working(offline=options.offline) as runtime:
+            destinations = Destinations(options.format == "github", options.comment, options.comment_key, options.issue)
+            deliver(runtime.http, report, destinations)
+    return report.exit_code
 
 
-def conclude(command: str, options: Options, job: Callable[[Session], Report]) -> NoReturn:
-    """Run a checking command. Whatever goes wrong, there is a report."""
-    with guarded():
-        try:
-            with working(options) as session:
-                report = job(session)
-        except Exception as error:
-            report = error_report(command, error)
-        _show(report, options)
-        if options["format"] == "github" or options.get("comment") or options.get("issue"):
-            from driftcheck.jobs.deliver import Destinations, deliver
-
-            with working(options) as session:
-                deliver(
-                    session,
-                    report,
-                    Destinations(
-                        options["format"] == "github",
-                        options.get("comment", False),
-                        options.get("comment_key"),
-                        options.get("issue", False),
-                    ),
-                )
-    raise typer.Exit(report.exit_code)
-
-
-def _show(report: Report, options: Options) -> None:
-    path = None if options["output"] == "-" else options["output"]
+def _show(report: Report, options: ReportOptions) -> None:
+    path = None if options.output == "-" else options.output
     is_terminal = not path and sys.stdout.isatty()
     # Where both streams are one screen, the text report has the errors already.
-    if not (is_terminal and sys.stderr.isatty() and options["format"] == "text"):
+    if not (is_terminal and sys.stderr.isatty() and options.format == "text"):
         for error in dict.fromkeys(result.error for result in report.results if result.error):
             say(f"error: {error}")
-    report = from_top_of_checkout(report) if options["format"] in ("github", "sarif") else report
+    report = from_top_of_checkout(report) if options.format in ("github", "sarif") else report
     is_coloured = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    text = render(
-        report, options["format"], Style(options["verbose"], _paint) if is_coloured else Style(options["verbose"])
+    write(
+        render(report, options.format, Style(options.verbose, _paint) if is_coloured else Style(options.verbose)), path
     )
-    if not path:
+
+
+def write(text: str, path: str | None) -> None:
+    """To the file, or without one to standard output."""
+    if not path or path == "-":
         emit(text)
         return
     try:
@@ -123,9 +109,4 @@ def _show(report: Report, options: Options) -> None:
 
 
 def _paint(text: str, colour: str) -> str:
-    return typer.style(
-        text,
-        fg=None if colour in ("bold", "dim") else colour,
-        bold=colour == "bold" or None,
-        dim=colour == "dim" or None,
-    )
+    return f"\033[{_COLOURS[colour]}m{text}\033[0m"

@@ -2,8 +2,8 @@
 
 import re
 
+from driftcheck.crd.definition import KEEP, Crd
 from driftcheck.mend.emit import to_lines
-from driftcheck.normalize.crd import KEEP, Crd
 from driftcheck.values import decode
 
 _GUARDED = re.compile(r"\s*(\{\{-?\s*if\b[^$\n]*?\}\})[ \t]*\n.*\{\{-?\s*end\s*-?\}\}\s*", re.S)

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from driftcheck.apiserver.nodes import has_one_version
+from driftcheck.crd.definition import Crd
+from driftcheck.crd.outline import LITERAL_ACTION, Definitions, Span, mask_actions
 from driftcheck.mend.emit import to_lines
-from driftcheck.normalize.crd import Crd
-from driftcheck.normalize.outline import LITERAL_ACTION, Definitions, Span, mask_actions
-from driftcheck.schema.nodes import has_one_version
 from driftcheck.values import same
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from driftcheck.normalize import scalars
+from driftcheck.crd import scalars
 
 
 class _Dumper(yaml.SafeDumper):

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from driftcheck import limits
 from driftcheck.errors import CheckError
-from driftcheck.net import http
-from driftcheck.net.access import Access
-from driftcheck.net.session import Session
+from driftcheck.runtime.access import Access
+from driftcheck.runtime.http import Http
 
 T = TypeVar("T")
 
@@ -31,15 +30,15 @@ class Answer(NamedTuple):
 
 
 class Client:
-    def __init__(self, session: Session, access: Access) -> None:
-        self.session, self.access = session, access
+    def __init__(self, http: Http, access: Access) -> None:
+        self.http, self.access = http, access
         self.installing = threading.Lock()
         """The server takes up new CRDs one by one. Targets take turns, so that none times out in the queue."""
         self._slots = threading.Semaphore(AT_ONCE)
 
     @property
     def version(self) -> str:
-        answer = self.session.once(("server version", self.access.home), lambda: self.call("GET", "/version"))
+        answer = self.http.memo.once(("server version", self.access.home), lambda: self.call("GET", "/version"))
         return str(answer.body.get("gitVersion", "")).partition("-")[0].removeprefix("v")
 
     def call(self, method: str, path: str, body: Any = None) -> Answer:
@@ -60,7 +59,7 @@ class Client:
     def _send(self, method: str, path: str, body: Any) -> Answer:
         try:
             with self._slots:
-                response = http.request(self.session, method, self.access.home + path, self.access, body=body)
+                response = self.http.request(method, self.access.home + path, self.access, body=body)
         except CheckError as error:
             raise CheckError(f"--prove lost its API server: {error}") from None
         try:

@@ -1,4 +1,4 @@
-"""etcd and kube-apiserver on loopback. They live until the session ends, and know nothing of any other cluster."""
+"""etcd and kube-apiserver on loopback. They live until the run ends, and know nothing of any other cluster."""
 
 import base64
 import contextlib
@@ -6,11 +6,11 @@ import os
 import secrets
 
 from driftcheck.errors import CheckError
-from driftcheck.net import tools
-from driftcheck.net.access import Access
-from driftcheck.net.session import Session, stop
-from driftcheck.net.transport import free_ports
 from driftcheck.prove.client import Client, wait_for
+from driftcheck.runtime.access import Access
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.transport import free_ports
+from driftcheck.runtime.workspace import stop
 
 _STARTS = 3
 
@@ -19,21 +19,21 @@ class _ExitedError(CheckError):
     """One of the two programs ended before the server was ready."""
 
 
-def start_server(session: Session) -> Client:
+def start_server(runtime: Runtime) -> Client:
     try:
-        programs = tools.find(session, "etcd"), tools.find(session, "kube-apiserver")
+        programs = runtime.programs.find("etcd"), runtime.programs.find("kube-apiserver")
     except CheckError as error:
         raise CheckError(f"--prove needs etcd and kube-apiserver. {error}") from None
-    session.progress("starting a throw-away API server")
+    runtime.progress.step("starting a throw-away API server")
     # Another process can take a port between our choosing it and the server's binding it.
     for _ in range(_STARTS - 1):
         with contextlib.suppress(_ExitedError):
-            return _start(session, *programs)
-    return _start(session, *programs)
+            return _start(runtime, *programs)
+    return _start(runtime, *programs)
 
 
-def _start(session: Session, etcd: str, apiserver: str) -> Client:
-    directory, token = session.scratch(), secrets.token_hex(24)
+def _start(runtime: Runtime, etcd: str, apiserver: str) -> Client:
+    directory, token = runtime.workspace.scratch(), secrets.token_hex(24)
     storage, peer, secure = free_ports(3)
     (directory / "tokens.csv").write_text(f"{token},driftcheck,driftcheck,system:masters\n")
     (directory / "sa.key").write_text(_signing_key())
@@ -69,14 +69,17 @@ def _start(session: Session, etcd: str, apiserver: str) -> Client:
     log = directory / "log"
     with log.open("wb") as output:
         # An empty environment: ETCD_* variables and proxies are the user's, and not meant for these.
-        options = {"stdout": output, "stderr": output, "cwd": directory, "env": {"ETCD_UNSUPPORTED_ARCH": "arm64"}}
+        options = {"stdout": output, "stderr": output, "cwd": directory}
+        environment = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
         children = [
-            session.spawn([program, *(f"--{flag}={value}" for flag, value in flags.items())], **options)
+            runtime.workspace.spawn(
+                [program, *(f"--{flag}={value}" for flag, value in flags.items())], environment, **options
+            )
             for program, flags in commands.items()
         ]
     certificate = directory / "certs" / "apiserver.crt"
     client = Client(
-        session, Access(f"https://127.0.0.1:{secure}", f"Bearer {token}", ca_file=str(certificate), is_ours=True)
+        runtime.http, Access(f"https://127.0.0.1:{secure}", f"Bearer {token}", ca_file=str(certificate), is_ours=True)
     )
 
     def is_ready() -> bool:

@@ -3,11 +3,11 @@
 import json
 from typing import Any, NamedTuple
 
+from driftcheck.apiserver.nodes import RULES, has_webhook
+from driftcheck.apiserver.validate import accepts
+from driftcheck.crd.canonical import canonical_schema
+from driftcheck.crd.definition import Crd
 from driftcheck.model import Schema
-from driftcheck.normalize.canonical import canonical_schema
-from driftcheck.normalize.crd import Crd
-from driftcheck.schema.nodes import RULES, has_webhook
-from driftcheck.schema.validate import accepts
 
 
 class StandIn(NamedTuple):

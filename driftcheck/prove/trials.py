@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from driftcheck.apiserver.admit import keys_text, lost, version_of
+from driftcheck.crd import legacy
+from driftcheck.crd.definition import Crd
 from driftcheck.errors import listing
 from driftcheck.model import Proof
-from driftcheck.normalize import legacy
-from driftcheck.normalize.crd import Crd
 from driftcheck.prove.client import AT_ONCE, Client, wait_for
 from driftcheck.prove.stand_in import StandIn, stand_in
-from driftcheck.schema.admit import keys_text, lost, version_of
 
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _SERVER_SET = (

@@ -5,11 +5,12 @@ import os
 from urllib.parse import quote
 
 from driftcheck.errors import CheckError
-from driftcheck.fetch.files import read_file
 from driftcheck.model import Report
-from driftcheck.net.session import Session
 from driftcheck.publish import posts
-from driftcheck.report import Style, markdown
+from driftcheck.report import markdown
+from driftcheck.report.style import Style
+from driftcheck.runtime.files import read_file
+from driftcheck.runtime.http import Http
 
 _PERMISSION = "pull-requests: write"
 
@@ -19,12 +20,12 @@ def marker(key: str | None) -> str:
     return f"<!-- driftcheck:comment v1 key={quote(key or '', safe='').replace('-', '%2D')} -->"
 
 
-def publish_comment(session: Session, report: Report, key: str | None) -> str:
+def publish_comment(http: Http, report: Report, key: str | None) -> str:
     """Returns what was done. Raises ForbiddenError where the token is read-only."""
     number = _pull_request()
     if number is None:
         return "warning: --comment did nothing, as this run's event has no pull request."
-    client, repository = posts.repository(session, "--comment")
+    client, repository = posts.repository(http, "--comment")
     path = f"{repository}/issues/{number}/comments"
 
     def existing() -> list[posts.Post]:

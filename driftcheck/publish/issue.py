@@ -6,12 +6,14 @@ from functools import partial
 from urllib.parse import quote
 
 from driftcheck.errors import CheckError
-from driftcheck.model import Report, Result, signature
-from driftcheck.net.github import GitHub
-from driftcheck.net.session import Session
+from driftcheck.model import Report, Result
 from driftcheck.publish import posts
-from driftcheck.report import Style, markdown
+from driftcheck.report import markdown
+from driftcheck.report.style import Style
 from driftcheck.report.wording import plain
+from driftcheck.rules.registry import signature
+from driftcheck.runtime.github import GitHub
+from driftcheck.runtime.http import Http
 from driftcheck.values import identity
 
 _PERMISSION = "issues: write"
@@ -22,12 +24,12 @@ def marker(target: str) -> str:
     return f"<!-- driftcheck:issue v1 target={quote(target, safe='').replace('-', '%2D')} -->"
 
 
-def publish_issues(session: Session, report: Report) -> Iterator[str]:
+def publish_issues(http: Http, report: Report) -> Iterator[str]:
     """Yields what was done."""
     names = [result.target for result in report.results]
     if len(set(names)) < len(names):
         raise CheckError("--issue needs one result for each target, and this report has several.")
-    client, repository = posts.repository(session, "--issue")
+    client, repository = posts.repository(http, "--issue")
     issues = _listed(client, repository)
     for result in report.results:
         if result.status == "error":

@@ -9,9 +9,8 @@ from typing import Any
 from driftcheck import limits
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.model import Result
-from driftcheck.net.github import ForbiddenError, GitHub, connect
-from driftcheck.net.http import TransientError
-from driftcheck.net.session import Session
+from driftcheck.runtime.github import ForbiddenError, GitHub, connect
+from driftcheck.runtime.http import Http, TransientError
 
 Post = dict[str, Any]
 
@@ -20,11 +19,11 @@ MOST_BYTES = 60_000
 _WORKFLOW_AUTHOR = "github-actions[bot]"
 
 
-def repository(session: Session, flag: str) -> tuple[GitHub, str]:
+def repository(http: Http, flag: str) -> tuple[GitHub, str]:
     name = os.environ.get("GITHUB_REPOSITORY", "")
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
         raise CheckError(f"{flag} needs GITHUB_REPOSITORY set to OWNER/REPO, as it is in a workflow.")
-    client = connect(session)
+    client = connect(http)
     if not client.has_token:
         raise ForbiddenError(f"{flag} needs a token. Set GITHUB_TOKEN.")
     return client, f"/repos/{name}"
@@ -39,7 +38,7 @@ def author(client: GitHub) -> str:
         except (ForbiddenError, NotFoundError):
             return _WORKFLOW_AUTHOR
 
-    return os.environ.get("DRIFTCHECK_AUTHOR") or client.session.once("author", ask)
+    return os.environ.get("DRIFTCHECK_AUTHOR") or client.http.memo.once("author", ask)
 
 
 def ours(client: GitHub, posts: Iterable[Post], marker: str) -> list[Post]:
@@ -62,7 +61,7 @@ def create(client: GitHub, path: str, body: Post, permission: str, is_there: Cal
         else:
             login = str((posted.get("user") or {}).get("login"))
             if client.is_app and login.lower() != author(client).lower():
-                client.session.notice(
+                client.http.progress.notice(
                     f"warning: this token posts as {login}. Set DRIFTCHECK_AUTHOR to that, or the next run posts again."
                 )
             return

@@ -3,7 +3,8 @@
 import os
 
 from driftcheck.model import Report
-from driftcheck.report import Style, markdown
+from driftcheck.report import markdown
+from driftcheck.report.style import Style
 
 _MOST_SUMMARY_BYTES = 1_000_000
 """A summary over 1 MiB is discarded whole."""

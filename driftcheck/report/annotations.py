@@ -1,16 +1,17 @@
 """GitHub workflow commands. A step shows ten of each level, so the worst come first."""
 
 from driftcheck.model import Location, Report
-from driftcheck.report import Style, wording
+from driftcheck.report import wording
+from driftcheck.report.style import Style
 from driftcheck.report.wording import plain
-from driftcheck.rules import EFFECT_RANK
+from driftcheck.rules.effects import EFFECT_RANK
 
 _MOST_PER_LEVEL = 10
 _MOST_CHARACTERS = 4000
 
 
 def render(report: Report, style: Style) -> str:
-    commands: dict[str, list[str]] = {"error": [], "warning": []}
+    commands: dict[str, list[str]] = {"error": [], "warning": [], "notice": []}
     for result in report.results:
         faults = (
             [result.error]
@@ -20,6 +21,10 @@ def render(report: Report, style: Style) -> str:
         commands["error"] += (
             _command("error", f"driftcheck: {result.target}", fault, result.anchor) for fault in faults
         )
+        commands["notice"] += (
+            _command("notice", f"driftcheck: {result.target}", line, result.anchor)
+            for line in wording.not_checked(result)
+        )
     entries = [
         (result, entry)
         for result in report.results
@@ -28,7 +33,7 @@ def render(report: Report, style: Style) -> str:
     ]
     for result, entry in sorted(entries, key=lambda pair: EFFECT_RANK[pair[1].first.effect]):
         first, others = entry.first, len(entry.findings) - 1
-        message = wording.full_text(first) + f" The same holds at {others} more." * bool(others)
+        message = wording.full_text(first) + (f" The same holds at {others} more." if others else "")
         location = first.location if first.location and first.location.path else result.anchor
         if first.location and not first.location.path:
             message += f" ({wording.place(first.location)})"
@@ -37,7 +42,8 @@ def render(report: Report, style: Style) -> str:
         )
     lines = [line for level in commands.values() for line in level[:_MOST_PER_LEVEL]]
     hidden = sum(map(len, commands.values())) - len(lines)
-    lines += [f"{hidden} more are in the step summary."] * bool(hidden)
+    if hidden:
+        lines.append(f"{hidden} more are in the step summary.")
     return "\n".join([*lines, "  ".join(wording.summary(report))]) + "\n"
 
 

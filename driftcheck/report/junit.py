@@ -2,8 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from driftcheck.model import Finding, Report, Result
-from driftcheck.report import Style, wording
+from driftcheck.model import Command, Finding, Report, Result
+from driftcheck.report import wording
+from driftcheck.report.style import Style
 from driftcheck.report.wording import plain
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -20,7 +21,7 @@ def render(report: Report, style: Style) -> str:
 
 
 def _suite(result: Result, style: Style) -> Element:
-    name = plain(result.target + (f" {wording.label(result.candidate)}" if result.command == "history" else ""))
+    name = plain(result.target + (f" {wording.label(result.candidate)}" if result.command == Command.HISTORY else ""))
     suite = Element("testsuite", name=name)
 
     def case(title: str) -> Element:
@@ -46,10 +47,13 @@ def _suite(result: Result, style: Style) -> Element:
             SubElement(
                 element, "failure", message=plain(wording.full_text(faults[0])), type=plain(faults[0].rule)
             ).text = _lines(faults)
-        elif crd in result.uncompared and result.command != "diff":
+        elif crd in result.uncompared and result.command != Command.DIFF:
             SubElement(element, "skipped", message="No upstream to compare with.")
         if rest := [finding for finding in findings if id(finding) not in failing]:
             SubElement(element, "system-out").text = _lines(rest)
+    for entry in result.unchecked:
+        if entry.crd not in result.uncompared or entry.what != wording.NO_REFERENCE:
+            SubElement(case(f"not checked: {entry.what} {entry.crd}".strip()), "skipped", message=plain(entry.detail))
     return suite
 
 

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from driftcheck.model import Report, Result
-from driftcheck.report import Style, wording
+from driftcheck.model import Finding, Report, Result
+from driftcheck.report import wording
+from driftcheck.report.style import Style
 from driftcheck.report.wording import Entry, plain
 
 _HEADINGS = {"PASS": "passed", "FAIL": "failed", "ERROR": "could not check"}
@@ -35,7 +36,7 @@ def render(report: Report, style: Style, most_bytes: int | None = None) -> str:
     ):
         room -= len(block.encode()) + 1
         if room < 0:
-            return "\n".join(parts) + "\n\n</details>" * is_open + _CUT
+            return "\n".join(parts) + ("\n\n</details>" if is_open else "") + _CUT
         parts.append(block)
         is_open = block.startswith("\n<details>") or (is_open and block != "\n</details>")
     return "\n".join(parts) + "\n"
@@ -77,19 +78,24 @@ def _lead(result: Result) -> Iterator[str]:
         yield "\n".join(f"- {harm[0].upper()}{harm[1:]} {_some(crds)}" for harm, crds in harms.items())
     if result.manual_steps:
         yield "**Manual upgrade steps**"
-        yield from (_with_command(step, "") for step in result.manual_steps)
+        for step in result.manual_steps:
+            yield _with_commands(
+                step, next((each for each in result.findings if step.endswith(each.message)), None), ""
+            )
     yield from map(escape, wording.remarks(result))
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(map(code, names[:5])) + f" and {len(names) - 5} more" * (len(names) > 5)
+    return ", ".join(map(code, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def _with_command(message: str, indent: str) -> str:
-    prose, command = wording.split_command(message)
-    if not re.fullmatch(r"[\w ./=&+-]+", command, re.A):
-        return escape(message)
-    return f"{escape(prose)}\n\n{indent}```sh\n{indent}{command}\n{indent}```"
+def _with_commands(text: str, finding: Finding | None, indent: str) -> str:
+    prose, commands = wording.split_commands(text, finding)
+    if not commands:
+        return escape(text)
+    # Each line starts with our own program's name, so none can close the fence.
+    lines = ["```sh", *map(plain, commands), "```"]
+    return f"{escape(prose)}\n\n" + "\n".join(indent + line for line in lines)
 
 
 def _detail(result: Result, style: Style) -> Iterator[str]:
@@ -111,11 +117,12 @@ def _entry(entry: Entry) -> str:
     source = f"{code(wording.place(first.location))}, " if first.location else ""
     lines = [
         f"- **{severity}, {first.effect}**{where} ({source}{code(first.rule)})\\",
-        f"  {_with_command(first.message, '  ')}",
+        f"  {_with_commands(first.message, first, '  ')}",
     ]
     if total > 1:
         lines += (f"  - {code(finding.path or finding.crd)}" for finding in entry.sample(_MOST_PATHS))
-        lines += [f"  - and {total - _MOST_PATHS} more"] * (total > _MOST_PATHS)
+        if total > _MOST_PATHS:
+            lines.append(f"  - and {total - _MOST_PATHS} more")
     if first.ignored is not None:
         lines.append(f"\n  Ignored: {escape(first.ignored)}")
     if first.proof and (first.proof_detail or first.severity == "error"):

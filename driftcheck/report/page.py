@@ -5,8 +5,9 @@ from typing import Any
 import jinja2
 
 from driftcheck.model import Report, Result
-from driftcheck.report import Style, wording
-from driftcheck.rules import EFFECT_RANK, EFFECTS
+from driftcheck.report import wording
+from driftcheck.report.style import Style
+from driftcheck.rules.effects import EFFECT_RANK, EFFECTS
 
 
 def render(report: Report, style: Style) -> str:
@@ -39,7 +40,8 @@ def _table(target: str, results: list[tuple[int, Result]], style: Style) -> dict
         {"result": result, "cells": [_cell(result, crd, f"r{number}c{index}", style) for index, crd in enumerate(crds)]}
         for number, result in reversed(results)
     ]
-    return {"target": target, "crds": crds, "rows": rows}
+    not_checked = dict.fromkeys(line for _, result in results for line in wording.not_checked(result))
+    return {"target": target, "crds": crds, "rows": rows, "not_checked": not_checked}
 
 
 def _cell(result: Result, crd: str, anchor: str, style: Style) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import textwrap
 
 from driftcheck.errors import CheckError, nearest
-from driftcheck.rules import EFFECTS, GROUPS, RULES
+from driftcheck.rules.effects import EFFECTS
+from driftcheck.rules.registry import GROUPS, RULES
 
 
 def explain(name: str | None) -> str:

@@ -5,8 +5,10 @@ from typing import Any
 from urllib.parse import quote
 
 from driftcheck.model import VERSION, Finding, Report, Result
-from driftcheck.report import Style, wording
-from driftcheck.rules import EFFECT_RANK, RULES
+from driftcheck.report import wording
+from driftcheck.report.style import Style
+from driftcheck.rules.effects import EFFECT_RANK
+from driftcheck.rules.registry import rule_of
 
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _MOST_RESULTS = 5000
@@ -21,6 +23,11 @@ def render(report: Report, style: Style) -> str:
         for result in report.results
         if result.status == "error"
     ]
+    unchecked = [
+        {"level": "note", "message": {"text": _literal(f"{result.target}: {line}")}}
+        for result in report.results
+        for line in wording.not_checked(result)
+    ]
     run = {
         "tool": {
             "driver": {
@@ -29,7 +36,7 @@ def render(report: Report, style: Style) -> str:
                 "rules": [_rule(finding) for finding in rules.values()],
             }
         },
-        "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": errors}],
+        "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": errors + unchecked}],
         "results": [_result(result, finding) for result, finding in pairs],
     }
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
@@ -37,14 +44,12 @@ def render(report: Report, style: Style) -> str:
 
 
 def _rule(finding: Finding) -> dict[str, Any]:
-    # A saved report may come from a release that has more rules.
-    rule = RULES.get(finding.rule)
-    summary, advice = (rule.summary, rule.advice) if rule else (finding.rule, "See driftcheck explain.")
+    rule = rule_of(finding)
     return {
         "id": finding.rule,
-        "shortDescription": {"text": summary.partition(". ")[0].removesuffix(".")},
-        "fullDescription": {"text": summary},
-        "help": {"text": advice},
+        "shortDescription": {"text": rule.summary.partition(". ")[0].removesuffix(".")},
+        "fullDescription": {"text": rule.summary},
+        "help": {"text": rule.advice},
         "defaultConfiguration": {"level": _LEVELS[finding.severity]},
         "properties": {"tags": [finding.effect]},
     }
@@ -60,8 +65,7 @@ def _result(result: Result, finding: Finding) -> dict[str, Any]:
     return {
         "ruleId": finding.rule,
         "level": _LEVELS[finding.severity],
-        # Brackets would make a link, and braces a placeholder.
-        "message": {"text": text.replace("](", "]\\(").replace("{", "{{").replace("}", "}}")},
+        "message": {"text": _literal(text)},
         "locations": [
             {
                 "physicalLocation": {
@@ -75,3 +79,8 @@ def _result(result: Result, finding: Finding) -> dict[str, Any]:
         if finding.ignored is not None
         else {}
     )
+
+
+def _literal(text: str) -> str:
+    """Brackets would make a link, and braces a placeholder."""
+    return text.replace("](", "]\\(").replace("{", "{{").replace("}", "}}")

@@ -1,15 +1,13 @@
 """The JSON report, written and read back. docs/report.schema.json describes it."""
 
-import dataclasses
 import json
-import types
-import typing
-from functools import cache
 from typing import Any, TypeVar
+
+import msgspec
 
 from driftcheck.errors import CheckError
 from driftcheck.model import Report
-from driftcheck.report import Style
+from driftcheck.report.style import Style
 from driftcheck.values import decode
 
 SCHEMA_VERSION = 1
@@ -42,42 +40,13 @@ def loads(name: str, data: bytes) -> Report:
 
 
 def to_plain(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return [to_plain(item) for item in value]
-    if dataclasses.is_dataclass(value):
-        return {name: to_plain(item) for name, item in vars(value).items()}
-    return value
+    return msgspec.to_builtins(value)
 
 
 def from_plain(kind: type[T], plain: Any) -> T:
-    """Checks each value against its field's type. Keys that a later release added are passed over."""
-    value: T = _convert(kind, plain, kind.__name__.lower())
-    return value
+    """Keys that a later release added are passed over."""
+    return msgspec.convert(plain, kind)
 
 
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not JSON")
-
-
-@cache
-def _fields(kind: Any) -> dict[str, Any]:
-    return typing.get_type_hints(kind)
-
-
-def _convert(kind: Any, plain: Any, name: str) -> Any:
-    if kind is Any or type(plain) is kind:
-        return plain
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):
-        return None if plain is None else _convert(arguments[0], plain, name)
-    if (origin is typing.Literal and plain in arguments) or (origin is dict and isinstance(plain, dict)):
-        return plain
-    if origin is tuple and isinstance(plain, list):
-        return tuple(_convert(arguments[0], item, name) for item in plain)
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(plain, dict):
-        given = {key: _convert(field, plain[key], key) for key, field in _fields(kind).items() if key in plain}
-        try:
-            return kind(**given)
-        except TypeError:
-            raise ValueError(f"a key is missing in {name}") from None
-    raise ValueError(f"{name} has a value of the wrong type")

@@ -1,35 +1,22 @@
 """The report for a terminal: the consequence first, then the place."""
 
-import re
 import shlex
-import textwrap
 from collections.abc import Iterator
 
-from driftcheck.model import Finding, Report, Result
-from driftcheck.report import Style, wording
+from driftcheck.model import Command, Finding, Report, Result
+from driftcheck.report import wording
+from driftcheck.report.style import Style
+from driftcheck.report.terminal import paint, wrapped
+from driftcheck.report.timeline import timeline
 from driftcheck.report.wording import Entry, plain
 
-WIDTH = 100
-COLOURS = {
-    "error": "red",
-    "warning": "yellow",
-    "PASS": "green",
-    "FAIL": "red",
-    "ERROR": "magenta",
-    "passed": "green",
-    "failed": "red",
-}
 _MOST_PATHS = {"error": 30, "warning": 2, "info": 2}
 _MOST_WARNINGS = 6
-_PUBLISHED = re.compile(r"^\w\w+:|^-$|\.(tgz|gz|tar|zip)(#|$)")
-_MENDABLE = ("pruned", "rejected", "unknown", "altered")
 
 
 def render(report: Report, style: Style) -> str:
     results = report.results
-    if len(results) > 1 and all(result.command == "history" for result in results) and not style.verbose:
-        from driftcheck.report.timeline import timeline
-
+    if len(results) > 1 and all(result.command == Command.HISTORY for result in results) and not style.verbose:
         blocks = [list(timeline(results, style))]
     else:
         blocks = [list(_table(results, style))] if len(results) > 1 else []
@@ -37,16 +24,6 @@ def render(report: Report, style: Style) -> str:
     verdict, counts = wording.summary(report)
     blocks.append([f"{paint(style, verdict)}  {counts}"])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
-
-
-def paint(style: Style, word: str, width: int = 0) -> str:
-    return (style.paint(word, COLOURS[word]) if word in COLOURS else word) + " " * (width - len(word))
-
-
-def wrapped(text: str, indent: str) -> list[str]:
-    prose, command = wording.split_command(plain(text))
-    lines = textwrap.wrap(prose, WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
-    return [indent + plain(line) for line in lines + [f"  {command}"] * bool(command)]
 
 
 def _table(results: tuple[Result, ...], style: Style) -> Iterator[str]:
@@ -80,7 +57,8 @@ def _result(result: Result, style: Style) -> Iterator[list[str]]:
             for side in (result.reference, result.candidate)
             if side
         ]
-        head += [plain(f"  for Kubernetes {result.kube_version}")] * bool(result.kube_version)
+        if result.kube_version:
+            head.append(plain(f"  for Kubernetes {result.kube_version}"))
     yield head + (wrapped(result.error, "  ") if result.error and not result.checklist else [])
     yield [
         line
@@ -100,8 +78,11 @@ def _result(result: Result, style: Style) -> Iterator[list[str]]:
             len(entry.findings) > _MOST_PATHS[entry.first.severity] + 1 for entry in entries
         )
         yield lines
-    notes = wording.remarks(result) + ["--verbose shows every path."] * is_folded
-    yield [line for note in notes for line in wrapped(note, "")] + _advice(result)
+    notes = wording.remarks(result)
+    if is_folded:
+        notes.append("--verbose shows every path.")
+    remedies = [plain(f"{remedy.purpose}: {shlex.join(remedy.command)}") for remedy in result.remedies]
+    yield [line for note in notes for line in wrapped(note, "")] + remedies
 
 
 def _entry(entry: Entry, style: Style) -> Iterator[str]:
@@ -110,7 +91,9 @@ def _entry(entry: Entry, style: Style) -> Iterator[str]:
     indent = " " * (len(severity) + 4)
     where = first.path if total == 1 else entry.extent
     yield f"  {paint(style, severity)}  {first.effect}  {plain(where)}".rstrip()
-    yield from wrapped(first.message, indent)
+    prose, commands = wording.split_commands(first.message, first)
+    yield from wrapped(prose, indent)
+    yield from (f"{indent}  {plain(command)}" for command in commands)
     if total > 1:
         most = _MOST_PATHS[first.severity]
         listed = entry.findings if total <= most + 1 else entry.sample(most)
@@ -132,16 +115,3 @@ def _path_line(finding: Finding, first: Finding) -> str:
     if location and first.location and location.file == first.location.file:
         return finding.path + (f"  (line {location.line})" if location.line else "")
     return f"{finding.path or finding.crd}  {wording.place(location)}".strip()
-
-
-def _advice(result: Result) -> list[str]:
-    is_mendable = any(finding.effect in _MENDABLE and not finding.object for finding in result.active("error"))
-    if not is_mendable or result.command not in ("check", "checklist") or not result.reference or not result.candidate:
-        return []
-    on_disk = bool(result.candidate.version) and not _PUBLISHED.search(result.candidate.source)
-    if result.anchor and on_disk:
-        arguments = [result.target]
-    else:
-        arguments = [part for source in result.reference.source.split(" + ") for part in ("--release", source)]
-        arguments += ["--chart", result.candidate.source if on_disk else "CHART_DIR"]
-    return [plain(f"To mend the chart: driftcheck sync {shlex.join(arguments)}")]

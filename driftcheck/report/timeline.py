@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Iterator
 
 from driftcheck.model import Finding, Result
-from driftcheck.report import Style, wording
-from driftcheck.report.text import paint, wrapped
+from driftcheck.report import wording
+from driftcheck.report.style import Style
+from driftcheck.report.terminal import paint, wrapped
 from driftcheck.report.wording import plain
 from driftcheck.values import count
 
@@ -19,6 +20,8 @@ def timeline(results: tuple[Result, ...], style: Style) -> Iterator[str]:
         yield style.paint(plain(f"{target}: {count(len(versions), 'chart version')}, oldest first"), "bold")
         yield ""
         yield from _spans(versions, style)
+        gaps = dict.fromkeys(line for result in versions for line in wording.not_checked(result))
+        yield from (line for gap in gaps for line in wrapped(gap, ""))
 
 
 def _faults(result: Result) -> Faults:

@@ -2,15 +2,21 @@
 
 import json
 import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from driftcheck.model import Cause, Finding, Location, Report, Result, Side
+from driftcheck.errors import listing
+from driftcheck.model import Cause, Command, Finding, Location, Report, Result, Side
 from driftcheck.values import count
 
+if TYPE_CHECKING:
+    from driftcheck.rules.rule import Rule
+
 VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
-_ROLES = {"diff": ("old", "new")}
+NO_REFERENCE = "reference"
+_ROLES: dict[str, tuple[str, str]] = {Command.DIFF: ("old", "new"), Command.GITOPS: ("old", "new")}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _HARM = {
     "deleted": "an upgrade deletes objects of",
@@ -35,7 +41,7 @@ class Entry(NamedTuple):
 
     @property
     def extent(self) -> str:
-        return count(len(self.findings), "CRD" if self.first.rule == "crd-missing" else "place")
+        return count(len(self.findings), "place" if self.first.crd == self.findings[-1].crd else "CRD")
 
     def sample(self, most: int) -> list[Finding]:
         """A repeated field name says little that is new, so each name gets a place before any gets a second."""
@@ -64,9 +70,9 @@ def worth_telling(report: Report, verbose: bool) -> list[Result]:
 def fold(findings: Sequence[Finding], *, unfolded: bool = False) -> dict[str, list[Entry]]:
     """Entries under their CRD and version. The CRDs with errors come first."""
     groups: dict[str, dict[object, Entry]] = {}
-    are_many_missing = not unfolded and sum(finding.rule == "crd-missing" for finding in findings) > 2
+    headings = {} if unfolded else _shared_headings(findings)
     for index, finding in enumerate(findings):
-        heading = "missing CRDs" if are_many_missing and finding.rule == "crd-missing" else subject(finding)
+        heading = headings.get(finding.rule) or subject(finding)
         key = index if unfolded else (finding.rule, finding.message, finding.ignored, finding.proof)
         groups.setdefault(heading, {}).setdefault(key, Entry([])).findings.append(finding)
     ranked = {
@@ -75,14 +81,26 @@ def fold(findings: Sequence[Finding], *, unfolded: bool = False) -> dict[str, li
     return dict(sorted(ranked.items(), key=lambda item: urgency(item[1][0].first)))
 
 
+def _shared_headings(findings: Sequence[Finding]) -> dict[str, str | None]:
+    """By rule, where many CRDs have the same finding about each as a whole."""
+    whole = [finding for finding in findings if not finding.path and finding.version is None]
+    numbers = Counter(finding.rule for finding in whole)
+    return {finding.rule: _rule(finding).folds_under for finding in whole if numbers[finding.rule] > 2}
+
+
+def _rule(finding: Finding) -> "Rule":
+    # A cached result is mostly shown without the rules, which take a fifth of a render to import.
+    from driftcheck.rules.registry import rule_of
+
+    return rule_of(finding)
+
+
 def urgency(finding: Finding) -> int:
     return 3 if finding.ignored is not None else ("error", "warning", "info").index(finding.severity)
 
 
 def subject(finding: Finding) -> str:
-    return f"{finding.crd} {finding.version or ''}".strip() or (
-        "config" if finding.rule.startswith("ignore-") else "the whole chart"
-    )
+    return f"{finding.crd} {finding.version or ''}".strip() or _rule(finding).folds_under or "the whole chart"
 
 
 def plain(text: str) -> str:
@@ -114,7 +132,9 @@ def tally(results: Iterable[Result]) -> str:
     findings = [finding for result in results for finding in result.findings if finding.severity != "info"]
     numbers = Counter(finding.severity if finding.ignored is None else "ignored" for finding in findings)
     parts = [count(numbers[severity], severity) for severity in ("error", "warning") if numbers[severity]]
-    return ", ".join(parts + [f"{numbers['ignored']} ignored"] * bool(numbers["ignored"])) or "no findings"
+    if numbers["ignored"]:
+        parts.append(f"{numbers['ignored']} ignored")
+    return ", ".join(parts) or "no findings"
 
 
 def summary(report: Report) -> tuple[str, str]:
@@ -124,7 +144,7 @@ def summary(report: Report) -> tuple[str, str]:
     if len(report.results) == 1:
         (result,) = report.results
         failed = sum(item.outcome == "failed" for item in result.checklist)
-        lines = f"{count(failed, 'line')} failed; " * bool(failed)
+        lines = f"{count(failed, 'line')} failed; " if failed else ""
         return verdict, "could not be checked" if statuses["error"] else lines + tally(report.results)
     parts = {"passed": statuses["pass"], "failed": statuses["fail"], "could not be checked": statuses["error"]}
     return verdict, ", ".join(f"{number} {what}" for what, number in parts.items() if number)
@@ -155,17 +175,28 @@ def cause_text(cause: Cause) -> str:
 
 
 def remarks(result: Result) -> list[str]:
-    lines = [f"{cause.crd}: {cause_text(cause)}." for cause in result.causes]
-    if result.uncompared and result.command != "diff":
-        more = f" and {len(result.uncompared) - 12} more" * (len(result.uncompared) > 12)
-        lines.append(f"No upstream to compare with: {', '.join(result.uncompared[:12])}{more}.")
-    return lines + list(result.notes)
+    causes = [f"{cause.crd}: {cause_text(cause)}." for cause in result.causes]
+    return [*causes, *not_checked(result), *result.notes]
 
 
-def split_command(message: str) -> tuple[str, str]:
-    """A message's prose, and the command that it ends with, if any."""
-    found = re.search(r"(?<=[Rr]un:) (?=kubectl )", message)
-    return (message[: found.start()], message[found.end() :]) if found else (message, "")
+def not_checked(result: Result) -> list[str]:
+    """A line for each thing that was not examined, with all the CRDs that it holds for."""
+    lines = []
+    if result.uncompared and result.command not in _ROLES:
+        lines.append(f"No upstream to compare with: {listing(result.uncompared, 12)}. Add their project to release.")
+    crds: dict[str, list[str]] = {}
+    for entry in result.unchecked:
+        if entry.what != NO_REFERENCE:
+            crds.setdefault(entry.detail, []).extend([entry.crd] if entry.crd else [])
+    return lines + [
+        f"Not checked{f' for {listing(names, 3)}' if names else ''}: {detail}" for detail, names in crds.items()
+    ]
+
+
+def split_commands(text: str, finding: Finding | None) -> tuple[str, list[str]]:
+    """A text that ends with the finding's message, as its prose and the finding's commands."""
+    commands = list(map(shlex.join, finding.commands)) if finding else []
+    return text.removesuffix(" && ".join(commands)).rstrip(), commands
 
 
 def witness_text(finding: Finding) -> str:

@@ -1,8 +1,15 @@
-"""What a rule declares. `explain`, SARIF and docs/rules.md are made from it."""
+"""What a rule declares, and what it says when it fires. `explain`, SARIF and docs/rules.md are made from it."""
 
-from typing import NamedTuple
+import enum
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from driftcheck.model import Effect, Severity
+from driftcheck.apiserver.witness import Aim
+from driftcheck.model import Effect, Severity, ShellCommand, Steps
+from driftcheck.values import identity
+
+NOTHING_TO_DO = "Nothing needs doing."
+READ_BOTH_SIDES = "Read both sides. If the candidate is right, add an ignore with the reason."
 
 _SEVERITIES: dict[Effect, Severity] = {
     "altered": "warning",
@@ -12,14 +19,70 @@ _SEVERITIES: dict[Effect, Severity] = {
 }
 
 
-class Rule(NamedTuple):
+class Line(enum.Enum):
+    """The line of the checklist that a rule's findings count for."""
+
+    COMPARISON = enum.auto()
+    """That of the comparison that found it: with the release, or with the previous chart."""
+    INSTALL = enum.auto()
+    SIZE = enum.auto()
+    UPGRADE = enum.auto()
+    """The upgrade's, where it is also listed among the manual steps."""
+    IGNORES = enum.auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
     id: str
     effect: Effect
     summary: str
     advice: str = "Copy the CRD again, as `driftcheck sync` does."
     always_fails: bool = False
     """For the few `altered` rules that break a controller."""
+    line: Line = Line.COMPARISON
+    is_measurement: bool = False
+    """Its values change with every edit, so two runs have the same finding whatever those are."""
+    folds_under: str | None = None
+    """The heading for a finding that is about no CRD, or that many CRDs have."""
 
     @property
     def severity(self) -> Severity:
         return "error" if self.always_fails else _SEVERITIES.get(self.effect, "error")
+
+    def __repr__(self) -> str:
+        return f"Rule({self.id})"
+
+
+class Claim(NamedTuple):
+    """What a rule says about a CRD, before it is given a line, a witness and a verdict."""
+
+    rule: Rule
+    message: str
+    steps: Steps | None = None
+    reference: Any = None
+    candidate: Any = None
+    crd: str = ""
+    version: str | None = None
+    keys: Steps = ()
+    """Where the text is, when not in a schema: keys below the version if there is one, else below the document."""
+    probe: Steps | None = None
+    """Where a witness must put its value, when that is below `steps`."""
+    examples: tuple[Any, ...] = ()
+    """Values that may show the effect at that place."""
+    commands: tuple[ShellCommand, ...] = ()
+    """What to run about it. The message leads up to them."""
+
+    @property
+    def aim(self) -> Aim:
+        steps = self.probe if self.probe is not None else self.steps or ()
+        return Aim(self.rule.effect, self.version, steps, self.examples)
+
+
+def without_known(claims: list[Claim], known: list[Claim]) -> list[Claim]:
+    """The claims that are not also made about the other side."""
+
+    def mark(claim: Claim) -> tuple[object, ...]:
+        return claim.rule, claim.version, claim.steps, claim.rule.is_measurement or identity(claim.candidate)
+
+    shared = set(map(mark, known))
+    return [claim for claim in claims if mark(claim) not in shared]

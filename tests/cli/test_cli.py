@@ -72,7 +72,7 @@ def test_a_terminal_gets_progress_and_colour_and_a_pipe_neither(no_color):
 
 
 def test_help_and_explain():
-    assert all(command.__name__ in run("--help", code=0).stdout for command in COMMANDS[:1] + COMMANDS[-1:])
+    assert all(name in run("--help", code=0).stdout and run(name, "-h", code=0).stdout for name in COMMANDS)
     assert "--release" in run("check", "--help", code=0, NO_COLOR="1").stdout
     assert run("--version", code=0).stdout == f"driftcheck {driftcheck.__version__}\n"
     assert "pruned" in run("explain", "field-missing", code=0).stdout
@@ -82,15 +82,25 @@ def test_help_and_explain():
     )
 
 
+def test_flags_and_arguments_mix_and_a_value_may_start_with_a_dash():
+    write("-old.yaml", crd(FREE))
+    run("diff", write("new.yaml", crd(BARE)), "--comment-key", "-x", "-vo", "-out", "--", "-old.yaml", code=0)
+    assert "PASS" in Path("-out").read_text()
+    for words in (("chek",), ("check", "--rel", "x"), ("lint",), ("lint", "x", "--format", "pdf"), ()):
+        run(*words, code=2)
+
+
 def test_the_public_api():
     assert sorted(driftcheck.__all__) == [
         "Cause",
         "ChecklistItem",
         "Finding",
         "Location",
+        "Remedy",
         "Report",
         "Result",
         "Side",
+        "Unchecked",
         "check",
         "diff",
         "lint",
@@ -126,7 +136,10 @@ def test_installed_elsewhere_with_no_helm_it_checks_a_chart(origin):
 
     def installed(*arguments):
         return subprocess.run(
-            ["venv/bin/driftcheck", *arguments], env=os.environ | {"PATH": "venv/bin"}, capture_output=True, text=True
+            ["venv/bin/driftcheck", *arguments],
+            env=os.environ | {"PATH": "venv/bin", "DRIFTCHECK_DEBUG": ""},
+            capture_output=True,
+            text=True,
         )
 
     assert "--offline forbids" in installed("check", *SIDES, "--offline").stderr

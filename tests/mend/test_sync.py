@@ -5,9 +5,9 @@ from random import Random
 
 import pytest
 
+from driftcheck.crd.definition import Crd
+from driftcheck.crd.documents import Reader
 from driftcheck.mend.edits import mended
-from driftcheck.normalize.crd import Crd
-from driftcheck.normalize.documents import Reader
 from driftcheck.values import same
 from tests.support import generate
 from tests.support.build import (

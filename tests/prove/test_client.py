@@ -3,10 +3,10 @@
 import pytest
 
 from driftcheck.errors import CheckError
-from driftcheck.net.access import Access
-from driftcheck.net.session import Session
 from driftcheck.prove.client import Client
 from driftcheck.prove.trials import Trial, refusal_of, run_trials
+from driftcheck.runtime.access import Access
+from driftcheck.runtime.context import Runtime
 from tests.support.build import FREE, crd, parsed, widget
 
 WIDGETS = parsed(crd(FREE))
@@ -15,8 +15,8 @@ CREATED = (201, {}, {})
 
 @pytest.fixture
 def client(web):
-    with Session() as session:
-        yield Client(session, Access(web.url, None, is_ours=True))
+    with Runtime() as runtime:
+        yield Client(runtime.http, Access(web.url, None, is_ours=True))
 
 
 @pytest.mark.parametrize(("status", "words"), [(429, "too many"), (503, "unavailable"), (500, "it is shutting down")])

@@ -14,17 +14,16 @@ import pytest
 import rattler.exceptions
 
 import driftcheck
-from driftcheck.differ.crds import compare
-from driftcheck.differ.site import Sides
+from driftcheck.apiserver.admit import admit
+from driftcheck.apiserver.nodes import RULES as CEL
+from driftcheck.apiserver.witness import build_witness
 from driftcheck.errors import CheckError
-from driftcheck.net.session import Session
 from driftcheck.prove.client import wait_for
 from driftcheck.prove.server import start_server
 from driftcheck.prove.trials import Trial, refusal_of, run_trials, verdict
-from driftcheck.rules import RULES
-from driftcheck.schema.admit import admit
-from driftcheck.schema.nodes import RULES as CEL
-from driftcheck.schema.witness import build_witness
+from driftcheck.rules.drift.crds import compare
+from driftcheck.rules.drift.site import Terms
+from driftcheck.runtime.context import Runtime
 from tests.support import generate
 from tests.support.build import (
     BARE,
@@ -53,8 +52,8 @@ from tests.support.programs import CRDS, kubeconfig
 
 @pytest.fixture(scope="module")
 def server():
-    with Session() as session:
-        yield start_server(session)
+    with Runtime() as runtime:
+        yield start_server(runtime)
 
 
 def processes_under(directory):
@@ -71,9 +70,9 @@ def test_mutated_schemas_behave_on_the_server_as_claimed(server):
         probes += [
             Trial(old, new, widget(generate.value(random, schema))) for schema in (before, after) for _ in range(3)
         ]
-        for claim in compare(old, new, Sides()):
-            effect = RULES[claim.rule].effect
-            if effect in ("pruned", "rejected") and (witness := build_witness(claim, effect, old.spec, new.spec)):
+        for claim in compare(old, new, Terms()):
+            effect = claim.rule.effect
+            if effect in ("pruned", "rejected") and (witness := build_witness(claim.aim, old.spec, new.spec)):
                 claimed.append((effect, Trial(old, new, witness)))
     outcomes = run_trials(server, probes + [trial for _, trial in claimed])
     for trial, outcome in zip(probes, outcomes, strict=False):
@@ -145,7 +144,7 @@ def test_what_follows_from_a_cel_rule_refuses_nothing_more(server):
     trials = []
     while len(trials) < len(values) * int(os.environ.get("PROVE_PAIRS", 40)) // 2:
         old, new = (parsed(crd(fields | {CEL: [{"rule": generate.cel(random)}]})) for _ in range(2))
-        if [claim.rule for claim in compare(old, new, Sides())] in (["cel-widened"], ["schema-equivalent"]):
+        if [claim.rule.id for claim in compare(old, new, Terms())] in (["cel-widened"], ["schema-equivalent"]):
             trials += [Trial(old, new, widget(value)) for value in values]
     codes = {(outcome.before.code, outcome.after.code) for outcome in run_trials(server, trials)}
     assert codes == {(201, 201), (422, 201), (422, 422)}
@@ -259,7 +258,7 @@ def test_an_interruption_leaves_nothing(tmp_path, interruption):
     )
     with subprocess.Popen(
         [*COMMAND, "check", "--prove"],
-        env=os.environ | {"TMPDIR": str(scratch)},
+        env=os.environ | {"TMPDIR": str(scratch), "DRIFTCHECK_DEBUG": ""},
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
@@ -283,8 +282,8 @@ def test_a_platform_with_no_server_build_is_told_so(monkeypatch):
 
     monkeypatch.setenv("PATH", "empty")
     monkeypatch.setattr(rattler, "solve", nothing_fits)
-    with Session() as session, pytest.raises(CheckError, match=r"--prove needs .* no build of etcd.* this platform"):
-        start_server(session)
+    with Runtime() as runtime, pytest.raises(CheckError, match=r"--prove needs .* no build of etcd.* this platform"):
+        start_server(runtime)
 
 
 def test_the_server_confirms_the_corpus(needs_corpus):
@@ -310,3 +309,7 @@ def test_the_server_confirms_the_corpus(needs_corpus):
     print(proofs)
     assert proofs["confirmed"] >= 0.9 * proofs.total(), Counter(finding["proof_detail"] for finding in findings)
     assert not any(finding["proof"] == "refuted" or finding["rule"] == "server-refused" for finding in findings)
+
+
+COSTLY = {"type": "array", "items": STRING, CEL: [{"rule": "self.all(a, self.exists_one(b, a == b))"}]}
+EXAMPLES = {"server-refused": lambda: result("lint", write("c.yaml", crd(COSTLY)), "--prove")}

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import yaml
 
-from driftcheck.fetch.archives import pack
-from driftcheck.normalize.crd import Crd
-from driftcheck.normalize.documents import Reader
+from driftcheck.crd.definition import Crd
+from driftcheck.crd.documents import Reader
+from driftcheck.runtime.archives import pack
 from tests.support.toolbox import ROOT
 
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
@@ -129,7 +129,9 @@ def run(*arguments, code=None, stdin=b"", **environment):
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, env=os.environ | environment, timeout=300
     )
-    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    lines = done.stderr.decode().splitlines(keepends=True)
+    done.log = "".join(line for line in lines if line.startswith("debug: "))
+    done.stdout, done.stderr = done.stdout.decode(), "".join(line for line in lines if not line.startswith("debug: "))
     assert "Traceback" not in done.stderr, done.stderr
     assert code in (None, done.returncode), done.stdout[-3000:] + done.stderr
     return done

@@ -8,7 +8,9 @@ from pathlib import Path
 from driftcheck import versions
 from tests.support.servers import GitHub, Server
 
-CORPUS = Path(os.environ.get("DRIFTCHECK_CORPUS", "no-corpus")).absolute()
+CORPUS = Path(os.environ.get("DRIFTCHECK_CORPUS") or "no-corpus").absolute()
+IS_PROMISED = bool(os.environ.get("DRIFTCHECK_CORPUS"))
+"""CI always names it, so that its tests cannot be skipped there."""
 KEDA = CORPUS / "keda"
 PAIRS = sorted(path.parent for path in CORPUS.glob("pairs/*/*/truth.json"))
 

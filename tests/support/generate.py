@@ -2,9 +2,8 @@
 
 import copy
 
-from driftcheck.linter.crds import lint
-from driftcheck.rules import RULES
-from driftcheck.schema import nodes
+from driftcheck.apiserver import nodes
+from driftcheck.rules.lint.crds import lint
 from tests.support.build import PRESERVE, crd, parsed
 
 NAMES = ("a", "b", "c")
@@ -101,7 +100,7 @@ def mutated(random, original):
 
 
 def is_valid(body):
-    return all(RULES[claim.rule].effect != "invalid" for claim in lint(parsed(body), (1, 34)))
+    return all(claim.rule.effect != "invalid" for claim in lint(parsed(body), (1, 34)))
 
 
 def pair(random):

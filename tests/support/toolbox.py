@@ -4,7 +4,7 @@ import asyncio
 import tempfile
 from pathlib import Path
 
-from driftcheck.net.tools import PACKAGES
+from driftcheck.runtime.conda import PACKAGES
 
 ROOT = Path(__file__).parents[2]
 BIN = ROOT / ".tools" / "main" / "bin"

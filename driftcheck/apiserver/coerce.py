@@ -1,0 +1,38 @@
+"""The server's pruning and defaulting. Both return a copy."""
+
+from typing import Any
+
+from driftcheck.apiserver import nodes
+from driftcheck.model import Schema, Steps
+
+
+def prune(value: Any, node: Schema, dropped: list[Steps], keys: Steps = (), *, nulls: bool = True) -> Any:
+    """Drop undeclared fields, and nulls that are neither allowed nor defaulted. `dropped` collects where."""
+    if node is nodes.ANYTHING:
+        return value
+    if isinstance(value, list):
+        item = nodes.items(node)
+        return [prune(entry, item, dropped, (*keys, index), nulls=nulls) for index, entry in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    declared, rest = nodes.fields(node), nodes.others(node)
+    kept = {}
+    for name, entry in value.items():
+        field = declared.get(name, rest)
+        if field is None or (nulls and entry is None and "nullable" not in field and "default" not in field):
+            dropped.append((*keys, name))
+        else:
+            kept[name] = prune(entry, field, dropped, (*keys, name), nulls=nulls)
+    return kept
+
+
+def apply_defaults(value: Any, node: Schema) -> Any:
+    if value is None and "nullable" not in node:
+        value = node.get("default")
+    if isinstance(value, list) and "items" in node:
+        return [apply_defaults(entry, node["items"]) for entry in value]
+    if not isinstance(value, dict):
+        return value
+    declared, rest = node.get("properties", {}), nodes.others(node) or nodes.ANYTHING
+    missing = {name: default for name, default in nodes.defaults(node).items() if name not in value}
+    return {name: apply_defaults(entry, declared.get(name, rest)) for name, entry in (value | missing).items()}

@@ -1,0 +1,111 @@
+"""The server's validation of a value, without CEL."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from driftcheck.apiserver import formats, nodes, patterns
+from driftcheck.model import Schema, Steps
+from driftcheck.values import identity, kind_of, same, show
+
+INT64 = 2**63
+
+
+class Refusal(NamedTuple):
+    keys: Steps
+    """Field names and list indexes within the object."""
+    reason: str
+
+
+def accepts(value: Any, node: Schema) -> bool:
+    return next(refusals(value, node), None) is None
+
+
+def refusals(value: Any, node: Schema, keys: Steps = (), *, unique: bool = True) -> Iterator[Refusal]:
+    """`unique` is off for defaults, in which the server does not look for repeated items."""
+    kind = kind_of(value)
+    is_typed = "type" in node or nodes.INT_OR_STRING in node
+    if is_typed and kind not in nodes.kinds(node) and not (value is None and "nullable" in node):
+        yield Refusal(keys, f"must be of type {node.get('type', 'integer or string')}, not {kind}")
+        return
+    # No enum matches a null, even one that lists it.
+    if "enum" in node and (value is None or not any(same(value, allowed) for allowed in node["enum"])):
+        yield Refusal(keys, f"{show(value)} is not one of {show(node['enum'])}")
+    if value is None:
+        return
+    if kind == "object":
+        yield from _object(value, node, keys, unique)
+    elif kind == "array":
+        yield from _array(value, node, keys, unique)
+    elif kind != "boolean":
+        yield from (Refusal(keys, reason) for reason in (_string if kind == "string" else _number)(value, node))
+    for branch in node.get("allOf", ()):
+        yield from refusals(value, branch, keys)
+    if "anyOf" in node and not any(accepts(value, branch) for branch in node["anyOf"]):
+        yield Refusal(keys, "must match at least one schema of anyOf")
+    if "oneOf" in node and sum(accepts(value, branch) for branch in node["oneOf"]) != 1:
+        yield Refusal(keys, "must match exactly one schema of oneOf")
+    if "not" in node and accepts(value, node["not"]):
+        yield Refusal(keys, "is a forbidden field" if node is nodes.FORBIDDEN else "must not match the schema of not")
+
+
+def _size(size: int, node: Schema, keyword: str, noun: str) -> Iterator[str]:
+    if size < node.get(f"min{keyword}", size):
+        yield f"must have at least {node[f'min{keyword}']} {noun}"
+    if size > node.get(f"max{keyword}", size):
+        yield f"must have at most {node[f'max{keyword}']} {noun}"
+
+
+def _string(value: str, node: Schema) -> Iterator[str]:
+    yield from _size(len(value), node, "Length", "characters")
+    if "pattern" in node and not patterns.matches(node["pattern"], value):
+        yield f"{show(value)} does not match {show(node['pattern'])}"
+    if (name := formats.enforced(node)) and not formats.FORMATS[name].accepts(value):
+        yield f"{show(value)} is not of the format {node['format']}"
+
+
+def for_integers(node: Schema) -> Schema:
+    """The server holds an integer to bounds that it has cast to int64: it cuts off fractions, and overflows."""
+    cast = {key: int(node[key]) for key in ("minimum", "maximum", "multipleOf") if key in node}
+    return node | {key: value if value < INT64 else -INT64 for key, value in cast.items()}
+
+
+def _number(value: float, node: Schema) -> Iterator[str]:
+    node = for_integers(node) if isinstance(value, int) else node
+    if "minimum" in node and (value <= node["minimum"] if "exclusiveMinimum" in node else value < node["minimum"]):
+        yield f"{value} is below the minimum of {node['minimum']}" + " (exclusive)" * ("exclusiveMinimum" in node)
+    if "maximum" in node and (value >= node["maximum"] if "exclusiveMaximum" in node else value > node["maximum"]):
+        yield f"{value} is above the maximum of {node['maximum']}" + " (exclusive)" * ("exclusiveMaximum" in node)
+    if "multipleOf" in node and not is_multiple(value, node["multipleOf"]):
+        yield f"{value} is not a multiple of {node['multipleOf']}"
+
+
+def is_multiple(value: float, factor: float) -> bool:
+    return factor > 0 and Fraction(str(value)) % Fraction(str(factor)) == 0
+
+
+def _object(value: dict[str, Any], node: Schema, keys: Steps, unique: bool) -> Iterator[Refusal]:
+    yield from (Refusal(keys, reason) for reason in _size(len(value), node, "Properties", "fields"))
+    yield from (Refusal((*keys, name), "is required") for name in node.get("required", ()) if name not in value)
+    if nodes.EMBEDDED in node:
+        yield from (Refusal((*keys, name), "is required") for name in ("apiVersion", "kind") if not value.get(name))
+    declared, rest = nodes.fields(node), nodes.others(node)
+    for name, item in value.items():
+        field = declared.get(name, rest)
+        if field is not None and field is not nodes.ANYTHING:
+            yield from refusals(item, field, (*keys, name), unique=unique)
+
+
+def _array(value: list[Any], node: Schema, keys: Steps, unique: bool) -> Iterator[Refusal]:
+    yield from (Refusal(keys, reason) for reason in _size(len(value), node, "Items", "items"))
+    if unique and node.get(nodes.LIST_TYPE) in ("set", "map"):
+        seen = set()
+        for index, item in enumerate(value):
+            if node[nodes.LIST_TYPE] == "map" and isinstance(item, dict):
+                item = {name: item[name] for name in node.get(nodes.LIST_KEYS, ()) if name in item}
+            if identity(item) in seen:
+                yield Refusal((*keys, index), f"repeats {show(item)}")
+            seen.add(identity(item))
+    if "items" in node:
+        for index, item in enumerate(value):
+            yield from refusals(item, node["items"], (*keys, index), unique=unique)

@@ -1,0 +1,27 @@
+"""The flags of diff."""
+
+from dataclasses import dataclass
+
+from driftcheck.cli import flags
+from driftcheck.cli.console import conclude
+from driftcheck.cli.flags import ReportOptions
+from driftcheck.cli.parsing import Invocation
+from driftcheck.commands.diff import diff
+from driftcheck.model import Command
+
+
+@dataclass
+class DiffOptions(ReportOptions):
+    old: str = ""
+    new: str = ""
+
+
+def main(invocation: Invocation) -> int:
+    sides = (
+        flags.argument("old", "OLD", "What is installed: any source."),
+        flags.argument("new", "NEW", "What replaces it."),
+    )
+    options = invocation.parse(
+        DiffOptions(), *sides, *flags.CHECKING, flags.BASE, *flags.TRACING, *flags.COMMENT, flags.ISSUE
+    )
+    return conclude(Command.DIFF, options, lambda runtime: diff(runtime, options, options.old, options.new))

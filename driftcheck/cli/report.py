@@ -1,0 +1,24 @@
+"""The flags of report."""
+
+from dataclasses import dataclass, field
+
+from driftcheck.cli import flags
+from driftcheck.cli.console import conclude
+from driftcheck.cli.flags import ReportOptions
+from driftcheck.cli.parsing import Invocation
+from driftcheck.commands.report import report
+from driftcheck.model import Command
+
+
+@dataclass
+class MergeOptions(ReportOptions):
+    files: list[str] = field(default_factory=list)
+
+
+def main(invocation: Invocation) -> int:
+    files = flags.argument("files", "FILE", "Reports saved with --format json.", nargs="+")
+    config = flags.one(
+        "--config", "FILE", "Verdict", "Count a target of this config that no report covers as an error."
+    )
+    options = invocation.parse(MergeOptions(), files, config, flags.FAIL_ON, *flags.REPORT, *flags.COMMENT, flags.ISSUE)
+    return conclude(Command.CHECK, options, lambda runtime: report(runtime.memo, options, options.files))

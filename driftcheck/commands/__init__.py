@@ -1,0 +1,1 @@
+"""One module for each command. Each builds requests, and calls the pipeline."""

@@ -1,0 +1,33 @@
+"""The public functions' arguments as options. No config is read."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, get_args
+
+from driftcheck.commands.options import Options
+from driftcheck.errors import CheckError
+from driftcheck.model import Command, FailOn, Report
+from driftcheck.pipeline.judge import error_report
+from driftcheck.runtime.context import Runtime
+
+_LISTS = ("set", "values", "manifests", "api_versions")
+_SINGLE = ("kube_version", "fail_on", "offline")
+
+
+def call(command: Command, keywords: Mapping[str, Any], job: Callable[[Runtime, Options], Report]) -> Report:
+    if unknown := keywords.keys() - {*_LISTS, *_SINGLE}:
+        raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
+    if keywords.get("fail_on", "error") not in get_args(FailOn):
+        raise ValueError(f"fail_on must be one of {get_args(FailOn)}")
+    given: dict[str, Any] = {key: texts(value) if key in _LISTS else value for key, value in keywords.items()}
+    options = Options(reads_config=False, **given)
+    try:
+        with Runtime(offline=options.offline) as runtime:
+            return job(runtime, options)
+    except CheckError as error:
+        return error_report(command, error)
+
+
+def texts(value: Any) -> list[str]:
+    """One path or text, or several."""
+    return [os.fspath(value)] if isinstance(value, str | os.PathLike) else list(map(os.fspath, value))

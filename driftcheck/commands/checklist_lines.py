@@ -1,0 +1,132 @@
+"""A target's three examinations as the lines of one checklist."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from driftcheck.errors import listing
+from driftcheck.model import ChecklistItem, FailOn, Finding, failing
+from driftcheck.pipeline.examination import Examination
+from driftcheck.pipeline.judge import reference_side
+from driftcheck.pipeline.request import Policy
+from driftcheck.rules.charts.size import RELEASE_TOO_BIG
+from driftcheck.rules.lint.packaging import TOO_BIG_FOR_APPLY
+from driftcheck.rules.registry import rule_of, signature
+from driftcheck.rules.rule import Line
+from driftcheck.values import count
+
+_TITLES = {
+    "release": "The release exists",
+    "drift": "The CRDs match the release",
+    "install": "The CRDs will install",
+    "size": "The CRDs fit the size limits",
+    "upgrade": "The upgrade is safe",
+    "ignores": "The ignores are still needed",
+}
+_NO_CHART = "the chart could not be read"
+
+
+class Parts(NamedTuple):
+    drift: Examination
+    alone: Examination
+    upgrade: Examination | None
+
+
+def assembled(parts: Parts, policy: Policy) -> Examination:
+    drift, alone, upgrade = parts
+    present = [part for part in parts if part]
+    drifts = _on(drift, Line.COMPARISON)
+    # A new version is expected to accept more than the last.
+    breaks = [
+        each for each in _on(upgrade, Line.COMPARISON, Line.UPGRADE) if each.effect not in ("loosened", "cosmetic")
+    ]
+    about_ignores = [finding for part in present for finding in _on(part, Line.IGNORES)]
+    items = (
+        *_release_items(drift, alone, drifts, policy.fail_on),
+        _item(
+            "install", alone, _on(alone, Line.INSTALL), f"on Kubernetes {alone.request.kube_version}", policy.fail_on
+        ),
+        _size_item(alone, policy.fail_on),
+        _upgrade_item(parts, breaks, policy.fail_on),
+        _ignores_item(about_ignores, drift, policy),
+    )
+    # What is wrong against both the release and the previous chart is shown once.
+    unique: dict[object, Finding] = {}
+    for finding in (*drifts, *_on(alone, Line.INSTALL, Line.SIZE), *breaks, *about_ignores):
+        unique.setdefault((signature(finding), finding.location), finding)
+    unchecked = dict.fromkeys(entry for part in present for entry in part.observed.unchecked)
+    return replace(
+        drift.observing(findings=tuple(unique.values()), unchecked=tuple(unchecked)),
+        error=" ".join(dict.fromkeys(part.error for part in present if part.error)) or None,
+        checklist=items,
+        manual_steps=tuple(f"{each.crd}: {each.message}" for each in breaks if rule_of(each).line is Line.UPGRADE),
+    )
+
+
+def _on(part: Examination | None, *lines: Line) -> list[Finding]:
+    return [finding for finding in part.findings if rule_of(finding).line in lines] if part else []
+
+
+def _label(part: Examination) -> str:
+    side = reference_side(part)
+    return f"{side.source} {side.version or ''}".strip() if side else ""
+
+
+def _skipped(name: str, why: str) -> ChecklistItem:
+    return ChecklistItem(name, _TITLES[name], "skipped", why)
+
+
+def _ticked(name: str, has_passed: bool, detail: str) -> ChecklistItem:
+    return ChecklistItem(name, _TITLES[name], "passed" if has_passed else "failed", detail)
+
+
+def _item(name: str, part: Examination, findings: list[Finding], detail: str, fail_on: FailOn) -> ChecklistItem:
+    if part.error:
+        return _ticked(name, False, part.error)
+    if faults := failing(findings, fail_on):
+        named = listing((f"{finding.effect} {finding.crd} {finding.path}".strip() for finding in faults), 3)
+        return _ticked(name, False, f"{detail}: {named}")
+    warnings = len(failing(findings, "warning"))
+    return _ticked(name, True, f"{detail}, {count(warnings, 'warning')}" if warnings else detail)
+
+
+def _release_items(
+    drift: Examination, alone: Examination, drifts: list[Finding], fail_on: FailOn
+) -> tuple[ChecklistItem, ChecklistItem]:
+    exists = _ticked("release", True, _label(drift)) if drift.references else None
+    if alone.error:
+        return exists or _skipped("release", _NO_CHART), _skipped("drift", _NO_CHART)
+    if exists is None:
+        return _ticked("release", False, drift.error or ""), _skipped("drift", "there is no release to compare with")
+    return exists, _item("drift", drift, drifts, f"{count(drift.observed.crds_compared, 'CRD')} compared", fail_on)
+
+
+def _upgrade_item(parts: Parts, breaks: list[Finding], fail_on: FailOn) -> ChecklistItem:
+    if parts.upgrade:
+        return _item("upgrade", parts.upgrade, breaks, f"from {_label(parts.upgrade)}", fail_on)
+    if parts.alone.error:
+        return _skipped("upgrade", _NO_CHART)
+    if parts.drift.request.target.previous:
+        return _skipped("upgrade", "no earlier chart is published")
+    return _skipped("upgrade", "no previous chart was given; pass --previous")
+
+
+def _size_item(alone: Examination, fail_on: FailOn) -> ChecklistItem:
+    if alone.error:
+        return _skipped("size", _NO_CHART)
+    found = failing(_on(alone, Line.SIZE), "warning")
+    details = [each.message for each in found if rule_of(each) is not TOO_BIG_FOR_APPLY] or ["Helm can install them"]
+    if for_apply := [each.crd for each in found if rule_of(each) is TOO_BIG_FOR_APPLY]:
+        details.append(f"{listing(for_apply, 3)} can be applied only server-side")
+    is_failed = failing(found, fail_on) or any(rule_of(each) is RELEASE_TOO_BIG for each in found)
+    return _ticked("size", not is_failed, "; ".join(details))
+
+
+def _ignores_item(findings: list[Finding], drift: Examination, policy: Policy) -> ChecklistItem:
+    ignores = [ignore for ignore in policy.config.ignores if ignore.target in (None, drift.name)]
+    if findings:
+        return _ticked("ignores", False, " ".join(dict.fromkeys(finding.message for finding in findings)))
+    if not ignores:
+        return _ticked("ignores", True, "there are none")
+    if drift.error:
+        return _skipped("ignores", "the CRDs were not compared")
+    return _ticked("ignores", True, f"{count(len(ignores), 'ignore')}, none expired or unused")

@@ -1,0 +1,71 @@
+"""The options that the commands share, and the targets and policy that they make."""
+
+from dataclasses import dataclass, field, replace
+
+from driftcheck.errors import CheckError
+from driftcheck.model import Command, FailOn
+from driftcheck.pipeline.request import Policy, Question, Request
+from driftcheck.sources.kinds import parse_source
+from driftcheck.targets.config import Config, find_config
+from driftcheck.targets.target import Target, Values
+
+
+@dataclass
+class Options:
+    """Each is the flag of its name. A command that lacks the flag keeps the default."""
+
+    names: list[str] = field(default_factory=list)
+    release: list[str] = field(default_factory=list)
+    chart: str | None = None
+    previous: str | None = None
+    config: str | None = None
+    reads_config: bool = True
+    manifests: list[str] = field(default_factory=list)
+    offline: bool = False
+    set: list[str] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)
+    kube_version: str | None = None
+    api_versions: list[str] = field(default_factory=list)
+    fail_on: FailOn | None = None
+    base: str | None = None
+    prove: bool = False
+    why: bool = False
+    suspect: list[str] = field(default_factory=list)
+
+    def policy(self, *, reports_unused: bool = False) -> Policy:
+        config = find_config(self.config) if self.reads_config else Config()
+        return Policy(self.fail_on or "error", config, reports_unused)
+
+    def request(self, target: Target, question: Question, command: Command) -> Request:
+        return Request(
+            target, question, command, self.prove, self.why, tuple(map(parse_source, self.suspect)), self.base
+        )
+
+    def targets(self, config: Config) -> list[Target]:
+        """Flags alone make one target. With the config's targets, they add to or replace what those say."""
+        if self.chart is not None and self.release and not self.names:
+            return [self.target(self.chart, *self.release)]
+        if (self.chart is not None or self.release) and len(self.names) != 1:
+            raise CheckError(
+                "Give both --release and --chart, or name the one target of the config whose source to replace."
+            )
+        chosen = config.select(self.names)
+        if self.previous and len(chosen) > 1:
+            raise CheckError("--previous is for one target. Name it, or set previous in each [[target]].")
+        return list(map(self.applied_to, chosen))
+
+    def target(self, candidate: str, *references: str) -> Target:
+        """One that is in no config."""
+        return self.applied_to(Target(parse_source(candidate), tuple(map(parse_source, references))))
+
+    def applied_to(self, target: Target) -> Target:
+        return replace(
+            target,
+            chart=target.chart if self.chart is None else parse_source(self.chart),
+            release=tuple(map(parse_source, self.release)) or target.release,
+            previous=parse_source(self.previous) if self.previous else target.previous,
+            values=target.values.extended(Values(tuple(self.values), tuple(self.set))),
+            manifests=(*target.manifests, *self.manifests),
+            kube_version=self.kube_version or target.kube_version,
+            api_versions=(*target.api_versions, *self.api_versions),
+        )

@@ -1,0 +1,29 @@
+"""report: saved reports as one."""
+
+from driftcheck.commands.options import Options
+from driftcheck.model import Command, Report
+from driftcheck.pipeline import judge
+from driftcheck.pipeline.examination import Examination
+from driftcheck.pipeline.request import Policy, Question
+from driftcheck.report import saved
+from driftcheck.runtime.files import read_file
+from driftcheck.runtime.memo import Memo
+from driftcheck.runtime.stdin import standard_input
+from driftcheck.targets.config import load_config
+
+
+def report(memo: Memo, options: Options, files: list[str]) -> Report:
+    """With a config, a target that no report covers is an error: its job may have died."""
+    expected = load_config(options.config).targets if options.config else ()
+    reports = (saved.loads(file, standard_input(memo) if file == "-" else read_file(file)) for file in files)
+    results = [result for each in reports for result in each.results]
+    if options.fail_on:
+        results = [judge.judged_anew(result, options.fail_on) for result in results]
+    present = {result.target for result in results}
+    for target in expected:
+        if target.name not in present:
+            request = options.request(target, Question.DRIFT, Command.CHECK)
+            missing = Examination(request, error=f"No report covers {target.name}. See the log of its job.")
+            results.append(judge.result(missing, Policy()))
+    places = {target.name: index for index, target in enumerate(expected)}
+    return Report(tuple(sorted(results, key=lambda result: places.get(result.target, len(places)))))

@@ -1,0 +1,152 @@
+"""One spelling for all that the API server treats alike, so that equal CRDs are equal."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from driftcheck.apiserver.nodes import (
+    EMBEDDED,
+    INT_OR_STRING,
+    INT_OR_STRING_BRANCHES,
+    LIST_KEYS,
+    LIST_TYPE,
+    MAP_TYPE,
+    PRESERVE,
+    RULES,
+)
+from driftcheck.model import Schema
+from driftcheck.values import identity
+
+# Keywords whose zero value means nothing, unlike `default: false` or `maximum: 0`.
+_IDLE_WHEN_EMPTY = frozenset(
+    {"description", "title", "type", "format", "pattern", "nullable", "uniqueItems", "enum", "required", "properties"}
+    | {"exclusiveMinimum", "exclusiveMaximum", "minLength", "minItems", "minProperties", "allOf", "anyOf", "oneOf"}
+    | {PRESERVE, EMBEDDED, INT_OR_STRING, LIST_KEYS, RULES}
+)
+_MOVABLE_FROM_ALL_OF = frozenset(
+    {"pattern", "enum", "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"}
+    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "required", "anyOf", "oneOf", "not"}
+)
+# How to say two values of a keyword at once.
+_BOTH: dict[str, Callable[[Any, Any], Any]] = {
+    "required": operator.add,
+    **{
+        f"{end}{unit}": tighter
+        for end, tighter in (("min", max), ("max", min))
+        for unit in ("Length", "Items", "Properties")
+    },
+}
+_IMPLICIT_FIELDS = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+
+
+def canonical_spec(spec: dict[str, Any]) -> dict[str, Any]:
+    """Versions are keyed by name, each with its `schema` directly. The webhook's address is left out."""
+    names = _without_empty(spec.get("names", {}))
+    kind = names.get("kind", "")
+    names = {"singular": kind.lower(), "listKind": kind + "List"} | names
+    names |= {key: sorted(set(names[key])) for key in ("shortNames", "categories") if key in names}
+    conversion = spec.get("conversion", {})
+    return _without_empty(
+        spec
+        | {
+            "names": names,
+            "conversion": {
+                "strategy": conversion.get("strategy") or "None",
+                "conversionReviewVersions": conversion.get("webhook", {}).get("conversionReviewVersions", []),
+            },
+        }
+    ) | {"versions": {version.get("name", ""): _version(version) for version in spec.get("versions", [])}}
+
+
+def _version(version: dict[str, Any]) -> dict[str, Any]:
+    schema = version.get("schema", {}).get("openAPIV3Schema")
+    return _without_empty(
+        version
+        | {
+            "name": None,
+            # Only v1beta1 may have no schema, and then anything is kept.
+            "schema": None,
+            "subresources": {key: _without_empty(value) for key, value in version.get("subresources", {}).items()},
+            "additionalPrinterColumns": [_without_empty(item) for item in version.get("additionalPrinterColumns", [])],
+            "selectableFields": sorted({item.get("jsonPath", "") for item in version.get("selectableFields", [])}),
+        }
+    ) | {"schema": {"type": "object", PRESERVE: True} if schema is None else _root(schema)}
+
+
+def _root(schema: Schema) -> Schema:
+    node = canonical_schema(schema) | {"type": "object"}
+    _drop_implicit(node, always_present=("apiVersion", "kind", "metadata"))
+    return node
+
+
+def canonical_schema(schema: Schema) -> Schema:
+    node = {key: value for key, value in schema.items() if value or key not in _IDLE_WHEN_EMPTY}
+    if "type" in node and len(node) == 1 + ("description" in node):
+        return node
+    if "properties" in node:
+        node["properties"] = {name: canonical_schema(child) for name, child in node["properties"].items()}
+    for key in ("items", "additionalProperties", "not"):
+        if type(node.get(key)) is dict:
+            node[key] = canonical_schema(node[key])
+    if "allOf" in node or "anyOf" in node or "oneOf" in node or INT_OR_STRING in node:
+        _junctors(node)
+    if "enum" in node:
+        node["enum"] = _as_set(node["enum"])
+    for key in ("required", LIST_KEYS):
+        if key in node:
+            node[key] = sorted(set(node[key]))
+    if RULES in node:
+        node[RULES] = _as_set([_without_empty(rule) for rule in node[RULES]])
+    if node.get(LIST_TYPE) == "atomic":
+        del node[LIST_TYPE]
+    if node.get(MAP_TYPE) == "granular":
+        del node[MAP_TYPE]
+    if node.get("format") == "datetime":
+        node["format"] = "date-time"
+    for bound, flag in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if bound not in node:
+            node.pop(flag, None)
+        elif abs(node[bound]) > 2**53:
+            node[bound] = int(float(node[bound]))  # The server holds bounds as floats.
+    if EMBEDDED in node:
+        _drop_implicit(node, always_present=("apiVersion", "kind"))
+    return node
+
+
+def _junctors(node: Schema) -> None:
+    if INT_OR_STRING in node:
+        # The flag overrides `type`, and these branches only restate it.
+        node.pop("type", None)
+        if node.get("anyOf") == INT_OR_STRING_BRANCHES:
+            del node["anyOf"]
+        if "allOf" in node and node["allOf"][0].get("anyOf") == INT_OR_STRING_BRANCHES:
+            node["allOf"] = [node["allOf"][0] | {"anyOf": []}, *node["allOf"][1:]]
+    if "anyOf" in node:
+        node["anyOf"] = _as_set([canonical_schema(branch) for branch in node["anyOf"]])
+    if "oneOf" in node:
+        node["oneOf"] = sorted((canonical_schema(branch) for branch in node["oneOf"]), key=identity)
+    kept = []
+    for branch in _as_set([canonical_schema(branch) for branch in node.pop("allOf", [])]):
+        shared = branch.keys() & node.keys()
+        if branch.keys() <= _MOVABLE_FROM_ALL_OF and shared <= _BOTH.keys():
+            node.update(branch | {key: _BOTH[key](node[key], branch[key]) for key in shared})
+        else:
+            kept.append(branch)
+    if kept:
+        node["allOf"] = kept
+
+
+def _drop_implicit(node: Schema, always_present: tuple[str, ...]) -> None:
+    """Every resource has apiVersion, kind and metadata, whether or not its schema says so."""
+    properties = {key: child for key, child in node.pop("properties", {}).items() if child != _IMPLICIT_FIELDS.get(key)}
+    required = [name for name in node.pop("required", []) if name not in always_present]
+    node.update(_without_empty({"properties": properties, "required": required}))
+
+
+def _as_set(items: list[Any]) -> list[Any]:
+    unique = {identity(item): item for item in items}
+    return [unique[key] for key in sorted(unique)]
+
+
+def _without_empty(mapping: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in mapping.items() if value}

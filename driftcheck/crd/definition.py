@@ -1,0 +1,147 @@
+"""A CRD, and all that one side of a check holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from driftcheck.crd import legacy, shape
+from driftcheck.crd.canonical import canonical_spec
+from driftcheck.crd.documents import Document
+from driftcheck.model import ITEMS, VALUES, Steps
+from driftcheck.values import same
+
+Placement = Literal["crds", "templates", "hook"]
+KEEP = "helm.sh/resource-policy"
+"""The annotation that stops Helm from deleting an object."""
+
+
+@dataclass(frozen=True, eq=False)
+class Crd:
+    """Each form is made on first use: a CRD whose text did not drift needs few of them."""
+
+    document: Document
+    placement: Placement | None = None
+    """How a chart ships it, which decides what `helm upgrade` does. None outside a chart."""
+
+    @cached_property
+    def name(self) -> str:
+        metadata = self.document.body.get("metadata")
+        name = metadata.get("name") if isinstance(metadata, dict) else None
+        if isinstance(name, str) and name:
+            return name
+        spec = self.body.get("spec", {})
+        return f"{spec.get('names', {}).get('plural', '')}.{spec.get('group', '')}".strip(".") or "(unnamed)"
+
+    @property
+    def group(self) -> str:
+        return self.name.partition(".")[2]
+
+    @property
+    def is_legacy(self) -> bool:
+        return self.document.body.get("apiVersion") == legacy.V1BETA1
+
+    def has_spec_of(self, other: Crd) -> bool:
+        """Whether the two specs were written with equal values."""
+        return self.is_legacy == other.is_legacy and same(
+            self.document.body.get("spec"), other.document.body.get("spec")
+        )
+
+    @cached_property
+    def decoded(self) -> shape.Decoded:
+        return shape.decode(legacy.to_v1(self.document.body))
+
+    @property
+    def body(self) -> dict[str, Any]:
+        """As written, but in v1's layout and with every value of the right type."""
+        return self.decoded.body
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        """The canonical spec."""
+        return canonical_spec(self.body.get("spec", {}))
+
+    @property
+    def annotations(self) -> dict[str, Any]:
+        return self.written_metadata("annotations")
+
+    def written_metadata(self, key: str) -> dict[str, Any]:
+        metadata = self.document.body.get("metadata")
+        found = metadata.get(key) if isinstance(metadata, dict) else None
+        return found if isinstance(found, dict) else {}
+
+    def keys_of(self, version: str | None, steps: Steps | None, keys: Steps) -> Steps:
+        """The keys that lead from the top of the document to a place that a claim names."""
+        names = [item.get("name") for item in self.body.get("spec", {}).get("versions", [])]
+        if version not in names:
+            return keys if version is None else ("spec", "versions")
+        base: Steps = ("spec", "versions", names.index(version))
+        if steps is None:
+            return (*base, *keys)
+        is_shared = self.is_legacy and "validation" in self.document.body["spec"]
+        found = [*(("spec", "validation") if is_shared else (*base, "schema")), "openAPIV3Schema"]
+        for step in steps:
+            found += (
+                ["items"] if step == ITEMS else ["additionalProperties"] if step == VALUES else ["properties", step]
+            )
+        return (*found, *keys)
+
+    def place_of(self, keys: Steps) -> tuple[str | None, Steps | None, Steps]:
+        """The reverse of `keys_of`: the version, the steps in its schema, and the keys left over."""
+        versions = self.body.get("spec", {}).get("versions", [])
+        index = keys[2] if keys[:2] == ("spec", "versions") and len(keys) > 3 else None
+        if not isinstance(index, int) or index >= len(versions):
+            return None, None, keys
+        version, rest = versions[index].get("name"), keys[3:]
+        if rest[:2] != ("schema", "openAPIV3Schema"):
+            return version, None, rest if version is not None else keys
+        steps: list[str | int] = []
+        rest = rest[2:]
+        while len(rest) > 1 and rest[0] in ("properties", "items", "additionalProperties"):
+            steps.append(rest[1] if rest[0] == "properties" else ITEMS if rest[0] == "items" else VALUES)
+            rest = rest[2:] if rest[0] == "properties" else rest[1:]
+        return version, tuple(steps), rest
+
+
+class Rendering(NamedTuple):
+    """What else a chart makes that bears on its CRDs."""
+
+    services: list[tuple[str, str]]
+    """Namespace and name."""
+    secret_bytes: Callable[[], int]
+    """An estimate of Helm's release Secret."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    crds: list[Crd]
+    rendering: Rendering | None = None
+    swallowed: list[Document] = field(default_factory=list)
+    """Documents in which a missing `---` let another object replace a CRD."""
+
+    @cached_property
+    def placements(self) -> dict[str, list[Crd]]:
+        """Each name with every copy of it, wherever and however often it is shipped."""
+        copies: dict[str, list[Crd]] = {}
+        for crd in self.crds:
+            copies.setdefault(crd.name, []).append(crd)
+        return dict(sorted(copies.items()))
+
+    @cached_property
+    def by_name(self) -> dict[str, list[Crd]]:
+        """Each name with one copy for each way in which it is written."""
+        distinct: dict[str, list[Crd]] = {name: [] for name in self.placements}
+        for crd in self.crds:
+            if not any(map(crd.has_spec_of, distinct[crd.name])):
+                distinct[crd.name].append(crd)
+        return distinct
+
+    def first(self, name: str) -> Crd | None:
+        copies = self.placements.get(name)
+        return copies[0] if copies else None
+
+
+def is_crd(document: Document) -> bool:
+    return document.body.get("kind") == "CustomResourceDefinition"

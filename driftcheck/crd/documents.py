@@ -1,0 +1,239 @@
+"""A file's bytes to the Kubernetes objects in it."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from driftcheck import limits
+from driftcheck.crd import scalars, yaml_values
+from driftcheck.crd.yaml_values import Parsed, YamlError
+from driftcheck.errors import CheckError
+from driftcheck.model import Steps
+from driftcheck.values import decode
+
+_SEPARATOR = re.compile(r"\n\ufeff?---([^\n]*)")
+_KIND = re.compile(r"""\nkind: *["']?(\w+)""")
+_JSON_START = re.compile(r'\s*\{\s*["}]')
+_EMPTY = re.compile(r"(?:\s|#.*|\.\.\.)*+")
+_SPACE = re.compile(r"\s*")
+_TOP_LEVEL = re.compile(r"\n[^ \n#]")
+_KEEPS_BLANKS = re.compile(r"\+(?<=[|>\d]\+)\d? *[#\n]")
+_USUAL_CAUSES = {
+    r"^ *\t": "Indent with spaces, not tabs",
+    "\u00a0": "Replace the no-break spaces with plain ones",
+    "^```": "Remove the Markdown fence",
+    r"\{\{": "If this is a Helm template, point at its chart's directory",
+    "^(<{7}|={7}|>{7})": "Resolve the merge conflict",
+}
+_HOLE = "driftcheck-spec"
+_WORTH_SHARING = 2000
+
+Specs = dict[str, Parsed]
+"""The specs parsed so far, by their text."""
+
+
+class Chunk(NamedTuple):
+    """The text of one document."""
+
+    text: str
+    line: int
+    """The number of lines before it in its file."""
+
+
+class Document(NamedTuple):
+    body: dict[str, Any]
+    file: str
+    line: int = 0
+    """The number of lines before its chunk."""
+    within: Steps = ()
+    """Its place in the chunk, which is not the top in a `List`."""
+    duplicate_keys: tuple[tuple[Steps, int], ...] = ()
+
+
+def split(text: str) -> Iterator[Chunk]:
+    """Cut at `---` lines before parsing, as kubectl does. JSON stays whole."""
+    if _JSON_START.match(text) and not _SEPARATOR.search(text):
+        yield Chunk(text, 0)
+        return
+    if text.count("\n---") > limits.DOCUMENTS:
+        raise YamlError(f"it holds more than the limit of {limits.DOCUMENTS:,} documents", 0)
+    text = "\n" + text
+    start, line = 1, 0
+    for separator in _SEPARATOR.finditer(text):
+        body = text[start : separator.start() + 1]
+        yield Chunk(body.removeprefix("\ufeff"), line)
+        line += body.count("\n") + 1
+        if separator[1].strip() and not separator[1].lstrip().startswith("#"):
+            raise YamlError("only a comment may follow --- on its line", line - 1)
+        start = separator.end() + 1
+    yield Chunk(text[start:].removeprefix("\ufeff"), line)
+
+
+def may_define_crds(text: str) -> bool:
+    """False only where the text is plainly some other object, which then need not be parsed."""
+    return "CustomResourceDefinition" in text or "apiextensions.k8s.io/" in text or not kinds_in(text)
+
+
+def kinds_in(text: str) -> list[str]:
+    return _KIND.findall("\n" + text)
+
+
+class Reader:
+    """Reads the files of one source, under one limit on their total size."""
+
+    def __init__(self, specs: Specs | None = None) -> None:
+        self._nodes_left = limits.NODES
+        self._specs = {} if specs is None else specs
+
+    def file(self, name: str, data: bytes, wanted: Callable[[str], bool] = bool) -> list[Document]:
+        if len(data) > limits.TEXT_BYTES:
+            raise CheckError(f"{name} is larger than the limit of {limits.TEXT_BYTES // limits.MIB} MiB. Split it.")
+        try:
+            chunks = [chunk for chunk in split(decode(data)) if not _EMPTY.fullmatch(chunk.text) and wanted(chunk.text)]
+        except YamlError as error:
+            raise _unreadable(name, error.line, error) from None
+        return [document for chunk in chunks for document in self.chunk(name, chunk)]
+
+    def chunk(self, name: str, chunk: Chunk) -> list[Document]:
+        try:
+            return [
+                Document(body, name, chunk.line, within, _keys_within(parsed, within, chunk.line))
+                for parsed in self._parse(chunk.text)
+                for body, within in _unwrap(parsed.value, ())
+            ]
+        except YamlError as error:
+            near = "\n".join(chunk.text.split("\n", error.line + 1)[max(error.line - 1, 0) : error.line + 1])
+            advice = next((words for sign, words in _USUAL_CAUSES.items() if re.search(sign, near, re.M)), None)
+            raise _unreadable(name, chunk.line + error.line, error, advice) from None
+
+    def _parse(self, text: str) -> list[Parsed]:
+        if len(text) > limits.DOCUMENT_CHARACTERS:
+            raise YamlError(
+                f"one document is larger than the limit of {limits.DOCUMENT_CHARACTERS // limits.MIB} MiB", 0
+            )
+        values = _parse_json(text, self._nodes_left) if _JSON_START.match(text) else None
+        if values is None:
+            text = text if text.endswith("\n") else text + "\n"
+            values = [self._parse_in_two(text) or yaml_values.parse(text, self._nodes_left)]
+        self._nodes_left -= 1 + sum(parsed.nodes for parsed in values)
+        if self._nodes_left < 0:
+            raise YamlError(yaml_values.TOO_MANY, 0)
+        return values
+
+    def _parse_in_two(self, text: str) -> Parsed | None:
+        """A chart mostly has the release's spec letter for letter, under other metadata, so a spec is parsed once.
+
+        None wherever the two parts might read differently than the whole.
+        """
+        start = text.find("\nspec:\n") + 1 if len(text) > _WORTH_SHARING else 0
+        if not start:
+            return None
+        following = _TOP_LEVEL.search(text, start)
+        stop = following.start() + 1 if following else len(text)
+        block, rest = text[start:stop], f"{text[:start]}spec: {_HOLE}\n{text[stop:]}"
+        if "*" in rest or "<<" in rest or rest.count(_HOLE) > 1:
+            return None
+        # Only a block scalar that keeps its final blank lines can tell how many there were.
+        block = block if _KEEPS_BLANKS.search(block) else block.rstrip("\n") + "\n"
+        try:
+            outer = yaml_values.parse(rest, self._nodes_left)
+            if not isinstance(outer.value, dict) or outer.value.get("spec") != _HOLE or outer.duplicate_keys:
+                return None
+            inner = self._specs[block] = self._specs.get(block) or yaml_values.parse(block, self._nodes_left)
+        except YamlError as error:
+            if str(error) == yaml_values.TOO_MANY:
+                raise
+            return None
+        is_whole = list(inner.value) == ["spec"] and not inner.duplicate_keys
+        return Parsed(outer.value | inner.value, outer.nodes + inner.nodes, []) if is_whole else None
+
+
+def _unreadable(name: str, line: int, error: YamlError, advice: str | None = None) -> CheckError:
+    return CheckError(
+        f"{name}:{line + 1} cannot be read as YAML or JSON: {error}. {advice or 'Mend the file, or leave it out'}."
+    )
+
+
+def _keys_within(parsed: Parsed, within: Steps, offset: int) -> tuple[tuple[Steps, int], ...]:
+    depth = len(within)
+    return tuple((keys[depth:], offset + line + 1) for keys, line in parsed.duplicate_keys if keys[:depth] == within)
+
+
+def _unwrap(value: Any, within: Steps) -> Iterator[tuple[dict[str, Any], Steps]]:
+    if not isinstance(value, dict):
+        return
+    kind, items = value.get("kind"), value.get("items")
+    if not (isinstance(kind, str) and kind.endswith("List") and isinstance(items, list)):
+        yield value, within
+        return
+    for index, item in enumerate(items):
+        if isinstance(item, dict) and "kind" not in item and kind != "List":
+            # The API server leaves these two out of a typed list's items.
+            item = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List"), **item}
+        yield from _unwrap(item, (*within, "items", index))
+
+
+def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
+    """Values one after another, or None where the text is not JSON and may be flow-style YAML."""
+    if text.count(",") > most_nodes:
+        raise YamlError(yaml_values.TOO_MANY, 0)
+    repeats: list[bool] = []
+
+    def as_mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
+            repeats.append(True)
+        return mapping
+
+    decoder = json.JSONDecoder(
+        object_pairs_hook=as_mapping,
+        parse_float=scalars.fractional,
+        parse_int=lambda digits: scalars.whole(int(digits)),
+        parse_constant=scalars.fractional,
+    )
+    values: list[Parsed] = []
+    position = 0
+    while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        start = position
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except RecursionError:
+            raise YamlError(yaml_values.TOO_DEEP, 0) from None
+        except json.JSONDecodeError as error:
+            if not values or text.startswith("#", position):
+                return None
+            raise YamlError(error.msg, error.lineno - 1) from None
+        except (ValueError, OverflowError) as error:
+            raise YamlError(str(error), text.count("\n", 0, position)) from None
+        values.append(Parsed(value, _count_nodes(value), _repeated_keys(text, start, position) if repeats else []))
+        repeats.clear()
+        most_nodes -= values[-1].nodes
+        if most_nodes < 0:
+            raise YamlError(yaml_values.TOO_MANY, 0)
+    if re.search(r"\\u[dD][89a-fA-F]", text):
+        # Half a surrogate pair cannot be written out again. Go replaces it too.
+        mended = (json.dumps(parsed.value, ensure_ascii=False).encode(errors="replace") for parsed in values)
+        return [parsed._replace(value=json.loads(data)) for parsed, data in zip(values, mended, strict=True)]
+    return values
+
+
+def _repeated_keys(text: str, start: int, stop: int) -> list[tuple[Steps, int]]:
+    """json tells no places, but nearly all JSON is YAML too."""
+    try:
+        found = yaml_values.parse(text[start:stop]).duplicate_keys
+    except YamlError:
+        return []
+    lines_before = text.count("\n", 0, start)
+    return [(keys, lines_before + line) for keys, line in found]
+
+
+def _count_nodes(value: Any) -> int:
+    level, nodes = [value], 0
+    for _ in range(limits.NESTING + 1):
+        nodes += len(level)
+        containers = [item.values() if type(item) is dict else item for item in level if type(item) in (dict, list)]
+        if not containers:
+            return nodes
+        level = [child for container in containers for child in container]
+    raise YamlError(yaml_values.TOO_DEEP, 0)

@@ -1,0 +1,146 @@
+"""One YAML document to plain values, built from libyaml's events under Kubernetes' rules."""
+
+import base64
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import yaml
+from yaml import AliasEvent, DocumentEndEvent, MappingStartEvent, ScalarEvent, SequenceStartEvent
+
+from driftcheck import limits
+from driftcheck.crd import scalars
+from driftcheck.model import Steps
+
+_NO_KEY: Any = object()
+_MERGE: Any = object()
+_RESOLVED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+
+TOO_DEEP = f"it nests deeper than the limit of {limits.NESTING} levels"
+TOO_MANY = f"it holds more than the limit of {limits.NODES:,} values, with aliases expanded"
+
+
+class YamlError(Exception):
+    def __init__(self, problem: str, line: int) -> None:
+        super().__init__(problem)
+        self.line = line
+        """From 0, within the document."""
+
+
+class Parsed(NamedTuple):
+    value: Any
+    nodes: int
+    duplicate_keys: list[tuple[Steps, int]]
+    """Each repeated key with its line."""
+
+
+def parse(text: str, most_nodes: int = limits.NODES, resolve: Callable[[str], Any] = scalars.resolve) -> Parsed:
+    """`resolve` gives a plain scalar its value."""
+    try:
+        return _build(yaml.CBaseLoader(text.encode()), most_nodes, resolve)
+    except yaml.MarkedYAMLError as error:
+        problem = " ".join(filter(None, (error.problem, error.context)))
+        problem = TOO_DEEP if "nesting depth" in problem else problem  # Newer libyaml has a limit of its own.
+        raise YamlError(problem, error.problem_mark.line if error.problem_mark else 0) from None
+    except yaml.reader.ReaderError as error:
+        raise YamlError(error.reason, text.encode().count(b"\n", 0, error.position)) from None
+    except UnicodeDecodeError:
+        raise YamlError("a tag holds an escape that is not UTF-8", 0) from None
+
+
+def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any]) -> Parsed:
+    # One flat loop with local names: most of a check's own time is spent here.
+    next_event = parser.get_event
+    next_event()
+    if not isinstance(next_event(), yaml.DocumentStartEvent):
+        return Parsed(None, 0, [])
+    top: list[Any] = []
+    current: Any = top
+    key = _NO_KEY
+    stack: list[tuple[Any, Any, str | None, int, int]] = []
+    anchors: dict[str, tuple[Any, int, int]] = {}
+    plain: dict[str, Any] = {}
+    merged: set[tuple[int, str]] = set()
+    duplicates: list[tuple[Steps, int]] = []
+    nodes = deepest = 0
+    try:
+        while True:
+            event = next_event()
+            kind = type(event)
+            if kind is ScalarEvent:
+                nodes += 1
+                value = event.value
+                if event.tag is not None:
+                    value = _tagged(event.tag, value)
+                elif not event.style:
+                    if value in plain:
+                        value = plain[value]
+                    elif value != "<<":
+                        plain[value] = value = resolve(value)
+                    elif key is _NO_KEY and type(current) is dict:
+                        key = _MERGE
+                        continue
+                if event.anchor:
+                    anchors[event.anchor] = (value, 1, 0)
+            elif kind is MappingStartEvent or kind is SequenceStartEvent:
+                stack.append((current, key, event.anchor, nodes, deepest))
+                deepest = len(stack)
+                if deepest > limits.NESTING:
+                    raise ValueError(TOO_DEEP)
+                anchors.pop(event.anchor, None)
+                nodes += 1
+                current, key = {} if kind is MappingStartEvent else [], _NO_KEY
+                continue
+            elif kind is AliasEvent:
+                if event.anchor not in anchors:
+                    raise ValueError(f"the alias *{event.anchor} has no complete anchor before it")
+                value, size, height = anchors[event.anchor]
+                nodes += size
+                deepest = max(deepest, len(stack) + height)
+                if deepest > limits.NESTING:
+                    raise ValueError(TOO_DEEP)
+            elif kind is DocumentEndEvent:
+                return Parsed(top[0], nodes, duplicates)
+            else:
+                value = current
+                current, key, anchor, nodes_before, deepest_before = stack.pop()
+                if anchor:
+                    anchors[anchor] = (value, nodes - nodes_before, deepest - len(stack))
+                if deepest_before > deepest:
+                    deepest = deepest_before
+            if nodes > most_nodes:
+                raise ValueError(TOO_MANY)
+
+            if type(current) is list:
+                current.append(value)
+            elif key is _NO_KEY:
+                key = value if type(value) is str else scalars.key_text(value)
+                if key in current and (id(current), key) not in merged and len(duplicates) < 100:
+                    duplicates.append(((*_steps(stack), key), event.start_mark.line))
+            elif key is _MERGE:
+                merged.update((id(current), name) for name in _merge(current, value))
+                key = _NO_KEY
+            else:
+                current[key] = value
+                key = _NO_KEY
+    except ValueError as error:
+        raise YamlError(str(error), event.start_mark.line) from None
+
+
+def _steps(stack: list[Any]) -> Steps:
+    return tuple(len(parent) if type(parent) is list else str(key) for parent, key, *_ in stack[1:])
+
+
+def _tagged(tag: str, text: str) -> Any:
+    if tag == "tag:yaml.org,2002:binary":
+        return base64.b64decode(text).decode(errors="replace")
+    return scalars.resolve(text) if tag in _RESOLVED_TAGS else text
+
+
+def _merge(target: dict[str, Any], value: Any) -> list[str]:
+    """Unlike in YAML 1.1, a merged key replaces one that was written before it."""
+    sources = value if isinstance(value, list) else [value]
+    if not all(isinstance(source, dict) for source in sources):
+        raise ValueError("<< needs a mapping or a list of mappings")
+    for source in reversed(sources):
+        target.update(source)
+    return [name for source in sources for name in source]

@@ -1,1 +1,0 @@
-"""What the API server does differently with the candidate installed."""

@@ -1,0 +1,1 @@
+"""Charts as Helm reads, renders and records them."""

@@ -1,0 +1,124 @@
+"""A chart, rendered by the real helm."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from driftcheck.errors import CheckError
+from driftcheck.runtime.cache import code_version, digest
+from driftcheck.runtime.files import Budget, Files, write_tree
+from driftcheck.runtime.programs import ProgramError, Programs
+from driftcheck.versions import kube_minor
+
+_CRD_KIND = "apiextensions.k8s.io/v1/CustomResourceDefinition"
+_ASKS_FOR_V1BETA1 = re.compile(rb'(APIVersions\.Has\s+"apiextensions\.k8s\.io/v1beta1)"')
+_SOURCE = re.compile(rb"---\n# Source: ([^\n]+)\n")
+
+
+class Package(NamedTuple):
+    """A chart for helm to load."""
+
+    key: str
+    """Equal only where the files are."""
+    files: Callable[[], Files]
+    archive: bytes | None = None
+
+
+class Inputs(NamedTuple):
+    """All that a render depends on, beside the chart and helm itself."""
+
+    kube_version: str
+    set: tuple[str, ...] = ()
+    values: tuple[bytes, ...] = ()
+    api_versions: tuple[str, ...] = ()
+    offline: bool = False
+
+
+class Piece(NamedTuple):
+    file: str
+    """Relative to the chart."""
+    directory: Literal["crds", "templates"]
+    """Which of the two it is in, in the chart or subchart that owns it."""
+    data: bytes
+
+
+def render_key(programs: Programs, chart: Package, inputs: Inputs) -> list[object]:
+    values = [digest(data) for data in inputs.values]
+    return [
+        "render",
+        code_version(),
+        chart.key,
+        programs.identity("helm"),
+        *inputs._replace(values=(), offline=False),
+        values,
+    ]
+
+
+def render(programs: Programs, chart: Package, inputs: Inputs) -> bytes:
+    """Without a cluster, helm denies the CRD kind and claims v1beta1. Both are put right, as charts choose by them."""
+    kube = kube_minor(inputs.kube_version)
+    if kube >= (1, 16):
+        inputs = inputs._replace(api_versions=(*inputs.api_versions, _CRD_KIND))
+    output = _template(programs, chart, inputs)
+    if kube >= (1, 22) and b"apiextensions.k8s.io/v1beta1" in output:
+        from driftcheck.runtime.archives import with_subcharts
+
+        files = with_subcharts(chart.files(), Budget())
+        honest = {name: _ASKS_FOR_V1BETA1.sub(rb'\1-removed"', data) for name, data in files.items()}
+        if honest != files:
+            return _template(programs, Package(chart.key, lambda: honest), inputs)
+    return output
+
+
+def _template(programs: Programs, chart: Package, inputs: Inputs) -> bytes:
+    directory = programs.workspace.scratch()
+    files = {f"values-{index}.yaml": data for index, data in enumerate(inputs.values)}
+    flags = [f"--values={directory / name}" for name in files]
+    flags += [f"--set={text}" for text in inputs.set] + [f"--api-versions={text}" for text in inputs.api_versions]
+    if inputs.offline and any(
+        name.endswith("values.schema.json") and re.search(rb'"\$ref"\s*:\s*"http', data)
+        for name, data in chart.files().items()
+    ):
+        flags.append("--skip-schema-validation")  # helm would fetch the schema.
+    # helm gets a copy of the very bytes that the cache key was made from.
+    copy = (
+        {"chart.tgz": chart.archive}
+        if chart.archive
+        else {f"chart/{name}": data for name, data in chart.files().items()}
+    )
+    write_tree(directory, files | copy)
+    arguments = [
+        "template",
+        "release-name",
+        str(directory / ("chart.tgz" if chart.archive else "chart")),
+        "--include-crds",
+    ]
+    try:
+        return programs.run(
+            "helm",
+            [*arguments, "--namespace=default", f"--kube-version={inputs.kube_version}", *flags],
+            is_bounded=True,
+        )
+    except ProgramError as error:
+        words = str(error).replace(f"{directory}/", "").replace(" Use --debug flag to render out invalid YAML", "")
+        raise CheckError(
+            f"helm could not render the chart: {words}. Give what it needs with --set, --values or --kube-version."
+        ) from None
+
+
+def pieces(output: bytes, files: Files) -> Iterator[Piece]:
+    """The render, cut by the file that each part came from."""
+    marks = list(_SOURCE.finditer(output))
+    piece = None
+    for mark, following in zip(marks, [*marks[1:], None], strict=False):
+        data = output[mark.end() : following.start() if following else len(output)]
+        # A file in crds/ is printed as it is, and may itself be the output of helm template.
+        if piece and piece.directory == "crds" and mark[0][4:] in files.get(piece.file, b""):
+            piece = piece._replace(data=piece.data + mark[0] + data)
+            continue
+        if piece:
+            yield piece
+        file = mark[1].decode(errors="replace").replace("\\", "/").partition("/")[2]
+        piece = Piece(file, "crds" if re.match(r"(charts/[^/]+/)*crds/", file) else "templates", data)
+    if piece:
+        yield piece

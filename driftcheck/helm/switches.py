@@ -1,0 +1,50 @@
+"""Which of a chart's values may switch its CRDs on."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from driftcheck.crd.documents import Reader
+from driftcheck.errors import CheckError
+from driftcheck.runtime.files import Files
+
+# As in installCRDs, crds.gateway or crds.gateway.enabled, but not crds.securityContext.privileged.
+_NAMES_A_SWITCH = re.compile(r"crd[^.]*(\.[^.]*)?$|crd.*\.(enabled?|install|create)$", re.I)
+_CONDITION = re.compile(rb"\{\{-?\s*if\b[^}]*\}\}")
+
+
+def crd_switches(files: Files) -> list[str]:
+    """Values that are off by default, and guard a CRD's template or have crd in their name. Likeliest first."""
+    guards: list[str] = []
+    off: list[str] = []
+    for name, data in files.items():
+        owner = re.match(r"(charts/[^/]+/)*", name)[0]  # type: ignore[index]
+        prefix = owner.replace("charts/", "").replace("/", ".")
+        if name == owner + "values.yaml":
+            try:
+                off += (
+                    prefix + path for document in Reader().file(name, data) for path in _false_values(document.body)
+                )
+            except CheckError:
+                continue
+        elif (start := data.find(b"CustomResourceDefinition")) >= 0 and name.startswith(owner + "templates/"):
+            conditions = b" ".join(_CONDITION.findall(data[:start])).decode(errors="replace")
+            guards += (prefix + path for path in re.findall(r"\.Values\.([\w.]+)", conditions))
+    likely = [path for path in guards if path in off] + [path for path in off if _NAMES_A_SWITCH.search(path)]
+    return [f"{path}=true" for path in dict.fromkeys(likely)]
+
+
+def _false_values(values: dict[str, Any]) -> Iterator[str]:
+    for key, value in values.items():
+        if value is False:
+            yield key
+        elif isinstance(value, dict):
+            yield from (f"{key}.{path}" for path in _false_values(value))
+
+
+def no_crds_hint(files: Files) -> str:
+    if switches := crd_switches(files)[:3]:
+        return f"Try {' or '.join(f'--set {switch}' for switch in switches)}."
+    if any(b"crd-install" in data for data in files.values()):
+        return "Helm 3 and 4 drop CRDs that have Helm 2's crd-install hook."
+    return "Switch them on with --set or --values. CRDs that a Job or the operator installs cannot be seen."

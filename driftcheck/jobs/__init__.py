@@ -1,1 +1,0 @@
-"""The order of steps for each command."""

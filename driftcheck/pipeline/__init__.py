@@ -1,0 +1,1 @@
+"""The one way from a request to a result: resolve, load, examine, prove, judge."""

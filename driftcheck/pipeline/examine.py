@@ -1,0 +1,93 @@
+"""Step 3. What the rules claim about the bundles, and what they could not look at."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from driftcheck.crd.definition import Crd
+from driftcheck.crd.resource import Resource
+from driftcheck.errors import listing
+from driftcheck.model import Unchecked
+from driftcheck.pipeline.load import Bundles
+from driftcheck.pipeline.request import Question, Request
+from driftcheck.rules.charts.claims import chart_claims
+from driftcheck.rules.charts.upgrade import CRD_DELETED_ON_UPGRADE, upgrade_claims
+from driftcheck.rules.drift.crds import CRD_MISSING, compare
+from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.lint.copies import conflicting_copies
+from driftcheck.rules.lint.crds import lint, not_linted
+from driftcheck.rules.lint.hazards import swallowed_crds
+from driftcheck.rules.objects.manifests import try_objects
+from driftcheck.rules.rule import Claim
+from driftcheck.rules.upgrade.server import replacement_claims
+from driftcheck.versions import kube_minor
+
+_SIDE_NAMES = {
+    Question.DRIFT: ("the release", "the chart"),
+    Question.UPGRADE: ("the old version", "the new version"),
+    Question.INSTALL: ("", "the CRD"),
+}
+
+Subject = Crd | Resource | None
+"""What a claim is about: a copy of a CRD, or an object. None stands for the candidate's CRD of that name."""
+
+
+class Claims(NamedTuple):
+    made: list[tuple[Claim, Subject]]
+    unchecked: list[Unchecked]
+    notes: list[str]
+
+
+def examine(request: Request, bundles: Bundles) -> Claims:
+    terms = Terms(*_SIDE_NAMES[request.question], kube_minor(request.kube_version))
+    objects = try_objects(bundles.manifests, bundles.old, bundles.new, terms)
+    made: list[tuple[Claim, Subject]] = [
+        *_about_crds(request.question, bundles, terms),
+        *chart_claims(bundles.candidate, bundles.reference),
+        *((claim, None) for claim in swallowed_crds(bundles.candidate)),
+        *objects.claims,
+    ]
+    if request.question is Question.UPGRADE and bundles.reference:
+        made += ((claim, None) for claim in upgrade_claims(bundles.reference, bundles.candidate))
+    # That a CRD is missing says nothing more once it is known to be deleted.
+    deleted = {claim.crd for claim, _ in made if claim.rule is CRD_DELETED_ON_UPGRADE}
+    made = [(claim, subject) for claim, subject in made if not (claim.rule is CRD_MISSING and claim.crd in deleted)]
+    unchecked = [*_unchecked(request, bundles, terms), *objects.unchecked]
+    if request.prove:
+        unchecked = [entry for entry in unchecked if entry.what != "cel"]  # The server runs every rule.
+    return Claims(made, unchecked, [*_notes(bundles, terms), *objects.notes])
+
+
+def _about_crds(question: Question, bundles: Bundles, terms: Terms) -> Iterator[tuple[Claim, Crd | None]]:
+    old, new = bundles.old, bundles.candidate.by_name
+    for name in sorted(old.keys() - new.keys()):
+        yield from ((claim, None) for claim in compare(old[name], None, terms))
+    for name, copies in new.items():
+        yield from ((claim, copies[-1]) for claim in conflicting_copies(copies))
+        before = old.get(name)
+        for after in copies:
+            claims = compare(before, after, terms) if bundles.reference else []
+            if before and question is Question.UPGRADE:
+                claims += replacement_claims(before, after)
+            claims += lint(after, terms.kube, known=before)
+            yield from ((claim, after) for claim in claims)
+
+
+def _unchecked(request: Request, bundles: Bundles, terms: Terms) -> Iterator[Unchecked]:
+    old = bundles.old
+    for name, crd in bundles.new.items():
+        if request.question is Question.DRIFT and name not in old:
+            yield Unchecked(
+                "reference", name, "No upstream to compare with. Add the project that defines it to release."
+            )
+        yield from not_linted(crd, terms.kube)
+
+
+def _notes(bundles: Bundles, terms: Terms) -> Iterator[str]:
+    new = bundles.new
+    for name, crd in bundles.old.items():
+        is_compared = name in new and not crd.has_spec_of(new[name])
+        if is_compared and (keys := [str(keys[-1]) for keys, _, _ in crd.decoded.mistyped if keys[0] == "spec"]):
+            yield (
+                f"{name}: {listing(keys)} has the wrong type in {terms.old}, and was taken as not set. See driftcheck "
+                "lint."
+            )

@@ -1,0 +1,85 @@
+"""Step 5. The verdict. This is the only place that makes a Result."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from driftcheck.model import ChecklistItem, Command, FailOn, Finding, Report, Result, Side, Status, failing
+from driftcheck.pipeline.examination import Examination
+from driftcheck.pipeline.remedies import remedies
+from driftcheck.pipeline.request import Policy
+from driftcheck.runtime.cache import digest
+from driftcheck.runtime.failure import error_text
+
+
+def screened(examinations: list[Examination], policy: Policy) -> list[Examination]:
+    if policy.config.ignores:
+        from driftcheck.pipeline.ignores import apply_ignores
+
+        examinations = apply_ignores(examinations, policy)
+    return list(map(_unless_empty, examinations))
+
+
+def result(examination: Examination, policy: Policy) -> Result:
+    request, observed = examination.request, examination.observed
+    chart = request.target.chart
+    return Result(
+        examination.name,
+        _status(examination.error, observed.findings, examination.checklist, policy.fail_on),
+        examination.error,
+        observed.crds_compared,
+        reference_side(examination),
+        examination.candidate.side if examination.candidate else Side(str(chart.at(None)), chart.version),
+        observed.findings,
+        examination.causes,
+        request.command.value,
+        policy.fail_on,
+        request.kube_version,
+        observed.crds,
+        observed.uncompared,
+        observed.notes,
+        examination.checklist,
+        examination.manual_steps,
+        request.target.anchor,
+        observed.unchecked,
+        remedies(examination, policy.config),
+    )
+
+
+def judged_anew(saved: Result, fail_on: FailOn) -> Result:
+    if saved.status == "error":
+        return replace(saved, fail_on=fail_on)
+    return replace(saved, fail_on=fail_on, status=_status(None, saved.findings, saved.checklist, fail_on))
+
+
+def error_report(command: Command, error: Exception) -> Report:
+    """For a run that failed before it had any target."""
+    return Report((Result("driftcheck", "error", error_text(error), command=command.value),))
+
+
+def reference_side(examination: Examination) -> Side | None:
+    """All references as one. Those that were not fetched are as written."""
+    sides = [reference.side for reference in examination.references]
+    if not sides:
+        written = examination.request.target.release
+        return Side(" + ".join(map(str, written))) if written else None
+    if len(sides) == 1:
+        return sides[0]
+    has_versions = any(side.version for side in sides)
+    version = " + ".join(side.version or "unversioned" for side in sides) if has_versions else None
+    combined = digest(" ".join(side.digest or "" for side in sides).encode())
+    return Side(" + ".join(side.source for side in sides), version, combined)
+
+
+def _unless_empty(examination: Examination) -> Examination:
+    """Ignores can hide that the sides have no CRD in common."""
+    if examination.error or examination.observed.crds_compared or examination.active("error"):
+        return examination
+    error = f"{examination.name}: the two sides have no CRD in common, so nothing was compared. Check the sources."
+    return replace(examination, error=error)
+
+
+def _status(error: str | None, findings: Iterable[Finding], items: Iterable[ChecklistItem], fail_on: FailOn) -> Status:
+    if error:
+        return "error"
+    is_failing = bool(failing(findings, fail_on)) or any(item.outcome == "failed" for item in items)
+    return "fail" if is_failing and fail_on != "never" else "pass"

@@ -1,0 +1,88 @@
+"""From a claim's symbolic place to a file and line."""
+
+from functools import cached_property
+
+from driftcheck.crd.definition import Crd
+from driftcheck.crd.documents import split
+from driftcheck.crd.outline import Definitions, outline
+from driftcheck.crd.places import Place
+from driftcheck.crd.resource import Origin, Resource
+from driftcheck.model import Location
+from driftcheck.rules.rule import Claim
+from driftcheck.runtime.archives import unpacked
+from driftcheck.runtime.files import Budget, Files
+from driftcheck.sources.content import Content
+from driftcheck.values import decode
+
+
+class Locator:
+    """Each file is read on first use, and then kept."""
+
+    def __init__(self, content: Content, manifests: Files) -> None:
+        self._content, self._manifests = content, manifests
+        self._definitions: dict[Crd, tuple[str, Place] | None] = {}
+        self._texts: dict[tuple[str, bool], Definitions] = {}
+        self._outlines: dict[str, dict[int, Place | None]] = {}
+
+    @cached_property
+    def _files(self) -> Files:
+        return self._content.spread()
+
+    @cached_property
+    def _manifest_files(self) -> Files:
+        return dict(unpacked(self._manifests, Budget()))
+
+    def in_crd(self, crd: Crd | None, claim: Claim) -> Location | None:
+        if crd is None or not self._content.is_traceable:
+            return None
+        # Hidden findings are not worth the search for a line.
+        found = self.definition(crd) if claim.rule.severity != "info" else None
+        if found is None:
+            return Location(crd.document.file)
+        file, place = found
+        keys = crd.keys_of(claim.version, claim.steps, claim.keys)
+        listed = place.find(("spec", "versions"))
+        if keys[:2] == ("spec", "versions") and len(keys) > 2 and listed:
+            # A template may leave versions out, so they are matched by name.
+            index = next(
+                (index for index, item in listed.children.items() if item.text_at("name") == claim.version), keys[2]
+            )
+            keys = (*keys[:2], index, *keys[3:])
+        return Location(file, place.nearest(keys).line + 1)
+
+    def definition(self, crd: Crd) -> tuple[str, Place] | None:
+        """The file whose text defines the CRD. A template may only pull it in from another."""
+        if crd not in self._definitions:
+            self._definitions[crd] = self._search(crd)
+        return self._definitions[crd]
+
+    def in_object(self, resource: Resource, claim: Claim) -> Location | None:
+        document = resource.document
+        if resource.origin is Origin.CLUSTER:
+            return None
+        if document.file not in self._outlines:
+            text = decode(self._manifest_files[document.file])
+            self._outlines[document.file] = {chunk.line: outline(chunk) for chunk in split(text)}
+        top = self._outlines[document.file].get(document.line)
+        return Location(document.file, top.nearest((*document.within, *claim.keys)).line + 1 if top else None)
+
+    def _text_of(self, file: str, *, is_template: bool) -> Definitions:
+        if (file, is_template) not in self._texts:
+            self._texts[file, is_template] = Definitions(decode(self._files[file]), is_template=is_template)
+        return self._texts[file, is_template]
+
+    def _search(self, crd: Crd) -> tuple[str, Place] | None:
+        own, is_template = crd.document.file, crd.placement in ("templates", "hook")
+        plural = crd.name.partition(".")[0].encode()
+        others = [
+            name
+            for name, data in self._files.items()
+            if is_template and name != own and plural in data and b"openAPIV3Schema" in data
+        ]
+        # An aliased subchart is rendered under another name than its directory has.
+        others.sort(key=lambda name: not name.endswith("/" + own.rpartition("/")[2]))
+        for name in [own, *others] if own in self._files else others:
+            for place in self._text_of(name, is_template=is_template).places(crd.name):
+                if is_template or place.line >= crd.document.line:
+                    return name, place
+        return None

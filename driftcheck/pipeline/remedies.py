@@ -1,0 +1,50 @@
+"""The commands that mend what was found, for the very sources and values that were checked."""
+
+from collections.abc import Iterator
+
+from driftcheck.model import Command, Remedy
+from driftcheck.pipeline.examination import Examination
+from driftcheck.pipeline.request import Question
+from driftcheck.targets.config import Config
+from driftcheck.targets.target import Target
+
+_MENDABLE = ("pruned", "rejected", "unknown", "altered")
+
+
+def remedies(examination: Examination, config: Config) -> tuple[Remedy, ...]:
+    request = examination.request
+    if request.question is not Question.DRIFT or request.command is Command.HISTORY:
+        return ()
+    # In a checklist, the upgrade's findings are beside these, and sync can do nothing about them.
+    drifted = all(item.outcome == "failed" for item in examination.checklist if item.id == "drift")
+    if not drifted or not any(each.effect in _MENDABLE and not each.object for each in examination.active("error")):
+        return ()
+    return (Remedy("To mend the chart", ("driftcheck", "sync", *_sync_arguments(examination, config))),)
+
+
+def _sync_arguments(examination: Examination, config: Config) -> Iterator[str]:
+    """A target of the config is named, with only what the command line changed about it."""
+    target, candidate = examination.request.target, examination.candidate
+    configured = next((each for each in config.targets if target.anchor and each.name == target.name), None)
+    if configured:
+        yield examination.name
+    if config.is_named and config.file:
+        yield from ("--config", config.file)
+    if not configured or target.release != configured.release:
+        for reference in examination.references:
+            yield from ("--release", str(reference.source))
+    directory = candidate.content.root if candidate and candidate.content.chart else None
+    if not configured or target.chart != configured.chart or not directory:
+        yield from ("--chart", directory or "CHART_DIR")
+    yield from _rendering_arguments(target, configured or Target(target.chart))
+
+
+def _rendering_arguments(target: Target, given: Target) -> Iterator[str]:
+    added = {
+        "--values": target.values.files[len(given.values.files) :],
+        "--set": target.values.set[len(given.values.set) :],
+        "--api-versions": target.api_versions[len(given.api_versions) :],
+        "--kube-version": [target.kube_version] if target.kube_version != given.kube_version else [],
+    }
+    for flag, words in added.items():
+        yield from (part for word in words if isinstance(word, str) for part in (flag, word))

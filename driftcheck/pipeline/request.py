@@ -1,0 +1,46 @@
+"""What a command asks of the pipeline."""
+
+import enum
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from driftcheck.model import Command, FailOn
+from driftcheck.sources.source import Source
+from driftcheck.targets.config import Config
+from driftcheck.targets.target import Target
+from driftcheck.versions import DEFAULT_KUBE_VERSION
+
+
+class Question(enum.Enum):
+    DRIFT = enum.auto()
+    """Does the chart treat objects as its release does? The sides' versions are matched."""
+    UPGRADE = enum.auto()
+    """What breaks when the candidate replaces the reference?"""
+    INSTALL = enum.auto()
+    """Will the candidate install? There is no reference."""
+
+
+@dataclass(frozen=True)
+class Request:
+    target: Target
+    question: Question
+    command: Command
+    """What the report says was run."""
+    prove: bool = False
+    why: bool = False
+    suspects: tuple[Source, ...] = ()
+    base: str | None = None
+    """Only the findings that are new since this git ref count."""
+
+    @property
+    def kube_version(self) -> str:
+        return self.target.kube_version or DEFAULT_KUBE_VERSION
+
+
+class Policy(NamedTuple):
+    """How the findings of a whole run are judged."""
+
+    fail_on: FailOn = "error"
+    config: Config = Config()
+    reports_unused: bool = False
+    """The run has every finding that an ignore could be for."""

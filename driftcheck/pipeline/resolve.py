@@ -1,0 +1,90 @@
+"""Step 1. A request's sources, fetched at versions that match."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from driftcheck.errors import CheckError
+from driftcheck.helm import render
+from driftcheck.model import Side
+from driftcheck.pipeline.request import Question, Request
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import read_file
+from driftcheck.runtime.memo import Once
+from driftcheck.sources import placeholders
+from driftcheck.sources.content import Content
+from driftcheck.sources.source import Source
+from driftcheck.targets.target import Values
+
+
+@dataclass(frozen=True, eq=False)
+class Fetched:
+    """One side's files."""
+
+    source: Source
+    """With its placeholders filled in."""
+    content: Content
+    side: Side
+    key: object
+    """Equal only where the CRDs will be."""
+    output: Once[bytes] | None = None
+    """A chart's render, which starts at once and runs while the other side is fetched and parsed."""
+
+
+class Sides(NamedTuple):
+    candidate: Fetched
+    references: tuple[Fetched, ...]
+
+
+def candidate_of(runtime: Runtime, request: Request) -> Fetched:
+    """Where only the release has a version, a matched chart is the newest for it."""
+    target = request.target
+    written = target.release[0].version if target.release else None
+    pinned = None if placeholders.has_any(written) else written
+    is_matched = request.question is not Question.UPGRADE and target.chart.follows_release
+    return fetched(runtime, request, target.chart.filled(None, pinned), pinned if is_matched else None)
+
+
+def reference_of(runtime: Runtime, request: Request, source: Source, candidate: Fetched) -> Fetched:
+    """A matched release without a version is the one for the chart's appVersion."""
+    app_version = candidate.content.app_version
+    source = source.filled(candidate.content, app_version)
+    if request.question is Question.UPGRADE:
+        return fetched(runtime, request, source)
+    if source.needs_app_version and candidate.content.chart and not (app_version or source.version):
+        raise CheckError(f"{source}: the chart has no appVersion to choose a release by. Name one with @TAG.")
+    return fetched(runtime, request, source, app_version)
+
+
+def fetched(runtime: Runtime, request: Request, source: Source, app_version: str | None = None) -> Fetched:
+    content = source.fetch(runtime, app_version)
+    key: object = content.key
+    output = None
+    if content.read_chart:
+        key, output = _start_render(runtime, content, _inputs(runtime, request, request.target.values))
+    return Fetched(source, content, Side(str(source.at(None)), content.label, content.digest), key, output)
+
+
+def _inputs(runtime: Runtime, request: Request, values: Values) -> render.Inputs:
+    files = tuple(
+        runtime.memo.once(("values", file), partial(read_file, file)) if isinstance(file, str) else file
+        for file in values.files
+    )
+    return render.Inputs(request.kube_version, values.set, files, request.target.api_versions, runtime.offline)
+
+
+def _start_render(runtime: Runtime, content: Content, inputs: render.Inputs) -> tuple[object, Once[bytes]]:
+    chart = render.Package(content.key, content.files, content.archive)
+    key = render.render_key(runtime.programs, chart, inputs)
+
+    def rendered() -> bytes:
+        data = runtime.cache.get(key)
+        if data is None:
+            runtime.progress.step(f"rendering {content.origin}")
+            runtime.cache.put(key, data := render.render(runtime.programs, chart, inputs))
+        return data
+
+    output = Once(rendered)
+    if not runtime.cache.has(key):
+        output.start()
+    return key, output

@@ -1,0 +1,100 @@
+"""--why and --suspect: which other copy a drifted CRD came from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from driftcheck import versions
+from driftcheck.errors import CheckError
+from driftcheck.model import Cause
+from driftcheck.pipeline import resolve
+from driftcheck.pipeline.examination import Examination
+from driftcheck.pipeline.load import bundle
+from driftcheck.pipeline.request import Question
+from driftcheck.pipeline.resolve import Fetched, Sides
+from driftcheck.rules.effects import DRIFT_EFFECTS
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.failure import error_text
+from driftcheck.sources import placeholders
+from driftcheck.sources.source import Source
+from driftcheck.values import same
+
+MOST_RELEASES = 30
+_WORDING = ("description", "title")
+
+
+def traced(runtime: Runtime, examination: Examination, sides: Sides) -> Examination:
+    request, copies = examination.request, bundle(runtime.cache, sides.candidate).by_name
+    drifted = {
+        finding.crd: copies[finding.crd][0].spec
+        for finding in examination.findings
+        if finding.effect in DRIFT_EFFECTS and finding.crd in copies
+    }
+
+    def distances(side: Fetched) -> dict[str, tuple[int, int]]:
+        crds = bundle(runtime.cache, side).by_name
+        return {name: _distance(spec, crds[name][0].spec) for name, spec in drifted.items() if name in crds}
+
+    # A copy is named only if it is nearer than the release that the chart should hold.
+    from_references = list(map(distances, sides.references))
+    best = {name: distance for each in from_references for name, distance in each.items()}
+    causes: dict[str, Cause] = {}
+    notes: list[str] = []
+
+    def consider(side: Fetched) -> None:
+        for name, distance in distances(side).items():
+            if name in best and distance < best[name] and (distance[0] < best[name][0] or name in causes):
+                best[name], causes[name] = distance, Cause(name, side.side, distance[0] == 0)
+
+    matched = replace(request, question=Question.DRIFT)
+    for suspect in request.suspects:
+        consider(resolve.reference_of(runtime, matched, suspect, sides.candidate))
+    searches = zip(request.target.release, sides.references, from_references, strict=True)
+    for written, reference, own in searches if request.why and best else ():
+        try:
+            earlier = list(_earlier(runtime, written, reference, sides.candidate))
+        except CheckError as error:
+            notes.append(f"--why found no earlier releases: {error_text(error)}")
+            continue
+        for source in earlier:
+            if all(best[name][0] == 0 for name in own):
+                break
+            try:
+                consider(resolve.fetched(runtime, request, source))
+            except CheckError as error:
+                notes = notes or [f"--why passed over a release: {error_text(error)}"]
+    notes += [f"No other copy is nearer to {name} than the release is." for name in sorted(best.keys() - causes.keys())]
+    return replace(examination.noting(*notes), causes=tuple(causes[name] for name in sorted(causes)))
+
+
+def _earlier(runtime: Runtime, written: Source, reference: Fetched, candidate: Fetched) -> Iterator[Source]:
+    """The releases before the reference, newest first."""
+    app_version = candidate.content.app_version
+    if written.has_versions and not placeholders.has_any(written.location):
+        prefix, current = versions.split_tag(reference.side.version or "")
+        tags = [item.version for item in written.published(runtime)]
+        siblings = (tag.removeprefix(prefix) for tag in tags if tag.startswith(prefix))
+        for version in versions.older(siblings, current)[:MOST_RELEASES]:
+            yield written.at(prefix + version).filled(candidate.content, version)
+        return
+    is_listed = placeholders.has_any(written.text) and candidate.source.has_versions
+    published = candidate.source.published(runtime) if is_listed else []
+    charts = {item.app_version: item.version for item in reversed(published) if item.app_version}
+    if not charts or not app_version:
+        raise CheckError(f"{written} has no list of versions. Name other copies with --suspect.")
+    for version in versions.older(charts, app_version)[:MOST_RELEASES]:
+        yield written.filled(replace(candidate.content, version=charts[version]), version)
+
+
+def _distance(left: Any, right: Any) -> tuple[int, int]:
+    """How many values differ: first those that matter, then descriptions."""
+    if same(left, right):
+        return 0, 0
+    if not (isinstance(left, dict) and isinstance(right, dict)):
+        return 1, 0
+    total, wording = 0, 0
+    for key in left.keys() | right.keys():
+        inner = _distance(left.get(key), right.get(key))
+        is_wording = key in _WORDING and not isinstance(left.get(key, right.get(key)), dict)
+        total, wording = (total, wording + inner[0]) if is_wording else (total + inner[0], wording + inner[1])
+    return total, wording

@@ -1,0 +1,22 @@
+"""The table of formats."""
+
+import importlib
+
+from driftcheck.model import Report
+from driftcheck.report.style import Style
+
+# The modules are imported on use: most runs need one, and some need a library.
+FORMATS = {
+    "text": "text",
+    "json": "saved",
+    "markdown": "markdown",
+    "sarif": "sarif",
+    "junit": "junit",
+    "github": "annotations",
+    "html": "page",
+}
+
+
+def render(report: Report, name: str, style: Style) -> str:
+    text: str = importlib.import_module(f"driftcheck.report.{FORMATS[name]}").render(report, style)
+    return text

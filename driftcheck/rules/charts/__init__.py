@@ -1,0 +1,1 @@
+"""Charts, and what their deployer does with them"""

@@ -1,0 +1,28 @@
+"""Whether the chart makes the Service that a CRD's conversion webhook is called at."""
+
+from collections.abc import Iterator
+
+from driftcheck.crd.definition import Crd, Rendering
+from driftcheck.rules.lint.packaging import client_config
+from driftcheck.rules.rule import Claim, Rule
+from driftcheck.values import show
+
+WEBHOOK_SERVICE_MISSING = Rule(
+    "webhook-service-missing",
+    "hazard",
+    "The conversion webhook's Service is not one that the chart creates in that namespace.",
+    "Template the Service's name and namespace into the CRD.",
+)
+
+
+def webhook_service(crd: Crd, rendering: Rendering | None) -> Iterator[Claim]:
+    service = client_config(crd).get("service")
+    if rendering and service and (service.get("namespace"), service.get("name")) not in rendering.services:
+        address = f"{service.get('namespace')}/{service.get('name')}"
+        message = (
+            f"Conversion fails unless something else creates the Service {show(address)}: the chart does not. "
+            + ("Move the CRD from crds/ to the templates, and template" if crd.placement == "crds" else "Template")
+            + " the webhook's service name and namespace."
+        )
+        keys = ("spec", "conversion", "webhook", "clientConfig", "service")
+        yield Claim(WEBHOOK_SERVICE_MISSING, message, None, None, address, keys=keys)

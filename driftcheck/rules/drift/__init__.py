@@ -1,0 +1,1 @@
+"""Differences between two copies of a CRD"""

@@ -1,0 +1,151 @@
+"""Rules about a CRD as a whole."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from driftcheck.apiserver import nodes
+from driftcheck.crd import legacy
+from driftcheck.crd.definition import Crd
+from driftcheck.model import VALUES
+from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, equivalent
+from driftcheck.rules.drift.fields import OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST
+from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.drift.versions import PRESENTATION_CHANGED, Spec, compare_versions, other_key
+from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
+from driftcheck.values import same, show
+
+_HANDLED = {"versions", "group", "scope", "names", "conversion", "preserveUnknownFields"}
+# Tools that install a CRD set these, so they are expected to differ.
+_INSTALLERS = ("kubectl.kubernetes.io/", "meta.helm.sh/")
+
+
+CRD_MISSING = Rule(
+    "crd-missing",
+    "rejected",
+    "The candidate lacks a CRD, so no object of that kind can be created.",
+    "Switch it on with `--set`, add it with `driftcheck sync`, or ignore it if another chart ships it.",
+    folds_under="missing CRDs",
+)
+CRD_EXTRA = Rule(
+    "crd-extra",
+    "cosmetic",
+    "Only the candidate has this CRD, so it was compared with nothing.",
+    "If it comes from another project, add that project to `release`.",
+)
+
+
+def compare(old: Crd | None, new: Crd | None, terms: Terms) -> list[Claim]:
+    """The claims about one CRD, which either side may lack."""
+    if old is None or new is None:
+        present = old or new
+        assert present is not None
+        if new is None:
+            claim = Claim(
+                CRD_MISSING, f"Every object of this kind is refused: {terms.new} lacks the CRD.", None, present.name
+            )
+        else:
+            claim = Claim(CRD_EXTRA, f"Only {terms.new} has this CRD.", None, None, present.name)
+        return [claim._replace(crd=present.name)]
+    claims = [] if old.has_spec_of(new) else compare_specs(old.spec, new.spec, terms)
+    return [claim._replace(crd=new.name) for claim in (*claims, *_metadata(old, new))]
+
+
+def compare_specs(old: Spec, new: Spec, terms: Terms) -> list[Claim]:
+    if same(old, new):
+        return []
+    claims = [*_around_versions(old, new, terms), *compare_versions(old, new, terms)]
+    return claims or [equivalent("The CRDs differ, but no object is treated differently.")]
+
+
+def conflicts(copies: list[Crd]) -> bool:
+    """Whether it matters to any object which of the copies is installed."""
+    claims = (claim for other in copies[1:] for claim in compare_specs(copies[0].spec, other.spec, Terms()))
+    return any(claim.rule.effect != "cosmetic" for claim in claims)
+
+
+SCOPE_CHANGED = Rule(
+    "scope-changed", "rejected", "One side is namespaced and the other is not, so requests go to the wrong address."
+)
+NAMES_CHANGED = Rule(
+    "names-changed", "rejected", "The kind, plural or group differs, so existing manifests and clients are refused."
+)
+CONVERSION_STRATEGY_CHANGED = Rule(
+    "conversion-strategy-changed",
+    "altered",
+    "One side converts between versions with a webhook, and the other only relabels objects. A webhook's "
+    "address, port and `caBundle` are not compared. With one version on both sides nothing is converted, and "
+    "this is not reported.",
+    always_fails=True,
+)
+
+
+def _around_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
+    def differs(rule: Rule, consequence: str, before: Any, after: Any, *keys: str) -> Iterator[Claim]:
+        if before != after:
+            message = f"{consequence}: {terms.new} has {keys[-1]} {show(after)} where {terms.old} has {show(before)}."
+            yield Claim(rule, message, None, before, after, keys=("spec", *keys))
+
+    yield from differs(
+        SCOPE_CHANGED, "Requests go to the wrong address and are refused", old.get("scope"), new.get("scope"), "scope"
+    )
+    yield from differs(NAMES_CHANGED, "Every request is refused", old.get("group"), new.get("group"), "group")
+    for key in sorted(old["names"].keys() | new["names"].keys()):
+        pair = old["names"].get(key), new["names"].get(key)
+        if key in ("kind", "plural"):
+            yield from differs(NAMES_CHANGED, "Every object is refused", *pair, "names", key)
+        elif old["names"].get("kind") == new["names"].get("kind"):
+            yield from differs(PRESENTATION_CHANGED, "Clients know this CRD by other names", *pair, "names", key)
+    strategies = old["conversion"]["strategy"], new["conversion"]["strategy"]
+    if nodes.has_one_version(old, new):
+        rule, consequence = SCHEMA_EQUIVALENT, "With one version, no object is converted"
+    else:
+        rule, consequence = CONVERSION_STRATEGY_CHANGED, "Objects are converted between versions differently"
+    yield from differs(rule, consequence, *strategies, "conversion", "strategy")
+    if strategies[0] == strategies[1]:
+        before, after = (spec["conversion"]["conversionReviewVersions"] for spec in (old, new))
+        yield from differs(
+            PRESENTATION_CHANGED,
+            "The webhook may be called in another format",
+            before,
+            after,
+            "conversion",
+            "webhook",
+            "conversionReviewVersions",
+        )
+    if old.get("preserveUnknownFields") != new.get("preserveUnknownFields"):
+        yield from _pruning(old, new, terms)
+    for key in sorted((old.keys() | new.keys()) - _HANDLED):
+        if not same(old.get(key), new.get(key)):
+            is_leftover = key == "version" or key in legacy.SHARED_KEYS
+            yield other_key(key, old.get(key), new.get(key), ("spec", key), is_known=is_leftover)
+
+
+def _pruning(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
+    values = bool(old.get("preserveUnknownFields")), bool(new.get("preserveUnknownFields"))
+    if values[1]:
+        yield Claim(OTHER_FIELDS_KEPT, f"Nothing is pruned: {terms.new} has preserveUnknownFields.", None, *values)
+    elif any(_prunes(new["versions"][name]["schema"]) for name in nodes.served_versions(new)):
+        message = (
+            f"Every undeclared field is dropped: only {terms.old} has preserveUnknownFields, the default of v1beta1."
+        )
+        yield Claim(PRESERVE_UNKNOWN_FIELDS_LOST, message, None, *values, probe=(VALUES,))
+
+
+def _prunes(node: Any) -> bool:
+    if not isinstance(node, dict):
+        return False
+    children = [*node.get("properties", {}).values(), node.get("items"), node.get("additionalProperties")]
+    return (node.get("type") == "object" and nodes.others(node) is None) or any(map(_prunes, children))
+
+
+METADATA_CHANGED = Rule("metadata-changed", "cosmetic", "The CRD's own labels or annotations differ.", NOTHING_TO_DO)
+
+
+def _metadata(old: Crd, new: Crd) -> Iterator[Claim]:
+    for key in ("labels", "annotations"):
+        before, after = (
+            {name: value for name, value in crd.written_metadata(key).items() if not name.startswith(_INSTALLERS)}
+            for crd in (old, new)
+        )
+        if not same(before, after):
+            yield Claim(METADATA_CHANGED, f"The CRD's {key} differ.", None, before, after, keys=("metadata", key))

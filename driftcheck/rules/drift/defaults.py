@@ -1,0 +1,162 @@
+"""Rules about what stands in for a missing or null value."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from driftcheck.apiserver import nodes, samples
+from driftcheck.apiserver.coerce import apply_defaults
+from driftcheck.apiserver.validate import accepts
+from driftcheck.model import Schema, Steps
+from driftcheck.rules.drift import junctors
+from driftcheck.rules.drift.free_form import where_they_differ
+from driftcheck.rules.drift.site import Site
+from driftcheck.rules.rule import Claim, Rule
+from driftcheck.values import same, show
+
+_COUNTING = ("minProperties", "maxProperties", *nodes.JUNCTORS)
+
+
+DEFAULT_CHANGED = Rule(
+    "default-changed", "altered", "An object that omits the field is stored with another value, or with none."
+)
+NULL_HANDLED_DIFFERENTLY = Rule(
+    "null-handled-differently",
+    "hazard",
+    "Only an explicit null in a list, a map, an enum or a free-form object is treated differently.",
+)
+
+
+def default_value(site: Site) -> Iterator[Claim]:
+    old, new = (apply_defaults(node["default"], node) if "default" in node else None for node in (site.old, site.new))
+    # Where a side demands the field, the rule about required fields has the consequence.
+    if (
+        same(old, new)
+        or same(site.old.get("default"), site.new.get("default"))
+        or site.old_demanded
+        or site.new_demanded
+    ):
+        return
+    contrast = f"{site.terms.new} has {_describe(new)} where {site.terms.old} has {_describe(old)}"
+    if site.holder != "field":
+        if "nullable" not in site.old and "nullable" not in site.new:
+            yield site.claim(NULL_HANDLED_DIFFERENTLY, f"Only an explicit null is affected: {contrast}.", "default")
+    elif new is not None and not accepts(new, site.new):
+        yield unusable_default(site.steps, site.old.get("default"), site.new["default"], site)
+    elif not site.is_key:
+        message = f"An object that omits this field is stored differently: {contrast}.{where_they_differ(old, new)}"
+        yield site.claim(DEFAULT_CHANGED, message, "default")
+
+
+DEFAULT_BREAKS_CONSTRAINT = Rule(
+    "default-breaks-constraint",
+    "rejected",
+    "A default breaks its own schema, or was added or lost in an object whose size or junctors then refuse it.",
+)
+
+
+def unusable_default(steps: Steps, old: Any, new: Any, site: Site) -> Claim:
+    """Below additionalProperties the server installs such a default, and then refuses the objects that get it."""
+    message = (
+        f"An object that omits this field is refused: {site.terms.new} gives it {show(new)}, which breaks its schema."
+    )
+    return Claim(DEFAULT_BREAKS_CONSTRAINT, message, steps, old, new, probe=steps[:-1])
+
+
+LIST_KEY_DEFAULT_CHANGED = Rule(
+    "list-key-default-changed", "rejected", "A list key has another default, so other items count as repeats."
+)
+
+
+def key_defaults(site: Site) -> Iterator[Claim]:
+    """A list key's default decides which items count as the same."""
+    for name in site.list_keys:
+        old, new = (nodes.fields(node).get(name, {}).get("default") for node in (site.old, site.new))
+        if old is not None and new is not None and not same(old, new):
+            message = (
+                f"An item that omits this list key is refused beside one with {show(new)}: {site.terms.new} has "
+                f"{_describe(new)} where {site.terms.old} has {_describe(old)}."
+            )
+            pairs = tuple(
+                [item, item | {name: new}] for item in samples.best(site.old, site.new) if isinstance(item, dict)
+            )
+            yield Claim(
+                LIST_KEY_DEFAULT_CHANGED,
+                message,
+                (*site.steps, name),
+                old,
+                new,
+                probe=site.steps[:-1],
+                examples=pairs,
+            )
+
+
+def counted_defaults(site: Site) -> Iterator[Claim]:
+    """Defaults are filled in before validation, so they count towards an object's size and its junctors."""
+    checks = {key: site.new[key] for key in _COUNTING if key in site.new}
+    if not checks or "enum" in site.old:
+        return
+    old, new = nodes.defaults(site.old), nodes.defaults(site.new)
+    for value in junctors.objects_to_try(site.old, checks, old | new) if not same(old, new) else ():
+        before, after = (accepts(apply_defaults(value, node), checks) for node in (site.old, site.new))
+        if before and not after and samples.fits(value, site.old):
+            message = (
+                f"An object such as {show(value)} is refused: with the defaults of {site.terms.new}, it breaks "
+                f"{' or '.join(checks)}."
+            )
+            yield Claim(DEFAULT_BREAKS_CONSTRAINT, message, site.steps, old, new, examples=(value,))
+            return
+
+
+NULL_DROPPED = Rule("null-dropped", "pruned", "A field is no longer `nullable`, so an explicit null is removed.")
+NULL_REFUSED = Rule(
+    "null-refused",
+    "rejected",
+    "A list item or a required field is no longer `nullable`, so an explicit null is refused.",
+)
+NULL_DEFAULTED = Rule(
+    "null-defaulted",
+    "altered",
+    "`nullable` differs on a field with a default, which replaces a null on one side only.",
+)
+NULL_ACCEPTED = Rule(
+    "null-accepted", "loosened", "The candidate accepts or keeps an explicit null that the reference does not."
+)
+
+
+def nullable(site: Site) -> Iterator[Claim]:
+    if ("nullable" in site.old) == ("nullable" in site.new) or nodes.is_stand_in(site.new):
+        return
+    old, new = _fate(site.old, site.holder, site.old_demanded), _fate(site.new, site.holder, site.new_demanded)
+    if old == new:
+        return
+    if nodes.is_stand_in(site.old):
+        if "type" not in site.new and nodes.INT_OR_STRING not in site.new:
+            message = (
+                f"Only an explicit null is affected: it is {new} with {site.terms.new} and kept with {site.terms.old}."
+            )
+            yield site.claim(NULL_HANDLED_DIFFERENTLY, message, "nullable")
+        return
+    has = "has" if "nullable" in site.new else "lost"
+    message = f"A null here is {new} instead of {old}: {site.terms.new} {has} nullable."
+    if new == "refused":
+        rule = NULL_REFUSED if old == "kept" else NULL_HANDLED_DIFFERENTLY
+    elif old != "refused" and "defaulted" in (old, new):
+        rule = NULL_DEFAULTED
+    else:
+        rule = NULL_DROPPED if old == "kept" else NULL_ACCEPTED
+    yield site.claim(rule, message, "nullable", examples=(None,))
+
+
+def _fate(node: Schema, holder: str, is_demanded: bool) -> str:
+    if "nullable" not in node:
+        if "default" in node:
+            return "defaulted"
+        if holder != "item":
+            return "refused" if is_demanded else "dropped"
+        if "type" in node or nodes.INT_OR_STRING in node:
+            return "refused"
+    return "refused" if "enum" in node else "kept"
+
+
+def _describe(default: Any) -> str:
+    return "no default" if default is None else f"the default {show(default)}"

@@ -1,0 +1,163 @@
+"""Rules about which fields an object keeps and demands."""
+
+import itertools
+from collections.abc import Iterator
+
+from driftcheck.apiserver import nodes, samples
+from driftcheck.model import ITEMS, VALUES, Schema, Steps
+from driftcheck.rules.drift.defaults import DEFAULT_CHANGED, unusable_default
+from driftcheck.rules.drift.site import Site
+from driftcheck.rules.rule import Claim, Rule
+from driftcheck.values import show
+
+
+def is_object(site: Site) -> bool:
+    return "object" in nodes.kinds(site.old) & nodes.kinds(site.new)
+
+
+PRESERVE_UNKNOWN_FIELDS_LOST = Rule(
+    "preserve-unknown-fields-lost",
+    "pruned",
+    "The candidate prunes an object that the reference leaves free-form. The server drops its fields and reports "
+    "success. Often the copy was made from files that the project patches before a release.",
+)
+MAP_LOST = Rule(
+    "map-lost", "pruned", "The candidate lacks `additionalProperties`, so the entries of a map are dropped."
+)
+FIELDS_FORBIDDEN = Rule(
+    "fields-forbidden",
+    "rejected",
+    "The candidate has `additionalProperties: false`, which refuses fields instead of dropping them.",
+)
+OTHER_FIELDS_KEPT = Rule(
+    "other-fields-kept", "loosened", "The candidate keeps undeclared fields, so a misspelt field goes unnoticed."
+)
+
+
+def other_fields(site: Site) -> Iterator[Claim]:
+    """What happens to the fields that no property declares."""
+    old, new, terms = nodes.others(site.old), nodes.others(site.new), site.terms
+    if not is_object(site):
+        return
+    keyword = "additionalProperties" if "additionalProperties" in site.old else nodes.PRESERVE
+    if new is nodes.FORBIDDEN and old is not nodes.FORBIDDEN:
+        message = f"Any field here is refused: {terms.new} has additionalProperties: false."
+        yield site.claim(FIELDS_FORBIDDEN, message, "additionalProperties", examples=({"example": "a"},))
+    elif old is nodes.FORBIDDEN and new is not nodes.FORBIDDEN:
+        yield site.claim(OTHER_FIELDS_KEPT, f"Fields here are accepted, which {terms.old} forbids.", keyword)
+    elif old is not None and new is None:
+        is_metadata = (
+            site.steps[-1:] == ("metadata",) and old is nodes.ANYTHING and "labels" not in nodes.fields(site.new)
+        )
+        which = "Every undeclared field here" if nodes.fields(site.new) else "Every field here"
+        which += ", such as labels and annotations," if is_metadata else ""
+        if nodes.is_stand_in(site.old):
+            cause = f"{terms.new} gives a schema to what {terms.old} leaves free-form"
+        else:
+            cause = f"{terms.new} lost {keyword}"
+        rule = PRESERVE_UNKNOWN_FIELDS_LOST if keyword == nodes.PRESERVE else MAP_LOST
+        claim = site.claim(rule, f"{which} is dropped: {cause}.", keyword, probe=(*site.steps, VALUES))
+        yield claim._replace(probe=(*site.steps, "labels"), examples=({"app": "example"},)) if is_metadata else claim
+    elif old is None and new is not None and not nodes.is_stand_in(site.new):
+        keyword = "additionalProperties" if "additionalProperties" in site.new else nodes.PRESERVE
+        yield site.claim(OTHER_FIELDS_KEPT, f"Undeclared fields here are kept: {terms.new} has {keyword}.", keyword)
+
+
+def array_preserving(site: Site) -> Iterator[Claim]:
+    """Preserving on an array is the cause, and its items are where it shows."""
+    if nodes.PRESERVE not in site.old or nodes.PRESERVE in site.new or site.old.get("type") != "array":
+        return
+    old, new, steps = site.old, site.new, site.steps
+    while old.get("type") == new.get("type") == "array" and "items" in old and "items" in new:
+        old, new, steps = old["items"], new["items"], (*steps, ITEMS)
+    if "object" in nodes.kinds(old) & nodes.kinds(new) and nodes.others(old) is None and nodes.others(new) is None:
+        message = f"Every undeclared field of the items is dropped: {site.terms.new} lost {nodes.PRESERVE}."
+        yield site.claim(PRESERVE_UNKNOWN_FIELDS_LOST, message, nodes.PRESERVE, probe=(*steps, VALUES))
+
+
+REQUIRED_ADDED = Rule(
+    "required-added",
+    "rejected",
+    "The candidate requires a field that is optional in the reference and has no default.",
+)
+REQUIRED_DEFAULT_LOST = Rule(
+    "required-default-lost",
+    "rejected",
+    "A required field lost its default, so objects that relied on it are refused.",
+)
+REQUIRED_REMOVED = Rule("required-removed", "loosened", "A field that the reference requires can be left out.")
+
+
+def required_fields(site: Site) -> Iterator[Claim]:
+    if not is_object(site):
+        return
+    old, new, terms = _demanded(site.old), _demanded(site.new), site.terms
+    added, removed = sorted(new - old), sorted(old - new)
+    without = bare_objects(site.old) if added else ()
+    for name in [name for name in added if name in site.old.get("required", ())]:
+        added.remove(name)
+        message = f"An object that omits this field is refused: it is required, and {terms.new} lost its default."
+        default = nodes.fields(site.old)[name]["default"]
+        yield Claim(REQUIRED_DEFAULT_LOST, message, (*site.steps, name), default, probe=site.steps, examples=without)
+    if added:
+        message = f"An object without {_names(added)} here is refused: {terms.new} requires what {terms.old} does not."
+        yield site.claim(REQUIRED_ADDED, message, "required", examples=without)
+    if removed and not nodes.is_stand_in(site.new):
+        message = f"An object without {_names(removed)} here is accepted: {terms.old} requires it."
+        yield site.claim(REQUIRED_REMOVED, message, "required")
+
+
+FIELD_MISSING = Rule(
+    "field-missing",
+    "pruned",
+    "The candidate lacks a field, so the server drops it and all below it. Usually the copy is from an older release.",
+)
+REQUIRED_FIELD_MISSING = Rule(
+    "required-field-missing",
+    "rejected",
+    "The candidate requires a field that it does not declare. The field is pruned, then missed.",
+)
+
+
+def missing_field(site: Site, name: str, field: Schema) -> Claim:
+    steps: Steps = (*site.steps, name)
+    if name in site.new.get("required", ()):
+        message = f"Every object is refused: {site.terms.new} requires this field but lacks it, so it is dropped first."
+        return Claim(REQUIRED_FIELD_MISSING, message, steps, _summary(field))
+    return Claim(FIELD_MISSING, f"The field is dropped: {site.terms.new} lacks it.", steps, _summary(field))
+
+
+FIELD_EXTRA = Rule(
+    "field-extra",
+    "loosened",
+    "The candidate keeps a field that the reference lacks, so the operator probably ignores it.",
+)
+
+
+def extra_field(site: Site, name: str, field: Schema) -> Iterator[Claim]:
+    steps: Steps = (*site.steps, name)
+    if "default" in field and not samples.fits(field["default"], field):
+        yield unusable_default(steps, None, field["default"], site)
+    elif "default" in field:
+        message = f"Objects gain this field, set to {show(field['default'])}: only {site.terms.new} has it."
+        yield Claim(DEFAULT_CHANGED, message, steps, None, field["default"])
+    elif name in site.old.get("required", ()) or name not in site.new.get("required", ()):
+        yield Claim(FIELD_EXTRA, f"The field is kept, though {site.terms.old} lacks it.", steps, None, _summary(field))
+
+
+def bare_objects(node: Schema) -> tuple[object, ...]:
+    """Objects with only the fields that they must have."""
+    with samples.bounded_effort():
+        return tuple(itertools.islice(samples.samples(node | {"type": "object"}), 6))
+
+
+def _demanded(node: Schema) -> set[str]:
+    return nodes.demanded(node) | ({"apiVersion", "kind"} if nodes.EMBEDDED in node else set())
+
+
+def _names(names: list[str]) -> str:
+    return " or ".join(show(name) for name in names)
+
+
+def _summary(field: Schema) -> Schema:
+    return {key: field[key] for key in ("type", nodes.INT_OR_STRING, nodes.PRESERVE) if key in field}

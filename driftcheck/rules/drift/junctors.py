@@ -1,0 +1,95 @@
+"""Whether allOf, anyOf, oneOf or not can refuse anything that a node accepts."""
+
+import itertools
+from collections.abc import Callable, Container, Iterator
+from typing import Any
+
+from driftcheck.apiserver import nodes, samples
+from driftcheck.apiserver.validate import accepts
+from driftcheck.model import Schema
+
+Narrowings = Callable[[Schema, Schema], Iterator[Any]]
+"""`narrowing.narrowings`, which calls back here for the junctors inside a branch."""
+
+_MOST_PRESENCE_FIELDS = 10
+
+
+def follows(wide: Schema, check: Schema, narrowings: Narrowings) -> bool:
+    """A proof that `check`, which is one junctor, accepts all that `wide` does. False says only that there is none."""
+    if _presence_allows(wide, check):
+        return True
+
+    def implies(node: Schema, branch: Schema) -> bool:
+        inner = [
+            (node.get("properties", {}).get(name, {}), child) for name, child in branch.get("properties", {}).items()
+        ]
+        inner += [(node.get("items", {}), branch["items"])] if "items" in branch else []
+        return (
+            set(branch.get("required", ())) <= set(node.get("required", ()))
+            and next(narrowings(node, branch), None) is None
+            and all(implies(*pair) for pair in inner)
+        )
+
+    base = _plain(wide)
+    ((keyword, wanted),) = check.items()
+    if keyword == "not":
+        is_excluded = "enum" in wanted and not any(samples.fits(value, wide) for value in wanted["enum"])
+        return is_excluded or ("not" in wide and implies(base | wanted, wide["not"]))
+    if keyword == "allOf":
+        known = [wide, *(base | branch for branch in wide.get("allOf", ()))]
+        return all(any(implies(node, branch) for node in known) for branch in wanted)
+    if keyword == "oneOf" and len(wanted) > 1:
+        return False
+    cases = [base | branch for branch in wide.get("anyOf") or wide.get("oneOf") or [{}]]
+    return all(any(implies(case, branch) for branch in wanted) for case in cases)
+
+
+def probes(wide: Schema, check: Schema, narrowings: Narrowings) -> Iterator[Any]:
+    """Values on both sides of each line that the junctor draws."""
+    branches = samples.branches(check)
+    yield from samples.samples(wide, check)
+    for branch in branches:
+        for found in narrowings(_plain(wide), _plain(branch)):
+            yield from found.examples
+    for name in dict.fromkeys(samples.mentioned_fields(check)):
+        field = nodes.child(wide, name)
+        constraints = [branch["properties"][name] for branch in branches if name in branch.get("properties", ())]
+        values = itertools.islice(probes(field, {"anyOf": constraints}, narrowings), 400) if field else ()
+        for value in _ends(list(values), 8):
+            yield from itertools.islice(samples.skeletons(wide, check, {name: value}), 16)
+
+
+def objects_to_try(wide: Schema, checks: Schema, defaulted: Container[str]) -> Iterator[Any]:
+    """The smallest objects, those that a junctor tells apart, and the largest."""
+    yield from itertools.islice(samples.skeletons(wide | {"minProperties": 0}, checks, {}), 64)
+    for name in wide.get("properties", ()):
+        yield from itertools.islice(samples.variants(wide, name), 1)
+    if "maxProperties" in checks:
+        written = {name: field for name, field in wide.get("properties", {}).items() if name not in defaulted}
+        room = checks["maxProperties"] - len(nodes.defaults(wide))
+        yield from samples.objects_of_size(wide | {"properties": written}, room)
+
+
+def _ends(values: list[Any], count: int) -> list[Any]:
+    """The simplest values come first and those at a bound last."""
+    return values[:count] + values[count:][-count:]
+
+
+def _presence_allows(wide: Schema, check: Schema) -> bool:
+    """Most junctors only say which fields go together, and then every combination can be tried."""
+    own = {key: wide[key] for key in nodes.JUNCTORS if key in wide and _is_about_presence({key: wide[key]})}
+    names = sorted({*samples.mentioned_fields(own), *samples.mentioned_fields(check)})
+    if wide.get("type") != "object" or not _is_about_presence(check) or len(names) > _MOST_PRESENCE_FIELDS:
+        return False
+    kept = [name for name in names if nodes.child(wide, name) is not None]
+    subsets = (subset for size in range(len(kept) + 1) for subset in itertools.combinations(kept, size))
+    objects = (dict.fromkeys((*subset, *nodes.always_present(wide)), True) for subset in subsets)
+    return all(accepts(value, check) for value in objects if accepts(value, own))
+
+
+def _is_about_presence(node: Schema) -> bool:
+    return node.keys() <= {"required", *nodes.JUNCTORS} and all(map(_is_about_presence, samples.branches(node)))
+
+
+def _plain(node: Schema) -> Schema:
+    return {keyword: value for keyword, value in node.items() if keyword not in nodes.JUNCTORS}

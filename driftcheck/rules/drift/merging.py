@@ -1,0 +1,106 @@
+"""Rules about lists and maps: which items may repeat, and how server-side apply merges them."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from driftcheck.apiserver import nodes, samples
+from driftcheck.model import Schema
+from driftcheck.rules.drift.site import Site
+from driftcheck.rules.rule import Claim, Rule
+from driftcheck.values import show
+
+LIST_TYPE_NARROWED = Rule(
+    "list-type-narrowed", "rejected", "A list became a set or a map, which refuses repeated items."
+)
+LIST_KEYS_NARROWED = Rule(
+    "list-keys-narrowed", "rejected", "A list map lost a key, so items that differ only in it count as repeats."
+)
+LIST_KEYS_CHANGED = Rule(
+    "list-keys-changed",
+    "altered",
+    "A list map has other keys. Server-side apply then adds items that it would have merged.",
+    always_fails=True,
+)
+LIST_TYPE_CHANGED = Rule(
+    "list-type-changed",
+    "altered",
+    "Server-side apply merges a list differently, so one writer can overwrite another's items.",
+)
+LIST_DUPLICATES_ACCEPTED = Rule(
+    "list-duplicates-accepted",
+    "loosened",
+    "A list accepts repeated items. It lies in an atomic parent, so merging is unchanged.",
+)
+
+
+def list_type(site: Site) -> Iterator[Claim]:
+    if "array" not in nodes.kinds(site.old) & nodes.kinds(site.new):
+        return
+    old, new = (node.get(nodes.LIST_TYPE, "atomic") for node in (site.old, site.new))
+    old_keys, new_keys = (node.get(nodes.LIST_KEYS, []) for node in (site.old, site.new))
+    if (old, old_keys) == (new, new_keys):
+        return
+    keyword = nodes.LIST_KEYS if old == new else nodes.LIST_TYPE
+    contrast = f"{site.terms.new} has {_describe(site.new)} where {site.terms.old} has {_describe(site.old)}"
+    if _collides(site.old, site.new):
+        what = f"the same {' and '.join(new_keys)}" if new_keys else "the same value"
+        message = f"A list in which two items have {what} is refused: {contrast}."
+        rule = LIST_KEYS_NARROWED if old == new else LIST_TYPE_NARROWED
+        yield site.claim(rule, message, keyword, examples=tuple(_colliding_lists(site.old, new_keys)))
+    elif site.in_atomic:
+        if _collides(site.new, site.old):
+            yield site.claim(LIST_DUPLICATES_ACCEPTED, f"Repeated items are accepted: {contrast}.", keyword)
+    elif old == new:
+        yield site.claim(LIST_KEYS_CHANGED, f"Server-side apply matches items by other keys: {contrast}.", keyword)
+    else:
+        how = "replaces this list whole" if new == "atomic" else "merges this list differently"
+        yield site.claim(LIST_TYPE_CHANGED, f"Server-side apply {how}: {contrast}.", keyword)
+
+
+MAP_TYPE_CHANGED = Rule(
+    "map-type-changed",
+    "altered",
+    "`x-kubernetes-map-type` differs, so server-side apply merges or replaces an object differently.",
+)
+
+
+def map_type(site: Site) -> Iterator[Claim]:
+    is_atomic = site.new.get(nodes.MAP_TYPE) == "atomic"
+    if is_atomic == (site.old.get(nodes.MAP_TYPE) == "atomic") or site.in_atomic:
+        return
+    if "object" in nodes.kinds(site.old) & nodes.kinds(site.new):
+        how = "replaces this object whole" if is_atomic else "merges this object field by field"
+        message = (
+            f"Server-side apply {how}: {site.terms.new} {'has' if is_atomic else 'lost'} {nodes.MAP_TYPE}: atomic."
+        )
+        yield site.claim(MAP_TYPE_CHANGED, message, nodes.MAP_TYPE)
+
+
+def _collides(wide: Schema, narrow: Schema) -> bool:
+    """Two items that are distinct to the first count as one to the second."""
+    old, new = (node.get(nodes.LIST_TYPE) for node in (wide, narrow))
+    if new is None or wide.get("maxItems", 2) < 2:
+        return False
+    if old is None or new == "set":
+        return old is None
+    item = nodes.items(wide)
+    if old == "set" and nodes.others(item) is not None:
+        return True
+    return not set(wide.get(nodes.LIST_KEYS) or nodes.fields(item)) <= set(narrow.get(nodes.LIST_KEYS, ()))
+
+
+def _colliding_lists(node: Schema, keys: list[str]) -> Iterator[list[Any]]:
+    item, size = nodes.items(node), node.get("minItems", 0)
+    if nodes.LIST_TYPE not in node:
+        pairs = [[value, value] for value in samples.best(item | {"required": [*item.get("required", ()), *keys]})]
+    else:
+        distinguishing = [name for name in node.get(nodes.LIST_KEYS) or nodes.fields(item) if name not in keys]
+        pairs = [list(itertools.islice(samples.variants(item, name), 2)) for name in distinguishing[:3]]
+    return (samples.lists_of_size(node, size, pair) for pair in pairs)
+
+
+def _describe(node: Schema) -> str:
+    if nodes.LIST_KEYS in node:
+        return f"a list map keyed by {show(node[nodes.LIST_KEYS])}"
+    return f"a list of type {node[nodes.LIST_TYPE]}" if nodes.LIST_TYPE in node else "an atomic list"

@@ -1,0 +1,191 @@
+"""The ways in which one node refuses a value that another accepts.
+
+Each question is asked in one direction. The differ asks twice: reference to candidate for what is rejected, and
+candidate to reference for what is loosened.
+"""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from driftcheck.apiserver import formats, nodes, samples
+from driftcheck.apiserver.automata import UndecidedError, any_of, find_string
+from driftcheck.apiserver.coerce import apply_defaults
+from driftcheck.apiserver.validate import INT64, accepts, for_integers, is_multiple
+from driftcheck.model import Schema
+from driftcheck.rules.drift import junctors
+from driftcheck.values import identity, kind_of, same
+
+_MOST_LISTED = 256
+_SIZES = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+
+# Each keyword that can refuse a value, with its subject and the keyword that modifies it.
+KEYWORDS: dict[str, tuple[str, tuple[str, ...]]] = {
+    "type": ("type", (nodes.INT_OR_STRING,)),
+    "enum": ("enum", ()),
+    "minimum": ("bound", ("exclusiveMinimum",)),
+    "maximum": ("bound", ("exclusiveMaximum",)),
+    **dict.fromkeys((*_SIZES, "multipleOf"), ("bound", ())),
+    "pattern": ("pattern", ()),
+    "format": ("format", ()),
+    **dict.fromkeys(nodes.JUNCTORS, ("junctor", ())),
+}
+
+
+class Narrowing(NamedTuple):
+    keyword: str
+    examples: tuple[Any, ...] = ()
+    """Values that the first node accepts and the second refuses."""
+    decided: bool = True
+
+
+def narrowings(wide: Schema, narrow: Schema) -> Iterator[Narrowing]:
+    listed = _all_values(wide)
+    shared = nodes.kinds(wide) & nodes.kinds(narrow)
+    for keyword in KEYWORDS:
+        if keyword not in narrow and keyword != "type":
+            continue
+        check = part(narrow, keyword)
+        if not check or same(check, part(wide, keyword)) or (keyword != "type" and not shared):
+            continue
+        if listed is not None:
+            values = [value for value in listed if keyword == "type" or kind_of(value) in shared]
+            if refused := _failing(values, check):
+                yield Narrowing(keyword, refused)
+        elif (guesses := _guesses(keyword, wide, narrow, shared)) is not None:
+            others = () if keyword in _SIZES else samples.samples(wide)
+            examples = _refused(guesses.examples, wide, check) or _refused(others, wide, check)
+            yield Narrowing(keyword, examples, guesses.decided or bool(examples))
+
+
+def part(node: Schema, keyword: str) -> Schema:
+    """The keyword alone, as a schema."""
+    if keyword == "format" and not formats.enforced(node):
+        return {}
+    return {name: node[name] for name in (keyword, *KEYWORDS[keyword][1]) if name in node}
+
+
+def _failing(values: list[Any], check: Schema) -> tuple[Any, ...]:
+    if "enum" not in check:
+        return tuple(value for value in values if not accepts(value, check))
+    allowed = set(map(identity, check["enum"]))  # Searching a long enum for each value would be quadratic.
+    return tuple(value for value in values if identity(value) not in allowed)
+
+
+def _refused(values: Iterable[Any], wide: Schema, check: Schema) -> tuple[Any, ...]:
+    found = (value for value in values if not accepts(apply_defaults(value, wide), check) and samples.fits(value, wide))
+    return tuple(itertools.islice(found, 2))
+
+
+def _all_values(node: Schema) -> list[Any] | None:
+    """Every value that the node accepts, where they are few."""
+    values: Iterable[Any]
+    if "enum" in node:
+        values = node["enum"]
+    elif node.get("type") == "boolean":
+        values = (True, False)
+    elif (
+        node.get("type") == "integer" and node.get("maximum", math.inf) - node.get("minimum", -math.inf) < _MOST_LISTED
+    ):
+        values = range(math.floor(node["minimum"]), math.ceil(node["maximum"]) + 1)
+    else:
+        return None
+    rest = {keyword: value for keyword, value in node.items() if keyword != "enum"}
+    return [value for value in values if value is not None and accepts(value, rest)]
+
+
+def _guesses(keyword: str, wide: Schema, narrow: Schema, shared: frozenset[str]) -> Narrowing | None:
+    """None where the keyword provably refuses nothing more. Otherwise its examples are values worth trying."""
+    if keyword == "type":
+        lost = nodes.kinds(wide) - nodes.kinds(narrow)
+        typed = (
+            {key: value for key, value in wide.items() if key != nodes.INT_OR_STRING} | {"type": kind}
+            for kind in sorted(lost, reverse=True)
+        )
+        return Narrowing(keyword, (0.5, *(value for node in typed for value in samples.best(node)))) if lost else None
+    if keyword == "enum":
+        listed = [value for value in narrow["enum"] if isinstance(value, str)]
+        return _string(keyword, wide, [any_of(listed)]) if shared == {"string"} and listed else Narrowing(keyword)
+    if keyword in nodes.JUNCTORS:
+        check = part(narrow, keyword)
+        if junctors.follows(wide, check, narrowings):
+            return None
+        return Narrowing(keyword, tuple(junctors.probes(wide, check, narrowings)), decided=False)
+    if keyword in ("minimum", "maximum", "multipleOf"):
+        whole = _number(keyword, for_integers(wide), for_integers(narrow), True) if "integer" in shared else None
+        return whole or (_number(keyword, wide, narrow, False) if "number" in shared else None)
+    if keyword in ("pattern", "format"):
+        if "string" not in shared:
+            return None
+        return _string(keyword, wide, [narrow["pattern"]]) if keyword == "pattern" else _format(wide, narrow)
+    kind = {"Length": "string", "Items": "array", "Properties": "object"}[keyword[3:]]
+    return _size(keyword, wide, narrow[keyword]) if kind in shared else None
+
+
+def _string(
+    keyword: str, wide: Schema, avoiding: list[str], least: int = 0, most: float = math.inf
+) -> Narrowing | None:
+    matching = [wide["pattern"]] if "pattern" in wide else []
+    least, most = max(least, wide.get("minLength", 0)), min(most, wide.get("maxLength", math.inf))
+    if not matching and not avoiding:
+        return Narrowing(keyword, tuple(samples.strings_of_size({}, least, most)))
+    try:
+        text = find_string(matching, avoiding, least, most)
+    except UndecidedError:
+        return Narrowing(keyword, decided=keyword != "pattern" or not matching)
+    if text is None:
+        return None
+    if not text:
+        # An example with something in it reads better.
+        with contextlib.suppress(UndecidedError):
+            text = find_string(matching, avoiding, 1, most) or text
+    return Narrowing(keyword, (text,), decided=keyword != "pattern" or not formats.enforced(wide))
+
+
+def _format(wide: Schema, narrow: Schema) -> Narrowing | None:
+    before, after = formats.enforced(wide), formats.enforced(narrow)
+    return None if before and after in (before, formats.FORMATS[before].within) else Narrowing("format", ("-",))
+
+
+def _size(keyword: str, wide: Schema, bound: int) -> Narrowing | None:
+    unit = keyword[3:]
+    least, most = wide.get(f"min{unit}", 0), wide.get(f"max{unit}", math.inf)
+    if unit == "Length" and (name := formats.enforced(wide)):
+        shortest, longest = formats.LENGTHS.get(name, (1, math.inf))
+        least, most = max(least, shortest), min(most, longest)
+    if unit == "Properties":
+        least = max(least, len(nodes.always_present(wide)))
+        most = most if nodes.others(wide) is not None else min(most, len(nodes.fields(wide)))
+    least, most = (least, min(most, bound - 1)) if keyword.startswith("min") else (max(least, bound + 1), most)
+    if least > most:
+        return None
+    if unit == "Length":
+        return _string(keyword, wide, [], least, most)
+    values = [samples.lists_of_size(wide, least)] if unit == "Items" else samples.objects_of_size(wide, least)
+    return Narrowing(keyword, tuple(values))
+
+
+def _number(keyword: str, wide: Schema, narrow: Schema, integers_only: bool) -> Narrowing | None:
+    factor = Fraction(str(wide["multipleOf"])) if wide.get("multipleOf", 0) > 0 else None
+    step = Fraction(factor.numerator if factor else 1) if integers_only else factor
+    if keyword == "multipleOf":
+        return (
+            None if step and is_multiple(samples.as_number(step), narrow[keyword]) else Narrowing(keyword, (0.25, 0.3))
+        )
+    # Mirror a maximum, so that there is only a minimum to reason about.
+    sign, flag = (1, "exclusiveMinimum") if keyword == "minimum" else (-1, "exclusiveMaximum")
+    new = sign * Fraction(str(narrow[keyword]))
+    old = sign * Fraction(str(wide[keyword])) if keyword in wide else None
+    if step:
+        edge = (math.floor(new / step) if flag in narrow else math.ceil(new / step) - 1) * step
+        if (integers_only and abs(edge) > INT64) or not accepts(samples.as_number(sign * edge), part(wide, keyword)):
+            return None
+        edges = [Fraction(sign), edge] if abs(edge) > 2**53 else [edge]
+    elif old is not None and (old, flag in wide) >= (new, flag in narrow):
+        return None
+    else:
+        edges = [new, new - Fraction(1, 4), *([] if old is None else [old, (old + new) / 2])]
+    return Narrowing(keyword, tuple(samples.as_number(sign * edge) for edge in edges))

@@ -1,0 +1,1 @@
+"""One CRD alone: will it install, and which traps does it hold"""

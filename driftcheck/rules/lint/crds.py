@@ -1,0 +1,89 @@
+"""The tables of checks about one side."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from driftcheck.apiserver.nodes import RULES
+from driftcheck.crd.definition import Crd
+from driftcheck.model import Unchecked
+from driftcheck.rules.lint import definition, hazards, packaging, structure
+from driftcheck.rules.lint.visit import Node, NodeChecks, schema_nodes
+from driftcheck.rules.rule import Claim, Line, Rule, without_known
+from driftcheck.values import kind_of
+from driftcheck.versions import KubeVersion
+
+
+class Checks(NamedTuple):
+    for_crd: tuple[Callable[[Crd, KubeVersion], Iterator[Claim]], ...]
+    for_node: NodeChecks
+
+    def apply(self, crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]]) -> list[Claim]:
+        claims = [claim for check in self.for_crd for claim in check(crd, kube)]
+        for version, node in nodes:
+            for check in self.for_node.needed_at(node):
+                for claim in check(node, kube):
+                    claims.append(claim._replace(version=version))
+        return claims
+
+
+REFUSALS = Checks(
+    (definition.api_version, definition.metadata, definition.names, definition.versions, definition.conversion),
+    NodeChecks(
+        structure.types,
+        structure.unsupported_keywords,
+        structure.root_keywords,
+        structure.junctors,
+        structure.resource_fields,
+        structure.lists,
+        structure.pattern,
+        structure.default,
+        structure.validation_rules,
+    ),
+)
+SPEC_HAZARDS = Checks(
+    (hazards.dropped_keys, hazards.unkept_values, hazards.newer_fields, packaging.ca_bundle),
+    NodeChecks(
+        hazards.ports, hazards.boolean_enum, hazards.cast_bounds, hazards.newer_keywords, hazards.empty_keywords
+    ),
+)
+FILE_HAZARDS = Checks((hazards.duplicate_keys, packaging.apply_size), NodeChecks())
+
+
+def lint(crd: Crd, kube: KubeVersion, *, known: Crd | None = None) -> list[Claim]:
+    """Why the server would refuse the CRD, and its hazards, but for those that the `known` CRD has too."""
+    nodes = list(schema_nodes(crd))
+    # The server stops at a value of the wrong type, and other faults may only be its echo.
+    refusals = list(_mistyped(crd)) or REFUSALS.apply(crd, kube, nodes)
+    in_spec = SPEC_HAZARDS.apply(crd, kube, nodes)
+    in_file = FILE_HAZARDS.apply(crd, kube, [])
+    if known and known.has_spec_of(crd):
+        in_spec = [claim for claim in in_spec if claim.version is None and claim.keys[:1] != ("spec",)]
+    if known and in_spec:
+        in_spec = without_known(in_spec, SPEC_HAZARDS.apply(known, kube, list(schema_nodes(known))))
+    if known and in_file:
+        in_file = without_known(in_file, FILE_HAZARDS.apply(known, kube, []))
+    return [claim._replace(crd=crd.name) for claim in (*refusals, *in_spec, *in_file)]
+
+
+VALUE_MISTYPED = Rule(
+    "value-mistyped",
+    "invalid",
+    "A value has the wrong type, so the server cannot decode the CRD.",
+    "Quote strings that look like numbers or booleans. Give `type` and `items` one value, not a list.",
+    line=Line.INSTALL,
+)
+
+
+def not_linted(crd: Crd, kube: KubeVersion) -> Iterator[Unchecked]:
+    """What bears on whether the CRD installs, and only a real server can tell."""
+    if any(node.schema.get(RULES) for _, node in schema_nodes(crd)):
+        yield Unchecked("cel", crd.name, "Its CEL rules were not compiled. --prove has a real server do that.")
+
+
+def _mistyped(crd: Crd) -> Iterator[Claim]:
+    for keys, wanted, value in crd.decoded.mistyped:
+        version, steps, rest = crd.place_of(keys)
+        name = ".".join(map(str, rest or keys[-1:]))
+        advice = "Quote it." if wanted == "string" and not isinstance(value, dict | list) else "Correct its value."
+        message = f"The CRD is refused: {name} must be of type {wanted}, not {kind_of(value)}. {advice}"
+        yield Claim(VALUE_MISTYPED, message, steps, None, value, version=version, keys=rest)

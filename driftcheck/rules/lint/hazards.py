@@ -1,0 +1,212 @@
+"""Traps in how a CRD is written."""
+
+from collections.abc import Iterator
+
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.validate import INT64
+from driftcheck.crd.definition import Bundle, Crd
+from driftcheck.crd.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
+from driftcheck.errors import nearest
+from driftcheck.rules.lint.visit import Node, on_nodes
+from driftcheck.rules.rule import Claim, Rule
+from driftcheck.values import show
+from driftcheck.versions import KubeVersion
+
+# The first Kubernetes in which each is on by default.
+_KEYWORDS_SINCE = {"default": (1, 16), nodes.LIST_TYPE: (1, 16), nodes.MAP_TYPE: (1, 17), nodes.RULES: (1, 25)}
+_RULE_KEYS_SINCE = {"messageExpression": (1, 27), "reason": (1, 28), "fieldPath": (1, 28), "optionalOldSelf": (1, 30)}
+_VERSION_KEYS_SINCE = {"deprecated": (1, 19), "selectableFields": (1, 31)}
+_FORMATS_SINCE = {"k8s-short-name": (1, 34), "k8s-long-name": (1, 34)}
+_NEWEST_FEATURE = max((_KEYWORDS_SINCE | _RULE_KEYS_SINCE | _FORMATS_SINCE).values())
+_UNKEPT_WHEN_EMPTY = frozenset(
+    {"required", "enum", "properties", "allOf", "anyOf", "oneOf", nodes.LIST_KEYS, nodes.RULES}
+    | {"nullable", "uniqueItems", "exclusiveMinimum", "exclusiveMaximum", nodes.EMBEDDED, nodes.INT_OR_STRING}
+)
+
+
+PORTS_LIST_MAP = Rule(
+    "ports-list-map",
+    "hazard",
+    "Container `ports` are a list map, which refuses one port under two names. A Pod accepts that.",
+    "Drop the list type from `ports`, or tell users to give each port once.",
+)
+
+
+@on_nodes(nodes.LIST_KEYS)
+def ports(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+    keys = node.schema.get(nodes.LIST_KEYS, ())
+    if "containerPort" in keys and "name" not in keys and node.schema.get(nodes.LIST_TYPE) == "map":
+        message = (
+            "One port under two names is refused here, though a Pod accepts it: the list is a map keyed by "
+            f"{show(keys)}. Remove {nodes.LIST_TYPE} and its keys, or tell users to give each port once."
+        )
+        yield Claim(PORTS_LIST_MAP, message, node.steps, None, keys)
+
+
+ENUM_BOOLEAN = Rule(
+    "enum-boolean",
+    "hazard",
+    "A string enum holds a boolean, because YAML reads `on`, `off`, `yes`, `no`, `y` and `n` so.",
+    "Quote the value.",
+)
+
+
+@on_nodes("enum")
+def boolean_enum(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+    if "enum" in node.schema and node.schema.get("type") == "string" and bool in map(type, node.schema["enum"]):
+        message = (
+            "No string can match a boolean in this enum. YAML reads on, off, yes, no, y and n as booleans: quote them."
+        )
+        yield Claim(ENUM_BOOLEAN, message, node.steps, None, node.schema["enum"])
+
+
+BOUND_MISCAST = Rule(
+    "bound-miscast",
+    "hazard",
+    "The server casts a bound to int64 before it checks a whole number. `maximum: 9223372036854775807` overflows "
+    "on amd64, and `multipleOf: 0.5` becomes 0. Both then refuse every whole number.",
+    "Remove the bound, or state it as a CEL rule.",
+)
+
+
+@on_nodes("maximum", "multipleOf")
+def cast_bounds(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+    if node.schema.get("maximum", 0) >= INT64 - 512:  # As a float, which is how the server holds it, that is 2**63.
+        message = (
+            "Every integer here can be refused: the server casts this maximum to int64, where it overflows. Remove it."
+        )
+        yield Claim(BOUND_MISCAST, message, node.steps, None, node.schema["maximum"])
+    elif 0 < node.schema.get("multipleOf", 1) < 1:
+        message = (
+            "Every whole number here is refused: for those, the server casts this multipleOf to 0. Use a CEL rule."
+        )
+        yield Claim(BOUND_MISCAST, message, node.steps, None, node.schema["multipleOf"])
+
+
+@on_nodes(*_KEYWORDS_SINCE, "format")
+def newer_keywords(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+    if kube >= _NEWEST_FEATURE:
+        return
+    used = {key: since for key, since in _KEYWORDS_SINCE.items() if key in node.schema}
+    used |= {f"format {name}": since for name, since in _FORMATS_SINCE.items() if node.schema.get("format") == name}
+    for rule in node.schema.get(nodes.RULES, ()) if kube >= _KEYWORDS_SINCE[nodes.RULES] else ():
+        used |= {f"a CEL rule's {key}": since for key, since in _RULE_KEYS_SINCE.items() if key in rule}
+    yield from (_too_new(name, since, kube)._replace(steps=node.steps) for name, since in used.items() if kube < since)
+
+
+def newer_fields(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+    for version in crd.body.get("spec", {}).get("versions", []):
+        for key, since in _VERSION_KEYS_SINCE.items():
+            if version.get(key) and kube < since:
+                yield _too_new(key, since, kube)._replace(version=version.get("name"), keys=(key,))
+
+
+FEATURE_TOO_NEW = Rule(
+    "feature-too-new",
+    "hazard",
+    "The CRD uses a feature that `--kube-version` does not have by default.",
+    "Raise the chart's `kubeVersion`, or template the feature out.",
+)
+
+
+def _too_new(name: str, since: KubeVersion, kube: KubeVersion) -> Claim:
+    message = (
+        f"Kubernetes {kube[0]}.{kube[1]} ignores or refuses {name}, which needs {since[0]}.{since[1]}. "
+        "Raise the chart's kubeVersion, or leave it out for older clusters."
+    )
+    return Claim(FEATURE_TOO_NEW, message, None, None, name)
+
+
+KEY_DROPPED = Rule(
+    "key-dropped",
+    "hazard",
+    "The server does not know a key and drops it. Strict field validation can refuse the CRD instead.",
+    "Remove the key, or correct its spelling.",
+)
+
+
+def dropped_keys(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+    for keys in crd.decoded.unknown:
+        version, steps, rest = crd.place_of(keys)
+        known = SCHEMA_KEYWORDS if steps is not None else VERSION_KEYS if version else SPEC_KEYS
+        name = str(keys[-1])
+        hint = nearest(name, known, closeness=0.85) if len(rest) == 1 or rest[:-1] == ("spec",) else ""
+        message = (
+            f"The server drops the key {show(name)}, and strict validation may refuse the CRD for it. Remove it.{hint}"
+        )
+        yield Claim(KEY_DROPPED, message, steps, None, name, version=version, keys=rest)
+
+
+KEY_DUPLICATED = Rule(
+    "key-duplicated",
+    "hazard",
+    "A YAML key is written twice. The last wins, which can hide a whole CRD, and Flux refuses the file.",
+    "Remove one, or add the missing `---`.",
+)
+
+
+def duplicate_keys(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+    for keys, _ in crd.document.duplicate_keys:
+        version, steps, rest = crd.place_of(keys)
+        advice = "Is a --- missing between two objects?" if len(keys) == 1 else "Remove one."
+        message = (
+            f"The key {show(keys[-1])} is written twice. Only the last counts, and Flux refuses the file. {advice}"
+        )
+        yield Claim(KEY_DUPLICATED, message, steps, None, keys[-1], version=version, keys=rest)
+
+
+def swallowed_crds(bundle: Bundle) -> Iterator[Claim]:
+    for document in bundle.swallowed:
+        message = f"A CRD is lost: {document.file} has two objects with no --- between them, and only the last counts."
+        yield Claim(KEY_DUPLICATED, message, None, None, "kind")
+
+
+def unkept_values(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+    spec = crd.body.get("spec", {})
+    if spec.get("preserveUnknownFields") is False and not crd.is_legacy:
+        yield _unkept("preserveUnknownFields", False)._replace(keys=("spec", "preserveUnknownFields"))
+    for key in ("shortNames", "categories"):
+        if spec.get("names", {}).get(key) == []:
+            yield _unkept(key, [])._replace(keys=("spec", "names", key))
+    for version in spec.get("versions", []):
+        found = [
+            ((key,), version[key])
+            for key in ("additionalPrinterColumns", "selectableFields", "deprecated")
+            if key in version
+        ]
+        columns = enumerate(version.get("additionalPrinterColumns", []))
+        places = [
+            *found,
+            *(
+                (("additionalPrinterColumns", index, "priority"), column.get("priority", 1))
+                for index, column in columns
+            ),
+        ]
+        yield from (
+            _unkept(str(keys[-1]), value)._replace(version=version.get("name"), keys=keys)
+            for keys, value in places
+            if not value
+        )
+
+
+@on_nodes(*_UNKEPT_WHEN_EMPTY)
+def empty_keywords(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+    for keyword, value in node.schema.items():
+        if not value and keyword in _UNKEPT_WHEN_EMPTY:
+            yield _unkept(keyword, value)._replace(steps=node.steps)
+
+
+VALUE_NOT_KEPT = Rule(
+    "value-not-kept",
+    "hazard",
+    "The server omits `preserveUnknownFields: false`, empty lists and similar values, so Argo CD sees a "
+    "difference that no sync removes.",
+    "Remove the value.",
+)
+
+
+def _unkept(key: str, value: object) -> Claim:
+    message = (
+        f"The server does not keep {key}: {show(value)}, so Argo CD can show the CRD out of sync for good. Remove it."
+    )
+    return Claim(VALUE_NOT_KEPT, message, None, None, {key: value})

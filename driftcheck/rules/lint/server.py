@@ -1,0 +1,15 @@
+"""What only a real API server can say about a CRD."""
+
+from driftcheck.rules.rule import Claim, Line, Rule
+
+SERVER_REFUSED = Rule(
+    "server-refused",
+    "invalid",
+    "Under `--prove`, a real API server refused the CRD, for instance for a CEL rule's cost.",
+    "Follow the server's message. For cost, add `maxItems` and `maxLength`.",
+    line=Line.INSTALL,
+)
+
+
+def refused_by_server(name: str, server_version: str, words: str) -> Claim:
+    return Claim(SERVER_REFUSED, f"The CRD is refused by Kubernetes {server_version}: {words}", crd=name)

@@ -1,0 +1,1 @@
+"""Replacing an installed CRD"""

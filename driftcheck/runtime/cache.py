@@ -1,0 +1,115 @@
+"""A disposable store of bytes. Any fault in it is a miss, never an error and never a wrong answer."""
+
+import contextlib
+import hashlib
+import json
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from driftcheck import limits
+from driftcheck.model import VERSION
+from driftcheck.runtime.log import debug
+
+_CHECKSUM_BYTES = 32
+
+Key = Sequence[Any]
+"""What kind of thing it is, then all that it depends on, as JSON values."""
+
+
+def digest(data: bytes) -> str:
+    return "sha256:" + hashlib.sha256(data).hexdigest()
+
+
+@cache
+def code_version() -> str:
+    """Changes with any edit to driftcheck itself, as installs from git share a version number."""
+    package = os.path.dirname(os.path.dirname(__file__))
+    checksum = hashlib.sha256(VERSION.encode())
+    for directory, names, files in os.walk(package):
+        names[:] = sorted(name for name in names if name != "__pycache__")
+        for name in sorted(files):
+            with open(os.path.join(directory, name), "rb") as source:
+                checksum.update(source.read())
+    return checksum.hexdigest()
+
+
+class Cache:
+    def __init__(self) -> None:
+        chosen = os.environ.get("DRIFTCHECK_CACHE_DIR")
+        if not chosen:
+            import platformdirs
+
+            chosen = platformdirs.user_cache_dir("driftcheck")
+        self.directory = Path(chosen).absolute()
+        self._entries = self.directory / "entries"
+        self._most_bytes = limits.cache_bytes()
+        self._has_grown = False
+
+    def has(self, key: Key) -> bool:
+        return os.path.exists(self._path(key))
+
+    def get(self, key: Key) -> bytes | None:
+        path = self._path(key)
+        try:
+            with path.open("rb") as entry:
+                checksum, data = entry.read(_CHECKSUM_BYTES), entry.read()
+        except OSError:
+            debug(f"cache miss: {key[0]} {path.name[:12]}")
+            return None
+        debug(f"cache hit: {key[0]} {path.name[:12]}")
+        with contextlib.suppress(OSError):
+            os.utime(path)
+        return data if _checksum(path, data) == checksum else None
+
+    def put(self, key: Key, data: bytes) -> None:
+        path = self._path(key)
+        partial = path.with_suffix(f".{os.urandom(6).hex()}")
+        self._has_grown = True
+        with contextlib.suppress(OSError):
+            # It can hold private charts, and renders of secret values.
+            self._entries.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with partial.open("wb") as entry:
+                entry.writelines((_checksum(path, data), data))
+            partial.replace(path)
+
+    def get_json(self, key: Key) -> Any:
+        """For what our own code derived, so its version is part of the key."""
+        data = self.get([*key, code_version()])
+        return None if data is None else json.loads(data)
+
+    def put_json(self, key: Key, value: Any) -> None:
+        self.put([*key, code_version()], json.dumps(value, separators=(",", ":"), check_circular=False).encode())
+
+    def derived(self, key: Key, compute: Callable[[], Any]) -> Any:
+        value = self.get_json(key)
+        if value is None:
+            self.put_json(key, value := compute())
+        return value
+
+    def trim(self) -> None:
+        """Remove what was used longest ago, until the rest fits."""
+        if not self._has_grown:
+            return
+        entries = []
+        with contextlib.suppress(OSError):
+            for entry in os.scandir(self._entries):
+                with contextlib.suppress(OSError):
+                    entries.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
+        total = 0
+        for _, size, path in sorted(entries, reverse=True):
+            total += size
+            if total > self._most_bytes:
+                with contextlib.suppress(OSError):
+                    os.unlink(path)
+
+    def _path(self, key: Key) -> Path:
+        return self._entries / hashlib.sha256(json.dumps(key).encode()).hexdigest()
+
+
+def _checksum(path: Path, data: bytes) -> bytes:
+    checksum = hashlib.sha256(path.name.encode())
+    checksum.update(data)
+    return checksum.digest()

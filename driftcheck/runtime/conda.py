@@ -1,0 +1,97 @@
+"""Pinned builds from conda-forge, for the programs that are not on PATH."""
+
+import contextlib
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from driftcheck import limits
+from driftcheck.errors import CheckError
+from driftcheck.runtime.progress import Progress
+from driftcheck.runtime.workspace import Workspace
+
+PACKAGES = {
+    "helm": ("kubernetes-helm", "4.2.0"),
+    "kustomize": ("kustomize", "5.8.1"),
+    "kubectl": ("kubernetes-client", "1.34.3"),
+    "crane": ("crane", "0.21.6"),
+    "kube-apiserver": ("kubernetes-server", "1.34.3"),
+    "etcd": ("etcd", "3.4.16"),
+}
+
+
+class Installer:
+    def __init__(self, directory: Path, workspace: Workspace, progress: Progress, *, offline: bool) -> None:
+        self._directory, self._workspace, self._progress, self._offline = directory, workspace, progress, offline
+
+    def fetched(self, name: str, version: str | None = None) -> str:
+        """The path of a program, by default at its pinned version."""
+        if name not in PACKAGES:
+            raise CheckError(f"{name} is not on PATH. Install it.")
+        package, version = PACKAGES[name][0], version or PACKAGES[name][1]
+        prefix = self._directory / f"{package}-{version}"
+        if found := _installed(prefix, name):
+            return found
+        if self._offline:
+            raise CheckError(f"{name} is not on PATH or in the cache, and --offline forbids fetching it. Install it.")
+        self._progress.notice(f"{name} is not on PATH; fetching {package} {version} from conda-forge.")
+        staging = self._workspace.scratch() / "prefix"
+        _install(name, f"{package}=={version}", staging, self._workspace.scratch())
+        binary = _binary(staging, name)
+        if binary is None:
+            raise CheckError(f"conda-forge's {package} {version} has no {name} for this platform. Put one on PATH.")
+        (staging / "size").write_text(str(os.path.getsize(binary)))
+        partial = prefix.with_name(f"{prefix.name}.{os.urandom(6).hex()}")
+        try:
+            prefix.parent.mkdir(parents=True, exist_ok=True)
+            # The packages bring programs that are never run here, some of them large.
+            unused = {path.name for path in Path(binary).parent.iterdir() if path.stem != name}
+            shutil.copytree(
+                staging, partial, symlinks=True, ignore=lambda at, _: unused if Path(at) == Path(binary).parent else ()
+            )
+            if not _installed(prefix, name):
+                shutil.rmtree(prefix, ignore_errors=True)
+                partial.rename(prefix)
+        except OSError:
+            pass  # A read-only cache, or another run was first: the staged copy serves this one.
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+        return _installed(prefix, name) or binary
+
+
+def _binary(prefix: Path, name: str) -> str | None:
+    return shutil.which(name, path=os.pathsep.join((str(prefix / "bin"), str(prefix / "Library" / "bin"))))
+
+
+def _installed(prefix: Path, name: str) -> str | None:
+    binary = _binary(prefix, name)
+    with contextlib.suppress(OSError, ValueError):
+        if binary and int((prefix / "size").read_text()) == os.path.getsize(binary):
+            return binary
+    return None
+
+
+def _install(name: str, spec: str, prefix: Path, downloads: Path) -> None:
+    import asyncio
+
+    import rattler
+    from rattler.exceptions import SolverError
+
+    async def install() -> None:
+        gateway = rattler.Gateway(cache_dir=downloads / "index")
+        records = await rattler.solve(
+            ["conda-forge"], [spec], gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+
+    try:
+        asyncio.run(asyncio.wait_for(install(), 5 * limits.seconds()))
+    except SolverError:
+        raise CheckError(
+            f"conda-forge has no build of {spec} for this platform ({sys.platform}). Put {name} on PATH."
+        ) from None
+    except Exception as error:  # rattler's errors share no base class.
+        raise CheckError(
+            f"{name} could not be fetched from conda-forge: {error or 'timed out'}. Put it on PATH."
+        ) from None

@@ -1,0 +1,157 @@
+"""GitHub's REST API."""
+
+import json
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.runtime.access import Access, origin, redact
+from driftcheck.runtime.http import Http, Response, TransientError, file_body, verified
+
+PUBLIC_API = "https://api.github.com"
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+_MOST_PAGES = 100
+_SECONDS_BETWEEN_WRITES = 1
+
+
+class ForbiddenError(CheckError):
+    """The token lacks a permission."""
+
+
+def connect(http: Http, host: str | None = None) -> "GitHub":
+    """The client for a host. Without one it is the workflow's own, or github.com."""
+    own = (os.environ.get("GITHUB_API_URL") or PUBLIC_API).rstrip("/")
+    if host is None or urlsplit(own).netloc in (host, f"api.{host}"):
+        api, token = own, os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
+    else:
+        api = PUBLIC_API if host == "github.com" else f"https://{host}/api/v3"
+        token = os.environ.get("GH_ENTERPRISE_TOKEN") if os.environ.get("GH_HOST") == host != "github.com" else None
+    return http.memo.once(("github", api), lambda: GitHub(http, api, (token or "").strip()))
+
+
+class GitHub:
+    """Calls go one at a time, as GitHub asks. Downloads do not wait for each other."""
+
+    def __init__(self, http: Http, api: str, token: str) -> None:
+        self.http, self.api, self.has_token = http, api, bool(token)
+        self.is_app = token.startswith("ghs_")
+        self.access = Access(api, f"Bearer {token}" if token else None)
+        self._turn = threading.Lock()
+        self._next_write = 0.0
+        self._spent: CheckError | None = None
+
+    def get(self, path: str, *, permission: str = "contents: read") -> Any:
+        return self._json(self._read(self.api + path, permission, is_cached=True), dict)
+
+    def pages(
+        self, path: str, *, permission: str = "contents: read", is_cached: bool = True
+    ) -> Iterator[dict[str, Any]]:
+        url = f"{self.api}{path}{'&' if '?' in path else '?'}per_page=100"
+        for _ in range(_MOST_PAGES):
+            response = self._read(url, permission, is_cached=is_cached)
+            yield from (item for item in self._json(response, list) if isinstance(item, dict))
+            following = re.search(r'<([^>]+)>\s*;\s*rel="next"', response.headers.get("link", ""))
+            if not following:
+                return
+            url = urljoin(url, following[1])
+        raise CheckError(f"GitHub's list at {path} is longer than the limit of {_MOST_PAGES} pages.")
+
+    def write(self, method: str, path: str, body: dict[str, Any], *, permission: str) -> Any:
+        """Raises TransientError where it is not known whether the write was carried out."""
+        with self._turn:
+            time.sleep(max(self._next_write - time.monotonic(), 0))
+            try:
+                response = self.http.request(method, self.api + path, self.access, _HEADERS, body)
+            finally:
+                self._next_write = time.monotonic() + _SECONDS_BETWEEN_WRITES
+        return self._json(self._checked(response, path, permission), dict)
+
+    def download(self, asset: dict[str, Any]) -> bytes:
+        """Through the API with a token, which private assets need; otherwise as a browser, which costs no quota."""
+        url = str(
+            (asset.get("url") if self.has_token else None) or asset.get("browser_download_url") or asset.get("url")
+        )
+        promised = asset.get("digest")
+        expected = promised if isinstance(promised, str) and promised.startswith("sha256:") else None
+        # An asset that is uploaded again keeps its name but not its id.
+        key = [
+            "file",
+            expected or [self.api, *(asset.get(field) for field in ("url", "id", "name", "updated_at", "size"))],
+        ]
+
+        def fetch() -> bytes:
+            if (data := self.http.cache.get(key)) is not None:
+                return data
+            response = self.http.request("GET", url, self.access, _HEADERS | {"Accept": "application/octet-stream"})
+            if origin(url) == origin(self.api):
+                self._checked(response, f"the asset {asset.get('name')}", "contents: read")
+            data = file_body(url, response)
+            if expected:
+                verified(url, data, expected)
+            elif asset.get("size") not in (None, len(data)):
+                raise CheckError(f"{redact(url)} has {len(data)} bytes, but {asset['size']} were promised. Try again.")
+            self.http.cache.put(key, data)
+            return data
+
+        return self.http.memo.once(json.dumps(key), fetch)
+
+    def _read(self, url: str, permission: str, *, is_cached: bool) -> Response:
+        with self._turn:
+            if self._spent:
+                raise self._spent
+            if is_cached:
+                response = self.http.get(url, self.access, _HEADERS)
+            else:
+                response = self.http.request("GET", url, self.access, _HEADERS)
+            return self._checked(response, urlsplit(url).path, permission)
+
+    def _checked(self, response: Response, what: str, permission: str) -> Response:
+        status, headers = response.status, response.headers
+        if status < 300:
+            return response
+        said = re.search(rb'"message"\s*:\s*"([^"]{0,300})', response.body)
+        words = f" ({said[1].decode(errors='replace')})" if said else ""
+        if status in (403, 429) and headers.get("x-ratelimit-remaining") == "0":
+            advice = "Try again then." if self.has_token else "Set GITHUB_TOKEN for a larger one."
+            self._spent = CheckError(
+                f"GitHub's rate limit is spent; it resets at {_clock(headers.get('x-ratelimit-reset'))}. {advice}"
+            )
+            raise self._spent
+        if status == 429 or (status == 403 and ("retry-after" in headers or "rate limit" in words)):
+            wait = headers.get("retry-after", "")
+            reset = _clock(str(int(time.time()) + (int(wait) if wait.isdecimal() else 60)))
+            raise CheckError(f"GitHub's secondary rate limit was reached; it resets at {reset}. Try again then.")
+        if status == 403:
+            accepted = headers.get("x-accepted-github-permissions")
+            needs = f"{permission} (GitHub accepts {accepted})" if accepted else permission
+            raise ForbiddenError(f"GitHub refused {what}{words}. The token needs the permission {needs}.")
+        if status == 401:
+            raise CheckError(f"GitHub refused the credentials for {what}{words}. Set GITHUB_TOKEN to a valid token.")
+        if status == 404:
+            raise NotFoundError(f"GitHub has no {what}: it is missing, or not permitted without {permission}.")
+        kind = TransientError if status >= 500 else CheckError
+        advice = " Try again later." if status >= 500 else ""
+        raise kind(f"GitHub answered HTTP {status} for {what}{words}.{advice}")
+
+    def _json(self, response: Response, kind: type) -> Any:
+        try:
+            value = json.loads(response.body)
+        except (ValueError, RecursionError):
+            value = None
+        if not isinstance(value, kind):
+            raise CheckError(
+                f"{self.api} did not answer with GitHub's JSON, perhaps with a login page. Check GITHUB_API_URL and "
+                "any proxy."
+            )
+        return value
+
+
+def _clock(epoch: str | None) -> str:
+    if not epoch or not epoch.isdecimal() or len(epoch) > 11:
+        return "an unknown time"
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(int(epoch)))

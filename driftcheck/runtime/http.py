@@ -1,0 +1,254 @@
+"""HTTP, with bounds on size, time and retries. requests is imported only when a connection is made."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+import threading
+import time
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urljoin
+
+from driftcheck import limits
+from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.model import VERSION
+from driftcheck.runtime.access import Access, origin, redact, without_user
+from driftcheck.runtime.cache import Cache, digest
+from driftcheck.runtime.log import debug
+from driftcheck.runtime.memo import Memo
+from driftcheck.runtime.progress import Progress
+
+if TYPE_CHECKING:
+    import requests
+
+_MOST_REDIRECTS = 10
+_SECONDARY_LIMIT_SECONDS = 60
+_PAGE = re.compile(rb"\s*(<!--.*?-->\s*)?(<!doctype html|<html|<head|<body|<form|<script)", re.I | re.S)
+
+
+class Response(NamedTuple):
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+
+class TransientError(CheckError):
+    """The connection broke. The request may or may not have been carried out."""
+
+
+class OfflineError(CheckError):
+    """The cache lacks what --offline needs."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"{redact(what)} is not in the cache. Run once without --offline.")
+
+
+class Http:
+    def __init__(self, cache: Cache, progress: Progress, *, offline: bool) -> None:
+        self.cache, self.progress, self.offline = cache, progress, offline
+        self.memo = Memo()
+
+    def get(self, url: str, access: Access, headers: dict[str, str] | None = None) -> Response:
+        """Asks the server, which may answer that the cached copy still holds. Offline, the copy is the answer."""
+        key = ["http", without_user(url), headers]
+        saved = self.cache.get(key)
+        head, _, body = (saved or b"{}\n").partition(b"\n")
+        copy = Response(200, json.loads(head), body) if saved else None
+        del saved
+        if self.offline:
+            if copy is None:
+                raise OfflineError(url)
+            return copy
+        # Last-Modified is not used: a change within the same second would go unseen.
+        condition = {"If-None-Match": copy.headers["etag"]} if copy and "etag" in copy.headers else {}
+        response = self.request("GET", url, access, (headers or {}) | condition)
+        if copy and response.status == 304:
+            return copy
+        if response.status == 200 and not _PAGE.match(response.body[:4096]):
+            kept = {name: response.headers[name] for name in ("etag", "link") if name in response.headers}
+            self.cache.put(key, json.dumps(kept).encode() + b"\n" + response.body)
+        return response
+
+    def download(self, url: str, access: Access, expected: str | None = None) -> bytes:
+        """A file. One whose digest is known is fetched once and verified."""
+
+        def fetch() -> bytes:
+            if expected is None:
+                return file_body(url, self.get(url, access))
+            data = self.cache.get(["file", expected])
+            if data is None:
+                data = verified(url, file_body(url, self.request("GET", url, access)), expected)
+                self.cache.put(["file", expected], data)
+            return data
+
+        return self.memo.once(("download", url, expected), fetch)
+
+    def request(
+        self, method: str, url: str, access: Access, headers: dict[str, str] | None = None, body: Any = None
+    ) -> Response:
+        """A POST is sent again only where the server said that it did nothing."""
+        if access.is_ours:
+            return self._send(method, url, access, headers or {}, body)
+        if self.offline:
+            raise OfflineError(url)
+        waited = 0.0
+        for attempt in range(limits.RETRIES + 1):
+            is_last, backoff = attempt == limits.RETRIES, 0.25 * 2**attempt
+            try:
+                response = self._follow(method, url, access, headers or {}, body)
+            except TransientError:
+                if is_last or method == "POST":
+                    raise
+                wait: float | None = backoff
+            else:
+                wait = _wait(response, backoff) if response.status < 500 or method != "POST" else None
+                if is_last or wait is None or waited + wait > limits.LONGEST_WAIT_SECONDS:
+                    break
+            assert wait is not None
+            waited += wait
+            self.progress.step(f"waiting {wait:.0f} s for {origin(url)[1]}")
+            time.sleep(wait)
+        return response
+
+    def _follow(self, method: str, url: str, access: Access, headers: dict[str, str], body: Any) -> Response:
+        """Redirects are followed here, so that each hop gets only its own credentials, and a write keeps its body."""
+        first = url
+        for hop in range(_MOST_REDIRECTS):
+            if origin(url)[0] not in ("http", "https") or (origin(first)[0], origin(url)[0]) == ("https", "http"):
+                raise CheckError(f"{redact(first)} leads to {redact(url)}, which is not HTTPS.")
+            allowed = access._replace(any_host=False) if hop and origin(url) != origin(first) else access
+            response = self._send(method, url, allowed, headers, body)
+            if response.status not in (301, 302, 303, 307, 308) or "location" not in response.headers:
+                return response
+            origin(response.headers["location"])
+            url = urljoin(url, response.headers["location"])
+        raise CheckError(f"{redact(first)} redirects more than {_MOST_REDIRECTS} times.")
+
+    def _send(self, method: str, url: str, access: Access, headers: dict[str, str], body: Any) -> Response:
+        import requests
+        import urllib3
+
+        from driftcheck.runtime.transport import client
+
+        def authorize(prepared: requests.PreparedRequest) -> requests.PreparedRequest:
+            # As a hook, this also keeps requests from adding credentials of its own from .netrc.
+            if authorization := access.authorization_for(url):
+                prepared.headers["Authorization"] = authorization
+            return prepared
+
+        shown, seconds = redact(url), limits.seconds()
+        # Our own server is silent only while it works, on the processors that it shares with us.
+        silence = seconds if access.is_ours else min(limits.STALL_SECONDS, seconds)
+        tls = access._replace(home="", authorization=None)
+        connection = self.memo.once(
+            ("client", threading.get_ident(), origin(url)[0], tls), lambda: client(origin(url)[0], tls)
+        )
+        try:
+            with connection.request(
+                method,
+                without_user(url),
+                headers={
+                    "User-Agent": f"driftcheck/{VERSION}",
+                    "Accept-Encoding": "identity" if _is_archive(url) else "gzip",
+                }
+                | headers,
+                json=body,
+                auth=authorize,
+                stream=True,
+                allow_redirects=False,
+                timeout=silence,
+                verify=False if access.is_unverified else access.ca_file,
+                proxies={"http": "", "https": "", "all": ""} if access.is_ours else None,
+            ) as answer:
+                debug(f"{method} {shown}: {answer.status_code}")
+                found = {name.lower(): value for name, value in answer.headers.items()}
+                return Response(answer.status_code, found, _read(answer, shown, time.monotonic() + seconds))
+        except (requests.Timeout, urllib3.exceptions.TimeoutError):
+            stalled = TransientError if method == "POST" else CheckError
+            raise stalled(f"{shown} stalled for {silence:g} s. Try again later.") from None
+        except requests.exceptions.SSLError as error:
+            raise CheckError(f"{shown} failed TLS: {_cause(error)}. For a private CA, set SSL_CERT_FILE.") from None
+        except (requests.ConnectionError, urllib3.exceptions.HTTPError) as error:
+            raise TransientError(
+                f"{shown} could not be fetched whole: {_cause(error)}. Check the address and the network."
+            ) from None
+        except (OSError, ValueError) as error:
+            raise CheckError(
+                f"{shown} could not be requested: {type(error).__name__}. Check the address and its credentials."
+            ) from None
+
+
+def verified(url: str, data: bytes, expected: str) -> bytes:
+    if (found := digest(data)) != expected:
+        raise CheckError(
+            f"{redact(url)} has the digest {found}, but {expected} was promised. Try again, or tell its publisher."
+        )
+    return data
+
+
+def file_body(url: str, response: Response) -> bytes:
+    shown = redact(url)
+    if response.status in (404, 410):
+        raise NotFoundError(f"{shown} was not found (HTTP {response.status}). Check the address and the version.")
+    if response.status in (401, 403):
+        raise CheckError(f"{shown} refused access (HTTP {response.status}). Give credentials, as with helm repo add.")
+    if response.status != 200:
+        wait = (
+            f" It asks for a wait of {response.headers['retry-after']} s." if "retry-after" in response.headers else ""
+        )
+        raise CheckError(f"{shown} answered HTTP {response.status}.{wait} Try again later.")
+    if _PAGE.match(response.body[:4096]):
+        raise CheckError(
+            f"{shown} answered with an HTML page, perhaps a login page. Give the raw file's address, or credentials."
+        )
+    return response.body
+
+
+def _wait(response: Response, backoff: float) -> float | None:
+    """Seconds until it is worth asking again, if it ever is."""
+    status, headers = response.status, response.headers
+    if status not in (403, 408, 429, 500, 502, 503, 504):
+        return None
+    if "retry-after" in headers:
+        from urllib3.exceptions import InvalidHeader
+        from urllib3.util import Retry
+
+        try:
+            return Retry().parse_retry_after(headers["retry-after"])
+        except InvalidHeader:
+            return backoff
+    if headers.get("x-ratelimit-remaining") == "0" and status in (403, 429):
+        reset = headers.get("x-ratelimit-reset", "")
+        return max(int(reset) - time.time(), 0) + 1 if reset.isdecimal() else None
+    if status in (403, 429) and b"secondary rate limit" in response.body:
+        return _SECONDARY_LIMIT_SECONDS
+    return None if status == 403 else backoff
+
+
+def _read(answer: requests.Response, shown: str, deadline: float) -> bytes:
+    too_large = CheckError(f"{shown} is larger than the limit of {limits.DOWNLOAD_BYTES // limits.MIB} MiB.")
+    if (answer.raw.length_remaining or 0) > limits.DOWNLOAD_BYTES:
+        raise too_large
+    data = io.BytesIO()
+    while part := answer.raw.read1(256 * 1024, decode_content=not _is_archive(answer.url)):
+        data.write(part)
+        if data.tell() > limits.DOWNLOAD_BYTES:
+            raise too_large
+        if time.monotonic() > deadline:
+            raise CheckError(
+                f"{shown} took longer than the limit of {limits.seconds():g} s; DRIFTCHECK_TIMEOUT raises it."
+            )
+    return data.getvalue()
+
+
+def _is_archive(url: str) -> bool:
+    """Some servers label an archive as gzip-encoded, but its digest is of the bytes as they are sent."""
+    return re.search(r"\.t?gz($|\?)", url) is not None
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost error: the outer ones quote the URL, with its query."""
+    while (inner := error.__cause__ or error.__context__) is not None:
+        error = inner
+    return str(error) or type(error).__name__

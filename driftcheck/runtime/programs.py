@@ -1,0 +1,108 @@
+"""Running helm, git and the like, within limits."""
+
+import contextlib
+import os
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from driftcheck import limits
+from driftcheck.errors import CheckError
+from driftcheck.runtime.conda import Installer
+from driftcheck.runtime.memo import Memo
+from driftcheck.runtime.workspace import Workspace, stop
+
+# Collecting garbage less often takes an eighth off a render. Near our limit on memory, Go collects as it must.
+_GO_TUNING = {"GOGC": "400", "GOMEMLIMIT": "600MiB"}
+_SMALLEST_BINARY = 5 * limits.MIB
+
+
+class ProgramError(CheckError):
+    """A program ran and refused. The message is its own words."""
+
+
+class Programs:
+    def __init__(self, workspace: Workspace, installer: Installer) -> None:
+        self.workspace, self.installer = workspace, installer
+        self._memo = Memo()
+
+    def find(self, name: str) -> str:
+        """From PATH, or else a pinned build from conda-forge."""
+        return self._memo.once(name, lambda: os.path.abspath(shutil.which(name) or self.installer.fetched(name)))
+
+    def identity(self, name: str) -> list[object]:
+        """Differs between versions. Asking helm takes a third of a render, so only wrappers and shims are asked."""
+        real = Path(self.find(name)).resolve()
+        status = real.stat()
+        if real.stem == name and status.st_size > _SMALLEST_BINARY:
+            return [str(real), status.st_size, status.st_mtime_ns]
+        return [self._memo.once((name, "version"), lambda: self.run(name, ["version"])).decode(errors="replace")]
+
+    def run(
+        self,
+        name: str,
+        arguments: list[str],
+        *,
+        environment: Mapping[str, str] | None = None,
+        directory: str | Path | None = None,
+        is_bounded: bool = False,
+    ) -> bytes:
+        """The program's output. `is_bounded` limits its memory, for programs that run what a source wrote."""
+        command, seconds = [self.find(name), *arguments], limits.seconds()
+        variables = {**(_GO_TUNING if is_bounded else {}), **os.environ, **(environment or {})}
+        scratch = self.workspace.scratch()
+        output, errors = scratch / "output", scratch / "errors"
+        with output.open("wb") as stdout, errors.open("wb") as stderr:
+            child = self.workspace.spawn(command, variables, stdout=stdout, stderr=stderr, cwd=directory)
+        if is_bounded:
+            _bound_memory(child.pid)
+        is_late = threading.Event()
+
+        def give_up() -> None:
+            is_late.set()
+            stop(child)
+
+        # Popen.wait polls when given a timeout, which would add up to 50 ms to every run.
+        timer = threading.Timer(seconds, give_up)
+        timer.daemon = True
+        timer.start()
+        try:
+            status = child.wait()
+        finally:
+            timer.cancel()
+        if is_late.is_set():
+            raise CheckError(
+                f"{name} was stopped before it finished. The limit is {seconds:g} s; DRIFTCHECK_TIMEOUT raises it."
+            )
+        if status:
+            raise _failure(name, status, errors)
+        if output.stat().st_size > limits.UNPACKED_BYTES:
+            raise CheckError(f"{name} printed more than the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB.")
+        data = output.read_bytes()
+        shutil.rmtree(scratch, ignore_errors=True)
+        return data
+
+
+def _bound_memory(process: int) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        with contextlib.suppress(OSError, ValueError):
+            resource.prlimit(process, resource.RLIMIT_DATA, (limits.TOOL_MEMORY_BYTES,) * 2)
+
+
+def _failure(name: str, status: int, errors: Path) -> CheckError:
+    with errors.open(errors="replace") as file:
+        text = file.read(100_000)
+    words, is_go_crash = " ".join(text.split())[:1500].rstrip("."), "\ngoroutine " in text
+    if is_go_crash and any(sign in text for sign in ("out of memory", "cannot allocate", "pthread_create")):
+        return CheckError(
+            f"{name} needed more than the limit of {limits.TOOL_MEMORY_BYTES // limits.MIB} MiB of memory."
+        )
+    if status < 0 or is_go_crash:
+        how = f" ({signal.strsignal(-status)})" if status < 0 else ""
+        return CheckError(f"{name} crashed{how}: {words or 'it said nothing'}. Try another version of it.")
+    return ProgramError(words or f"{name} failed and said nothing")

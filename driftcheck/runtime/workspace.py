@@ -1,0 +1,89 @@
+"""A run's temporary files and child processes. Every program is started here."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from driftcheck.errors import CheckError
+from driftcheck.runtime.log import debug
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+# git sets these for a hook. They would point every git that we start, or that kustomize or helm does, at the user's
+# own repository and index. The list is `git rev-parse --local-env-vars`, less the settings that hold credentials.
+_REPOSITORY_VARIABLES = frozenset(
+    {"GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_CONFIG"}
+    | {"GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE"}
+    | {"GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE"}
+    | {"GIT_PREFIX", "GIT_INTERNAL_SUPER_PREFIX"}
+)
+_GIT_SETTINGS = {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
+
+
+class Workspace:
+    """Closing it leaves nothing behind."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._children: list[Popen[bytes]] = []
+        self._directory: str | None = None
+        self.is_closed = False
+
+    def scratch(self) -> Path:
+        """A new empty directory."""
+        import tempfile
+
+        with self._lock:
+            self._refuse_if_closed()
+            self._directory = self._directory or tempfile.mkdtemp(prefix="driftcheck-")
+            return Path(tempfile.mkdtemp(dir=self._directory)).resolve()
+
+    def spawn(self, command: list[str], environment: Mapping[str, str], **options: Any) -> Popen[bytes]:
+        import subprocess
+
+        debug("running " + " ".join(re.sub(r"^(--set[\w-]*=[^=]*=).*", r"\1...", word, flags=re.S) for word in command))
+        clean = {name: value for name, value in environment.items() if name not in _REPOSITORY_VARIABLES}
+        with self._lock:
+            self._refuse_if_closed()
+            try:
+                child = subprocess.Popen(
+                    command, env=clean | _GIT_SETTINGS, stdin=subprocess.DEVNULL, start_new_session=True, **options
+                )
+            except (OSError, ValueError) as error:
+                raise CheckError(f"{command[0]} cannot be started: {error}.") from None
+            self._children.append(child)
+        return child
+
+    def close(self) -> None:
+        with self._lock:
+            self.is_closed = True
+        for child in reversed(self._children):
+            stop(child)
+        if self._directory:
+            import shutil
+
+            # A worker that was interrupted may write once more while the first pass runs.
+            shutil.rmtree(self._directory, ignore_errors=True)
+            shutil.rmtree(self._directory, ignore_errors=True)
+
+    def _refuse_if_closed(self) -> None:
+        if self.is_closed:
+            raise CheckError("The run was interrupted.")
+
+
+def stop(child: Popen[bytes]) -> None:
+    """End a child, and whatever it started."""
+    import signal
+
+    if child.poll() is None:
+        with contextlib.suppress(OSError, AttributeError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.kill()
+        child.wait()

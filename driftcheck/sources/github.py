@@ -1,0 +1,160 @@
+"""The assets of a GitHub release."""
+
+import contextlib
+import fnmatch
+import re
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+from urllib.parse import quote
+
+from driftcheck import versions
+from driftcheck.errors import CheckError, NotFoundError, listing
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import Budget
+from driftcheck.runtime.github import GitHub, connect
+from driftcheck.runtime.http import OfflineError
+from driftcheck.sources import placeholders
+from driftcheck.sources.content import Content, from_files
+from driftcheck.sources.one_file import from_bytes
+from driftcheck.sources.source import Published, Source
+
+Release = dict[str, Any]
+
+_YAML = re.compile(r"\.ya?ml(\.gz)?$", re.I)
+_READABLE = re.compile(r"\.(ya?ml|json)(\.gz)?$|\.(tgz|tar|tar\.gz|zip)$", re.I)
+_DEFAULT_PAGE = 30
+
+
+class GitHubRelease(Source):
+    prefix = "github:"
+    form = "github:OWNER/REPO[@TAG][#ASSET]"
+    location_pattern = r"([\w.-]+(:\d+)?/)?\w[\w.-]*/(?!\.+$)[\w.-]+"
+    has_versions = True
+    needs_app_version = True
+
+    def before(self, runtime: Runtime, current: Content) -> Self | None:
+        """Its newest release before the current chart's."""
+        if self.version or not versions.parse(current.app_version or ""):
+            return self
+        earlier = versions.older((item.version for item in self.published(runtime)), current.app_version or "")
+        return self.at(earlier[0]) if earlier else None
+
+    def expect_many(self, runtime: Runtime) -> None:
+        """One listing then answers for every tag. If it fails, each version says why."""
+        if not placeholders.has_any(self.location):
+            with contextlib.suppress(CheckError):
+                self.published(runtime)
+
+    def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
+        client, repository = self._client(runtime)
+        release, is_listed = _release(client, repository, self.version or app_version)
+        tag, assets = release["tag_name"], _uploaded(release.get("assets"))
+        chosen = _choose(assets, self.selector)
+        is_first_choice = bool(chosen) and (is_listed or bool(self.selector) or "crd" in chosen[0]["name"].lower())
+        # The list inside a release may be cut short.
+        if not is_first_choice or len(assets) >= _DEFAULT_PAGE:
+            path = f"{repository}/releases/{quote(str(release.get('id')), safe='')}/assets"
+            try:
+                assets = runtime.memo.once((client.api, path), lambda: _uploaded(list(client.pages(path)))) or assets
+            except (OfflineError, NotFoundError):
+                if not chosen and runtime.offline:
+                    raise
+            chosen = _choose(assets, self.selector)
+        names = listing((asset["name"] for asset in assets), 20)
+        advice = (
+            f"The assets of {tag} are: {names}. Choose one with #NAME, or read the repository with git:URL#config/crd."
+        )
+        if not chosen:
+            raise CheckError(
+                f"no asset {f'matches #{self.selector}' if self.selector else 'is YAML or has crd in its name'}. "
+                f"{advice}"
+            )
+        budget, files = Budget(), {}
+        for asset in chosen:
+            files[asset["name"]] = client.download(asset)
+            budget.spend(asset["name"], len(files[asset["name"]]))
+        content = from_bytes(runtime, *files.popitem()) if len(files) == 1 else from_files(runtime.cache, files)
+        return replace(content, version=tag, release=tag, hint=advice)
+
+    def _published(self, runtime: Runtime) -> list[Published]:
+        releases = _all_releases(*self._client(runtime))
+        return [Published(tag) for tag, release in releases.items() if not release.get("prerelease")]
+
+    def likely_assets(self, runtime: Runtime, version: str | None) -> list[str]:
+        """The names of a release's assets that may hold CRDs, likeliest first."""
+        assets = _uploaded(_release(*self._client(runtime), version)[0].get("assets"))
+        return list(
+            dict.fromkeys(
+                asset["name"]
+                for asset in (*_choose(assets, None), *(asset for asset in assets if _YAML.search(asset["name"])))
+            )
+        )
+
+    def _client(self, runtime: Runtime) -> tuple[GitHub, str]:
+        *host, owner, name = self.location.removesuffix(".git").split("/")
+        return connect(runtime.http, host[0] if host else None), f"/repos/{owner}/{name}"
+
+
+def _all_releases(client: GitHub, repository: str) -> dict[str, Release]:
+    def read() -> dict[str, Release]:
+        releases = client.pages(f"{repository}/releases")
+        return {
+            item["tag_name"]: item
+            for item in releases
+            if isinstance(item.get("tag_name"), str) and not item.get("draft")
+        }
+
+    return client.http.memo.once((client.api, repository), read)
+
+
+def _release(client: GitHub, repository: str, version: str | None) -> tuple[Release, bool]:
+    """The release, and whether it came from the list of all, which is used once anything has needed it."""
+    if version is None or client.http.memo.knows((client.api, repository)):
+        releases = _all_releases(client, repository)
+        stable = versions.newest_first(tag for tag, release in releases.items() if not release.get("prerelease"))
+        for tag in versions.spellings(version) if version else stable[:1]:
+            if tag in releases:
+                return releases[tag], True
+    else:
+        misses = []
+        for tag in versions.spellings(version):
+            path = f"{repository}/releases/tags/{quote(tag, safe='')}"
+            try:
+                return {"tag_name": tag} | client.http.memo.once((client.api, path), partial(client.get, path)), False
+            except (NotFoundError, OfflineError) as error:
+                misses.append(error)
+        if client.http.offline:
+            raise misses[-1]
+    tried = (
+        f"no release is tagged {' or '.join(versions.spellings(version))}"
+        if version
+        else "no release has a stable version as its tag"
+    )
+    raise NotFoundError(
+        f"{tried}, or the repository is missing or not permitted. Name the tag with @TAG, where {{version}} may "
+        "stand; a private repository needs GITHUB_TOKEN."
+    )
+
+
+def _uploaded(assets: Any) -> list[dict[str, Any]]:
+    named = (
+        asset
+        for asset in (assets if isinstance(assets, list) else ())
+        if isinstance(asset, dict) and isinstance(asset.get("name"), str)
+    )
+    return sorted(
+        (asset for asset in named if asset.get("state", "uploaded") == "uploaded"), key=lambda asset: asset["name"]
+    )
+
+
+def _choose(assets: list[dict[str, Any]], selector: str | None) -> list[dict[str, Any]]:
+    if selector:
+        matching = [asset for asset in assets if fnmatch.fnmatchcase(asset["name"], selector)]
+        return [asset for asset in matching if _READABLE.search(asset["name"])] or matching
+    crds = [asset for asset in assets if "crd" in asset["name"].lower() and _READABLE.search(asset["name"])]
+    return (
+        [asset for asset in crds if _YAML.search(asset["name"])]
+        or crds
+        or [asset for asset in assets if _YAML.search(asset["name"])]
+    )

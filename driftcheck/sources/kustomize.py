@@ -1,0 +1,48 @@
+"""A kustomization, built by the real kustomize."""
+
+from pathlib import Path
+
+from driftcheck.errors import CheckError
+from driftcheck.helm.chart_yaml import listed, read_as_text
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import KUSTOMIZATIONS, read_file
+from driftcheck.runtime.programs import ProgramError
+from driftcheck.sources.content import Content, from_files
+
+_LISTS_OF_SOURCES = ("resources", "bases", "components", "crds", "transformers", "generators", "patchesStrategicMerge")
+
+
+def built(runtime: Runtime, directory: Path, boundary: Path | None) -> Content:
+    """`boundary` is the top of a checkout or archive that is not the user's own."""
+    files = {"kustomization.yaml": build(runtime, directory, boundary)}
+    hint = "Only what its kustomization lists was read. Point at the files or the kustomization that has the CRDs."
+    return from_files(runtime.cache, files, is_traceable=False, hint=hint)
+
+
+def build(runtime: Runtime, directory: Path, boundary: Path | None = None) -> bytes:
+    _vet(directory.resolve(), boundary, runtime.offline, set())
+    try:
+        return runtime.programs.run(
+            "kustomize",
+            ["build", str(directory.absolute())],
+            is_bounded=True,
+        )
+    except ProgramError as error:
+        raise CheckError(f"kustomize could not build it: {error}. Try kustomize build on that directory.") from None
+
+
+def _vet(directory: Path, boundary: Path | None, is_offline: bool, seen: set[Path]) -> None:
+    """kustomize keeps files inside their kustomization, but follows a base anywhere, also over the network."""
+    seen.add(directory)
+    for file in (directory / name for name in KUSTOMIZATIONS if (directory / name).is_file()):
+        kustomization = read_as_text(file.name, read_file(file))
+        for entry in (entry for key in _LISTS_OF_SOURCES for entry in listed(kustomization, key)):
+            if not isinstance(entry, str) or not entry.isprintable() or len(entry) > 255:
+                continue
+            path = (directory / entry).resolve()
+            if not path.exists() and is_offline:
+                raise CheckError(f"its kustomization needs {entry}, which is not on disk. Run without --offline.")
+            if path.is_dir() and boundary and not path.is_relative_to(boundary):
+                raise CheckError(f"its kustomization names {entry}, which leaves the repository or archive.")
+            if path.is_dir() and path not in seen:
+                _vet(path, boundary, is_offline, seen)

@@ -1,0 +1,110 @@
+"""A chart in an OCI registry. helm pulls it; crane lists tags, since helm hides those such as v1.2.3."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Self
+
+from driftcheck import versions
+from driftcheck.errors import CheckError
+from driftcheck.helm import settings as helm_settings
+from driftcheck.runtime.access import is_loopback
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import read_file
+from driftcheck.runtime.http import OfflineError
+from driftcheck.runtime.programs import ProgramError
+from driftcheck.sources.chart_repository import ChartRepository, choose_version
+from driftcheck.sources.content import Content
+from driftcheck.sources.one_file import from_bytes
+from driftcheck.sources.source import Published
+
+_ADVICE = "Check the address and version; for a private registry, run helm registry login."
+
+
+class OciChart(ChartRepository):
+    form = "oci://HOST/PATH/CHART[@VERSION]"
+    location_pattern = r"oci://[^/@\s]+(/\w[\w.-]*)+"
+
+    @classmethod
+    def _split(cls, text: str, signs: str = "@:") -> Self:
+        return super()._split(text, signs)
+
+    def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
+        version = self.version
+        if not version or not (versions.parse(version.replace("_", "+")) or version.startswith("sha256:")):
+            known = [item.version for item in self._published(runtime)]
+            version = choose_version(known, version, app_version, lambda text: self._app_version(runtime, text))
+        return self._pulled(runtime, version.replace("_", "+"))
+
+    def _published(self, runtime: Runtime) -> list[Published]:
+        def tags() -> bytes:
+            try:
+                return runtime.programs.run(
+                    "crane",
+                    ["ls", "--", self.location.removeprefix("oci://")],
+                    environment=self._logins(runtime),
+                )
+            except ProgramError as error:
+                raise CheckError(f"its tags cannot be listed: {error}. {_ADVICE}") from None
+
+        listing = self._remembered(runtime, "tags", tags)
+        return [Published(tag.replace("_", "+")) for tag in listing.decode(errors="replace").split()]
+
+    def _app_version(self, runtime: Runtime, version: str) -> str | None:
+        """Tags do not carry it, so each chart is pulled in turn."""
+        chart = replace(self, selector=None)._pulled(runtime, version).chart
+        return chart.app_version if chart else None
+
+    def _pulled(self, runtime: Runtime, version: str) -> Content:
+        def pull() -> bytes:
+            is_digest = version.startswith("sha256:")
+            complaints = []
+            for tag in [version] if is_digest else versions.spellings(version):
+                # A registry on loopback may have no certificate.
+                for flags in ([], ["--plain-http"]) if is_loopback(self.location) else ([],):
+                    directory = runtime.workspace.scratch()
+                    address = [f"{self.location}@{tag}"] if is_digest else [self.location, f"--version={tag}"]
+                    try:
+                        runtime.programs.run("helm", ["pull", *address, f"--destination={directory}", *flags])
+                        return read_file(next(directory.iterdir()))
+                    except ProgramError as error:
+                        complaint = error
+                complaints.append(complaint)
+            raise CheckError(f"helm could not pull it: {complaints[0]}. {_ADVICE}")
+
+        content = from_bytes(runtime, f"{self.name}.tgz", self._remembered(runtime, version, pull), self.selector)
+        return content if content.chart else replace(content, version=version)
+
+    def _remembered(self, runtime: Runtime, what: str, compute: Callable[[], bytes]) -> bytes:
+        """Tags move, so the cached answer serves only --offline."""
+        key = ("oci", self.location, what)
+
+        def answer() -> bytes:
+            if not runtime.offline:
+                runtime.cache.put(key, data := compute())
+                return data
+            if (saved := runtime.cache.get(key)) is None:
+                raise OfflineError(f"{self.location} ({what})")
+            return saved
+
+        return runtime.memo.once(key, answer)
+
+    def _logins(self, runtime: Runtime) -> dict[str, str]:
+        """crane reads only Docker's logins. One that helm has for this registry comes first, as it does for helm."""
+        path = helm_settings.config_path("HELM_REGISTRY_CONFIG", "registry", "config.json")
+        host = self.location.split("/")[2]
+        try:
+            config = json.loads(read_file(path))
+            hosts = {
+                re.sub(r"^https?://(index\.)?|/.*", "", name)
+                for key in ("auths", "credHelpers")
+                for name in config.get(key) or ()
+            }
+        except (CheckError, ValueError, AttributeError, TypeError):
+            return {}
+        if host.removeprefix("registry-1.") not in hosts:
+            return {}
+        directory = runtime.workspace.scratch()
+        (directory / "config.json").write_text(json.dumps(config))
+        return {"DOCKER_CONFIG": str(directory)}

@@ -1,0 +1,52 @@
+"""One file as content. It may be an archive, of a chart or of anything else."""
+
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+from driftcheck.errors import CheckError
+from driftcheck.runtime.cache import digest
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import KUSTOMIZATIONS, Budget, Files, write_tree
+from driftcheck.sources.content import CHART_FILES, Content, chart_of
+from driftcheck.sources.selection import plain_files, select
+from driftcheck.values import decode
+
+
+def from_bytes(runtime: Runtime, name: str, data: bytes, selector: str | None = None) -> Content:
+    found = digest(data)
+
+    @cache
+    def opened() -> tuple[Files, Files, str]:
+        """The files that count, all files, and the directory that was selected."""
+        from driftcheck.runtime.archives import unpack
+
+        everything = unpack(name, data, Budget())
+        if isinstance(everything, bytes):
+            if selector:
+                raise CheckError(f"{name} is not an archive, so #{selector} selects nothing. Remove it.")
+            return {name: everything}, {}, ""
+        selected, top = select(everything, selector)
+        is_whole = "Chart.yaml" in selected or any(name in selected for name in KUSTOMIZATIONS)
+        return selected if is_whole else plain_files(selected), everything, top
+
+    def survey() -> dict[str, Any]:
+        files, everything, top = opened()
+        is_chart = bool(everything) and "Chart.yaml" in files
+        return {
+            "chart_files": {name: decode(files[name]) for name in CHART_FILES if is_chart and name in files},
+            "is_packaged": is_chart and not selector and top.count("/") == 1 and data.startswith(b"\x1f\x8b"),
+            "is_kustomization": bool(everything) and not is_chart and any(name in files for name in KUSTOMIZATIONS),
+        }
+
+    key = f"{found} {name} {selector}"
+    facts = runtime.cache.derived(["survey", key], survey)
+    if facts["is_kustomization"]:
+        from driftcheck.sources.kustomize import built
+
+        _, everything, top = opened()
+        write_tree(directory := runtime.workspace.scratch(), everything)
+        return replace(built(runtime, directory / top, directory), digest=found)
+    chart_files = {name: text.encode() for name, text in facts["chart_files"].items()}
+    chart = partial(chart_of, runtime.cache, chart_files) if chart_files else None
+    return Content(found, key, lambda: opened()[0], chart, data if facts["is_packaged"] else None)

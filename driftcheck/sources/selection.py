@@ -1,0 +1,31 @@
+"""Which of a source's files are meant."""
+
+import fnmatch
+import posixpath
+
+from driftcheck.errors import CheckError, NotFoundError, listing
+from driftcheck.runtime.files import Files, is_manifest
+
+
+def select(files: Files, selector: str | None) -> tuple[Files, str]:
+    """The files in a directory or matching a glob, and that directory. A lone top directory need not be named."""
+    first = {name.partition("/")[0] for name in files if not name.startswith("._")}
+    tops = [f"{min(first)}/", ""] if len(first) == 1 and any("/" in name for name in files) else [""]
+    wanted = posixpath.normpath(selector or ".").strip("/")
+    for top in tops:
+        directory = top if wanted in (".", "") else f"{top}{wanted}/"
+        if found := {name.removeprefix(directory): data for name, data in files.items() if name.startswith(directory)}:
+            return found, directory
+        if found := {
+            name.removeprefix(top): data for name, data in files.items() if fnmatch.fnmatchcase(name, top + wanted)
+        }:
+            return found, top
+    raise NotFoundError(f"nothing in it matches #{wanted}. It holds: {listing(sorted(files))}.")
+
+
+def plain_files(files: Files) -> Files:
+    if charts := [name.removesuffix("/Chart.yaml") for name in files if name.endswith("/Chart.yaml")]:
+        raise CheckError(
+            f"it holds a chart in {listing(charts)}. Point at one chart, or at a directory of plain files."
+        )
+    return {name: data for name, data in files.items() if is_manifest(name)}

@@ -1,0 +1,148 @@
+"""What every kind of source does. Its text is KIND:LOCATION[@VERSION][#SELECTOR]."""
+
+import abc
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple, Self
+
+from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.runtime.access import redact
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.log import debug
+from driftcheck.sources import placeholders
+from driftcheck.sources.content import Content
+
+# An @ before the path belongs to the address, as in https://user@host/ or git@host:repo.
+_AUTHORITY = re.compile(r"\w+://[^/]*|[\w.-]+@[\w.-]+:|")
+
+
+class Published(NamedTuple):
+    version: str
+    app_version: str | None = None
+
+
+@dataclass(frozen=True)
+class Source(abc.ABC):
+    location: str
+    version: str | None = None
+    selector: str | None = None
+
+    prefix: ClassVar[str] = ""
+    """What stands before the location in its text."""
+    form: ClassVar[str] = ""
+    """How it is written, for an error."""
+    location_pattern: ClassVar[str] = ".+"
+    has_versions: ClassVar[bool] = False
+    follows_release: ClassVar[bool] = True
+    """As a chart without a version, it is the one for the release's version."""
+    needs_app_version: ClassVar[bool] = False
+    """As a release without a version, it cannot be matched to a chart that has no appVersion."""
+    is_cluster: ClassVar[bool] = False
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """`text` is all after the prefix."""
+        source = cls._split(text)
+        is_valid = re.fullmatch(cls.location_pattern, placeholders.blanked(source.location))
+        if not is_valid or (source.version or "").startswith("-"):
+            raise CheckError(f"{redact(cls.prefix + text)} is not a valid source. Write it as {cls.form}.")
+        return source
+
+    @classmethod
+    def _split(cls, text: str, signs: str = "@") -> Self:
+        """The version follows the first of `signs` that the path has."""
+        address, _, selector = text.partition("#")
+        authority = _AUTHORITY.match(address)
+        start = authority.end() if authority else 0
+        sign = next((sign for sign in signs if sign in address[start:]), signs[0])
+        path, found, version = address[start:].partition(sign)
+        if found and not version:
+            raise CheckError(f"{redact(text)} has no version after {sign}. Is a variable empty?")
+        return cls(address[:start] + (path.rstrip("/") or path), version or None, selector or None)
+
+    @property
+    def text(self) -> str:
+        version, selector = f"@{self.version}" if self.version else "", f"#{self.selector}" if self.selector else ""
+        return f"{self.prefix}{self.location}{version}{selector}"
+
+    def __str__(self) -> str:
+        return redact(self.text)
+
+    @property
+    def name(self) -> str:
+        """What to call a target that has no name of its own."""
+        return stem(redact(self.location).partition("?")[0])
+
+    @property
+    def is_remote(self) -> bool:
+        return True
+
+    @property
+    def path(self) -> str | None:
+        """The file or directory in the working tree that it reads."""
+        return None
+
+    def at(self, version: str | None) -> Self:
+        return replace(self, version=version)
+
+    def moved(self, relocate: Callable[[str], str]) -> Self:
+        """The same source, with its place on disk passed through `relocate`."""
+        return self
+
+    def filled(self, other: Content | None, app_version: str | None) -> Self:
+        """With its placeholders filled in from the other side."""
+        location, version, selector = (
+            text and placeholders.filled(text, str(self), other, app_version)
+            for text in (self.location, self.version, self.selector)
+        )
+        return replace(self, location=location or "", version=version, selector=selector)
+
+    def fetch(self, runtime: Runtime, app_version: str | None = None) -> Content:
+        """Without a version of its own it takes the one for `app_version`, or else its newest."""
+        runtime.progress.step(f"fetching {self}")
+        with self.naming():
+            content = self._fetch(runtime, app_version)
+        matched = f", for the app version {app_version}" if app_version and not self.version else ""
+        debug(f"{self} is {content.version or 'unversioned'}{matched}: {content.digest}")
+        return replace(content, origin=str(self))
+
+    def published(self, runtime: Runtime) -> list[Published]:
+        with self.naming():
+            return self._published(runtime)
+
+    def pinned(self, content: Content) -> Self:
+        """The source that gives this content again, whatever it is compared with."""
+        return self.at(content.version or self.version) if self.has_versions else self
+
+    def before(self, runtime: Runtime, current: Content) -> Self | None:
+        """What users upgrade from when this is given as the previous chart. None where nothing came before."""
+        return self
+
+    def expect_many(self, runtime: Runtime) -> None:
+        """Prepare for many of its versions to be fetched."""
+        return
+
+    @contextmanager
+    def naming(self) -> Iterator[None]:
+        """Make an error say which source it is about."""
+        try:
+            yield
+        except CheckError as error:
+            if str(error).startswith(str(self)):
+                raise
+            raise (NotFoundError if isinstance(error, NotFoundError) else CheckError)(f"{self}: {error}") from None
+
+    @abc.abstractmethod
+    def _fetch(self, runtime: Runtime, app_version: str | None) -> Content: ...
+
+    def _published(self, runtime: Runtime) -> list[Published]:
+        raise CheckError("it has no list of versions. Use a helm:, oci:, github: or git: source.")
+
+
+def stem(path: str) -> str:
+    """The last part of a path, without its version and file ending."""
+    name = os.path.basename(path.rstrip("/"))
+    return re.sub(r"(-v?\d+\.\d+[\w.+-]*?)?(\.(ya?ml|json|tgz|tar|zip|gz|git))+$", "", name) or name

@@ -1,0 +1,1 @@
+"""What is to be checked: targets, from the config or the command line."""

@@ -1,0 +1,81 @@
+import json
+from random import Random
+
+import pytest
+import yaml
+from deepdiff import DeepDiff
+
+from driftcheck.apiserver.admit import admit, lost, value_at
+from driftcheck.crd.definition import Crd
+from driftcheck.crd.documents import Reader
+from driftcheck.rules.drift.crds import compare
+from driftcheck.rules.drift.site import Terms
+from tests.support import generate
+from tests.support.build import cases, crd, parsed, widget
+
+SEEDS = range(6)
+
+
+def shuffled(random, value, key=None):
+    if isinstance(value, dict):
+        return {name: shuffled(random, value[name], name) for name in random.sample(list(value), len(value))}
+    if isinstance(value, list):
+        items = [shuffled(random, item) for item in value]
+        return random.sample(items, len(items)) if key in ("required", "enum", "oneOf", "versions") else items
+    return float(value) if type(value) is int and random.random() < 0.5 else value
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_reordered_or_reformatted_copy_is_silent(seed):
+    random = Random(seed)
+    bodies = [crd(generate.schema(random)) for _ in range(40)] + [
+        case["chart"] for case in cases("drift.jsonl")[seed::6]
+    ]
+    for body in bodies:
+        text = yaml.safe_dump(
+            shuffled(random, body),
+            sort_keys=False,
+            default_flow_style=random.choice((True, False, None)),
+            default_style=None,
+            indent=random.choice((2, 4)),
+            width=random.choice((30, 200)),
+        )
+        # PyYAML leaves y and n bare, which Kubernetes reads as booleans.
+        if '"y"' not in json.dumps(body) and '"n"' not in json.dumps(body):
+            assert compare(parsed(body), Crd(Reader().file("copy", text.encode())[0]), Terms()) == []
+        assert compare(parsed(body), parsed(body), Terms()) == []
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_whatever_deepdiff_sees_is_a_finding(seed):
+    random = Random(seed)
+    pairs = [tuple(map(crd, generate.pair(random))) for _ in range(60)]
+    pairs += [(case["chart"], case["release"]) for case in cases("drift.jsonl")[seed::6]]
+    for old, new in (map(parsed, pair) for pair in pairs):
+        assert not DeepDiff(old.spec, new.spec) or compare(old, new, Terms())
+
+
+def missed_harm(random, tries=40):
+    """An object that is harmed although no finding says so."""
+    before, after = generate.pair(random)
+    old, new = parsed(crd(before)), parsed(crd(after))
+    claims = compare(old, new, Terms())
+    effects = {claim.rule.effect for claim in claims}
+    if effects & {"pruned", "rejected", "unknown"} or any(
+        claim.rule.id == "null-handled-differently" for claim in claims
+    ):
+        return None
+    for sent in (widget(generate.value(random, before)) for _ in range(tries)):
+        first, second = admit(sent, old.spec), admit(sent, new.spec)
+        if first.stored is None or first.dropped:
+            continue
+        is_harmed = second.stored is None or any(value_at(sent, keys) is not None for keys in lost(sent, second.stored))
+        if is_harmed or (first.stored != second.stored and "altered" not in effects):
+            return before, after, sent["spec"]
+    return None
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_object_is_harmed_without_a_finding(seed):
+    random = Random(seed)
+    assert [missed for _ in range(150) if (missed := missed_harm(random))] == []

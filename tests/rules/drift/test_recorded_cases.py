@@ -1,0 +1,35 @@
+"""The differ and the object model against what a real API server did."""
+
+import json
+
+import pytest
+
+import driftcheck
+from driftcheck.apiserver.admit import admit
+from driftcheck.rules.effects import EFFECT_RANK
+from tests.support.build import cases, parsed, write
+
+CASES = cases("drift.jsonl")
+CREATES = [case for case in CASES if case.get("witness_type") == "create" and not case.get("needs_cel")]
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+def test_the_worst_effect_is_the_recorded_one(case):
+    report = driftcheck.check(write("a.json", json.dumps(case["release"])), write("b.json", json.dumps(case["chart"])))
+    drift = [finding for finding in report.results[0].findings if finding.effect not in ("cosmetic", "hazard")]
+    assert min((finding.effect for finding in drift), key=EFFECT_RANK.get, default="none") == case["effect"]
+    if case["effect"] in ("pruned", "rejected", "none"):
+        assert report.exit_code == (case["effect"] != "none")
+    assert not drift or any(
+        finding.path.startswith(case["path"]) or case["path"].startswith(finding.path) for finding in drift
+    )
+
+
+@pytest.mark.parametrize("case", CREATES, ids=lambda case: case["id"])
+def test_a_create_gives_the_recorded_status_and_object(case):
+    for side in ("release", "chart"):
+        admission = admit(case["witness"], parsed(case[side]).spec, made_for=parsed(case["release"]).spec)
+        assert (admission.code, admission.stored) == (
+            case["observed"][side]["code"],
+            case["observed"][side].get("stored"),
+        )
