@@ -48,6 +48,10 @@ class _Options(TypedDict, total=False):
     set: Sequence[str]
     values: Sequence[_Text]
     manifests: Sequence[_Text]
+    stored: Sequence[_Text]
+    deployer: str
+    namespace: str
+    release_name: str
     api_versions: Sequence[str]
     kube_version: str
     fail_on: FailOn

@@ -12,7 +12,8 @@ VERSION = "0.1.0"
 Effect = Literal["deleted", "invalid", "pruned", "rejected", "unknown", "altered", "loosened", "hazard", "cosmetic"]
 Severity = Literal["error", "warning", "info"]
 Status = Literal["pass", "fail", "error"]
-FailOn = Literal["error", "warning", "never"]
+FailOn = Literal["error", "warning", "affected", "never"]
+UpstreamChanges = Literal["fail", "note"]
 Proof = Literal["confirmed", "refuted", "unproven"]
 Outcome = Literal["passed", "failed", "skipped"]
 
@@ -35,6 +36,16 @@ class Command(enum.StrEnum):
     CHECKLIST = "checklist"
     HISTORY = "history"
     GITOPS = "gitops"
+
+
+class Deployer(enum.StrEnum):
+    """Whose rules apply to `crds/`, removal, ownership and size."""
+
+    HELM = "helm"
+    FLUX = "flux"
+    FLUX_REPLACE = "flux-replace"
+    ARGOCD = "argocd"
+    ARGOCD_SSA = "argocd-ssa"
 
 
 def path_text(steps: Steps | None) -> str:
@@ -73,6 +84,8 @@ class Finding:
     """The user's object that the finding is about, as `Kind namespace/name`."""
     commands: tuple[ShellCommand, ...] = ()
     """What to run about it. The message ends with them, as a shell reads them."""
+    stored_witness: dict[str, Any] | None = None
+    """What the reference stored. `witness` is then an update of it, or None where reading it back shows the harm."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +154,9 @@ class Result:
     """The target's entry in the config."""
     unchecked: tuple[Unchecked, ...] = ()
     remedies: tuple[Remedy, ...] = ()
+    objects_tried: int = 0
+    upgrade_notes: tuple[str, ...] = ()
+    """What users should be told of the upgrade, beside its manual steps."""
 
     def active(self, *severities: Severity) -> list[Finding]:
         """The findings of these severities that are not ignored."""
@@ -153,7 +169,10 @@ class Result:
 
 def failing(findings: Iterable[Finding], fail_on: FailOn) -> list[Finding]:
     severities = ("error", "warning") if fail_on == "warning" else ("error",)
-    return [finding for finding in findings if finding.severity in severities and finding.ignored is None]
+    active = [finding for finding in findings if finding.severity in severities and finding.ignored is None]
+    if fail_on == "affected":
+        return [finding for finding in active if finding.object or finding.effect in ("deleted", "invalid")]
+    return active
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,11 @@ def main(invocation: Invocation) -> int:
         flags.argument("old", "OLD", "What is installed: any source."),
         flags.argument("new", "NEW", "What replaces it."),
     )
+    old_values = (
+        flags.many("--old-set", "KEY=VALUE", "Rendering", "For OLD, instead of --set and --values."),
+        flags.many("--old-values", "FILE", "Rendering", "For OLD, instead of --set and --values."),
+    )
     options = invocation.parse(
-        DiffOptions(), *sides, *flags.CHECKING, flags.BASE, *flags.TRACING, *flags.COMMENT, flags.ISSUE
+        DiffOptions(), *sides, *flags.CHECKING, *old_values, flags.BASE, *flags.TRACING, *flags.COMMENT, flags.ISSUE
     )
     return conclude(Command.DIFF, options, lambda runtime: diff(runtime, options, options.old, options.new))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
 from driftcheck.commands.options import Options
-from driftcheck.model import FailOn
+from driftcheck.model import Deployer, FailOn
 from driftcheck.report.formats import FORMATS
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
@@ -56,7 +56,10 @@ SIDES = (
 )
 CONFIG = one("--config", "FILE", "Sources", "Instead of driftcheck.toml or .github/driftcheck.toml.")
 OFFLINE = switch("--offline", "Sources", "Make no connection; use the cache.")
-OBJECTS = (many("--manifests", "PATH", "Sources", "Your own objects, to try on the CRDs."),)
+OBJECTS = (
+    many("--manifests", "PATH", "Sources", "Your own objects, to try on the CRDs."),
+    many("--stored", "PATH", "Sources", "Objects as the cluster holds them now; kube: reads them from it."),
+)
 KUBE_VERSION = one(
     "--kube-version",
     "VERSION",
@@ -68,6 +71,11 @@ RENDERING = (
     many("--values -f", "FILE", "Rendering", "As for helm."),
     KUBE_VERSION,
     many("--api-versions", "GROUP/VERSION", "Rendering", "As for helm."),
+    one("--namespace", "NAME", "Rendering", "As for helm. With kube:, it also chooses the release."),
+    one("--release-name", "NAME", "Rendering", "The name of the Helm release. With kube:, it also chooses it."),
+    choice(
+        "--deployer", tuple(each.value for each in Deployer), "Rendering", "What installs the chart; by default helm."
+    ),
 )
 FAIL_ON = choice("--fail-on", get_args(FailOn), "Verdict", "What exits 1; by default error.")
 BASE = one("--base", "REF", "Verdict", "Count only the findings that are new since this git ref.")

@@ -10,8 +10,8 @@ from driftcheck.model import Command, FailOn, Report
 from driftcheck.pipeline.judge import error_report
 from driftcheck.runtime.context import Runtime
 
-_LISTS = ("set", "values", "manifests", "api_versions")
-_SINGLE = ("kube_version", "fail_on", "offline")
+_LISTS = ("set", "values", "manifests", "stored", "api_versions")
+_SINGLE = ("kube_version", "fail_on", "offline", "deployer", "namespace", "release_name")
 
 
 def call(command: Command, keywords: Mapping[str, Any], job: Callable[[Runtime, Options], Report]) -> Report:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from driftcheck.errors import CheckError
-from driftcheck.model import Command, FailOn
+from driftcheck.model import Command, Deployer, FailOn, UpstreamChanges
 from driftcheck.pipeline.request import Policy, Question, Request
 from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import Config, find_config
@@ -21,6 +21,13 @@ class Options:
     config: str | None = None
     reads_config: bool = True
     manifests: list[str] = field(default_factory=list)
+    stored: list[str] = field(default_factory=list)
+    deployer: str | None = None
+    namespace: str | None = None
+    release_name: str | None = None
+    old_set: list[str] = field(default_factory=list)
+    old_values: list[str] = field(default_factory=list)
+    upstream_changes: UpstreamChanges | None = None
     offline: bool = False
     set: list[str] = field(default_factory=list)
     values: list[str] = field(default_factory=list)
@@ -45,7 +52,8 @@ class Options:
         """Flags alone make one target. With the config's targets, they add to or replace what those say."""
         if self.chart is not None and self.release and not self.names:
             return [self.target(self.chart, *self.release)]
-        if (self.chart is not None or self.release) and len(self.names) != 1:
+        is_for_one = len(self.names or config.targets) == 1
+        if (self.chart is not None or self.release) and not is_for_one:
             raise CheckError(
                 "Give both --release and --chart, or name the one target of the config whose source to replace."
             )
@@ -65,6 +73,12 @@ class Options:
             release=tuple(map(parse_source, self.release)) or target.release,
             previous=parse_source(self.previous) if self.previous else target.previous,
             values=target.values.extended(Values(tuple(self.values), tuple(self.set))),
+            old_values=Values(tuple(self.old_values), tuple(self.old_set)) if self.old_values or self.old_set else None,
+            stored=(*target.stored, *self.stored),
+            deployer=Deployer(self.deployer or target.deployer),
+            namespace=self.namespace or target.namespace,
+            release_name=self.release_name or target.release_name,
+            upstream_changes=self.upstream_changes or target.upstream_changes,
             manifests=(*target.manifests, *self.manifests),
             kube_version=self.kube_version or target.kube_version,
             api_versions=(*target.api_versions, *self.api_versions),

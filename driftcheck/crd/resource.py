@@ -8,6 +8,7 @@ from typing import Any
 from driftcheck.apiserver.admit import value_at
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.documents import Document
+from driftcheck.model import Unchecked
 
 
 class Origin(enum.Enum):
@@ -20,6 +21,8 @@ class Origin(enum.Enum):
 class Resource:
     document: Document
     origin: Origin = Origin.FILE
+    text: bytes = b""
+    """Its file, in which its lines are looked for."""
 
     @property
     def body(self) -> dict[str, Any]:
@@ -43,3 +46,11 @@ class Resource:
         """The name of the first CRD that it is an instance of."""
         group, kind = self.group, self.kind
         return next((crd.name for crd in crds if crd.group == group and crd.spec["names"].get("kind") == kind), None)
+
+
+@dataclass(frozen=True)
+class Objects:
+    """The objects that were found somewhere, and what could not be read there."""
+
+    resources: tuple[Resource, ...] = ()
+    unchecked: tuple[Unchecked, ...] = ()

@@ -15,6 +15,7 @@ class Observed:
     findings: tuple[Finding, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
     notes: tuple[str, ...] = ()
+    objects_tried: int = 0
     crds_compared: int = 0
     crds: tuple[str, ...] = ()
     uncompared: tuple[str, ...] = ()
@@ -31,6 +32,7 @@ class Examination:
     causes: tuple[Cause, ...] = ()
     checklist: tuple[ChecklistItem, ...] = ()
     manual_steps: tuple[str, ...] = ()
+    upgrade_notes: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

@@ -35,11 +35,12 @@ class Claims(NamedTuple):
     made: list[tuple[Claim, Subject]]
     unchecked: list[Unchecked]
     notes: list[str]
+    objects_tried: int
 
 
 def examine(request: Request, bundles: Bundles) -> Claims:
     terms = Terms(*_SIDE_NAMES[request.question], kube_minor(request.kube_version))
-    objects = try_objects(bundles.manifests, bundles.old, bundles.new, terms)
+    objects = try_objects(bundles.manifests, bundles.stored, bundles.old, bundles.new, terms)
     made: list[tuple[Claim, Subject]] = [
         *_about_crds(request.question, bundles, terms),
         *chart_claims(bundles.candidate, bundles.reference),
@@ -51,10 +52,15 @@ def examine(request: Request, bundles: Bundles) -> Claims:
     # That a CRD is missing says nothing more once it is known to be deleted.
     deleted = {claim.crd for claim, _ in made if claim.rule is CRD_DELETED_ON_UPGRADE}
     made = [(claim, subject) for claim, subject in made if not (claim.rule is CRD_MISSING and claim.crd in deleted)]
-    unchecked = [*_unchecked(request, bundles, terms), *objects.unchecked]
+    unchecked = [
+        *_unchecked(request, bundles, terms),
+        *objects.unchecked,
+        *bundles.manifests.unchecked,
+        *bundles.stored.unchecked,
+    ]
     if request.prove:
         unchecked = [entry for entry in unchecked if entry.what != "cel"]  # The server runs every rule.
-    return Claims(made, unchecked, [*_notes(bundles, terms), *objects.notes])
+    return Claims(made, unchecked, [*_notes(bundles, terms), *objects.notes], objects.number)
 
 
 def _about_crds(question: Question, bundles: Bundles, terms: Terms) -> Iterator[tuple[Claim, Crd | None]]:

@@ -42,6 +42,8 @@ def result(examination: Examination, policy: Policy) -> Result:
         request.target.anchor,
         observed.unchecked,
         remedies(examination, policy.config),
+        observed.objects_tried,
+        examination.upgrade_notes,
     )
 
 
@@ -72,7 +74,8 @@ def reference_side(examination: Examination) -> Side | None:
 
 def _unless_empty(examination: Examination) -> Examination:
     """Ignores can hide that the sides have no CRD in common."""
-    if examination.error or examination.observed.crds_compared or examination.active("error"):
+    has_looked = examination.observed.crds_compared or examination.request.may_lack_crds
+    if examination.error or has_looked or examination.active("error"):
         return examination
     error = f"{examination.name}: the two sides have no CRD in common, so nothing was compared. Check the sources."
     return replace(examination, error=error)

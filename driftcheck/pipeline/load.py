@@ -5,21 +5,22 @@ from typing import Any, NamedTuple
 from driftcheck.crd.collect import bundle_of, crd_documents
 from driftcheck.crd.definition import Bundle, Crd
 from driftcheck.crd.documents import Document, Reader, Specs
-from driftcheck.crd.resource import Resource
+from driftcheck.crd.resource import Objects
 from driftcheck.errors import CheckError, listing
 from driftcheck.helm.bundle import from_render
+from driftcheck.pipeline.request import Request
 from driftcheck.pipeline.resolve import Fetched, Sides
 from driftcheck.rules.drift.crds import conflicts
-from driftcheck.runtime.archives import unpacked
 from driftcheck.runtime.cache import Cache
-from driftcheck.runtime.files import Budget, Files
+from driftcheck.runtime.context import Runtime
 
 
 class Bundles(NamedTuple):
     reference: Bundle | None
     """All references as one. None where the question has none."""
     candidate: Bundle
-    manifests: list[Resource]
+    manifests: Objects
+    stored: Objects
 
     @property
     def old(self) -> dict[str, Crd]:
@@ -30,18 +31,19 @@ class Bundles(NamedTuple):
         return {name: copies[0] for name, copies in self.candidate.by_name.items()}
 
 
-def load(cache: Cache, sides: Sides, manifests: Files) -> Bundles:
+def load(runtime: Runtime, request: Request, sides: Sides, manifests: Objects, stored: Objects) -> Bundles:
+    cache = runtime.cache
     specs: Specs = {}
     # The references are parsed first, while helm is still rendering the candidate.
-    references = [bundle(cache, reference, specs) for reference in sides.references]
-    candidate = bundle(cache, sides.candidate, specs)
+    references = [bundle(cache, reference, specs, may_be_empty=request.may_lack_crds) for reference in sides.references]
+    candidate = bundle(cache, sides.candidate, specs, may_be_empty=request.may_lack_crds)
     old = [_within_groups(side, own, [candidate]) for side, own in zip(sides.references, references, strict=True)]
     new = _within_groups(sides.candidate, candidate, references)
-    return Bundles(_merged(sides.references, old) if old else None, new, _objects(manifests))
+    return Bundles(_merged(sides.references, old) if old else None, new, manifests, stored)
 
 
-def bundle(cache: Cache, side: Fetched, specs: Specs | None = None) -> Bundle:
-    """One side's CRDs, of which there must be some. Files that need no rendering are parsed once for all runs."""
+def bundle(cache: Cache, side: Fetched, specs: Specs | None = None, *, may_be_empty: bool = False) -> Bundle:
+    """One side's CRDs. Files that need no rendering are parsed once for all runs."""
     reader, content = Reader(specs), side.content
 
     def parse() -> list[Document]:
@@ -53,7 +55,7 @@ def bundle(cache: Cache, side: Fetched, specs: Specs | None = None) -> Bundle:
         else:
             saved = cache.derived(["documents", content.key], parse)
             found = bundle_of([(_restored(*fields), None) for fields in saved], None)
-    if not found.crds:
+    if not found.crds and not may_be_empty:
         raise _no_crds(side)
     return found
 
@@ -112,11 +114,3 @@ def _merged(references: tuple[Fetched, ...], bundles: list[Bundle]) -> Bundle:
             "between them. Add one."
         )
     return merged
-
-
-def _objects(files: Files) -> list[Resource]:
-    reader = Reader()
-    documents = [document for name, data in unpacked(files, Budget()) for document in reader.file(name, data)]
-    if files and not any("kind" in document.body for document in documents):
-        raise CheckError(f"--manifests {listing(files)} holds no Kubernetes objects. Check the path.")
-    return list(map(Resource, documents))

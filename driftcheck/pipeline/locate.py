@@ -9,8 +9,7 @@ from driftcheck.crd.places import Place
 from driftcheck.crd.resource import Origin, Resource
 from driftcheck.model import Location
 from driftcheck.rules.rule import Claim
-from driftcheck.runtime.archives import unpacked
-from driftcheck.runtime.files import Budget, Files
+from driftcheck.runtime.files import Files
 from driftcheck.sources.content import Content
 from driftcheck.values import decode
 
@@ -18,19 +17,15 @@ from driftcheck.values import decode
 class Locator:
     """Each file is read on first use, and then kept."""
 
-    def __init__(self, content: Content, manifests: Files) -> None:
-        self._content, self._manifests = content, manifests
+    def __init__(self, content: Content) -> None:
+        self._content = content
         self._definitions: dict[Crd, tuple[str, Place] | None] = {}
         self._texts: dict[tuple[str, bool], Definitions] = {}
-        self._outlines: dict[str, dict[int, Place | None]] = {}
+        self._outlines: dict[bytes, dict[int, Place | None]] = {}
 
     @cached_property
     def _files(self) -> Files:
         return self._content.spread()
-
-    @cached_property
-    def _manifest_files(self) -> Files:
-        return dict(unpacked(self._manifests, Budget()))
 
     def in_crd(self, crd: Crd | None, claim: Claim) -> Location | None:
         if crd is None or not self._content.is_traceable:
@@ -60,10 +55,10 @@ class Locator:
         document = resource.document
         if resource.origin is Origin.CLUSTER:
             return None
-        if document.file not in self._outlines:
-            text = decode(self._manifest_files[document.file])
-            self._outlines[document.file] = {chunk.line: outline(chunk) for chunk in split(text)}
-        top = self._outlines[document.file].get(document.line)
+        if resource.text not in self._outlines:
+            text = decode(resource.text)
+            self._outlines[resource.text] = {chunk.line: outline(chunk) for chunk in split(text)}
+        top = self._outlines[resource.text].get(document.line)
         return Location(document.file, top.nearest((*document.within, *claim.keys)).line + 1 if top else None)
 
     def _text_of(self, file: str, *, is_template: bool) -> Definitions:

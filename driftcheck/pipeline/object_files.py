@@ -1,16 +1,38 @@
-"""The files of the user's own objects."""
+"""The user's own objects, read from their files."""
 
 import os
 from functools import partial
 from pathlib import Path
 
-from driftcheck.errors import NotFoundError
+from driftcheck.crd.documents import Reader
+from driftcheck.crd.resource import Objects, Resource
+from driftcheck.errors import CheckError, NotFoundError, listing
+from driftcheck.pipeline.request import Request
+from driftcheck.runtime.archives import unpacked
+from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Budget, Files, read_file, read_manifests
 from driftcheck.runtime.memo import Memo
 from driftcheck.runtime.stdin import standard_input
 
 
-def read_objects(memo: Memo, paths: tuple[str, ...], flag: str) -> Files:
+def read_objects(runtime: Runtime, request: Request, entries: list[str | Objects], flag: str) -> Objects:
+    files = _read(runtime.memo, [entry for entry in entries if isinstance(entry, str)], flag)
+    reader = Reader()
+    read = [
+        Resource(document, text=data)
+        for name, data in unpacked(files, Budget())
+        for document in reader.file(name, data)
+    ]
+    if files and not any("kind" in resource.body for resource in read):
+        raise CheckError(f"{flag} {listing(files)} holds no Kubernetes objects. Check the path.")
+    given = [entry for entry in entries if isinstance(entry, Objects)]
+    return Objects(
+        (*read, *(resource for each in given for resource in each.resources)),
+        tuple(entry for each in given for entry in each.unchecked),
+    )
+
+
+def _read(memo: Memo, paths: list[str], flag: str) -> Files:
     budget = Budget()
     files: Files = {}
     for path in paths:

@@ -9,6 +9,7 @@ from driftcheck.pipeline.findings import finding_of
 from driftcheck.pipeline.load import Bundles
 from driftcheck.pipeline.locate import Locator
 from driftcheck.pipeline.request import Request
+from driftcheck.pipeline.resolve import Sides
 from driftcheck.prove.client import Client
 from driftcheck.prove.server import start_server
 from driftcheck.prove.trials import Outcome, Trial, refusal_of, run_trials, verdict
@@ -21,12 +22,17 @@ from driftcheck.versions import KubeVersion, kube_minor
 
 
 def on_server(
-    runtime: Runtime, request: Request, bundles: Bundles, claims: list[tuple[Finding, Any]], locator: Locator
+    runtime: Runtime,
+    request: Request,
+    sides: Sides,
+    bundles: Bundles,
+    claims: list[tuple[Finding, Any]],
+    locator: Locator,
 ) -> list[Finding]:
     """`claims` pairs each finding with the object to send for it, if there is one."""
     old, new, kube = bundles.old, bundles.new, kube_minor(request.kube_version)
     crds = [*old.values(), *new.values()]
-    documents = [(name, resource) for resource in bundles.manifests if (name := resource.crd_among(crds))]
+    documents = [(name, resource) for resource in bundles.manifests.resources if (name := resource.crd_among(crds))]
     server = runtime.memo.once("api server", lambda: start_server(runtime))
     runtime.progress.step("asking the API server")
     # The server at hand cannot speak for an older one that still serves v1beta1.

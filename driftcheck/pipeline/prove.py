@@ -13,13 +13,14 @@ from driftcheck.pipeline.findings import finding_of
 from driftcheck.pipeline.load import Bundles
 from driftcheck.pipeline.locate import Locator
 from driftcheck.pipeline.request import Request
+from driftcheck.pipeline.resolve import Sides
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Claim
 from driftcheck.runtime.context import Runtime
 
 
 def prove(
-    runtime: Runtime, request: Request, bundles: Bundles, claims: Claims, locator: Locator
+    runtime: Runtime, request: Request, sides: Sides, bundles: Bundles, claims: Claims, locator: Locator
 ) -> tuple[Finding, ...]:
     old, new = bundles.old, bundles.new
     evidence: list[tuple[Finding, Any]] = []
@@ -32,7 +33,7 @@ def prove(
         return _in_order([finding for finding, _ in evidence])
     from driftcheck.pipeline.on_server import on_server
 
-    return _in_order(on_server(runtime, request, bundles, evidence, locator))
+    return _in_order(on_server(runtime, request, sides, bundles, evidence, locator))
 
 
 def _with_witness(claim: Claim, old: Crd | None, new: Crd | None, locator: Locator) -> tuple[Finding, Any]:

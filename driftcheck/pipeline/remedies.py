@@ -45,6 +45,9 @@ def _rendering_arguments(target: Target, given: Target) -> Iterator[str]:
         "--set": target.values.set[len(given.values.set) :],
         "--api-versions": target.api_versions[len(given.api_versions) :],
         "--kube-version": [target.kube_version] if target.kube_version != given.kube_version else [],
+        "--namespace": [target.namespace] if target.namespace != given.namespace else [],
+        "--release-name": [target.release_name] if target.release_name != given.release_name else [],
+        "--deployer": [target.deployer.value] if target.deployer != given.deployer else [],
     }
     for flag, words in added.items():
         yield from (part for word in words if isinstance(word, str) for part in (flag, word))

@@ -31,6 +31,8 @@ class Request:
     suspects: tuple[Source, ...] = ()
     base: str | None = None
     """Only the findings that are new since this git ref count."""
+    may_lack_crds: bool = False
+    """Sides without CRDs pass, saying so. For a chart that was found, where the user did not name it."""
 
     @property
     def kube_version(self) -> str:

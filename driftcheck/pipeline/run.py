@@ -6,16 +6,12 @@ from functools import partial
 
 from driftcheck.model import Report
 from driftcheck.pipeline import judge, resolve
-from driftcheck.pipeline.examination import Examination, Observed
-from driftcheck.pipeline.object_files import read_objects
-from driftcheck.pipeline.paths import on_disk
+from driftcheck.pipeline.examination import Examination
 from driftcheck.pipeline.request import Policy, Request
 from driftcheck.pipeline.resolve import Sides
-from driftcheck.report.saved import from_plain, to_plain
-from driftcheck.runtime.cache import digest
+from driftcheck.pipeline.reuse import observed
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
-from driftcheck.runtime.files import Files
 from driftcheck.runtime.parallel import in_parallel
 from driftcheck.versions import kube_minor
 
@@ -48,7 +44,7 @@ def examination(runtime: Runtime, request: Request) -> Examination:
             resolve.reference_of(runtime, request, source, candidate) for source in request.target.release
         )
         sides = Sides(candidate, references)
-        found = Examination(request, candidate, references, _observed(runtime, request, sides))
+        found = Examination(request, candidate, references, observed(runtime, request, sides))
         if runtime.offline and any(side.source.is_remote for side in (*references, candidate)):
             found = found.noting("Offline: what is remote was read from the cache, and may have changed since.")
         if request.why or request.suspects:
@@ -58,50 +54,6 @@ def examination(runtime: Runtime, request: Request) -> Examination:
         return found
     except Exception as error:
         return Examination(request, candidate, references, error=error_text(error))
-
-
-def _observed(runtime: Runtime, request: Request, sides: Sides) -> Observed:
-    """An earlier run's answer is used only where every input has the same content."""
-    manifests = read_objects(runtime.memo, request.target.manifests, "--manifests")
-    key = [
-        "result",
-        request.question.name,
-        request.kube_version,
-        [
-            (side.key, side.source.is_cluster, side.content.is_traceable)
-            for side in (*sides.references, sides.candidate)
-        ],
-        [(name, digest(data)) for name, data in manifests.items()],
-    ]
-    if not request.prove and (cached := runtime.cache.get_json(key)):
-        observed = from_plain(Observed, cached)
-    else:
-        observed = _observe(runtime, request, sides, manifests)
-        if not request.prove:
-            runtime.cache.put_json(key, to_plain(observed))
-    return replace(observed, findings=tuple(on_disk(each, sides.candidate.content.root) for each in observed.findings))
-
-
-def _observe(runtime: Runtime, request: Request, sides: Sides, manifests: Files) -> Observed:
-    # A cached answer needs none of these, and importing them takes a fifth of a render.
-    from driftcheck.pipeline.examine import examine
-    from driftcheck.pipeline.load import load
-    from driftcheck.pipeline.locate import Locator
-    from driftcheck.pipeline.prove import prove
-
-    runtime.progress.step(f"comparing {sides.candidate.source}")
-    bundles = load(runtime.cache, sides, manifests)
-    claims = examine(request, bundles)
-    findings = prove(runtime, request, bundles, claims, Locator(sides.candidate.content, manifests))
-    old, new = bundles.old.keys(), bundles.new.keys()
-    return Observed(
-        findings,
-        tuple(dict.fromkeys(claims.unchecked)),
-        tuple(claims.notes),
-        crds_compared=len(old & new if bundles.reference else new),
-        crds=tuple(sorted(old | new)),
-        uncompared=tuple(sorted(new - old)) if bundles.reference else (),
-    )
 
 
 def _since_base(runtime: Runtime, current: Examination) -> Examination:

@@ -15,6 +15,7 @@ PACKAGES = {
     "helm": ("kubernetes-helm", "4.2.0"),
     "kustomize": ("kustomize", "5.8.1"),
     "kubectl": ("kubernetes-client", "1.34.3"),
+    "helmfile": ("helmfile", "1.5.2"),
     "crane": ("crane", "0.21.6"),
     "kube-apiserver": ("kubernetes-server", "1.34.3"),
     "etcd": ("etcd", "3.4.16"),

@@ -5,12 +5,12 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 
 from driftcheck.errors import CheckError, nearest
-from driftcheck.model import Location
+from driftcheck.model import Deployer, Location, UpstreamChanges
 from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.ignore import SCOPE_KEYS, Ignore
 from driftcheck.targets.target import Target, Values
@@ -20,6 +20,7 @@ from driftcheck.versions import kube_minor
 Text = Annotated[str, msgspec.Meta(pattern=r"\A[^\0]*\Z")]
 _Item = Annotated[str, msgspec.Meta(pattern=r"\A[^\0]+\Z")]
 Texts = _Item | tuple[_Item, ...]
+Choice = TypeVar("Choice", bound=str)
 Table = TypeVar("Table", bound=msgspec.Struct)
 
 
@@ -32,7 +33,12 @@ class _TargetTable(msgspec.Struct):
     set: Texts = ()
     values: Texts = ()
     manifests: Texts = ()
+    stored: Texts = ()
     api_versions: Texts = ()
+    deployer: Text = Deployer.HELM
+    namespace: Text | None = None
+    release_name: Text | None = None
+    upstream_changes: Text = "fail"
 
 
 class _IgnoreTable(msgspec.Struct):
@@ -106,6 +112,13 @@ def _listed(texts: Texts) -> tuple[str, ...]:
     return (texts,) if isinstance(texts, str) else texts
 
 
+def _one_of(key: str, text: str, choices: tuple[Choice, ...]) -> Choice:
+    for choice in choices:
+        if choice == text:
+            return choice
+    raise CheckError(f"{key} cannot be {text!r}. Use one of {', '.join(choices)}.")
+
+
 def _target(table: _TargetTable, location: Location) -> Target:
     if not table.chart or not table.release:
         raise CheckError("a target needs both chart and release.")
@@ -124,6 +137,11 @@ def _target(table: _TargetTable, location: Location) -> Target:
         manifests=_listed(table.manifests),
         kube_version=table.kube_version,
         api_versions=_listed(table.api_versions),
+        stored=_listed(table.stored),
+        deployer=_one_of("deployer", table.deployer, tuple(Deployer)),
+        namespace=table.namespace,
+        release_name=table.release_name,
+        upstream_changes=_one_of("upstream_changes", table.upstream_changes, get_args(UpstreamChanges)),
         anchor=location,
     )
 

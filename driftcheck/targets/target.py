@@ -1,11 +1,16 @@
 """A chart, what it is compared with, and how it is rendered."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self, TypeGuard
 
-from driftcheck.model import Location
+from driftcheck.model import Deployer, Location, UpstreamChanges
 from driftcheck.sources.source import Source
+
+if TYPE_CHECKING:
+    from driftcheck.crd.resource import Objects
 
 
 @dataclass(frozen=True)
@@ -16,7 +21,7 @@ class Values:
     """Paths, or inline YAML. A later one wins."""
     set: tuple[str, ...] = ()
 
-    def extended(self, more: "Values") -> "Values":
+    def extended(self, more: Values) -> Values:
         return Values(self.files + more.files, self.set + more.set)
 
     def moved(self, relocate: Callable[[str], str]) -> Self:
@@ -32,7 +37,16 @@ class Target:
     name: str | None = None
     previous: Source | None = None
     values: Values = Values()
-    manifests: tuple[str, ...] = ()
+    old_values: Values | None = None
+    """For the old side of an upgrade, where its values differ."""
+    manifests: tuple[str | Objects, ...] = ()
+    """Paths, or objects that are already read."""
+    stored: tuple[str | Objects, ...] = ()
+    """The objects as the cluster holds them now: the same, or `kube:CONTEXT`."""
+    deployer: Deployer = Deployer.HELM
+    namespace: str | None = None
+    release_name: str | None = None
+    upstream_changes: UpstreamChanges = "fail"
     kube_version: str | None = None
     api_versions: tuple[str, ...] = ()
     anchor: Location | None = None
@@ -50,5 +64,15 @@ class Target:
             release=tuple(map(source_moved, self.release)),
             previous=self.previous and source_moved(self.previous),
             values=self.values.moved(relocate),
-            manifests=tuple(path if path == "-" else relocate(path) for path in self.manifests),
+            old_values=self.old_values and self.old_values.moved(relocate),
+            manifests=tuple(relocate(entry) if is_path(entry) else entry for entry in self.manifests),
+            stored=tuple(relocate(entry) if is_path(entry) else entry for entry in self.stored),
         )
+
+
+def names_cluster(entry: str | Objects) -> TypeGuard[str]:
+    return isinstance(entry, str) and entry.startswith("kube:")
+
+
+def is_path(entry: str | Objects) -> TypeGuard[str]:
+    return isinstance(entry, str) and entry != "-" and not names_cluster(entry)

@@ -7,7 +7,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import MISSING, admit, keys_text, steps_of, value_at, version_of
 from driftcheck.apiserver.witness import meets_rules
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Resource
+from driftcheck.crd.resource import Objects, Resource
 from driftcheck.model import Steps, Unchecked
 from driftcheck.rules.drift.site import Terms
 from driftcheck.rules.objects.kinds import unknown_kind
@@ -70,11 +70,12 @@ class Tried(NamedTuple):
     claims: list[tuple[Claim, Resource | None]]
     unchecked: list[Unchecked]
     notes: list[str]
+    number: int = 0
 
 
-def try_objects(manifests: list[Resource], old: dict[str, Crd], new: dict[str, Crd], terms: Terms) -> Tried:
+def try_objects(manifests: Objects, stored: Objects, old: dict[str, Crd], new: dict[str, Crd], terms: Terms) -> Tried:
     tried, number, crds = Tried([], [], []), 0, [*old.values(), *new.values()]
-    for resource in manifests:
+    for resource in manifests.resources:
         if name := resource.crd_among(crds):
             number += 1
             tried.claims.extend(
@@ -88,10 +89,10 @@ def try_objects(manifests: list[Resource], old: dict[str, Crd], new: dict[str, C
         tried.unchecked.extend([unchecked] if unchecked else ())
     if number:
         tried.notes.append(f"Tried {count(number, 'object')} from --manifests.")
-    elif manifests:
+    elif manifests.resources:
         message = "No object in --manifests belongs to these CRDs, so none was tried."
         tried.claims.append((Claim(MANIFESTS_UNMATCHED, message), None))
-    return tried
+    return tried._replace(number=number)
 
 
 def _rules_not_run(resource: Resource, crd: Crd) -> Iterator[Unchecked]:

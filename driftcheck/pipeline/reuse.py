@@ -1,0 +1,69 @@
+"""Steps 2 to 4, or an earlier run's answer where every input has the same content."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from driftcheck.pipeline.examination import Observed
+from driftcheck.pipeline.paths import on_disk
+from driftcheck.pipeline.request import Request
+from driftcheck.pipeline.resolve import Sides
+from driftcheck.report.saved import from_plain, to_plain
+from driftcheck.runtime.cache import Key, digest
+from driftcheck.runtime.context import Runtime
+from driftcheck.targets.target import names_cluster
+
+if TYPE_CHECKING:
+    from driftcheck.crd.resource import Objects
+
+
+def observed(runtime: Runtime, request: Request, sides: Sides) -> Observed:
+    manifests, stored = _objects(runtime, request)
+    key = None if _is_live(request, sides) else _key(request, sides, manifests, stored)
+    if key and (cached := runtime.cache.get_json(key)):
+        found = from_plain(Observed, cached)
+    else:
+        # A cached answer needs none of the steps, and importing them takes a fifth of a render.
+        from driftcheck.pipeline.steps import observe
+
+        found = observe(runtime, request, sides, manifests, stored)
+        if key:
+            runtime.cache.put_json(key, to_plain(found))
+    return replace(found, findings=tuple(on_disk(each, sides.candidate.content.root) for each in found.findings))
+
+
+def _objects(runtime: Runtime, request: Request) -> tuple[Objects | None, Objects | None]:
+    """The manifests, and those of the stored objects that are not in a cluster."""
+    manifests = list(request.target.manifests)
+    stored = [entry for entry in request.target.stored if not names_cluster(entry)]
+    if not manifests and not stored:
+        return None, None
+    from driftcheck.pipeline.object_files import read_objects
+
+    return read_objects(runtime, request, manifests, "--manifests"), read_objects(runtime, request, stored, "--stored")
+
+
+def _is_live(request: Request, sides: Sides) -> bool:
+    """A server is asked, whose answer no key can stand for."""
+    has_cluster = any(side.source.is_cluster for side in (*sides.references, sides.candidate))
+    return request.prove or has_cluster or any(map(names_cluster, request.target.stored))
+
+
+def _key(request: Request, sides: Sides, *objects: Objects | None) -> Key:
+    target = request.target
+    return [
+        "result",
+        [request.question.name, request.kube_version, request.may_lack_crds],
+        [target.deployer, target.namespace, target.release_name],
+        [
+            (side.key, side.side.source, side.side.version, side.content.is_traceable)
+            for side in (*sides.references, sides.candidate)
+        ],
+        [each and _objects_key(each) for each in objects],
+    ]
+
+
+def _objects_key(objects: Objects) -> object:
+    texts = {resource.text: None for resource in objects.resources}
+    return [resource.document for resource in objects.resources], list(map(digest, texts)), repr(objects.unchecked)

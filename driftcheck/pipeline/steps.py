@@ -1,0 +1,30 @@
+"""Load, examine and prove, for sides that are resolved."""
+
+from driftcheck.crd.resource import Objects
+from driftcheck.pipeline.examination import Observed
+from driftcheck.pipeline.examine import examine
+from driftcheck.pipeline.load import load
+from driftcheck.pipeline.locate import Locator
+from driftcheck.pipeline.prove import prove
+from driftcheck.pipeline.request import Request
+from driftcheck.pipeline.resolve import Sides
+from driftcheck.runtime.context import Runtime
+
+
+def observe(
+    runtime: Runtime, request: Request, sides: Sides, manifests: Objects | None, stored: Objects | None
+) -> Observed:
+    runtime.progress.step(f"comparing {sides.candidate.source}")
+    bundles = load(runtime, request, sides, manifests or Objects(), stored or Objects())
+    claims = examine(request, bundles)
+    findings = prove(runtime, request, sides, bundles, claims, Locator(sides.candidate.content))
+    old, new = bundles.old.keys(), bundles.new.keys()
+    return Observed(
+        findings,
+        tuple(dict.fromkeys(claims.unchecked)),
+        tuple(claims.notes),
+        claims.objects_tried,
+        crds_compared=len(old & new if bundles.reference else new),
+        crds=tuple(sorted(old | new)),
+        uncompared=tuple(sorted(new - old)) if bundles.reference else (),
+    )
