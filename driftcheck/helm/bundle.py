@@ -15,7 +15,7 @@ from driftcheck.runtime.files import Files
 _SERVICE = re.compile(r"""kind"?: *["']?Service\b""")
 
 
-def from_render(files: Files, output: bytes, reader: Reader) -> Bundle:
+def from_render(files: Files, output: bytes, reader: Reader, namespace: str) -> Bundle:
     pieces = list(render.pieces(output, files))
     documents: list[tuple[Document, Placement | None]] = []
     services: list[tuple[str, str]] = []
@@ -27,12 +27,12 @@ def from_render(files: Files, output: bytes, reader: Reader) -> Bundle:
             is_hook = isinstance(value_at(document.body, ("metadata", "annotations", "helm.sh/hook")), str)
             documents.append((document, "hook" if is_hook and piece.directory == "templates" else piece.directory))
         if _SERVICE.search(data.decode(errors="replace")):
-            services += _services(reader.file(piece.file, data, lambda chunk: bool(_SERVICE.search(chunk))))
+            services += _services(reader.file(piece.file, data, lambda chunk: bool(_SERVICE.search(chunk))), namespace)
     return bundle_of(documents, Rendering(services, size))
 
 
-def _services(documents: list[Document]) -> Iterator[tuple[str, str]]:
+def _services(documents: list[Document], default: str) -> Iterator[tuple[str, str]]:
     for document in documents:
         namespace, name = (value_at(document.body, ("metadata", key)) for key in ("namespace", "name"))
         if document.body.get("kind") == "Service" and isinstance(name, str):
-            yield namespace if isinstance(namespace, str) and namespace else "default", name
+            yield namespace if isinstance(namespace, str) and namespace else default, name

@@ -32,6 +32,8 @@ class Inputs(NamedTuple):
     values: tuple[bytes, ...] = ()
     api_versions: tuple[str, ...] = ()
     offline: bool = False
+    release_name: str = "release-name"
+    namespace: str = "default"
 
 
 class Piece(NamedTuple):
@@ -87,18 +89,10 @@ def _template(programs: Programs, chart: Package, inputs: Inputs) -> bytes:
         else {f"chart/{name}": data for name, data in chart.files().items()}
     )
     write_tree(directory, files | copy)
-    arguments = [
-        "template",
-        "release-name",
-        str(directory / ("chart.tgz" if chart.archive else "chart")),
-        "--include-crds",
-    ]
+    flags += ["--include-crds", f"--namespace={inputs.namespace}", f"--kube-version={inputs.kube_version}"]
+    path = directory / ("chart.tgz" if chart.archive else "chart")
     try:
-        return programs.run(
-            "helm",
-            [*arguments, "--namespace=default", f"--kube-version={inputs.kube_version}", *flags],
-            is_bounded=True,
-        )
+        return programs.run("helm", ["template", *flags, "--", inputs.release_name, str(path)], is_bounded=True)
     except ProgramError as error:
         words = str(error).replace(f"{directory}/", "").replace(" Use --debug flag to render out invalid YAML", "")
         raise CheckError(

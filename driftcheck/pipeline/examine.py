@@ -10,6 +10,7 @@ from driftcheck.model import Unchecked
 from driftcheck.pipeline.load import Bundles
 from driftcheck.pipeline.request import Question, Request
 from driftcheck.rules.charts.claims import chart_claims
+from driftcheck.rules.charts.deployers import Install
 from driftcheck.rules.charts.upgrade import CRD_DELETED_ON_UPGRADE, upgrade_claims
 from driftcheck.rules.drift.crds import CRD_MISSING, compare
 from driftcheck.rules.drift.site import Terms
@@ -48,7 +49,9 @@ def examine(request: Request, bundles: Bundles) -> Claims:
         *objects.claims,
     ]
     if request.question is Question.UPGRADE and bundles.reference:
-        made += ((claim, None) for claim in upgrade_claims(bundles.reference, bundles.candidate))
+        target = request.target
+        install = Install(target.deployer, target.release_name, target.namespace)
+        made += ((claim, None) for claim in upgrade_claims(bundles.reference, bundles.candidate, install))
     # That a CRD is missing says nothing more once it is known to be deleted.
     deleted = {claim.crd for claim, _ in made if claim.rule is CRD_DELETED_ON_UPGRADE}
     made = [(claim, subject) for claim, subject in made if not (claim.rule is CRD_MISSING and claim.crd in deleted)]
@@ -90,6 +93,8 @@ def _unchecked(request: Request, bundles: Bundles, terms: Terms) -> Iterator[Unc
 
 def _notes(bundles: Bundles, terms: Terms) -> Iterator[str]:
     new = bundles.new
+    if not new and not bundles.old:
+        yield "It has no CRDs, so there was nothing to compare."
     for name, crd in bundles.old.items():
         is_compared = name in new and not crd.has_spec_of(new[name])
         if is_compared and (keys := [str(keys[-1]) for keys, _, _ in crd.decoded.mistyped if keys[0] == "spec"]):

@@ -50,8 +50,8 @@ def bundle(cache: Cache, side: Fetched, specs: Specs | None = None, *, may_be_em
         return [document for name, data in content.spread().items() for document in crd_documents(reader, name, data)]
 
     with side.source.naming():
-        if side.output is not None:
-            found = from_render(content.spread(), side.output(), reader)
+        if side.output and side.inputs:
+            found = from_render(content.spread(), side.output(), reader, side.inputs.namespace)
         else:
             saved = cache.derived(["documents", content.key], parse)
             found = bundle_of([(_restored(*fields), None) for fields in saved], None)

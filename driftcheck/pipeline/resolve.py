@@ -29,6 +29,9 @@ class Fetched:
     """Equal only where the CRDs will be."""
     output: Once[bytes] | None = None
     """A chart's render, which starts at once and runs while the other side is fetched and parsed."""
+    package: render.Package | None = None
+    inputs: render.Inputs | None = None
+    """What that render is made from."""
 
 
 class Sides(NamedTuple):
@@ -50,19 +53,22 @@ def reference_of(runtime: Runtime, request: Request, source: Source, candidate: 
     app_version = candidate.content.app_version
     source = source.filled(candidate.content, app_version)
     if request.question is Question.UPGRADE:
-        return fetched(runtime, request, source)
+        return fetched(runtime, request, source, values=request.target.old_values)
     if source.needs_app_version and candidate.content.chart and not (app_version or source.version):
         raise CheckError(f"{source}: the chart has no appVersion to choose a release by. Name one with @TAG.")
     return fetched(runtime, request, source, app_version)
 
 
-def fetched(runtime: Runtime, request: Request, source: Source, app_version: str | None = None) -> Fetched:
+def fetched(
+    runtime: Runtime, request: Request, source: Source, app_version: str | None = None, values: Values | None = None
+) -> Fetched:
     content = source.fetch(runtime, app_version)
-    key: object = content.key
-    output = None
-    if content.read_chart:
-        key, output = _start_render(runtime, content, _inputs(runtime, request, request.target.values))
-    return Fetched(source, content, Side(str(source.at(None)), content.label, content.digest), key, output)
+    side = Side(str(source.at(None)), content.label, content.digest)
+    if not content.read_chart:
+        return Fetched(source, content, side, content.key)
+    package = render.Package(content.key, content.files, content.archive)
+    inputs = _inputs(runtime, request, values or request.target.values)
+    return Fetched(source, content, side, *_start_render(runtime, content.origin, package, inputs), package, inputs)
 
 
 def _inputs(runtime: Runtime, request: Request, values: Values) -> render.Inputs:
@@ -70,17 +76,22 @@ def _inputs(runtime: Runtime, request: Request, values: Values) -> render.Inputs
         runtime.memo.once(("values", file), partial(read_file, file)) if isinstance(file, str) else file
         for file in values.files
     )
-    return render.Inputs(request.kube_version, values.set, files, request.target.api_versions, runtime.offline)
+    target = request.target
+    inputs = render.Inputs(request.kube_version, values.set, files, target.api_versions, runtime.offline)
+    return inputs._replace(
+        release_name=target.release_name or inputs.release_name, namespace=target.namespace or inputs.namespace
+    )
 
 
-def _start_render(runtime: Runtime, content: Content, inputs: render.Inputs) -> tuple[object, Once[bytes]]:
-    chart = render.Package(content.key, content.files, content.archive)
+def _start_render(
+    runtime: Runtime, origin: str, chart: render.Package, inputs: render.Inputs
+) -> tuple[object, Once[bytes]]:
     key = render.render_key(runtime.programs, chart, inputs)
 
     def rendered() -> bytes:
         data = runtime.cache.get(key)
         if data is None:
-            runtime.progress.step(f"rendering {content.origin}")
+            runtime.progress.step(f"rendering {origin}")
             runtime.cache.put(key, data := render.render(runtime.programs, chart, inputs))
         return data
 

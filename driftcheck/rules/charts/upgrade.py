@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 
 from driftcheck.crd.definition import KEEP, Bundle, Placement
+from driftcheck.rules.charts.deployers import Install
 from driftcheck.rules.rule import Claim, Line, Rule
 from driftcheck.values import same
 
 
-def upgrade_claims(old: Bundle, new: Bundle) -> Iterator[Claim]:
+def upgrade_claims(old: Bundle, new: Bundle, install: Install) -> Iterator[Claim]:
     if old.rendering and new.rendering:
         for name in sorted(old.by_name.keys() | new.by_name.keys()):
-            yield from (claim._replace(crd=name) for claim in _moved(old, new, name))
+            yield from (claim._replace(crd=name) for claim in _moved(old, new, name, install))
 
 
 CRD_DELETED_ON_UPGRADE = Rule(
@@ -24,7 +25,7 @@ CRD_DELETED_ON_UPGRADE = Rule(
 )
 CRD_NEEDS_ADOPTION = Rule(
     "crd-needs-adoption",
-    "hazard",
+    "invalid",
     "A CRD moved into the templates. Helm refuses to take over an object that lacks its ownership marks.",
     "Put the message's command in the upgrade notes.",
     line=Line.UPGRADE,
@@ -38,9 +39,10 @@ CRDS_NOT_UPGRADED = Rule(
 )
 
 
-def _moved(old: Bundle, new: Bundle, name: str) -> Iterator[Claim]:
+def _moved(old: Bundle, new: Bundle, name: str, install: Install) -> Iterator[Claim]:
+    ways = install.ways
     before, after = _placement(old, name), _placement(new, name)
-    if before == "templates" and after != "templates" and not _is_kept(old, name):
+    if before == "templates" and after != "templates" and ways.keeps_record and not _is_kept(old, name):
         where = {None: "is gone", "crds": "moved to crds/", "hook": "became a hook"}[after]
         message = (
             f"helm upgrade deletes this CRD and all its objects: it was a template and {where}. Publish a chart that "
@@ -48,13 +50,16 @@ def _moved(old: Bundle, new: Bundle, name: str) -> Iterator[Claim]:
         )
         keep = ("kubectl", "annotate", "crd", _argument(name), f"{KEEP}=keep")
         yield Claim(CRD_DELETED_ON_UPGRADE, message, None, before, after, commands=(keep,))
-    elif before in ("crds", "hook") and after == "templates":
+    elif before in ("crds", "hook") and after == "templates" and not ways.adopts:
         message = "helm upgrade stops at this CRD, which moved into the templates but is not owned by the release. Run:"
         label = ("kubectl", "label", "crd", _argument(name), "app.kubernetes.io/managed-by=Helm", "--overwrite")
-        owner = ("meta.helm.sh/release-name=RELEASE", "meta.helm.sh/release-namespace=NAMESPACE")
+        owner = (
+            f"meta.helm.sh/release-name={install.release_name or 'RELEASE'}",
+            f"meta.helm.sh/release-namespace={install.namespace or 'NAMESPACE'}",
+        )
         annotate = ("kubectl", "annotate", "crd", _argument(name), *owner, "--overwrite")
         yield Claim(CRD_NEEDS_ADOPTION, message, None, before, after, commands=(label, annotate))
-    elif after == "crds":
+    elif after == "crds" and not (ways.updates_crds if before else ways.creates_crds):
         installed, shipped = old.first(name), new.by_name[name][0]
         if not (installed and (installed.has_spec_of(shipped) or same(installed.spec, shipped.spec))):
             message = (
