@@ -87,6 +87,11 @@ class Finding:
     stored_witness: dict[str, Any] | None = None
     """What the reference stored. `witness` is then an update of it, or None where reading it back shows the harm."""
 
+    @property
+    def affects(self) -> bool:
+        """It stops an install or upgrade, deletes a CRD, or damages one of the user's own objects."""
+        return self.effect in ("deleted", "invalid") or (self.object is not None and self.severity == "error")
+
 
 @dataclass(frozen=True)
 class Unchecked:
@@ -171,7 +176,7 @@ def failing(findings: Iterable[Finding], fail_on: FailOn) -> list[Finding]:
     severities = ("error", "warning") if fail_on == "warning" else ("error",)
     active = [finding for finding in findings if finding.severity in severities and finding.ignored is None]
     if fail_on == "affected":
-        return [finding for finding in active if finding.object or finding.effect in ("deleted", "invalid")]
+        return [finding for finding in active if finding.affects]
     return active
 
 

@@ -10,6 +10,7 @@ from driftcheck.pipeline.request import Policy, Question
 from driftcheck.rules import ignores
 from driftcheck.rules.registry import RULES, rule_of
 from driftcheck.rules.rule import Claim, Line
+from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
 from driftcheck.targets.config import Config
 from driftcheck.targets.ignore import Ignore
 
@@ -46,7 +47,8 @@ def _marked(ignore: Ignore, finding: Finding) -> Finding:
 
 def _had_every_chance(ignore: Ignore, examinations: list[Examination], config: Config) -> bool:
     """An ignore is unused only if all that it could be for was checked in this run."""
-    targets = [target for target in config.targets if ignore.target in (None, target.name)]
+    needs_all = ignore.target is None or ignore.rule == CRD_IN_TWO_CHARTS.id
+    targets = [target for target in config.targets if needs_all or ignore.target == target.name]
     has_upgrade = any(each.request.question is Question.UPGRADE for each in examinations)
     is_for_upgrade = ignore.rule is not None and RULES[ignore.rule].line is Line.UPGRADE
     may_be_for_upgrade = is_for_upgrade or any(target.previous for target in targets)

@@ -10,8 +10,14 @@ from driftcheck.pipeline.request import Policy
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.failure import error_text
 
+_NO_OBJECTS = "--fail-on affected needs your objects, and none were given. Add --manifests or --stored."
+
 
 def screened(examinations: list[Examination], policy: Policy) -> list[Examination]:
+    if len(examinations) > 1 and policy.config.targets:
+        from driftcheck.pipeline.overlap import with_overlaps
+
+        examinations = with_overlaps(examinations)
     if policy.config.ignores:
         from driftcheck.pipeline.ignores import apply_ignores
 
@@ -21,11 +27,14 @@ def screened(examinations: list[Examination], policy: Policy) -> list[Examinatio
 
 def result(examination: Examination, policy: Policy) -> Result:
     request, observed = examination.request, examination.observed
-    chart = request.target.chart
+    chart, error = request.target.chart, examination.error
+    has_objects = request.target.manifests or request.target.stored or request.command is Command.GITOPS
+    if policy.fail_on == "affected" and not has_objects:
+        error = error or _NO_OBJECTS
     return Result(
         examination.name,
-        _status(examination.error, observed.findings, examination.checklist, policy.fail_on),
-        examination.error,
+        _status(error, observed.findings, examination.checklist, policy.fail_on),
+        error,
         observed.crds_compared,
         reference_side(examination),
         examination.candidate.side if examination.candidate else Side(str(chart.at(None)), chart.version),
@@ -50,6 +59,9 @@ def result(examination: Examination, policy: Policy) -> Result:
 def judged_anew(saved: Result, fail_on: FailOn) -> Result:
     if saved.status == "error":
         return replace(saved, fail_on=fail_on)
+    has_objects = saved.objects_tried or saved.fail_on == "affected" or any(each.object for each in saved.findings)
+    if fail_on == "affected" and not has_objects:
+        return replace(saved, fail_on=fail_on, status="error", error=_NO_OBJECTS)
     return replace(saved, fail_on=fail_on, status=_status(None, saved.findings, saved.checklist, fail_on))
 
 

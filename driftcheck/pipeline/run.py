@@ -44,6 +44,8 @@ def examination(runtime: Runtime, request: Request) -> Examination:
             resolve.reference_of(runtime, request, source, candidate) for source in request.target.release
         )
         sides = Sides(candidate, references)
+        if request.base and request.target.manifests and not request.target.stored:
+            request = _storing_base(runtime, request, request.base)
         found = Examination(request, candidate, references, observed(runtime, request, sides))
         if runtime.offline and any(side.source.is_remote for side in (*references, candidate)):
             found = found.noting("Offline: what is remote was read from the cache, and may have changed since.")
@@ -56,6 +58,15 @@ def examination(runtime: Runtime, request: Request) -> Examination:
         return Examination(request, candidate, references, error=error_text(error))
 
 
+def _storing_base(runtime: Runtime, request: Request, ref: str) -> Request:
+    """The manifests as they were at the base stand for what the cluster holds."""
+    from driftcheck.pipeline import baseline
+    from driftcheck.pipeline.stored_at_base import stored_at_base
+
+    stored = stored_at_base(runtime, request, baseline.target_at(runtime, request.target, ref))
+    return replace(request, target=replace(request.target, stored=stored))
+
+
 def _since_base(runtime: Runtime, current: Examination) -> Examination:
     from driftcheck.pipeline import baseline
 
@@ -65,5 +76,7 @@ def _since_base(runtime: Runtime, current: Examination) -> Examination:
     earlier = baseline.target_at(runtime, request.target, request.base)
     if earlier == request.target:
         return current.noting("--base has no effect: none of this target's sources is local.")
+    # Objects that stand for the base are no part of the base's own check.
+    earlier = replace(earlier, stored=tuple(entry for entry in earlier.stored if isinstance(entry, str)))
     before = examination(runtime, replace(request, target=earlier, base=None, why=False, suspects=()))
     return baseline.without_known(current, before, request.base)

@@ -1,7 +1,7 @@
 """GitHub workflow commands. A step shows ten of each level, so the worst come first."""
 
 from driftcheck.model import Location, Report
-from driftcheck.report import wording
+from driftcheck.report import folding, wording
 from driftcheck.report.style import Style
 from driftcheck.report.wording import plain
 from driftcheck.rules.effects import EFFECT_RANK
@@ -28,12 +28,14 @@ def render(report: Report, style: Style) -> str:
     entries = [
         (result, entry)
         for result in report.results
-        for group in wording.fold(result.active("error", "warning")).values()
+        for group in folding.fold(
+            [each for each in folding.shown(result, verbose=False) if each.ignored is None]
+        ).values()
         for entry in group
     ]
     for result, entry in sorted(entries, key=lambda pair: EFFECT_RANK[pair[1].first.effect]):
         first, others = entry.first, len(entry.findings) - 1
-        message = wording.full_text(first) + (f" The same holds at {others} more." if others else "")
+        message = wording.full_text(first) + (f" The same holds for {others} more." if others else "")
         location = first.location if first.location and first.location.path else result.anchor
         if first.location and not first.location.path:
             message += f" ({wording.place(first.location)})"

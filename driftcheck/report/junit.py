@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from driftcheck.model import Command, Finding, Report, Result
-from driftcheck.report import wording
+from driftcheck.report import folding, wording
 from driftcheck.report.style import Style
 from driftcheck.report.wording import plain
 
@@ -28,17 +28,15 @@ def _suite(result: Result, style: Style) -> Element:
         return SubElement(suite, "testcase", name=plain(title), classname=name)
 
     if result.status == "error":
-        SubElement(case("fetch and compare"), "error", message=plain(result.error or ""))
+        _outcome(case("fetch and compare"), "error", result.error or "")
     for item in result.checklist:
         element = case(item.title)
         if item.outcome != "passed":
-            SubElement(
-                element,
-                "failure" if item.outcome == "failed" and result.status != "pass" else "skipped",
-                message=plain(item.detail),
+            _outcome(
+                element, "failure" if item.outcome == "failed" and result.status != "pass" else "skipped", item.detail
             )
     by_crd: dict[str, list[Finding]] = {crd: [] for crd in result.crds}
-    for finding in wording.shown(result, style.verbose):
+    for finding in folding.shown(result, style.verbose):
         by_crd.setdefault(finding.crd, []).append(finding)
     failing = set(map(id, result.failing() if result.status != "pass" else ()))
     for crd, findings in by_crd.items():
@@ -47,14 +45,19 @@ def _suite(result: Result, style: Style) -> Element:
             SubElement(
                 element, "failure", message=plain(wording.full_text(faults[0])), type=plain(faults[0].rule)
             ).text = _lines(faults)
-        elif crd in result.uncompared and result.command != Command.DIFF:
-            SubElement(element, "skipped", message="No upstream to compare with.")
+        elif crd in result.uncompared and result.command not in (Command.DIFF, Command.GITOPS):
+            _outcome(element, "skipped", "No upstream to compare with.")
         if rest := [finding for finding in findings if id(finding) not in failing]:
             SubElement(element, "system-out").text = _lines(rest)
     for entry in result.unchecked:
         if entry.crd not in result.uncompared or entry.what != wording.NO_REFERENCE:
-            SubElement(case(f"not checked: {entry.what} {entry.crd}".strip()), "skipped", message=plain(entry.detail))
+            _outcome(case(f"not checked: {entry.what} {entry.crd}".strip()), "skipped", entry.detail)
     return suite
+
+
+def _outcome(case: Element, tag: str, words: str) -> None:
+    """GitLab shows the element's text, and other readers its message."""
+    SubElement(case, tag, message=plain(words)).text = plain(words)
 
 
 def _lines(findings: list[Finding]) -> str:

@@ -1,12 +1,14 @@
 """The report for a comment, an issue or a step summary: the verdict and who is hurt, then folded detail."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from driftcheck.model import Finding, Report, Result
-from driftcheck.report import wording
+from driftcheck.report import folding, wording
+from driftcheck.report.folding import Entry
 from driftcheck.report.style import Style
-from driftcheck.report.wording import Entry, plain
+from driftcheck.report.wording import plain
 
 _HEADINGS = {"PASS": "passed", "FAIL": "failed", "ERROR": "could not check"}
 _MOST_PATHS = 25
@@ -31,7 +33,7 @@ def render(report: Report, style: Style, most_bytes: int | None = None) -> str:
         *(
             "\n" + block
             for result in sorted(told, key=lambda result: result.status == "pass")
-            for block in _detail(result, style)
+            for block in (*_detail(result, style), *upgrade_notes(result))
         ),
     ):
         room -= len(block.encode()) + 1
@@ -76,30 +78,36 @@ def _lead(result: Result) -> Iterator[str]:
         )
     elif harms := wording.harms(result):
         yield "\n".join(f"- {harm[0].upper()}{harm[1:]} {_some(crds)}" for harm, crds in harms.items())
-    if result.manual_steps:
-        yield "**Manual upgrade steps**"
-        for step in result.manual_steps:
-            yield _with_commands(
-                step, next((each for each in result.findings if step.endswith(each.message)), None), ""
-            )
     yield from map(escape, wording.remarks(result))
+    for remedy in result.remedies:
+        # What was given with --set may be secret, and a comment is not masked as a log is.
+        if "--set" not in remedy.command:
+            yield _with_commands(f"{remedy.purpose}:", [shlex.join(remedy.command)], "")
 
 
 def _some(names: list[str]) -> str:
     return ", ".join(map(code, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def _with_commands(text: str, finding: Finding | None, indent: str) -> str:
-    prose, commands = wording.split_commands(text, finding)
+def _with_commands(prose: str, commands: list[str], indent: str) -> str:
     if not commands:
-        return escape(text)
+        return escape(prose)
     # Each line starts with our own program's name, so none can close the fence.
     lines = ["```sh", *map(plain, commands), "```"]
     return f"{escape(prose)}\n\n" + "\n".join(indent + line for line in lines)
 
 
+def upgrade_notes(result: Result) -> Iterator[str]:
+    """Blocks that are ready to paste into a release's notes."""
+    if steps := wording.upgrade_steps(result):
+        yield "#### Upgrade notes"
+        yield from (
+            _with_commands(prose, commands, "") if commands else f"- {escape(prose)}" for prose, commands in steps
+        )
+
+
 def _detail(result: Result, style: Style) -> Iterator[str]:
-    groups = wording.fold(wording.shown(result, style.verbose), unfolded=style.verbose)
+    groups = folding.fold(folding.shown(result, style.verbose), unfolded=style.verbose)
     if not groups:
         return
     # Markdown is not read inside a summary, so the target's name stands below it.
@@ -110,23 +118,37 @@ def _detail(result: Result, style: Style) -> Iterator[str]:
     yield "</details>"
 
 
+def _at(finding: Finding) -> str:
+    return f" ({code(wording.place(finding.location))})" if finding.location else ""
+
+
 def _entry(entry: Entry) -> str:
     first, total = entry.first, len(entry.findings)
     severity = "ignored" if first.ignored is not None else first.severity
-    where = f" at {entry.extent}" if total > 1 else f" at {code(first.path)}" if first.path else ""
+    where = (
+        f" {'in' if first.object else 'at'} {entry.extent}"
+        if total > 1
+        else f" at {code(first.path)}"
+        if first.path
+        else ""
+    )
     source = f"{code(wording.place(first.location))}, " if first.location else ""
     lines = [
         f"- **{severity}, {first.effect}**{where} ({source}{code(first.rule)})\\",
-        f"  {_with_commands(first.message, first, '  ')}",
+        f"  {_with_commands(*wording.split_commands(first.message, first), '  ')}",
     ]
     if total > 1:
-        lines += (f"  - {code(finding.path or finding.crd)}" for finding in entry.sample(_MOST_PATHS))
+        lines += (
+            f"  - {code(wording.where(finding))}{_at(finding) if finding.object else ''}"
+            for finding in entry.sample(_MOST_PATHS)
+        )
         if total > _MOST_PATHS:
             lines.append(f"  - and {total - _MOST_PATHS} more")
     if first.ignored is not None:
         lines.append(f"\n  Ignored: {escape(first.ignored)}")
     if first.proof and (first.proof_detail or first.severity == "error"):
         lines.append(f"\n  **{first.proof.title()}** {escape(first.proof_detail or '')}".rstrip())
-    if first.witness and len(witness := wording.witness_text(first)) <= _MOST_CHARACTERS:
-        lines.append(f"\n  To see it, give this to `{wording.witness_advice(first)}`:\n  ```json\n  {witness}\n  ```")
+    steps = wording.witness_steps(first)
+    if all(len(witness) <= _MOST_CHARACTERS for _, witness in steps):
+        lines += (f"\n  {step}:\n  ```json\n  {witness}\n  ```" for step, witness in steps)
     return "\n".join(lines)

@@ -5,7 +5,7 @@ from typing import Any
 import jinja2
 
 from driftcheck.model import Report, Result
-from driftcheck.report import wording
+from driftcheck.report import folding, wording
 from driftcheck.report.style import Style
 from driftcheck.rules.effects import EFFECT_RANK, EFFECTS
 
@@ -33,7 +33,7 @@ def _table(target: str, results: list[tuple[int, Result]], style: Style) -> dict
         {
             crd
             for _, result in results
-            for crd in (*result.crds, *(finding.crd for finding in wording.shown(result, style.verbose)))
+            for crd in (*result.crds, *(finding.crd for finding in folding.shown(result, style.verbose)))
         }
     )
     rows = [
@@ -45,11 +45,11 @@ def _table(target: str, results: list[tuple[int, Result]], style: Style) -> dict
 
 
 def _cell(result: Result, crd: str, anchor: str, style: Style) -> dict[str, Any]:
-    findings = [finding for finding in wording.shown(result, style.verbose) if finding.crd == crd]
+    findings = [finding for finding in folding.shown(result, style.verbose) if finding.crd == crd]
     active = [finding for finding in findings if finding.ignored is None]
     if findings:
         state = min((finding.effect for finding in active), key=EFFECT_RANK.__getitem__, default="ignored")
     else:
         state = "uncompared" if crd in result.uncompared else "clean" if crd in result.crds else "absent"
     worst = sum(finding.effect == state for finding in active)
-    return {"crd": crd, "anchor": anchor, "state": state, "count": worst, "groups": wording.fold(findings)}
+    return {"crd": crd, "anchor": anchor, "state": state, "count": worst, "groups": folding.fold(findings)}

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from driftcheck.model import VERSION, Finding, Report, Result
-from driftcheck.report import wording
+from driftcheck.report import folding, wording
 from driftcheck.report.style import Style
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.registry import rule_of
@@ -15,8 +15,10 @@ _MOST_RESULTS = 5000
 
 
 def render(report: Report, style: Style) -> str:
-    pairs = [(result, finding) for result in report.results for finding in wording.shown(result, style.verbose)]
-    pairs = sorted(pairs, key=lambda pair: (wording.urgency(pair[1]), EFFECT_RANK[pair[1].effect]))[:_MOST_RESULTS]
+    pairs = [(result, finding) for result in report.results for finding in folding.shown(result, style.verbose)]
+    # Code scanning passes over SARIF's suppressions, so an ignored finding would open an alert.
+    pairs = [(result, finding) for result, finding in pairs if finding.ignored is None]
+    pairs = sorted(pairs, key=lambda pair: (folding.urgency(pair[1]), EFFECT_RANK[pair[1].effect]))[:_MOST_RESULTS]
     rules = {finding.rule: finding for _, finding in pairs}
     errors = [
         {"level": "error", "message": {"text": f"{result.target}: {result.error}"}}
@@ -59,9 +61,9 @@ def _result(result: Result, finding: Finding) -> dict[str, Any]:
     """A finding in a remote chart stands at its target's entry in the config."""
     location = finding.location if finding.location and finding.location.path else result.anchor or finding.location
     file = (location.path or location.file) if location else "driftcheck.toml"
-    text = f"{result.target}: {wording.full_text(finding)}" + f" ({wording.place(finding.location)})" * bool(
-        finding.location and location is not finding.location
-    )
+    text = f"{result.target}: {wording.full_text(finding)}"
+    if finding.location and location is not finding.location:
+        text += f" ({wording.place(finding.location)})"
     return {
         "ruleId": finding.rule,
         "level": _LEVELS[finding.severity],
@@ -74,11 +76,7 @@ def _result(result: Result, finding: Finding) -> dict[str, Any]:
                 }
             }
         ],
-    } | (
-        {"suppressions": [{"kind": "external", "justification": finding.ignored}]}
-        if finding.ignored is not None
-        else {}
-    )
+    }
 
 
 def _literal(text: str) -> str:

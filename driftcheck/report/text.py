@@ -4,11 +4,12 @@ import shlex
 from collections.abc import Iterator
 
 from driftcheck.model import Command, Finding, Report, Result
-from driftcheck.report import wording
+from driftcheck.report import folding, wording
+from driftcheck.report.folding import Entry
 from driftcheck.report.style import Style
 from driftcheck.report.terminal import paint, wrapped
 from driftcheck.report.timeline import timeline
-from driftcheck.report.wording import Entry, plain
+from driftcheck.report.wording import plain
 
 _MOST_PATHS = {"error": 30, "warning": 2, "info": 2}
 _MOST_WARNINGS = 6
@@ -66,8 +67,8 @@ def _result(result: Result, style: Style) -> Iterator[list[str]]:
         for line in (f"  {paint(style, item.outcome, 7)}  {plain(item.title)}", *wrapped(item.detail, " " * 11))
     ]
     is_folded = False
-    for heading, entries in wording.fold(wording.shown(result, style.verbose), unfolded=style.verbose).items():
-        warnings = [entry for entry in entries if wording.urgency(entry.first) == 1]
+    for heading, entries in folding.fold(folding.shown(result, style.verbose), unfolded=style.verbose).items():
+        warnings = [entry for entry in entries if folding.urgency(entry.first) == 1]
         left_out = [] if style.verbose or len(warnings) <= _MOST_WARNINGS + 1 else warnings[_MOST_WARNINGS:]
         lines = [style.paint(plain(heading), "bold")]
         hidden = set(map(id, left_out))
@@ -78,11 +79,18 @@ def _result(result: Result, style: Style) -> Iterator[list[str]]:
             len(entry.findings) > _MOST_PATHS[entry.first.severity] + 1 for entry in entries
         )
         yield lines
-    notes = wording.remarks(result)
+    notes = wording.remarks(result, style.verbose)
     if is_folded:
         notes.append("--verbose shows every path.")
     remedies = [plain(f"{remedy.purpose}: {shlex.join(remedy.command)}") for remedy in result.remedies]
     yield [line for note in notes for line in wrapped(note, "")] + remedies
+    if steps := wording.upgrade_steps(result):
+        yield [style.paint("Upgrade notes", "bold"), *(line for step in steps for line in _step(*step))]
+
+
+def _step(prose: str, commands: list[str]) -> list[str]:
+    first, *rest = wrapped(prose, "  ") or [""]
+    return [f"- {first.lstrip()}", *rest, *(f"    {plain(command)}" for command in commands)]
 
 
 def _entry(entry: Entry, style: Style) -> Iterator[str]:
@@ -90,6 +98,8 @@ def _entry(entry: Entry, style: Style) -> Iterator[str]:
     severity = "ignored" if first.ignored is not None else first.severity
     indent = " " * (len(severity) + 4)
     where = first.path if total == 1 else entry.extent
+    if total > 1 and first.object:
+        where = f"{first.path} in {entry.extent}"
     yield f"  {paint(style, severity)}  {first.effect}  {plain(where)}".rstrip()
     prose, commands = wording.split_commands(first.message, first)
     yield from wrapped(prose, indent)
@@ -104,14 +114,14 @@ def _entry(entry: Entry, style: Style) -> Iterator[str]:
         yield from wrapped(f"Ignored: {first.ignored}", indent)
     if first.proof and (first.proof_detail or first.severity == "error"):
         yield from wrapped(first.proof.title() + (f": {first.proof_detail}" if first.proof_detail else "."), indent)
-    if style.verbose and first.witness:
-        yield f"{indent}To see it, give this to {wording.witness_advice(first)}:"
-        yield f"{indent}  {wording.witness_text(first)}"
+    for step, witness in wording.witness_steps(first) if style.verbose else ():
+        yield f"{indent}{step.replace('`', '')}:"
+        yield f"{indent}  {witness}"
     yield indent + style.paint(plain(f"{wording.place(first.location)}  [{first.rule}]".strip()), "dim")
 
 
 def _path_line(finding: Finding, first: Finding) -> str:
     location = finding.location
     if location and first.location and location.file == first.location.file:
-        return finding.path + (f"  (line {location.line})" if location.line else "")
-    return f"{finding.path or finding.crd}  {wording.place(location)}".strip()
+        return wording.where(finding) + (f"  (line {location.line})" if location.line else "")
+    return f"{wording.where(finding)}  {wording.place(location)}".strip()

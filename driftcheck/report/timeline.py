@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from driftcheck.model import Finding, Result
-from driftcheck.report import wording
+from driftcheck.report import folding, wording
 from driftcheck.report.style import Style
 from driftcheck.report.terminal import paint, wrapped
 from driftcheck.report.wording import plain
@@ -71,7 +71,7 @@ def _spans(results: list[Result], style: Style) -> Iterator[str]:
 
 
 def _changes(word: str, findings: list[Finding], indent: str) -> Iterator[str]:
-    listed = findings if len(findings) <= _MOST_LISTED + 1 else wording.Entry(findings).sample(_MOST_LISTED)
+    listed = findings if len(findings) <= _MOST_LISTED + 1 else folding.Entry(findings).sample(_MOST_LISTED)
     yield from (
         plain(f"{indent}{word}   {finding.effect}  {finding.crd} {finding.path}").rstrip() for finding in listed
     )

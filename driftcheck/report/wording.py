@@ -4,15 +4,13 @@ import json
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
 
 from driftcheck.errors import listing
 from driftcheck.model import Cause, Command, Finding, Location, Report, Result, Side
+from driftcheck.report.folding import new_fields, shown, subject
+from driftcheck.report.impact import impact
 from driftcheck.values import count
-
-if TYPE_CHECKING:
-    from driftcheck.rules.rule import Rule
 
 VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
@@ -30,33 +28,6 @@ _HARM = {
 }
 
 
-class Entry(NamedTuple):
-    """Findings with one rule and one cause, at one or more paths."""
-
-    findings: list[Finding]
-
-    @property
-    def first(self) -> Finding:
-        return self.findings[0]
-
-    @property
-    def extent(self) -> str:
-        return count(len(self.findings), "place" if self.first.crd == self.findings[-1].crd else "CRD")
-
-    def sample(self, most: int) -> list[Finding]:
-        """A repeated field name says little that is new, so each name gets a place before any gets a second."""
-        seen: Counter[str] = Counter()
-        turns = []
-        for index, finding in enumerate(self.findings):
-            seen[leaf := finding.path.rpartition(".")[2]] += 1
-            turns.append((seen[leaf], index))
-        return [self.findings[index] for index in sorted(index for _, index in sorted(turns)[:most])]
-
-
-def shown(result: Result, verbose: bool) -> list[Finding]:
-    return [finding for finding in result.findings if verbose or finding.severity != "info"]
-
-
 def worth_telling(report: Report, verbose: bool) -> list[Result]:
     """In a fleet, the table says all there is to say about a clean target."""
     is_alone = len(report.results) == 1
@@ -65,42 +36,6 @@ def worth_telling(report: Report, verbose: bool) -> list[Result]:
         for result in report.results
         if is_alone or result.error or result.checklist or shown(result, verbose) or remarks(result)
     ]
-
-
-def fold(findings: Sequence[Finding], *, unfolded: bool = False) -> dict[str, list[Entry]]:
-    """Entries under their CRD and version. The CRDs with errors come first."""
-    groups: dict[str, dict[object, Entry]] = {}
-    headings = {} if unfolded else _shared_headings(findings)
-    for index, finding in enumerate(findings):
-        heading = headings.get(finding.rule) or subject(finding)
-        key = index if unfolded else (finding.rule, finding.message, finding.ignored, finding.proof)
-        groups.setdefault(heading, {}).setdefault(key, Entry([])).findings.append(finding)
-    ranked = {
-        heading: sorted(entries.values(), key=lambda entry: urgency(entry.first)) for heading, entries in groups.items()
-    }
-    return dict(sorted(ranked.items(), key=lambda item: urgency(item[1][0].first)))
-
-
-def _shared_headings(findings: Sequence[Finding]) -> dict[str, str | None]:
-    """By rule, where many CRDs have the same finding about each as a whole."""
-    whole = [finding for finding in findings if not finding.path and finding.version is None]
-    numbers = Counter(finding.rule for finding in whole)
-    return {finding.rule: _rule(finding).folds_under for finding in whole if numbers[finding.rule] > 2}
-
-
-def _rule(finding: Finding) -> "Rule":
-    # A cached result is mostly shown without the rules, which take a fifth of a render to import.
-    from driftcheck.rules.registry import rule_of
-
-    return rule_of(finding)
-
-
-def urgency(finding: Finding) -> int:
-    return 3 if finding.ignored is not None else ("error", "warning", "info").index(finding.severity)
-
-
-def subject(finding: Finding) -> str:
-    return f"{finding.crd} {finding.version or ''}".strip() or _rule(finding).folds_under or "the whole chart"
 
 
 def plain(text: str) -> str:
@@ -128,7 +63,9 @@ def headline(result: Result) -> str:
     )
 
 
-def tally(results: Iterable[Result]) -> str:
+def tally(results: Sequence[Result]) -> str:
+    if all(result.fail_on == "affected" for result in results):
+        return impact(results)
     findings = [finding for result in results for finding in result.findings if finding.severity != "info"]
     numbers = Counter(finding.severity if finding.ignored is None else "ignored" for finding in findings)
     parts = [count(numbers[severity], severity) for severity in ("error", "warning") if numbers[severity]]
@@ -174,9 +111,11 @@ def cause_text(cause: Cause) -> str:
     )
 
 
-def remarks(result: Result) -> list[str]:
+def remarks(result: Result, verbose: bool = False) -> list[str]:
     causes = [f"{cause.crd}: {cause_text(cause)}." for cause in result.causes]
-    return [*causes, *not_checked(result), *result.notes]
+    added = [] if verbose else [finding.path for finding in new_fields(result)]
+    additions = [f"{count(len(added), 'new field')}: {listing(dict.fromkeys(added), 3)}."] if added else []
+    return [*causes, *additions, *not_checked(result), *result.notes]
 
 
 def not_checked(result: Result) -> list[str]:
@@ -199,19 +138,41 @@ def split_commands(text: str, finding: Finding | None) -> tuple[str, list[str]]:
     return text.removesuffix(" && ".join(commands)).rstrip(), commands
 
 
-def witness_text(finding: Finding) -> str:
+def where(finding: Finding) -> str:
+    """What tells a finding from the others of its entry."""
+    return finding.object or finding.path or finding.crd
+
+
+def witness_steps(finding: Finding) -> list[tuple[str, str]]:
+    """What to do to see the finding, each with its object."""
+    steps = []
+    if finding.stored_witness:
+        then = "upgrade" if finding.witness else "upgrade, and read it back"
+        steps.append((f"To see it, store this under the old CRD, then {then}", _inert_json(finding.stored_witness)))
+    if finding.witness:
+        is_status = finding.path.startswith(".status") and "status" in finding.witness
+        apply = "kubectl apply --server-side --subresource=status" if is_status else "kubectl apply"
+        steps.append(
+            (
+                f"{'Then' if steps else 'To see it,'} give this to `{apply} --dry-run=server`",
+                _inert_json(finding.witness),
+            )
+        )
+    return steps
+
+
+def _inert_json(value: object) -> str:
     """JSON, since YAML's quoting rules differ between readers. Characters that markup acts on are escaped."""
-    text = json.dumps(finding.witness)
-    return re.sub(r"[<>&@`#]", lambda found: f"\\u{ord(found[0]):04x}", text)
+    return re.sub(r"[<>&@`#]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value))
 
 
-def witness_advice(finding: Finding) -> str:
-    is_status = finding.path.startswith(".status") and "status" in (finding.witness or {})
-    return (
-        "kubectl apply --server-side --subresource=status --dry-run=server"
-        if is_status
-        else "kubectl apply --dry-run=server"
-    )
+def upgrade_steps(result: Result) -> list[tuple[str, list[str]]]:
+    """A checklist's notes and manual steps, each as prose and commands."""
+    steps = [
+        split_commands(step, next((each for each in result.findings if step.endswith(each.message)), None))
+        for step in result.manual_steps
+    ]
+    return [*((note, []) for note in result.upgrade_notes), *steps]
 
 
 def full_text(finding: Finding) -> str:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from types import ModuleType
 
 from driftcheck.model import Finding
-from driftcheck.rules import charts, drift, ignores, lint, objects, upgrade
+from driftcheck.rules import charts, drift, ignores, lint, objects, targets, upgrade
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Rule
 
-SUBJECTS = (drift, lint, upgrade, charts, objects, ignores)
+SUBJECTS = (drift, lint, upgrade, charts, objects, targets, ignores)
 
 
 def _declared_in(subject: ModuleType) -> Iterator[Rule]:

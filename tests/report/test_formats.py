@@ -115,7 +115,7 @@ def test_markdown_has_only_our_own_markup(saved):
     assert not re.search(r"@octocat|#1|http://", re.sub(r"(?s)<pre>.*?</pre>", "", html))
 
 
-def test_sarif_has_rules_regions_and_suppressions(saved):
+def test_sarif_has_rules_and_regions_and_no_ignored_finding(saved):
     (log,) = json.loads(rendered(saved, "sarif"))["runs"]
     assert {rule["id"] for rule in log["tool"]["driver"]["rules"]} == {result["ruleId"] for result in log["results"]}
     assert all(
@@ -125,7 +125,7 @@ def test_sarif_has_rules_regions_and_suppressions(saved):
         "artifactLocation": {"uri": "chart/crds/a%2Cb%3Ac.json"},
         "region": {"startLine": 1},
     }
-    assert ["suppressions" in result for result in log["results"]] == [False, False, True]
+    assert len(log["results"]) == 2 and ".spec.x.c" not in json.dumps(log["results"])
     assert log["invocations"][0]["executionSuccessful"] is False
 
 
@@ -146,6 +146,8 @@ def test_junit_counts_failures_and_errors(saved):
     suites = ElementTree.fromstring(rendered(saved, "junit"))
     assert [suites.get(name) for name in ("tests", "failures", "errors")] == ["2", "1", "1"]
     assert "<img src=x" in suites.find(".//failure").text
+    checklist = ElementTree.fromstring(run("checklist", "--format", "junit", code=2).stdout)
+    assert all(element.text for tag in ("failure", "error") for element in checklist.iter(tag))
 
 
 def test_the_page_in_a_browser(saved, system_program, web):
@@ -190,6 +192,12 @@ def test_the_page_in_a_browser(saved, system_program, web):
         page.goto(Path("hostile.html").absolute().as_uri())
         assert page.locator("img, script, i").count() == 0 and "<img src=x" in page.text_content("body")
         assert len(loaded) == 2
+        plurals = ("clustertriggerauthentications", "triggerauthentications", "clustercloudeventsources")
+        many = write("many.yaml", as_yaml(*(crd(plural=start + plural) for plural in plurals for start in ("", "x"))))
+        run("check", "--release", many, "--chart", many, "--format", "html", "--output", "many.html", code=0)
+        page.set_viewport_size({"width": 1200, "height": 800})
+        page.goto(Path("many.html").absolute().as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 1200
 
 
 @pytest.mark.parametrize("name", ["text", "markdown"])

@@ -1,0 +1,99 @@
+"""Which findings a report shows, and which of them share an entry."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from driftcheck.model import Command, Finding, Result
+from driftcheck.values import count
+
+if TYPE_CHECKING:
+    from driftcheck.rules.rule import Rule
+
+
+class Entry(NamedTuple):
+    """Findings with one rule and one cause: at one or more paths, or of one or more objects."""
+
+    findings: list[Finding]
+
+    @property
+    def first(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def extent(self) -> str:
+        if self.first.object:
+            return count(len(self.findings), "object")
+        return count(len(self.findings), "place" if self.first.crd == self.findings[-1].crd else "CRD")
+
+    def sample(self, most: int) -> list[Finding]:
+        """A repeated field name says little that is new, so each name gets a place before any gets a second."""
+        seen: Counter[str] = Counter()
+        turns = []
+        for index, finding in enumerate(self.findings):
+            seen[leaf := finding.path.rpartition(".")[2]] += 1
+            turns.append((seen[leaf], index))
+        return [self.findings[index] for index in sorted(index for _, index in sorted(turns)[:most])]
+
+
+def shown(result: Result, verbose: bool) -> list[Finding]:
+    """Those that get an entry. What is left out has a line among the remarks or in the tally."""
+    if verbose:
+        return list(result.findings)
+    findings = [finding for finding in result.findings if finding.severity != "info"]
+    if result.fail_on == "affected":
+        return [finding for finding in findings if concerns_installer(finding)]
+    left_out = set(map(id, new_fields(result)))
+    return [finding for finding in findings if id(finding) not in left_out]
+
+
+def concerns_installer(finding: Finding) -> bool:
+    """It is about the install itself or one of their objects, or it asks them to run something."""
+    return finding.affects or bool(finding.object or finding.commands)
+
+
+def new_fields(result: Result) -> list[Finding]:
+    """The fields that an upgrade adds, which are expected of it."""
+    loosened = [finding for finding in result.active("warning") if finding.effect == "loosened"]
+    if not loosened or result.command != Command.DIFF or result.fail_on in ("warning", "affected"):
+        return []
+    from driftcheck.rules.drift.fields import FIELD_EXTRA
+
+    return [finding for finding in loosened if finding.rule == FIELD_EXTRA.id]
+
+
+def fold(findings: Sequence[Finding], *, unfolded: bool = False) -> dict[str, list[Entry]]:
+    """Entries under their CRD and version. The CRDs with errors come first."""
+    groups: dict[str, dict[object, Entry]] = {}
+    headings = {} if unfolded else _shared_headings(findings)
+    for index, finding in enumerate(findings):
+        heading = headings.get(finding.rule) or subject(finding)
+        cause = finding.message.removeprefix(finding.object or "")
+        key = index if unfolded else (finding.rule, cause, finding.ignored, finding.proof)
+        groups.setdefault(heading, {}).setdefault(key, Entry([])).findings.append(finding)
+    ranked = {
+        heading: sorted(entries.values(), key=lambda entry: urgency(entry.first)) for heading, entries in groups.items()
+    }
+    return dict(sorted(ranked.items(), key=lambda item: urgency(item[1][0].first)))
+
+
+def urgency(finding: Finding) -> int:
+    return 3 if finding.ignored is not None else ("error", "warning", "info").index(finding.severity)
+
+
+def subject(finding: Finding) -> str:
+    return f"{finding.crd} {finding.version or ''}".strip() or _rule(finding).folds_under or "the whole chart"
+
+
+def _shared_headings(findings: Sequence[Finding]) -> dict[str, str | None]:
+    """By rule, where many CRDs have the same finding about each as a whole."""
+    whole = [finding for finding in findings if not finding.path and finding.version is None]
+    numbers = Counter(finding.rule for finding in whole)
+    return {finding.rule: _rule(finding).folds_under for finding in whole if numbers[finding.rule] > 2}
+
+
+def _rule(finding: Finding) -> "Rule":
+    # A cached result is mostly shown without the rules, which take a fifth of a render to import.
+    from driftcheck.rules.registry import rule_of
+
+    return rule_of(finding)

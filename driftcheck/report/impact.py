@@ -1,0 +1,42 @@
+"""A result as someone who installs the chart sees it: which of their objects are affected."""
+
+from collections.abc import Iterable
+
+from driftcheck.model import Finding, Result
+from driftcheck.report.folding import concerns_installer
+from driftcheck.values import count
+
+_BREAKING = ("pruned", "rejected", "unknown")
+
+
+def impact(results: Iterable[Result]) -> str:
+    """Such as "0 of 39 objects affected; 5 breaking changes in fields you do not use"."""
+    tried = affected = blocking = unused = others = 0
+    for result in results:
+        active = result.active("error", "warning")
+        hurt = [finding for finding in active if finding.object and finding.affects]
+        rest = [each for each in active if not concerns_installer(each) and not _explains(each, hurt)]
+        breaking = sum(finding.effect in _BREAKING for finding in rest)
+        tried += result.objects_tried
+        affected += len({(finding.object, finding.location and finding.location.file) for finding in hurt})
+        blocking += sum(finding.affects and not finding.object for finding in active)
+        unused, others = unused + breaking, others + len(rest) - breaking
+    parts = [f"{affected} of {count(max(tried, affected), 'object')} affected"]
+    if blocking:
+        parts.insert(0, f"{count(blocking, 'fault')} in installing or upgrading")
+    if unused:
+        parts.append(f"{count(unused, 'breaking change')} in fields you do not use")
+    if others:
+        parts.append(count(others, "other finding"))
+    return "; ".join(parts)
+
+
+def _explains(change: Finding, hurt: list[Finding]) -> bool:
+    """An object is harmed at the place of this change, or above or below it."""
+
+    def lies_in(path: str, outer: str) -> bool:
+        return path == outer or path.startswith((outer.rstrip(".") + ".", outer + "[]"))
+
+    return change.effect in _BREAKING and any(
+        each.crd == change.crd and (lies_in(each.path, change.path) or lies_in(change.path, each.path)) for each in hurt
+    )
