@@ -6,19 +6,33 @@ from driftcheck.errors import CheckError
 
 MIB = 1024 * 1024
 
-DOWNLOAD_BYTES = 128 * MIB
-UNPACKED_BYTES = 128 * MIB
-FILES = 50_000
-TEXT_BYTES = 64 * MIB
-"""One YAML or JSON file."""
-DOCUMENT_CHARACTERS = 32 * MIB
-DOCUMENTS = 50_000
-NESTING = 150
-NODES = 3_000_000
-"""YAML or JSON values in one source, with aliases expanded."""
 
-TOOL_MEMORY_BYTES = 960 * MIB
+def _from_environment(name: str, default: float) -> float:
+    text = os.environ.get(name) or str(default)
+    if not text.replace(".", "", 1).isdecimal() or not float(text):
+        raise CheckError(f"{name} must be a positive number, not {text!r}.")
+    return float(text)
+
+
+def size_factor() -> float:
+    """What every limit on size is multiplied by."""
+    return _from_environment("DRIFTCHECK_SIZE_FACTOR", 1)
+
+
+try:
+    _FACTOR = size_factor()
+except CheckError:
+    _FACTOR = 1  # A run asks again, where the error can be reported.
+HOW_TO_RAISE = "DRIFTCHECK_SIZE_FACTOR=2 doubles the limits on size"
+
+# The largest public set has 2,043 CRDs in 98 MiB, with 2,700,000 values. These leave room for over three times that.
+DOWNLOAD_BYTES = UNPACKED_BYTES = int(320 * MIB * _FACTOR)
+FILES = DOCUMENTS = int(50_000 * _FACTOR)
+NODES = int(9_000_000 * _FACTOR)
+"""YAML or JSON values in one source, with aliases expanded."""
+TOOL_MEMORY_BYTES = int(6144 * MIB * _FACTOR)
 """For one run of helm or kustomize, where the system can enforce it."""
+NESTING = 150
 
 STALL_SECONDS = 20
 RETRIES = 3
@@ -32,10 +46,3 @@ def seconds() -> float:
 
 def cache_bytes() -> float:
     return _from_environment("DRIFTCHECK_CACHE_MIB", 512) * MIB
-
-
-def _from_environment(name: str, default: float) -> float:
-    text = os.environ.get(name) or str(default)
-    if not text.replace(".", "", 1).isdecimal() or not float(text):
-        raise CheckError(f"{name} must be a positive number, not {text!r}.")
-    return float(text)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from driftcheck import limits
-from driftcheck.crd import scalars, yaml_values
+from driftcheck.crd import blocks, scalars, yaml_values
 from driftcheck.crd.yaml_values import Parsed, YamlError
 from driftcheck.errors import CheckError
 from driftcheck.model import Steps
@@ -17,8 +17,6 @@ _KIND = re.compile(r"""\nkind: *["']?(\w+)""")
 _JSON_START = re.compile(r'\s*\{\s*["}]')
 _EMPTY = re.compile(r"(?:\s|#.*|\.\.\.)*+")
 _SPACE = re.compile(r"\s*")
-_TOP_LEVEL = re.compile(r"\n[^ \n#]")
-_KEEPS_BLANKS = re.compile(r"\+(?<=[|>\d]\+)\d? *[#\n]")
 _USUAL_CAUSES = {
     r"^ *\t": "Indent with spaces, not tabs",
     "\u00a0": "Replace the no-break spaces with plain ones",
@@ -26,11 +24,8 @@ _USUAL_CAUSES = {
     r"\{\{": "If this is a Helm template, point at its chart's directory",
     "^(<{7}|={7}|>{7})": "Resolve the merge conflict",
 }
-_HOLE = "driftcheck-spec"
-_WORTH_SHARING = 2000
 
-Specs = dict[str, Parsed]
-"""The specs parsed so far, by their text."""
+Specs = blocks.Blocks
 
 
 class Chunk(NamedTuple):
@@ -57,7 +52,7 @@ def split(text: str) -> Iterator[Chunk]:
         yield Chunk(text, 0)
         return
     if text.count("\n---") > limits.DOCUMENTS:
-        raise YamlError(f"it holds more than the limit of {limits.DOCUMENTS:,} documents", 0)
+        raise YamlError(f"it holds more than the limit of {limits.DOCUMENTS:,} documents; {limits.HOW_TO_RAISE}", 0)
     text = "\n" + text
     start, line = 1, 0
     for separator in _SEPARATOR.finditer(text):
@@ -87,8 +82,6 @@ class Reader:
         self._specs = {} if specs is None else specs
 
     def file(self, name: str, data: bytes, wanted: Callable[[str], bool] = bool) -> list[Document]:
-        if len(data) > limits.TEXT_BYTES:
-            raise CheckError(f"{name} is larger than the limit of {limits.TEXT_BYTES // limits.MIB} MiB. Split it.")
         try:
             chunks = [chunk for chunk in split(decode(data)) if not _EMPTY.fullmatch(chunk.text) and wanted(chunk.text)]
         except YamlError as error:
@@ -108,45 +101,14 @@ class Reader:
             raise _unreadable(name, chunk.line + error.line, error, advice) from None
 
     def _parse(self, text: str) -> list[Parsed]:
-        if len(text) > limits.DOCUMENT_CHARACTERS:
-            raise YamlError(
-                f"one document is larger than the limit of {limits.DOCUMENT_CHARACTERS // limits.MIB} MiB", 0
-            )
         values = _parse_json(text, self._nodes_left) if _JSON_START.match(text) else None
         if values is None:
             text = text if text.endswith("\n") else text + "\n"
-            values = [self._parse_in_two(text) or yaml_values.parse(text, self._nodes_left)]
+            values = [blocks.parse(text, self._nodes_left, self._specs)]
         self._nodes_left -= 1 + sum(parsed.nodes for parsed in values)
         if self._nodes_left < 0:
             raise YamlError(yaml_values.TOO_MANY, 0)
         return values
-
-    def _parse_in_two(self, text: str) -> Parsed | None:
-        """A chart mostly has the release's spec letter for letter, under other metadata, so a spec is parsed once.
-
-        None wherever the two parts might read differently than the whole.
-        """
-        start = text.find("\nspec:\n") + 1 if len(text) > _WORTH_SHARING else 0
-        if not start:
-            return None
-        following = _TOP_LEVEL.search(text, start)
-        stop = following.start() + 1 if following else len(text)
-        block, rest = text[start:stop], f"{text[:start]}spec: {_HOLE}\n{text[stop:]}"
-        if "*" in rest or "<<" in rest or rest.count(_HOLE) > 1:
-            return None
-        # Only a block scalar that keeps its final blank lines can tell how many there were.
-        block = block if _KEEPS_BLANKS.search(block) else block.rstrip("\n") + "\n"
-        try:
-            outer = yaml_values.parse(rest, self._nodes_left)
-            if not isinstance(outer.value, dict) or outer.value.get("spec") != _HOLE or outer.duplicate_keys:
-                return None
-            inner = self._specs[block] = self._specs.get(block) or yaml_values.parse(block, self._nodes_left)
-        except YamlError as error:
-            if str(error) == yaml_values.TOO_MANY:
-                raise
-            return None
-        is_whole = list(inner.value) == ["spec"] and not inner.duplicate_keys
-        return Parsed(outer.value | inner.value, outer.nodes + inner.nodes, []) if is_whole else None
 
 
 def _unreadable(name: str, line: int, error: YamlError, advice: str | None = None) -> CheckError:

@@ -16,7 +16,7 @@ _MERGE: Any = object()
 _RESOLVED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 
 TOO_DEEP = f"it nests deeper than the limit of {limits.NESTING} levels"
-TOO_MANY = f"it holds more than the limit of {limits.NODES:,} values, with aliases expanded"
+TOO_MANY = f"it holds more than the limit of {limits.NODES:,} values, with aliases expanded; {limits.HOW_TO_RAISE}"
 
 
 class YamlError(Exception):
@@ -31,12 +31,19 @@ class Parsed(NamedTuple):
     nodes: int
     duplicate_keys: list[tuple[Steps, int]]
     """Each repeated key with its line."""
+    height: int = 0
+    has_anchors: bool = False
 
 
-def parse(text: str, most_nodes: int = limits.NODES, resolve: Callable[[str], Any] = scalars.resolve) -> Parsed:
-    """`resolve` gives a plain scalar its value."""
+def parse(
+    text: str,
+    most_nodes: int = limits.NODES,
+    resolve: Callable[[str], Any] = scalars.resolve,
+    given: dict[str, Parsed] | None = None,
+) -> Parsed:
+    """`resolve` gives a plain scalar its value. An alias may name one of `given`, which is then taken out of it."""
     try:
-        return _build(yaml.CBaseLoader(text.encode()), most_nodes, resolve)
+        return _build(yaml.CBaseLoader(text.encode()), most_nodes, resolve, given or {})
     except yaml.MarkedYAMLError as error:
         problem = " ".join(filter(None, (error.problem, error.context)))
         problem = TOO_DEEP if "nesting depth" in problem else problem  # Newer libyaml has a limit of its own.
@@ -47,7 +54,7 @@ def parse(text: str, most_nodes: int = limits.NODES, resolve: Callable[[str], An
         raise YamlError("a tag holds an escape that is not UTF-8", 0) from None
 
 
-def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any]) -> Parsed:
+def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any], given: dict[str, Parsed]) -> Parsed:
     # One flat loop with local names: most of a check's own time is spent here.
     next_event = parser.get_event
     next_event()
@@ -91,15 +98,18 @@ def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any]) -> Parse
                 current, key = {} if kind is MappingStartEvent else [], _NO_KEY
                 continue
             elif kind is AliasEvent:
-                if event.anchor not in anchors:
+                if event.anchor in given:
+                    value, size, _, height, _ = given.pop(event.anchor)
+                elif event.anchor in anchors:
+                    value, size, height = anchors[event.anchor]
+                else:
                     raise ValueError(f"the alias *{event.anchor} has no complete anchor before it")
-                value, size, height = anchors[event.anchor]
                 nodes += size
                 deepest = max(deepest, len(stack) + height)
                 if deepest > limits.NESTING:
                     raise ValueError(TOO_DEEP)
             elif kind is DocumentEndEvent:
-                return Parsed(top[0], nodes, duplicates)
+                return Parsed(top[0], nodes, duplicates, deepest, bool(anchors))
             else:
                 value = current
                 current, key, anchor, nodes_before, deepest_before = stack.pop()

@@ -29,14 +29,15 @@ class Budget:
             raise self.too_large(name)
         if self._files_left < 0:
             raise CheckError(
-                f"{name} takes the source past the limit of {limits.FILES:,} files. Select a smaller part of it."
+                f"{name} takes the source past the limit of {limits.FILES:,} files. Select a smaller part of it; "
+                f"{limits.HOW_TO_RAISE}."
             )
 
     @staticmethod
     def too_large(name: str) -> CheckError:
         return CheckError(
             f"{name} takes the source past the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB unpacked. Select a "
-            "smaller part of it."
+            f"smaller part of it; {limits.HOW_TO_RAISE}."
         )
 
 

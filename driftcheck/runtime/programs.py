@@ -80,7 +80,8 @@ class Programs:
         if status:
             raise _failure(name, status, errors)
         if output.stat().st_size > limits.UNPACKED_BYTES:
-            raise CheckError(f"{name} printed more than the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB.")
+            most = limits.UNPACKED_BYTES // limits.MIB
+            raise CheckError(f"{name} printed more than the limit of {most} MiB; {limits.HOW_TO_RAISE}.")
         data = output.read_bytes()
         shutil.rmtree(scratch, ignore_errors=True)
         return data
@@ -100,7 +101,8 @@ def _failure(name: str, status: int, errors: Path) -> CheckError:
     words, is_go_crash = " ".join(text.split())[:1500].rstrip("."), "\ngoroutine " in text
     if is_go_crash and any(sign in text for sign in ("out of memory", "cannot allocate", "pthread_create")):
         return CheckError(
-            f"{name} needed more than the limit of {limits.TOOL_MEMORY_BYTES // limits.MIB} MiB of memory."
+            f"{name} needed more than the limit of {limits.TOOL_MEMORY_BYTES // limits.MIB} MiB of memory; "
+            f"{limits.HOW_TO_RAISE}."
         )
     if status < 0 or is_go_crash:
         how = f" ({signal.strsignal(-status)})" if status < 0 else ""

@@ -8,7 +8,7 @@ import pytest
 
 import driftcheck
 from driftcheck import limits
-from tests.support.build import STRING, as_yaml, chart, crd, error, obj, packaged, rules, write
+from tests.support.build import STRING, as_yaml, chart, crd, error, obj, packaged, rules, run, write
 
 HEAD = "kind: CustomResourceDefinition\n"
 LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
@@ -36,10 +36,8 @@ def archive(*members):
         (HEAD + "a: " + "[" * 100_000, "nests deeper"),
         ('{"a":' * 100_000, "nests deeper"),
         ('{"a":' * 200 + "1" + "}" * 200, "nests deeper"),
-        ('{"a": [' + "1," * 4_000_000 + "1]}", "values"),
+        ('{"a": [' + "1," * (limits.NODES + 1) + "1]}", "values"),
         ("---\n" * 60_000, "documents"),
-        ("#" * (limits.TEXT_BYTES + 1), "64 MiB"),
-        ("a: " + "x" * limits.DOCUMENT_CHARACTERS, "32 MiB"),
     ],
     ids=[
         "aliases",
@@ -49,8 +47,6 @@ def archive(*members):
         "json depth",
         "json size",
         "documents",
-        "file size",
-        "document size",
     ],
 )
 def test_documents_past_a_limit(text, words):
@@ -115,6 +111,13 @@ def test_a_render_that_does_not_end_is_stopped(monkeypatch):
 
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="only Linux can limit another process's memory")
 def test_a_render_that_eats_memory_is_stopped():
-    assert "MiB of memory" in error(
-        driftcheck.lint(chart("chart", {"templates/a.yaml": '{{ repeat 2000000000 "a" | len }}'}))
-    )
+    greedy = chart("chart", {"templates/a.yaml": '{{ repeat 2000000000 "a" | len }}'})
+    said = run("lint", greedy, code=2, DRIFTCHECK_SIZE_FACTOR="0.15").stderr
+    assert "MiB of memory" in said and "DRIFTCHECK_SIZE_FACTOR" in said and "--set" not in said
+
+
+def test_a_limit_is_named_and_can_be_raised():
+    source = write("c.yaml", b"---\n" * 60_000 + as_yaml(crd()))
+    assert "50,000 documents; DRIFTCHECK_SIZE_FACTOR" in run("lint", source, code=2).stderr
+    run("lint", source, code=0, DRIFTCHECK_SIZE_FACTOR="2")
+    assert "positive number" in run("lint", source, code=2, DRIFTCHECK_SIZE_FACTOR="big").stderr
