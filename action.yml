@@ -6,10 +6,10 @@ branding:
 
 inputs:
   command:
-    description: check, checklist, diff, lint, history, report or targets.
+    description: check, checklist, diff, lint, history, gitops, sync, report or targets.
     default: check
   arguments:
-    description: The command's own arguments, one a line. Targets for check, sources for diff and lint, file patterns for report.
+    description: The command's own arguments, one a line. Targets for check and sync, sources for diff and lint, a path for gitops, files or directories for report.
   config:
     description: The config, if not driftcheck.toml or .github/driftcheck.toml.
   release:
@@ -24,12 +24,26 @@ inputs:
     description: Values files, one a line.
   manifests:
     description: Paths of your own objects, one a line.
+  stored:
+    description: "Paths of the objects as the cluster holds them, or kube:, one a line."
+  old-set:
+    description: For diff, KEY=VALUE for the old side, one a line.
+  old-values:
+    description: For diff, values files for the old side, one a line.
+  deployer:
+    description: helm, flux, flux-replace, argocd or argocd-ssa.
+  namespace:
+    description: As for helm.
+  release-name:
+    description: The name of the Helm release.
+  upstream-changes:
+    description: For checklist, fail or note.
   kube-version:
     description: The Kubernetes to render and judge for.
   api-versions:
     description: API versions for helm, one a line.
   fail-on:
-    description: error, warning or never.
+    description: error, warning, affected or never.
   base:
     description: Count only the findings that are new since this git ref.
   prove:
@@ -46,8 +60,19 @@ inputs:
   issue:
     description: "Keep one tracking issue for each target. Needs issues: write."
     default: "false"
+  write:
+    description: For sync, change the files.
+    default: "false"
+  all:
+    description: For sync, also bring over descriptions and version labels.
+    default: "false"
+  app-version:
+    description: For sync, set appVersion first; latest is the newest stable release.
+  pr:
+    description: "For sync, keep one pull request with the repair. Needs contents: write and pull-requests: write."
+    default: "false"
   token:
-    description: For reading releases, and for the comment and issues.
+    description: For reading releases, and for the comment, the issues and sync's pull request.
     default: ${{ github.token }}
 
 outputs:
@@ -66,12 +91,17 @@ outputs:
   targets:
     description: For the command targets, their names as a JSON list.
     value: ${{ steps.run.outputs.targets }}
+  shards:
+    description: For the command targets, a JSON list of at most 256 groups of them, each ready to be the input arguments.
+    value: ${{ steps.run.outputs.shards }}
 
 runs:
   using: composite
   steps:
     - id: python
       uses: actions/setup-python@v6
+      # It has no build for some self-hosted runners, whose own python3 then serves.
+      continue-on-error: true
       with:
         python-version: "3.12"
         update-environment: false
@@ -81,15 +111,38 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
-        "${PYTHON:-python3}" -I -m venv "$RUNNER_TEMP/driftcheck"
-        "$RUNNER_TEMP/driftcheck/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        home="$RUNNER_TEMP/driftcheck"
+        # setup-python's builds look for their library at a path that only hosted runners have.
+        library="$(dirname "${PYTHON:-/}")/../lib"
+        fits='import sys, ensurepip; sys.exit(sys.version_info < (3, 11))'
+        if [ -z "$PYTHON" ] || ! LD_LIBRARY_PATH="$library" "$PYTHON" -I -c "$fits"; then
+          PYTHON=python3 library=
+          if ! python3 -I -c "$fits"; then
+            echo "::error::driftcheck needs Python 3.11 or later with venv, and this runner has none. Install it."
+            exit 2
+          fi
+        fi
+        mkdir -p "$home"
+        : > "$home/environment"
+        if [ -n "$library" ]; then
+          printf 'export LD_LIBRARY_PATH=%q\n' "$library${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" > "$home/environment"
+        fi
+        . "$home/environment"
+        "$PYTHON" -I -m venv "$home"
+        "$home/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+
+    - id: cache
+      name: Find the cache
+      shell: bash
+      # In a container job, the runner's context has the host's path.
+      run: printf 'path=%s\n' "$RUNNER_TEMP/driftcheck-cache" >> "$GITHUB_OUTPUT"
 
     - id: restore
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
-        path: ${{ runner.temp }}/driftcheck-cache
-        key: driftcheck-${{ runner.os }}-${{ github.job }}-
-        restore-keys: driftcheck-${{ runner.os }}-${{ github.job }}-
+        path: ${{ steps.cache.outputs.path }}
+        key: driftcheck-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-
+        restore-keys: driftcheck-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-
 
     - id: run
       name: Run driftcheck
@@ -105,6 +158,17 @@ runs:
         IN_SET: ${{ inputs.set }}
         IN_VALUES: ${{ inputs.values }}
         IN_MANIFESTS: ${{ inputs.manifests }}
+        IN_STORED: ${{ inputs.stored }}
+        IN_OLD_SET: ${{ inputs.old-set }}
+        IN_OLD_VALUES: ${{ inputs.old-values }}
+        IN_DEPLOYER: ${{ inputs.deployer }}
+        IN_NAMESPACE: ${{ inputs.namespace }}
+        IN_RELEASE_NAME: ${{ inputs.release-name }}
+        IN_UPSTREAM_CHANGES: ${{ inputs.upstream-changes }}
+        IN_WRITE: ${{ inputs.write }}
+        IN_ALL: ${{ inputs.all }}
+        IN_APP_VERSION: ${{ inputs.app-version }}
+        IN_PR: ${{ inputs.pr }}
         IN_KUBE_VERSION: ${{ inputs.kube-version }}
         IN_API_VERSIONS: ${{ inputs.api-versions }}
         IN_FAIL_ON: ${{ inputs.fail-on }}
@@ -115,6 +179,7 @@ runs:
         IN_COMMENT_KEY: ${{ inputs.comment-key }}
         IN_ISSUE: ${{ inputs.issue }}
       run: |
+        . "$RUNNER_TEMP/driftcheck/environment"
         driftcheck="$RUNNER_TEMP/driftcheck/bin/driftcheck"
         export DRIFTCHECK_CACHE_DIR="$RUNNER_TEMP/driftcheck-cache"
         words=()
@@ -123,13 +188,14 @@ runs:
 
         each --config= "$IN_CONFIG"
         case "$IN_COMMAND" in
-          check | checklist | diff | lint | history | report) ;;
+          check | checklist | diff | lint | history | gitops | sync | report) ;;
           targets)
             targets="$("$driftcheck" targets "${words[@]}")"
-            printf 'targets=%s\ncode=0\n' "$targets" >> "$GITHUB_OUTPUT"
+            shards="$("$driftcheck" targets --shards=256 "${words[@]}")"
+            printf 'targets=%s\nshards=%s\ncode=0\n' "$targets" "$shards" >> "$GITHUB_OUTPUT"
             exit ;;
           *)
-            echo "::error::The input command must be check, checklist, diff, lint, history, report or targets."
+            echo "::error::The input command must be check, checklist, diff, lint, history, gitops, sync, report or targets."
             printf 'status=error\ncode=2\n' >> "$GITHUB_OUTPUT"
             exit ;;
         esac
@@ -140,17 +206,40 @@ runs:
         each --set= "$IN_SET"
         each --values= "$IN_VALUES"
         each --manifests= "$IN_MANIFESTS"
+        each --stored= "$IN_STORED"
+        each --old-set= "$IN_OLD_SET"
+        each --old-values= "$IN_OLD_VALUES"
+        each --deployer= "$IN_DEPLOYER"
+        each --namespace= "$IN_NAMESPACE"
+        each --release-name= "$IN_RELEASE_NAME"
+        each --upstream-changes= "$IN_UPSTREAM_CHANGES"
+        each --app-version= "$IN_APP_VERSION"
         each --kube-version= "$IN_KUBE_VERSION"
         each --api-versions= "$IN_API_VERSIONS"
         each --fail-on= "$IN_FAIL_ON"
         each --base= "$IN_BASE"
         switch --prove "$IN_PROVE"
         switch --why "$IN_WHY"
+        switch --write "$IN_WRITE"
+        switch --all "$IN_ALL"
+        switch --pr "$IN_PR"
         words+=(--)
         if [ "$IN_COMMAND" = report ]; then
           IN_ARGUMENTS="$(while read -r pattern; do compgen -G "$pattern" || echo "$pattern"; done <<< "$IN_ARGUMENTS")"
         fi
         each "" "$IN_ARGUMENTS"
+
+        code=0
+        if [ "$IN_COMMAND" = sync ]; then
+          # The patch holds the CRDs' own text, which the runner must not read as commands.
+          pause="$("$RUNNER_TEMP/driftcheck/bin/python" -I -c 'import secrets; print(secrets.token_hex())')"
+          echo "::stop-commands::$pause"
+          "$driftcheck" sync "${words[@]}" || code=$?
+          echo "::$pause::"
+          statuses=(pass fail)
+          printf 'status=%s\ncode=%s\n' "${statuses[$code]:-error}" "$code" >> "$GITHUB_OUTPUT"
+          exit
+        fi
 
         # The verdict is in the report, so the first exit status is not needed.
         report="$(mktemp -d "$RUNNER_TEMP/driftcheck-report.XXXXXX")/report.json"
@@ -160,16 +249,15 @@ runs:
         switch --comment "$IN_COMMENT"
         each --comment-key= "$IN_COMMENT_KEY"
         switch --issue "$IN_ISSUE"
-        code=0
         "$driftcheck" report "${words[@]}" -- "$report" || code=$?
         contents="$(ls -R "$DRIFTCHECK_CACHE_DIR" 2>/dev/null | cksum | cut -d ' ' -f 1 || true)"
         printf 'report=%s\ncode=%s\ncache=%s\n' "$report" "$code" "$contents" >> "$GITHUB_OUTPUT"
 
-    - uses: actions/cache/save@v4
+    - uses: actions/cache/save@v5
       if: steps.run.outputs.cache && !endsWith(steps.restore.outputs.cache-matched-key, steps.run.outputs.cache)
       with:
-        path: ${{ runner.temp }}/driftcheck-cache
-        key: driftcheck-${{ runner.os }}-${{ github.job }}-${{ steps.run.outputs.cache }}
+        path: ${{ steps.cache.outputs.path }}
+        key: driftcheck-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-${{ steps.run.outputs.cache }}
 
     - name: Verdict
       shell: bash

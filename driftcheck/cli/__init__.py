@@ -7,16 +7,25 @@ import os
 import signal
 import sys
 
+# CI cancels a job with SIGTERM, which should clean up as Ctrl-C does.
+_STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+
+
+def _interrupt(number: int, frame: object) -> None:
+    """Only once: a second signal would cut the cleaning up short, and leave programs running."""
+    for each in _STOPPING:
+        signal.signal(each, lambda number, frame: None)
+    raise KeyboardInterrupt
+
 
 def main() -> None:
     # A run builds large trees and frees few, so collecting cycles this often would cost a tenth of its time.
     gc.set_threshold(200_000, 20, 20)
     # The thread that starts helm needs the interpreter only for moments, and should not wait 5 ms for each.
     sys.setswitchinterval(0.0005)
-    # CI cancels a job with SIGTERM, which should clean up as Ctrl-C does.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    for number in _STOPPING:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _interrupt)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

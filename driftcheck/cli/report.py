@@ -16,7 +16,7 @@ class MergeOptions(ReportOptions):
 
 
 def main(invocation: Invocation) -> int:
-    files = flags.argument("files", "FILE", "Reports saved with --format json.", nargs="+")
+    files = flags.argument("files", "FILE", "Reports saved with --format json, or directories of them.", nargs="+")
     config = flags.one(
         "--config", "FILE", "Verdict", "Count a target of this config that no report covers as an error."
     )

@@ -1,7 +1,10 @@
 """The parts that the targets of one run share. A function that needs only one or two takes those instead."""
 
+import os
+import sys
 from typing import Self
 
+from driftcheck import limits
 from driftcheck.runtime.cache import Cache
 from driftcheck.runtime.conda import Installer
 from driftcheck.runtime.http import Http
@@ -10,20 +13,30 @@ from driftcheck.runtime.programs import Programs
 from driftcheck.runtime.progress import Progress
 from driftcheck.runtime.workspace import Workspace
 
+# A home directory, and so a cache, can be shared by machines of several kinds.
+_PLATFORM = f"{sys.platform}-{os.uname().machine if hasattr(os, 'uname') else os.environ.get('PROCESSOR_ARCHITECTURE')}"
+
 
 class Runtime:
     def __init__(self, *, offline: bool = False, progress: Progress | None = None) -> None:
+        limits.size_factor()
         self.offline = offline
         self.progress = progress or Progress()
         self.cache, self.memo, self.workspace = Cache(), Memo(), Workspace()
         self.http = Http(self.cache, self.progress, offline=offline)
-        installer = Installer(self.cache.directory / "tools", self.workspace, self.progress, offline=offline)
+        installer = Installer(
+            self.cache.directory / "tools" / _PLATFORM, self.workspace, self.progress, offline=offline
+        )
         self.programs = Programs(self.workspace, installer)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *details: object) -> None:
-        self.workspace.close()
+        try:
+            self.workspace.close()
+        except KeyboardInterrupt:
+            self.workspace.close()
+            raise
         self.progress.end()
         self.cache.trim()

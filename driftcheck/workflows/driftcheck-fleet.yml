@@ -14,7 +14,7 @@ jobs:
   list:
     runs-on: ubuntu-latest
     outputs:
-      targets: ${{ steps.list.outputs.targets }}
+      shards: ${{ steps.list.outputs.shards }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -31,7 +31,8 @@ jobs:
       fail-fast: false
       max-parallel: 8
       matrix:
-        target: ${{ fromJSON(needs.list.outputs.targets) }}
+        # One target in each, until there are more than the 256 jobs that a matrix holds.
+        targets: ${{ fromJSON(needs.list.outputs.shards) }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -40,8 +41,8 @@ jobs:
         uses: OWNER/driftcheck@REF
         continue-on-error: true
         with:
-          arguments: ${{ matrix.target }}
-      - uses: actions/upload-artifact@v4
+          arguments: ${{ matrix.targets }}
+      - uses: actions/upload-artifact@v6
         with:
           name: driftcheck-${{ strategy.job-index }}
           path: ${{ steps.check.outputs.report }}
@@ -57,15 +58,15 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: driftcheck-*
           path: reports
       - uses: OWNER/driftcheck@REF
         with:
           command: report
-          arguments: reports/*/report.json
+          arguments: reports
           # With the config, a target whose job died counts as an error.
-          config: driftcheck.toml
+          config: ${{ hashFiles('driftcheck.toml') && 'driftcheck.toml' || '.github/driftcheck.toml' }}
           issue: true
           fail-on: never

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.build import BARE, FREE, chart, crd, write
+from tests.support.build import BARE, FREE, chart, crd, run, write
 from tests.support.servers import WORKFLOW_TOKEN
 from tests.support.toolbox import ROOT
 
@@ -96,10 +96,42 @@ def test_the_steps_for_a_pass_drift_and_could_not_check(runner_temp, github, mon
             f'[[target]]\nname = "{name}"\nchart = "bad"\nrelease = "release.yaml"\n' for name in ("widget", "died")
         ),
     )
-    assert act(runner_temp, command="targets")[1]["targets"] == '["widget", "died"]'
+    outputs = act(runner_temp, command="targets")[1]
+    assert outputs["targets"] == outputs["shards"] == '["widget", "died"]'
+    assert act(runner_temp, command="report", arguments="reports")[0] == 1
     assert act(runner_temp, command="report", arguments="reports/*/report.json")[0] == 1
     code, _, log, _ = act(runner_temp, command="report", arguments="reports/*/report.json", config="driftcheck.toml")
     assert code == 2 and "No report covers died" in log
+
+    code, outputs, log, _ = act(runner_temp, command="sync", arguments="widget")
+    assert (code, outputs["status"]) == (1, "fail") and log.index("::stop-commands::") < log.index("+++ b/bad/crds")
+    assert act(runner_temp, command="sync", arguments="widget", write="true")[0] == 0
+    assert act(runner_temp, arguments="widget")[0] == 0
+
+
+@pytest.mark.parametrize("has_own", [True, False])
+def test_where_setup_pythons_build_does_not_start_the_runners_own_serves(tmp_path, has_own):
+    # This Python only says that it was asked to make the environment, which spares the install.
+    script = '#!/bin/sh\n[ "$2" = -m ] && echo "made by $0" && exit 7\nexit {}\n'
+    os.chmod(write("tool/bin/python", script.format(127)), 0o755)
+    os.chmod(write("own/python3", script.format(0 if has_own else 1)), 0o755)
+    (step,) = (step for step in ACTION["runs"]["steps"] if step.get("name") == "Install driftcheck")
+    variables = {"PYTHON": "tool/bin/python", "RUNNER_TEMP": str(tmp_path), "PATH": f"own:{os.environ['PATH']}"}
+    done = subprocess.run(["bash", "-ec", step["run"]], env=os.environ | variables, capture_output=True, text=True)
+    assert ("own/python3" if has_own else "::error::driftcheck needs Python 3.11") in done.stdout
+
+
+def test_a_fleet_past_the_size_of_a_matrix_is_sharded():
+    names = [f"t{number}" for number in range(600)]
+    write(".github/driftcheck.toml", "".join(f'[[target]]\nchart = "{name}"\nrelease = "r"\n' for name in names))
+    shards = json.loads(run("targets", "--shards", "256", code=0).stdout)
+    assert len(shards) == 256 and sorted(name for shard in shards for name in shard.split("\n")) == sorted(names)
+
+
+def test_zizmor_passes():
+    zizmor = [Path(sys.executable).with_name("zizmor"), "--offline", "--config", ROOT / ".github/zizmor.yml"]
+    done = subprocess.run([*zizmor, ROOT / "action.yml", *WORKFLOWS], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.parametrize("workflow", WORKFLOWS, ids=lambda path: path.name)

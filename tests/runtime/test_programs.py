@@ -1,5 +1,7 @@
 import os
 import shlex
+import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -38,3 +40,17 @@ def test_the_log_has_requests_programs_cache_hits_and_versions_but_no_secret(web
     assert "/index.yaml: 200" in first and "helm template" in first and "is v2.0.0, for the app version 2.0.0" in first
     assert "cache hit: result" in second and "hunter2" not in first + second
     assert run(*arguments, code=0, DRIFTCHECK_DEBUG="").log == ""
+
+
+def test_nothing_that_git_started_outlives_repeated_signals(web, tmp_path):
+    asked, released = threading.Event(), threading.Event()
+    web.fail("GET", lambda handler, request: (asked.set(), released.wait(60), None)[-1])
+    (scratch := tmp_path / "scratch").mkdir()
+    source = f"git:{web.url}/stalled"
+    with subprocess.Popen([*COMMAND, "lint", source], env=os.environ | {"TMPDIR": str(scratch)}) as process:
+        assert asked.wait(60)
+        while process.poll() is None:
+            process.terminate()
+    left = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True, check=True).stdout
+    released.set()
+    assert (process.returncode, web.url + "/stalled" in left, list(scratch.iterdir())) == (130, False, [])
