@@ -4,8 +4,10 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from driftcheck.runtime.conda import PACKAGES
+from driftcheck.runtime.programs import Programs
 from tests.support import corpus, servers
-from tests.support.toolbox import BIN
+from tests.support.toolbox import BIN, SERVER, need
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=int(os.environ.get("FUZZ_EXAMPLES", 150))
@@ -14,8 +16,19 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    if not (BIN / "kubectl").exists():
+    if not (BIN.parent / "specs").exists():
         raise pytest.UsageError("The tests run real programs from .tools. Run make test, or make tools first.")
+
+
+def skipping(find):
+    """Whichever test comes to need a program that this platform lacks is skipped."""
+
+    def find_or_skip(programs, name):
+        if name in PACKAGES:
+            need(*(SERVER if name in SERVER else [name]))
+        return find(programs, name)
+
+    return find_or_skip
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -38,6 +51,7 @@ def isolated(tmp_path_factory):
         }
         for name, value in variables.items():
             patch.setenv(name, str(value))
+        patch.setattr(Programs, "find", skipping(Programs.find))
         yield
     empty.close()
 

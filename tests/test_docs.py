@@ -17,7 +17,7 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.transport import free_ports
 from tests.support.build import DEMO, commit, result, tgz, write
 from tests.support.programs import CRDS, kubeconfig, push, serving
-from tests.support.toolbox import ROOT
+from tests.support.toolbox import ROOT, SERVER, need
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SESSION = re.compile(r"(?<=```console\n).*?(?=^````?$)", re.S | re.M)
@@ -46,6 +46,8 @@ def test_each_command_prints_what_is_shown(page, demo, request):
     keda = request.getfixturevalue("keda")[1] if any(KEDA in session for session in SESSION.findall(text)) else KEDA
 
     def replayed(session):
+        if "--prove" in session[0]:
+            need(*SERVER)
         lines = []
         for command in re.findall(r"^\$ (.*)", session[0], re.M):
             done = subprocess.run(["bash", "-c", command.replace(KEDA, keda)], capture_output=True, text=True)

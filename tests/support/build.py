@@ -14,7 +14,7 @@ import yaml
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.documents import Reader
 from driftcheck.runtime.archives import pack
-from tests.support.toolbox import ROOT
+from tests.support.toolbox import ROOT, SERVER, need
 
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
 NAME = "widgets.example.test"
@@ -126,6 +126,8 @@ COMMAND = [sys.executable, "-m", "driftcheck"]
 
 
 def run(*arguments, code=None, stdin=b"", **environment):
+    if "--prove" in arguments:
+        need(*SERVER)
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, env=os.environ | environment, timeout=300
     )

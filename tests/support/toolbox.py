@@ -1,18 +1,32 @@
 """The real programs that the tests run, installed from conda-forge into .tools by `python -m tests.support.toolbox`."""
 
 import asyncio
+import os
+import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
+
+import pytest
 
 from driftcheck.runtime.conda import PACKAGES
 
 ROOT = Path(__file__).parents[2]
 BIN = ROOT / ".tools" / "main" / "bin"
 HELM3_BIN = ROOT / ".tools" / "helm3" / "bin"
+SERVER = ("etcd", "kube-apiserver", "kubectl")
+_USERS_PATH = os.environ["PATH"]
 _ENVIRONMENTS = {
     BIN.parent: [f"{package}=={version}" for package, version in PACKAGES.values()] + ["actionlint==1.7.12"],
     HELM3_BIN.parent: ["kubernetes-helm==3.19.0"],
 }
+
+
+def need(*programs):
+    """Skips the test, saying why, where conda-forge has no build of a program and PATH has none either."""
+    for name in programs:
+        if not shutil.which(name, path=f"{BIN}{os.pathsep}{_USERS_PATH}"):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no {name} on this platform")
 
 
 async def install():
@@ -23,14 +37,21 @@ async def install():
         if not stamp.exists() or stamp.read_text() != str(specs):
             print("installing", *specs)
             with tempfile.TemporaryDirectory() as downloads:
-                records = await rattler.solve(
-                    ["conda-forge"],
-                    specs,
-                    gateway=rattler.Gateway(cache_dir=downloads),
-                    virtual_packages=rattler.VirtualPackage.detect(),
-                )
-                await rattler.install(records, prefix, cache_dir=downloads, show_progress=False)
+                gateway, virtual = rattler.Gateway(cache_dir=downloads), rattler.VirtualPackage.detect()
+                solve = partial(rattler.solve, ["conda-forge"], gateway=gateway, virtual_packages=virtual)
+                available = [spec for spec in specs if await _exists(solve, spec)]
+                await rattler.install(await solve(available), prefix, cache_dir=downloads, show_progress=False)
             stamp.write_text(str(specs))
+
+
+async def _exists(solve, spec):
+    from rattler.exceptions import SolverError
+
+    try:
+        return bool(await solve([spec]))
+    except SolverError:
+        print(f"conda-forge has no {spec} for this platform. Without one on PATH, the tests that need it skip.")
+        return False
 
 
 if __name__ == "__main__":
