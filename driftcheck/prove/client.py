@@ -34,6 +34,7 @@ class Client:
         self.http, self.access = http, access
         self.installing = threading.Lock()
         """The server takes up new CRDs one by one. Targets take turns, so that none times out in the queue."""
+        self.marking = threading.Lock()
         self._slots = threading.Semaphore(AT_ONCE)
 
     @property
@@ -56,10 +57,21 @@ class Client:
     def serves(self, path: str) -> bool:
         return self._send("GET", path, None).code == 200
 
+    def kubeconfig(self, context: str = "driftcheck") -> dict[str, Any]:
+        """What helm and kubectl need to reach this server, and no other."""
+        access = self.access
+        return {
+            "current-context": context,
+            "clusters": [{"name": "c", "cluster": {"server": access.home, "certificate-authority": access.ca_file}}],
+            "users": [{"name": "u", "user": {"token": (access.authorization or "").removeprefix("Bearer ")}}],
+            "contexts": [{"name": context, "context": {"cluster": "c", "user": "u"}}],
+        }
+
     def _send(self, method: str, path: str, body: Any) -> Answer:
+        headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
         try:
             with self._slots:
-                response = self.http.request(method, self.access.home + path, self.access, body=body)
+                response = self.http.request(method, self.access.home + path, self.access, headers, body)
         except CheckError as error:
             raise CheckError(f"--prove lost its API server: {error}") from None
         try:

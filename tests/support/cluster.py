@@ -1,0 +1,95 @@
+"""A throw-away kube-apiserver that real helm and kubectl can use. It has no nodes and no controllers: no Job runs."""
+
+import contextlib
+import json
+import os
+import subprocess
+
+import pytest
+
+from driftcheck.prove import definitions
+from driftcheck.prove.server import start_server
+from driftcheck.runtime.context import Runtime
+from tests.support.toolbox import BIN, HELM3_BIN, SERVER, need
+
+HELM = {3: HELM3_BIN / "helm", 4: BIN / "helm"}
+
+
+class Cluster:
+    def __init__(self, runtime):
+        self.client = start_server(runtime)
+        self.call = self.client.call
+        """`call(method, path, body)` gives an answer with a code, body, message and warning. PATCH merges."""
+        self._home = runtime.workspace.scratch()
+        self.kubeconfig = self._home / "kubeconfig"
+        self.kubeconfig.touch(0o600)
+        self.kubeconfig.write_text(json.dumps(self.client.kubeconfig("test")))
+
+    def refusal(self, crd):
+        """The server's words if it would refuse to create the CRD, or None. Nothing is installed."""
+        answer = self.call("POST", f"{definitions.CRDS}?dryRun=All", crd)
+        return None if answer.code < 300 else answer.message
+
+    def apply(self, *crds):
+        """Create or replace CRDs, and wait until objects meet them as they now are. Gives the server's answers."""
+        answers = [definitions.apply(self.client, crd) for crd in crds]
+        definitions.settle(self.client, [answer.body["metadata"]["name"] for answer in answers if answer.code < 300])
+        return answers
+
+    def crds(self):
+        """The live CRDs, by name."""
+        found = {item["metadata"]["name"]: item for item in self.call("GET", definitions.CRDS).body["items"]}
+        found.pop(definitions.MARKER, None)
+        return found
+
+    def settle(self):
+        """Wait for what helm or kubectl did to CRDs to take effect. Gives the names of those that are established."""
+        crds = self.crds()
+        definitions.remove(self.client, [name for name in crds if "deletionTimestamp" in crds[name]["metadata"]])
+        return definitions.settle(self.client, self.crds())
+
+    def clear(self):
+        """Remove every CRD with its objects, and every Helm release record. A chart's other objects stay."""
+        definitions.remove(self.client, self.crds())
+        for secret in self.call("GET", "/api/v1/secrets?labelSelector=owner%3Dhelm").body["items"]:
+            self.call("DELETE", "/api/v1/namespaces/{namespace}/secrets/{name}".format(**secret["metadata"]))
+
+    def helm(self, *arguments, major=4):
+        return self.run(HELM[major], *arguments)
+
+    def kubectl(self, *arguments, stdin=None):
+        return self.run("kubectl", *arguments, stdin=stdin)
+
+    def run(self, *command, stdin=None):
+        """A finished process, with its output as text. A failure is not raised."""
+        variables = {"KUBECONFIG": str(self.kubeconfig), "KUBECACHEDIR": str(self._home / os.urandom(6).hex())}
+        return subprocess.run(
+            list(map(str, command)),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            env=os.environ | variables,
+            timeout=300,
+        )
+
+
+@contextlib.contextmanager
+def started():
+    """A server of one's own, for a script."""
+    need(*SERVER)
+    with Runtime() as runtime:
+        yield Cluster(runtime)
+
+
+@pytest.fixture(scope="session")
+def shared_cluster():
+    with started() as running:
+        yield running
+
+
+@pytest.fixture
+def cluster(shared_cluster, monkeypatch):
+    """The test process's one server, with no CRDs and no releases. `kube:`, helm and kubectl lead to it."""
+    monkeypatch.setenv("KUBECONFIG", str(shared_cluster.kubeconfig))
+    yield shared_cluster
+    shared_cluster.clear()
