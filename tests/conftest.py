@@ -7,6 +7,7 @@ from hypothesis import settings
 from driftcheck.runtime.conda import PACKAGES
 from driftcheck.runtime.programs import Programs
 from tests.support import corpus, servers
+from tests.support.cluster import cluster, shared_cluster  # noqa: F401
 from tests.support.toolbox import BIN, SERVER, need
 
 settings.register_profile(

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from driftcheck.model import Finding, Location, Unchecked
 from driftcheck.pipeline.examination import Observed
 from driftcheck.pipeline.paths import on_disk
 from driftcheck.pipeline.request import Request
 from driftcheck.pipeline.resolve import Sides
-from driftcheck.report.saved import from_plain, to_plain
 from driftcheck.runtime.cache import Key, digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import names_cluster
@@ -22,15 +22,29 @@ def observed(runtime: Runtime, request: Request, sides: Sides) -> Observed:
     manifests, stored = _objects(runtime, request)
     key = None if _is_live(request, sides) else _key(request, sides, manifests, stored)
     if key and (cached := runtime.cache.get_json(key)):
-        found = from_plain(Observed, cached)
+        found = _restored(cached)
     else:
         # A cached answer needs none of the steps, and importing them takes a fifth of a render.
         from driftcheck.pipeline.steps import observe
 
         found = observe(runtime, request, sides, manifests, stored)
         if key:
-            runtime.cache.put_json(key, to_plain(found))
+            runtime.cache.put_json(key, found)
     return replace(found, findings=tuple(on_disk(each, sides.candidate.content.root) for each in found.findings))
+
+
+def _restored(saved: dict[str, Any]) -> Observed:
+    """Not by msgspec, as a saved report is: importing it would be a tenth of a cached run."""
+
+    def finding(fields: dict[str, Any]) -> Finding:
+        fields["location"] = fields["location"] and Location(**fields["location"])
+        fields["commands"] = tuple(map(tuple, fields["commands"]))
+        return Finding(**fields)
+
+    fields: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
+    fields["findings"] = tuple(map(finding, saved["findings"]))
+    fields["unchecked"] = tuple(Unchecked(**each) for each in saved["unchecked"])
+    return Observed(**fields)
 
 
 def _objects(runtime: Runtime, request: Request) -> tuple[Objects | None, Objects | None]:

@@ -5,7 +5,6 @@ import io
 import posixpath
 import re
 import tarfile
-import zipfile
 import zlib
 from collections.abc import Iterator
 from typing import IO
@@ -27,7 +26,7 @@ def unpack(name: str, data: bytes, budget: Budget) -> Files | bytes:
             return dict(_zip(name, data, budget))
         if _is_tar(data):
             return _tar(name, data, budget)
-    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, ValueError, RuntimeError, zlib.error, tarfile.TarError) as error:
         raise CheckError(f"{name} is a damaged archive: {error}. Fetch or pack it again.") from None
     budget.spend(name, len(data))
     return data
@@ -81,12 +80,17 @@ def _safe_path(archive: str, path: str) -> str:
 
 
 def _zip(name: str, data: bytes, budget: Budget) -> Iterator[tuple[str, bytes]]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        for member in archive.infolist():
-            path = _safe_path(name, member.filename)
-            budget.spend(name, member.file_size)
-            if not member.is_dir() and not path.startswith("__MACOSX/"):
-                yield path, _read(name, archive.open(member), member.file_size)
+    import zipfile  # Slow to import, and rare.
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            for member in archive.infolist():
+                path = _safe_path(name, member.filename)
+                budget.spend(name, member.file_size)
+                if not member.is_dir() and not path.startswith("__MACOSX/"):
+                    yield path, _read(name, archive.open(member), member.file_size)
+    except zipfile.BadZipFile as error:
+        raise ValueError(error) from None
 
 
 def _tar(name: str, data: bytes, budget: Budget) -> Files:

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,13 +27,18 @@ def digest(data: bytes) -> str:
 def code_version() -> str:
     """Changes with any edit to driftcheck itself, as installs from git share a version number."""
     package = os.path.dirname(os.path.dirname(__file__))
-    checksum = hashlib.sha256(VERSION.encode())
-    for directory, names, files in os.walk(package):
-        names[:] = sorted(name for name in names if name != "__pycache__")
-        for name in sorted(files):
-            with open(os.path.join(directory, name), "rb") as source:
-                checksum.update(source.read())
-    return checksum.hexdigest()
+    # An install has its files' hashes on record. Their times would differ in every CI job.
+    with contextlib.suppress(OSError):
+        return digest(Path(f"{package}-{VERSION}.dist-info", "RECORD").read_bytes())
+    return digest(repr(sorted(_edits(package))).encode())
+
+
+def _edits(directory: str) -> Iterator[tuple[str, int, int]]:
+    for entry in os.scandir(directory):
+        if entry.is_file():
+            yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
+        elif entry.name != "__pycache__":
+            yield from _edits(entry.path)
 
 
 class Cache:
@@ -81,7 +86,9 @@ class Cache:
         return None if data is None else json.loads(data)
 
     def put_json(self, key: Key, value: Any) -> None:
-        self.put([*key, code_version()], json.dumps(value, separators=(",", ":"), check_circular=False).encode())
+        """A dataclass in it is written as a mapping."""
+        text = json.dumps(value, separators=(",", ":"), check_circular=False, default=vars)
+        self.put([*key, code_version()], text.encode())
 
     def derived(self, key: Key, compute: Callable[[], Any]) -> Any:
         value = self.get_json(key)

@@ -114,3 +114,14 @@ def test_the_cache_is_bounded(monkeypatch):
             rules(driftcheck.lint(write("c.yaml", crd({"type": "string", "description": str(number) * 20_000})))) == []
         )
     assert 0 < sum(entry.stat().st_size for entry in entries()) <= 0.05 * 2**20
+
+
+def test_a_cached_answer_is_the_same_in_every_field():
+    old = chart("old", {"crds/c.yaml": as_yaml(crd(FREE))})
+    new = chart("new", {"templates/c.yaml": as_yaml(crd(BARE))})
+    write("release.yaml", crd(FREE))
+    chart("more", {"crds/c.yaml": as_yaml(crd(FREE)), "crds/d.yaml": as_yaml(crd(FREE)).replace(b"idget", b"adget")})
+    upgrade, drift = driftcheck.diff(old, new), driftcheck.check("release.yaml", "more")
+    assert any(finding.commands for finding in upgrade.results[0].findings)
+    assert drift.results[0].unchecked
+    assert (driftcheck.diff(old, new), driftcheck.check("release.yaml", "more")) == (upgrade, drift)
