@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import operator
 import re
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 from driftcheck.errors import CheckError
 
@@ -15,8 +14,12 @@ if TYPE_CHECKING:
 DEFAULT_KUBE_VERSION = "1.34.3"
 KubeVersion = tuple[int, int]
 
-_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_TERM = re.compile(r"\s*(>=|<=|==|!=|[<>=~^])?\s*v?([0-9xX*][^\s,]*)[\s,]*")
+_LONGEST_RANGE = 512
+_WORDS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"
+_VERSION = re.compile(rf"v?([0-9]{{1,20}}(?:\.[0-9]{{1,20}}){{0,2}})((?:-{_WORDS})?(?:\+{_WORDS})?)")
+_PARTIAL = rf"v?([0-9xX*]+(?:\.[0-9xX*]+){{0,2}})(-{_WORDS})?(?:\+{_WORDS})?"
+_TERM = re.compile(rf"(!=|>=|=>|<=|=<|~>|==|[<>=~^])?\s*{_PARTIAL}(?:[\s,]+|$)")
+_SYNONYMS = {"=>": ">=", "=<": "<=", "~>": "~", "==": "=", None: "="}
 
 
 def kube_minor(text: str) -> KubeVersion:
@@ -27,13 +30,30 @@ def kube_minor(text: str) -> KubeVersion:
 
 
 def parse(text: str) -> Version | None:
-    """Helm's loose SemVer: a leading `v` and missing parts are allowed."""
+    """Helm's loose SemVer: a leading `v`, leading zeros and missing parts are allowed."""
     from semver import Version
 
+    match = _VERSION.fullmatch(text)
+    if not match or len(text) > _LONGEST_RANGE:
+        return None
+    numbers = ".".join(str(int(number)) for number in match[1].split("."))
     try:
-        return Version.parse(text.removeprefix("v"), optional_minor_and_patch=True)
+        return Version.parse(numbers + match[2], optional_minor_and_patch=True)
     except ValueError:
         return None
+
+
+def is_exact(text: str) -> bool:
+    """It names one version, with all three parts. `1.2` is a range."""
+    return re.match(r"v?\d+\.\d+\.\d", text) is not None and parse(text) is not None
+
+
+def without_builds(tags: Iterable[str]) -> list[str]:
+    """Without the tags that only look like versions: a commit id of digits, and a bare number beside real versions."""
+    numbers = {tag: match[1] if (match := _VERSION.fullmatch(tag)) else "" for tag in tags}
+    if any("." in number for number in numbers.values()):
+        return [tag for tag, number in numbers.items() if not number.isdecimal()]
+    return [tag for tag in numbers if not re.fullmatch(r"(?!20\d{6}$)\d{7,}", tag)]
 
 
 def split_tag(tag: str) -> tuple[str, str]:
@@ -61,45 +81,74 @@ def older(texts: Iterable[str], than: str) -> list[str]:
 
 
 def in_range(texts: Iterable[str], constraint: str) -> list[str]:
-    """Newest first. As in Helm, prereleases count only where the range names one."""
+    """Those that a range in Helm's dialect allows, newest first."""
     alternatives = [_terms(part, constraint) for part in constraint.split("||")]
-    ordered = newest_first(texts, prereleases=bool(re.search(r"\d-\w", constraint)))
     return [
         text
-        for text in ordered
-        if (version := parse(text)) is not None and any(all(term(version) for term in terms) for terms in alternatives)
+        for text in newest_first(texts, prereleases=True)
+        if (version := parse(text)) is not None and any(_all_allow(terms, version) for terms in alternatives)
     ]
 
 
-def _terms(part: str, constraint: str) -> list[Callable[[Version], bool]]:
-    part = re.sub(r"(\S+) - (\S+)", r">=\1 <=\2", part)
-    terms = [_term(match[1] or "=", match[2]) for match in _TERM.finditer(part)]
-    if not terms or _TERM.sub("", part) or None in terms:
-        raise CheckError(f"{constraint!r} is not a version range. Write it as '>=2.0.0', '>=2.1 <3' or '2.14.x'.")
-    return [term for term in terms if term]
+class _Term(NamedTuple):
+    sign: str
+    bound: Version
+    """With zeros for the parts that were left open."""
+    given: int
+    """How many parts stand before the first open one."""
 
 
-def _term(sign: str, text: str) -> Callable[[Version], bool] | None:
-    stem = re.sub(r"(^|\.)[xX*].*", "", text)
-    if not stem:
-        return lambda _: True
-    low = parse(stem)
-    if low is None:
-        return None
-    given = min(stem.count(".") + 1, 3)
-    if given == 3 and sign in _COMPARISONS:
-        return lambda version: bool(_COMPARISONS[sign](version, low))
-    # A partial version stands for all that start with it.
-    fixed = {"~": min(given, 2), "^": 1 if low.major else min(given, 2)}.get(sign, given)
+def _terms(part: str, constraint: str) -> list[_Term]:
+    if len(constraint) > _LONGEST_RANGE:
+        raise CheckError(f"A version range is longer than the limit of {_LONGEST_RANGE} characters.")
+    refusal = CheckError(f"{constraint!r} is not a version range. Write it as '>=2.0.0', '>=2.1 <3' or '2.14.x'.")
+    rest = re.sub(r"([^\s,]+)\s+-\s+", r">=\1 <=", part.strip())
+    terms: list[_Term] = []
+    while rest or not terms:
+        match = _TERM.match(rest)
+        if not match:
+            raise refusal
+        stem = re.sub(r"(^|\.)[xX*](\..*)?$", "", match[2])
+        bound = parse((stem or "0") + (match[3] or ""))
+        if bound is None:
+            raise refusal
+        terms.append(_Term(_SYNONYMS.get(match[1], match[1]), bound, stem.count(".") + 1 if stem else 0))
+        rest = rest[match.end() :]
+    return terms
 
-    def within(version: Version) -> bool:
-        return version >= low and version.to_tuple()[:fixed] == low.to_tuple()[:fixed]
 
-    tests: dict[str, Callable[[Version], bool]] = {
-        ">=": lambda version: version >= low,
-        "<": lambda version: version < low,
-        ">": lambda version: version > low and not within(version),
-        "<=": lambda version: version < low or within(version),
-        "!=": lambda version: not within(version),
-    }
-    return tests.get(sign, within)
+def _all_allow(terms: list[_Term], version: Version) -> bool:
+    """A prerelease counts only in an alternative that names one."""
+    if version.prerelease and not any(term.bound.prerelease for term in terms):
+        return False
+    return all(_allows(term, version) for term in terms)
+
+
+def _allows(term: _Term, version: Version) -> bool:
+    """As Helm has it, with its oddities: `>*`, `!=*` and `^*` take `*` for 0.0.0, and `~0.0.0` allows everything."""
+    sign, bound, given = term
+    ours, theirs = version.to_tuple()[:3], bound.to_tuple()[:3]
+    is_partial = given in (1, 2)
+
+    def shares(parts: int) -> bool:
+        return ours[:parts] == theirs[:parts]
+
+    match sign:
+        case ">=":
+            return version >= bound
+        case "<":
+            return version < bound
+        case ">":
+            return version > bound and not (is_partial and shares(given))
+        case "<=":
+            return version <= bound or (given < 3 and shares(given or 2))
+        case "!=" if is_partial:
+            return not shares(given) or (given == 2 and version.prerelease != bound.prerelease)
+        case "!=":
+            return version != bound
+        case "^":
+            first_nonzero = next((place for place, number in enumerate(theirs, 1) if number), given or 3)
+            return version >= bound and shares(first_nonzero)
+        case "=" if given == 3:
+            return version == bound
+    return version >= bound and (shares(min(given, 2)) or (given == 3 and not any(theirs)))

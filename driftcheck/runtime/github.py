@@ -5,22 +5,32 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.runtime.access import Access, origin, redact
-from driftcheck.runtime.http import Http, Response, TransientError, file_body, verified
+from driftcheck.runtime.http import PAST_LAST_PAGE, Http, Response, TransientError, file_body, verified
 
 PUBLIC_API = "https://api.github.com"
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 _MOST_PAGES = 100
 _SECONDS_BETWEEN_WRITES = 1
 
+T = TypeVar("T")
+
 
 class ForbiddenError(CheckError):
     """The token lacks a permission."""
+
+
+class _UnprocessableError(CheckError):
+    """Among other things, GitHub's answer for a page that is too deep in a list."""
+
+
+class _BarredError(ForbiddenError):
+    """The token is refused whatever its permissions, as by an organization's IP allow list."""
 
 
 def connect(http: Http, host: str | None = None) -> "GitHub":
@@ -45,21 +55,40 @@ class GitHub:
         self._next_write = 0.0
         self._spent: CheckError | None = None
 
+    def publicly(self, read: Callable[["GitHub"], T]) -> T:
+        """Read what may be public. An organization that bars the token still serves requests that have none."""
+        try:
+            return read(self)
+        except _BarredError as refusal:
+            if not self.has_token:
+                raise
+            try:
+                return read(self.http.memo.once(("anonymous", self.api), lambda: GitHub(self.http, self.api, "")))
+            except CheckError as error:
+                raise type(error)(f"{refusal} Without the token: {error}") from None
+
     def get(self, path: str, *, permission: str = "contents: read") -> Any:
         return self._json(self._read(self.api + path, permission, is_cached=True), dict)
 
     def pages(
-        self, path: str, *, permission: str = "contents: read", is_cached: bool = True
+        self, path: str, *, permission: str = "contents: read", is_cached: bool = True, may_be_cut: bool = False
     ) -> Iterator[dict[str, Any]]:
+        """With `may_be_cut`, the list ends where GitHub stops paging, which can be after 1,000 items."""
         url = f"{self.api}{path}{'&' if '?' in path else '?'}per_page=100"
-        for _ in range(_MOST_PAGES):
-            response = self._read(url, permission, is_cached=is_cached)
+        for page in range(_MOST_PAGES):
+            try:
+                response = self._read(url, permission, is_cached=is_cached)
+            except _UnprocessableError:
+                if may_be_cut and page:
+                    return
+                raise
             yield from (item for item in self._json(response, list) if isinstance(item, dict))
             following = re.search(r'<([^>]+)>\s*;\s*rel="next"', response.headers.get("link", ""))
             if not following:
                 return
             url = urljoin(url, following[1])
-        raise CheckError(f"GitHub's list at {path} is longer than the limit of {_MOST_PAGES} pages.")
+        if not may_be_cut:
+            raise CheckError(f"GitHub's list at {path} is longer than the limit of {_MOST_PAGES} pages.")
 
     def write(self, method: str, path: str, body: dict[str, Any], *, permission: str) -> Any:
         """Raises TransientError where it is not known whether the write was carried out."""
@@ -98,7 +127,7 @@ class GitHub:
             self.http.cache.put(key, data)
             return data
 
-        return self.http.memo.once(json.dumps(key), fetch)
+        return self.http.memo.once((json.dumps(key), self.has_token), fetch)
 
     def _read(self, url: str, permission: str, *, is_cached: bool) -> Response:
         with self._turn:
@@ -128,15 +157,19 @@ class GitHub:
             raise CheckError(f"GitHub's secondary rate limit was reached; it resets at {reset}. Try again then.")
         if status == 403:
             accepted = headers.get("x-accepted-github-permissions")
+            if "allow list" in words:
+                raise _BarredError(f"GitHub refused {what}{words}.")
             needs = f"{permission} (GitHub accepts {accepted})" if accepted else permission
-            raise ForbiddenError(f"GitHub refused {what}{words}. The token needs the permission {needs}.")
+            refusal = ForbiddenError if accepted else _BarredError
+            raise refusal(f"GitHub refused {what}{words}. The token needs the permission {needs}.")
         if status == 401:
             raise CheckError(f"GitHub refused the credentials for {what}{words}. Set GITHUB_TOKEN to a valid token.")
         if status == 404:
             raise NotFoundError(f"GitHub has no {what}: it is missing, or not permitted without {permission}.")
-        kind = TransientError if status >= 500 else CheckError
-        advice = " Try again later." if status >= 500 else ""
-        raise kind(f"GitHub answered HTTP {status} for {what}{words}.{advice}")
+        answer = f"GitHub answered HTTP {status} for {what}{words}."
+        if status >= 500:
+            raise TransientError(f"{answer} Try again later.")
+        raise (_UnprocessableError if status == PAST_LAST_PAGE else CheckError)(answer)
 
     def _json(self, response: Response, kind: type) -> Any:
         try:

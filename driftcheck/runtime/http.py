@@ -22,6 +22,11 @@ from driftcheck.runtime.progress import Progress
 if TYPE_CHECKING:
     import requests
 
+CHART_TYPES = "application/gzip,application/octet-stream"
+"""What helm accepts for a chart. Some hosts send anything else a description of the file."""
+PAST_LAST_PAGE = 422
+"""GitHub's status for a page that is too deep in a list."""
+
 _MOST_REDIRECTS = 10
 _SECONDARY_LIMIT_SECONDS = 60
 _PAGE = re.compile(rb"\s*(<!--.*?-->\s*)?(<!doctype html|<html|<head|<body|<form|<script)", re.I | re.S)
@@ -54,7 +59,8 @@ class Http:
         key = ["http", without_user(url), headers]
         saved = self.cache.get(key)
         head, _, body = (saved or b"{}\n").partition(b"\n")
-        copy = Response(200, json.loads(head), body) if saved else None
+        kept = json.loads(head)
+        copy = Response(kept.pop("status", 200), kept, body) if saved else None
         del saved
         if self.offline:
             if copy is None:
@@ -65,22 +71,17 @@ class Http:
         response = self.request("GET", url, access, (headers or {}) | condition)
         if copy and response.status == 304:
             return copy
-        if response.status == 200 and not _PAGE.match(response.body[:4096]):
+        if response.status in (200, PAST_LAST_PAGE) and not _PAGE.match(response.body[:4096]):
             kept = {name: response.headers[name] for name in ("etag", "link") if name in response.headers}
-            self.cache.put(key, json.dumps(kept).encode() + b"\n" + response.body)
+            self.cache.put(key, json.dumps(kept | {"status": response.status}).encode() + b"\n" + response.body)
         return response
 
-    def download(self, url: str, access: Access, expected: str | None = None) -> bytes:
-        """A file. One whose digest is known is fetched once and verified."""
+    def download(self, url: str, access: Access, expected: str | None = None, accept: str | None = None) -> bytes:
+        """A file, verified where its digest is known. The server is asked even then, as it may have another now."""
 
         def fetch() -> bytes:
-            if expected is None:
-                return file_body(url, self.get(url, access))
-            data = self.cache.get(["file", expected])
-            if data is None:
-                data = verified(url, file_body(url, self.request("GET", url, access)), expected)
-                self.cache.put(["file", expected], data)
-            return data
+            data = file_body(url, self.get(url, access, {"Accept": accept} if accept else None))
+            return verified(url, data, expected) if expected else data
 
         return self.memo.once(("download", url, expected), fetch)
 
@@ -227,7 +228,9 @@ def _wait(response: Response, backoff: float) -> float | None:
 
 
 def _read(answer: requests.Response, shown: str, deadline: float) -> bytes:
-    too_large = CheckError(f"{shown} is larger than the limit of {limits.DOWNLOAD_BYTES // limits.MIB} MiB.")
+    too_large = CheckError(
+        f"{shown} is larger than the limit of {limits.DOWNLOAD_BYTES // limits.MIB} MiB; {limits.HOW_TO_RAISE}."
+    )
     if (answer.raw.length_remaining or 0) > limits.DOWNLOAD_BYTES:
         raise too_large
     data = io.BytesIO()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Self
 
 from driftcheck import versions
@@ -13,7 +14,11 @@ from driftcheck.sources.content import Content
 from driftcheck.sources.source import Source
 
 
+@dataclass(frozen=True)
 class ChartRepository(Source):
+    is_range: bool = False
+    """The version is a range even where it has all three parts, so 1.2.3 also takes 1.2.3+build."""
+
     has_versions = True
 
     @classmethod
@@ -21,6 +26,10 @@ class ChartRepository(Source):
         source = super().parse(text)
         origin(placeholders.blanked(source.location))
         return source
+
+    def matching(self, constraint: str | None) -> Self:
+        """At the version that helm picks for a dependency's or a pin's `version`."""
+        return replace(self, version=constraint or None, is_range=True)
 
     def pinned(self, content: Content) -> Self:
         return self.at(content.label or self.version)
@@ -32,24 +41,30 @@ class ChartRepository(Source):
         earlier = versions.older((item.version for item in self.published(runtime)), current.label or "")
         return self.at(earlier[0]) if earlier else None
 
+    def _choose_version(
+        self, known: list[str], app_version: str | None, app_version_of: Callable[[str], str | None]
+    ) -> str:
+        if self.version:
+            found, sought = self._allowed(known, self.version), f"version {self.version}"
+        elif app_version:
+            ordered = dict.fromkeys([*versions.newest_first(known), *versions.newest_first(known, prereleases=True)])
+            first = next((text for text in ordered if app_version_of(text) in versions.spellings(app_version)), None)
+            found, sought = [first] if first else [], f"version with the appVersion {app_version}"
+        else:
+            found, sought = versions.newest_first(known), "stable version"
+        if not found:
+            raise NotFoundError(
+                f"the chart has no {sought}. Choose one with @VERSION; the newest are: "
+                f"{listing(versions.newest_first(known, prereleases=True))}."
+            )
+        return found[0]
 
-def choose_version(
-    known: list[str], wanted: str | None, app_version: str | None, app_version_of: Callable[[str], str | None]
-) -> str:
-    """An exact version never falls back to a neighbour, as it can in helm. A range takes its newest."""
-    if wanted:
-        exact = [text for text in versions.spellings(wanted) if text in known]
-        is_range = not exact and re.search(r"[<>=~^*|]|\.[xX]\b", wanted)
-        found, sought = (versions.in_range(known, wanted) if is_range else exact), f"version {wanted}"
-    elif app_version:
-        ordered = dict.fromkeys([*versions.newest_first(known), *versions.newest_first(known, prereleases=True)])
-        first = next((text for text in ordered if app_version_of(text) in versions.spellings(app_version)), None)
-        found, sought = [first] if first else [], f"version with the appVersion {app_version}"
-    else:
-        found, sought = versions.newest_first(known), "stable version"
-    if not found:
-        raise NotFoundError(
-            f"the chart has no {sought}. Choose one with @VERSION; the newest are: "
-            f"{listing(versions.newest_first(known, prereleases=True))}."
-        )
-    return found[0]
+    def _allowed(self, known: list[str], wanted: str) -> list[str]:
+        """The same text wins. An exact version never falls back to a neighbour, as it can in helm."""
+        if wanted in known:
+            return [wanted]
+        if self.is_range:
+            return versions.in_range(known, wanted)
+        same = [text for text in versions.spellings(wanted) if text in known]
+        is_word = re.fullmatch(r"(?!v?(\d|[xX]\b))[\w.-]+", wanted)
+        return same if same or is_word or versions.is_exact(wanted) else versions.in_range(known, wanted)

@@ -91,7 +91,7 @@ def _from_repository(runtime: Runtime, dependency: Dependency, locked: str | Non
         raise CheckError("it names no repository.")
     address = re.sub(r"^(@|alias:)", "", dependency["repository"]).rstrip("/") + f"/{dependency['name']}"
     source = (OciChart if address.startswith("oci://") else HelmChart).parse(address)
-    content = source.at(locked or dependency.get("version")).fetch(runtime)
+    content = source.matching(locked or dependency.get("version")).fetch(runtime)
     if content.archive is None:
         raise CheckError(f"{source} is not a packaged chart.")
     version = re.sub(r"[^\w.+-]", "_", content.label or "0")

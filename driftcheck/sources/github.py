@@ -48,6 +48,9 @@ class GitHubRelease(Source):
 
     def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
         client, repository = self._client(runtime)
+        return client.publicly(partial(self._read, runtime, repository, app_version))
+
+    def _read(self, runtime: Runtime, repository: str, app_version: str | None, client: GitHub) -> Content:
         release, is_listed = _release(client, repository, self.version or app_version)
         tag, assets = release["tag_name"], _uploaded(release.get("assets"))
         chosen = _choose(assets, self.selector)
@@ -56,7 +59,7 @@ class GitHubRelease(Source):
         if not is_first_choice or len(assets) >= _DEFAULT_PAGE:
             path = f"{repository}/releases/{quote(str(release.get('id')), safe='')}/assets"
             try:
-                assets = runtime.memo.once((client.api, path), lambda: _uploaded(list(client.pages(path)))) or assets
+                assets = runtime.memo.once((client, path), lambda: _uploaded(list(client.pages(path)))) or assets
             except (OfflineError, NotFoundError):
                 if not chosen and runtime.offline:
                     raise
@@ -78,12 +81,13 @@ class GitHubRelease(Source):
         return replace(content, version=tag, release=tag, hint=advice)
 
     def _published(self, runtime: Runtime) -> list[Published]:
-        releases = _all_releases(*self._client(runtime))
-        return [Published(tag) for tag, release in releases.items() if not release.get("prerelease")]
+        client, repository = self._client(runtime)
+        return list(map(Published, _stable_tags(client.publicly(lambda each: _all_releases(each, repository)))))
 
     def likely_assets(self, runtime: Runtime, version: str | None) -> list[str]:
         """The names of a release's assets that may hold CRDs, likeliest first."""
-        assets = _uploaded(_release(*self._client(runtime), version)[0].get("assets"))
+        client, repository = self._client(runtime)
+        assets = _uploaded(client.publicly(lambda each: _release(each, repository, version))[0].get("assets"))
         return list(
             dict.fromkeys(
                 asset["name"]
@@ -98,34 +102,37 @@ class GitHubRelease(Source):
 
 def _all_releases(client: GitHub, repository: str) -> dict[str, Release]:
     def read() -> dict[str, Release]:
-        releases = client.pages(f"{repository}/releases")
+        releases = client.pages(f"{repository}/releases", may_be_cut=True)
         return {
             item["tag_name"]: item
             for item in releases
             if isinstance(item.get("tag_name"), str) and not item.get("draft")
         }
 
-    return client.http.memo.once((client.api, repository), read)
+    return client.http.memo.once((client, repository), read)
+
+
+def _stable_tags(releases: dict[str, Release]) -> list[str]:
+    return versions.without_builds(tag for tag, release in releases.items() if not release.get("prerelease"))
 
 
 def _release(client: GitHub, repository: str, version: str | None) -> tuple[Release, bool]:
     """The release, and whether it came from the list of all, which is used once anything has needed it."""
-    if version is None or client.http.memo.knows((client.api, repository)):
+    if version is None or client.http.memo.knows((client, repository)):
         releases = _all_releases(client, repository)
-        stable = versions.newest_first(tag for tag, release in releases.items() if not release.get("prerelease"))
-        for tag in versions.spellings(version) if version else stable[:1]:
+        for tag in versions.spellings(version) if version else versions.newest_first(_stable_tags(releases))[:1]:
             if tag in releases:
                 return releases[tag], True
-    else:
-        misses = []
-        for tag in versions.spellings(version):
-            path = f"{repository}/releases/tags/{quote(tag, safe='')}"
-            try:
-                return {"tag_name": tag} | client.http.memo.once((client.api, path), partial(client.get, path)), False
-            except (NotFoundError, OfflineError) as error:
-                misses.append(error)
-        if client.http.offline:
-            raise misses[-1]
+    # The list may have been cut before this release.
+    misses = []
+    for tag in versions.spellings(version) if version else ():
+        path = f"{repository}/releases/tags/{quote(tag, safe='')}"
+        try:
+            return {"tag_name": tag} | client.http.memo.once((client, path), partial(client.get, path)), False
+        except (NotFoundError, OfflineError) as error:
+            misses.append(error)
+    if misses and client.http.offline:
+        raise misses[-1]
     tried = (
         f"no release is tagged {' or '.join(versions.spellings(version))}"
         if version

@@ -9,7 +9,8 @@ from driftcheck.helm import settings as helm_settings
 from driftcheck.runtime.access import Access, basic, origin, without_user, written_in
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.chart_repository import ChartRepository, choose_version
+from driftcheck.runtime.http import CHART_TYPES
+from driftcheck.sources.chart_repository import ChartRepository
 from driftcheck.sources.content import Content
 from driftcheck.sources.oci import OciChart
 from driftcheck.sources.one_file import from_bytes
@@ -24,9 +25,7 @@ class HelmChart(ChartRepository):
     def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
         base, access, entries = self._index(runtime)
         by_version = {entry["version"]: entry for entry in reversed(entries)}
-        version = choose_version(
-            list(by_version), self.version, app_version, lambda text: by_version[text].get("appVersion")
-        )
+        version = self._choose_version(list(by_version), app_version, lambda text: by_version[text].get("appVersion"))
         entry = by_version[version]
         if entry["url"].startswith("oci://"):
             address = OciChart.parse(entry["url"])
@@ -34,7 +33,7 @@ class HelmChart(ChartRepository):
             return replace(content, version=version)
         promised = entry.get("digest", "").lower().removeprefix("sha256:")
         expected = f"sha256:{promised}" if re.fullmatch(r"[0-9a-f]{64}", promised) else None
-        data = runtime.http.download(_resolve(base, entry["url"]), access, expected)
+        data = runtime.http.download(_resolve(base, entry["url"]), access, expected, CHART_TYPES)
         content = from_bytes(runtime, f"{self.name}-{version}.tgz", data, self.selector)
         if content.read_chart is None and not self.selector:
             raise CheckError(f"the download for version {version} is not a chart. Tell the repository's publisher.")

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from driftcheck import versions
@@ -14,7 +15,7 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.http import OfflineError
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sources.chart_repository import ChartRepository, choose_version
+from driftcheck.sources.chart_repository import ChartRepository
 from driftcheck.sources.content import Content
 from driftcheck.sources.one_file import from_bytes
 from driftcheck.sources.source import Published
@@ -30,12 +31,21 @@ class OciChart(ChartRepository):
     def _split(cls, text: str, signs: str = "@:") -> Self:
         return super()._split(text, signs)
 
+    def pinned(self, content: Content) -> Self:
+        return self if _has_digest(self.version or "") else super().pinned(content)
+
     def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
-        version = self.version
-        if not version or not (versions.parse(version.replace("_", "+")) or version.startswith("sha256:")):
-            known = [item.version for item in self._published(runtime)]
-            version = choose_version(known, version, app_version, lambda text: self._app_version(runtime, text))
-        return self._pulled(runtime, version.replace("_", "+"))
+        written = (self.version or "").replace("_", "+")
+        # A tag that is named is pulled without a listing, which some registries refuse.
+        if _has_digest(written) or versions.parse(written):
+            try:
+                return self._pulled(runtime, written)
+            except CheckError:
+                if _has_digest(written) or (versions.is_exact(written) and not self.is_range):
+                    raise
+        known = [item.version for item in self._published(runtime)]
+        chosen = self.at(written or None)._choose_version(known, app_version, partial(self._app_version, runtime))
+        return self._pulled(runtime, chosen)
 
     def _published(self, runtime: Runtime) -> list[Published]:
         def tags() -> bytes:
@@ -49,7 +59,8 @@ class OciChart(ChartRepository):
                 raise CheckError(f"its tags cannot be listed: {error}. {_ADVICE}") from None
 
         listing = self._remembered(runtime, "tags", tags)
-        return [Published(tag.replace("_", "+")) for tag in listing.decode(errors="replace").split()]
+        found = listing.decode(errors="replace").replace("_", "+").split()
+        return list(map(Published, versions.without_builds(found)))
 
     def _app_version(self, runtime: Runtime, version: str) -> str | None:
         """Tags do not carry it, so each chart is pulled in turn."""
@@ -58,13 +69,15 @@ class OciChart(ChartRepository):
 
     def _pulled(self, runtime: Runtime, version: str) -> Content:
         def pull() -> bytes:
-            is_digest = version.startswith("sha256:")
+            is_digest = _has_digest(version)
+            # Given both a tag and a digest, helm checks that they agree.
+            sign = "@" if version.startswith("sha256:") else ":"
             complaints = []
             for tag in [version] if is_digest else versions.spellings(version):
                 # A registry on loopback may have no certificate.
                 for flags in ([], ["--plain-http"]) if is_loopback(self.location) else ([],):
                     directory = runtime.workspace.scratch()
-                    address = [f"{self.location}@{tag}"] if is_digest else [self.location, f"--version={tag}"]
+                    address = [f"{self.location}{sign}{tag}"] if is_digest else [self.location, f"--version={tag}"]
                     try:
                         runtime.programs.run("helm", ["pull", *address, f"--destination={directory}", *flags])
                         return read_file(next(directory.iterdir()))
@@ -108,3 +121,7 @@ class OciChart(ChartRepository):
         directory = runtime.workspace.scratch()
         (directory / "config.json").write_text(json.dumps(config))
         return {"DOCKER_CONFIG": str(directory)}
+
+
+def _has_digest(version: str) -> bool:
+    return re.match(r"([^@]+@)?sha256:", version) is not None

@@ -53,11 +53,11 @@ class Source(abc.ABC):
 
     @classmethod
     def _split(cls, text: str, signs: str = "@") -> Self:
-        """The version follows the first of `signs` that the path has."""
+        """The version follows the first sign in the path that is one of `signs`."""
         address, _, selector = text.partition("#")
         authority = _AUTHORITY.match(address)
         start = authority.end() if authority else 0
-        sign = next((sign for sign in signs if sign in address[start:]), signs[0])
+        sign = next((letter for letter in address[start:] if letter in signs), signs[0])
         path, found, version = address[start:].partition(sign)
         if found and not version:
             raise CheckError(f"{redact(text)} has no version after {sign}. Is a variable empty?")

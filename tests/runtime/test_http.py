@@ -69,7 +69,7 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_is_an_error(web, source, f
         (drip, "longer than the limit"),
         ((200, {}, b"<!DOCTYPE html><title>Sign in</title>"), "login page"),
         ((503, {"Retry-After": 3600}, b""), "3600"),
-        ((200, {"Content-Length": limits.DOWNLOAD_BYTES + 1}, b""), "larger than the limit"),
+        ((200, {"Content-Length": limits.DOWNLOAD_BYTES + 1}, b""), "MiB; DRIFTCHECK_SIZE_FACTOR=2"),
         ((302, {"Location": "file:///etc/hostname"}, b""), "not HTTPS"),
     ],
 )

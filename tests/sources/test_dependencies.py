@@ -7,8 +7,8 @@ from tests.support.build import as_yaml, chart, crd, packaged, publish
 @pytest.fixture
 def umbrella(web):
     """Each version of the dependency has a CRD of its own."""
-    plurals = {"1.0.0": "ones", "1.1.0": "laters", "2.0.0": "twos"}
-    publish(web, [(number, number, crd(plural=plural)) for number, plural in plurals.items()])
+    plurals = {"1.0.0": "ones", "1.1.0": "laters", "2.0.0": "twos", "3.0.0+up1": "threes"}
+    publish(web, [(number, "1", crd(plural=plural)) for number, plural in plurals.items()])
 
     def crds(wanted, locked=(), files=None):
         def listed(entries):
@@ -27,6 +27,13 @@ def umbrella(web):
 def test_the_lock_counts_while_chart_yaml_allows_it(umbrella):
     assert umbrella([{"version": "^1.0.0"}], ["1.0.0"]) == ["ones"]
     assert umbrella([{"version": "2.0.0"}], ["1.0.0"]) == ["twos"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "found"), [("1", "laters"), ("~> 1.0", "ones"), ("x", "threes"), ("3.0.0", "threes")]
+)
+def test_a_dependencys_version_is_always_a_range(umbrella, wanted, found):
+    assert umbrella([{"version": wanted}]) == [found]
 
 
 def test_an_archive_left_from_an_older_version_does_not_count(umbrella):

@@ -45,6 +45,30 @@ def test_with_no_version_anywhere_the_highest_stable_release_counts_across_pages
     assert matched(driftcheck.check(RELEASE, write("c.yaml", GOOD))) == "v1.129.0"
 
 
+def test_a_commit_id_of_digits_is_not_the_newest_release(github):
+    for tag, crds in {"4815162": OTHER, "2023.12.1": OTHER, "2024.01.5": GOOD}.items():
+        github.release("acme/widget", tag, {"crds.yaml": crds})
+    assert matched(driftcheck.check(RELEASE, write("c.yaml", GOOD))) == "2024.01.5"
+
+
+def test_a_list_of_releases_that_github_cuts_short(github, web):
+    github.deepest = 100
+    for number in range(150, 0, -1):
+        github.release("acme/widget", f"v1.{number}.0", {"crds.yaml": GOOD})
+    for offline in (False, True):
+        assert matched(driftcheck.check(RELEASE, write("c.yaml", GOOD), offline=offline)) == "v1.150.0"
+    run("history", "--release", RELEASE, "--chart", publish(web, [("1.0.0", "1.1.0", GOOD)]), code=0)
+
+
+def test_an_ip_allow_list_refuses_the_token_but_not_the_public(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", WORKFLOW_TOKEN)
+    github.has_allow_list = True
+    github.release("acme/widget", "v1.0.0", {"crds.yaml": GOOD})
+    assert matched(check()) == matched(driftcheck.check(RELEASE, write("c.yaml", GOOD))) == "v1.0.0"
+    github.private.add("acme/widget")
+    assert "IP allow list" in error(check())
+
+
 def test_a_pinned_release_chooses_the_newest_chart_for_it(github, web):
     github.release("acme/widget", "v1.0.0", {"crds.yaml": GOOD})
     source = publish(web, [("0.9.0", "1.0.0", OTHER), ("0.10.0", "1.0.0", GOOD), ("0.11.0", "2.0.0", OTHER)])

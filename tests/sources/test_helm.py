@@ -7,7 +7,6 @@ import pytest
 import trustme
 
 import driftcheck
-from driftcheck import versions
 from tests.support.build import (
     BARE,
     FREE,
@@ -148,27 +147,16 @@ def test_versions_in_a_repository(web):
         "1.2",
         "1.9.0",
     ]
-    assert "v1.10.0, 1.9.0" in error(driftcheck.lint(source + "@1.9"))
+    assert [lint(source + suffix).candidate.version for suffix in ("@1.9", "@1", "@x", "@1.2.0 - 1.9.9")] == [
+        "1.9.0",
+        "v1.10.0",
+        "v1.10.0",
+        "1.9.0",
+    ]
+    for missing in ("@1.2.0", "@1.9.1", "@3", "@latest"):
+        assert "v1.10.0, 1.9.0" in error(driftcheck.lint(source + missing))
     assert "Did you mean 'widget'" in error(driftcheck.lint(source + "s"))
     assert "index.yaml" in error(driftcheck.lint(f"helm:{web.url}/elsewhere/widget"))
-
-
-@pytest.mark.parametrize(
-    ("constraint", "expected"),
-    [
-        (">=1.2.0 <2", "1.10.0 1.2.3"),
-        ("1.2.x || >2.0", "2.1.0 1.2.3"),
-        ("^0.1", "0.1.5"),
-        ("<=1.2, >0.1", "1.2.3"),
-        ("1.2.3 - 2.0.0", "2.0.0 1.10.0 1.2.3"),
-        (">=2.1.0-0", "3.0.0-rc 2.1.0"),
-    ],
-)
-def test_version_ranges(constraint, expected):
-    assert (
-        versions.in_range(["0.1.5", "1.2.3", "1.10.0", "2.0.0", "2.1.0", "3.0.0-rc", "latest"], constraint)
-        == expected.split()
-    )
 
 
 @pytest.mark.parametrize(
@@ -189,8 +177,11 @@ def test_an_index_is_read_leniently_and_its_urls_keep_the_query(web, index):
     assert "s3cret" not in repr(result)
 
 
-def test_a_chart_that_does_not_match_its_digest_is_an_error(web):
+def test_a_chart_that_does_not_match_its_digest_is_an_error_whatever_is_cached(web):
     source = publish(web, [("1.0.0", "1", GOOD)])
+    assert lint(source) == lint(source)
+    assert web.requests[-1].headers["accept"] == "application/gzip,application/octet-stream"
+    assert "if-none-match" in web.requests[-1].headers
     web.files["/charts/w-1.0.0.tgz"] = packaged({"crds/c.yaml": crd(BARE)})
     assert "digest" in error(driftcheck.lint(source))
 

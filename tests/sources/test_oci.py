@@ -2,6 +2,7 @@
 
 import base64
 import json
+import subprocess
 
 import pytest
 
@@ -32,7 +33,13 @@ def test_a_public_registry(github, web):
             ("1.0.0-rc.1", "2.0.0", FREE),
         ):
             source = push(host, version, app, schema)
-        assert driftcheck.lint(source).results[0].candidate.version == "v0.10.0"
+        image = source.removeprefix("oci://")
+        subprocess.run(["crane", "tag", f"{image}:0.9.0", "4815162"], check=True, capture_output=True)
+        digest = subprocess.check_output(["crane", "digest", f"{image}:0.9.0"], text=True).strip()
+        chosen = {"": "v0.10.0", "@>=0.9": "v0.10.0", "@0.9": "0.9.1+build", f":0.9.0@{digest}": "0.9.0"}
+        for suffix, version in (chosen | {f"@{digest}": "0.9.0"}).items():
+            assert driftcheck.lint(source + suffix).results[0].candidate.version == version
+        assert "digest" in error(driftcheck.lint(f"{source}:v0.10.0@{digest}"))
         assert rules(driftcheck.check("github:acme/widget", source + "@0.9.0")) == ["preserve-unknown-fields-lost"]
         assert driftcheck.check("github:acme/widget@v1.0.0", source).results[0].candidate.version == "0.9.1+build"
         assert [

@@ -97,6 +97,7 @@ class GitHub(Server):
         self.releases, self.comments, self.issues = {}, [], []
         self.private, self.renamed = set(), {}
         self.quota, self.embedded_assets, self.has_issues = 5000, None, True
+        self.has_allow_list, self.deepest = False, 1000
         self._assets = {}
 
     def close(self):
@@ -161,6 +162,8 @@ class GitHub(Server):
             return 400, {}, {"message": "Bad headers"}
         if token and token not in (WORKFLOW_TOKEN, PERSONAL_TOKEN, FORK_TOKEN):
             return 401, {}, {"message": "Bad credentials"}
+        if token and self.has_allow_list:
+            return 403, {}, {"message": "The `acme` organization has an IP allow list enabled"}
         if self.quota <= 0:
             return (
                 403,
@@ -243,5 +246,7 @@ class GitHub(Server):
 
     def _page(self, request, items):
         size, page = min(int(request.query.get("per_page", 30)), 100), int(request.query.get("page", 1))
+        if (page - 1) * size >= self.deepest:
+            return 422, {}, {"message": f"Only the first {self.deepest} results are available."}
         following = f'<{self.url}{request.path}?{urlencode(request.query | {"page": page + 1})}>; rel="next"'
         return 200, {"Link": following} if page * size < len(items) else {}, items[(page - 1) * size : page * size]
