@@ -19,7 +19,7 @@ def target_at(runtime: Runtime, target: Target, ref: str) -> Target:
     top = Repository(runtime.programs, ".").top() or Repository(runtime.programs, start).top()
     if top is None:
         raise CheckError(f"--base {ref} needs a git checkout, and this is not one.")
-    repository = Repository(runtime.programs, top)
+    repository = Repository(runtime.programs, top, offline=runtime.offline)
     earlier = runtime.memo.once(("base", top, ref), lambda: repository.copy_at(repository.merge_base(ref)))
 
     def relocate(path: str) -> str:

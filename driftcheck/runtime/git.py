@@ -1,50 +1,73 @@
 """git, on repositories of our own and, to read them, on the user's."""
 
+import contextlib
+import json
 import os
 import re
+from functools import cached_property
 from pathlib import Path
 
 from driftcheck.errors import CheckError
 from driftcheck.runtime.files import KUSTOMIZATIONS
 from driftcheck.runtime.programs import ProgramError, Programs
 
-_ENVIRONMENT = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "LC_ALL": "C"}
-_SETTINGS = ["-c", f"core.hooksPath={os.devnull}", "-c", "core.autocrlf=false"]
+_SETTINGS = ["-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false"]
+# Where a partial clone gets its missing files, and the credentials that a workflow's checkout left for that.
+_PROMISOR_SETTINGS = r"^(remote\..*\.(url|promisor|partialclonefilter)|http\..*|url\..*\.insteadof)$"
 
 
 class Repository:
-    def __init__(self, programs: Programs, directory: str | Path) -> None:
-        self.programs, self.directory = programs, Path(directory)
+    def __init__(self, programs: Programs, directory: str | Path, *, offline: bool = False) -> None:
+        """`offline` keeps a partial clone from fetching what it lacks."""
+        self.programs, self.directory, self.offline = programs, Path(directory), offline
 
     def git(self, *arguments: str) -> str:
+        environment = {"GIT_ALLOW_PROTOCOL": "file" if self.offline else "file:git:http:https:ssh", "LC_ALL": "C"}
         try:
             output = self.programs.run(
-                "git", [*_SETTINGS, *arguments], environment=_ENVIRONMENT, directory=self.directory
+                "git", [*_SETTINGS, *self._trust, *arguments], environment=environment, directory=self.directory
             )
         except ProgramError as error:
             raise ProgramError(f"git {arguments[0]} failed: {error}.") from None
         return os.fsdecode(output).removesuffix("\n")
 
-    @property
-    def url(self) -> str:
-        return Path(self.git("rev-parse", "--absolute-git-dir")).as_uri()
+    @cached_property
+    def _trust(self) -> list[str]:
+        """git refuses another user's checkout, which is what a job in a container has.
+
+        It is trusted where it belongs to the owner of the directory that we were pointed at. A stranger's
+        repository further up, as in /tmp, stays refused.
+        """
+        here = self.directory.resolve()
+        top = next((folder for folder in (here, *here.parents) if os.path.exists(folder / ".git")), None)
+        with contextlib.suppress(OSError):
+            if top and (top / ".git").stat().st_uid == here.stat().st_uid:
+                return ["-c", f"safe.directory={top.as_posix()}"]
+        return []
 
     def top(self) -> Path | None:
         """None outside a checkout."""
         try:
             return Path(self.git("rev-parse", "--show-toplevel")).resolve()
-        except ProgramError:
+        except ProgramError as error:
+            if "safe.directory" in str(error):
+                raise
             return None
 
+    def tags(self) -> list[str]:
+        return self.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/tags").splitlines()
+
     def commit(self, ref: str) -> str | None:
-        try:
-            return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        except ProgramError:
-            return None
+        """A CI checkout has most branches only as origin's."""
+        for name in (ref, f"origin/{ref.removeprefix('refs/heads/')}"):
+            with contextlib.suppress(ProgramError):
+                return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+        return None
 
     def merge_base(self, ref: str) -> str:
         """The commit at which HEAD left the ref."""
-        commit = self.commit(ref) or self.commit(f"origin/{ref}")
+        # A merge queue's run has no base_ref, so a workflow's `origin/${{ github.base_ref }}` comes out as this.
+        commit = self.commit((_merge_group_base() or ref) if ref == "origin/" else ref)
         if commit is None:
             raise CheckError(
                 f"--base {ref} is not a commit in this checkout. Fetch it first; in a workflow, check out with "
@@ -56,24 +79,71 @@ class Repository:
             return commit  # A shallow clone cannot tell.
 
     def copy_at(self, commit: str, path: str | None = None) -> Path:
-        """The files of a commit, in a temporary directory."""
-        return checkout(self.programs, self.url, commit, path)
+        """The files of a commit, in a temporary directory. It borrows this repository's objects, and adds none."""
+        copy = _empty(self.programs, commit, offline=self.offline)
+        objects = (self.directory / self.git("rev-parse", "--git-path", "objects")).resolve()
+        (copy.directory / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+        if not any(objects.glob("pack/*.promisor")):
+            return _checked_out(copy, commit, path)
+        with (copy.directory / ".git/config").open("a", errors="surrogateescape") as config:
+            config.write(self._promisor_config())
+        try:
+            return _checked_out(copy, commit, path)
+        except CheckError as error:  # When its fetch is refused, git can also die of a broken pipe.
+            why = "--offline forbids fetching them." if self.offline else f"they cannot be fetched: {error}"
+            raise CheckError(
+                f"This partial clone lacks files of the commit {commit[:12]}, and {why} Clone in full; in a workflow, "
+                "check out without filter and sparse-checkout."
+            ) from None
+
+    def _promisor_config(self) -> str:
+        """As a file's text, since credentials must not be on a command line."""
+        sections = []
+        with contextlib.suppress(ProgramError):
+            found = self.git("config", "--local", "--includes", "--null", "--get-regexp", _PROMISOR_SETTINGS)
+            for entry in filter(None, found.split("\0")):
+                key, _, value = entry.partition("\n")
+                section, *middle, name = key.split(".")
+                subsection = " " + json.dumps(".".join(middle), ensure_ascii=False) if middle else ""
+                sections.append(f"[{section}{subsection}]\n{name} = {json.dumps(value, ensure_ascii=False)}\n")
+        return "".join(sections)
 
 
 def checkout(programs: Programs, url: str, commit: str, path: str | None) -> Path:
-    """The files under `path`, and the rest of the commit only if those can refer to it."""
-    copy = Repository(programs, programs.workspace.scratch())
-    copy.git("init", "--quiet", "--template=")
+    """The files of a remote's commit, in a temporary directory."""
+    copy = _empty(programs, commit)
     copy.git("remote", "add", "--", "origin", url)
     copy.git("fetch", "--quiet", "--depth=1", "--filter=blob:none", "--no-tags", "--end-of-options", "origin", commit)
+    return _checked_out(copy, commit, path)
+
+
+def _empty(programs: Programs, commit: str, *, offline: bool = False) -> Repository:
+    """A repository of our own that can hold the commit."""
+    empty = Repository(programs, programs.workspace.scratch(), offline=offline)
+    empty.git("init", "--quiet", "--template=", f"--object-format={'sha256' if len(commit) == 64 else 'sha1'}")
+    return empty
+
+
+def _checked_out(copy: Repository, commit: str, path: str | None) -> Path:
+    """The files under `path`, and the rest of the commit only if those can refer to it."""
     stem = re.sub(r"/?[^/]*[*?\[].*", "", os.path.normpath(path or ".").strip("/"))
     if stem.startswith(".."):
         raise CheckError(f"#{path} leaves the repository.")
-    entries = copy.git("ls-tree", "-r", "-z", commit, "--", stem or ".").split("\0")
+    entries = copy.git("ls-tree", "-r", "-z", commit, "--", stem).split("\0") if stem not in ("", ".") else []
     refers_outside = any(
         entry.startswith("120000") or entry.endswith(("Chart.yaml", *KUSTOMIZATIONS)) for entry in entries
     )
-    if stem not in ("", ".") and any(entries) and not refers_outside:
+    if any(entries) and not refers_outside:
         copy.git("sparse-checkout", "set", "--no-cone", "--", "/" + stem)
     copy.git("checkout", "--quiet", "--detach", commit)
+    # Where a file's content is missing, checkout can leave it out and still succeed.
+    if missing := copy.git("ls-files", "--deleted"):
+        raise ProgramError(f"git could not check out {missing.splitlines()[0]}.")
     return copy.directory
+
+
+def _merge_group_base() -> str | None:
+    try:
+        return str(json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())["merge_group"]["base_sha"])
+    except (KeyError, OSError, TypeError, ValueError):
+        return None

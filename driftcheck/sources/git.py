@@ -67,9 +67,11 @@ class GitRepository(Source):
         )
 
     def _published(self, runtime: Runtime) -> list[Published]:
-        return [
-            Published(ref.removeprefix("refs/tags/")) for ref in self._refs(runtime) if ref.startswith("refs/tags/")
-        ]
+        if self.is_remote:
+            tags = [ref.removeprefix("refs/tags/") for ref in self._refs(runtime) if ref.startswith("refs/tags/")]
+        else:
+            tags = self._local(runtime).tags()
+        return list(map(Published, versions.without_builds(tags)))
 
     def _read(self, runtime: Runtime, commit: str, key: Key) -> Content:
         from driftcheck.runtime.archives import pack
@@ -79,7 +81,7 @@ class GitRepository(Source):
             return from_path(runtime, top, self.selector, top)
         if runtime.offline:
             return self._saved(runtime.cache, key)
-        top = checkout(runtime.programs, self._url(runtime), commit, self.selector)
+        top = checkout(runtime.programs, self._url, commit, self.selector)
         content = from_path(runtime, top, self.selector, top)
         runtime.cache.put(key, bytes([content.is_traceable]) + pack(content.files()))
         return content
@@ -96,11 +98,10 @@ class GitRepository(Source):
     def _local(self, runtime: Runtime) -> Repository:
         if not os.path.isdir(self.location):
             raise NotFoundError(f"{self.location} does not exist. Check the path.")
-        return Repository(runtime.programs, self.location)
+        return Repository(runtime.programs, self.location, offline=runtime.offline)
 
-    def _url(self, runtime: Runtime) -> str:
-        if not self.is_remote:
-            return self._local(runtime).url
+    @property
+    def _url(self) -> str:
         if re.match(r"http://[^/]*@", self.location) and not is_loopback(self.location):
             raise CheckError("credentials are not sent over plain http. Use https.")
         return self.location
@@ -109,14 +110,12 @@ class GitRepository(Source):
         key = ("git refs", without_user(self.location))
 
         def read() -> dict[str, str]:
-            if runtime.offline and self.is_remote:
+            if runtime.offline:
                 if (saved := runtime.cache.get_json(key)) is None:
                     raise OfflineError(self.location)
                 return dict(saved)
             nowhere = Repository(runtime.programs, runtime.workspace.scratch())
-            lines = nowhere.git(
-                "ls-remote", "--", self._url(runtime), "HEAD", "refs/heads/*", "refs/tags/*"
-            ).splitlines()
+            lines = nowhere.git("ls-remote", "--", self._url, "HEAD", "refs/heads/*", "refs/tags/*").splitlines()
             # An annotated tag is followed by the commit that it points to.
             refs = {name.removesuffix("^{}"): commit for commit, _, name in (line.partition("\t") for line in lines)}
             runtime.cache.put_json(key, refs)

@@ -1,0 +1,88 @@
+"""--base and git: sources on the checkouts that CI systems make."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.build import STRING, commit, crd, git, obj, result, run, write
+
+CHECK = ("check", "--release", "release.yaml", "--chart", "crds")
+
+
+def history(at=".", *options):
+    """main lacks the field a, and the branch then loses b."""
+    git("init", "-q", *options, at)
+    write(f"{at}/release.yaml", crd(obj(a=STRING, b=STRING, c=STRING)))
+    write(f"{at}/crds/c.yaml", crd(obj(b=STRING, c=STRING)))
+    commit(at, tag="v1.0.0")
+    git("config", "uploadpack.allowFilter", "true", at=at)
+    git("switch", "-qc", "change", at=at)
+    write(f"{at}/crds/c.yaml", crd(obj(c=STRING)))
+    commit(at)
+
+
+def lost(*arguments, **environment):
+    return [finding["path"] for finding in result(*arguments, code=1, **environment)["findings"]]
+
+
+def only_b_is_new():
+    assert lost(*CHECK, "--base", "main") == lost("diff", "git:.@main#crds", "crds") == [".spec.x.b"]
+    assert "v1.0.0" in run("lint", "git:.@v9#crds", code=2).stderr
+
+
+@pytest.mark.parametrize("option", ["--no-local", "--filter=blob:none", "--filter=tree:0"])
+def test_a_clone_that_has_only_origins_main(option, monkeypatch):
+    history("origin")
+    git("clone", "-q", option, Path("origin").absolute().as_uri(), "clone")
+    monkeypatch.chdir("clone")
+    objects = sorted(Path(".git/objects").rglob("*"))
+    only_b_is_new()
+    assert sorted(Path(".git/objects").rglob("*")) == objects
+
+
+def test_a_partial_clone_fetches_with_its_own_credentials_and_never_offline(web, monkeypatch):
+    history("origin")
+    git("clone", "-q", "--filter=blob:none", Path("origin").absolute().as_uri(), "clone")
+    monkeypatch.chdir("clone")
+    git("remote", "set-url", "origin", web.url + "/repo")
+    git("config", f"http.{web.url}/.extraheader", "Authorization: basic s3cret")
+    assert "--offline forbids" in run(*CHECK, "--base", "main", "--offline", code=2).stderr
+    assert web.requests == []
+    done = run(*CHECK, "--base", "main", code=2)
+    assert "partial clone lacks" in done.stderr and "s3cret" not in done.stderr + done.log
+    assert web.requests[0].headers["authorization"] == "basic s3cret"
+
+
+def test_a_sha_256_repository():
+    history(".", "--object-format=sha256")
+    only_b_is_new()
+    assert lost("diff", f"git:{Path.cwd().as_uri()}@v1.0.0#crds", "crds") == [".spec.x.b"]
+
+
+def test_a_linked_worktree_of_a_shallow_clone(monkeypatch):
+    history("origin")
+    git("clone", "-q", "--depth=1", "--no-single-branch", Path("origin").absolute().as_uri(), "clone")
+    git("worktree", "add", "-q", "--detach", "../linked", at="clone")
+    monkeypatch.chdir("linked")
+    only_b_is_new()
+    assert result("diff", "git:.@change#crds", "crds", code=0)["findings"] == []
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can give files away")
+def test_another_users_checkout_is_read_but_not_a_strangers_repository_above_ours():
+    history()
+    subprocess.run(["chown", "-R", "12345", "."], check=True)
+    only_b_is_new()
+    os.chown(".", 0, 0)
+    assert "safe.directory" in run(*CHECK, "--base", "main", code=2).stderr
+
+
+def test_a_merge_queue_names_its_base_in_the_event(tmp_path_factory):
+    history()
+    group = {"base_sha": git("rev-parse", "main"), "base_ref": "refs/heads/main"}
+    event = write(tmp_path_factory.mktemp("event") / "event.json", json.dumps({"merge_group": group}))
+    for base in ("origin/", *group.values()):
+        assert lost(*CHECK, "--base", base, GITHUB_EVENT_PATH=event) == [".spec.x.b"]
