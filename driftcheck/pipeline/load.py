@@ -1,14 +1,14 @@
 """Step 2. The sides' files as bundles of CRDs, and the user's files as objects."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from driftcheck.crd.collect import bundle_of, crd_documents
 from driftcheck.crd.definition import Bundle, Crd
-from driftcheck.crd.documents import Document, Reader, Specs
+from driftcheck.crd.documents import Reader, Specs
 from driftcheck.crd.resource import Objects
 from driftcheck.errors import CheckError, listing
 from driftcheck.helm.bundle import from_render
-from driftcheck.pipeline.request import Request
+from driftcheck.pipeline.request import Question, Request
 from driftcheck.pipeline.resolve import Fetched, Sides
 from driftcheck.rules.drift.crds import conflicts
 from driftcheck.runtime.cache import Cache
@@ -32,36 +32,35 @@ class Bundles(NamedTuple):
 
 
 def load(runtime: Runtime, request: Request, sides: Sides, manifests: Objects, stored: Objects) -> Bundles:
-    cache = runtime.cache
     specs: Specs = {}
     # The references are parsed first, while helm is still rendering the candidate.
-    references = [bundle(cache, reference, specs, may_be_empty=request.may_lack_crds) for reference in sides.references]
-    candidate = bundle(cache, sides.candidate, specs, may_be_empty=request.may_lack_crds)
+    references = [bundle_from(reference, specs, may_be_empty=request.may_lack_crds) for reference in sides.references]
+    # A chart with no CRDs left may delete them all.
+    replaces_chart = request.question is Question.UPGRADE and any(each.rendering for each in references)
+    may_be_empty = request.may_lack_crds or (replaces_chart and bool(sides.candidate.output))
+    candidate = bundle_from(sides.candidate, specs, may_be_empty=may_be_empty)
     old = [_within_groups(side, own, [candidate]) for side, own in zip(sides.references, references, strict=True)]
     new = _within_groups(sides.candidate, candidate, references)
     return Bundles(_merged(sides.references, old) if old else None, new, manifests, stored)
 
 
 def bundle(cache: Cache, side: Fetched, specs: Specs | None = None, *, may_be_empty: bool = False) -> Bundle:
-    """One side's CRDs. Files that need no rendering are parsed once for all runs."""
-    reader, content = Reader(specs), side.content
+    return bundle_from(side, specs, may_be_empty=may_be_empty)
 
-    def parse() -> list[Document]:
-        return [document for name, data in content.spread().items() for document in crd_documents(reader, name, data)]
 
+def bundle_from(side: Fetched, specs: Specs | None = None, *, may_be_empty: bool = False) -> Bundle:
+    """One side's CRDs."""
+    reader = Reader(specs)
     with side.source.naming():
+        files = side.content.spread()
         if side.output and side.inputs:
-            found = from_render(content.spread(), side.output(), reader, side.inputs.namespace)
+            found = from_render(files, side.output(), reader, side.inputs.namespace)
         else:
-            saved = cache.derived(["documents", content.key], parse)
-            found = bundle_of([(_restored(*fields), None) for fields in saved], None)
+            documents = (each for name, data in files.items() for each in crd_documents(reader, name, data))
+            found = bundle_of([(document, None) for document in documents], None)
     if not found.crds and not may_be_empty:
         raise _no_crds(side)
     return found
-
-
-def _restored(body: dict[str, Any], file: str, line: int, within: Any, duplicates: Any) -> Document:
-    return Document(body, file, line, tuple(within), tuple((tuple(keys), at) for keys, at in duplicates))
 
 
 def _no_crds(side: Fetched) -> CheckError:
