@@ -20,9 +20,11 @@ class Values:
     files: tuple[str | bytes, ...] = ()
     """Paths, or inline YAML. A later one wins."""
     set: tuple[str, ...] = ()
+    skips_crds: bool = False
+    """The deployer is told to leave `crds/` out."""
 
     def extended(self, more: Values) -> Values:
-        return Values(self.files + more.files, self.set + more.set)
+        return replace(self, files=self.files + more.files, set=self.set + more.set)
 
     def moved(self, relocate: Callable[[str], str]) -> Self:
         return replace(self, files=tuple(relocate(file) if isinstance(file, str) else file for file in self.files))
