@@ -54,3 +54,5 @@ class Objects:
 
     resources: tuple[Resource, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
+    is_complete: bool = False
+    """Of stored objects: they are a repository's at its base, so a manifest that has no twin among them is new."""

@@ -29,6 +29,7 @@ def read_objects(runtime: Runtime, request: Request, entries: list[str | Objects
     return Objects(
         (*read, *(resource for each in given for resource in each.resources)),
         tuple(entry for each in given for entry in each.unchecked),
+        any(each.is_complete for each in given),
     )
 
 
