@@ -116,6 +116,8 @@ class Side:
     source: str
     version: str | None = None
     digest: str | None = None
+    range: str | None = None
+    """The range of versions as it was written, where `version` is what it resolved to."""
 
 
 @dataclass(frozen=True)

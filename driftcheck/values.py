@@ -21,6 +21,8 @@ def same(left: Any, right: Any) -> bool:
 
 
 def _same_types(left: Any, right: Any) -> bool:
+    if left is right:
+        return True
     if type(left) is dict:
         return all(_same_types(value, right[key]) for key, value in left.items() if type(value) is not str)
     if type(left) is list:

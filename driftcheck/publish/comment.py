@@ -7,7 +7,7 @@ from urllib.parse import quote
 from driftcheck.errors import CheckError
 from driftcheck.model import Report
 from driftcheck.publish import posts
-from driftcheck.report import markdown
+from driftcheck.report import markdown, pins
 from driftcheck.report.style import Style
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.http import Http
@@ -31,7 +31,10 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
     def existing() -> list[posts.Post]:
         return posts.ours(client, client.pages(path, permission=_PERMISSION, is_cached=False), marker(key))
 
-    if any(map(posts.needs_attention, report.results)):
+    # That a changed pin is safe is what its reviewer wants to know.
+    has_pins = pins.is_about_pins(report) and any(result.anchor for result in report.results)
+    has_news = has_pins or any(map(posts.needs_attention, report.results))
+    if has_news:
         body = f"{marker(key)}\n{markdown.render(report, Style(), posts.MOST_BYTES)}"
     else:
         body = (
@@ -45,7 +48,7 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
             "PATCH", f"{repository}/issues/comments/{int(found[0]['id'])}", {"body": body}, permission=_PERMISSION
         )
         return f"Edited the comment on #{number}."
-    if not any(map(posts.needs_attention, report.results)):
+    if not has_news:
         return f"#{number} is clean, so there is no comment."
     posts.create(client, path, {"body": body}, _PERMISSION, existing)
     return f"Commented on #{number}."

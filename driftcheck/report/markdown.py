@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from driftcheck.model import Finding, Report, Result
-from driftcheck.report import folding, wording
+from driftcheck.report import folding, pins, wording
 from driftcheck.report.folding import Entry
 from driftcheck.report.style import Style
 from driftcheck.report.wording import plain
@@ -19,29 +19,45 @@ _CUT = "\n\n_The rest does not fit here. Run driftcheck with `--verbose` to see 
 def render(report: Report, style: Style, most_bytes: int | None = None) -> str:
     """Within `most_bytes`, whole blocks are dropped from the end, so the verdict always stays."""
     verdict, counts = wording.summary(report)
-    results = report.results
-    lead = [f"### driftcheck {_HEADINGS[verdict]}" + ("" if counts == "could not be checked" else f": {counts}")]
-    if len(results) > 1:
-        lead += ["\n| Target | Status | Chart | Release | Findings |\n|---|---|---|---|---|", *map(_row, results)]
-    told = wording.worth_telling(report, style.verbose)
-    lead += ("\n" + block for result in told for block in _lead(result))
+    heading = f"### driftcheck {_HEADINGS[verdict]}" + ("" if counts == "could not be checked" else f": {counts}")
+    body = _about_pins(report, style) if pins.is_about_pins(report) else _about_targets(report, style)
     room = float("inf") if most_bytes is None else most_bytes - len(_CUT) - len("\n\n</details>")
     parts: list[str] = []
     is_open = False
-    for block in (
-        *lead,
-        *(
-            "\n" + block
-            for result in sorted(told, key=lambda result: result.status == "pass")
-            for block in (*_detail(result, style), *upgrade_notes(result))
-        ),
-    ):
+    for block in (heading, *body):
         room -= len(block.encode()) + 1
         if room < 0:
             return "\n".join(parts) + ("\n\n</details>" if is_open else "") + _CUT
         parts.append(block)
         is_open = block.startswith("\n<details>") or (is_open and block != "\n</details>")
     return "\n".join(parts) + "\n"
+
+
+def _about_targets(report: Report, style: Style) -> Iterator[str]:
+    if len(report.results) > 1:
+        yield "\n| Target | Status | Chart | Release | Findings |\n|---|---|---|---|---|"
+        yield from map(_row, report.results)
+    told = wording.worth_telling(report, style.verbose)
+    yield from ("\n" + block for result in told for block in _lead(result))
+    for result in sorted(told, key=lambda result: result.status == "pass"):
+        yield from ("\n" + block for block in (*_detail(result, style), *upgrade_notes(result)))
+
+
+def _about_pins(report: Report, style: Style) -> Iterator[str]:
+    """A row for each pin, then what is affected, then what to do by hand."""
+    yield ""
+    for result in report.results:
+        row = escape(pins.row(result))
+        yield f"- {row}" if result.status == "pass" else f"- **{row}**"
+        yield from (f"  - {escape(line)}" for line in (result.error, *wording.remarks(result)) if line)
+    for title, is_step in (("What is affected", False), ("Manual steps", True)):
+        blocks = []
+        for result in report.results:
+            findings = [each for each in folding.shown(result, style.verbose) if bool(each.commands) == is_step]
+            for subject, entries in folding.fold(findings, unfolded=style.verbose).items():
+                blocks += [f"{escape(result.target)}: {code(subject)}", *map(_entry, entries)]
+        if blocks:
+            yield from ("\n" + block for block in (f"#### {title}", *blocks))
 
 
 def escape(text: str) -> str:

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from driftcheck.model import Command, Finding, Report, Result
-from driftcheck.report import folding, wording
+from driftcheck.report import folding, pins, wording
 from driftcheck.report.folding import Entry
 from driftcheck.report.style import Style
 from driftcheck.report.terminal import paint, wrapped
@@ -20,11 +20,20 @@ def render(report: Report, style: Style) -> str:
     if len(results) > 1 and all(result.command == Command.HISTORY for result in results) and not style.verbose:
         blocks = [list(timeline(results, style))]
     else:
-        blocks = [list(_table(results, style))] if len(results) > 1 else []
+        blocks = [list(_overview(report, style))] if len(results) > 1 else []
         blocks += [block for result in wording.worth_telling(report, style.verbose) for block in _result(result, style)]
     verdict, counts = wording.summary(report)
     blocks.append([f"{paint(style, verdict)}  {counts}"])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _overview(report: Report, style: Style) -> Iterator[str]:
+    if pins.is_about_pins(report):
+        return (
+            f"{paint(style, wording.VERDICTS[result.status], 5)}  {plain(pins.row(result))}"
+            for result in report.results
+        )
+    return _table(report.results, style)
 
 
 def _table(results: tuple[Result, ...], style: Style) -> Iterator[str]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from driftcheck.errors import listing
 from driftcheck.model import Cause, Command, Finding, Location, Report, Result, Side
+from driftcheck.report import pins
 from driftcheck.report.folding import new_fields, shown, subject
 from driftcheck.report.impact import impact
 from driftcheck.values import count
@@ -53,6 +54,8 @@ def label(side: Side | None) -> str:
 
 
 def headline(result: Result) -> str:
+    if result.command == Command.GITOPS:
+        return pins.row(result)
     old, new = _ROLES.get(result.command, ("release", "chart"))
     if result.candidate is None:
         return result.target
