@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 import yaml
@@ -80,6 +81,20 @@ def test_the_pre_commit_hook_runs_on_a_chart_and_fails_on_drift(demo):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert re.search(hook["files"], "chart/templates/crd-backups.yaml") and not hook["pass_filenames"]
     assert subprocess.run(hook["entry"].split(), capture_output=True).returncode == 1
+
+
+@pytest.mark.parametrize("language", ["yaml", "sh"])
+def test_the_examples_for_other_ci_fail_on_drift_and_leave_junit(demo, language):
+    (script,) = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / "platforms.md").read_text(), re.S)
+    report = "driftcheck.xml"
+    if language == "yaml":
+        job = yaml.safe_load(script)["driftcheck"]
+        script, report = "\n".join(job["script"]), job["artifacts"]["reports"]["junit"]
+    assert subprocess.run(["sh", "-ec", script], capture_output=True).returncode == 1
+    assert "podTemplate.metadata" in ElementTree.parse(report).find(".//failure").text
+    subprocess.run(["driftcheck", "sync", "--write"], check=True, capture_output=True)
+    assert subprocess.run(["sh", "-ec", script], capture_output=True).returncode == 0
+    assert ElementTree.parse(report).find(".//failure") is None
 
 
 def test_links_lead_somewhere():
