@@ -371,7 +371,7 @@ def default(node: Node, kube: KubeVersion) -> Iterator[Claim]:
         faults = [] if node.resource_field else [f"has the unknown field {keys_text(keys)}" for keys in dropped]
         faults += (
             f"is not valid: {keys_text(keys) + ' ' if keys else ''}{why}"
-            for keys, why in refusals(value, schema, unique=False)
+            for keys, why, *_ in refusals(value, schema, unique=False)
         )
         if faults:
             yield node.refusal(DEFAULT_INVALID, f"the default {faults[0]}", "Make it fit its own schema", "default")
