@@ -1,56 +1,26 @@
-"""Whole driftcheck processes, as multiples of the helm run that they cannot avoid."""
+"""Whole driftcheck processes, as multiples of the helm run that they cannot avoid. Arguments choose tables."""
 
 import compileall
 import gzip
 import json
 import os
-import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import threading
-import time
 from collections.abc import Iterator
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-ROOT = Path(__file__).parents[1]
-CORPUS = Path(os.environ.get("DRIFTCHECK_CORPUS", ROOT.parent / "shared" / "corpus")).resolve()
-KEDA, STACK = CORPUS / "keda", CORPUS / "pairs" / "kube-prometheus-stack" / "88.0.0"
-DRIFTCHECK = str(Path(sys.executable).with_name("driftcheck"))
-ROUNDS = 21
-
-
-class Cost(NamedTuple):
-    seconds: float
-    mebibytes: float
+from benchmarks.largest import largest
+from benchmarks.measuring import DRIFTCHECK, KEDA, ROOT, ROUNDS, STACK, cold, measure, render
 
 
 class _Quiet(SimpleHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         """Requests are not worth a line each."""
-
-
-def measure(*command: object) -> Cost:
-    """Memory is the largest resident size among the process and its children."""
-    start = time.perf_counter()
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
-        sys.exit(f"{command} failed")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
-
-
-def cold(*arguments: object) -> Cost:
-    shutil.rmtree(os.environ["DRIFTCHECK_CACHE_DIR"], ignore_errors=True)
-    return measure(DRIFTCHECK, *arguments)
-
-
-def render(chart: Path) -> float:
-    return measure("helm", "template", "--include-crds", chart).seconds
 
 
 def checks(url: str) -> Iterator[str]:
@@ -157,8 +127,15 @@ def main() -> None:
         server = ThreadingHTTPServer(("127.0.0.1", 0), partial(_Quiet, directory=name))
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
-        for table in (checks(url), history(url), large_index(directory, url), growth(directory)):
-            print(*table, "", sep="\n", flush=True)
+        tables = {
+            "check": checks(url),
+            "history": history(url),
+            "index": large_index(directory, url),
+            "growth": growth(directory),
+            "largest": largest(directory),
+        }
+        for chosen in sys.argv[1:] or tables:
+            print(*tables[chosen], "", sep="\n", flush=True)
 
 
 if __name__ == "__main__":
