@@ -1,181 +1,163 @@
 """Search for a string that some patterns match and others do not.
 
-This decides whether a changed pattern is narrower, wider or the same, and gives witnesses their strings. Only a
-pattern's structure is read here. RE2 itself says which characters each class or escape matches.
+This decides whether a changed pattern is narrower, wider or the same, and gives witnesses their strings.
 """
 
+import contextlib
+import itertools
+import math
+import operator
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftcheck.apiserver import patterns
-
-_MOST_STATES = 20_000
-_MOST_WORK = 1_000_000
-
-_ASCII = "".join(
-    dict.fromkeys("abcdefghijklmnopqrstuvwxyz0123456789-" + "".join(map(chr, [*range(33, 128), *range(33)])))
+from driftcheck.apiserver.effort import Budget, Effort
+from driftcheck.apiserver.machines import (
+    MATCHED,
+    MOST_STATES,
+    START,
+    Machine,
+    UndecidedError,
+    leaves,
+    letters_of,
+    machine_of,
+    tree_of,
 )
-# Case folding maps two of these onto ASCII letters.
-_BEYOND_ASCII = "\u00e9\u00c9\u4e2d\u0663\u00a0\u212a\u017f"
-_TOKEN = re.compile(
-    r"""\(\?P?<\w+>|\(\?[is]*[:)]|\(\?|[*+?]\??|\{\d+(?:,\d*)?\}\??
-    |\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\]
-    |\\[pPx]\{[^}]*\}|\\[pP].|\\x..|\\[0-7]{1,3}|\\.|.""",
-    re.S | re.X,
-)
-_NAMES_OTHER_CHARACTERS = re.compile(r"[^\x00-\x7f]|\\[pP]|\\x[{89a-fA-F]|\\[2-7][0-7]{2}")
 
-
-class UndecidedError(Exception):
-    """The pattern uses a construct that is not modelled, or the search is too large."""
+_GLANCE = 400_000
+"""The work for a short cut."""
+_COMPARED = 8
 
 
 def find_string(
-    matching: Sequence[str], avoiding: Sequence[str] = (), shortest: int = 0, longest: float = float("inf")
+    budget: Budget, matching: Sequence[str], avoiding: Sequence[str] = (), shortest: int = 0, longest: float = math.inf
 ) -> str | None:
-    """The shortest such string. None is a proof that there is none."""
+    """Such a string, the shortest unless that is hard to find. None is a proof that there is none."""
+    question = ("string", tuple(matching), tuple(avoiding), shortest, longest)
+    if question not in budget.answers:
+        try:
+            budget.answers[question] = _answer(budget, matching, avoiding, shortest, longest)
+        except UndecidedError:
+            budget.answers[question] = UndecidedError
+    if budget.answers[question] is UndecidedError:
+        raise UndecidedError
+    text: str | None = budget.answers[question]
+    return text
+
+
+def _answer(
+    budget: Budget, matching: Sequence[str], avoiding: Sequence[str], shortest: int, longest: float
+) -> str | None:
     if shortest > longest:
         return None
-    if shortest > _MOST_STATES:
+    if shortest > MOST_STATES or any(map(patterns.fault, (*matching, *avoiding))):
         raise UndecidedError
-    texts = (*matching, *avoiding)
-    machines = [_machine(text) for text in texts]
-    wanted = [True] * len(matching) + [False] * len(avoiding)
-    letters = _letters(machines, texts)
-    start = tuple(machine.closure({0}, at_start=True) for machine in machines)
-    queue, seen, work = deque([(start, "")]), {(start, 0)}, 0
-    while queue:
-        states, text = queue.popleft()
-        pairs = list(zip(machines, states, strict=True))
-        if len(text) >= shortest and [machine.accepts(state, not text) for machine, state in pairs] == wanted:
-            if [patterns.matches(pattern, text) for pattern in texts] != wanted:
-                raise UndecidedError
-            return text
-        for letter in letters if len(text) < longest else ():
-            following = tuple(machine.step(state, letter) for machine, state in pairs)
-            work += 1 + sum(map(len, following))
-            if work > _MOST_WORK:
-                raise UndecidedError
-            if (mark := (following, min(len(text) + 1, shortest))) not in seen:
-                seen.add(mark)
-                queue.append((following, text + letter))
-    if any(_NAMES_OTHER_CHARACTERS.search(text) for text in texts):
-        raise UndecidedError  # The alphabet was only a sample.
-    return None
+    letters = letters_of((*matching, *avoiding))
+    for narrow, wide in itertools.product(matching, avoiding):
+        if _is_within(Effort(budget, _GLANCE), tree_of(narrow), tree_of(wide), letters):
+            return None
+    search = _Search(list(map(machine_of, matching)), list(map(machine_of, avoiding)), letters, shortest, longest)
+    text = search.settle(budget)
+    if text is not None and (
+        not all(patterns.matches(pattern, text) for pattern in matching)
+        or any(patterns.matches(pattern, text) for pattern in avoiding)
+    ):
+        raise UndecidedError
+    return text
+
+
+def _is_within(effort: Effort, tree: Any, other: Any, letters: str) -> bool:
+    """A proof, part by part, that the other tree matches all that this one does. Most edits leave the rest alone."""
+    if tree[0] == other[0] == "or":
+        pairs = zip(tree[1], other[1], strict=False)
+        return len(tree[1]) <= len(other[1]) and all(
+            first in other[1] or _is_sequence_within(effort, first, second, letters) for first, second in pairs
+        )
+    if tree[0] == other[0] == "repeat":
+        most, others_most = (math.inf if each[3] is None else each[3] for each in (tree, other))
+        return (
+            other[2] <= tree[2] and most <= others_most and _is_sequence_within(effort, [tree[1]], [other[1]], letters)
+        )
+    return False
+
+
+def _is_sequence_within(effort: Effort, first: list[Any], second: list[Any], letters: str) -> bool:
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        while first and second and first[end] == second[end]:
+            first, second = first[rest], second[rest]
+    if len(first) == len(second) == 1 and _is_within(effort, first[0], second[0], letters):
+        return True
+    if len(first) == len(second) != 1 and all(
+        _is_sequence_within(effort, [part], [other], letters) for part, other in zip(first, second, strict=True)
+    ):
+        return True
+    if any(leaves(("or", [first, second]), "anchor")):
+        return False
+    with contextlib.suppress(UndecidedError):
+        wanted, unwanted = (Machine(("or", [[("anchor", "^"), *each, ("anchor", "$")]])) for each in (first, second))
+        return _Search([wanted], [unwanted], letters).run(effort) is None
+    return False
+
+
+class _Search(NamedTuple):
+    wanted: list[Machine]
+    unwanted: list[Machine]
+    letters: str
+    shortest: int = 0
+    longest: float = math.inf
+
+    def settle(self, budget: Budget) -> str | None:
+        """Where long repeats overlap there are too many short texts to try, so look along a few long ones too."""
+        with contextlib.suppress(UndecidedError):
+            return self.run(Effort(budget, _GLANCE // 20))
+        with contextlib.suppress(UndecidedError):
+            if (text := self.run(Effort(budget, _GLANCE), is_deep=True)) is not None:
+                return text
+        return self.run(Effort(budget))
+
+    def run(self, effort: Effort, *, is_deep: bool = False) -> str | None:
+        """Follow one run of each wanted machine, and all runs of the unwanted ones.
+
+        A text is dropped if an earlier one reached the same wanted states with only some of its unwanted runs alive.
+        """
+        wanted, unwanted = self.wanted, self.unwanted
+        queue = deque([("", (START,) * len(wanted), (frozenset({START}),) * len(unwanted))])
+        seen: dict[tuple[tuple[int, ...], int], dict[tuple[frozenset[int], ...], None]] = {}
+        while queue:
+            text, states, runs = queue.popleft()
+            is_unwanted = (any(map(machine.accepts, alive)) for machine, alive in zip(unwanted, runs, strict=True))
+            if len(text) >= self.shortest and all(map(Machine.accepts, wanted, states)) and not any(is_unwanted):
+                return text
+            longer = []
+            for letter in self.letters if len(text) < self.longest else ():
+                options = [machine.step(state, letter) for machine, state in zip(wanted, states, strict=True)]
+                if not all(options):
+                    continue
+                following = tuple(machine.steps(alive, letter) for machine, alive in zip(unwanted, runs, strict=True))
+                if any(MATCHED in alive for alive in following):
+                    continue
+                for reached in itertools.product(*map(sorted, options)):
+                    earlier = seen.setdefault((reached, min(len(text) + 1, self.shortest)), {})
+                    if not effort.affords(10 + min(len(earlier), _COMPARED) + sum(map(len, following))):
+                        raise UndecidedError
+                    first = itertools.islice(earlier, _COMPARED)
+                    if following not in earlier and not any(all(map(operator.le, fewer, following)) for fewer in first):
+                        earlier[following] = None
+                        longer.append((text + letter, reached, following))
+            if is_deep:
+                queue.extendleft(reversed(longer))
+            else:
+                queue.extend(longer)
+        return None
 
 
 def any_of(texts: Iterable[str]) -> str:
     """A pattern that matches exactly these."""
-    return "^(?:" + "|".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text) for text in texts) + ")$"
+    return "^(?:" + "|".join(map(exactly, texts)) + ")$"
 
 
-def _letters(machines: list["_Machine"], texts: Sequence[str]) -> list[str]:
-    """One character for each set of characters that the patterns cannot tell apart."""
-    atoms = sorted({atom for machine in machines for atom, _ in machine.moves.values()})
-    classes: dict[tuple[bool, ...], str] = {}
-    for letter in dict.fromkeys(_ASCII + _BEYOND_ASCII + "".join(texts)):
-        classes.setdefault(tuple(_atom_matches(atom, letter) for atom in atoms), letter)
-    return list(classes.values())
-
-
-@lru_cache(maxsize=65536)
-def _atom_matches(atom: str, letter: str) -> bool:
-    return patterns.matches(atom, letter)
-
-
-@lru_cache(maxsize=256)
-def _machine(pattern: str) -> "_Machine":
-    if patterns.fault(pattern) or pattern.count("(") > 200:
-        raise UndecidedError
-    return _Machine(_alternatives(deque(_TOKEN.findall(pattern)), ""))
-
-
-def _alternatives(tokens: deque[str], flags: str) -> Any:
-    """A tree of ("or", sequences), ("repeat", tree, low, high), ("anchor", sign) and ("atom", pattern)."""
-    branches: list[list[Any]] = [[]]
-    while tokens and (token := tokens.popleft()) != ")":
-        sequence = branches[-1]
-        if token in ("(?", r"\b", r"\B", r"\Q"):
-            raise UndecidedError
-        if token == "|":
-            branches.append([])
-        elif token.startswith("(?") and token.endswith(")"):
-            flags += token[2:-1]
-        elif token.startswith("("):
-            sequence.append(_alternatives(tokens, flags + (token[2:-1] if token.endswith(":") else "")))
-        elif token[0] in "*+?" or (token[0] == "{" and len(token) > 1):
-            if not sequence:
-                raise UndecidedError
-            low, comma, high = {"*": "0,", "+": "1,", "?": "0,1"}.get(token[0], token.strip("{}?")).partition(",")
-            sequence.append(("repeat", sequence.pop(), int(low), int(high) if high else None if comma else int(low)))
-        elif token in ("^", "$", r"\A", r"\z"):
-            sequence.append(("anchor", "^" if token in ("^", r"\A") else "$"))
-        else:
-            sequence.append(("atom", f"(?{flags}:{token})"))
-    return ("or", branches)
-
-
-class _Machine:
-    """A Thompson automaton that looks for the pattern anywhere in the text. State 0 starts and state 1 has matched."""
-
-    def __init__(self, tree: Any) -> None:
-        self.jumps: list[list[tuple[str, int]]] = [[], []]
-        self.moves: dict[int, tuple[str, int]] = {}
-        self._jump(self._build(tree, 0), 1)
-
-    def closure(self, states: set[int], *, at_start: bool = False, at_end: bool = False) -> frozenset[int]:
-        allowed = ("", "^" * at_start, "$" * at_end)
-        pending = list(states)
-        while pending:
-            for anchor, target in self.jumps[pending.pop()]:
-                if anchor in allowed and target not in states:
-                    states.add(target)
-                    pending.append(target)
-        return frozenset({1} if 1 in states else states)
-
-    def step(self, states: frozenset[int], letter: str) -> frozenset[int]:
-        if 1 in states:
-            return states
-        moves = (self.moves[state] for state in states if state in self.moves)
-        return self.closure({0, *(target for atom, target in moves if _atom_matches(atom, letter))})
-
-    def accepts(self, states: frozenset[int], is_empty: bool) -> bool:
-        return 1 in self.closure(set(states), at_start=is_empty, at_end=True)
-
-    def _state(self) -> int:
-        if len(self.jumps) > _MOST_STATES:
-            raise UndecidedError
-        self.jumps.append([])
-        return len(self.jumps) - 1
-
-    def _jump(self, source: int, target: int, anchor: str = "") -> int:
-        self.jumps[source].append((anchor, target))
-        return target
-
-    def _build(self, tree: Any, start: int) -> int:
-        end = self._state()
-        if tree[0] == "atom":
-            self.moves[self._jump(start, self._state())] = (tree[1], end)
-        elif tree[0] == "anchor":
-            self._jump(start, end, tree[1])
-        elif tree[0] == "or":
-            for sequence in tree[1]:
-                state = start
-                for part in sequence:
-                    state = self._build(part, state)
-                self._jump(state, end)
-        else:
-            _, part, low, high = tree
-            for _ in range(low):
-                start = self._build(part, start)
-            if high is None:
-                start = self._jump(start, self._state())
-                self._jump(self._build(part, start), start)
-            for _ in range(low, high or 0):
-                self._jump(start, end)
-                start = self._build(part, start)
-            self._jump(start, end)
-        return end
+def exactly(text: str) -> str:
+    """A pattern that matches this text, wherever it stands."""
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)

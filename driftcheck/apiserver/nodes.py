@@ -41,9 +41,6 @@ OBJECT_META: Schema = {
 }
 RESOURCE_FIELDS = {"apiVersion": _TEXT, "kind": _TEXT, "metadata": OBJECT_META}
 
-_WIDE = 100
-_wide_defaults: dict[int, tuple[dict[str, Schema], dict[str, Any]]] = {}
-
 
 def kinds(node: Schema) -> frozenset[str]:
     """The kinds of value that the node's type admits, as `values.kind_of` names them."""
@@ -103,16 +100,8 @@ def always_present(node: Schema) -> set[str]:
 
 
 def defaults(node: Schema) -> dict[str, Any]:
-    """The default of each field that has one. Each witness asks, so the answer for a wide object is remembered."""
-    declared = node.get("properties", {})
-    known = _wide_defaults.get(id(declared))
-    if known is None:
-        known = declared, {name: field["default"] for name, field in declared.items() if "default" in field}
-        if len(declared) > _WIDE:
-            if len(_wide_defaults) > _WIDE:
-                _wide_defaults.clear()
-            _wide_defaults[id(declared)] = known  # Holding the fields keeps their id from being reused.
-    return known[1]
+    """The default of each field that has one."""
+    return {name: field["default"] for name, field in node.get("properties", {}).items() if "default" in field}
 
 
 def is_stand_in(node: Schema | None) -> bool:

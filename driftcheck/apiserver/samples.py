@@ -4,13 +4,14 @@ import contextlib
 import itertools
 import math
 from collections.abc import Iterable, Iterator
-from contextvars import ContextVar
 from fractions import Fraction
 from typing import Any
 
 from driftcheck.apiserver import formats, nodes
-from driftcheck.apiserver.automata import UndecidedError, any_of, find_string
+from driftcheck.apiserver.automata import any_of, find_string
 from driftcheck.apiserver.coerce import apply_defaults, prune
+from driftcheck.apiserver.effort import Budget, Effort
+from driftcheck.apiserver.machines import UndecidedError
 from driftcheck.apiserver.validate import accepts
 from driftcheck.model import Schema
 from driftcheck.values import identity
@@ -21,20 +22,8 @@ _SIMPLEST_FIRST = ("string", "integer", "boolean", "number", "object", "array")
 _MOST_TRIES = 300
 _MOST_FROM_PATTERN = 4
 _MOST_NESTED_TEXT = 100_000
-
-
-_MOST_EFFORT = 5000
-_effort_left: ContextVar[Iterator[int] | None] = ContextVar("effort_left", default=None)
-
-
-@contextlib.contextmanager
-def bounded_effort() -> Iterator[None]:
-    """Searches nest, so one that cannot succeed takes exponential time. Within this, they give up together."""
-    token = _effort_left.set(iter(range(_MOST_EFFORT)))
-    try:
-        yield
-    finally:
-        _effort_left.reset(token)
+_TRY = 40
+"""The work of trying one small value."""
 
 
 def fits(value: Any, node: Schema) -> bool:
@@ -44,78 +33,145 @@ def fits(value: Any, node: Schema) -> bool:
     return not dropped and accepts(apply_defaults(kept, node), node)
 
 
-def samples(node: Schema, also: Schema | None = None) -> Iterator[Any]:
-    """Distinct values that fit `node`, simplest first. They try to meet the demands of `also` as well."""
-    seen = set()
-    effort = itertools.islice(_effort_left.get() or itertools.count(), _MOST_TRIES)
-    for _, value in zip(effort, _guesses(node, also or {}), strict=False):
-        if (key := identity(value)) not in seen and len(key) < _MOST_NESTED_TEXT and fits(value, node):
-            seen.add(key)
-            yield value
+class Sampler:
+    """The search for values that one question needs."""
 
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.effort = Effort(budget)
 
-def best(node: Schema, also: Schema | None = None) -> list[Any]:
-    """The simplest value for both schemas, else for the first. Empty where none was found."""
-    found = samples(node, also)
-    first = list(itertools.islice(found, 1))
-    if also is None or not first:
-        return first
-    options = itertools.chain(first, itertools.islice(found, 8))
-    return next(([value] for value in options if accepts(apply_defaults(value, also), also)), first)
+    def samples(self, node: Schema, also: Schema | None = None) -> Iterator[Any]:
+        """Distinct values that fit `node`, simplest first. They try to meet the demands of `also` as well."""
+        seen = set()
+        if not self.effort.affords(_TRY):
+            return
+        for value in itertools.islice(self._guesses(node, also or {}), _MOST_TRIES):
+            key = identity(value)
+            if not self.effort.affords(_TRY + len(key) // 4):
+                return
+            if key not in seen and len(key) < _MOST_NESTED_TEXT and fits(value, node):
+                seen.add(key)
+                yield value
 
+    def best(self, node: Schema, also: Schema | None = None) -> list[Any]:
+        """The simplest value for both schemas, else for the first. Empty where none was found."""
+        found = self.samples(node, also)
+        first = list(itertools.islice(found, 1))
+        if also is None or not first:
+            return first
+        options = itertools.chain(first, itertools.islice(found, 8))
+        return next(([value] for value in options if accepts(apply_defaults(value, also), also)), first)
 
-def skeletons(node: Schema, also: Schema, given: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """Objects that hold `given` and, beside it, as little as the schemas demand."""
-    base = dict(given)
-    if nodes.EMBEDDED in node or (nodes.EMBEDDED in also and nodes.child(node, "kind") is not None):
-        base = {"apiVersion": "v1", "kind": "Example"} | base
-    base = _with_fields(base, sorted(nodes.demanded(node) | nodes.demanded(also)), node, also)
-    size = min(node.get("minProperties", 0), LARGEST)
-    spare = itertools.chain(node.get("properties", ()), (f"key{number}" for number in range(size)))
-    while len(base) < size and (name := next(spare, None)) is not None:
-        base = _with_fields(base, [name], node, also)
-    yield base
-    optional = [name for name in dict.fromkeys(mentioned_fields(node) + mentioned_fields(also)) if name not in base]
-    for count in range(1, len(optional) + 1):
-        for names in itertools.combinations(optional, count):
-            yield _with_fields(base, names, node, also)
+    def skeletons(self, node: Schema, also: Schema, given: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """Objects that hold `given` and, beside it, as little as the schemas demand."""
+        base = dict(given)
+        if nodes.EMBEDDED in node or (nodes.EMBEDDED in also and nodes.child(node, "kind") is not None):
+            base = {"apiVersion": "v1", "kind": "Example"} | base
+        base = self._with_fields(base, sorted(nodes.demanded(node) | nodes.demanded(also)), node, also)
+        size = min(node.get("minProperties", 0), LARGEST)
+        spare = itertools.chain(node.get("properties", ()), (f"key{number}" for number in range(size)))
+        while len(base) < size and (name := next(spare, None)) is not None:
+            base = self._with_fields(base, [name], node, also)
+        yield base
+        optional = [name for name in dict.fromkeys(mentioned_fields(node) + mentioned_fields(also)) if name not in base]
+        for count in range(1, len(optional) + 1):
+            for names in itertools.combinations(optional, count):
+                yield self._with_fields(base, names, node, also)
 
+    def objects_of_size(self, node: Schema, size: int) -> Iterator[dict[str, Any]]:
+        if size <= LARGEST:
+            yield from itertools.islice(self.skeletons(node | {"minProperties": size}, {}, {}), 20)
 
-def objects_of_size(node: Schema, size: int) -> Iterator[dict[str, Any]]:
-    if size <= LARGEST:
-        yield from itertools.islice(skeletons(node | {"minProperties": size}, {}, {}), 20)
-
-
-def lists_of_size(node: Schema, size: int, given: Iterable[Any] = (), also: Schema | None = None) -> list[Any]:
-    """A list that starts with `given`, filled up with items that differ where they must."""
-    found, item = list(given), nodes.items(node)
-    size = min(size, LARGEST)
-    if len(found) >= size:
+    def lists_of_size(
+        self, node: Schema, size: int, given: Iterable[Any] = (), also: Schema | None = None
+    ) -> list[Any]:
+        """A list that starts with `given`, filled up with items that differ where they must."""
+        found, item = list(given), nodes.items(node)
+        size = min(size, LARGEST)
+        if len(found) >= size:
+            return found
+        if nodes.LIST_TYPE not in node:
+            filler = self.best(item, nodes.items(also) if also else None)
+            return found + filler * min(size - len(found), _MOST_NESTED_TEXT // len(identity(filler)))
+        fresh = (self.variants(item, key) for key in node.get(nodes.LIST_KEYS, ()))
+        for value in itertools.chain(*fresh) if nodes.LIST_KEYS in node else self.samples(item):
+            if len(found) < size and fits([*found, value], node | {"minItems": 0, "maxItems": size}):
+                found.append(value)
         return found
-    if nodes.LIST_TYPE not in node:
-        filler = best(item, nodes.items(also) if also else None)
-        return found + filler * min(size - len(found), _MOST_NESTED_TEXT // len(identity(filler)))
-    fresh = (variants(item, key) for key in node.get(nodes.LIST_KEYS, ()))
-    for value in itertools.chain(*fresh) if nodes.LIST_KEYS in node else samples(item):
-        if len(found) < size and fits([*found, value], node | {"minItems": 0, "maxItems": size}):
-            found.append(value)
-    return found
 
+    def variants(self, node: Schema, name: str) -> Iterator[dict[str, Any]]:
+        """Objects that differ only in one field."""
+        for value in self.samples(nodes.child(node, name) or nodes.FORBIDDEN):
+            yield from itertools.islice(
+                (item for item in self.skeletons(node, {}, {name: value}) if fits(item, node)), 1
+            )
 
-def variants(node: Schema, name: str) -> Iterator[dict[str, Any]]:
-    """Objects that differ only in one field."""
-    for value in samples(nodes.child(node, name) or nodes.FORBIDDEN):
-        yield from itertools.islice((item for item in skeletons(node, {}, {name: value}) if fits(item, node)), 1)
+    def strings_of_size(self, node: Schema, shortest: int, longest: float) -> Iterator[str]:
+        if shortest > LARGEST:
+            return
+        if "pattern" in node:
+            with contextlib.suppress(UndecidedError):
+                if (text := find_string(self.budget, [node["pattern"]], (), shortest, longest)) is not None:
+                    yield text
+        yield "a" * shortest
 
+    def _with_fields(self, base: dict[str, Any], names: Iterable[str], node: Schema, also: Schema) -> dict[str, Any]:
+        filled = dict(base)
+        for name in names:
+            if name not in filled and (field := nodes.child(node, name)) is not None:
+                filled.update((name, value) for value in self.best(field, nodes.child(also, name)))
+        return filled
 
-def strings_of_size(node: Schema, shortest: int, longest: float) -> Iterator[str]:
-    if shortest > LARGEST:
-        return
-    if "pattern" in node:
+    def _guesses(self, node: Schema, also: Schema) -> Iterator[Any]:
+        if "enum" in node:
+            yield from node["enum"]
+            return
+        shared = nodes.kinds(node) & nodes.kinds(also)
+        order = sorted(
+            (kind for kind in _SIMPLEST_FIRST if kind in nodes.kinds(node)), key=lambda kind: kind not in shared
+        )
+        hints = [node, *branches(node), *([also] if also else ()), *branches(also)]
+        streams = [self._of_kind(kind, node, also, hints) for kind in order]
+        # A few of each kind come before the many of the first.
+        for stream in streams:
+            yield from itertools.islice(stream, 12)
+        yield from itertools.chain(*streams)
+
+    def _of_kind(self, kind: str, node: Schema, also: Schema, hints: list[Schema]) -> Iterator[Any]:
+        if kind == "object":
+            yield from self.skeletons(node, also, {})
+        elif kind == "array":
+            least = node.get("minItems", 0)
+            yield from (
+                self.lists_of_size(node, size, also=also)
+                for size in sorted({least, least + 1, also.get("minItems", 0)})
+            )
+        elif kind == "boolean":
+            yield from (True, False)
+        else:
+            for hint in hints:
+                yield from hint.get("enum", ())
+                yield from self._strings(node | hint) if kind == "string" else _numbers(node | hint, kind)
+            yield from (f"a{number}" if kind == "string" else number for number in range(_MOST_TRIES))
+
+    def _strings(self, node: Schema) -> Iterator[str]:
+        if name := formats.enforced(node):
+            yield formats.FORMATS[name].example
+        least, most = node.get("minLength", 0), node.get("maxLength", math.inf)
+        yield from self.strings_of_size(node, max(least, 1), most)
+        yield "b" * min(max(least, 1), LARGEST)
+        yield from self.strings_of_size(node, max(least, 1) + 1, most)
+        yield ""
+        found: list[str] = []
         with contextlib.suppress(UndecidedError):
-            if (text := find_string([node["pattern"]], (), shortest, longest)) is not None:
+            while "pattern" in node and len(found) < _MOST_FROM_PATTERN:
+                text = find_string(
+                    self.budget, [node["pattern"]], [any_of(found)] if found else [], max(least, 1), most
+                )
+                if text is None:
+                    break
+                found.append(text)
                 yield text
-    yield "a" * shortest
 
 
 def mentioned_fields(node: Schema) -> list[str]:
@@ -134,63 +190,6 @@ def branches(node: Schema) -> list[Schema]:
         *node.get("oneOf", ()),
         *([node["not"]] if "not" in node else ()),
     ]
-
-
-def _with_fields(base: dict[str, Any], names: Iterable[str], node: Schema, also: Schema) -> dict[str, Any]:
-    filled = dict(base)
-    for name in names:
-        if name not in filled and (field := nodes.child(node, name)) is not None:
-            filled.update((name, value) for value in best(field, nodes.child(also, name)))
-    return filled
-
-
-def _guesses(node: Schema, also: Schema) -> Iterator[Any]:
-    if "enum" in node:
-        yield from node["enum"]
-        return
-    shared = nodes.kinds(node) & nodes.kinds(also)
-    order = sorted((kind for kind in _SIMPLEST_FIRST if kind in nodes.kinds(node)), key=lambda kind: kind not in shared)
-    hints = [node, *branches(node), *([also] if also else ()), *branches(also)]
-    streams = [_of_kind(kind, node, also, hints) for kind in order]
-    # A few of each kind come before the many of the first.
-    for stream in streams:
-        yield from itertools.islice(stream, 12)
-    yield from itertools.chain(*streams)
-
-
-def _of_kind(kind: str, node: Schema, also: Schema, hints: list[Schema]) -> Iterator[Any]:
-    if kind == "object":
-        yield from skeletons(node, also, {})
-    elif kind == "array":
-        least = node.get("minItems", 0)
-        yield from (
-            lists_of_size(node, size, also=also) for size in sorted({least, least + 1, also.get("minItems", 0)})
-        )
-    elif kind == "boolean":
-        yield from (True, False)
-    else:
-        for hint in hints:
-            yield from hint.get("enum", ())
-            yield from _strings(node | hint) if kind == "string" else _numbers(node | hint, kind)
-        yield from (f"a{number}" if kind == "string" else number for number in range(_MOST_TRIES))
-
-
-def _strings(node: Schema) -> Iterator[str]:
-    if name := formats.enforced(node):
-        yield formats.FORMATS[name].example
-    least, most = node.get("minLength", 0), node.get("maxLength", math.inf)
-    yield from strings_of_size(node, max(least, 1), most)
-    yield "b" * min(max(least, 1), LARGEST)
-    yield from strings_of_size(node, max(least, 1) + 1, most)
-    yield ""
-    found: list[str] = []
-    with contextlib.suppress(UndecidedError):
-        while "pattern" in node and len(found) < _MOST_FROM_PATTERN:
-            text = find_string([node["pattern"]], [any_of(found)] if found else [], max(least, 1), most)
-            if text is None:
-                break
-            found.append(text)
-            yield text
 
 
 def _numbers(node: Schema, kind: str) -> Iterator[float]:

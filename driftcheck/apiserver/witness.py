@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes, samples
 from driftcheck.apiserver.admit import admit, lost
+from driftcheck.apiserver.effort import Budget
+from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
 
 _MOST_TRIES = 24
@@ -22,24 +24,33 @@ class Aim(NamedTuple):
     """Values that may show it at that place."""
 
 
-@samples.bounded_effort()
-def build_witness(aim: Aim, reference: dict[str, Any], candidate: dict[str, Any] | None) -> Any:
+class Witness(NamedTuple):
+    """A create if nothing is stored, a read-back if nothing is sent, and otherwise an update."""
+
+    stored: dict[str, Any] | None
+    sent: dict[str, Any] | None
+
+
+def build_witness(
+    aim: Aim, reference: dict[str, Any], candidate: dict[str, Any] | None, budget: Budget | None = None
+) -> Witness | None:
     """An object that shows the claim when put through both canonical specs, or None. CEL is not evaluated."""
+    sampler = Sampler(budget or Budget())
     served = nodes.served_versions(reference)
     effect, steps = aim.effect, aim.steps
     for version in [aim.version] if aim.version in served else served:
         old = nodes.root_schema(reference, version)
         new = nodes.root_schema(candidate, version) if candidate and version in candidate["versions"] else {}
         head = {"apiVersion": f"{reference.get('group')}/{version}", "kind": reference["names"].get("kind")}
-        for body in itertools.islice(_along(steps, old, new, aim.examples), _MOST_TRIES):
+        for body in itertools.islice(_along(sampler, steps, old, new, aim.examples), _MOST_TRIES):
             if not isinstance(body, dict) or not isinstance(body.get("metadata", {}), dict):
                 continue
-            witness = head | {"metadata": {"name": _name(old, new)} | body.get("metadata", {})}
+            witness = head | {"metadata": {"name": _name(sampler, old, new)} | body.get("metadata", {})}
             witness |= {key: value for key, value in body.items() if key not in witness}
             if "spec" not in witness and not steps and not aim.examples:
-                witness.update(("spec", value) for value in samples.best(nodes.child(old, "spec") or nodes.FORBIDDEN))
+                witness.update(("spec", value) for value in sampler.best(nodes.child(old, "spec") or nodes.FORBIDDEN))
             if _shows(witness, effect, steps, reference, candidate):
-                return witness
+                return Witness(None, witness)
     return None
 
 
@@ -71,27 +82,27 @@ def _is_near(keys: Steps, steps: Steps) -> bool:
     return all(not isinstance(step, str) or key == step for key, step in zip(keys, steps, strict=False))
 
 
-def _name(old: Schema, new: Schema) -> str:
+def _name(sampler: Sampler, old: Schema, new: Schema) -> str:
     field = nodes.descend(old, ("metadata", "name")) or {}
     other = nodes.descend(new, ("metadata", "name")) or {}
     if samples.fits(_NAME, field) and samples.fits(_NAME, other):
         return _NAME
-    return str(next(iter(samples.best(field, other)), _NAME))
+    return str(next(iter(sampler.best(field, other)), _NAME))
 
 
-def _along(steps: Steps, old: Schema, new: Schema, examples: tuple[Any, ...]) -> Iterator[Any]:
+def _along(sampler: Sampler, steps: Steps, old: Schema, new: Schema, examples: tuple[Any, ...]) -> Iterator[Any]:
     """Values for `old` with something at `steps`, and all that must stand beside it."""
     if not steps:
-        yield from examples or _leaves(old, new)
+        yield from examples or _leaves(sampler, old, new)
         return
     step, inner = steps[0], nodes.child(old, steps[0])
     if inner is None:
         return
-    for value in _along(steps[1:], inner, nodes.child(new, step) or {}, examples):
+    for value in _along(sampler, steps[1:], inner, nodes.child(new, step) or {}, examples):
         if step == ITEMS:
-            yield samples.lists_of_size(old, max(old.get("minItems", 0), new.get("minItems", 0)), [value], new)
+            yield sampler.lists_of_size(old, max(old.get("minItems", 0), new.get("minItems", 0)), [value], new)
         else:
-            options = samples.skeletons(old, new, {other_key(old, new) if step == VALUES else str(step): value})
+            options = sampler.skeletons(old, new, {other_key(old, new) if step == VALUES else str(step): value})
             yield from itertools.islice((item for item in itertools.islice(options, 64) if _holds(item, old)), 2)
 
 
@@ -99,13 +110,13 @@ def _holds(value: dict[str, Any], node: Schema) -> bool:
     return not samples.branches(node) or samples.fits(value, node)
 
 
-def _leaves(old: Schema, new: Schema) -> Iterator[Any]:
+def _leaves(sampler: Sampler, old: Schema, new: Schema) -> Iterator[Any]:
     """A value with something in it says more than an empty one."""
     if old.get("type") == "array":
-        yield samples.lists_of_size(old, max(old.get("minItems", 0), 1))
+        yield sampler.lists_of_size(old, max(old.get("minItems", 0), 1))
     elif type(old.get("additionalProperties")) is dict:
-        yield from itertools.islice(_along((VALUES,), old, new, ()), 1)
-    yield from itertools.islice(samples.samples(old, new), 4)
+        yield from itertools.islice(_along(sampler, (VALUES,), old, new, ()), 1)
+    yield from itertools.islice(sampler.samples(old, new), 4)
 
 
 def other_key(*schemas: Schema) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from driftcheck.apiserver.effort import Budget
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.resource import Resource
 from driftcheck.errors import listing
-from driftcheck.model import Unchecked
+from driftcheck.model import Location, Unchecked
 from driftcheck.pipeline.load import Bundles
 from driftcheck.pipeline.request import Question, Request
 from driftcheck.rules.charts.claims import chart_claims
@@ -28,8 +29,8 @@ _SIDE_NAMES = {
     Question.INSTALL: ("", "the CRD"),
 }
 
-Subject = Crd | Resource | None
-"""What a claim is about: a copy of a CRD, or an object. None stands for the candidate's CRD of that name."""
+Subject = Crd | Resource | Location | None
+"""What a claim is about: a copy of a CRD, an object or a file. None stands for the candidate's CRD of that name."""
 
 
 class Claims(NamedTuple):
@@ -37,10 +38,13 @@ class Claims(NamedTuple):
     unchecked: list[Unchecked]
     notes: list[str]
     objects_tried: int
+    budget: Budget
 
 
 def examine(request: Request, bundles: Bundles) -> Claims:
-    terms = Terms(*_SIDE_NAMES[request.question], kube_minor(request.kube_version))
+    terms = Terms(
+        *_SIDE_NAMES[request.question], kube_minor(request.kube_version), request.question is Question.UPGRADE
+    )
     objects = try_objects(bundles.manifests, bundles.stored, bundles.old, bundles.new, terms)
     made: list[tuple[Claim, Subject]] = [
         *_about_crds(request.question, bundles, terms),
@@ -63,7 +67,7 @@ def examine(request: Request, bundles: Bundles) -> Claims:
     ]
     if request.prove:
         unchecked = [entry for entry in unchecked if entry.what != "cel"]  # The server runs every rule.
-    return Claims(made, unchecked, [*_notes(bundles, terms), *objects.notes], objects.number)
+    return Claims(made, unchecked, [*_notes(bundles, terms), *objects.notes], objects.number, terms.budget)
 
 
 def _about_crds(question: Question, bundles: Bundles, terms: Terms) -> Iterator[tuple[Claim, Crd | None]]:

@@ -4,10 +4,11 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
+from driftcheck.apiserver.effort import Budget
 from driftcheck.apiserver.witness import build_witness, meets_rules
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.resource import Resource
-from driftcheck.model import Finding
+from driftcheck.model import Finding, Location
 from driftcheck.pipeline.examine import Claims
 from driftcheck.pipeline.findings import finding_of
 from driftcheck.pipeline.load import Bundles
@@ -27,8 +28,12 @@ def prove(
     for claim, subject in claims.made:
         if isinstance(subject, Resource):
             evidence.append((finding_of(claim, locator.in_object(subject, claim), object=subject.label), subject.body))
+        elif isinstance(subject, Location):
+            evidence.append((finding_of(claim, subject), None))
         else:
-            evidence.append(_with_witness(claim, old.get(claim.crd), subject or new.get(claim.crd), locator))
+            evidence.append(
+                _with_witness(claim, old.get(claim.crd), subject or new.get(claim.crd), locator, claims.budget)
+            )
     if not request.prove:
         return _in_order([finding for finding, _ in evidence])
     from driftcheck.pipeline.on_server import on_server
@@ -36,11 +41,14 @@ def prove(
     return _in_order(on_server(runtime, request, sides, bundles, evidence, locator))
 
 
-def _with_witness(claim: Claim, old: Crd | None, new: Crd | None, locator: Locator) -> tuple[Finding, Any]:
+def _with_witness(
+    claim: Claim, old: Crd | None, new: Crd | None, locator: Locator, budget: Budget
+) -> tuple[Finding, Any]:
     """The finding, and the object that a real server could be asked about."""
     witness = trial = None
     if old and claim.rule.effect in ("pruned", "rejected"):
-        trial = build_witness(claim.aim, old.spec, new.spec if new else None)
+        found = build_witness(claim.aim, old.spec, new.spec if new else None, budget)
+        trial = found.sent if found else None
         if trial and not meets_rules(trial, nodes.root_schema(old.spec, version_of(trial))):
             witness = trial
     return finding_of(claim, locator.in_crd(new, claim), witness=witness), trial

@@ -73,7 +73,7 @@ def test_mutated_schemas_behave_on_the_server_as_claimed(server):
         for claim in compare(old, new, Terms()):
             effect = claim.rule.effect
             if effect in ("pruned", "rejected") and (witness := build_witness(claim.aim, old.spec, new.spec)):
-                claimed.append((effect, Trial(old, new, witness)))
+                claimed.append((effect, Trial(old, new, witness.sent)))
     outcomes = run_trials(server, probes + [trial for _, trial in claimed])
     for trial, outcome in zip(probes, outcomes, strict=False):
         for side, reply in ((trial.old, outcome.before), (trial.new, outcome.after)):

@@ -88,7 +88,7 @@ def accepted_values(site: Site) -> Iterator[Claim]:
         # All else that the candidate asks of a free-form value has the same cause.
         new = part(new, "type")
     reported = set()
-    for found in narrowings(old, new):
+    for found in narrowings(site.sampler(), old, new):
         subject = KEYWORDS[found.keyword][0]
         reported.add(subject if subject == "junctor" else found.keyword)
         if found.keyword == "enum" and "enum" in old:
@@ -100,7 +100,7 @@ def accepted_values(site: Site) -> Iterator[Claim]:
         else:
             message = f"Values may be refused, but that cannot be decided: {_contrast(site, old, new, found.keyword)}."
             yield _claim(_UNDECIDED[subject], message, site, old, new, found)
-    for found in narrowings(new, old):
+    for found in narrowings(site.sampler(), new, old):
         subject = KEYWORDS[found.keyword][0]
         if not reported & {found.keyword, subject, "type"}:
             message = f"More values are accepted: {_contrast(site, old, new, found.keyword)}."

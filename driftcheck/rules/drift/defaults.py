@@ -77,7 +77,7 @@ def key_defaults(site: Site) -> Iterator[Claim]:
                 f"{_describe(new)} where {site.terms.old} has {_describe(old)}."
             )
             pairs = tuple(
-                [item, item | {name: new}] for item in samples.best(site.old, site.new) if isinstance(item, dict)
+                [item, item | {name: new}] for item in site.sampler().best(site.old, site.new) if isinstance(item, dict)
             )
             yield Claim(
                 LIST_KEY_DEFAULT_CHANGED,
@@ -96,7 +96,7 @@ def counted_defaults(site: Site) -> Iterator[Claim]:
     if not checks or "enum" in site.old:
         return
     old, new = nodes.defaults(site.old), nodes.defaults(site.new)
-    for value in junctors.objects_to_try(site.old, checks, old | new) if not same(old, new) else ():
+    for value in junctors.objects_to_try(site.sampler(), site.old, checks, old | new) if not same(old, new) else ():
         before, after = (accepts(apply_defaults(value, node), checks) for node in (site.old, site.new))
         if before and not after and samples.fits(value, site.old):
             message = (

@@ -93,7 +93,7 @@ def required_fields(site: Site) -> Iterator[Claim]:
         return
     old, new, terms = _demanded(site.old), _demanded(site.new), site.terms
     added, removed = sorted(new - old), sorted(old - new)
-    without = bare_objects(site.old) if added else ()
+    without = bare_objects(site) if added else ()
     for name in [name for name in added if name in site.old.get("required", ())]:
         added.remove(name)
         message = f"An object that omits this field is refused: it is required, and {terms.new} lost its default."
@@ -145,10 +145,9 @@ def extra_field(site: Site, name: str, field: Schema) -> Iterator[Claim]:
         yield Claim(FIELD_EXTRA, f"The field is kept, though {site.terms.old} lacks it.", steps, None, _summary(field))
 
 
-def bare_objects(node: Schema) -> tuple[object, ...]:
-    """Objects with only the fields that they must have."""
-    with samples.bounded_effort():
-        return tuple(itertools.islice(samples.samples(node | {"type": "object"}), 6))
+def bare_objects(site: Site) -> tuple[object, ...]:
+    """The reference's objects with only the fields that they must have."""
+    return tuple(itertools.islice(site.sampler().samples(site.old | {"type": "object"}), 6))
 
 
 def _demanded(node: Schema) -> set[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from driftcheck.apiserver import nodes, samples
+from driftcheck.apiserver.samples import Sampler
 from driftcheck.apiserver.validate import accepts
 from driftcheck.model import Schema
 
@@ -44,30 +45,30 @@ def follows(wide: Schema, check: Schema, narrowings: Narrowings) -> bool:
     return all(any(implies(case, branch) for branch in wanted) for case in cases)
 
 
-def probes(wide: Schema, check: Schema, narrowings: Narrowings) -> Iterator[Any]:
+def probes(sampler: Sampler, wide: Schema, check: Schema, narrowings: Narrowings) -> Iterator[Any]:
     """Values on both sides of each line that the junctor draws."""
     branches = samples.branches(check)
-    yield from samples.samples(wide, check)
+    yield from sampler.samples(wide, check)
     for branch in branches:
         for found in narrowings(_plain(wide), _plain(branch)):
             yield from found.examples
     for name in dict.fromkeys(samples.mentioned_fields(check)):
         field = nodes.child(wide, name)
         constraints = [branch["properties"][name] for branch in branches if name in branch.get("properties", ())]
-        values = itertools.islice(probes(field, {"anyOf": constraints}, narrowings), 400) if field else ()
+        values = itertools.islice(probes(sampler, field, {"anyOf": constraints}, narrowings), 400) if field else ()
         for value in _ends(list(values), 8):
-            yield from itertools.islice(samples.skeletons(wide, check, {name: value}), 16)
+            yield from itertools.islice(sampler.skeletons(wide, check, {name: value}), 16)
 
 
-def objects_to_try(wide: Schema, checks: Schema, defaulted: Container[str]) -> Iterator[Any]:
+def objects_to_try(sampler: Sampler, wide: Schema, checks: Schema, defaulted: Container[str]) -> Iterator[Any]:
     """The smallest objects, those that a junctor tells apart, and the largest."""
-    yield from itertools.islice(samples.skeletons(wide | {"minProperties": 0}, checks, {}), 64)
+    yield from itertools.islice(sampler.skeletons(wide | {"minProperties": 0}, checks, {}), 64)
     for name in wide.get("properties", ()):
-        yield from itertools.islice(samples.variants(wide, name), 1)
+        yield from itertools.islice(sampler.variants(wide, name), 1)
     if "maxProperties" in checks:
         written = {name: field for name, field in wide.get("properties", {}).items() if name not in defaulted}
         room = checks["maxProperties"] - len(nodes.defaults(wide))
-        yield from samples.objects_of_size(wide | {"properties": written}, room)
+        yield from sampler.objects_of_size(wide | {"properties": written}, room)
 
 
 def _ends(values: list[Any], count: int) -> list[Any]:

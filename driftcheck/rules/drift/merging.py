@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from driftcheck.apiserver import nodes, samples
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import Schema
 from driftcheck.rules.drift.site import Site
 from driftcheck.rules.rule import Claim, Rule
@@ -47,7 +48,7 @@ def list_type(site: Site) -> Iterator[Claim]:
         what = f"the same {' and '.join(new_keys)}" if new_keys else "the same value"
         message = f"A list in which two items have {what} is refused: {contrast}."
         rule = LIST_KEYS_NARROWED if old == new else LIST_TYPE_NARROWED
-        yield site.claim(rule, message, keyword, examples=tuple(_colliding_lists(site.old, new_keys)))
+        yield site.claim(rule, message, keyword, examples=tuple(_colliding_lists(site.sampler(), site.old, new_keys)))
     elif site.in_atomic:
         if _collides(site.new, site.old):
             yield site.claim(LIST_DUPLICATES_ACCEPTED, f"Repeated items are accepted: {contrast}.", keyword)
@@ -90,14 +91,14 @@ def _collides(wide: Schema, narrow: Schema) -> bool:
     return not set(wide.get(nodes.LIST_KEYS) or nodes.fields(item)) <= set(narrow.get(nodes.LIST_KEYS, ()))
 
 
-def _colliding_lists(node: Schema, keys: list[str]) -> Iterator[list[Any]]:
+def _colliding_lists(sampler: Sampler, node: Schema, keys: list[str]) -> Iterator[list[Any]]:
     item, size = nodes.items(node), node.get("minItems", 0)
     if nodes.LIST_TYPE not in node:
-        pairs = [[value, value] for value in samples.best(item | {"required": [*item.get("required", ()), *keys]})]
+        pairs = [[value, value] for value in sampler.best(item | {"required": [*item.get("required", ()), *keys]})]
     else:
         distinguishing = [name for name in node.get(nodes.LIST_KEYS) or nodes.fields(item) if name not in keys]
-        pairs = [list(itertools.islice(samples.variants(item, name), 2)) for name in distinguishing[:3]]
-    return (samples.lists_of_size(node, size, pair) for pair in pairs)
+        pairs = [list(itertools.islice(sampler.variants(item, name), 2)) for name in distinguishing[:3]]
+    return (sampler.lists_of_size(node, size, pair) for pair in pairs)
 
 
 def _describe(node: Schema) -> str:

@@ -9,11 +9,14 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver import formats, nodes, samples
-from driftcheck.apiserver.automata import UndecidedError, any_of, find_string
+from driftcheck.apiserver.automata import any_of, find_string
 from driftcheck.apiserver.coerce import apply_defaults
+from driftcheck.apiserver.machines import UndecidedError
+from driftcheck.apiserver.samples import Sampler
 from driftcheck.apiserver.validate import INT64, accepts, for_integers, is_multiple
 from driftcheck.model import Schema
 from driftcheck.rules.drift import junctors
@@ -42,7 +45,7 @@ class Narrowing(NamedTuple):
     decided: bool = True
 
 
-def narrowings(wide: Schema, narrow: Schema) -> Iterator[Narrowing]:
+def narrowings(sampler: Sampler, wide: Schema, narrow: Schema) -> Iterator[Narrowing]:
     listed = _all_values(wide)
     shared = nodes.kinds(wide) & nodes.kinds(narrow)
     for keyword in KEYWORDS:
@@ -55,8 +58,8 @@ def narrowings(wide: Schema, narrow: Schema) -> Iterator[Narrowing]:
             values = [value for value in listed if keyword == "type" or kind_of(value) in shared]
             if refused := _failing(values, check):
                 yield Narrowing(keyword, refused)
-        elif (guesses := _guesses(keyword, wide, narrow, shared)) is not None:
-            others = () if keyword in _SIZES else samples.samples(wide)
+        elif (guesses := _guesses(sampler, keyword, wide, narrow, shared)) is not None:
+            others = () if keyword in _SIZES else sampler.samples(wide)
             examples = _refused(guesses.examples, wide, check) or _refused(others, wide, check)
             yield Narrowing(keyword, examples, guesses.decided or bool(examples))
 
@@ -97,7 +100,7 @@ def _all_values(node: Schema) -> list[Any] | None:
     return [value for value in values if value is not None and accepts(value, rest)]
 
 
-def _guesses(keyword: str, wide: Schema, narrow: Schema, shared: frozenset[str]) -> Narrowing | None:
+def _guesses(sampler: Sampler, keyword: str, wide: Schema, narrow: Schema, shared: frozenset[str]) -> Narrowing | None:
     """None where the keyword provably refuses nothing more. Otherwise its examples are values worth trying."""
     if keyword == "type":
         lost = nodes.kinds(wide) - nodes.kinds(narrow)
@@ -105,35 +108,37 @@ def _guesses(keyword: str, wide: Schema, narrow: Schema, shared: frozenset[str])
             {key: value for key, value in wide.items() if key != nodes.INT_OR_STRING} | {"type": kind}
             for kind in sorted(lost, reverse=True)
         )
-        return Narrowing(keyword, (0.5, *(value for node in typed for value in samples.best(node)))) if lost else None
+        return Narrowing(keyword, (0.5, *(value for node in typed for value in sampler.best(node)))) if lost else None
     if keyword == "enum":
         listed = [value for value in narrow["enum"] if isinstance(value, str)]
-        return _string(keyword, wide, [any_of(listed)]) if shared == {"string"} and listed else Narrowing(keyword)
+        return (
+            _string(sampler, keyword, wide, [any_of(listed)]) if shared == {"string"} and listed else Narrowing(keyword)
+        )
     if keyword in nodes.JUNCTORS:
-        check = part(narrow, keyword)
-        if junctors.follows(wide, check, narrowings):
+        check, inner = part(narrow, keyword), partial(narrowings, sampler)
+        if junctors.follows(wide, check, inner):
             return None
-        return Narrowing(keyword, tuple(junctors.probes(wide, check, narrowings)), decided=False)
+        return Narrowing(keyword, tuple(junctors.probes(sampler, wide, check, inner)), decided=False)
     if keyword in ("minimum", "maximum", "multipleOf"):
         whole = _number(keyword, for_integers(wide), for_integers(narrow), True) if "integer" in shared else None
         return whole or (_number(keyword, wide, narrow, False) if "number" in shared else None)
     if keyword in ("pattern", "format"):
         if "string" not in shared:
             return None
-        return _string(keyword, wide, [narrow["pattern"]]) if keyword == "pattern" else _format(wide, narrow)
+        return _string(sampler, keyword, wide, [narrow["pattern"]]) if keyword == "pattern" else _format(wide, narrow)
     kind = {"Length": "string", "Items": "array", "Properties": "object"}[keyword[3:]]
-    return _size(keyword, wide, narrow[keyword]) if kind in shared else None
+    return _size(sampler, keyword, wide, narrow[keyword]) if kind in shared else None
 
 
 def _string(
-    keyword: str, wide: Schema, avoiding: list[str], least: int = 0, most: float = math.inf
+    sampler: Sampler, keyword: str, wide: Schema, avoiding: list[str], least: int = 0, most: float = math.inf
 ) -> Narrowing | None:
     matching = [wide["pattern"]] if "pattern" in wide else []
     least, most = max(least, wide.get("minLength", 0)), min(most, wide.get("maxLength", math.inf))
     if not matching and not avoiding:
-        return Narrowing(keyword, tuple(samples.strings_of_size({}, least, most)))
+        return Narrowing(keyword, tuple(sampler.strings_of_size({}, least, most)))
     try:
-        text = find_string(matching, avoiding, least, most)
+        text = find_string(sampler.budget, matching, avoiding, least, most)
     except UndecidedError:
         return Narrowing(keyword, decided=keyword != "pattern" or not matching)
     if text is None:
@@ -141,7 +146,7 @@ def _string(
     if not text:
         # An example with something in it reads better.
         with contextlib.suppress(UndecidedError):
-            text = find_string(matching, avoiding, 1, most) or text
+            text = find_string(sampler.budget, matching, avoiding, 1, most) or text
     return Narrowing(keyword, (text,), decided=keyword != "pattern" or not formats.enforced(wide))
 
 
@@ -150,7 +155,7 @@ def _format(wide: Schema, narrow: Schema) -> Narrowing | None:
     return None if before and after in (before, formats.FORMATS[before].within) else Narrowing("format", ("-",))
 
 
-def _size(keyword: str, wide: Schema, bound: int) -> Narrowing | None:
+def _size(sampler: Sampler, keyword: str, wide: Schema, bound: int) -> Narrowing | None:
     unit = keyword[3:]
     least, most = wide.get(f"min{unit}", 0), wide.get(f"max{unit}", math.inf)
     if unit == "Length" and (name := formats.enforced(wide)):
@@ -159,13 +164,25 @@ def _size(keyword: str, wide: Schema, bound: int) -> Narrowing | None:
     if unit == "Properties":
         least = max(least, len(nodes.always_present(wide)))
         most = most if nodes.others(wide) is not None else min(most, len(nodes.fields(wide)))
+    if unit == "Items":
+        most = min(most, _most_distinct_items(wide))
     least, most = (least, min(most, bound - 1)) if keyword.startswith("min") else (max(least, bound + 1), most)
     if least > most:
         return None
     if unit == "Length":
-        return _string(keyword, wide, [], least, most)
-    values = [samples.lists_of_size(wide, least)] if unit == "Items" else samples.objects_of_size(wide, least)
+        return _string(sampler, keyword, wide, [], least, most)
+    values = [sampler.lists_of_size(wide, least)] if unit == "Items" else sampler.objects_of_size(wide, least)
     return Narrowing(keyword, tuple(values))
+
+
+def _most_distinct_items(node: Schema) -> float:
+    """A set of few possible values cannot be long, nor can a list map with such keys."""
+    item = nodes.items(node)
+    told_apart_by = {"set": [item], "map": [nodes.child(item, key) or {} for key in node.get(nodes.LIST_KEYS, ())]}
+    choices = [
+        (_all_values(each), "nullable" in each) for each in told_apart_by.get(node.get(nodes.LIST_TYPE, ""), [{}])
+    ]
+    return math.prod(math.inf if values is None else len(values) + is_nullable for values, is_nullable in choices)
 
 
 def _number(keyword: str, wide: Schema, narrow: Schema, integers_only: bool) -> Narrowing | None:

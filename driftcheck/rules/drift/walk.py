@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from driftcheck.apiserver import nodes, samples
+from driftcheck.apiserver import nodes
 from driftcheck.crd.shape import SCHEMA_KEYWORDS
 from driftcheck.model import ITEMS, VALUES, Schema
 from driftcheck.rules.drift import cel, constraints, defaults, fields, merging
@@ -46,8 +46,7 @@ def walk(site: Site) -> Iterator[Claim]:
     rules: tuple[NodeRule, ...] = _RULES_ON_FIELDS if _DOCUMENTATION.issuperset(changed) else NODE_RULES
     if "type" in changed and not nodes.kinds(site.old) & nodes.kinds(site.new):
         rules = (constraints.accepted_values,)  # Nothing that was accepted is left to default or merge.
-    with samples.bounded_effort():
-        claims = [claim for rule in rules for claim in rule(site)]
+    claims = [claim for rule in rules for claim in rule(site)]
     if not nodes.is_stand_in(site.old) and not nodes.is_stand_in(site.new):
         claims += _unexplained(site, changed, is_explained=bool(claims))
     yield from claims
@@ -166,7 +165,7 @@ def _embedded_changed(site: Site) -> Iterator[Claim]:
         )
     if is_gained:
         message = f"An object here without a valid apiVersion and kind is refused: {terms.new} has {nodes.EMBEDDED}."
-        yield site.claim(EMBEDDED_RESOURCE_ADDED, message, nodes.EMBEDDED, examples=fields.bare_objects(site.old))
+        yield site.claim(EMBEDDED_RESOURCE_ADDED, message, nodes.EMBEDDED, examples=fields.bare_objects(site))
     elif not pruning:
         message = f"An object here needs no apiVersion or kind: {terms.new} lost {nodes.EMBEDDED}."
         yield site.claim(EMBEDDED_RESOURCE_REMOVED, message, nodes.EMBEDDED)

@@ -1,0 +1,36 @@
+"""One budget for all searches. Work is counted, not timed, so the answers are the same on every machine."""
+
+from collections.abc import Hashable
+from typing import Any
+
+# A unit of work takes about a microsecond.
+_FREE = 30_000
+"""What every question may spend, so that hard ones cannot starve easy ones."""
+_MOST = 1_000_000
+_RESERVE = 5_000_000
+
+
+class Budget:
+    """The work that is left for the hard questions of one comparison, and the answers that it has paid for."""
+
+    def __init__(self, reserve: int = _RESERVE) -> None:
+        self.reserve = reserve
+        self.answers: dict[Hashable, Any] = {}
+
+
+class Effort:
+    """The work for one question. Searches nest, and with one of these they give up together."""
+
+    def __init__(self, budget: Budget, most: int = _MOST) -> None:
+        self._budget = budget
+        self._most = most
+        self._spent = 0
+
+    def affords(self, work: int) -> bool:
+        """Count the work, if there is room for it."""
+        if self._spent + work > _FREE:
+            if self._spent + work > self._most or work > self._budget.reserve:
+                return False
+            self._budget.reserve -= work
+        self._spent += work
+        return True
