@@ -1,71 +1,198 @@
-"""One create, from the request to the stored object."""
+"""One request, from the object that is sent to the one that is stored: a create, an update or a read."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from driftcheck.apiserver import nodes
+from driftcheck.apiserver import metadata, nodes, ratchet
+from driftcheck.apiserver.cel.rules import run_rules
 from driftcheck.apiserver.coerce import apply_defaults, prune
-from driftcheck.apiserver.validate import Refusal, refusals
+from driftcheck.apiserver.memo import per_object
+from driftcheck.apiserver.refusal import Fault, NotRun, Refusal
+from driftcheck.apiserver.unknown import Unknown
+from driftcheck.apiserver.validate import refusals
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
+from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, kube_minor
 
 _INT32 = 2**31
+_NEWEST = kube_minor(DEFAULT_KUBE_VERSION)
+_STATUS_RULES_RATCHET_SINCE = (1, 33)
+
+Body = dict[str, Any]
+Spec = dict[str, Any]
+"""A CRD's canonical spec."""
+
+_root_schema = per_object(nodes.root_schema)
 
 
 class Admission(NamedTuple):
     code: int
-    """The HTTP status: 201, 404 for an address that is not served, or 422."""
-    stored: dict[str, Any] | None
+    """The HTTP status: 200 or 201, 404 for an address that is not served, or 422."""
+    stored: Body | None
+    """The object as the server answers with it."""
     dropped: list[Steps]
     refusals: list[Refusal]
+    unchecked: tuple[NotRun, ...] = ()
+    """The rules that could not be run. One of them may yet refuse the object."""
 
 
-def admit(
-    sent: dict[str, Any], spec: dict[str, Any], *, made_for: dict[str, Any] | None = None, with_status: bool = False
-) -> Admission:
-    """Send an object to the address that it has under the spec it was `made_for`, by default this one.
+def admit(sent: Body, spec: Spec, *, made_for: Spec | None = None, with_status: bool = False) -> Admission:
+    """Create an object at the address that it has under the spec it was `made_for`, by default this one.
 
     `with_status` goes on to write `.status`, which a create leaves out where it is a subresource.
     """
+    if misaddressed := _misaddressed(sent, spec, made_for):
+        return misaddressed
+    version = version_of(sent)
+    value, dropped = _decoded(sent, spec)
+    if _has_status(spec, version) and not with_status:
+        value, dropped = _with_status_of({}, value), [keys for keys in dropped if keys[0] != "status"]
+    refused = []
+    if isinstance(identity := value.setdefault("metadata", {}), dict):
+        if not identity.get("name") and isinstance(prefix := identity.get("generateName"), str) and prefix:
+            identity["name"] = type(prefix)(prefix[:58] + "xxxxx")
+        refused = [Refusal(keys, why, fault=Fault.UNFORGIVEN) for keys, why in metadata.name_faults(identity)]
+    refused += [*refusals(value, _root_schema(spec, version)), *_scale_refusals(value, spec)]
+    return _written(value, None, spec, dropped, refused, ratchets=False)
+
+
+def update(sent: Body, stored: Body, spec: Spec, *, kube: KubeVersion = _NEWEST, status: bool = False) -> Admission:
+    """Replace an object that etcd holds as `stored`. With `status`, the request goes to that subresource."""
+    if misaddressed := _misaddressed(sent, spec, None):
+        return misaddressed
+    version = version_of(sent)
+    if status and not _has_status(spec, version):
+        return _not_found("status is not a subresource")
+    current = read_back(stored, spec, version)
+    if (old := current.stored) is None:
+        return current
+    schema = _root_schema(spec, version)
+    value, dropped = _decoded(sent, spec)
+    if _has_status(spec, version):
+        value = _with_status_of(value, old) if status else _with_status_of(old, value)
+        dropped = [keys for keys in dropped if (keys[0] == "status") == status]
+    refused = [*refusals(value, schema), *_scale_refusals(value, spec)]
+    if status:
+        refused = [one for one in refused if _bears_on_status(one)]
+    if refused and kube >= ratchet.SINCE:
+        refused = [one for one in refused if not _is_forgiven(one, value, old, schema)]
+    # On every version, one repeated item in the stored object switches that check off for all of its lists.
+    if _repeats(refused) and _repeats(list(refusals(old, schema))):
+        refused = [one for one in refused if one.fault is not Fault.REPEATED]
+    ratchets = kube >= (_STATUS_RULES_RATCHET_SINCE if status else ratchet.SINCE)
+    return _written(value, old, spec, dropped, refused, ratchets=ratchets)
+
+
+def read_back(stored: Body, spec: Spec, version: str | None = None) -> Admission:
+    """Get an object that etcd holds as `stored`, in `version` or else its own. Nothing is validated on a read."""
+    version = version or version_of(stored)
+    if version not in nodes.served_versions(spec):
+        return _not_found(f"{spec.get('group')}/{version} is not served")
+    if version_of(stored) not in spec["versions"]:
+        return _not_found(f"it is stored as {version_of(stored)}, which the CRD lacks")
+    value, dropped = _decoded(stored, spec)
+    return Admission(200, _converted(value, spec, version, dropped), dropped, [])
+
+
+def persisted(value: Body, spec: Spec) -> Body:
+    """An accepted object as etcd holds it. Under a conversion webhook it stays in its own version."""
+    storage = nodes.storage_version(spec)
+    return value if storage is None or nodes.has_webhook(spec) else _converted(value, spec, storage, [])
+
+
+def _not_found(reason: str) -> Admission:
+    return Admission(404, None, [], [Refusal((), reason)])
+
+
+def _misaddressed(sent: Body, spec: Spec, made_for: Spec | None) -> Admission | None:
     group, _, version = str(sent.get("apiVersion")).rpartition("/")
     if group != spec.get("group") or version not in nodes.served_versions(spec):
-        return Admission(404, None, [], [Refusal((), f"{sent.get('apiVersion')} is not served")])
-    if made_for and (made_for.get("scope"), made_for["names"].get("plural")) != (
-        spec.get("scope"),
-        spec["names"].get("plural"),
-    ):
-        return Admission(404, None, [], [Refusal((), "its address is not served: the scope or the plural differs")])
+        return _not_found(f"{sent.get('apiVersion')} is not served")
+    if made_for and address(made_for) != address(spec):
+        return _not_found("its address is not served: the scope or the plural differs")
     if sent.get("kind") != spec["names"].get("kind"):
         return Admission(422, None, [], [Refusal((), f"the kind must be {spec['names'].get('kind')}")])
-    schema = nodes.root_schema(spec, version)
-    subresources = spec["versions"][version].get("subresources", {})
+    return None
+
+
+def address(spec: Spec) -> tuple[str | None, str | None]:
+    return spec.get("scope"), spec["names"].get("plural")
+
+
+def _decoded(body: Body, spec: Spec) -> tuple[Body, list[Steps]]:
+    """Pruned and defaulted by the schema of its own version."""
+    schema = _root_schema(spec, version_of(body))
     dropped: list[Steps] = []
-    value = apply_defaults(prune(sent, schema, dropped), schema)
-    if "status" in subresources and not with_status:
-        value.pop("status", None)
-        dropped = [keys for keys in dropped if keys[0] != "status"]
-    refused = [*refusals(value, schema), *_scale_refusals(value, subresources.get("scale", {}))]
+    value = apply_defaults(prune(body, schema, dropped), schema)
+    if spec.get("scope") == "Cluster" and isinstance(value.get("metadata"), dict):
+        value["metadata"].pop("namespace", None)
+    return value, dropped
+
+
+def _converted(value: Body, spec: Spec, version: str, dropped: list[Steps]) -> Body:
+    """What a webhook makes of an object cannot be known, so it is taken to keep everything."""
+    if version == version_of(value):
+        return value
+    value = value | {"apiVersion": f"{spec.get('group')}/{version}"}
+    return value if nodes.has_webhook(spec) else prune(value, _root_schema(spec, version), dropped)
+
+
+def _written(
+    value: Body, old: Body | None, spec: Spec, dropped: list[Steps], refused: list[Refusal], *, ratchets: bool
+) -> Admission:
+    """Run the rules, unless a refusal stops them, and store the object if nothing refuses it."""
+    version = version_of(value)
+    unchecked: list[NotRun] = []
+    if not any(refusal.stops_rules for refusal in refused):
+        by_rules, unchecked = run_rules(value, _root_schema(spec, version), old, ratchets=ratchets)
+        refused = refused + by_rules
     if refused:
-        return Admission(422, None, dropped, refused)
+        return Admission(422, None, dropped, refused, tuple(unchecked))
     storage = nodes.storage_version(spec)
-    # What a webhook makes of an object cannot be known here.
-    if storage is None or storage == version or nodes.has_webhook(spec):
-        return Admission(201, value, dropped, [])
-    stored_schema = nodes.root_schema(spec, storage)
-    value = apply_defaults(prune(value, stored_schema, dropped), stored_schema)
-    return Admission(201, prune(value, schema, []), dropped, [])
+    if storage not in (None, version) and not nodes.has_webhook(spec):
+        in_storage = apply_defaults(_converted(value, spec, str(storage), dropped), _root_schema(spec, storage))
+        value = _converted(in_storage, spec, version, [])
+    return Admission(201 if old is None else 200, value, dropped, [], tuple(unchecked))
 
 
-def _scale_refusals(value: dict[str, Any], scale: dict[str, str]) -> Iterator[Refusal]:
-    for name, path in scale.items():
+def _has_status(spec: Spec, version: str) -> bool:
+    return "status" in spec["versions"][version].get("subresources", {})
+
+
+def _with_status_of(source: Body, value: Body) -> Body:
+    rest = {name: item for name, item in value.items() if name != "status"}
+    return rest | {"status": source["status"]} if "status" in source else rest
+
+
+def _bears_on_status(refusal: Refusal) -> bool:
+    """A write to the subresource is held to the schema of `.status` alone."""
+    is_about_root = refusal.fault is Fault.MISSING and len(refusal.keys) == 1
+    return refusal.fault is Fault.REPEATED or (refusal.keys[:1] == ("status",) and not is_about_root)
+
+
+def _is_forgiven(refusal: Refusal, value: Body, old: Body, schema: Schema) -> bool:
+    if refusal.fault in (Fault.UNFORGIVEN, Fault.REPEATED):
+        return False
+    return ratchet.is_forgiven(
+        refusal.keys[:-1] if refusal.fault is Fault.MISSING else refusal.keys, value, old, schema
+    )
+
+
+def _repeats(refused: list[Refusal]) -> bool:
+    return any(refusal.fault is Fault.REPEATED for refusal in refused)
+
+
+def _scale_refusals(value: Body, spec: Spec) -> Iterator[Refusal]:
+    for name, path in spec["versions"][version_of(value)].get("subresources", {}).get("scale", {}).items():
         keys = tuple(path.removeprefix(".").split("."))
         found = value_at(value, keys)
-        if found is MISSING:
+        if found is MISSING or type(found) is Unknown:
             continue
         if name == "labelSelectorPath":
             if not isinstance(found, str):
-                yield Refusal(keys, "must be a string, as the scale subresource reads it")
+                yield Refusal(keys, "must be a string, as the scale subresource reads it", fault=Fault.UNFORGIVEN)
         elif type(found) is not int or not 0 <= found < _INT32:
-            yield Refusal(keys, "must be a non-negative 32-bit integer, as the scale subresource reads it")
+            reason = "must be a non-negative 32-bit integer, as the scale subresource reads it"
+            yield Refusal(keys, reason, fault=Fault.UNFORGIVEN)
 
 
 MISSING: Any = object()

@@ -6,7 +6,7 @@ from typing import Any
 
 
 @lru_cache(maxsize=4096)
-def _compiled(pattern: str) -> Any:
+def compiled(pattern: str) -> Any:
     """The compiled pattern, or RE2's complaint."""
     import re2
 
@@ -24,11 +24,11 @@ def _compiled(pattern: str) -> Any:
 
 def fault(pattern: str) -> str | None:
     """Why the server refuses the pattern, if it does. Go has more room for large ones than RE2 has here."""
-    compiled = _compiled(pattern)
-    return compiled if isinstance(compiled, str) and "too large" not in compiled else None
+    regex = compiled(pattern)
+    return regex if isinstance(regex, str) and "too large" not in regex else None
 
 
 def matches(pattern: str, text: str) -> bool:
     """A pattern that does not compile refuses nothing here: the linter reports it."""
-    compiled = _compiled(pattern)
-    return isinstance(compiled, str) or compiled.search(text) is not None
+    regex = compiled(pattern)
+    return isinstance(regex, str) or regex.search(text) is not None

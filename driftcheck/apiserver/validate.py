@@ -2,19 +2,15 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
-from driftcheck.apiserver import formats, nodes, patterns
+from driftcheck.apiserver import formats, metadata, nodes, patterns
+from driftcheck.apiserver.refusal import Fault, Refusal
+from driftcheck.apiserver.unknown import Unknown, is_known
 from driftcheck.model import Schema, Steps
 from driftcheck.values import identity, kind_of, same, show
 
 INT64 = 2**63
-
-
-class Refusal(NamedTuple):
-    keys: Steps
-    """Field names and list indexes within the object."""
-    reason: str
 
 
 def accepts(value: Any, node: Schema) -> bool:
@@ -23,45 +19,57 @@ def accepts(value: Any, node: Schema) -> bool:
 
 def refusals(value: Any, node: Schema, keys: Steps = (), *, unique: bool = True) -> Iterator[Refusal]:
     """`unique` is off for defaults, in which the server does not look for repeated items."""
-    kind = kind_of(value)
+    if type(value) is Unknown and node is not nodes.FORBIDDEN:
+        return
+    kind = "string" if type(value) is Unknown else kind_of(value)
     is_typed = "type" in node or nodes.INT_OR_STRING in node
     if is_typed and kind not in nodes.kinds(node) and not (value is None and "nullable" in node):
-        yield Refusal(keys, f"must be of type {node.get('type', 'integer or string')}, not {kind}")
+        yield Refusal(
+            keys, f"must be of type {node.get('type', 'integer or string')}, not {kind}", fault=Fault.MISSHAPEN
+        )
         return
     # No enum matches a null, even one that lists it.
-    if "enum" in node and (value is None or not any(same(value, allowed) for allowed in node["enum"])):
-        yield Refusal(keys, f"{show(value)} is not one of {show(node['enum'])}")
+    if (
+        "enum" in node
+        and (value is None or not any(same(value, allowed) for allowed in node["enum"]))
+        and is_known(value)
+    ):
+        yield Refusal(keys, f"{show(value)} is not one of {show(node['enum'])}", fault=Fault.MISSHAPEN)
     if value is None:
         return
     if kind == "object":
         yield from _object(value, node, keys, unique)
     elif kind == "array":
         yield from _array(value, node, keys, unique)
+    elif kind == "string":
+        yield from _string(value, node, keys)
     elif kind != "boolean":
-        yield from (Refusal(keys, reason) for reason in (_string if kind == "string" else _number)(value, node))
+        yield from (Refusal(keys, reason) for reason in _number(value, node))
     for branch in node.get("allOf", ()):
         yield from refusals(value, branch, keys)
     if "anyOf" in node and not any(accepts(value, branch) for branch in node["anyOf"]):
         yield Refusal(keys, "must match at least one schema of anyOf")
-    if "oneOf" in node and sum(accepts(value, branch) for branch in node["oneOf"]) != 1:
-        yield Refusal(keys, "must match exactly one schema of oneOf")
-    if "not" in node and accepts(value, node["not"]):
+    if "oneOf" in node:
+        matches = sum(accepts(value, branch) for branch in node["oneOf"])
+        if not matches or (matches > 1 and is_known(value)):
+            yield Refusal(keys, "must match exactly one schema of oneOf")
+    if "not" in node and accepts(value, node["not"]) and (node is nodes.FORBIDDEN or is_known(value)):
         yield Refusal(keys, "is a forbidden field" if node is nodes.FORBIDDEN else "must not match the schema of not")
 
 
-def _size(size: int, node: Schema, keyword: str, noun: str) -> Iterator[str]:
+def _size(size: int, node: Schema, keys: Steps, keyword: str, noun: str) -> Iterator[Refusal]:
     if size < node.get(f"min{keyword}", size):
-        yield f"must have at least {node[f'min{keyword}']} {noun}"
+        yield Refusal(keys, f"must have at least {node[f'min{keyword}']} {noun}")
     if size > node.get(f"max{keyword}", size):
-        yield f"must have at most {node[f'max{keyword}']} {noun}"
+        yield Refusal(keys, f"must have at most {node[f'max{keyword}']} {noun}", fault=Fault.MISSHAPEN)
 
 
-def _string(value: str, node: Schema) -> Iterator[str]:
-    yield from _size(len(value), node, "Length", "characters")
+def _string(value: str, node: Schema, keys: Steps) -> Iterator[Refusal]:
+    yield from _size(len(value), node, keys, "Length", "characters")
     if "pattern" in node and not patterns.matches(node["pattern"], value):
-        yield f"{show(value)} does not match {show(node['pattern'])}"
+        yield Refusal(keys, f"{show(value)} does not match {show(node['pattern'])}")
     if (name := formats.enforced(node)) and not formats.FORMATS[name].accepts(value):
-        yield f"{show(value)} is not of the format {node['format']}"
+        yield Refusal(keys, f"{show(value)} is not of the format {node['format']}", fault=Fault.MISSHAPEN)
 
 
 def for_integers(node: Schema) -> Schema:
@@ -85,10 +93,12 @@ def is_multiple(value: float, factor: float) -> bool:
 
 
 def _object(value: dict[str, Any], node: Schema, keys: Steps, unique: bool) -> Iterator[Refusal]:
-    yield from (Refusal(keys, reason) for reason in _size(len(value), node, "Properties", "fields"))
-    yield from (Refusal((*keys, name), "is required") for name in node.get("required", ()) if name not in value)
+    yield from _size(len(value), node, keys, "Properties", "fields")
+    missing = (name for name in node.get("required", ()) if name not in value)
+    yield from (Refusal((*keys, name), "is required", fault=Fault.MISSING) for name in missing)
     if nodes.EMBEDDED in node:
-        yield from (Refusal((*keys, name), "is required") for name in ("apiVersion", "kind") if not value.get(name))
+        for below, reason in metadata.resource_faults(value):
+            yield Refusal((*keys, *below), reason, fault=Fault.UNFORGIVEN)
     declared, rest = nodes.fields(node), nodes.others(node)
     for name, item in value.items():
         field = declared.get(name, rest)
@@ -97,14 +107,14 @@ def _object(value: dict[str, Any], node: Schema, keys: Steps, unique: bool) -> I
 
 
 def _array(value: list[Any], node: Schema, keys: Steps, unique: bool) -> Iterator[Refusal]:
-    yield from (Refusal(keys, reason) for reason in _size(len(value), node, "Items", "items"))
+    yield from _size(len(value), node, keys, "Items", "items")
     if unique and node.get(nodes.LIST_TYPE) in ("set", "map"):
         seen = set()
         for index, item in enumerate(value):
             if node[nodes.LIST_TYPE] == "map" and isinstance(item, dict):
                 item = {name: item[name] for name in node.get(nodes.LIST_KEYS, ()) if name in item}
             if identity(item) in seen:
-                yield Refusal((*keys, index), f"repeats {show(item)}")
+                yield Refusal((*keys, index), f"repeats {show(item)}", fault=Fault.REPEATED)
             seen.add(identity(item))
     if "items" in node:
         for index, item in enumerate(value):

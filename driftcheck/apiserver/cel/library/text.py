@@ -1,0 +1,68 @@
+"""Regular expressions, and conversions from text."""
+
+import datetime
+import re
+from collections.abc import Callable
+from typing import Any
+
+from driftcheck.apiserver import patterns
+from driftcheck.apiserver.cel.values import CannotRunError, duration_text, timestamp_text
+from driftcheck.apiserver.go import times
+
+_TRUTH = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
+_TRUTH |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
+
+
+def _regex(text: Any, pattern: Any) -> Any:
+    if not isinstance(text, str) or not isinstance(pattern, str):
+        raise ValueError("no such overload")
+    if fault := patterns.fault(pattern):
+        raise ValueError(fault)
+    if isinstance(compiled := patterns.compiled(pattern), str):
+        raise CannotRunError("its pattern is too large")
+    return compiled
+
+
+def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:
+    found, end = [], -1
+    for match in _regex(text, pattern).finditer(text):
+        if match[0] or match.start() != end:  # Go skips an empty match that touches the one before.
+            found.append(match[0])
+        end = match.end()
+    return found if limit < 0 else found[:limit]
+
+
+def _duration(value: Any) -> str:
+    if isinstance(value, datetime.timedelta):
+        return duration_text(value // datetime.timedelta(microseconds=1) * 1000)
+    return duration_text(value if isinstance(value, int) else times.duration(value))
+
+
+def _timestamp(value: Any) -> str:
+    if isinstance(value, datetime.datetime):
+        return value.isoformat()
+    return timestamp_text(value * times.SECOND if isinstance(value, int) else times.timestamp(value))
+
+
+def _bool(value: Any) -> bool:
+    if value not in _TRUTH and not isinstance(value, bool):
+        raise ValueError(f"{value!r} is not a boolean")
+    return bool(_TRUTH.get(value, value))
+
+
+def _unpadded(value: Any) -> Any:
+    """The library would read a number with spaces around it."""
+    if isinstance(value, str) and re.search(r"\s", value):
+        raise ValueError(f"{value!r} is not a number")
+    return value
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "matches": lambda text, pattern: _regex(text, pattern).search(text) is not None,
+    "find": lambda text, pattern: match[0] if (match := _regex(text, pattern).search(text)) else "",
+    "findAll": _find_all,
+    "bool": _bool,
+    "@duration": _duration,
+    "@timestamp": _timestamp,
+    "@unpadded": _unpadded,
+}

@@ -1,0 +1,93 @@
+"""The rules of one schema node, run on its value."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.cel.program import FailedError, Program, bind
+from driftcheck.apiserver.cel.values import CannotRunError, Reads
+from driftcheck.apiserver.refusal import Fault, NotRun, Refusal
+from driftcheck.model import Schema, Steps
+
+_LONGEST_MESSAGE = 5 * 1024
+
+
+class _Rule(NamedTuple):
+    written: dict[str, Any]
+    program: Program
+
+
+class NodeRules:
+    def __init__(self, node: Schema) -> None:
+        self._node = node
+        self._rules: list[_Rule] = []
+        self._unusable: dict[str, str] = {}
+        for written in node[nodes.RULES]:
+            text = written.get("rule", "")
+            try:
+                self._rules.append(_Rule(written, Program(text, node, is_old_optional="optionalOldSelf" in written)))
+            except CannotRunError as error:
+                self._unusable[text] = str(error)
+        self._on_create = [
+            rule for rule in self._rules if not rule.program.uses_old or "optionalOldSelf" in rule.written
+        ]
+        self._uses_old = any(rule.program.uses_old for rule in self._rules)
+        self._reads = _together([rule.program.reads for rule in self._rules])
+        self._reads_on_create = _together([rule.program.reads for rule in self._on_create])
+
+    def run(
+        self, value: Any, old: Any, keys: Steps, is_forgiven: Callable[[Steps], bool]
+    ) -> Iterator[Refusal | NotRun]:
+        yield from (NotRun(keys, text, why) for text, why in self._unusable.items())
+        old = old if self._uses_old else None
+        rules, reads = (self._on_create, self._reads_on_create) if old is None else (self._rules, self._reads)
+        shared = None
+        if len(rules) > 1:
+            with suppress(CannotRunError):  # A value that one rule cannot read need not stop the others.
+                shared = bind(value, old, self._node, reads)
+        for written, program in rules:
+            try:
+                if program.run(shared or bind(value, old, self._node, program.reads)) is True:
+                    continue
+            except CannotRunError as error:
+                yield NotRun(keys, written["rule"], str(error))
+            except FailedError as error:
+                reason = f"cannot be judged by the rule {_shown(written['rule'])}: {error}"
+                yield Refusal(keys, reason, written["rule"], Fault.UNFORGIVEN)
+            else:
+                if program.uses_old or not is_forgiven(keys):
+                    place = (*keys, *_field_path(written.get("fieldPath", "")))
+                    fault = Fault.UNFORGIVEN if program.uses_old else Fault.INVALID
+                    yield Refusal(place, self._reason(written, value, old), written["rule"], fault)
+
+    def _reason(self, written: dict[str, Any], value: Any, old: Any) -> str:
+        message = written.get("message", "").strip()
+        if "messageExpression" in written:
+            with suppress(CannotRunError, FailedError):
+                is_old_optional = "optionalOldSelf" in written
+                program = Program(written["messageExpression"], self._node, is_old_optional=is_old_optional)
+                made = str(program.run(bind(value, old, self._node, program.reads))).strip()
+                message = made if made and "\n" not in made and len(made) <= _LONGEST_MESSAGE else message
+        return f"fails a rule: {message.rstrip('.')}" if message else f"fails the rule {_shown(written['rule'])}"
+
+
+def _together(each: list[Reads]) -> Reads:
+    merged: dict[str, bool] = {}
+    for reads in each:
+        if reads is None:
+            return None
+        merged |= {name: is_read or merged.get(name, False) for name, is_read in reads.items()}
+    return merged
+
+
+def _field_path(path: str) -> Steps:
+    """The keys of a path such as `.spec['a.b']`."""
+    parts = re.findall(r"\.([^.\[]+)|\['((?:[^'\\]|\\.)*)'\]", path)
+    return tuple(plain or re.sub(r"\\(.)", r"\1", quoted) for plain, quoted in parts)
+
+
+def _shown(rule: str) -> str:
+    line = " ".join(rule.split())
+    return line if len(line) <= 200 else line[:197] + "..."

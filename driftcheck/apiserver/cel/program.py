@@ -1,0 +1,87 @@
+"""Running one rule with the CEL library."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+from cel_expr_python import cel
+
+from driftcheck.apiserver.cel.library.table import FUNCTIONS
+from driftcheck.apiserver.cel.lowering import OLD, OURS, lower
+from driftcheck.apiserver.cel.syntax import UnreadableError, parse
+from driftcheck.apiserver.cel.tree import free_names
+from driftcheck.apiserver.cel.values import CannotRunError, Reads, for_rule
+from driftcheck.model import Schema
+
+_EXTENSIONS = ("strings", "optional", "sets", "lists", "two-var-comprehensions")
+_NOT_KNOWN = "not known: "
+"""Starts an error that the server would not have. Like any error, it is lost where `||` or `&&` can do without."""
+
+
+class FailedError(Exception):
+    """The rule ends in an error on the server too, as when it reads a field that is not set."""
+
+
+class Program:
+    """A rule, ready for the values of one schema node. Raises CannotRunError."""
+
+    def __init__(self, rule: str, node: Schema, *, is_old_optional: bool = False) -> None:
+        try:
+            tree = parse(rule)
+        except UnreadableError as error:
+            raise CannotRunError(str(error)) from None
+        self.uses_old = "oldSelf" in free_names(tree)
+        text, self.reads = lower(tree, node, is_old_optional=is_old_optional)
+        self._expression = _compiled(text)
+
+    def run(self, variables: cel.Activation) -> Any:
+        """The rule's value. Raises FailedError or CannotRunError."""
+        try:
+            result = self._expression.eval(variables)
+            value = result.plain_value()
+        except RuntimeError as error:
+            is_long = "Iteration budget" in str(error)
+            raise CannotRunError("it takes over 10,000 steps" if is_long else _first_line(error)) from None
+        if type(value) is not str or result.type() != cel.Type.ERROR:
+            return value
+        status, _, reason = value.partition(": ")
+        if status == "ABORTED":  # The library turns every exception in our functions into a value.
+            raise KeyboardInterrupt
+        if reason.startswith(_NOT_KNOWN):
+            raise CannotRunError(reason.removeprefix(_NOT_KNOWN))
+        raise FailedError(reason.replace("Key not found in map :", "no such key:"))
+
+
+def bind(value: Any, old: Any, node: Schema, reads: Reads) -> cel.Activation:
+    """`self` and `oldSelf`, which is absent if `old` is None. Raises CannotRunError."""
+    earlier = [] if old is None else [for_rule(old, node, reads)]
+    return _environment().Activation({"self": for_rule(value, node, reads), OLD: earlier})
+
+
+@lru_cache(maxsize=20_000)
+def _compiled(text: str) -> cel.Expression:
+    try:
+        return _environment().compile(text, disable_check=True)
+    except RuntimeError as error:
+        is_deep = "recursion limit" in str(error)
+        raise CannotRunError("it is nested too deeply" if is_deep else _first_line(error)) from None
+
+
+def _first_line(error: Exception) -> str:
+    return "the CEL library says " + str(error).partition("\n")[0][:200]
+
+
+def _call(name: str, arguments: list[Any]) -> Any:
+    try:
+        return FUNCTIONS[name](*arguments)
+    except CannotRunError as error:
+        raise ValueError(f"{_NOT_KNOWN}{error}") from None
+    except (TypeError, AttributeError):
+        raise ValueError(f"no such overload of {name.lstrip('@')}") from None
+
+
+@cache
+def _environment() -> cel.Env:
+    config = cel.NewEnvConfigFromYaml(f"extensions: {[{'name': name} for name in _EXTENSIONS]}")
+    ours = cel.Overload(OURS, cel.Type.DYN, [cel.Type.STRING, cel.Type.LIST], impl=_call)
+    variables = dict.fromkeys(("self", OLD), cel.Type.DYN)
+    return cel.NewEnv(config=config, variables=variables, functions=[cel.FunctionDecl(OURS, [ours])])

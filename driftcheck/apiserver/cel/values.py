@@ -1,0 +1,84 @@
+"""An object's values as a rule sees them."""
+
+import base64
+import datetime
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.go import times
+from driftcheck.apiserver.unknown import Unknown
+from driftcheck.model import Schema
+
+
+class CannotRunError(Exception):
+    """What the server would answer is not known. The message says why, in a phrase."""
+
+
+Reads = Mapping[str, bool] | None
+"""The fields that a rule names, each with whether it reads more than its presence. None if it may read any."""
+
+
+def for_rule(value: Any, node: Schema, reads: Reads) -> Any:
+    """The value, typed by its schema and cut down to what is read. Times stay text: the library takes no others."""
+    kind = type(value)
+    if kind is str:
+        return _FORMATS[node["format"]](value) if node.get("format") in _FORMATS and "type" in node else value
+    if kind is dict:
+        if type(entry := node.get("additionalProperties")) is dict:
+            return {str(key): for_rule(item, entry, reads) for key, item in value.items()}
+        declared = nodes.fields(node)
+        return {
+            name: for_rule(item, declared.get(name, nodes.ANYTHING), reads) if reads is None or reads[name] else True
+            for name, item in value.items()
+            if item is not None and (reads is None or name in reads)
+        }
+    if kind is list:
+        entry = node.get("items", nodes.ANYTHING)
+        return [for_rule(item, entry, reads) for item in value]
+    if kind is Unknown:
+        raise CannotRunError("it reads a value that is only known in the cluster")
+    if kind is int and (node.get("type") == "number" or not -(2**63) <= value < 2**63):
+        return float(value)
+    return value
+
+
+def duration_text(nanoseconds: int) -> str:
+    return f"{nanoseconds}ns"
+
+
+def timestamp_text(nanoseconds: int) -> str:
+    seconds, fraction = divmod(nanoseconds, times.SECOND)
+    try:
+        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=seconds)
+    except OverflowError:
+        raise CannotRunError("it reads a time outside the years 1 to 9999") from None
+    return f"{moment.isoformat()}.{fraction:09}Z"
+
+
+def _time(parse: Callable[[str], int], spell: Callable[[int], str]) -> Callable[[str], str]:
+    """One spelling for each time, so that equal ones are equal inside an object too."""
+
+    def convert(text: str) -> str:
+        try:
+            return spell(parse(text))
+        except ValueError:
+            return f"invalid: {text}"  # As on the server, it fails only a rule that comes to it.
+
+    return convert
+
+
+def _bytes(text: str) -> bytes:
+    """The server checks one base64 alphabet, and then decodes the other."""
+    try:
+        return base64.b64decode(text.replace("+", "!").replace("/", "!"), altchars=b"-_", validate=True)
+    except ValueError:
+        raise CannotRunError("it reads bytes that are not URL-safe base64, which the server cannot decode") from None
+
+
+_FORMATS: dict[str, Callable[[str], Any]] = {
+    "byte": _bytes,
+    "date": _time(times.date, timestamp_text),
+    "date-time": _time(times.timestamp, timestamp_text),
+    "duration": _time(times.loose_duration, duration_text),
+}
