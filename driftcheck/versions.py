@@ -48,6 +48,18 @@ def is_exact(text: str) -> bool:
     return re.match(r"v?\d+\.\d+\.\d", text) is not None and parse(text) is not None
 
 
+def is_placeholder(text: str) -> bool:
+    """0.0.0 and the like, which stand in git until a release is built."""
+    return re.fullmatch(r"v?0(\.0){0,2}([-+].*)?", text) is not None
+
+
+def in_development_after(text: str) -> str:
+    """A version between this one and every later one."""
+    version = parse(text)
+    assert version is not None
+    return f"{version.replace(build=None)}.dev" if version.prerelease else f"{version.bump_patch()}-0.dev"
+
+
 def without_builds(tags: Iterable[str]) -> list[str]:
     """Without the tags that only look like versions: a commit id of digits, and a bare number beside real versions."""
     numbers = {tag: match[1] if (match := _VERSION.fullmatch(tag)) else "" for tag in tags}
@@ -58,7 +70,9 @@ def without_builds(tags: Iterable[str]) -> list[str]:
 
 def split_tag(tag: str) -> tuple[str, str]:
     """A tag such as operator-v1.2.3 has its version after a prefix that its siblings share."""
-    start = next((index for index, letter in enumerate(tag) if letter.isdigit() and parse(tag[index:])), 0)
+    # The 2 of flux2-1.0.0 would also start a version, so one with a dot comes first.
+    starts = (found.start() for sign in (r"\d+\.\d", r"\d") for found in re.finditer(rf"(?<!\d)(?<!\d\.){sign}", tag))
+    start = next((index for index in starts if parse(tag[index:])), 0)
     prefix = tag[:start].removesuffix("v")
     return prefix, tag.removeprefix(prefix)
 

@@ -12,7 +12,7 @@ from driftcheck.helm.switches import crd_switches
 from driftcheck.model import Command
 from driftcheck.pipeline import resolve
 from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.load import bundle
+from driftcheck.pipeline.load import bundle_from
 from driftcheck.pipeline.request import Question, Request
 from driftcheck.pipeline.run import examination
 from driftcheck.runtime.context import Runtime
@@ -45,7 +45,7 @@ def directories_here() -> Iterator[tuple[str, bool]]:
 
 
 def _bundle(runtime: Runtime, target: Target) -> Bundle:
-    return bundle(runtime.cache, resolve.candidate_of(runtime, Request(target, Question.INSTALL, Command.LINT)))
+    return bundle_from(resolve.candidate_of(runtime, Request(target, Question.INSTALL, Command.LINT)))
 
 
 def switched_on(runtime: Runtime, target: Target, content: Content) -> Target:

@@ -9,7 +9,7 @@ from driftcheck.errors import CheckError
 from driftcheck.model import Cause
 from driftcheck.pipeline import resolve
 from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.load import bundle
+from driftcheck.pipeline.load import bundle_from
 from driftcheck.pipeline.request import Question
 from driftcheck.pipeline.resolve import Fetched, Sides
 from driftcheck.rules.effects import DRIFT_EFFECTS
@@ -24,7 +24,7 @@ _WORDING = ("description", "title")
 
 
 def traced(runtime: Runtime, examination: Examination, sides: Sides) -> Examination:
-    request, copies = examination.request, bundle(runtime.cache, sides.candidate).by_name
+    request, copies = examination.request, bundle_from(sides.candidate).by_name
     drifted = {
         finding.crd: copies[finding.crd][0].spec
         for finding in examination.findings
@@ -32,7 +32,7 @@ def traced(runtime: Runtime, examination: Examination, sides: Sides) -> Examinat
     }
 
     def distances(side: Fetched) -> dict[str, tuple[int, int]]:
-        crds = bundle(runtime.cache, side).by_name
+        crds = bundle_from(side).by_name
         return {name: _distance(spec, crds[name][0].spec) for name, spec in drifted.items() if name in crds}
 
     # A copy is named only if it is nearer than the release that the chart should hold.
@@ -75,7 +75,7 @@ def _earlier(runtime: Runtime, written: Source, reference: Fetched, candidate: F
         tags = [item.version for item in written.published(runtime)]
         siblings = (tag.removeprefix(prefix) for tag in tags if tag.startswith(prefix))
         for version in versions.older(siblings, current)[:MOST_RELEASES]:
-            yield written.at(prefix + version).filled(candidate.content, version)
+            yield written.at(prefix + version).filled(candidate.content, version, candidate.inputs)
         return
     is_listed = placeholders.has_any(written.text) and candidate.source.has_versions
     published = candidate.source.published(runtime) if is_listed else []

@@ -1,14 +1,16 @@
 """git, on repositories of our own and, to read them, on the user's."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
+import shutil
 from functools import cached_property
 from pathlib import Path
 
 from driftcheck.errors import CheckError
-from driftcheck.runtime.files import KUSTOMIZATIONS
+from driftcheck.runtime.files import KUSTOMIZATIONS, read_file
 from driftcheck.runtime.programs import ProgramError, Programs
 
 _SETTINGS = ["-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false"]
@@ -54,8 +56,15 @@ class Repository:
                 raise
             return None
 
-    def tags(self) -> list[str]:
-        return self.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/tags").splitlines()
+    def tags(self, *filters: str) -> list[str]:
+        return self.git("for-each-ref", "--format=%(refname:lstrip=2)", *filters, "refs/tags").splitlines()
+
+    def is_shallow(self) -> bool:
+        return self.git("rev-parse", "--is-shallow-repository") == "true"
+
+    def has_changes(self) -> bool:
+        """In this directory, since the last commit."""
+        return bool(self.git("--no-optional-locks", "status", "--porcelain", "--", "."))
 
     def commit(self, ref: str) -> str | None:
         """A CI checkout has most branches only as origin's."""
@@ -79,10 +88,14 @@ class Repository:
             return commit  # A shallow clone cannot tell.
 
     def copy_at(self, commit: str, path: str | None = None) -> Path:
-        """The files of a commit, in a temporary directory. It borrows this repository's objects, and adds none."""
+        """The files of a commit, in a temporary directory. It borrows this repository's objects and tags."""
         copy = _empty(self.programs, commit, offline=self.offline)
         objects = (self.directory / self.git("rev-parse", "--git-path", "objects")).resolve()
         (copy.directory / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+        tags = self.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+        (copy.directory / ".git/packed-refs").write_bytes(os.fsencode(tags and tags + "\n"))
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copy(objects.with_name("shallow"), copy.directory / ".git")
         if not any(objects.glob("pack/*.promisor")):
             return _checked_out(copy, commit, path)
         with (copy.directory / ".git/config").open("a", errors="surrogateescape") as config:
@@ -129,17 +142,29 @@ def _checked_out(copy: Repository, commit: str, path: str | None) -> Path:
     stem = re.sub(r"/?[^/]*[*?\[].*", "", os.path.normpath(path or ".").strip("/"))
     if stem.startswith(".."):
         raise CheckError(f"#{path} leaves the repository.")
-    entries = copy.git("ls-tree", "-r", "-z", commit, "--", stem).split("\0") if stem not in ("", ".") else []
-    refers_outside = any(
-        entry.startswith("120000") or entry.endswith(("Chart.yaml", *KUSTOMIZATIONS)) for entry in entries
-    )
-    if any(entries) and not refers_outside:
+    is_partial = stem not in ("", ".")
+    if is_partial:
         copy.git("sparse-checkout", "set", "--no-cone", "--", "/" + stem)
     copy.git("checkout", "--quiet", "--detach", commit)
+    if is_partial and _needs_the_rest(copy, commit, stem):
+        copy.git("sparse-checkout", "disable")
     # Where a file's content is missing, checkout can leave it out and still succeed.
     if missing := copy.git("ls-files", "--deleted"):
         raise ProgramError(f"git could not check out {missing.splitlines()[0]}.")
     return copy.directory
+
+
+def _needs_the_rest(copy: Repository, commit: str, stem: str) -> bool:
+    """A link, a kustomization or a chart's file:// dependency can lead anywhere."""
+    if not os.path.lexists(copy.directory / stem):
+        parents = [parent.as_posix() for parent in Path(stem).parents[:-1]]
+        return any(copy.git("ls-tree", commit, "--", parent).startswith("120000") for parent in parents)
+    return any(
+        path.is_symlink()
+        or path.name in KUSTOMIZATIONS
+        or (path.name in ("Chart.yaml", "requirements.yaml") and path.is_file() and b"file://" in read_file(path))
+        for path in itertools.chain([copy.directory / stem], (copy.directory / stem).rglob("*"))
+    )
 
 
 def _merge_group_base() -> str | None:

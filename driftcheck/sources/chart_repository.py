@@ -36,9 +36,12 @@ class ChartRepository(Source):
 
     def before(self, runtime: Runtime, current: Content) -> Self | None:
         """Its newest chart before the current one, which may itself be published by now."""
-        if self.version or not versions.parse(current.label or ""):
+        now = current.label or ""
+        if self.fixed_version:
             return self
-        earlier = versions.older((item.version for item in self.published(runtime)), current.label or "")
+        if not versions.parse(now) or versions.is_placeholder(now):
+            return self.at(None)
+        earlier = versions.older((item.version for item in self.published(runtime)), now)
         return self.at(earlier[0]) if earlier else None
 
     def _choose_version(

@@ -3,8 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Callable
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Self
 
 from driftcheck import versions
@@ -12,12 +15,13 @@ from driftcheck.errors import CheckError, NotFoundError, listing
 from driftcheck.runtime.access import is_loopback, without_user
 from driftcheck.runtime.cache import Cache, Key
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import Budget
+from driftcheck.runtime.files import KUSTOMIZATIONS, Budget, boundary_of
 from driftcheck.runtime.git import Repository, checkout
 from driftcheck.runtime.http import OfflineError
 from driftcheck.sources.content import Content, from_files
 from driftcheck.sources.directory import from_path
 from driftcheck.sources.source import Published, Source, stem
+from driftcheck.sources.tags import Place, Series, stamped
 
 _MOST_TAGS_TRIED = 50
 
@@ -42,29 +46,63 @@ class GitRepository(Source):
     def moved(self, relocate: Callable[[str], str]) -> Self:
         return self if self.is_remote else replace(self, location=relocate(self.location))
 
+    def chart_name(self, runtime: Runtime) -> str:
+        """The directory's name can differ from the chart's, which its tags have."""
+        with suppress(CheckError):
+            if chart := self.at(None).fetch(runtime).chart:
+                return chart.name
+        return self.name
+
     def before(self, runtime: Runtime, current: Content) -> Self | None:
         """Its newest tag with an earlier chart. Tags often count the operator's versions, so the chart is asked."""
-        if self.version:
+        if self.fixed_version:
             return self
-        tags = versions.newest_first(item.version for item in self.published(runtime))
-        for tag in tags[:_MOST_TAGS_TRIED]:
+        every = self._series(runtime, current.chart.name if current.chart else None)
+        found = dict(filter(None, (self._newest_before(runtime, series, current) for series in every)))
+        if not found and not self.is_remote and self._local(runtime).is_shallow():
+            raise CheckError(
+                f"{self}: this shallow clone has no tag with an earlier chart. Fetch the tags; in a workflow, check "
+                "out with fetch-depth: 0."
+            )
+        newest = next(iter(versions.newest_first(found.values(), prereleases=True)), None)
+        return next((self.at(tag) for tag, version in found.items() if newest in (None, version)), None)
+
+    def _newest_before(self, runtime: Runtime, series: Series, current: Content) -> tuple[str, str] | None:
+        """The tag, and its chart's version."""
+        now, ordered = versions.parse(current.label or ""), versions.newest_first(series)
+        tried = 0
+        while ordered and (tried := tried + 1) <= _MOST_TAGS_TRIED:
+            version = ordered.pop(0)
             try:
-                tagged = self.at(tag).fetch(runtime)
+                tagged = self.at(series[version]).fetch(runtime)
             except NotFoundError:
                 continue
-            then, now = versions.parse(tagged.label or ""), versions.parse(current.label or "")
-            is_ours = tagged.digest == current.digest or (then == now and versions.parse(tag) == now)
+            then = versions.parse(tagged.label or "")
+            is_ours = tagged.digest == current.digest or (then == now and versions.parse(version) == now)
             if not is_ours and not (then and now and then > now):
-                return self.at(tag)
+                return series[version], tagged.label or ""
+            if now and then == versions.parse(version):
+                # These tags count the chart's versions, so the later ones need not be fetched.
+                ordered = versions.older(ordered, str(now))
         return None
 
     def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
         ref, commit = self._resolve(runtime, self.version or app_version)
         key = ["git", without_user(self.location), commit, self.selector]
         content = runtime.memo.once(json.dumps(key), lambda: self._read(runtime, commit, key))
+        content = stamped(content, lambda: self._place(runtime, ref, commit))
         return replace(
             content, version=None if content.chart else ref, root=None, hint="Name the CRDs' directory with #PATH."
         )
+
+    def _place(self, runtime: Runtime, ref: str, commit: str) -> Place:
+        every = [item.version for item in self._published(runtime)]
+        if ref in every:
+            return Place(every, [ref], [ref])
+        if self.is_remote:
+            return Place(every, [], [tag for tag in every if self._refs(runtime)[f"refs/tags/{tag}"] == commit])
+        local = self._local(runtime)
+        return Place(every, local.tags(f"--merged={commit}"), local.tags(f"--points-at={commit}"))
 
     def _published(self, runtime: Runtime) -> list[Published]:
         if self.is_remote:
@@ -76,15 +114,30 @@ class GitRepository(Source):
     def _read(self, runtime: Runtime, commit: str, key: Key) -> Content:
         from driftcheck.runtime.archives import pack
 
-        if not self.is_remote:
-            top = self._local(runtime).copy_at(commit, self.selector)
-            return from_path(runtime, top, self.selector, top)
-        if runtime.offline:
+        if self.is_remote and runtime.offline:
             return self._saved(runtime.cache, key)
-        top = checkout(runtime.programs, self._url, commit, self.selector)
-        content = from_path(runtime, top, self.selector, top)
-        runtime.cache.put(key, bytes([content.is_traceable]) + pack(content.files()))
+        with self._copy(runtime, commit) as top:
+            content = from_path(runtime, top, self.selector, top)
+        if self.is_remote:
+            runtime.cache.put(key, bytes([content.is_traceable]) + pack(content.files()))
         return content
+
+    def checked_out(self, runtime: Runtime, app_version: str | None) -> AbstractContextManager[Path]:
+        """Its files on disk, for a while."""
+        if self.is_remote and runtime.offline:
+            raise OfflineError(self.text)
+        return self._copy(runtime, self._resolve(runtime, self.version or app_version)[1])
+
+    @contextmanager
+    def _copy(self, runtime: Runtime, commit: str) -> Iterator[Path]:
+        if self.is_remote:
+            top = checkout(runtime.programs, self._url, commit, self.selector)
+        else:
+            top = self._local(runtime).copy_at(commit, self.selector)
+        try:
+            yield top
+        finally:
+            shutil.rmtree(top, ignore_errors=True)  # A history would otherwise fill the disk.
 
     def _saved(self, cache: Cache, key: Key) -> Content:
         from driftcheck.runtime.archives import unpack
@@ -136,8 +189,21 @@ class GitRepository(Source):
                 commit = refs.get(f"refs/tags/{ref}") or refs.get(f"refs/heads/{ref}") or refs.get(ref)
             if commit:
                 return ref, commit
-        tags = versions.newest_first(item.version for item in self._published(runtime))
+        tags = (
+            series[version] for series in self._series(runtime, self.name) for version in versions.newest_first(series)
+        )
         raise NotFoundError(
             f"it has no tag or branch {' or '.join(tried)}. Name one, or a full commit id, with @REF. Its newest tags "
             f"are: {listing(tags)}."
         )
+
+
+def in_git(local: Source) -> GitRepository:
+    """A path in the working tree, as its repository has it."""
+    path = Path(local.location).resolve()
+    top = boundary_of(path)
+    if not (top / ".git").exists():
+        raise CheckError(f"{local} is in no git checkout, so it has no earlier versions.")
+    inner = path.parent if path.name in ("Chart.yaml", *KUSTOMIZATIONS) else path
+    selector = (inner.relative_to(top) / (local.selector or "")).as_posix()
+    return GitRepository(os.path.relpath(top), None, None if selector == "." else selector)

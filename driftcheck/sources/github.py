@@ -18,6 +18,7 @@ from driftcheck.sources import placeholders
 from driftcheck.sources.content import Content, from_files
 from driftcheck.sources.one_file import from_bytes
 from driftcheck.sources.source import Published, Source
+from driftcheck.sources.tags import names_chart
 
 Release = dict[str, Any]
 
@@ -33,12 +34,22 @@ class GitHubRelease(Source):
     has_versions = True
     needs_app_version = True
 
+    def chart_name(self, runtime: Runtime) -> str:
+        """A chart's asset is NAME-VERSION.tgz."""
+        return re.split(r"-?v?[*{]|-v?\d+\.|\.tgz", self.selector or "")[0] or self.name
+
     def before(self, runtime: Runtime, current: Content) -> Self | None:
-        """Its newest release before the current chart's."""
-        if self.version or not versions.parse(current.app_version or ""):
+        """Its newest release before the current chart's. Tags with the chart's name count the chart's versions."""
+        if self.fixed_version or current.chart is None:
             return self
-        earlier = versions.older((item.version for item in self.published(runtime)), current.app_version or "")
-        return self.at(earlier[0]) if earlier else None
+        tags = self.tags(runtime, current.chart.name)
+        prefix = versions.split_tag(next(iter(tags.values()), ""))[0]
+        is_charts = "{chart_version}" in self.version if self.version else names_chart(prefix, current.chart.name)
+        now = (current.label if is_charts else current.app_version) or ""
+        if not versions.parse(now):
+            return self
+        earlier = versions.older(tags, now)
+        return self.at(tags[earlier[0]]) if earlier else None
 
     def expect_many(self, runtime: Runtime) -> None:
         """One listing then answers for every tag. If it fails, each version says why."""
@@ -133,6 +144,11 @@ def _release(client: GitHub, repository: str, version: str | None) -> tuple[Rele
             misses.append(error)
     if misses and client.http.offline:
         raise misses[-1]
+    if version and versions.is_placeholder(version):
+        raise NotFoundError(
+            f"{version} is a placeholder, and the chart is at no git tag that could stand for it. Fetch the tags "
+            "(fetch-depth: 0 in a workflow), or name the release with @TAG."
+        )
     tried = (
         f"no release is tagged {' or '.join(versions.spellings(version))}"
         if version

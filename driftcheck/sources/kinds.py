@@ -1,28 +1,30 @@
 """The table of source kinds."""
 
+import importlib
 import os
 import re
 
 from driftcheck.errors import CheckError, nearest
 from driftcheck.runtime.access import redact
-from driftcheck.sources.cluster import Cluster
-from driftcheck.sources.git import GitRepository
-from driftcheck.sources.github import GitHubRelease
-from driftcheck.sources.helm_repository import HelmChart
 from driftcheck.sources.local import LocalPath, StandardInput
-from driftcheck.sources.oci import OciChart
 from driftcheck.sources.source import Source
-from driftcheck.sources.url import Url
 
-KINDS: dict[str, type[Source]] = {
-    "github": GitHubRelease,
-    "helm": HelmChart,
-    "git": GitRepository,
-    "kube": Cluster,
-    "oci": OciChart,
-    "http": Url,
-    "https": Url,
+# Each kind's module and class. They are imported on use, as most runs need one or none.
+KINDS = {
+    "github": ("github", "GitHubRelease"),
+    "helm": ("helm_repository", "HelmChart"),
+    "git": ("git", "GitRepository"),
+    "kube": ("cluster", "Cluster"),
+    "oci": ("oci", "OciChart"),
+    "http": ("url", "Url"),
+    "https": ("url", "Url"),
 }
+
+
+def kind_of(word: str) -> type[Source]:
+    module, name = KINDS[word]
+    kind: type[Source] = getattr(importlib.import_module(f"driftcheck.sources.{module}"), name)
+    return kind
 
 
 def parse_source(text: str) -> Source:
@@ -32,7 +34,8 @@ def parse_source(text: str) -> Source:
             f"{redact(text)!r} is not a source. Give a path, a URL, or a source such as github:OWNER/REPO."
         )
     word, colon, rest = re.sub(r"^(?i:helm):(?=oci://)", "", text).partition(":")
-    if colon and (kind := KINDS.get(word.lower())):
+    if colon and word.lower() in KINDS:
+        kind = kind_of(word.lower())
         return kind.parse(f"{word.lower()}:{rest}".removeprefix(kind.prefix))
     if colon and re.fullmatch(r"[A-Za-z]{2,}", word) and not os.path.exists(text):
         raise CheckError(

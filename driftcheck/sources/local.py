@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Self
 
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import KUSTOMIZATIONS, Files, read_file
+from driftcheck.runtime.files import KUSTOMIZATIONS, Files, boundary_of, read_file
 from driftcheck.runtime.stdin import standard_input
 from driftcheck.sources.content import Content, from_files
 from driftcheck.sources.directory import from_path
 from driftcheck.sources.one_file import from_bytes
 from driftcheck.sources.source import Source, stem
+from driftcheck.sources.tags import Place, stamped
 
 
 class _Here(Source):
@@ -43,11 +44,24 @@ class LocalPath(_Here):
         if path.name in ("Chart.yaml", *KUSTOMIZATIONS) and os.path.isfile(path):
             path = path.parent
         if os.path.isdir(path):
-            return from_path(runtime, path, self.selector)
+            content = from_path(runtime, path, self.selector)
+            return stamped(content, lambda: _place(runtime, Path(content.root or path)))
         # A pipe can be read only once.
         data = read_file(path) if os.path.isfile(path) else runtime.memo.once(("pipe", path), lambda: read_file(path))
         content = from_bytes(runtime, path.as_posix(), data, self.selector)
         return content if data.startswith((b"\x1f\x8b", b"PK")) or content.read_chart else replace(content, root=".")
+
+
+def _place(runtime: Runtime, directory: Path) -> Place:
+    from driftcheck.runtime.git import Repository
+
+    if not (boundary_of(directory) / ".git").exists():
+        return Place([], [], [])
+    repository = Repository(runtime.programs, directory, offline=True)
+    if repository.commit("HEAD") is None:
+        return Place([], [], [])
+    exact = repository.tags("--points-at=HEAD")
+    return Place(repository.tags(), repository.tags("--merged=HEAD"), [] if repository.has_changes() else exact)
 
 
 class StandardInput(_Here):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.runtime.access import redact
@@ -14,6 +14,10 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.log import debug
 from driftcheck.sources import placeholders
 from driftcheck.sources.content import Content
+from driftcheck.sources.tags import Series, series_of
+
+if TYPE_CHECKING:
+    from driftcheck.helm.render import Inputs
 
 # An @ before the path belongs to the address, as in https://user@host/ or git@host:repo.
 _AUTHORITY = re.compile(r"\w+://[^/]*|[\w.-]+@[\w.-]+:|")
@@ -92,10 +96,10 @@ class Source(abc.ABC):
         """The same source, with its place on disk passed through `relocate`."""
         return self
 
-    def filled(self, other: Content | None, app_version: str | None) -> Self:
-        """With its placeholders filled in from the other side."""
+    def filled(self, other: Content | None, app_version: str | None, inputs: "Inputs | None" = None) -> Self:
+        """With its placeholders filled in from the other side, and from what that is rendered with."""
         location, version, selector = (
-            text and placeholders.filled(text, str(self), other, app_version)
+            text and placeholders.filled(text, str(self), other, app_version, inputs)
             for text in (self.location, self.version, self.selector)
         )
         return replace(self, location=location or "", version=version, selector=selector)
@@ -112,6 +116,22 @@ class Source(abc.ABC):
     def published(self, runtime: Runtime) -> list[Published]:
         with self.naming():
             return self._published(runtime)
+
+    def tags(self, runtime: Runtime, chart: str | None = None) -> Series:
+        """Its tags by version, with prefixes understood. Given a chart's name, that chart's own tags come first."""
+        return next(iter(self._series(runtime, chart)), {})
+
+    def chart_name(self, runtime: Runtime) -> str:
+        """The name of the chart that it gives."""
+        return self.name
+
+    def _series(self, runtime: Runtime, chart: str | None) -> list[Series]:
+        return series_of((item.version for item in self.published(runtime)), self.version, chart)
+
+    @property
+    def fixed_version(self) -> str | None:
+        """Its version, unless that depends on the other side."""
+        return None if placeholders.has_any(self.version) else self.version
 
     def pinned(self, content: Content) -> Self:
         """The source that gives this content again, whatever it is compared with."""
