@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from driftcheck.commands.upgrade_notes import breaks, manual_steps, upgrade_notes
 from driftcheck.errors import listing
 from driftcheck.model import ChecklistItem, FailOn, Finding, failing
 from driftcheck.pipeline.examination import Examination
@@ -28,17 +29,19 @@ _NO_CHART = "the chart could not be read"
 class Parts(NamedTuple):
     drift: Examination
     alone: Examination
-    upgrade: Examination | None
+    upgrade: Examination | str
+    """Or why there is none."""
+
+    @property
+    def examined(self) -> Examination | None:
+        return self.upgrade if isinstance(self.upgrade, Examination) else None
 
 
 def assembled(parts: Parts, policy: Policy) -> Examination:
-    drift, alone, upgrade = parts
-    present = [part for part in parts if part]
+    drift, alone, upgrade = parts.drift, parts.alone, parts.examined
+    present = [part for part in (drift, alone, upgrade) if part]
     drifts = _on(drift, Line.COMPARISON)
-    # A new version is expected to accept more than the last.
-    breaks = [
-        each for each in _on(upgrade, Line.COMPARISON, Line.UPGRADE) if each.effect not in ("loosened", "cosmetic")
-    ]
+    breaking = breaks(upgrade) if upgrade else []
     about_ignores = [finding for part in present for finding in _on(part, Line.IGNORES)]
     items = (
         *_release_items(drift, alone, drifts, policy.fail_on),
@@ -46,19 +49,21 @@ def assembled(parts: Parts, policy: Policy) -> Examination:
             "install", alone, _on(alone, Line.INSTALL), f"on Kubernetes {alone.request.kube_version}", policy.fail_on
         ),
         _size_item(alone, policy.fail_on),
-        _upgrade_item(parts, breaks, policy.fail_on),
+        _upgrade_item(parts, breaking, policy.fail_on),
         _ignores_item(about_ignores, drift, policy),
     )
     # What is wrong against both the release and the previous chart is shown once.
     unique: dict[object, Finding] = {}
-    for finding in (*drifts, *_on(alone, Line.INSTALL, Line.SIZE), *breaks, *about_ignores):
+    for finding in (*drifts, *_on(alone, Line.INSTALL, Line.SIZE), *breaking, *about_ignores):
         unique.setdefault((signature(finding), finding.location), finding)
     unchecked = dict.fromkeys(entry for part in present for entry in part.observed.unchecked)
+    notes = dict.fromkeys(note for part in (drift, upgrade) if part for note in part.observed.notes)
     return replace(
-        drift.observing(findings=tuple(unique.values()), unchecked=tuple(unchecked)),
+        drift.observing(findings=tuple(unique.values()), unchecked=tuple(unchecked), notes=tuple(notes)),
         error=" ".join(dict.fromkeys(part.error for part in present if part.error)) or None,
         checklist=items,
-        manual_steps=tuple(f"{each.crd}: {each.message}" for each in breaks if rule_of(each).line is Line.UPGRADE),
+        manual_steps=manual_steps(upgrade) if upgrade else (),
+        upgrade_notes=upgrade_notes(upgrade) if upgrade else (),
     )
 
 
@@ -100,21 +105,22 @@ def _release_items(
     return exists, _item("drift", drift, drifts, f"{count(drift.observed.crds_compared, 'CRD')} compared", fail_on)
 
 
-def _upgrade_item(parts: Parts, breaks: list[Finding], fail_on: FailOn) -> ChecklistItem:
-    if parts.upgrade:
-        return _item("upgrade", parts.upgrade, breaks, f"from {_label(parts.upgrade)}", fail_on)
-    if parts.alone.error:
-        return _skipped("upgrade", _NO_CHART)
-    if parts.drift.request.target.previous:
-        return _skipped("upgrade", "no earlier chart is published")
-    return _skipped("upgrade", "no previous chart was given; pass --previous")
+def _upgrade_item(parts: Parts, breaking: list[Finding], fail_on: FailOn) -> ChecklistItem:
+    upgrade, base = parts.upgrade, parts.drift.request.base
+    if isinstance(upgrade, str):
+        return _skipped("upgrade", upgrade)
+    detail = f"from the chart at {base}" if base and not upgrade.request.base else f"from {_label(upgrade)}"
+    if accepted := sum(each.severity == "error" and each.ignored is not None for each in breaking):
+        detail += f", but for {count(accepted, 'breaking change')} in the upgrade notes"
+    return _item("upgrade", upgrade, breaking, detail, fail_on)
 
 
 def _size_item(alone: Examination, fail_on: FailOn) -> ChecklistItem:
     if alone.error:
         return _skipped("size", _NO_CHART)
     found = failing(_on(alone, Line.SIZE), "warning")
-    details = [each.message for each in found if rule_of(each) is not TOO_BIG_FOR_APPLY] or ["Helm can install them"]
+    all_well = f"nothing new since {alone.request.base}" if alone.request.base else "Helm can install them"
+    details = [each.message for each in found if rule_of(each) is not TOO_BIG_FOR_APPLY] or [all_well]
     if for_apply := [each.crd for each in found if rule_of(each) is TOO_BIG_FOR_APPLY]:
         details.append(f"{listing(for_apply, 3)} can be applied only server-side")
     is_failed = failing(found, fail_on) or any(rule_of(each) is RELEASE_TOO_BIG for each in found)
@@ -129,4 +135,6 @@ def _ignores_item(findings: list[Finding], drift: Examination, policy: Policy) -
         return _ticked("ignores", True, "there are none")
     if drift.error:
         return _skipped("ignores", "the CRDs were not compared")
+    if not policy.reports_unused:
+        return _skipped("ignores", "with --base, an ignore may be for an earlier change")
     return _ticked("ignores", True, f"{count(len(ignores), 'ignore')}, none expired or unused")

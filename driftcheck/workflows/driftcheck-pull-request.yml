@@ -1,6 +1,6 @@
 name: CRD drift in this change
 
-on: pull_request
+on: [pull_request, merge_group]
 
 permissions:
   contents: read
@@ -20,5 +20,6 @@ jobs:
           persist-credentials: false
       - uses: OWNER/driftcheck@REF
         with:
+          command: checklist
           comment: true
           base: origin/${{ github.base_ref }}

@@ -14,6 +14,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # The previous chart may be at a tag.
           persist-credentials: false
       - uses: OWNER/driftcheck@REF
         with:
