@@ -3,17 +3,20 @@
 import enum
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from driftcheck.apiserver.admit import value_at
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import Document
-from driftcheck.model import Unchecked
+from driftcheck.crd.documents import Chunk, Document, split
+from driftcheck.model import Location, Steps, Unchecked
+from driftcheck.values import decode
 
 
 class Origin(enum.Enum):
     FILE = enum.auto()
     """It has a line in a file of the user's."""
+    BASE = enum.auto()
+    """A manifest as it was at the base. It stands for the stored object."""
     CLUSTER = enum.auto()
 
 
@@ -23,6 +26,8 @@ class Resource:
     origin: Origin = Origin.FILE
     text: bytes = b""
     """Its file, in which its lines are looked for."""
+    patches: tuple["Resource", ...] = ()
+    """What other files say about it, in the order in which that is applied."""
 
     @property
     def body(self) -> dict[str, Any]:
@@ -37,10 +42,41 @@ class Resource:
         return str(self.body.get("kind"))
 
     @property
+    def name(self) -> str:
+        return self._metadata("name")
+
+    @property
+    def namespace(self) -> str:
+        return self._metadata("namespace")
+
+    @property
     def label(self) -> str:
         """`Kind namespace/name`."""
-        parts = (value_at(self.body, ("metadata", key)) for key in ("namespace", "name"))
-        return f"{self.kind} {'/'.join(part for part in parts if isinstance(part, str)) or '(unnamed)'}"
+        return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name))) or '(unnamed)'}"
+
+    def _metadata(self, key: str) -> str:
+        metadata = self.body.get("metadata")
+        value = metadata.get(key) if isinstance(metadata, dict) else None
+        return value if isinstance(value, str) else ""
+
+    def location_of(self, keys: Steps) -> Location:
+        """Where the field, or the most of the way to it, was last written."""
+        found = [(*each._nearest(keys), each.document.file) for each in (self, *self.patches)]
+        deepest = max(depth for depth, _, _ in found)
+        equals = [Location(file, line) for depth, line, file in found if depth == deepest]
+        return equals[-1 if keys and deepest == len(keys) else 0]
+
+    def _nearest(self, keys: Steps) -> tuple[int, int | None]:
+        """How many of the keys its text has, and the line of the last of those."""
+        from driftcheck.crd.outline import outline
+
+        chunk = _chunks(self.text).get(self.document.line)
+        top = outline(chunk) if chunk else None
+        if top is None:
+            return 0, None
+        start = top.nearest(self.document.within)
+        depth = next(depth for depth in range(len(keys), -1, -1) if start.find(keys[:depth]))
+        return depth, start.nearest(keys).line + 1
 
     def crd_among(self, crds: Iterable[Crd]) -> str | None:
         """The name of the first CRD that it is an instance of."""
@@ -56,3 +92,8 @@ class Objects:
     unchecked: tuple[Unchecked, ...] = ()
     is_complete: bool = False
     """Of stored objects: they are a repository's at its base, so a manifest that has no twin among them is new."""
+
+
+@lru_cache(maxsize=8)
+def _chunks(text: bytes) -> dict[int, Chunk]:
+    return {chunk.line: chunk for chunk in split(decode(text))}

@@ -3,8 +3,7 @@
 from functools import cached_property
 
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import split
-from driftcheck.crd.outline import Definitions, outline
+from driftcheck.crd.outline import Definitions
 from driftcheck.crd.places import Place
 from driftcheck.crd.resource import Origin, Resource
 from driftcheck.model import Location
@@ -21,7 +20,6 @@ class Locator:
         self._content = content
         self._definitions: dict[Crd, tuple[str, Place] | None] = {}
         self._texts: dict[tuple[str, bool], Definitions] = {}
-        self._outlines: dict[bytes, dict[int, Place | None]] = {}
 
     @cached_property
     def _files(self) -> Files:
@@ -52,14 +50,7 @@ class Locator:
         return self._definitions[crd]
 
     def in_object(self, resource: Resource, claim: Claim) -> Location | None:
-        document = resource.document
-        if resource.origin is Origin.CLUSTER:
-            return None
-        if resource.text not in self._outlines:
-            text = decode(resource.text)
-            self._outlines[resource.text] = {chunk.line: outline(chunk) for chunk in split(text)}
-        top = self._outlines[resource.text].get(document.line)
-        return Location(document.file, top.nearest((*document.within, *claim.keys)).line + 1 if top else None)
+        return None if resource.origin is Origin.CLUSTER else resource.location_of(claim.keys)
 
     def _text_of(self, file: str, *, is_template: bool) -> Definitions:
         if (file, is_template) not in self._texts:

@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import replace
 
-from driftcheck.crd.resource import Objects, Resource
+from driftcheck.crd.resource import Objects, Origin, Resource
 from driftcheck.errors import CheckError
 from driftcheck.pipeline.object_files import read_objects
 from driftcheck.pipeline.request import Request
@@ -24,4 +24,5 @@ def stored_at_base(runtime: Runtime, request: Request, earlier: Target) -> tuple
 
 def _renamed(resource: Resource, then: str, now: str) -> Resource:
     """Named by its file in the working tree, and not in our copy of the base."""
-    return replace(resource, document=resource.document._replace(file=resource.document.file.replace(then, now, 1)))
+    document = resource.document._replace(file=resource.document.file.replace(then, now, 1))
+    return replace(resource, document=document, origin=Origin.BASE)
