@@ -1,8 +1,12 @@
 """What one node of a canonical schema means."""
 
+import re
 from typing import Any
 
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
+
+Spec = dict[str, Any]
+"""A CRD's canonical spec."""
 
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
 EMBEDDED = "x-kubernetes-embedded-resource"
@@ -39,6 +43,13 @@ OBJECT_META: Schema = {
         "managedFields": _RECORDS,
     },
 }
+NAME: Schema = {
+    "type": "string",
+    "minLength": 1,
+    "maxLength": 253,
+    "pattern": r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$",
+}
+"""What the server asks of every object's name."""
 RESOURCE_FIELDS = {"apiVersion": _TEXT, "kind": _TEXT, "metadata": OBJECT_META}
 
 
@@ -108,27 +119,39 @@ def is_stand_in(node: Schema | None) -> bool:
     return node is ANYTHING or node is SHALLOW or node is FORBIDDEN
 
 
-def root_schema(spec: dict[str, Any], version: str) -> Schema:
+def root_schema(spec: Spec, version: str) -> Schema:
     """A version's schema as the server uses it: the root is a resource, and a legacy CRD may prune nothing."""
     schema: Schema = spec["versions"][version]["schema"] | {EMBEDDED: True}
     return _preserving(schema) if spec.get("preserveUnknownFields") else schema
 
 
-def has_webhook(spec: dict[str, Any]) -> bool:
+def has_webhook(spec: Spec) -> bool:
     return bool(spec["conversion"]["strategy"] != "None")
 
 
-def has_one_version(*specs: dict[str, Any]) -> bool:
+def has_one_version(*specs: Spec) -> bool:
     """The server then never calls a conversion webhook."""
     return all(len(spec["versions"]) == 1 for spec in specs)
 
 
-def storage_version(spec: dict[str, Any]) -> str | None:
+def storage_version(spec: Spec) -> str | None:
     return next((name for name, version in spec["versions"].items() if version.get("storage")), None)
 
 
-def served_versions(spec: dict[str, Any]) -> list[str]:
+def served_versions(spec: Spec) -> list[str]:
     return [name for name, version in spec["versions"].items() if version.get("served")]
+
+
+def preferred_version(spec: Spec) -> str:
+    """Of the served versions, the one that kubectl uses when none is named: v2, then v1, v1beta2, v1beta1, v1alpha1."""
+
+    def rank(name: str) -> tuple[int, int, int, str]:
+        found = re.fullmatch(r"v(\d{1,18})(?:(beta|alpha)(\d{1,18}))?", name)
+        if not found:
+            return 3, 0, 0, name
+        return (None, "beta", "alpha").index(found[2]), -int(found[1]), -int(found[3] or 0), name
+
+    return min(served_versions(spec), key=rank)
 
 
 def _preserving(node: Schema) -> Schema:

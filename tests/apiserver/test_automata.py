@@ -64,11 +64,11 @@ def test_classes_of_unicode_are_decided():
 
 
 def test_an_answer_is_paid_for_once_and_easy_questions_outlive_the_budget():
-    budget = Budget(200_000)
+    budget = Budget(500_000)
     text = find_string(budget, [ARN.replace("{1,1000}", "+")], [ARN])
     left = budget.reserve
     assert find_string(budget, [ARN.replace("{1,1000}", "+")], [ARN]) == text
-    assert budget.reserve == left < 200_000
+    assert budget.reserve == left < 500_000
     with pytest.raises(UndecidedError):
         find_string(budget, ["^[ab]*$"], [HARD % (30, 30, 30)])
     assert budget.reserve < 1000

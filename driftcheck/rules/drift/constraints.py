@@ -7,6 +7,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.errors import listing
 from driftcheck.model import Schema
 from driftcheck.rules.drift import cel
+from driftcheck.rules.drift.free_form import excerpts
 from driftcheck.rules.drift.narrowing import KEYWORDS, Narrowing, narrowings, part
 from driftcheck.rules.drift.site import Site
 from driftcheck.rules.rule import READ_BOTH_SIDES, Claim, Rule
@@ -116,6 +117,9 @@ def _effective(node: Schema, site: Site) -> Schema:
     bounds = list(cel.bounds(node))
     if node.get("format") == "int32" and node.get("type") == "integer" and site.terms.kube >= _INT32_ENFORCED_FROM:
         bounds += [("minimum", -(2**31), False), ("maximum", 2**31 - 1, False)]
+    if site.steps == ("metadata", "name"):
+        node = {"pattern": nodes.NAME["pattern"]} | node
+        bounds += [(keyword, nodes.NAME[keyword], False) for keyword in ("minLength", "maxLength")]
     for keyword, value, is_exclusive in bounds:
         sign, flag = 1 if keyword.startswith("min") else -1, f"exclusive{keyword.title()}"
         if keyword not in node or (sign * value, is_exclusive) > (sign * node[keyword], flag in node):
@@ -146,13 +150,15 @@ def _which(found: Narrowing) -> str:
 
 
 def _contrast(site: Site, old: Schema, new: Schema, keyword: str) -> str:
-    return f"{site.terms.new} has {_describe(new, keyword)} where {site.terms.old} has {_describe(old, keyword)}"
+    before, after = excerpts(old.get(keyword), new.get(keyword))
+    before, after = _describe(old, keyword, before), _describe(new, keyword, after)
+    return f"{site.terms.new} has {after} where {site.terms.old} has {before}"
 
 
-def _describe(node: Schema, keyword: str) -> str:
+def _describe(node: Schema, keyword: str, value: str) -> str:
     written = part(node, keyword)
     if nodes.INT_OR_STRING in written:
         return nodes.INT_OR_STRING
     if not written:
         return f"no {keyword}"
-    return f"{keyword} {show(written[keyword], 70)}" + (" (exclusive)" if len(written) > 1 else "")
+    return f"{keyword} {value}" + (" (exclusive)" if len(written) > 1 else "")

@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver import nodes
+from driftcheck.apiserver.nodes import Spec
 from driftcheck.crd import legacy
 from driftcheck.crd.definition import Crd
 from driftcheck.model import VALUES
+from driftcheck.rules.drift.conversion import UNSERVED_VERSION_DROPPED, UNSERVED_VERSION_TRIMMED
 from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, equivalent
 from driftcheck.rules.drift.fields import OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST
+from driftcheck.rules.drift.metadata import metadata_claims
 from driftcheck.rules.drift.site import Terms
-from driftcheck.rules.drift.versions import PRESENTATION_CHANGED, Spec, compare_versions, other_key
-from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
+from driftcheck.rules.drift.subresources import PRESENTATION_CHANGED, other_key
+from driftcheck.rules.drift.versions import compare_versions
+from driftcheck.rules.rule import Claim, Rule
 from driftcheck.values import same, show
 
 _HANDLED = {"versions", "group", "scope", "names", "conversion", "preserveUnknownFields"}
-# Tools that install a CRD set these, so they are expected to differ.
-_INSTALLERS = ("kubectl.kubernetes.io/", "meta.helm.sh/")
 
 
 CRD_MISSING = Rule(
@@ -47,7 +49,18 @@ def compare(old: Crd | None, new: Crd | None, terms: Terms) -> list[Claim]:
             claim = Claim(CRD_EXTRA, f"Only {terms.new} has this CRD.", None, None, present.name)
         return [claim._replace(crd=present.name)]
     claims = [] if old.has_spec_of(new) else compare_specs(old.spec, new.spec, terms)
-    return [claim._replace(crd=new.name) for claim in (*claims, *_metadata(old, new))]
+    claims = [claim for claim in claims if not _is_settled_by_status(claim, old, terms)]
+    return [claim._replace(crd=new.name) for claim in (*claims, *metadata_claims(old, new, terms))]
+
+
+def _is_settled_by_status(claim: Claim, old: Crd, terms: Terms) -> bool:
+    """An installed CRD lists the versions that objects may be stored in. Dropping one is an error of its own."""
+    stored = old.body.get("status", {}).get("storedVersions")
+    if not stored or not terms.is_upgrade:
+        return False
+    return claim.rule is UNSERVED_VERSION_DROPPED or (
+        claim.rule is UNSERVED_VERSION_TRIMMED and claim.version not in stored
+    )
 
 
 def compare_specs(old: Spec, new: Spec, terms: Terms) -> list[Claim]:
@@ -136,16 +149,3 @@ def _prunes(node: Any) -> bool:
         return False
     children = [*node.get("properties", {}).values(), node.get("items"), node.get("additionalProperties")]
     return (node.get("type") == "object" and nodes.others(node) is None) or any(map(_prunes, children))
-
-
-METADATA_CHANGED = Rule("metadata-changed", "cosmetic", "The CRD's own labels or annotations differ.", NOTHING_TO_DO)
-
-
-def _metadata(old: Crd, new: Crd) -> Iterator[Claim]:
-    for key in ("labels", "annotations"):
-        before, after = (
-            {name: value for name, value in crd.written_metadata(key).items() if not name.startswith(_INSTALLERS)}
-            for crd in (old, new)
-        )
-        if not same(before, after):
-            yield Claim(METADATA_CHANGED, f"The CRD's {key} differ.", None, before, after, keys=("metadata", key))

@@ -1,10 +1,24 @@
-"""Where two free-form values, such as defaults, differ."""
+"""Where two long values differ, such as defaults, patterns or rules."""
 
+import itertools
+import sys
 from typing import Any
 
 from driftcheck.apiserver.admit import keys_text
 from driftcheck.errors import listing
 from driftcheck.values import show
+
+
+def excerpts(old: Any, new: Any, width: int = 70) -> tuple[str, str]:
+    """Both as a message quotes them. If they are too long for it, the part where they begin to differ."""
+    texts = show(old, sys.maxsize), show(new, sys.maxsize)
+    alike = len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False))))
+    start = max(0, min(alike - width // 3, max(map(len, texts)) - width))
+
+    def excerpt(text: str) -> str:
+        return ("..." if start else "") + text[start : start + width] + ("..." if len(text) > start + width else "")
+
+    return excerpt(texts[0]), excerpt(texts[1])
 
 
 def where_they_differ(old: Any, new: Any) -> str:

@@ -1,29 +1,32 @@
-"""Rules about a CRD's versions: which are served, which is stored, and what each offers beside its schema."""
+"""Rules about a CRD's versions: which are served, and which is stored."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from driftcheck.apiserver import nodes
+from driftcheck.apiserver.nodes import Spec
 from driftcheck.errors import listing
 from driftcheck.model import Effect, Steps, path_text
+from driftcheck.rules.drift import conversion
+from driftcheck.rules.drift.constraints import TYPE_NARROWED
 from driftcheck.rules.drift.defaults import DEFAULT_CHANGED
-from driftcheck.rules.drift.equivalent import equivalent
-from driftcheck.rules.drift.fields import FIELD_EXTRA, MAP_LOST, OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST
+from driftcheck.rules.drift.fields import (
+    FIELD_EXTRA,
+    FIELD_MISSING,
+    MAP_LOST,
+    OTHER_FIELDS_KEPT,
+    PRESERVE_UNKNOWN_FIELDS_LOST,
+)
+from driftcheck.rules.drift.keeping import dropped
 from driftcheck.rules.drift.site import Site, Terms
-from driftcheck.rules.drift.walk import DESCRIPTION_CHANGED, KEYWORD_UNRECOGNISED, walk
+from driftcheck.rules.drift.subresources import around_schema
+from driftcheck.rules.drift.walk import DESCRIPTION_CHANGED, walk
 from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
-from driftcheck.values import count, same, show
-
-Spec = dict[str, Any]
-
+from driftcheck.values import count, same
 
 VERSION_MISSING = Rule(
     "version-missing", "rejected", "The candidate does not serve a version that the reference serves."
 )
 VERSION_EXTRA = Rule("version-extra", "loosened", "The candidate serves a version that the reference does not.")
-UNSERVED_VERSION_DIFFERS = Rule(
-    "unserved-version-differs", "cosmetic", "A version that neither side serves differs.", NOTHING_TO_DO
-)
 
 
 def compare_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
@@ -32,7 +35,7 @@ def compare_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
     for name in sorted(old["versions"].keys() | new["versions"].keys()):
         claims: list[Claim] = []
         if name in shared:
-            claims += _around_schema(old["versions"][name], new["versions"][name], terms)
+            claims += around_schema(old["versions"][name], new["versions"][name], terms)
             claims += _schemas(old, name, new, name, terms)
         elif name in old_served:
             why = "does not serve" if name in new["versions"] else "lacks"
@@ -43,10 +46,12 @@ def compare_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
                 Claim(VERSION_EXTRA, f"Version {name} is served, which {terms.old} does not do.", None, None, name)
             )
         elif not same(old["versions"].get(name), new["versions"].get(name)):
-            claims.append(Claim(UNSERVED_VERSION_DIFFERS, f"Version {name} differs, but neither side serves it."))
+            claims.append(conversion.unserved(old, new, name, terms))
         yield from (_unless_never_stored(claim, old, name)._replace(version=name) for claim in claims)
     if shared:
         yield from _storage(old, new, shared, terms)
+        yield from conversion.former_storage(old, new, shared, terms)
+        yield from conversion.between_versions(old, new, shared, terms)
 
 
 def _schemas(old: Spec, old_name: str, new: Spec, new_name: str, terms: Terms) -> list[Claim]:
@@ -68,15 +73,31 @@ def _common_start(paths: list[Steps]) -> Steps:
     return paths[0][:length]
 
 
+FIELD_NEVER_STORED = Rule(
+    "field-never-stored",
+    "hazard",
+    "A version drops or narrows a field that the storage version never kept. No data is lost, but a request that "
+    "still sends the field can be refused.",
+    "Take the field out of manifests.",
+)
+
+
 def _unless_never_stored(claim: Claim, old: Spec, version: str) -> Claim:
     """Without a webhook the storage version prunes too, so the reference may never have kept the field."""
     storage = nodes.storage_version(old)
-    if claim.rule.effect != "pruned" or storage is None or storage == version or nodes.has_webhook(old):
+    if claim.rule.effect not in ("pruned", "rejected") or storage in (None, version) or nodes.has_webhook(old):
         return claim
-    if _keeps(old, storage, claim):
+    if _keeps(old, str(storage), claim):
         return claim
-    message = f"This differs, but the storage version {storage} drops it on both sides."
-    return equivalent(message, claim.steps, claim.reference, claim.candidate)
+    how = (
+        "server-side apply and strict validation now refuse"
+        if claim.rule.effect == "pruned"
+        else "this version can now refuse"
+    )
+    message = (
+        f"No data is lost, since the storage version {storage} always dropped this, but {how} a request that sends it."
+    )
+    return Claim(FIELD_NEVER_STORED, message, claim.steps, claim.reference, claim.candidate)
 
 
 def _keeps(spec: Spec, version: str, claim: Claim) -> bool:
@@ -132,6 +153,8 @@ def _storage(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[
         )
         if arrives and (effect == "pruned" or claim.rule in (FIELD_EXTRA, OTHER_FIELDS_KEPT, DEFAULT_CHANGED)):
             stored[effect].append(claim)
+        elif arrives and claim.rule is TYPE_NARROWED:
+            stored["pruned"] += _inside_another_type(claim.steps or (), old, new, shared)
     if before == after:
         yield from (claim._replace(version=after) for claims in stored.values() for claim in claims)
         return
@@ -158,90 +181,15 @@ def _storage(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[
         yield moved
 
 
-SELECTABLE_FIELD_MISSING = Rule(
-    "selectable-field-missing", "rejected", "A field selector that works with the reference is refused."
-)
-STATUS_SUBRESOURCE_CHANGED = Rule(
-    "status-subresource-changed",
-    "altered",
-    "Only one side has the status subresource, so the operator's status writes fail or are ignored.",
-    always_fails=True,
-)
-SELECTABLE_FIELD_EXTRA = Rule("selectable-field-extra", "loosened", "The candidate allows more field selectors.")
-
-
-def _around_schema(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
-    before, after = old.get("subresources", {}), new.get("subresources", {})
-    if ("status" in before) != ("status" in after):
-        message = (
-            f"A create or update no longer writes .status: only {terms.new} has the status subresource."
-            if "status" in after
-            else f"Writes to /status are refused, and any update can set .status: {terms.new} lacks that subresource."
-        )
-        yield Claim(
-            STATUS_SUBRESOURCE_CHANGED,
-            message,
-            None,
-            before.get("status"),
-            after.get("status"),
-            keys=("subresources", "status"),
-        )
-    if before.get("scale") != after.get("scale"):
-        yield _scale(before.get("scale"), after.get("scale"), terms)
-    had, has = (version.get("selectableFields", []) for version in (old, new))
-    if lost := [path for path in had if path not in has]:
-        message = f"Requests that select by {show(lost)} are refused: {terms.new} lacks these selectableFields."
-        yield Claim(SELECTABLE_FIELD_MISSING, message, None, had, has, keys=("selectableFields",))
-    elif had != has:
-        message = f"Requests can select by more fields than with {terms.old}."
-        yield Claim(SELECTABLE_FIELD_EXTRA, message, None, had, has, keys=("selectableFields",))
-    for key in sorted((old.keys() | new.keys()) - {"schema", "served", "storage", "subresources", "selectableFields"}):
-        if not same(old.get(key), new.get(key)):
-            is_known = key in ("additionalPrinterColumns", "deprecated", "deprecationWarning")
-            yield other_key(key, old.get(key), new.get(key), (key,), is_known=is_known)
-
-
-PRESENTATION_CHANGED = Rule(
-    "presentation-changed",
-    "cosmetic",
-    "Printer columns, short names, categories, deprecation notices or the like differ.",
-    NOTHING_TO_DO,
-)
-
-
-def other_key(key: str, old: Any, new: Any, keys: Steps, *, is_known: bool) -> Claim:
-    if is_known:
-        return Claim(
-            PRESENTATION_CHANGED, f"Clients show this CRD differently: {key} differs.", None, old, new, keys=keys
-        )
-    message = f"The unrecognised key {show(key)} differs. A newer Kubernetes may act on it."
-    return Claim(KEYWORD_UNRECOGNISED, message, None, old, new, keys=keys)
-
-
-SCALE_SUBRESOURCE_CHANGED = Rule(
-    "scale-subresource-changed",
-    "rejected",
-    "The scale subresource is missing, or reads other fields, which the server then validates.",
-)
-SCALE_SELECTOR_CHANGED = Rule(
-    "scale-selector-changed", "altered", "The scale subresource reports another label selector, or none."
-)
-
-
-def _scale(old: Spec | None, new: Spec | None, terms: Terms) -> Claim:
-    claim = Claim(SCALE_SUBRESOURCE_CHANGED, "", None, old, new, keys=("subresources", "scale"))
-    if new is None:
-        return claim._replace(
-            message=f"kubectl scale and autoscalers are refused: {terms.new} lacks the scale subresource."
-        )
-    moved = [key for key in ("specReplicasPath", "statusReplicasPath") if (old or {}).get(key) != new.get(key)]
-    if not moved:
-        return claim._replace(
-            rule=SCALE_SELECTOR_CHANGED,
-            message="Autoscalers read another selector, or none: labelSelectorPath differs.",
-        )
-    path = new.get(moved[0], "")
-    message = (
-        f"An object is refused unless {show(path)} is a non-negative 32-bit integer: only {terms.new} scales by it."
+def _inside_another_type(steps: Steps, old: Spec, new: Spec, shared: list[str]) -> Iterator[Claim]:
+    """The storage version takes a value of any type, but prunes inside it by its own schema."""
+    before, after = (
+        nodes.descend(nodes.root_schema(spec, str(nodes.storage_version(spec))), steps) for spec in (old, new)
     )
-    return claim._replace(message=message, probe=tuple(path.removeprefix(".").split(".")), examples=(-1, 2**31, "a"))
+    places: dict[Steps, None] = {}
+    for name in shared:
+        sent = [nodes.descend(nodes.root_schema(spec, name), steps) for spec in (old, new)]
+        if before is not None and after is not None and None not in sent:
+            places |= dict.fromkeys(dropped([*(node or {} for node in sent), before], after, steps))
+    message = f"The field is dropped: the storage version has another type at {path_text(steps)}."
+    return (Claim(FIELD_MISSING, message, place) for place in places)

@@ -17,6 +17,7 @@ SET = STRINGS | {LIST_TYPE: "set"}
 PAIR = obj(a=STRING, b=STRING)
 DEFAULTED = STRING | {"default": "d"}
 EITHER = [{"required": ["a"]}, {"required": ["b"]}]
+REPLICAS = INTEGER | {"minimum": 0, "maximum": 10}
 SCALE = {"specReplicasPath": ".spec.x", "statusReplicasPath": ".status.n"}
 
 
@@ -107,6 +108,8 @@ FIRING = [
         one(subresources={"scale": SCALE | {"labelSelectorPath": ".status.s"}}),
         one(subresources={"scale": SCALE}),
     ),
+    ("scale-subresource-added", crd(REPLICAS), crd(versions=[version(REPLICAS, subresources={"scale": SCALE})])),
+    ("scale-subresource-changed", crd(INTEGER), crd(versions=[version(INTEGER, subresources={"scale": SCALE})])),
     ("selectable-field-missing", one(selectableFields=[{"jsonPath": ".spec.x"}]), crd()),
     ("selectable-field-extra", crd(), one(selectableFields=[{"jsonPath": ".spec.x"}])),
     ("status-subresource-changed", one(subresources={"status": {}}), crd()),
@@ -115,7 +118,7 @@ FIRING = [
     ("storage-version-keeps-more", stored("v2", PAIR, obj(a=STRING)), stored("v1", PAIR, obj(a=STRING))),
     ("storage-version-changed", stored("v1", STRING, DEFAULTED), stored("v2", STRING, DEFAULTED)),
     ("storage-version-equivalent", stored("v1"), stored("v2")),
-    ("unserved-version-differs", crd(versions=[version(), version(name="v2", served=False, storage=False)]), crd()),
+    ("unserved-version-differs", crd(), crd(versions=[version(), version(name="v2", served=False, storage=False)])),
     ("presentation-changed", one(deprecated=True), crd()),
     ("metadata-changed", crd(annotations={"a": "b"}), crd()),
 ]
@@ -125,6 +128,8 @@ HARMLESS = [
     (STRING | {"pattern": "^(a|b)$"}, STRING | {"enum": ["a", "b"]}),
     (INTEGER | {"minimum": 1, "maximum": 3}, INTEGER | {"enum": [1, 2, 3]}),
     (INTEGER, INTEGER | {"minimum": -(2**63)}),
+    (SET | {"items": STRING | {"enum": ["a", "b"]}}, SET | {"items": STRING | {"enum": ["a", "b"]}, "maxItems": 2}),
+    (crd(), one(schema={"openAPIV3Schema": obj(spec=obj(x=STRING), metadata=obj(name=STRING | {"maxLength": 253}))})),
     (INTEGER | {"format": "int64"}, INTEGER | {"format": "int32"}),
     (STRING | {"minLength": 1, "allOf": [{"minLength": 2}]}, STRING | {"minLength": 2}),
     (STRING | {"minLength": 2}, STRING | {"minLength": 2, "not": {"enum": ["a"]}}),
@@ -165,6 +170,13 @@ def test_a_difference_that_harms_nothing_is_not_shown(old, new):
 def test_a_long_default_says_where_it_differs():
     old, new = (FREE | {"default": {"a": "long" * 30, "z": [{"k": value}]}} for value in (1, True))
     assert check(old, new).results[0].findings[0].message.endswith("They differ at .z[0].k.")
+
+
+def test_a_long_pattern_shows_the_part_that_differs():
+    words = "|".join(f"word{number}" for number in range(40))
+    old, new = (STRING | {"pattern": f"^({words})-{middle}-({words})$"} for middle in ("[0-9]+", "[0-8]+"))
+    message = check(old, new).results[0].findings[0].message
+    assert "-[0-9]+-" in message and "-[0-8]+-" in message and len(message) < 300
 
 
 def test_int32_is_a_bound_from_kubernetes_1_36():

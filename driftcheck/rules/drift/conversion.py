@@ -1,0 +1,155 @@
+"""Rules about objects that pass from one version of a CRD to another."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.nodes import Spec
+from driftcheck.errors import listing
+from driftcheck.model import Schema, Steps, path_text
+from driftcheck.rules.drift.keeping import clashes, dropped
+from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
+
+STORED_VERSION_TRIMMED = Rule(
+    "stored-version-trimmed",
+    "pruned",
+    "The version that objects were stored in lost fields. Served or not, its schema prunes them when they are read.",
+    "Keep that version's schema whole until its objects are migrated.",
+)
+
+
+def former_storage(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[Claim]:
+    """Where the version is still stored, or served by both sides, its own findings say this."""
+    name = nodes.storage_version(old)
+    if name is None or name not in new["versions"] or name in (*shared, nodes.storage_version(new)):
+        return
+    stored, trimmed = nodes.root_schema(old, name), nodes.root_schema(new, name)
+    ways_in = [[]] if nodes.has_webhook(old) else [_roots(version, old, new) for version in shared]
+    if places := _distinct(place for way in ways_in for place in dropped([*way, stored], trimmed)):
+        message = (
+            f"Existing objects lose {_listed(places)} when they are read: they were stored as {name}, and {terms.new} "
+            "trims that version's schema."
+        )
+        yield Claim(STORED_VERSION_TRIMMED, message, None, _texts(places), version=name, probe=places[0])
+
+
+UNSERVED_VERSION_DROPPED = Rule(
+    "unserved-version-dropped",
+    "hazard",
+    "A version that was not served is gone. The upgrade is refused in a cluster that ever stored objects in it and "
+    "still lists it in `status.storedVersions`.",
+    "Keep the version, or tell users to migrate their objects first. `driftcheck diff kube: CHART` reads the list.",
+)
+UNSERVED_VERSION_TRIMMED = Rule(
+    "unserved-version-trimmed",
+    "hazard",
+    "A version that is not served lost fields. Objects that are still stored in it lose them when they are read.",
+    "Keep that version's schema whole, or tell users to migrate their objects first.",
+)
+UNSERVED_VERSION_DIFFERS = Rule(
+    "unserved-version-differs", "cosmetic", "A version that neither side serves differs.", NOTHING_TO_DO
+)
+
+
+def unserved(old: Spec, new: Spec, name: str, terms: Terms) -> Claim:
+    """A version that differs, and that neither side serves."""
+    if name in old["versions"] and name != nodes.storage_version(old):
+        if name not in new["versions"]:
+            message = (
+                f"If a cluster's status.storedVersions still lists {name}, it refuses this CRD: {terms.new} lacks that "
+                f"version, which {terms.old} keeps unserved."
+            )
+            return Claim(UNSERVED_VERSION_DROPPED, message, None, name)
+        before, after = _roots(name, old, new)
+        if places := list(dropped([before], after)):
+            message = (
+                f"If objects are still stored as {name}, they lose {_listed(places)} when they are read: {terms.new} "
+                "trims that version's schema, which prunes though it is not served."
+            )
+            return Claim(UNSERVED_VERSION_TRIMMED, message, None, _texts(places))
+    return Claim(UNSERVED_VERSION_DIFFERS, f"Version {name} differs, but neither side serves it.")
+
+
+PREFERRED_VERSION_PRUNES = Rule(
+    "preferred-version-prunes",
+    "pruned",
+    "kubectl now prefers a version that lacks a stored field, and no webhook converts. A write through it, even "
+    "`kubectl label`, erases the field.",
+    "Give the version those fields, or add a conversion webhook.",
+)
+VERSIONS_DISAGREE = Rule(
+    "versions-disagree",
+    "hazard",
+    "No webhook converts, and a version lacks a field of another or gives it another type. Only a disagreement that "
+    "the reference does not have is reported.",
+    "Give all versions the same fields and types, or add a conversion webhook.",
+)
+
+
+def between_versions(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[Claim]:
+    storage, served = nodes.storage_version(new), nodes.served_versions(new)
+    if nodes.has_webhook(old) or nodes.has_webhook(new) or storage is None or not shared:
+        return
+    roots = {name: nodes.root_schema(new, name) for name in dict.fromkeys((*served, storage))}
+    preferred, erased = nodes.preferred_version(new), _erased_by_kubectl(old, new, shared)
+    if erased:
+        message = (
+            f"kubectl label, or any other write through {preferred}, erases {_listed(erased)}: {terms.new} makes that "
+            "the preferred version without these fields, and has no conversion webhook."
+        )
+        yield Claim(PREFERRED_VERSION_PRUNES, message, None, _texts(erased), version=preferred, probe=erased[0])
+    for name, root in roots.items():
+        stored = [] if name == storage else [roots[storage]]
+        lacking = _distinct(place for other in served for place in dropped([roots[other], *stored], root))
+        if places := [place for place in lacking if place not in erased and not _is_known(old, name, place)]:
+            harm = (
+                "it is the storage version, so they are never stored"
+                if name == storage
+                else "a write through it erases them"
+            )
+            message = f"Version {name} lacks {_listed(places)}, which another has, and no webhook converts: {harm}."
+            yield Claim(VERSIONS_DISAGREE, message, None, None, _texts(places), version=name)
+    for first, second in itertools.combinations(roots, 2):
+        was_compared = {first, second} <= {*nodes.served_versions(old), nodes.storage_version(old)}
+        known = set(clashes(nodes.root_schema(old, first), nodes.root_schema(old, second))) if was_compared else set()
+        if places := [place for place in clashes(roots[first], roots[second]) if place not in known]:
+            message = (
+                f"Versions {first} and {second} give {_listed(places)} different types, and no webhook converts: what "
+                "is written through one cannot be applied or decoded through the other."
+            )
+            yield Claim(VERSIONS_DISAGREE, message, None, None, _texts(places), version=second)
+
+
+def _erased_by_kubectl(old: Spec, new: Spec, shared: list[str]) -> list[Steps]:
+    """Where the preferred version is the same, what it lost is a finding of its own."""
+    before, after = nodes.preferred_version(old), nodes.preferred_version(new)
+    if before == after:
+        return []
+    stored = (nodes.root_schema(spec, name) for spec in (old, new) if (name := nodes.storage_version(spec)))
+    kept_by, preferred = [*stored, nodes.root_schema(old, before)], nodes.root_schema(new, after)
+    return _distinct(place for name in shared for place in dropped([*_roots(name, old, new), *kept_by], preferred))
+
+
+def _is_known(old: Spec, version: str, place: Steps) -> bool:
+    """The reference has the version and the field. So either it disagrees too, or losing the field is a finding."""
+    used = {*nodes.served_versions(old), nodes.storage_version(old)}
+    return version in used and any(
+        nodes.descend(nodes.root_schema(old, name), place) is not None for name in nodes.served_versions(old)
+    )
+
+
+def _roots(version: str, *specs: Spec) -> list[Schema]:
+    return [nodes.root_schema(spec, version) for spec in specs]
+
+
+def _distinct(places: Iterable[Steps]) -> list[Steps]:
+    return list(dict.fromkeys(places))
+
+
+def _texts(places: list[Steps]) -> list[str]:
+    return list(map(path_text, places))
+
+
+def _listed(places: list[Steps]) -> str:
+    return listing(_texts(places), 5)

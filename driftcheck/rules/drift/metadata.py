@@ -1,0 +1,163 @@
+"""Rules about the CRD's own labels and annotations. Most are only for people, but controllers act on some."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from driftcheck.apiserver import nodes
+from driftcheck.crd.definition import KEEP, Crd
+from driftcheck.errors import listing
+from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
+from driftcheck.values import same, show
+
+# Tools that install a CRD set these, so they are expected to differ.
+_INSTALLERS = ("kubectl.kubernetes.io/", "meta.helm.sh/")
+
+
+class Said(NamedTuple):
+    """What a rule says of some keys of the labels or of the annotations."""
+
+    rule: Rule
+    message: str
+    section: str
+    keys: list[str]
+
+
+CA_INJECTION_LOST = Rule(
+    "ca-injection-lost",
+    "hazard",
+    "A CRD with a conversion webhook lost the annotation that has cert-manager or OpenShift fill in its `caBundle`.",
+    "Restore the annotation, or ignore this if the operator fills in the `caBundle` itself.",
+)
+_INJECTORS = (
+    "cert-manager.io/inject-ca-from",
+    "cert-manager.io/inject-ca-from-secret",
+    "cert-manager.io/inject-apiserver-ca",
+    "service.beta.openshift.io/inject-cabundle",
+)
+
+
+def _ca_injection(old: Crd, new: Crd, terms: Terms) -> Iterator[Said]:
+    had, has = ([key for key in _INJECTORS if crd.annotations.get(key, "false") != "false"] for crd in (old, new))
+    if not had or has or not nodes.has_webhook(new.spec) or nodes.has_one_version(new.spec):
+        return
+    client = new.body["spec"]["conversion"].get("webhook", {}).get("clientConfig", {})
+    if client.get("caBundle", "") in ("", "Cg=="):  # Generators write a newline as a placeholder.
+        message = (
+            f"Conversion between versions fails unless something else fills in the webhook's caBundle: {terms.new} "
+            f"lacks the annotation {listing(had)}."
+        )
+        yield Said(CA_INJECTION_LOST, message, "annotations", had)
+
+
+KEEP_POLICY_LOST = Rule(
+    "keep-policy-lost",
+    "hazard",
+    "A CRD lost the annotation that stops Helm, Argo CD or Flux from deleting it, and with it all its objects.",
+    "Restore the annotation.",
+)
+_KEEPERS = (
+    (KEEP, "keep", "helm uninstall"),
+    ("argocd.argoproj.io/sync-options", "Prune=false", "pruning by Argo CD"),
+    ("argocd.argoproj.io/sync-options", "Delete=false", "deleting its Argo CD application"),
+    ("kustomize.toolkit.fluxcd.io/prune", "disabled", "pruning by Flux"),
+)
+
+
+def _keep_policy(old: Crd, new: Crd, terms: Terms) -> Iterator[Said]:
+    for key, value, remover in _KEEPERS if terms.is_upgrade else ():
+        had, has = (value in re.split(r"\s*,\s*", str(crd.annotations.get(key)).strip()) for crd in (old, new))
+        # Helm deletes only what is among its templates.
+        if had and not has and (key != KEEP or new.placement in ("templates", None)):
+            message = f"From now on {remover} deletes this CRD and all its objects: {terms.new} lost {key}: {value}."
+            yield Said(KEEP_POLICY_LOST, message, "annotations", [key])
+
+
+DISCOVERY_LABEL_LOST = Rule(
+    "discovery-label-lost",
+    "hazard",
+    "A label is gone by which another controller finds this kind: Cluster API's contract, clusterctl's, Knative's "
+    "duck types or Service Binding's.",
+    "Restore the label. Projects often add it with kustomize, so copy the CRD from the built release.",
+)
+_CONTRACT = re.compile(r"cluster\.x-k8s\.io/v\d\w*")
+_READERS = {
+    _CONTRACT: "Cluster API",
+    re.compile(r"cluster\.x-k8s\.io/provider|clusterctl\.cluster\.x-k8s\.io(/.*)?"): "clusterctl",
+    re.compile(r"duck\.knative\.dev/.*"): "Knative",
+    re.compile(r"servicebinding\.io/provisioned-service"): "Service Binding",
+}
+
+
+def _discovery_labels(old: Crd, new: Crd, terms: Terms) -> Iterator[Said]:
+    before, after = old.written_metadata("labels"), new.written_metadata("labels")
+    for pattern, reader in _READERS.items():
+        if lost := [key for key in before if pattern.fullmatch(key) and key not in after]:
+            message = f"{reader} finds this kind by a label that {terms.new} lacks: {listing(lost)}."
+            yield Said(DISCOVERY_LABEL_LOST, message, "labels", lost)
+    for key in filter(_CONTRACT.fullmatch, sorted(before.keys() & after.keys())):
+        had, has = (set(str(labels[key]).split("_")) for labels in (before, after))
+        if had != has and (not terms.is_upgrade or not has <= set(nodes.served_versions(new.spec))):
+            message = (
+                f"Cluster API is pointed at other versions of this kind: {terms.new} has the label {key}: "
+                f"{show(after[key])} where {terms.old} has {show(before[key])}."
+            )
+            yield Said(DISCOVERY_LABEL_LOST, message, "labels", [key])
+
+
+GATEWAY_BUNDLE_CHANGED = Rule(
+    "gateway-bundle-changed",
+    "hazard",
+    "A Gateway API CRD is of another channel or, except in an upgrade to a newer one, of another bundle version. "
+    "Gateway controllers read both.",
+    "Ship the channel and version that the cluster's controllers need, or leave Gateway API's CRDs out of the chart.",
+)
+_CHANNEL, _BUNDLE = "gateway.networking.k8s.io/channel", "gateway.networking.k8s.io/bundle-version"
+
+
+def _gateway_bundle(old: Crd, new: Crd, terms: Terms) -> Iterator[Said]:
+    before, after = ({key: crd.annotations.get(key) for key in (_CHANNEL, _BUNDLE)} for crd in (old, new))
+    changed = [key for key in before if before[key] not in (None, after[key])]
+    had, has = ([int(part) for part in re.findall(r"\d{1,9}", str(each[_BUNDLE]))[:3]] for each in (before, after))
+    if changed and not (changed == [_BUNDLE] and terms.is_upgrade and has >= had):
+        was, now = (
+            f"channel {show(each[_CHANNEL])} and bundle-version {show(each[_BUNDLE])}" for each in (before, after)
+        )
+        message = f"Gateway controllers see another Gateway API: {terms.new} has {now} where {terms.old} has {was}."
+        yield Said(GATEWAY_BUNDLE_CHANGED, message, "annotations", [_CHANNEL, _BUNDLE])
+
+
+METADATA_CHANGED = Rule(
+    "metadata-changed",
+    "cosmetic",
+    "The CRD's own labels or annotations differ, in keys that no known controller acts on.",
+    NOTHING_TO_DO,
+)
+_ACTED_ON: tuple[Callable[[Crd, Crd, Terms], Iterator[Said]], ...] = (
+    _ca_injection,
+    _keep_policy,
+    _discovery_labels,
+    _gateway_bundle,
+)
+
+
+def metadata_claims(old: Crd, new: Crd, terms: Terms) -> Iterator[Claim]:
+    acted_on = [said for rule in _ACTED_ON for said in rule(old, new, terms)]
+    for section in ("labels", "annotations"):
+        before, after = (
+            {key: value for key, value in crd.written_metadata(section).items() if not key.startswith(_INSTALLERS)}
+            for crd in (old, new)
+        )
+        rest = {key for key in before.keys() | after.keys() if not same(before.get(key), after.get(key))}
+        for said in (said for said in acted_on if said.section == section):
+            values = _only(before, said.keys), _only(after, said.keys)
+            yield Claim(said.rule, said.message, None, *values, keys=("metadata", section))
+            rest -= set(said.keys)
+        if rest:
+            message = f"The CRD's {section} differ: {listing(sorted(rest))}."
+            yield Claim(METADATA_CHANGED, message, None, before, after, keys=("metadata", section))
+
+
+def _only(mapping: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    return {key: mapping[key] for key in keys if key in mapping}

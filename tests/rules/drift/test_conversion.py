@@ -1,0 +1,67 @@
+from functools import partial
+
+import pytest
+
+import driftcheck
+from driftcheck.apiserver import nodes
+from tests.support.build import BARE, FREE, STRING, crd, obj, parsed, rules, version, webhook, write
+
+ONE, BOTH = obj(a=STRING), obj(a=STRING, b=STRING)
+HOOK = {"conversion": webhook(url="https://a.example.test")}
+
+
+def versions(stored, unserved=(), **schemas):
+    return [version(x, name, storage=name == stored, served=name not in unserved) for name, x in schemas.items()]
+
+
+def diff(old, new, status=None, **spec):
+    before = crd(versions=old, **spec) | ({"status": {"storedVersions": status}} if status else {})
+    return driftcheck.diff(write("old.yaml", before), write("new.yaml", crd(versions=new, **spec)))
+
+
+RETIRED = versions("v1", ["v0"], v0=BOTH, v1=BOTH)
+FIRING = [
+    ("preferred-version-prunes", versions("v1", v1=BOTH), versions("v1", v1=BOTH, v2=ONE)),
+    ("preferred-version-prunes", versions("v1", v1=FREE), versions("v1", v1=FREE, v2=BOTH)),
+    ("versions-disagree", versions("v1", v1=BOTH), versions("v1", v1=BOTH, v2beta1=ONE)),
+    ("versions-disagree", versions("v1", v1=ONE), versions("v1", v1=ONE, v2=BOTH)),
+    ("versions-disagree", versions("v1", v1=STRING), versions("v1", v1=STRING, v2={"type": "integer"})),
+    ("stored-version-trimmed", versions("v0", ["v0"], v0=BOTH, v1=BOTH), versions("v1", ["v0"], v0=BARE, v1=BOTH)),
+    ("unserved-version-trimmed", RETIRED, versions("v1", ["v0"], v0=ONE, v1=BOTH)),
+    ("unserved-version-dropped", RETIRED, versions("v1", v1=BOTH)),
+    ("storage-version-prunes", versions("v1", v1=ONE, v2=STRING), versions("v2", v1=ONE, v2=STRING)),
+    ("field-never-stored", versions("v1", v0=BOTH, v1=ONE), versions("v1", v0=ONE, v1=ONE)),
+]
+
+
+@pytest.mark.parametrize(("rule", "old", "new"), FIRING)
+def test_a_rule_fires_alone_and_an_unchanged_crd_is_silent(rule, old, new):
+    assert [each for each in rules(diff(old, new)) if each != "version-extra"] == [rule]
+    assert diff(new, new).results[0].findings == ()
+
+
+def test_a_webhook_converts_but_does_not_stop_the_stored_schema_from_pruning():
+    assert rules(diff(versions("v1", v1=BOTH), versions("v1", v1=BOTH, v2=ONE), **HOOK)) == ["version-extra"]
+    assert rules(diff(RETIRED, versions("v1", ["v0"], v0=ONE, v1=BOTH), **HOOK)) == ["unserved-version-trimmed"]
+
+
+def test_a_disagreement_that_the_reference_has_is_not_reported_again():
+    old, new = (versions("v1", v1=obj(b=STRING, a=x), v2=obj(a=BARE)) for x in (STRING | {"maxLength": 1}, STRING))
+    assert rules(diff(old, new)) == ["bound-widened"]
+
+
+def test_an_installed_crd_says_which_versions_were_stored():
+    trimmed, gone = versions("v1", ["v0"], v0=ONE, v1=BOTH), versions("v1", v1=BOTH)
+    assert rules(diff(RETIRED, trimmed, ["v1"])) == rules(diff(RETIRED, gone, ["v1"])) == []
+    assert rules(diff(RETIRED, trimmed, ["v0", "v1"])) == ["unserved-version-trimmed"]
+    assert rules(diff(RETIRED, gone, ["v0", "v1"])) == ["stored-version-dropped"]
+
+
+def test_kubectl_prefers_versions_in_kubernetes_order():
+    order = ["v10", "v2", "v1", "v11beta2", "v10beta3", "v3beta1", "v12alpha1", "v11alpha2", "foo1", "foo10"]
+    for start in range(len(order)):
+        spec = parsed(crd(versions=versions("foo10", **dict.fromkeys(sorted(order[start:]), STRING)))).spec
+        assert nodes.preferred_version(spec) == order[start]
+
+
+EXAMPLES = {rule: partial(diff, old, new) for rule, old, new in FIRING}
