@@ -33,6 +33,8 @@ class Admission(NamedTuple):
     refusals: list[Refusal]
     unchecked: tuple[NotRun, ...] = ()
     """The rules that could not be run. One of them may yet refuse the object."""
+    forgiven: tuple[Refusal, ...] = ()
+    """What an update is not refused for, because it did not change."""
 
 
 def admit(sent: Body, spec: Spec, *, made_for: Spec | None = None, with_status: bool = False) -> Admission:
@@ -44,40 +46,48 @@ def admit(sent: Body, spec: Spec, *, made_for: Spec | None = None, with_status: 
         return misaddressed
     version = version_of(sent)
     value, dropped = _decoded(sent, spec)
-    if _has_status(spec, version) and not with_status:
+    if has_status(spec, version) and not with_status:
         value, dropped = _with_status_of({}, value), [keys for keys in dropped if keys[0] != "status"]
     refused = []
     if isinstance(identity := value.setdefault("metadata", {}), dict):
         if not identity.get("name") and isinstance(prefix := identity.get("generateName"), str) and prefix:
             identity["name"] = type(prefix)(prefix[:58] + "xxxxx")
-        refused = [Refusal(keys, why, fault=Fault.UNFORGIVEN) for keys, why in metadata.name_faults(identity)]
+        refused = list(metadata.name_refusals(identity))
     refused += [*refusals(value, _root_schema(spec, version)), *_scale_refusals(value, spec)]
     return _written(value, None, spec, dropped, refused, ratchets=False)
 
 
-def update(sent: Body, stored: Body, spec: Spec, *, kube: KubeVersion = _NEWEST, status: bool = False) -> Admission:
+def update(
+    sent: Body,
+    stored: Body,
+    spec: Spec,
+    *,
+    made_for: Spec | None = None,
+    kube: KubeVersion = _NEWEST,
+    status: bool = False,
+) -> Admission:
     """Replace an object that etcd holds as `stored`. With `status`, the request goes to that subresource."""
-    if misaddressed := _misaddressed(sent, spec, None):
+    if misaddressed := _misaddressed(sent, spec, made_for):
         return misaddressed
     version = version_of(sent)
-    if status and not _has_status(spec, version):
+    if status and not has_status(spec, version):
         return _not_found("status is not a subresource")
     current = read_back(stored, spec, version)
     if (old := current.stored) is None:
         return current
     schema = _root_schema(spec, version)
     value, dropped = _decoded(sent, spec)
-    if _has_status(spec, version):
+    if has_status(spec, version):
         value = _with_status_of(value, old) if status else _with_status_of(old, value)
         dropped = [keys for keys in dropped if (keys[0] == "status") == status]
     refused = [*refusals(value, schema), *_scale_refusals(value, spec)]
     if status:
         refused = [one for one in refused if _bears_on_status(one)]
     if refused and kube >= ratchet.SINCE:
-        refused = [one for one in refused if not _is_forgiven(one, value, old, schema)]
+        refused = [_forgiven(one) if _is_unchanged(one, value, old, schema) else one for one in refused]
     # On every version, one repeated item in the stored object switches that check off for all of its lists.
     if _repeats(refused) and _repeats(list(refusals(old, schema))):
-        refused = [one for one in refused if one.fault is not Fault.REPEATED]
+        refused = [_forgiven(one) if one.fault is Fault.REPEATED else one for one in refused]
     ratchets = kube >= (_STATUS_RULES_RATCHET_SINCE if status else ratchet.SINCE)
     return _written(value, old, spec, dropped, refused, ratchets=ratchets)
 
@@ -94,7 +104,10 @@ def read_back(stored: Body, spec: Spec, version: str | None = None) -> Admission
 
 
 def persisted(value: Body, spec: Spec) -> Body:
-    """An accepted object as etcd holds it. Under a conversion webhook it stays in its own version."""
+    """An object as etcd holds it, valid or not. Under a conversion webhook it stays in its own version."""
+    if version_of(value) not in spec["versions"]:
+        return value
+    value, _ = _decoded(value, spec)
     storage = nodes.storage_version(spec)
     return value if storage is None or nodes.has_webhook(spec) else _converted(value, spec, storage, [])
 
@@ -107,14 +120,14 @@ def _misaddressed(sent: Body, spec: Spec, made_for: Spec | None) -> Admission | 
     group, _, version = str(sent.get("apiVersion")).rpartition("/")
     if group != spec.get("group") or version not in nodes.served_versions(spec):
         return _not_found(f"{sent.get('apiVersion')} is not served")
-    if made_for and address(made_for) != address(spec):
+    if made_for and _address(made_for) != _address(spec):
         return _not_found("its address is not served: the scope or the plural differs")
     if sent.get("kind") != spec["names"].get("kind"):
         return Admission(422, None, [], [Refusal((), f"the kind must be {spec['names'].get('kind')}")])
     return None
 
 
-def address(spec: Spec) -> tuple[str | None, str | None]:
+def _address(spec: Spec) -> tuple[str | None, str | None]:
     return spec.get("scope"), spec["names"].get("plural")
 
 
@@ -145,16 +158,17 @@ def _written(
     if not any(refusal.stops_rules for refusal in refused):
         by_rules, unchecked = run_rules(value, _root_schema(spec, version), old, ratchets=ratchets)
         refused = refused + by_rules
-    if refused:
-        return Admission(422, None, dropped, refused, tuple(unchecked))
+    forgiven = tuple(refusal for refusal in refused if refusal.fault is Fault.FORGIVEN)
+    if refused := [refusal for refusal in refused if refusal.fault is not Fault.FORGIVEN]:
+        return Admission(422, None, dropped, refused, tuple(unchecked), forgiven)
     storage = nodes.storage_version(spec)
     if storage not in (None, version) and not nodes.has_webhook(spec):
         in_storage = apply_defaults(_converted(value, spec, str(storage), dropped), _root_schema(spec, storage))
         value = _converted(in_storage, spec, version, [])
-    return Admission(201 if old is None else 200, value, dropped, [], tuple(unchecked))
+    return Admission(201 if old is None else 200, value, dropped, [], tuple(unchecked), forgiven)
 
 
-def _has_status(spec: Spec, version: str) -> bool:
+def has_status(spec: Spec, version: str) -> bool:
     return "status" in spec["versions"][version].get("subresources", {})
 
 
@@ -169,7 +183,11 @@ def _bears_on_status(refusal: Refusal) -> bool:
     return refusal.fault is Fault.REPEATED or (refusal.keys[:1] == ("status",) and not is_about_root)
 
 
-def _is_forgiven(refusal: Refusal, value: Body, old: Body, schema: Schema) -> bool:
+def _forgiven(refusal: Refusal) -> Refusal:
+    return refusal._replace(fault=Fault.FORGIVEN)
+
+
+def _is_unchanged(refusal: Refusal, value: Body, old: Body, schema: Schema) -> bool:
     if refusal.fault in (Fault.UNFORGIVEN, Fault.REPEATED):
         return False
     return ratchet.is_forgiven(

@@ -1,9 +1,10 @@
 """The server's complaints about an object, and the rules that could not be asked."""
 
 import enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from driftcheck.model import Steps
+from driftcheck.values import show
 
 
 class Fault(enum.Enum):
@@ -17,6 +18,8 @@ class Fault(enum.Enum):
     REPEATED = enum.auto()
     UNFORGIVEN = enum.auto()
     """An update is refused for it even if the value did not change."""
+    FORGIVEN = enum.auto()
+    """It would be a complaint, had the value changed."""
 
 
 class Refusal(NamedTuple):
@@ -26,6 +29,8 @@ class Refusal(NamedTuple):
     rule: str | None = None
     """The CEL rule that refused, if one did."""
     fault: Fault = Fault.INVALID
+    discreet: str = ""
+    """The reason without the object's values, where it has any."""
 
     @property
     def stops_rules(self) -> bool:
@@ -37,3 +42,12 @@ class NotRun(NamedTuple):
     keys: Steps
     rule: str
     why: str
+
+
+def of_value(value: Any, keys: Steps, what: str, fault: Fault = Fault.INVALID) -> Refusal:
+    return Refusal(keys, f"{show(value)} {what}", None, fault, what)
+
+
+def shown_rule(rule: str) -> str:
+    line = " ".join(rule.split())
+    return line if len(line) <= 200 else line[:197] + "..."

@@ -5,6 +5,8 @@ from typing import Any
 
 from driftcheck.model import Steps
 
+READS_UNKNOWN = "it reads a value that is only known in the cluster"
+
 
 class Unknown(str):
     """The text that stands for the value, whatever its type will be. No check fails on it."""

@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from driftcheck.apiserver import formats, metadata, nodes, patterns
-from driftcheck.apiserver.refusal import Fault, Refusal
+from driftcheck.apiserver.refusal import Fault, Refusal, of_value
 from driftcheck.apiserver.unknown import Unknown, is_known
 from driftcheck.model import Schema, Steps
 from driftcheck.values import identity, kind_of, same, show
@@ -34,7 +34,7 @@ def refusals(value: Any, node: Schema, keys: Steps = (), *, unique: bool = True)
         and (value is None or not any(same(value, allowed) for allowed in node["enum"]))
         and is_known(value)
     ):
-        yield Refusal(keys, f"{show(value)} is not one of {show(node['enum'])}", fault=Fault.MISSHAPEN)
+        yield of_value(value, keys, f"is not one of {show(node['enum'])}", Fault.MISSHAPEN)
     if value is None:
         return
     if kind == "object":
@@ -44,7 +44,7 @@ def refusals(value: Any, node: Schema, keys: Steps = (), *, unique: bool = True)
     elif kind == "string":
         yield from _string(value, node, keys)
     elif kind != "boolean":
-        yield from (Refusal(keys, reason) for reason in _number(value, node))
+        yield from (of_value(value, keys, what) for what in _number(value, node))
     for branch in node.get("allOf", ()):
         yield from refusals(value, branch, keys)
     if "anyOf" in node and not any(accepts(value, branch) for branch in node["anyOf"]):
@@ -67,9 +67,9 @@ def _size(size: int, node: Schema, keys: Steps, keyword: str, noun: str) -> Iter
 def _string(value: str, node: Schema, keys: Steps) -> Iterator[Refusal]:
     yield from _size(len(value), node, keys, "Length", "characters")
     if "pattern" in node and not patterns.matches(node["pattern"], value):
-        yield Refusal(keys, f"{show(value)} does not match {show(node['pattern'])}")
+        yield of_value(value, keys, f"does not match {show(node['pattern'])}")
     if (name := formats.enforced(node)) and not formats.FORMATS[name].accepts(value):
-        yield Refusal(keys, f"{show(value)} is not of the format {node['format']}", fault=Fault.MISSHAPEN)
+        yield of_value(value, keys, f"is not of the format {node['format']}", Fault.MISSHAPEN)
 
 
 def for_integers(node: Schema) -> Schema:
@@ -81,11 +81,11 @@ def for_integers(node: Schema) -> Schema:
 def _number(value: float, node: Schema) -> Iterator[str]:
     node = for_integers(node) if isinstance(value, int) else node
     if "minimum" in node and (value <= node["minimum"] if "exclusiveMinimum" in node else value < node["minimum"]):
-        yield f"{value} is below the minimum of {node['minimum']}" + " (exclusive)" * ("exclusiveMinimum" in node)
+        yield f"is below the minimum of {node['minimum']}" + " (exclusive)" * ("exclusiveMinimum" in node)
     if "maximum" in node and (value >= node["maximum"] if "exclusiveMaximum" in node else value > node["maximum"]):
-        yield f"{value} is above the maximum of {node['maximum']}" + " (exclusive)" * ("exclusiveMaximum" in node)
+        yield f"is above the maximum of {node['maximum']}" + " (exclusive)" * ("exclusiveMaximum" in node)
     if "multipleOf" in node and not is_multiple(value, node["multipleOf"]):
-        yield f"{value} is not a multiple of {node['multipleOf']}"
+        yield f"is not a multiple of {node['multipleOf']}"
 
 
 def is_multiple(value: float, factor: float) -> bool:
@@ -97,8 +97,7 @@ def _object(value: dict[str, Any], node: Schema, keys: Steps, unique: bool) -> I
     missing = (name for name in node.get("required", ()) if name not in value)
     yield from (Refusal((*keys, name), "is required", fault=Fault.MISSING) for name in missing)
     if nodes.EMBEDDED in node:
-        for below, reason in metadata.resource_faults(value):
-            yield Refusal((*keys, *below), reason, fault=Fault.UNFORGIVEN)
+        yield from metadata.resource_refusals(value, keys)
     declared, rest = nodes.fields(node), nodes.others(node)
     for name, item in value.items():
         field = declared.get(name, rest)
@@ -114,7 +113,7 @@ def _array(value: list[Any], node: Schema, keys: Steps, unique: bool) -> Iterato
             if node[nodes.LIST_TYPE] == "map" and isinstance(item, dict):
                 item = {name: item[name] for name in node.get(nodes.LIST_KEYS, ()) if name in item}
             if identity(item) in seen:
-                yield Refusal((*keys, index), f"repeats {show(item)}", fault=Fault.REPEATED)
+                yield Refusal((*keys, index), f"repeats {show(item)}", None, Fault.REPEATED, "repeats an earlier item")
             seen.add(identity(item))
     if "items" in node:
         for index, item in enumerate(value):

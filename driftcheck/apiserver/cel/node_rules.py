@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.program import FailedError, Program, bind
 from driftcheck.apiserver.cel.values import CannotRunError, Reads
-from driftcheck.apiserver.refusal import Fault, NotRun, Refusal
+from driftcheck.apiserver.refusal import Fault, NotRun, Refusal, shown_rule
 from driftcheck.model import Schema, Steps
 
 _LONGEST_MESSAGE = 5 * 1024
@@ -54,23 +54,29 @@ class NodeRules:
             except CannotRunError as error:
                 yield NotRun(keys, written["rule"], str(error))
             except FailedError as error:
-                reason = f"cannot be judged by the rule {_shown(written['rule'])}: {error}"
-                yield Refusal(keys, reason, written["rule"], Fault.UNFORGIVEN)
+                reason = f"makes the rule {shown_rule(written['rule'])} end in an error"
+                yield Refusal(keys, f"{reason}: {error}", written["rule"], Fault.UNFORGIVEN, reason)
             else:
-                if program.uses_old or not is_forgiven(keys):
-                    place = (*keys, *_field_path(written.get("fieldPath", "")))
-                    fault = Fault.UNFORGIVEN if program.uses_old else Fault.INVALID
-                    yield Refusal(place, self._reason(written, value, old), written["rule"], fault)
+                fault = Fault.UNFORGIVEN if program.uses_old else Fault.FORGIVEN if is_forgiven(keys) else Fault.INVALID
+                fixed = _reason(written["rule"], written.get("message", ""))
+                made = self._message(written, value, old)
+                place = (*keys, *_field_path(written.get("fieldPath", "")))
+                yield Refusal(place, _reason(written["rule"], made) if made else fixed, written["rule"], fault, fixed)
 
-    def _reason(self, written: dict[str, Any], value: Any, old: Any) -> str:
-        message = written.get("message", "").strip()
+    def _message(self, written: dict[str, Any], value: Any, old: Any) -> str:
+        """What `messageExpression` gives, if the server would use it."""
         if "messageExpression" in written:
             with suppress(CannotRunError, FailedError):
                 is_old_optional = "optionalOldSelf" in written
                 program = Program(written["messageExpression"], self._node, is_old_optional=is_old_optional)
                 made = str(program.run(bind(value, old, self._node, program.reads))).strip()
-                message = made if made and "\n" not in made and len(made) <= _LONGEST_MESSAGE else message
-        return f"fails a rule: {message.rstrip('.')}" if message else f"fails the rule {_shown(written['rule'])}"
+                return made if "\n" not in made and len(made) <= _LONGEST_MESSAGE else ""
+        return ""
+
+
+def _reason(rule: str, message: str) -> str:
+    message = " ".join(message.split()).rstrip(".")
+    return f"fails a rule: {message}" if message else f"fails the rule {shown_rule(rule)}"
 
 
 def _together(each: list[Reads]) -> Reads:
@@ -86,8 +92,3 @@ def _field_path(path: str) -> Steps:
     """The keys of a path such as `.spec['a.b']`."""
     parts = re.findall(r"\.([^.\[]+)|\['((?:[^'\\]|\\.)*)'\]", path)
     return tuple(plain or re.sub(r"\\(.)", r"\1", quoted) for plain, quoted in parts)
-
-
-def _shown(rule: str) -> str:
-    line = " ".join(rule.split())
-    return line if len(line) <= 200 else line[:197] + "..."

@@ -23,7 +23,7 @@ class Verdict(NamedTuple):
 def run_rules(value: Any, node: Schema, old: Any = None, *, ratchets: bool = False) -> Verdict:
     """Judge a value that is pruned, defaulted and of the right shape. `old` is the stored value, in an update.
 
-    With `ratchets`, a value that did not change may go on failing a rule, unless that reads `oldSelf`.
+    With `ratchets`, the refusal of a value that did not change is marked as forgiven, unless the rule reads `oldSelf`.
     """
 
     def is_forgiven(keys: Steps) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.go import times
-from driftcheck.apiserver.unknown import Unknown
+from driftcheck.apiserver.unknown import READS_UNKNOWN, Unknown
 from driftcheck.model import Schema
 
 
@@ -37,7 +37,7 @@ def for_rule(value: Any, node: Schema, reads: Reads) -> Any:
         entry = node.get("items", nodes.ANYTHING)
         return [for_rule(item, entry, reads) for item in value]
     if kind is Unknown:
-        raise CannotRunError("it reads a value that is only known in the cluster")
+        raise CannotRunError(READS_UNKNOWN)
     if kind is int and (node.get("type") == "number" or not -(2**63) <= value < 2**63):
         return float(value)
     return value

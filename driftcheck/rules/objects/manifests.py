@@ -1,67 +1,25 @@
-"""What happens to the user's own objects."""
+"""Trying the user's own objects: their manifests, and what their cluster stores."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import MISSING, admit, keys_text, steps_of, value_at, version_of
-from driftcheck.apiserver.witness import meets_rules
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Objects, Resource
-from driftcheck.model import Steps, Unchecked
+from driftcheck.crd.resource import Objects, Origin, Resource
+from driftcheck.model import Unchecked
 from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.objects.attempts import Attempt, attempts
+from driftcheck.rules.objects.gaps import Gaps
+from driftcheck.rules.objects.harm import OBJECT_PRUNED, OBJECT_REJECTED, Comparison
 from driftcheck.rules.objects.kinds import unknown_kind
 from driftcheck.rules.rule import Claim, Rule
 from driftcheck.values import count
 
-OBJECT_PRUNED = Rule(
-    "object-pruned",
-    "pruned",
-    "A field of an object in `--manifests` is dropped by the candidate, and not by the reference.",
-    "Mend the CRD, or the field's name in the manifest.",
-)
-OBJECT_REJECTED = Rule(
-    "object-rejected",
-    "rejected",
-    "An object in `--manifests` is refused by the candidate, and not for that reason by the reference.",
-    "Mend the CRD or the manifest.",
-)
-
-
-def object_claims(resource: Resource, old: Crd | None, new: Crd | None, terms: Terms) -> Iterator[Claim]:
-    """Each field that the candidate drops or refuses, and the reference does not. `keys` lead into the object."""
-    body, crd = resource.body, new or old
-    assert crd is not None
-    version = version_of(body)
-    schema = nodes.root_schema(crd.spec, version) if version in crd.spec["versions"] else None
-    before = admit(body, old.spec) if old else None
-
-    def claim(rule: Rule, keys: Steps, what: str) -> Claim:
-        message = f"{resource.label} {what}."
-        steps = steps_of(keys, schema) if keys else None
-        return Claim(rule, message, steps, crd=crd.name, version=version, keys=keys)
-
-    if new is None:
-        if before and before.stored is not None:
-            yield claim(OBJECT_REJECTED, (), f"is refused: {terms.new} lacks its CRD")
-        return
-    after = admit(body, new.spec, made_for=old.spec if old else None)
-    for refusal in after.refusals:
-        if not before or refusal not in before.refusals:
-            subject = keys_text(refusal.keys) + " " if refusal.keys else ""
-            yield claim(OBJECT_REJECTED, refusal.keys, f"is refused: {subject}{refusal.reason}")
-    for keys in after.dropped:
-        value = value_at(body, keys)
-        was_dropped = before is not None and any(keys[: len(other)] == other for other in before.dropped)
-        # A null is how people write "not set", so losing one matters only where the reference keeps it.
-        if not was_dropped and value is not MISSING and (value is not None or (before and before.stored)):
-            yield claim(OBJECT_PRUNED, keys, f"loses {keys_text(keys)}: {terms.new} does not keep it")
-
+__all__ = ["OBJECT_PRUNED", "OBJECT_REJECTED", "object_claims", "try_objects"]
 
 MANIFESTS_UNMATCHED = Rule(
     "manifests-unmatched",
     "hazard",
-    "No object in `--manifests` belongs to these CRDs, so none was tried.",
+    "No object in `--manifests` or `--stored` belongs to these CRDs, so none was tried.",
     "Point it at rendered custom resources.",
 )
 
@@ -73,29 +31,55 @@ class Tried(NamedTuple):
     number: int = 0
 
 
+def object_claims(
+    resource: Resource, old: Crd | None, new: Crd | None, terms: Terms, stored: Resource | None = None
+) -> Iterator[Claim]:
+    """What the candidate does to one object, sent as a create or as an update of `stored`."""
+    return Comparison(Attempt("", resource, stored), old, new, terms, blames_edits=False).claims()
+
+
 def try_objects(manifests: Objects, stored: Objects, old: dict[str, Crd], new: dict[str, Crd], terms: Terms) -> Tried:
-    tried, number, crds = Tried([], [], []), 0, [*old.values(), *new.values()]
-    for resource in manifests.resources:
-        if name := resource.crd_among(crds):
-            number += 1
-            tried.claims.extend(
-                (claim, resource) for claim in object_claims(resource, old.get(name), new.get(name), terms)
-            )
-            if name in new:
-                tried.unchecked.extend(_rules_not_run(resource, new[name]))
-            continue
+    if not manifests.resources and not stored.resources:
+        return Tried([], [], [])
+    crds = [*old.values(), *new.values()]
+    made = attempts(manifests, stored, crds)
+    tried, gaps, broken = Tried([], [], [], len(made)), Gaps(), []
+    for attempt in made:
+        before, after = old.get(attempt.crd), new.get(attempt.crd)
+        comparison = Comparison(attempt, before, after, terms, blames_edits=stored.is_complete)
+        tried.claims.extend((claim, attempt.subject) for claim in comparison.claims())
+        if reason := next(comparison.refused_by_both(), None):
+            broken.append(f"{attempt.subject.label}: {reason}")
+        if after and comparison.after:
+            gaps.add(attempt, after, comparison.after)
+    tried.unchecked.extend(gaps.unchecked())
+    matched = {attempt.manifest for attempt in made}
+    for resource in (resource for resource in manifests.resources if resource not in matched):
         claim, unchecked = unknown_kind(resource, crds)
         tried.claims.extend([(claim, resource)] if claim else ())
         tried.unchecked.extend([unchecked] if unchecked else ())
-    if number:
-        tried.notes.append(f"Tried {count(number, 'object')} from --manifests.")
-    elif manifests.resources:
-        message = "No object in --manifests belongs to these CRDs, so none was tried."
-        tried.claims.append((Claim(MANIFESTS_UNMATCHED, message), None))
-    return tried._replace(number=number)
+    if not stored.is_complete:
+        tried.claims.extend((claim, None) for claim in _unmatched(made, manifests, stored))
+        tried.notes.extend(_notes(made, broken, terms))
+    return tried
 
 
-def _rules_not_run(resource: Resource, crd: Crd) -> Iterator[Unchecked]:
-    version = version_of(resource.body)
-    if version in crd.spec["versions"] and meets_rules(resource.body, nodes.root_schema(crd.spec, version)):
-        yield Unchecked("cel", crd.name, "Its CEL rules were not run on your objects. --prove runs them.")
+def _unmatched(made: list[Attempt], manifests: Objects, stored: Objects) -> Iterator[Claim]:
+    message = "No object in {} belongs to these CRDs, so none was tried."
+    if manifests.resources and not any(attempt.manifest for attempt in made):
+        yield Claim(MANIFESTS_UNMATCHED, message.format("--manifests"))
+    if any(resource.origin is Origin.FILE for resource in stored.resources) and not any(each.stored for each in made):
+        yield Claim(MANIFESTS_UNMATCHED, message.format("--stored"))
+
+
+def _notes(made: list[Attempt], broken: list[str], terms: Terms) -> Iterator[str]:
+    sent = [attempt for attempt in made if attempt.manifest]
+    if sent:
+        updates = sum(attempt.stored is not None for attempt in sent)
+        detail = f", {updates} as {'an update' if updates == 1 else 'updates'}" if updates else ""
+        yield f"Tried {count(len(sent), 'object')} from --manifests{detail}."
+    if len(made) > len(sent):
+        yield f"Read back {count(len(made) - len(sent), 'object')} from --stored."
+    if broken:
+        which = "" if len(broken) == 1 else "The first is "
+        yield f"Not counted, because {terms.old} refuses the same field: {count(len(broken), 'object')}. {which}{broken[0]}."

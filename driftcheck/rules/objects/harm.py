@@ -1,0 +1,108 @@
+"""What the candidate does to one of the user's objects, and the reference does not."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.admit import MISSING, Admission, admit, keys_text, steps_of, value_at, version_of
+from driftcheck.apiserver.refusal import Refusal
+from driftcheck.crd.definition import Crd
+from driftcheck.model import Steps
+from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.objects.answers import Answer, Step, answer
+from driftcheck.rules.objects.attempts import Attempt
+from driftcheck.rules.rule import Claim, Rule
+
+OBJECT_PRUNED = Rule(
+    "object-pruned",
+    "pruned",
+    "A field of an object in `--manifests` or `--stored` is dropped by the candidate, and not by the reference.",
+    "Mend the CRD, or the field's name in the manifest.",
+)
+OBJECT_REJECTED = Rule(
+    "object-rejected",
+    "rejected",
+    "An object in `--manifests` is refused by the candidate, or one in `--stored` can no longer be read or updated. "
+    "The reference does not refuse it for that field.",
+    "Mend the CRD or the manifest.",
+)
+OBJECT_RATCHETED = Rule(
+    "object-ratcheted",
+    "hazard",
+    "A stored object breaks the candidate's validation. The server lets it be updated only while that value stays as "
+    "it is, and would refuse to create it again, as in a restore or a new cluster.",
+    "Correct the value, or loosen the CRD.",
+)
+
+_REFUSED: dict[Step, str] = {
+    "create": "is refused",
+    "read": "cannot be read",
+    "update": "cannot be updated",
+    "status": "cannot have its status written",
+}
+
+
+class Comparison:
+    """One attempt under both CRDs. The reference is asked only if the candidate finds fault.
+
+    With `blames_edits`, a fault that both CRDs find is excused only if the stored object had it too.
+    """
+
+    def __init__(self, attempt: Attempt, old: Crd | None, new: Crd | None, terms: Terms, *, blames_edits: bool) -> None:
+        self._attempt, self._old, self._new, self._terms, self._blames_edits = attempt, old, new, terms, blames_edits
+        self.after: Answer | None = new and answer(attempt, new.spec, old and old.spec, terms.kube)
+
+    def claims(self) -> Iterator[Claim]:
+        """Their `keys` lead into the object."""
+        if self.after is None:
+            if self._before.stored is not None:
+                what = _REFUSED["create" if self._attempt.manifest else "read"]
+                yield self._claim(OBJECT_REJECTED, (), f"{what}: {self._terms.new} lacks its CRD")
+            return
+        after = self.after.admission
+        for refusal in after.refusals:
+            if not self._is_excused(refusal):
+                what = _REFUSED["create" if after.code == 404 and self._attempt.manifest else self.after.step]
+                yield self._claim(OBJECT_REJECTED, refusal.keys, f"{what}: {self._told(refusal)}")
+        for refusal in after.forgiven:
+            if all(refusal.keys != other.keys for other in (*self._before.forgiven, *self._before.refusals)):
+                what = "could not be created again, and can be updated only while this stays as it is"
+                yield self._claim(OBJECT_RATCHETED, refusal.keys, f"{what}: {self._told(refusal)}")
+        for keys in filter(self._is_loss, after.dropped):
+            yield self._claim(OBJECT_PRUNED, keys, f"loses {keys_text(keys)}: {self._terms.new} does not keep it")
+
+    def refused_by_both(self) -> Iterator[str]:
+        """The refusals that are not the candidate's fault."""
+        refusals = self.after.admission.refusals if self.after else ()
+        return (self._told(refusal) for refusal in refusals if self._is_excused(refusal))
+
+    @cached_property
+    def _before(self) -> Admission:
+        attempt, old = self._attempt, self._old
+        if old and not (self._blames_edits and self._new):
+            return answer(attempt, old.spec, old.spec, self._terms.kube).admission
+        return admit(attempt.held, old.spec) if old and attempt.held else Admission(404, None, [], [])
+
+    def _is_excused(self, refusal: Refusal) -> bool:
+        return any(refusal.keys == other.keys for other in self._before.refusals)
+
+    def _is_loss(self, keys: Steps) -> bool:
+        values = [value_at(body, keys) for body in (self._attempt.subject.body, self._attempt.held)]
+        value = next((value for value in values if value is not MISSING), MISSING)
+        if value is MISSING or (value is None and self._before.stored is None):
+            return False  # A null is how people write "not set", so it is lost only if the reference keeps it.
+        return not any(keys[: len(other)] == other for other in self._before.dropped)
+
+    def _told(self, refusal: Refusal) -> str:
+        """An object's values are quoted only if they are written in the user's file: others may be secrets."""
+        may_quote = self._attempt.subject.text and not self._blames_edits
+        reason = refusal.reason if may_quote else refusal.discreet or refusal.reason
+        return f"{keys_text(refusal.keys)} {reason}" if refusal.keys else f"it {reason}" if refusal.rule else reason
+
+    def _claim(self, rule: Rule, keys: Steps, what: str) -> Claim:
+        crd, subject = self._new or self._old, self._attempt.subject
+        assert crd is not None
+        version = version_of(subject.body)
+        schema = nodes.root_schema(crd.spec, version) if version in crd.spec["versions"] else None
+        steps = steps_of(keys, schema) if keys else None
+        return Claim(rule, f"{subject.label} {what}.", steps, crd=crd.name, version=version, keys=keys)
