@@ -4,6 +4,48 @@ import re
 from functools import lru_cache
 from typing import Any
 
+# Since 1.25, Go knows each category by its long name too, in any case.
+_CATEGORIES = (
+    "L:Letter Lu:UppercaseLetter Ll:LowercaseLetter Lt:TitlecaseLetter Lm:ModifierLetter Lo:OtherLetter M:Mark "
+    "M:CombiningMark Mn:NonspacingMark Mc:SpacingMark Me:EnclosingMark N:Number Nd:DecimalNumber Nd:Digit "
+    "Nl:LetterNumber No:OtherNumber P:Punctuation P:Punct Pc:ConnectorPunctuation Pd:DashPunctuation "
+    "Ps:OpenPunctuation Pe:ClosePunctuation Pi:InitialPunctuation Pf:FinalPunctuation Po:OtherPunctuation S:Symbol "
+    "Sm:MathSymbol Sc:CurrencySymbol Sk:ModifierSymbol So:OtherSymbol Z:Separator Zs:SpaceSeparator Zl:LineSeparator "
+    "Zp:ParagraphSeparator C:Other Cc:Control Cc:Cntrl Cf:Format Cs:Surrogate Co:PrivateUse"
+)
+_SHORT_NAMES = {long.lower(): short for short, long in (entry.split(":") for entry in _CATEGORIES.split())}
+_CASED, _ASSIGNED = r"\p{Lu}\p{Ll}\p{Lt}", r"\pL\pM\pN\pP\pS\pZ\pC"
+# For the classes that RE2 lacks: what they hold, and what they do not, as the inside of a [...].
+_SPELLED_OUT = {
+    "ascii": ("[:ascii:]", "[:^ascii:]"),
+    **dict.fromkeys(("lc", "casedletter"), (_CASED, r"\PL\p{Lm}\p{Lo}")),
+    "assigned": (_ASSIGNED, r"\x{10FFFF}"),
+    **dict.fromkeys(("cn", "unassigned"), (r"\x{10FFFF}", _ASSIGNED)),
+}
+_QUOTED, _CLASS = r"\\Q.*?(?:\\E|\Z)", r"\\([pP])(?:\{(\^?)([^}]{0,40})\}|(\w))"
+_BRACKETS = r"\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\]"
+
+
+def for_re2(pattern: str) -> str:
+    """The pattern with its Unicode classes named as RE2 names them."""
+
+    def spelled(found: re.Match[str], wrapping: str = "[{}]") -> str:
+        if found[0].startswith("["):
+            return re.sub(rf"{_CLASS}|\\.", lambda inner: spelled(inner, "{}"), found[0])
+        if not found[1]:
+            return found[0]
+        written, is_negated = found[3] or found[4] or "", (found[1] == "P") != bool(found[2])
+        name = re.sub(r"[-_ ]", "", written).lower()
+        if name in _SPELLED_OUT:
+            return wrapping.format(_SPELLED_OUT[name][is_negated])
+        return rf"\{'P' if is_negated else 'p'}{{{_SHORT_NAMES.get(name, written.title())}}}"
+
+    return (
+        re.sub(rf"{_QUOTED}|{_CLASS}|\\.|{_BRACKETS}", spelled, pattern, flags=re.S)
+        if r"\p" in pattern.lower()
+        else pattern
+    )
+
 
 @lru_cache(maxsize=4096)
 def compiled(pattern: str) -> Any:
@@ -16,7 +58,7 @@ def compiled(pattern: str) -> Any:
     options.log_errors = False
     options.max_mem = 64 << 20
     try:
-        return re2.compile(pattern, options)
+        return re2.compile(for_re2(pattern), options)
     except re2.error as error:
         reason = error.args[0]
         return reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)

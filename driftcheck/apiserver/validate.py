@@ -22,6 +22,8 @@ def refusals(value: Any, node: Schema, keys: Steps = (), *, unique: bool = True)
     if type(value) is Unknown and node is not nodes.FORBIDDEN:
         return
     kind = "string" if type(value) is Unknown else kind_of(value)
+    if kind == "integer" and not -INT64 <= value < INT64:
+        kind = "number"  # The server has read it as a float.
     is_typed = "type" in node or nodes.INT_OR_STRING in node
     if is_typed and kind not in nodes.kinds(node) and not (value is None and "nullable" in node):
         yield Refusal(
@@ -79,7 +81,7 @@ def for_integers(node: Schema) -> Schema:
 
 
 def _number(value: float, node: Schema) -> Iterator[str]:
-    node = for_integers(node) if isinstance(value, int) else node
+    node = for_integers(node) if isinstance(value, int) and -INT64 <= value < INT64 else node
     if "minimum" in node and (value <= node["minimum"] if "exclusiveMinimum" in node else value < node["minimum"]):
         yield f"is below the minimum of {node['minimum']}" + " (exclusive)" * ("exclusiveMinimum" in node)
     if "maximum" in node and (value >= node["maximum"] if "exclusiveMaximum" in node else value > node["maximum"]):

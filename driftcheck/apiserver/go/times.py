@@ -7,7 +7,7 @@ from fractions import Fraction
 SECOND = 10**9
 _INT64 = 2**63
 _UNITS = {"ns": 1, "us": 1000, "µs": 1000, "μs": 1000, "ms": 10**6, "s": SECOND, "m": 60 * SECOND, "h": 3600 * SECOND}
-_TERM = r"([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|μs|ms|s|m|h)"
+_TERM = r"([0-9]++\.?+[0-9]*+|\.[0-9]++)(ns|us|µs|μs|ms|s|m|h)"
 _WORDS = {
     r"ns|nano.*": 1,
     r"us|µs|micro.*": 1000,

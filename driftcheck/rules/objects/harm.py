@@ -9,7 +9,7 @@ from driftcheck.apiserver.refusal import Refusal
 from driftcheck.crd.definition import Crd
 from driftcheck.model import Steps
 from driftcheck.rules.drift.site import Terms
-from driftcheck.rules.objects.answers import Answer, Step, answer
+from driftcheck.rules.objects.answers import Step, answer
 from driftcheck.rules.objects.attempts import Attempt
 from driftcheck.rules.rule import Claim, Rule
 
@@ -50,7 +50,7 @@ class Comparison:
 
     def __init__(self, attempt: Attempt, old: Crd | None, new: Crd | None, terms: Terms, *, blames_edits: bool) -> None:
         self._attempt, self._old, self._new, self._terms, self._blames_edits = attempt, old, new, terms, blames_edits
-        self.after: Answer | None = new and answer(attempt, new.spec, old and old.spec, terms.kube)
+        self.after = answer(attempt, new.spec, old.spec if old else None, terms.kube) if new else None
 
     def claims(self) -> Iterator[Claim]:
         """Their `keys` lead into the object."""

@@ -81,5 +81,5 @@ def _notes(made: list[Attempt], broken: list[str], terms: Terms) -> Iterator[str
     if len(made) > len(sent):
         yield f"Read back {count(len(made) - len(sent), 'object')} from --stored."
     if broken:
-        which = "" if len(broken) == 1 else "The first is "
-        yield f"Not counted, because {terms.old} refuses the same field: {count(len(broken), 'object')}. {which}{broken[0]}."
+        example = broken[0] if len(broken) == 1 else f"{broken[0]}; and {count(len(broken) - 1, 'other object')}"
+        yield f"Refused by {terms.old} too, so not counted: {example}."
