@@ -1,12 +1,13 @@
 """What init guesses about a chart: the values that switch its CRDs on, and their upstream. Each guess is tried."""
 
-import os
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
-from driftcheck.crd.definition import Bundle
+from driftcheck.commands import guess_sources
+from driftcheck.commands.guess_repositories import Lead, dependencies_leads, own_leads, repository_in
 from driftcheck.errors import CheckError
 from driftcheck.helm.switches import crd_switches
 from driftcheck.model import Command
@@ -16,108 +17,152 @@ from driftcheck.pipeline.load import bundle_from
 from driftcheck.pipeline.request import Question, Request
 from driftcheck.pipeline.run import examination
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.github import PUBLIC_API, connect
-from driftcheck.sources.content import Content
+from driftcheck.runtime.failure import error_text
+from driftcheck.runtime.files import boundary_of
+from driftcheck.runtime.git import Repository
+from driftcheck.sources.content import Content, chart_of
+from driftcheck.sources.git import GitRepository
 from driftcheck.sources.github import GitHubRelease
-from driftcheck.sources.kinds import parse_source
+from driftcheck.sources.source import Source
 from driftcheck.targets.target import Target, Values
 
-PUBLIC_GIT = "https://github.com"
-_MOST_TRIES = 4
-_REPOSITORY = re.compile(r"(?:https?://|git@)(?:www\.)?github\.com[/:](\w[\w.-]*/\w[\w.-]*?)(?:\.git)?(?:[/#?]|$)")
+_MOST_SWITCHES = 8
+_MOST_REPOSITORIES = 16
+# The operator is built here, so the CRDs here are no mere copy.
+_SIGNS_OF_AN_OPERATOR = ("config/crd", "PROJECT", "go.mod", "Cargo.toml", "pom.xml", "build.gradle", "Dockerfile")
+
+Options = Callable[[set[str]], Iterable[Source]]
+"""Given the CRDs that are still wanted, the sources that may have them."""
 
 
-class Upstream(NamedTuple):
-    source: str | None
-    remark: str
+class Release(NamedTuple):
+    source: Source
+    crds: set[str]
+    """Those of the chart's that it was seen to have."""
+    origin: str
+    is_elsewhere: bool = False
+    """It is another repository's."""
 
 
-def directories_here() -> Iterator[tuple[str, bool]]:
-    """The project's own directories, each with whether it is a chart. Charts are not entered."""
-    for directory, names, files in os.walk("."):
-        is_chart = "Chart.yaml" in files
-        yield os.path.normpath(directory), is_chart
-        names[:] = sorted(
-            name
-            for name in names
-            if not is_chart and not name.startswith(".") and name not in ("node_modules", "vendor")
-        )
-
-
-def _bundle(runtime: Runtime, target: Target) -> Bundle:
-    return bundle_from(resolve.candidate_of(runtime, Request(target, Question.INSTALL, Command.LINT)))
+def _crds(runtime: Runtime, target: Target) -> set[str]:
+    return set(bundle_from(resolve.candidate_of(runtime, Request(target, Question.INSTALL, Command.LINT))).by_name)
 
 
 def switched_on(runtime: Runtime, target: Target, content: Content) -> Target:
     """Keep each likely switch that makes the chart render more CRDs."""
 
-    def crds(option: Target) -> int:
+    def number(option: Target) -> int:
         try:
-            return len(_bundle(runtime, option).by_name)
+            return len(_crds(runtime, option))
         except CheckError:
             return 0
 
-    most = crds(target)
-    for switch in crd_switches(content.spread())[: 2 * _MOST_TRIES]:
-        if (found := crds(option := replace(target, values=target.values.extended(Values(set=(switch,)))))) > most:
+    most = number(target)
+    for switch in crd_switches(content.spread())[:_MOST_SWITCHES]:
+        if (found := number(option := replace(target, values=target.values.extended(Values(set=(switch,)))))) > most:
             target, most = option, found
-    _bundle(runtime, target)  # With none at all, this says why.
     return target
 
 
-def upstream_of(runtime: Runtime, target: Target, content: Content) -> Upstream:
-    """The first release that has the chart's CRDs, or else the directory here that has most of them."""
-
-    def tried(option: str) -> Examination:
-        return examination(
-            runtime, Request(replace(target, release=(parse_source(option),)), Question.DRIFT, Command.CHECK)
-        )
-
-    repositories, errors = _repositories(content), []
-    for option in (option for name in repositories for option in _published(runtime, name, content)):
-        result = tried(option)
-        if result.observed.crds_compared:
-            return Upstream(
-                option, f"guessed from Chart.yaml; {result.references[0].side.version} has {_share(result)}"
-            )
-        errors.append(result.error or f"{option} has none of the chart's CRDs.")
-    beside = {option: tried(option) for option in (_generated_here() if target.chart.path else ())}
-    best = max(beside, key=lambda option: beside[option].observed.crds_compared, default=None)
-    if best and beside[best].observed.crds_compared:
-        return Upstream(best, f"guessed: no release was found, and this has {_share(beside[best])}")
-    if not repositories:
-        return Upstream(None, "Chart.yaml names no GitHub repository in sources or home")
-    return Upstream(f"github:{repositories[0]}", f"guessed from Chart.yaml, and not confirmed: {errors[0]}")
+def covered(releases: Iterable[Release]) -> set[str]:
+    return {name for release in releases for name in release.crds}
 
 
-def _share(result: Examination) -> str:
-    shared = result.observed.crds_compared
-    return f"{shared} of the chart's {shared + len(result.observed.uncompared)} CRDs"
+class Search:
+    """For the releases that have one chart's CRDs. They are chosen by the CRDs that they have, not by the verdict."""
 
+    def __init__(self, runtime: Runtime, target: Target) -> None:
+        self.runtime, self.request = runtime, Request(target, Question.DRIFT, Command.CHECK)
+        self.crds = _crds(runtime, target)
+        self.content = resolve.candidate_of(runtime, self.request).content
+        path = target.chart.path
+        top = boundary_of(Path(path)) if path else None
+        self.checkout = top if top and (top / ".git").exists() else None
+        self.address = Repository(runtime.programs, self.checkout).origin() if self.checkout else target.chart.location
+        self.leads = own_leads(self.content.spread(), self.content.app_version, self.address)[:_MOST_REPOSITORIES]
+        self.failures: list[str] = []
+        """Why each guess did not work."""
 
-def _repositories(content: Content) -> list[str]:
-    found = map(_REPOSITORY.match, content.chart.links if content.chart else [])
-    names = dict.fromkeys(match[1] for match in found if match)
-    # A repository of charts is the least likely to be the operator's.
-    return sorted(names, key=lambda name: bool(re.search(r"helm|charts?$", name)))[:_MOST_TRIES]
+    def checked(self, sources: Iterable[Source]) -> Examination:
+        target = replace(self.request.target, release=tuple(sources))
+        return examination(self.runtime, replace(self.request, target=target))
 
+    def guessed(self) -> list[Release]:
+        bundled = self._following(dependencies_leads(self.content.spread()), self.crds)
+        wanted, top = self.crds - covered(bundled), self.checkout or Path()
+        beside = partial(guess_sources.here, self.runtime, top)
+        here = self._cover([beside], wanted, "the files here") if self.request.target.chart.path else []
+        if not here or not any((top / sign).exists() for sign in _SIGNS_OF_AN_OPERATOR):
+            return (self._following(self.leads, wanted) or here) + bundled
+        others = [lead for lead in self.leads if lead.repository != repository_in(self.address)]
+        return self._in_own_repository(here) + bundled + self._following(others, wanted - covered(here))
 
-def _published(runtime: Runtime, repository: str, content: Content) -> Iterator[str]:
-    yield (plain := f"github:{repository}")
-    version = content.chart.app_version if content.chart else None
-    try:
-        names = GitHubRelease(repository).likely_assets(runtime, version)
-    except CheckError:
-        return
-    for name in names[:_MOST_TRIES]:
-        yield f"{plain}#{name.replace(version.removeprefix('v'), '{version}') if version else name}"
-    # Projects that publish no asset keep their CRDs where kubebuilder puts them.
-    if connect(runtime.http).api == PUBLIC_API:
-        yield from (f"git:{PUBLIC_GIT}/{repository}#{path}" for path in ("config/crd", "config/crd/bases"))
+    def given(self, source: Source) -> list[Release]:
+        """A repository that does not work as it stands is searched."""
+        runtime, version = self.runtime, self.content.app_version
+        found = self._cover([lambda _: [source]], self.crds, "--release")
+        if not found and isinstance(source, GitHubRelease) and not (source.selector or source.version):
+            found = self._following([Lead(source.location, None, version, "--release")], self.crds)
+        if not found and isinstance(source, GitRepository) and not source.selector:
+            tag = source.filled(self.content, version).version or version
+            found = self._cover([partial(guess_sources.in_repository, runtime, source, tag)], self.crds, "--release")
+        return found
 
+    def _in_own_repository(self, here: list[Release]) -> list[Release]:
+        """Some projects copy the CRDs only for a release. Their chart is then sound for its appVersion."""
+        is_tags_version = chart_of(self.runtime.cache, self.content.files()).app_version != self.content.app_version
+        if is_tags_version or self._passes(here):
+            return here
+        released = self._following(self.leads, covered(here))
+        if covered(released) != covered(here) or not self._passes(released):
+            return here
+        origin = f", as {here[0].source} has changed since that release"
+        return [each._replace(origin=each.origin + origin, is_elsewhere=False) for each in released]
 
-def _generated_here() -> list[str]:
-    """Where an operator's own repository keeps its CRDs. A kustomization comes before its unpatched bases."""
-    paths = (path.replace(os.sep, "/") for path, is_chart in directories_here() if not is_chart)
-    found = [path for path in paths if re.search(r"(^|/)crds?(/bases)?$", path) and not re.search(r"\btest", path)]
-    return [f"./{path}" for path in found[: 2 * _MOST_TRIES]]
+    def _passes(self, releases: list[Release]) -> bool:
+        result = self.checked(each.source for each in releases)
+        return not result.error and not result.active("error")
+
+    def _following(self, leads: Iterable[Lead], wanted: set[str]) -> list[Release]:
+        found: list[Release] = []
+        for lead in leads:
+            options: list[Options] = [
+                lambda _, lead=lead: guess_sources.assets(self.runtime, lead),  # type: ignore[misc]
+                partial(guess_sources.on_git_host, self.runtime, lead),
+            ]
+            found += self._cover(options, wanted - covered(found), lead.origin)
+        return found
+
+    def _cover(self, options: list[Options], wanted: set[str], origin: str) -> list[Release]:
+        """The source with most of the CRDs, and then others for the rest."""
+        found: list[Release] = []
+        while (rest := wanted - covered(found)) and (best := self._best(options, rest)):
+            found.append(Release(*best, origin, self._is_elsewhere(best[0])))
+        return found
+
+    def _best(self, options: list[Options], wanted: set[str]) -> tuple[Source, set[str]] | None:
+        tried: dict[Source, set[str]] = {}
+        for sources in options:
+            try:
+                for source in sources(wanted):
+                    # A kustomization's bases lack its patches, so they are only for the CRDs that it leaves out.
+                    is_base = any(source.text == f"{other.text}/bases" and crds for other, crds in tried.items())
+                    tried[source] = set() if is_base else self._held_by(source, wanted)
+                    if tried[source] == wanted:
+                        return source, wanted
+            except CheckError as error:
+                self.failures.append(error_text(error))
+        return max((item for item in tried.items() if item[1]), key=lambda item: len(item[1]), default=None)
+
+    def _held_by(self, source: Source, wanted: set[str]) -> set[str]:
+        """Nothing where it also has a CRD that another release was chosen for, since the two could differ."""
+        result = self.runtime.memo.once(("guess", self.request, source), lambda: self.checked([source]))
+        held = set() if result.error else self.crds - set(result.observed.uncompared)
+        if not held:
+            self.failures.append(result.error or f"{source} has none of the chart's CRDs.")
+        return held if held <= wanted else set()
+
+    def _is_elsewhere(self, source: Source) -> bool:
+        theirs = source.location if isinstance(source, GitHubRelease) else repository_in(source.location)
+        ours = repository_in(self.address)
+        return source.is_remote and not (theirs and ours and theirs.lower() == ours.lower())

@@ -28,8 +28,13 @@ def subcharts(files: Files) -> dict[str, Files]:
     return found | aliases
 
 
+def own_values(files: Files) -> dict[str, str]:
+    """The values in its values.yaml that are text, by dotted key."""
+    return _set_ones(_flat(read_as_text("values.yaml", files.get("values.yaml", b""))))
+
+
 def flat_values(files: Files, given: Iterable[bytes] = (), settings: Iterable[str] = ()) -> dict[str, str]:
-    """The values that are text, by dotted key: the subcharts' defaults, the chart's, values files, and then --set."""
+    """The same of all that applies: the subcharts' defaults, the chart's, values files, and then --set."""
     values = {
         f"{name}.{key}": value for name, inner in subcharts(files).items() for key, value in flat_values(inner).items()
     }
@@ -37,7 +42,11 @@ def flat_values(files: Files, given: Iterable[bytes] = (), settings: Iterable[st
         values.update(_flat(read_as_text("values.yaml", data)))
     for setting in settings:
         values.update(re.findall(r"(?:^|(?<!\\),)([\w.-]+)=([^,]*)", setting))
-    return {key: value for key, value in values.items() if value not in ("", "null", "~")}
+    return _set_ones(values.items())
+
+
+def _set_ones(values: Iterable[tuple[str, str]]) -> dict[str, str]:
+    return {key: value for key, value in values if value not in ("", "null", "~")}
 
 
 def _flat(mapping: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -59,6 +59,10 @@ class Repository:
     def tags(self, *filters: str) -> list[str]:
         return self.git("for-each-ref", "--format=%(refname:lstrip=2)", *filters, "refs/tags").splitlines()
 
+    def origin(self) -> str:
+        """Its address as it was written, or nothing."""
+        return self.git("config", "--default=", "--get", "remote.origin.url")
+
     def is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository") == "true"
 

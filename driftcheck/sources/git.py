@@ -122,11 +122,12 @@ class GitRepository(Source):
             runtime.cache.put(key, bytes([content.is_traceable]) + pack(content.files()))
         return content
 
-    def checked_out(self, runtime: Runtime, app_version: str | None) -> AbstractContextManager[Path]:
+    def checked_out(self, runtime: Runtime) -> AbstractContextManager[Path]:
         """Its files on disk, for a while."""
-        if self.is_remote and runtime.offline:
-            raise OfflineError(self.text)
-        return self._copy(runtime, self._resolve(runtime, self.version or app_version)[1])
+        with self.naming():
+            if self.is_remote and runtime.offline:
+                raise OfflineError(self.text)
+            return self._copy(runtime, self._resolve(runtime, self.version)[1])
 
     @contextmanager
     def _copy(self, runtime: Runtime, commit: str) -> Iterator[Path]:

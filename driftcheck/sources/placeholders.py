@@ -19,6 +19,10 @@ def has_any(text: str | None) -> bool:
     return _PLACEHOLDER.search(text or "") is not None
 
 
+def names_app_version(text: str) -> bool:
+    return "{version}" in text or "{app_version}" in text
+
+
 def blanked(text: str, filler: str = "1") -> str:
     """With something in each one's place, so that the rest can be validated."""
     return _PLACEHOLDER.sub(filler, text)

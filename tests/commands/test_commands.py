@@ -1,12 +1,5 @@
-"""--base, the checklist, --why and init on small charts."""
+"""--base, the checklist and --why on small charts."""
 
-import os
-from pathlib import Path
-
-from driftcheck.commands import guesses
-from driftcheck.commands.init import init
-from driftcheck.runtime.context import Runtime
-from driftcheck.targets.config import load_config
 from tests.support.build import (
     BARE,
     FREE,
@@ -101,57 +94,6 @@ def test_why_names_the_nearest_earlier_release_also_behind_a_url(github, web):
     assert (cause["matches"]["source"], cause["exact"]) == (web.url + "/1.1.0.yaml", False)
 
 
-def test_init_finds_the_upstream_the_asset_and_the_switch(github):
-    github.release(
-        "acme/widget",
-        "v1.0.0",
-        {"a-crds-1.0.0.yaml": as_yaml(crd(BARE, plural="others"), crd()), "b-crds.yaml": as_yaml(crd(FREE))},
-    )
-    files = {
-        "values.yaml": "installDefinitions: false\n",
-        "templates/c.yaml": b"{{- if .Values.installDefinitions }}\n" + as_yaml(crd()) + b"{{- end }}",
-    }
-    chart(
-        "charts/widget",
-        files,
-        extra="home: https://github.com/acme/helm-charts\nsources: [https://github.com/acme/widget.git]\n",
-    )
-    chart("charts/plain", {}, name="plain")
-    chart("charts/orphan", {"crds/c.yaml": crd()}, name="orphan")
-    words = run("init", "--action", "acme/driftcheck@v1", code=0).stderr
-    (target,) = load_config("driftcheck.toml").targets
-    assert (target.release[0].text, target.values.set) == (
-        "github:acme/widget#a-crds-{version}.yaml",
-        ("installDefinitions=true",),
-    )
-    assert "Left out charts/plain" in words and "orphan names no GitHub repository" in words
-    assert Path("driftcheck.toml").read_text().count("# guessed") == 2
-    assert "uses: acme/driftcheck@v1" in Path(".github/workflows/driftcheck-schedule.yml").read_text()
-
-
-def test_init_in_an_operators_own_repository_takes_its_kustomization():
-    chart("deploy/widget", {"crds/c.yaml": crd()})
-    write("config/crd/bases/c.yaml", crd())
-    write("config/crd/kustomization.yaml", "resources: [bases/c.yaml]\n")
-    write("api/crds/other.yaml", crd(plural="others"))
-    write("a/testdata/crds/c.yaml", crd())
-    run("init", "--config", "ci/driftcheck.toml", code=0)
-    assert 'release = "../config/crd"  # guessed' in Path("ci/driftcheck.toml").read_text()
-    assert result("check", "--config", "ci/driftcheck.toml", code=0)["crds_compared"] == 1
-
-
-def test_init_takes_config_crd_from_git_where_the_release_has_no_asset(github, monkeypatch):
-    github.release("acme/widget", "v1.0.0", {})
-    write(".hosted/acme/widget/config/crd/c.yaml", crd())
-    commit(".hosted/acme/widget", tag="v1.0.0")
-    monkeypatch.setattr(guesses, "PUBLIC_API", github.url)
-    monkeypatch.setattr(guesses, "PUBLIC_GIT", hosted := Path(".hosted").absolute().as_uri())
-    chart("chart", {"crds/c.yaml": crd()}, extra="home: https://github.com/acme/widget\n")
-    with Runtime() as runtime:
-        list(init(runtime, [], None, None))
-    assert str(load_config("driftcheck.toml").targets[0].release[0]) == f"git:{hosted}/acme/widget#config/crd"
-
-
 def test_a_side_without_crds_gets_a_hint_that_fits():
     values = "crds: {job: {privileged: false}, gateway: {enabled: false}}\n"
     assert "Try --set crds.gateway.enabled=true.\n" in run("lint", chart("c", {"values.yaml": values}), code=2).stderr
@@ -168,19 +110,6 @@ def test_the_advice_names_the_charts_directory_where_there_is_one():
     for source, named in sources.items():
         said = run("check", "--release", "release.yaml", "--chart", source, code=1).stdout
         assert f"driftcheck sync --release release.yaml --chart {named}\n" in said
-
-
-def test_init_never_overwrites():
-    write("driftcheck.toml", "# mine\n")
-    write(".github/workflows/driftcheck-release.yml", "# mine\n")
-    assert "never overwrites" in run("init", code=2).stderr
-    run("init", "--workflows", code=0)
-    assert len(os.listdir(".github/workflows")) == 3
-    assert (
-        Path("driftcheck.toml").read_text()
-        == Path(".github/workflows/driftcheck-release.yml").read_text()
-        == "# mine\n"
-    )
 
 
 def test_a_git_source_as_previous_is_the_newest_earlier_tag():

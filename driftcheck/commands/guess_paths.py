@@ -1,0 +1,67 @@
+"""Where in a repository its charts are, and the CRDs that a chart copies. Nothing is tried here."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from driftcheck.runtime.files import KUSTOMIZATIONS, is_manifest
+
+_NOT_OURS = re.compile(r"\..*|node_modules|vendor|third[-_]party")
+_NOT_SHIPPED = re.compile(r"(^|[/_-])(tests?|testdata|testing|e2e|fixtures?)([/_.-]|$)|\d\.\d")
+_COPIES = re.compile(r"(^|[/_-])(docs?|site|website|olm|bundle|csv|hack|samples?)(/|$)")
+_CRD_DIRECTORY = re.compile(r"(^|[/_.-])(crds?|bases|customresourcedefinitions?)$", re.I)
+_CRD_NAME = re.compile(rb"^ +name: [\"']?([a-z0-9-]+\.[a-z0-9.-]+)", re.M)
+_LARGEST_FILE = 32 * 1024 * 1024
+
+Holdings = dict[str, set[str]]
+"""The names of the CRDs in a file or directory, by its path."""
+
+
+def _directories(top: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each with its files. Charts are not entered."""
+    for directory, names, files in os.walk(top):
+        yield Path(directory), sorted(files)
+        names[:] = sorted(name for name in names if "Chart.yaml" not in files and not _NOT_OURS.fullmatch(name))
+
+
+def charts_here() -> list[str]:
+    found = [directory.as_posix() for directory, files in _directories(Path()) if "Chart.yaml" in files]
+    return [path for path in found if not re.search(r"(^|/)(tests?|testdata|e2e|fixtures)/", path)] or found
+
+
+def holdings(top: Path) -> Holdings:
+    """Each file, directory and kustomization that seems to define CRDs. Tests and earlier releases are left out."""
+    found: Holdings = {}
+    for directory, files in _directories(top):
+        for name in files if "Chart.yaml" not in files else ():
+            path = PurePosixPath((directory / name).relative_to(top).as_posix())
+            if not is_manifest(name) or _NOT_SHIPPED.search(str(path)) or not (names := _crds_in(directory / name)):
+                continue
+            holders = [path, path.parent]
+            if any((directory.parent / each).is_file() for each in KUSTOMIZATIONS) and directory != top:
+                holders.append(path.parent.parent)
+            for holder in holders:
+                found.setdefault(str(holder), set()).update(names)
+    found.pop(".", None)
+    return found
+
+
+def _crds_in(file: Path) -> set[str]:
+    if file.is_symlink() or not file.is_file() or file.stat().st_size > _LARGEST_FILE:
+        return set()
+    data = file.read_bytes()
+    is_definition = b"CustomResourceDefinition" in data and b"plural:" in data
+    return {name.decode() for name in _CRD_NAME.findall(data)} if is_definition else set()
+
+
+def likely_paths(found: Holdings, wanted: set[str]) -> list[str]:
+    """Those with most of the CRDs first. A kustomization comes before its unpatched bases."""
+
+    def rank(path: str) -> tuple[object, ...]:
+        # A directory of CRDs also has those that are added later.
+        kind = 0 if _CRD_DIRECTORY.search(path) else 1 if is_manifest(path) else 2
+        is_copy = bool(_COPIES.search(path))
+        return -len(found[path] & wanted), is_copy, "crd" not in path.lower(), kind, path.count("/"), len(path)
+
+    return sorted((path for path in found if found[path] & wanted), key=rank)

@@ -1,0 +1,81 @@
+"""The sources in one project that may have a chart's CRDs, likeliest first."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from driftcheck import versions
+from driftcheck.commands.guess_paths import holdings, likely_paths
+from driftcheck.commands.guess_repositories import Lead
+from driftcheck.errors import CheckError
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.git import Repository
+from driftcheck.runtime.github import PUBLIC_API, connect
+from driftcheck.sources.git import GitRepository
+from driftcheck.sources.github import GitHubRelease
+from driftcheck.sources.local import LocalPath
+from driftcheck.sources.source import Source
+from driftcheck.sources.tags import names_chart
+
+_PUBLIC_GIT = "https://github.com"
+_MOST_TRIES = 4
+
+Kind = TypeVar("Kind", bound=Source)
+
+
+def here(runtime: Runtime, top: Path, wanted: set[str]) -> list[Source]:
+    found = runtime.memo.once(("holdings", top), lambda: holdings(top))
+    paths = (Path(os.path.relpath(top / path)).as_posix() for path in likely_paths(found, wanted)[:_MOST_TRIES])
+    return list(map(LocalPath, paths))
+
+
+def assets(runtime: Runtime, lead: Lead) -> Iterator[Source]:
+    release, tag = _tagged(runtime, GitHubRelease(lead.repository), lead)
+    yield release
+    for name in release.likely_assets(runtime, tag)[:_MOST_TRIES]:
+        number = (lead.version or "").removeprefix("v")
+        # Only {version} leaves the v out, so another placeholder cannot be put in an asset's name.
+        yield replace(
+            release, selector=name.replace(number, "*" if lead.placeholder else "{version}") if number else name
+        )
+
+
+def on_git_host(runtime: Runtime, lead: Lead, wanted: set[str]) -> Iterator[Source]:
+    if host := runtime.memo.once("git host", lambda: _git_host(runtime)):
+        yield from in_repository(runtime, *_tagged(runtime, GitRepository(f"{host}/{lead.repository}"), lead), wanted)
+
+
+def in_repository(runtime: Runtime, repository: GitRepository, tag: str | None, wanted: set[str]) -> list[Source]:
+    def survey() -> dict[str, set[str]]:
+        with repository.at(tag).checked_out(runtime) as top:
+            return holdings(top)
+
+    found = runtime.memo.once(("holdings", repository.location, tag), survey)
+    return [replace(repository, selector=path) for path in likely_paths(found, wanted)[:_MOST_TRIES]]
+
+
+def _tagged(runtime: Runtime, source: Kind, lead: Lead) -> tuple[Kind, str]:
+    """The source that follows the chart's version, with the prefix that the project's tags have, and today's tag."""
+    if lead.version is None:
+        raise CheckError(f"{source}: the chart has no appVersion to choose a release by.")
+    spellings = versions.spellings(lead.version)
+    tags = [item.version for item in source.published(runtime) if versions.split_tag(item.version)[1] in spellings]
+    # Tags such as api/v1.2.3 and chart-1.2.3 are another part's.
+    own = [tag for tag in tags if "/" not in tag and not names_chart(versions.split_tag(tag)[0], "")]
+    tag = min(own or [lead.version], key=len)
+    if not versions.split_tag(tag)[0] or tag == lead.version:
+        return source.at(lead.placeholder), tag
+    written = lead.version if lead.placeholder and tag.endswith(lead.version) else lead.version.removeprefix("v")
+    return source.at(tag.removesuffix(written) + (lead.placeholder or "{version}")), tag
+
+
+def _git_host(runtime: Runtime) -> str | None:
+    """A workflow on another GitHub may have no way to github.com, unless git is set up to use a mirror."""
+    if connect(runtime.http).api == PUBLIC_API:
+        return _PUBLIC_GIT
+    example = f"{_PUBLIC_GIT}/owner/name"
+    nowhere = Repository(runtime.programs, runtime.workspace.scratch())
+    is_mirrored = nowhere.git("ls-remote", "--get-url", example) != example
+    return _PUBLIC_GIT if is_mirrored else os.environ.get("GITHUB_SERVER_URL", "").rstrip("/")
