@@ -62,3 +62,8 @@ def wrong_answers(result, expected):
     return faults + [(expected["expect"], result["status"], result["error"], drift)] * (
         not is_right[expected["expect"]]
     )
+
+
+def recorded(name):
+    """The lines of objects.jsonl.gz or cel-mutants.jsonl.gz."""
+    return [json.loads(line) for line in gzip.decompress((CORPUS / f"{name}.jsonl.gz").read_bytes()).splitlines()]

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from driftcheck.apiserver.nodes import RULES
 from driftcheck.crd.definition import Crd
 from driftcheck.model import Unchecked
-from driftcheck.rules.lint import definition, hazards, packaging, structure
-from driftcheck.rules.lint.visit import Node, NodeChecks, schema_nodes
+from driftcheck.rules.lint import cel_entries, defaults, definition, hazards, junctors, lists, packaging, structure
+from driftcheck.rules.lint.cel_rules import compile_rules
+from driftcheck.rules.lint.visit import Linted, Node, NodeChecks, schema_nodes
 from driftcheck.rules.rule import Claim, Line, Rule, without_known
 from driftcheck.values import kind_of
 from driftcheck.versions import KubeVersion
@@ -32,12 +33,12 @@ REFUSALS = Checks(
         structure.types,
         structure.unsupported_keywords,
         structure.root_keywords,
-        structure.junctors,
+        junctors.junctors,
         structure.resource_fields,
-        structure.lists,
+        lists.list_types,
         structure.pattern,
-        structure.default,
-        structure.validation_rules,
+        defaults.default,
+        cel_entries.entries,
     ),
 )
 SPEC_HAZARDS = Checks(
@@ -51,18 +52,41 @@ FILE_HAZARDS = Checks((hazards.duplicate_keys, packaging.apply_size), NodeChecks
 
 def lint(crd: Crd, kube: KubeVersion, *, known: Crd | None = None) -> list[Claim]:
     """Why the server would refuse the CRD, and its hazards, but for those that the `known` CRD has too."""
+    return linted(crd, kube, known=known).claims
+
+
+def linted(crd: Crd, kube: KubeVersion, *, known: Crd | None = None, is_upgrade: bool = False) -> Linted:
+    """`lint`, with what it could not decide. In an upgrade, `known` is the CRD that is installed."""
     nodes = list(schema_nodes(crd))
+    refusals, unchecked = _refusals(crd, kube, nodes, known if is_upgrade else None)
+    claims = [*refusals, *_hazards(crd, kube, nodes, known)]
+    return Linted([claim._replace(crd=crd.name) for claim in claims], unchecked)
+
+
+def _refusals(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]], installed: Crd | None) -> Linted:
     # The server stops at a value of the wrong type, and other faults may only be its echo.
-    refusals = list(_mistyped(crd)) or REFUSALS.apply(crd, kube, nodes)
-    in_spec = SPEC_HAZARDS.apply(crd, kube, nodes)
-    in_file = FILE_HAZARDS.apply(crd, kube, [])
+    if mistyped := list(_mistyped(crd)):
+        return Linted(mistyped, [])
+    claims = REFUSALS.apply(crd, kube, nodes)
+    if any(claim.rule in (structure.TYPE_INVALID, definition.VERSIONS_INVALID) for claim in claims):
+        return Linted(claims, [])  # Rules cannot be compiled against such a schema.
+    with_rules = [(version, node) for version, node in nodes if RULES in node.schema]
+    about_rules = compile_rules(crd, kube, with_rules, installed)
+    return Linted(claims + about_rules.claims, about_rules.unchecked)
+
+
+def _hazards(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]], known: Crd | None) -> list[Claim]:
     if known and known.has_spec_of(crd):
-        in_spec = [claim for claim in in_spec if claim.version is None and claim.keys[:1] != ("spec",)]
+        outside = SPEC_HAZARDS.apply(crd, kube, [])
+        in_spec = [claim for claim in outside if claim.version is None and claim.keys[:1] != ("spec",)]
+    else:
+        in_spec = SPEC_HAZARDS.apply(crd, kube, nodes)
+    in_file = FILE_HAZARDS.apply(crd, kube, [])
     if known and in_spec:
         in_spec = without_known(in_spec, SPEC_HAZARDS.apply(known, kube, list(schema_nodes(known))))
     if known and in_file:
         in_file = without_known(in_file, FILE_HAZARDS.apply(known, kube, []))
-    return [claim._replace(crd=crd.name) for claim in (*refusals, *in_spec, *in_file)]
+    return in_spec + in_file
 
 
 VALUE_MISTYPED = Rule(
@@ -76,8 +100,7 @@ VALUE_MISTYPED = Rule(
 
 def not_linted(crd: Crd, kube: KubeVersion) -> Iterator[Unchecked]:
     """What bears on whether the CRD installs, and only a real server can tell."""
-    if any(node.schema.get(RULES) for _, node in schema_nodes(crd)):
-        yield Unchecked("cel", crd.name, "Its CEL rules were not compiled. --prove has a real server do that.")
+    yield from linted(crd, kube).unchecked
 
 
 def _mistyped(crd: Crd) -> Iterator[Claim]:

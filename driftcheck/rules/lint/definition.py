@@ -8,7 +8,8 @@ from typing import Any
 from driftcheck.apiserver.formats import DNS_SUBDOMAIN
 from driftcheck.crd import legacy
 from driftcheck.crd.definition import Crd
-from driftcheck.rules.lint.structure import KEYWORD_FORBIDDEN, field_at
+from driftcheck.rules.lint.cel_entries import field_at
+from driftcheck.rules.lint.structure import KEYWORD_FORBIDDEN
 from driftcheck.rules.lint.visit import schema_nodes
 from driftcheck.rules.rule import Claim, Line, Rule
 from driftcheck.values import show

@@ -5,8 +5,8 @@ from driftcheck.rules.rule import Claim, Line, Rule
 SERVER_REFUSED = Rule(
     "server-refused",
     "invalid",
-    "Under `--prove`, a real API server refused the CRD, for instance for a CEL rule's cost.",
-    "Follow the server's message. For cost, add `maxItems` and `maxLength`.",
+    "Under `--prove`, a real API server refused the CRD for a reason that no other rule gave.",
+    "Follow the server's message.",
     line=Line.INSTALL,
 )
 

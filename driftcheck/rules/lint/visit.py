@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.crd.definition import Crd
-from driftcheck.model import ITEMS, VALUES, Schema, Steps
+from driftcheck.model import ITEMS, VALUES, Schema, Steps, Unchecked
 from driftcheck.rules.rule import Claim, Rule
 from driftcheck.versions import KubeVersion
 
@@ -25,6 +25,11 @@ class Node(NamedTuple):
     def refusal(self, rule: Rule, fault: str, advice: str, keyword: str | None = None) -> Claim:
         value = self.schema.get(keyword) if keyword else None
         return Claim(rule, f"The CRD is refused: {fault}. {advice}.", self.steps, None, value)
+
+
+class Linted(NamedTuple):
+    claims: list[Claim]
+    unchecked: list[Unchecked]
 
 
 NodeFunction = Callable[[Node, KubeVersion], Iterator[Claim]]
@@ -66,6 +71,12 @@ def schema_nodes(crd: Crd) -> Iterator[tuple[str, Node]]:
             found: list[Node] = []
             _collect(Node(schema, (), is_strict, "status" in version.get("subresources", {})), found)
             yield from ((version.get("name", ""), node) for node in found)
+
+
+def root_schemas(crd: Crd) -> dict[str, Schema]:
+    """Each version's schema as it is written."""
+    versions = crd.body.get("spec", {}).get("versions", [])
+    return {version.get("name", ""): version.get("schema", {}).get("openAPIV3Schema", {}) for version in versions}
 
 
 def _collect(node: Node, found: list[Node]) -> None:

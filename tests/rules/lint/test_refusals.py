@@ -8,15 +8,6 @@ from driftcheck.apiserver.nodes import EMBEDDED, LIST_KEYS, LIST_TYPE, RULES
 from tests.support.build import BARE, STRING, as_yaml, cases, chart, crd, obj, rules, version, write
 from tests.support.corpus import CORPUS, keda_chart
 
-NEEDS_A_COMPILER = {
-    "cel-syntax",
-    "cel-undeclared-field",
-    "cel-type-mismatch",
-    "cel-not-boolean",
-    "cel-cost",
-    "cel-default-fails",
-    "cel-root-labels",
-}
 PORT = obj(["containerPort"], containerPort={"type": "integer"}, protocol=STRING | {"allOf": [{"default": "TCP"}] * 2})
 REFUSED = {
     "api-version-unsupported": crd() | {"apiVersion": "apiextensions.k8s.io/v2"},
@@ -37,6 +28,8 @@ REFUSED = {
     "pattern-invalid": crd(STRING | {"pattern": r"(a)\1"}),
     "default-invalid": crd(STRING | {"enum": ["a"], "default": "b"}),
     "cel-rule-invalid": crd(STRING | {RULES: [{"rule": "self != ''", "message": "a\nb"}]}),
+    "cel-compile-failed": crd(STRING | {RULES: [{"rule": "self > 1"}]}),
+    "cel-too-costly": crd({"type": "array", "items": STRING, RULES: [{"rule": "self.all(a, a in self)"}]}),
 }
 
 
@@ -45,9 +38,7 @@ def invalid(report):
     return [finding for finding in report.results[0].findings if finding.effect == "invalid"]
 
 
-@pytest.mark.parametrize(
-    "case", [case for case in cases("lint.jsonl") if case["id"] not in NEEDS_A_COMPILER], ids=lambda case: case["id"]
-)
+@pytest.mark.parametrize("case", cases("lint.jsonl"), ids=lambda case: case["id"])
 def test_invalid_exactly_where_the_server_refused(case):
     assert bool(invalid(driftcheck.lint(write("crd.json", json.dumps(case["crd"]))))) != case["accepted"]
 

@@ -1,0 +1,73 @@
+"""What the server checks in a rule's constants, once the types fit."""
+
+import re
+
+from driftcheck.apiserver import patterns
+from driftcheck.apiserver.cel.checker import Typed
+from driftcheck.apiserver.cel.declarations import Environment
+from driftcheck.apiserver.cel.tree import ListOf, Literal, MapOf
+from driftcheck.values import show
+
+_DECIMAL = r"(\d+(\.\d*)?|\.\d+)"
+# All that Go reads, and a little more: only a text that does not match is sure to be refused.
+_CONVERTIBLE = {
+    "duration": rf"[-+]?(0|({_DECIMAL}(ns|us|\u00b5s|\u03bcs|ms|s|m|h))+)",
+    "timestamp": r"\d{4}-(0[1-9]|1[0-2])-([0-2]\d|3[01])T[0-2]?\d:[0-5]\d:[0-5]\d([.,]\d+)?(Z|[-+]\d\d:\d\d)",
+    "int": r"[-+]?\d+",
+    "uint": r"\d+",
+    "double": rf"(?i)[-+]?({_DECIMAL}(e[-+]?\d+)?|0x.+|inf|infinity|nan)",
+    "bool": r"[01tTfF]|true|True|TRUE|false|False|FALSE",
+}
+_PRINTABLE = ("list", "map", "int", "uint", "double", "bool", "string", "timestamp", "bytes", "duration", "type")
+_FORMAT_CLAUSES = {
+    "s": (*_PRINTABLE, "null_type"),
+    **dict.fromkeys("do", ("int", "uint")),
+    **dict.fromkeys("fe", ("double", "string")),
+    **dict.fromkeys("xX", ("int", "uint", "string", "bytes")),
+    "b": ("int", "uint", "bool"),
+}
+
+
+def literal_fault(typed: Typed, environment: Environment, *, may_mix: bool = False) -> str | None:
+    """The first fault in the expression or its parts."""
+    may_mix = may_mix or typed.function == "format"
+    fault = _argument_fault(typed, environment) if typed.function else None if may_mix else _mixed_items(typed)
+    for part in typed.parts:
+        fault = fault or literal_fault(part, environment, may_mix=may_mix)
+    return fault
+
+
+def _mixed_items(typed: Typed) -> str | None:
+    if not isinstance(typed.expr, ListOf | MapOf):
+        return None
+    first_value = len(typed.expr.keys) if isinstance(typed.expr, MapOf) else 0
+    kinds = [
+        part.type.params[0] if index - first_value in typed.expr.optional and part.type.params else part.type
+        for index, part in enumerate(typed.parts)
+    ]
+    for side in (kinds[:first_value], kinds[first_value:]):
+        if other := next((kind for kind in side if kind != side[0]), None):
+            return f"a {typed.type.name} that is written out cannot mix {side[0]} and {other}"
+    return None
+
+
+def _argument_fault(call: Typed, environment: Environment) -> str | None:
+    texts = [part.expr.value if isinstance(part.expr, Literal) else None for part in call.parts]
+    match call.function, texts:
+        case "matches" | "find" | "findAll", [_, str(pattern), *_] if fault := patterns.fault(pattern):
+            return f"the pattern {show(pattern, 40)} is not RE2 ({fault[:80]})"
+        case name, [str(text)] if name in _CONVERTIBLE and not re.fullmatch(_CONVERTIBLE[name], text):
+            return f"{show(text, 40)} is not a valid {name}"
+        case "format", [str(text), _] if isinstance(call.parts[1].expr, ListOf) and environment.kube >= (1, 31):
+            return _format_fault(text, call.parts[1].parts)
+    return None
+
+
+def _format_fault(text: str, values: tuple[Typed, ...]) -> str | None:
+    clauses = [found[2] for found in re.finditer(r"%(?:%|(\.\d+)?(.?))", text, re.S) if found[0] != "%%"]
+    if len(clauses) != len(values):
+        return f"format() has {len(clauses)} % clauses for {len(values)} values"
+    for clause, value in zip(clauses, values, strict=True):
+        if clause not in _FORMAT_CLAUSES or value.type.name not in ("dyn", *_FORMAT_CLAUSES[clause]):
+            return f"format() cannot print a value of type {value.type} with {show('%' + clause)}"
+    return None

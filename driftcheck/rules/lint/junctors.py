@@ -1,0 +1,114 @@
+"""The API server's checks on allOf, anyOf, oneOf and not."""
+
+from collections.abc import Iterator
+
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.nodes import (
+    EMBEDDED,
+    INT_OR_STRING,
+    INT_OR_STRING_BRANCHES,
+    LIST_KEYS,
+    LIST_TYPE,
+    MAP_TYPE,
+    PRESERVE,
+    RULES,
+)
+from driftcheck.apiserver.samples import branches
+from driftcheck.crd.shape import SCHEMA_KEYWORDS
+from driftcheck.model import Schema
+from driftcheck.rules.lint.structure import is_set, pattern, unsupported_keywords
+from driftcheck.rules.lint.visit import Node, on_nodes
+from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.versions import KubeVersion
+
+_NOT_IN_JUNCTORS = (
+    "type",
+    "default",
+    "title",
+    "description",
+    "nullable",
+    "additionalProperties",
+    PRESERVE,
+    EMBEDDED,
+    INT_OR_STRING,
+    LIST_TYPE,
+    LIST_KEYS,
+    MAP_TYPE,
+    RULES,
+)
+
+
+JUNCTOR_NOT_STRUCTURAL = Rule(
+    "junctor-not-structural",
+    "invalid",
+    "A junctor holds more than value checks. controller-gen 0.16.0 put `default` inside `allOf`.",
+    "Move the keyword out of the junctor, or regenerate with a later controller-gen.",
+    line=Line.INSTALL,
+)
+
+
+@on_nodes(*nodes.JUNCTORS)
+def junctors(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+    schema = node.schema
+    # The one place where a branch may have a type.
+    if _restates_int_or_string(schema):
+        schema = schema | {"anyOf": []}
+    if schema.get("allOf") and _restates_int_or_string(schema["allOf"][0]):
+        schema = schema | {"allOf": [schema["allOf"][0] | {"anyOf": []}, *schema["allOf"][1:]]}
+    claims: dict[str, Claim] = {}
+    for branch, outer in _nested(schema, schema):
+        inner = node._replace(schema=branch, steps=(*node.steps, ""))
+        found = [*unsupported_keywords.run(inner, kube), *pattern.run(inner, kube)]
+        if node.must_be_structural:
+            advice = "Move it out, beside the field's own type"
+            found += (
+                inner.refusal(
+                    JUNCTOR_NOT_STRUCTURAL, f"{keyword} cannot be inside allOf, anyOf, oneOf or not", advice, keyword
+                )
+                for keyword in _NOT_IN_JUNCTORS
+                if is_set(branch, keyword) and not _is_overlooked(branch, keyword, kube)
+            )
+            if "metadata" in branch.get("properties", ()):
+                found.append(
+                    inner.refusal(
+                        JUNCTOR_NOT_STRUCTURAL, "a junctor cannot constrain a field named metadata", "Remove it there"
+                    )
+                )
+            # The server asks this only of the root's junctors.
+            if outer is None and not node.steps:
+                found.append(
+                    inner.refusal(
+                        JUNCTOR_NOT_STRUCTURAL,
+                        "a junctor names a field that is not declared outside it",
+                        "Declare it under properties",
+                    )
+                )
+        claims.update((claim.message, claim._replace(steps=node.steps)) for claim in found)
+    yield from claims.values()
+
+
+def _is_overlooked(branch: Schema, keyword: str, kube: KubeVersion) -> bool:
+    return keyword == "additionalProperties" and branch[keyword] is False and kube >= (1, 31)
+
+
+def _restates_int_or_string(schema: Schema) -> bool:
+    written = [
+        {key: branch[key] for key in branch if key in SCHEMA_KEYWORDS and is_set(branch, key)}
+        for branch in schema.get("anyOf", ())
+    ]
+    return written == INT_OR_STRING_BRANCHES
+
+
+def _nested(schema: Schema, outer: Schema | None) -> Iterator[tuple[Schema, Schema | None]]:
+    """Every schema inside the junctors, each with the schema outside them for the same place."""
+    pending = [(branch, outer) for branch in branches(schema)]
+    while pending:
+        branch, outer = pending.pop()
+        yield branch, outer
+        declared = outer or {}
+        pending += ((inner, outer) for inner in branches(branch))
+        pending += (
+            (inner, declared.get("properties", {}).get(name)) for name, inner in branch.get("properties", {}).items()
+        )
+        if "items" in branch:
+            pending.append((branch["items"], declared.get("items")))
