@@ -1,13 +1,17 @@
 """The CRDs among a file's documents."""
 
-from driftcheck.crd.definition import Bundle, Crd, Placement, Rendering, is_crd
+from driftcheck.crd.definition import Bundle, Crd, is_crd
 from driftcheck.crd.documents import Document, Reader, kinds_in, may_define_crds
+from driftcheck.crd.rendering import Rendering
 from driftcheck.values import decode
 
 
 def crd_documents(reader: Reader, name: str, data: bytes) -> list[Document]:
+    return crds_among(reader.file(name, data, may_define_crds), data)
+
+
+def crds_among(documents: list[Document], data: bytes) -> list[Document]:
     """Those that are CRDs, and those in which a missing `---` let another object replace one."""
-    documents = reader.file(name, data, may_define_crds)
     return [document for document in documents if is_crd(document) or _swallowed_crd(document, data)]
 
 
@@ -18,6 +22,7 @@ def _swallowed_crd(document: Document, data: bytes) -> bool:
     return "CustomResourceDefinition" in kinds_in("\n".join(decode(data).split("\n")[document.line : last]))
 
 
-def bundle_of(documents: list[tuple[Document, Placement | None]], rendering: Rendering | None) -> Bundle:
-    crds = [Crd(document, placement) for document, placement in documents if is_crd(document)]
-    return Bundle(crds, rendering, [document for document, _ in documents if not is_crd(document)])
+def bundle_of(found: list[Crd], rendering: Rendering | None = None) -> Bundle:
+    """`found` is made of what `crds_among` gave."""
+    swallowed = [each.document for each in found if not is_crd(each.document)]
+    return Bundle([each for each in found if is_crd(each.document)], rendering, swallowed)

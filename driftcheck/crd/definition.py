@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from driftcheck.crd import legacy, shape
 from driftcheck.crd.canonical import canonical_spec
 from driftcheck.crd.documents import Document
+from driftcheck.crd.rendering import Placement, Rendering, Timing
 from driftcheck.model import ITEMS, VALUES, Steps
 from driftcheck.values import same
 
-Placement = Literal["crds", "templates", "hook"]
 KEEP = "helm.sh/resource-policy"
 """The annotation that stops Helm from deleting an object."""
+MANAGED_BY = "app.kubernetes.io/managed-by"
+RELEASE_NAME = "meta.helm.sh/release-name"
+RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+
+
+class Release(NamedTuple):
+    """A Helm release."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +37,7 @@ class Crd:
     document: Document
     placement: Placement | None = None
     """How a chart ships it, which decides what `helm upgrade` does. None outside a chart."""
+    timing: Timing = field(default_factory=Timing)
 
     @cached_property
     def name(self) -> str:
@@ -67,6 +80,13 @@ class Crd:
     def annotations(self) -> dict[str, Any]:
         return self.written_metadata("annotations")
 
+    @property
+    def owner(self) -> Release | None:
+        """The release that its ownership marks name. Helm wants all three."""
+        namespace, name = (self.annotations.get(key) for key in (RELEASE_NAMESPACE, RELEASE_NAME))
+        is_marked = self.written_metadata("labels").get(MANAGED_BY) == "Helm"
+        return Release(namespace, name) if is_marked and isinstance(namespace, str) and isinstance(name, str) else None
+
     def written_metadata(self, key: str) -> dict[str, Any]:
         metadata = self.document.body.get("metadata")
         found = metadata.get(key) if isinstance(metadata, dict) else None
@@ -105,15 +125,6 @@ class Crd:
         return version, tuple(steps), rest
 
 
-class Rendering(NamedTuple):
-    """What else a chart makes that bears on its CRDs."""
-
-    services: list[tuple[str, str]]
-    """Namespace and name."""
-    secret_bytes: Callable[[], int]
-    """An estimate of Helm's release Secret."""
-
-
 @dataclass(frozen=True)
 class Bundle:
     crds: list[Crd]
@@ -137,6 +148,15 @@ class Bundle:
             if not any(map(crd.has_spec_of, distinct[crd.name])):
                 distinct[crd.name].append(crd)
         return distinct
+
+    @cached_property
+    def in_force(self) -> dict[str, Crd]:
+        """Each name with the copy that counts. Where they differ, a Job's overwrites the others."""
+        return {name: min(copies, key=lambda crd: crd.placement != "job") for name, copies in self.by_name.items()}
+
+    @property
+    def has_unusable_files(self) -> bool:
+        return bool(self.rendering and self.rendering.unusable)
 
     def first(self, name: str) -> Crd | None:
         copies = self.placements.get(name)

@@ -1,38 +1,44 @@
 """A chart's render as its CRDs, and what else in it bears on them."""
 
-import re
-from collections.abc import Iterator
 from functools import cache, partial
 
-from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.collect import bundle_of, crd_documents
-from driftcheck.crd.definition import Bundle, Placement, Rendering
-from driftcheck.crd.documents import Document, Reader
-from driftcheck.helm import render
+from driftcheck.crd.collect import bundle_of, crd_documents, crds_among
+from driftcheck.crd.definition import Bundle, Crd
+from driftcheck.crd.documents import Reader
+from driftcheck.crd.rendering import Rendering, UnusableFile
+from driftcheck.helm import crds_directory, render
+from driftcheck.helm.objects import RenderedObjects, placed
 from driftcheck.helm.release_size import secret_bytes
 from driftcheck.runtime.files import Files
-
-_SERVICE = re.compile(r"""kind"?: *["']?Service\b""")
 
 
 def from_render(files: Files, output: bytes, reader: Reader, namespace: str) -> Bundle:
     pieces = list(render.pieces(output, files))
-    documents: list[tuple[Document, Placement | None]] = []
-    services: list[tuple[str, str]] = []
+    crds: list[Crd] = []
+    unusable: list[UnusableFile] = []
+    others: list[tuple[int, render.Piece]] = []
+    """The pieces that hold more than CRDs."""
+    for index, piece in enumerate(pieces):
+        if piece.directory == "crds":
+            # helm installs a file of crds/ as it is, but trims it in print, which would garble UTF-16.
+            data = files.get(piece.file, piece.data)
+            documents, fault = crds_directory.read(reader, piece.file, data)
+            found = crds_among(documents, data)
+            unusable += [fault] if fault else []
+            has_others = len(documents) > len(found)
+        else:
+            found = crd_documents(reader, piece.file, piece.data)
+            # helm prints each document of a template as a piece of its own, but a List is one document.
+            has_others = not found or bool(found[0].within)
+        crds += (Crd(document, *placed(document, piece, index)) for document in found)
+        if has_others:
+            others.append((index, piece))
+    objects = RenderedObjects(files, others, reader, namespace)
+    blind_jobs: list[str] = []
+    if objects.of_kind("Job"):
+        from driftcheck.helm.jobs import job_crds
+
+        applied, blind_jobs = job_crds(objects, files, reader)
+        crds += applied
     size = cache(partial(secret_bytes, files, pieces))
-    for piece in pieces:
-        # helm installs a file of crds/ as it is, but trims it in print, which would garble UTF-16.
-        data = files.get(piece.file, piece.data) if piece.directory == "crds" else piece.data
-        for document in crd_documents(reader, piece.file, data):
-            is_hook = isinstance(value_at(document.body, ("metadata", "annotations", "helm.sh/hook")), str)
-            documents.append((document, "hook" if is_hook and piece.directory == "templates" else piece.directory))
-        if _SERVICE.search(data.decode(errors="replace")):
-            services += _services(reader.file(piece.file, data, lambda chunk: bool(_SERVICE.search(chunk))), namespace)
-    return bundle_of(documents, Rendering(services, size))
-
-
-def _services(documents: list[Document], default: str) -> Iterator[tuple[str, str]]:
-    for document in documents:
-        namespace, name = (value_at(document.body, ("metadata", key)) for key in ("namespace", "name"))
-        if document.body.get("kind") == "Service" and isinstance(name, str):
-            yield namespace if isinstance(namespace, str) and namespace else default, name
+    return bundle_of(crds, Rendering(objects.of_group, objects.services, size, unusable, blind_jobs))

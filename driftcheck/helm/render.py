@@ -15,6 +15,15 @@ _ASKS_FOR_V1BETA1 = re.compile(rb'(APIVersions\.Has\s+"apiextensions\.k8s\.io/v1
 _SOURCE = re.compile(rb"---\n# Source: ([^\n]+)\n")
 
 
+class RenderError(CheckError):
+    """helm refused the chart."""
+
+    def __init__(self, words: str) -> None:
+        advice = "Give what it needs with --set, --values or --kube-version."
+        super().__init__(f"helm could not render the chart: {words}. {advice}")
+        self.words = words
+
+
 class Package(NamedTuple):
     """A chart for helm to load."""
 
@@ -34,6 +43,8 @@ class Inputs(NamedTuple):
     offline: bool = False
     release_name: str = "release-name"
     namespace: str = "default"
+    skips_crds: bool = False
+    is_upgrade: bool = False
 
 
 class Piece(NamedTuple):
@@ -89,15 +100,17 @@ def _template(programs: Programs, chart: Package, inputs: Inputs) -> bytes:
         else {f"chart/{name}": data for name, data in chart.files().items()}
     )
     write_tree(directory, files | copy)
-    flags += ["--include-crds", f"--namespace={inputs.namespace}", f"--kube-version={inputs.kube_version}"]
+    if not inputs.skips_crds:
+        flags.append("--include-crds")
+    if inputs.is_upgrade:
+        flags.append("--is-upgrade")
+    flags += [f"--namespace={inputs.namespace}", f"--kube-version={inputs.kube_version}"]
     path = directory / ("chart.tgz" if chart.archive else "chart")
     try:
         return programs.run("helm", ["template", *flags, "--", inputs.release_name, str(path)], is_bounded=True)
     except ProgramError as error:
         words = str(error).replace(f"{directory}/", "").replace(" Use --debug flag to render out invalid YAML", "")
-        raise CheckError(
-            f"helm could not render the chart: {words}. Give what it needs with --set, --values or --kube-version."
-        ) from None
+        raise RenderError(words) from None
 
 
 def pieces(output: bytes, files: Files) -> Iterator[Piece]:

@@ -7,13 +7,11 @@ from driftcheck.apiserver.effort import Budget
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.resource import Resource
 from driftcheck.errors import listing
-from driftcheck.model import Location, Unchecked
+from driftcheck.model import Command, Location, Unchecked
+from driftcheck.pipeline import deployment
 from driftcheck.pipeline.load import Bundles
 from driftcheck.pipeline.request import Question, Request
-from driftcheck.rules.charts.claims import chart_claims
-from driftcheck.rules.charts.deployers import Install
-from driftcheck.rules.charts.upgrade import CRD_DELETED_ON_UPGRADE, upgrade_claims
-from driftcheck.rules.drift.crds import CRD_MISSING, compare
+from driftcheck.rules.drift.crds import compare
 from driftcheck.rules.drift.site import Terms
 from driftcheck.rules.lint.copies import conflicting_copies
 from driftcheck.rules.lint.crds import lint, not_linted
@@ -45,22 +43,19 @@ def examine(request: Request, bundles: Bundles) -> Claims:
     terms = Terms(
         *_SIDE_NAMES[request.question], kube_minor(request.kube_version), request.question is Question.UPGRADE
     )
-    objects = try_objects(bundles.manifests, bundles.stored, bundles.old, bundles.new, terms)
+    objects = try_objects(bundles.manifests, bundles.stored, bundles.old, deployment.crds_for_objects(bundles), terms)
+    deployed = list(deployment.deployment_claims(request.question, bundles, terms))
+    about_crds = _about_crds(request, bundles, terms)
     made: list[tuple[Claim, Subject]] = [
-        *_about_crds(request.question, bundles, terms),
-        *chart_claims(bundles.candidate, bundles.reference),
+        *((claim, crd) for claim, crd in about_crds if not deployment.is_superseded(claim, bundles, deployed)),
+        *deployed,
         *((claim, None) for claim in swallowed_crds(bundles.candidate)),
         *objects.claims,
+        *deployment.on_stale_crds(bundles, terms),
     ]
-    if request.question is Question.UPGRADE and bundles.reference:
-        target = request.target
-        install = Install(target.deployer, target.release_name, target.namespace)
-        made += ((claim, None) for claim in upgrade_claims(bundles.reference, bundles.candidate, install))
-    # That a CRD is missing says nothing more once it is known to be deleted.
-    deleted = {claim.crd for claim, _ in made if claim.rule is CRD_DELETED_ON_UPGRADE}
-    made = [(claim, subject) for claim, subject in made if not (claim.rule is CRD_MISSING and claim.crd in deleted)]
     unchecked = [
         *_unchecked(request, bundles, terms),
+        *deployment.not_seen(bundles),
         *objects.unchecked,
         *bundles.manifests.unchecked,
         *bundles.stored.unchecked,
@@ -70,8 +65,9 @@ def examine(request: Request, bundles: Bundles) -> Claims:
     return Claims(made, unchecked, [*_notes(bundles, terms), *objects.notes], objects.number, terms.budget)
 
 
-def _about_crds(question: Question, bundles: Bundles, terms: Terms) -> Iterator[tuple[Claim, Crd | None]]:
+def _about_crds(request: Request, bundles: Bundles, terms: Terms) -> Iterator[tuple[Claim, Crd | None]]:
     old, new = bundles.old, bundles.candidate.by_name
+    is_for_owner = bundles.install.is_live or request.command is Command.GITOPS or bool(request.target.stored)
     for name in sorted(old.keys() - new.keys()):
         yield from ((claim, None) for claim in compare(old[name], None, terms))
     for name, copies in new.items():
@@ -79,8 +75,8 @@ def _about_crds(question: Question, bundles: Bundles, terms: Terms) -> Iterator[
         before = old.get(name)
         for after in copies:
             claims = compare(before, after, terms) if bundles.reference else []
-            if before and question is Question.UPGRADE:
-                claims += replacement_claims(before, after)
+            if before and request.question is Question.UPGRADE:
+                claims += replacement_claims(before, after, bundles.install.kubectl(), is_for_owner=is_for_owner)
             claims += lint(after, terms.kube, known=before)
             yield from ((claim, after) for claim in claims)
 
@@ -96,8 +92,9 @@ def _unchecked(request: Request, bundles: Bundles, terms: Terms) -> Iterator[Unc
 
 
 def _notes(bundles: Bundles, terms: Terms) -> Iterator[str]:
+    yield from deployment.release_notes(bundles)
     new = bundles.new
-    if not new and not bundles.old:
+    if not new and not bundles.old and not bundles.candidate.has_unusable_files:
         yield "It has no CRDs, so there was nothing to compare."
     for name, crd in bundles.old.items():
         is_compared = name in new and not crd.has_spec_of(new[name])

@@ -1,5 +1,6 @@
 """Step 2. The sides' files as bundles of CRDs, and the user's files as objects."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from driftcheck.crd.collect import bundle_of, crd_documents
@@ -8,11 +9,17 @@ from driftcheck.crd.documents import Reader, Specs
 from driftcheck.crd.resource import Objects
 from driftcheck.errors import CheckError, listing
 from driftcheck.helm.bundle import from_render
+from driftcheck.model import Unchecked
+from driftcheck.pipeline.course import Loaded, charted, install_of
 from driftcheck.pipeline.request import Question, Request
 from driftcheck.pipeline.resolve import Fetched, Sides
+from driftcheck.rules.charts.claims import Course
+from driftcheck.rules.charts.deployers import Install
+from driftcheck.rules.charts.rollout import Rollout
 from driftcheck.rules.drift.crds import conflicts
 from driftcheck.runtime.cache import Cache
 from driftcheck.runtime.context import Runtime
+from driftcheck.targets.target import names_cluster
 
 
 class Bundles(NamedTuple):
@@ -21,27 +28,71 @@ class Bundles(NamedTuple):
     candidate: Bundle
     manifests: Objects
     stored: Objects
+    course: Course
+    unchecked: tuple[Unchecked, ...] = ()
 
     @property
     def old(self) -> dict[str, Crd]:
-        return {name: copies[0] for name, copies in self.reference.by_name.items()} if self.reference else {}
+        return self.reference.in_force if self.reference else {}
 
     @property
     def new(self) -> dict[str, Crd]:
-        return {name: copies[0] for name, copies in self.candidate.by_name.items()}
+        return self.candidate.in_force
+
+    @property
+    def install(self) -> Install:
+        return self.course.first.install
 
 
 def load(runtime: Runtime, request: Request, sides: Sides, manifests: Objects, stored: Objects) -> Bundles:
     specs: Specs = {}
+    # Between charts, one with no CRDs is a first CRD or a deletion.
+    is_chart_upgrade = request.question is Question.UPGRADE and all(
+        side.output or (side.source.is_cluster and side is not sides.candidate)
+        for side in (*sides.references, sides.candidate)
+    )
+    may_be_empty = request.may_lack_crds or is_chart_upgrade
     # The references are parsed first, while helm is still rendering the candidate.
-    references = [bundle_from(reference, specs, may_be_empty=request.may_lack_crds) for reference in sides.references]
-    # A chart with no CRDs left may delete them all.
-    replaces_chart = request.question is Question.UPGRADE and any(each.rendering for each in references)
-    may_be_empty = request.may_lack_crds or (replaces_chart and bool(sides.candidate.output))
-    candidate = bundle_from(sides.candidate, specs, may_be_empty=may_be_empty)
-    old = [_within_groups(side, own, [candidate]) for side, own in zip(sides.references, references, strict=True)]
-    new = _within_groups(sides.candidate, candidate, references)
-    return Bundles(_merged(sides.references, old) if old else None, new, manifests, stored)
+    references = [Loaded(side, bundle_from(side, specs, may_be_empty=may_be_empty)) for side in sides.references]
+    new = Loaded(sides.candidate, _read(sides.candidate, specs))
+    if new.bundle.rendering:
+        course, old, unchecked = charted(runtime, request, new, references, specs)
+        candidate = _in_any_render(course)
+    else:
+        candidate = _within_groups(new, [each.bundle for each in references])
+        course, old, unchecked = Course(Rollout(candidate, install_of(request, references))), None, ()
+    if not (candidate.crds or request.may_lack_crds or (old and old.crds) or candidate.has_unusable_files):
+        raise _no_crds(sides.candidate)
+    if old is None and references:
+        old = _merged(sides.references, [_within_groups(each, [candidate]) for each in references])
+    bundles = Bundles(old, candidate, manifests, stored, course, unchecked)
+    if old and not old.crds and bundles.install.is_live and not _meets_neighbours(course):
+        raise _no_crds(sides.references[0])
+    return bundles._replace(stored=_with_live_objects(runtime, request, bundles))
+
+
+def _in_any_render(course: Course) -> Bundle:
+    """The chart as it is rendered for the upgrade, with the CRDs that only a first install renders."""
+    first = course.first.chart
+    if course.upgrade is None or (chart := course.upgrade.chart) is first:
+        return first
+    return replace(chart, crds=[*chart.crds, *(crd for crd in first.crds if crd.name not in chart.placements)])
+
+
+def _meets_neighbours(course: Course) -> bool:
+    return bool(course.upgrade and course.upgrade.neighbours.keys() & course.upgrade.sent.keys())
+
+
+def _with_live_objects(runtime: Runtime, request: Request, bundles: Bundles) -> Objects:
+    stored = bundles.stored
+    for entry in dict.fromkeys(filter(names_cluster, request.target.stored)):
+        from driftcheck.pipeline.stored_in_cluster import live_objects
+
+        live = live_objects(runtime, entry, (bundles.old or bundles.new).values())
+        stored = replace(
+            stored, resources=stored.resources + live.resources, unchecked=stored.unchecked + live.unchecked
+        )
+    return stored
 
 
 def bundle(cache: Cache, side: Fetched, specs: Specs | None = None, *, may_be_empty: bool = False) -> Bundle:
@@ -49,18 +100,23 @@ def bundle(cache: Cache, side: Fetched, specs: Specs | None = None, *, may_be_em
 
 
 def bundle_from(side: Fetched, specs: Specs | None = None, *, may_be_empty: bool = False) -> Bundle:
-    """One side's CRDs."""
+    """One side's CRDs, all of which must be readable."""
+    found = _read(side, specs)
+    for file in found.rendering.unusable if found.rendering else ():
+        if file.unread:
+            raise CheckError(f"{side.source}: {file.location.file}:{file.location.line} {file.reason}. {file.cure}.")
+    if not found.crds and not may_be_empty:
+        raise _no_crds(side)
+    return found
+
+
+def _read(side: Fetched, specs: Specs | None) -> Bundle:
     reader = Reader(specs)
     with side.source.naming():
         files = side.content.spread()
         if side.output and side.inputs:
-            found = from_render(files, side.output(), reader, side.inputs.namespace)
-        else:
-            documents = (each for name, data in files.items() for each in crd_documents(reader, name, data))
-            found = bundle_of([(document, None) for document in documents], None)
-    if not found.crds and not may_be_empty:
-        raise _no_crds(side)
-    return found
+            return from_render(files, side.output(), reader, side.inputs.namespace)
+        return bundle_of([Crd(each) for name, data in files.items() for each in crd_documents(reader, name, data)])
 
 
 def _no_crds(side: Fetched) -> CheckError:
@@ -79,14 +135,16 @@ def _no_crds(side: Fetched) -> CheckError:
     return CheckError(f"{side.source}: it has no CRDs.{found} {hint}")
 
 
-def _within_groups(side: Fetched, own: Bundle, others: list[Bundle]) -> Bundle:
+def _within_groups(loaded: Loaded, others: list[Bundle]) -> Bundle:
     """A cluster counts only for the API groups of the other side."""
-    if not side.source.is_cluster or not others:
-        return own
-    groups = {crd.group for other in others for crd in other.crds}
-    if crds := [crd for crd in own.crds if crd.group in groups]:
-        return Bundle(crds)
-    raise _no_crds(side)
+    if not loaded.side.source.is_cluster or not others:
+        return loaded.bundle
+    from driftcheck.pipeline.installed import within_groups
+
+    found = within_groups(loaded.bundle, others)
+    if not found.crds:
+        raise _no_crds(loaded.side)
+    return found
 
 
 def _merged(references: tuple[Fetched, ...], bundles: list[Bundle]) -> Bundle:

@@ -11,7 +11,6 @@ from driftcheck.pipeline.request import Question, Request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Once
-from driftcheck.sources import placeholders
 from driftcheck.sources.content import Content
 from driftcheck.sources.source import Source
 from driftcheck.targets.target import Values
@@ -42,8 +41,7 @@ class Sides(NamedTuple):
 def candidate_of(runtime: Runtime, request: Request) -> Fetched:
     """Where only the release has a version, a matched chart is the newest for it."""
     target = request.target
-    written = target.release[0].version if target.release else None
-    pinned = None if placeholders.has_any(written) else written
+    pinned = target.release[0].fixed_version if target.release else None
     is_matched = request.question is not Question.UPGRADE and target.chart.follows_release
     return fetched(runtime, request, target.chart.filled(None, pinned), pinned if is_matched else None)
 
@@ -51,7 +49,7 @@ def candidate_of(runtime: Runtime, request: Request) -> Fetched:
 def reference_of(runtime: Runtime, request: Request, source: Source, candidate: Fetched) -> Fetched:
     """A matched release without a version is the one for the chart's appVersion."""
     app_version = candidate.content.app_version
-    source = source.filled(candidate.content, app_version)
+    source = source.filled(candidate.content, app_version, candidate.inputs)
     if request.question is Question.UPGRADE:
         return fetched(runtime, request, source, values=request.target.old_values)
     if source.needs_app_version and candidate.content.chart and not (app_version or source.version):
@@ -63,12 +61,17 @@ def fetched(
     runtime: Runtime, request: Request, source: Source, app_version: str | None = None, values: Values | None = None
 ) -> Fetched:
     content = source.fetch(runtime, app_version)
-    side = Side(str(source.at(None)), content.label, content.digest)
     if not content.read_chart:
-        return Fetched(source, content, side, content.key)
+        return Fetched(source, content, _side(source, content), content.key)
     package = render.Package(content.key, content.files, content.archive)
     inputs = _inputs(runtime, request, values or request.target.values)
-    return Fetched(source, content, side, *_start_render(runtime, content.origin, package, inputs), package, inputs)
+    # helm starts first: the side's label takes a parse of Chart.yaml.
+    key, output = start_render(runtime, content.origin, package, inputs)
+    return Fetched(source, content, _side(source, content), key, output, package, inputs)
+
+
+def _side(source: Source, content: Content) -> Side:
+    return Side(str(source.at(None)), content.label, content.digest)
 
 
 def _inputs(runtime: Runtime, request: Request, values: Values) -> render.Inputs:
@@ -79,13 +82,16 @@ def _inputs(runtime: Runtime, request: Request, values: Values) -> render.Inputs
     target = request.target
     inputs = render.Inputs(request.kube_version, values.set, files, target.api_versions, runtime.offline)
     return inputs._replace(
-        release_name=target.release_name or inputs.release_name, namespace=target.namespace or inputs.namespace
+        release_name=target.release_name or inputs.release_name,
+        namespace=target.namespace or inputs.namespace,
+        skips_crds=values.skips_crds,
     )
 
 
-def _start_render(
+def start_render(
     runtime: Runtime, origin: str, chart: render.Package, inputs: render.Inputs
 ) -> tuple[object, Once[bytes]]:
+    """The render's key, and its output once helm is done."""
     key = render.render_key(runtime.programs, chart, inputs)
 
     def rendered() -> bytes:

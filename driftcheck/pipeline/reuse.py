@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from driftcheck.model import Finding, Location, Unchecked
 from driftcheck.pipeline.examination import Observed
 from driftcheck.pipeline.paths import on_disk
-from driftcheck.pipeline.request import Request
+from driftcheck.pipeline.request import Question, Request
 from driftcheck.pipeline.resolve import Sides
 from driftcheck.runtime.cache import Key, digest
 from driftcheck.runtime.context import Runtime
@@ -75,7 +75,14 @@ def _key(request: Request, sides: Sides, *objects: Objects | None) -> Key:
             for side in (*sides.references, sides.candidate)
         ],
         [each and _objects_key(each) for each in objects],
+        _advice_key(request, sides) if request.question is Question.UPGRADE else None,
     ]
+
+
+def _advice_key(request: Request, sides: Sides) -> object:
+    """What the commands in an upgrade's advice name, beside the content."""
+    paths = [file for file in request.target.values.files if isinstance(file, str)]
+    return request.command.value, sides.candidate.content.root, paths
 
 
 def _objects_key(objects: Objects) -> object:

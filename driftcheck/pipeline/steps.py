@@ -3,7 +3,7 @@
 from driftcheck.crd.resource import Objects
 from driftcheck.pipeline.examination import Observed
 from driftcheck.pipeline.examine import examine
-from driftcheck.pipeline.load import load
+from driftcheck.pipeline.load import Bundles, load
 from driftcheck.pipeline.locate import Locator
 from driftcheck.pipeline.prove import prove
 from driftcheck.pipeline.request import Request
@@ -24,7 +24,16 @@ def observe(
         tuple(dict.fromkeys(claims.unchecked)),
         tuple(claims.notes),
         claims.objects_tried,
-        crds_compared=len(old & new if bundles.reference else new),
+        crds_compared=_compared(sides, bundles),
         crds=tuple(sorted(old | new)),
         uncompared=tuple(sorted(new - old)) if bundles.reference else (),
     )
+
+
+def _compared(sides: Sides, bundles: Bundles) -> int:
+    """Two versions of one chart need no CRD in common: what becomes of each is an answer too."""
+    old, new = bundles.old.keys(), bundles.new.keys()
+    if bundles.reference is None:
+        return len(new)
+    names = {side.content.chart.name for side in (*sides.references, sides.candidate) if side.content.chart}
+    return len(old & new) or (len(old | new) if bundles.course.upgrade and len(names) == 1 else 0)

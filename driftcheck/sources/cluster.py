@@ -1,4 +1,4 @@
-"""The CRDs installed in a cluster, read through kubectl."""
+"""The CRDs and objects in a cluster, read through kubectl. Nothing here writes to it."""
 
 import json
 from dataclasses import replace
@@ -6,9 +6,15 @@ from typing import Self
 
 from driftcheck.errors import CheckError
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.programs import ProgramError, Programs
+from driftcheck.runtime.files import Files
+from driftcheck.runtime.programs import ProgramError
 from driftcheck.sources.content import Content, from_files
 from driftcheck.sources.source import Source
+
+# One line of compact JSON for each object. `-o json` would indent them, to several times the size.
+_LINES = 'jsonpath={range .items[*]}{@}{"\\n"}{end}'
+_CRDS_IN_A_PAGE = 50
+_OBJECTS_IN_A_PAGE = 500
 
 
 class Cluster(Source):
@@ -26,27 +32,43 @@ class Cluster(Source):
         return self.location or "cluster"
 
     def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
-        if runtime.offline:
-            raise CheckError("a cluster cannot be read with --offline.")
-        data = runtime.memo.once(("kube", self.location), lambda: _read(runtime.programs, self.location))
-        content = from_files(runtime.cache, {"cluster.json": data}, is_traceable=False)
+        files = runtime.memo.once(("kube", self.location), lambda: self._crds(runtime))
+        content = from_files(runtime.cache, files, is_traceable=False)
         return replace(content, hint="It has none in the other side's API groups. Is this the right context?")
 
+    def _crds(self, runtime: Runtime) -> Files:
+        try:
+            found = self.listed(runtime, "customresourcedefinitions.v1.apiextensions.k8s.io", _CRDS_IN_A_PAGE)
+        except ProgramError as error:
+            raise CheckError(
+                f"kubectl could not list the CRDs: {error}. Check kubectl config get-contexts, and the right to list "
+                "CRDs."
+            ) from None
+        return {f"{name}.json": data for name, data in found}
 
-def _read(programs: Programs, context: str) -> bytes:
-    flags = [f"--context={context}"] if context else []
-    try:
+    def listed(self, runtime: Runtime, resource: str, page: int = _OBJECTS_IN_A_PAGE) -> list[tuple[str, bytes]]:
+        """Each object's name and JSON, from all namespaces. A ProgramError has kubectl's words."""
+        if runtime.offline:
+            raise CheckError("a cluster cannot be read with --offline.")
+        flags = runtime.memo.once(("kubectl", self.location), lambda: self._flags(runtime))
+        arguments = ["get", "--all-namespaces", f"--chunk-size={page}", f"--output={_LINES}", "--", resource]
+        try:
+            return [_trimmed(line) for line in runtime.programs.run("kubectl", flags + arguments).splitlines()]
+        except (ValueError, KeyError, TypeError):
+            raise CheckError(f"the cluster did not answer with {resource}. Check the context's server.") from None
+
+    def _flags(self, runtime: Runtime) -> list[str]:
+        flags = [f"--context={self.location}"] if self.location else []
         # Without a context, kubectl would try localhost:8080.
-        programs.run("kubectl", [*flags, "config", "view", "--minify"])
-        listed = json.loads(
-            programs.run("kubectl", [*flags, "get", "--raw=/apis/apiextensions.k8s.io/v1/customresourcedefinitions"])
-        )
-        for item in listed["items"]:
-            item["metadata"].pop("managedFields", None)
-    except ProgramError as error:
-        raise CheckError(
-            f"kubectl could not list the CRDs: {error}. Check kubectl config get-contexts, and the right to list CRDs."
-        ) from None
-    except (ValueError, KeyError, TypeError):
-        raise CheckError("the cluster did not answer with a list of CRDs. Check the context's server.") from None
-    return json.dumps(listed | {"metadata": {}}).encode()
+        runtime.programs.run("kubectl", [*flags, "config", "view", "--minify"])
+        # The user's own cache of the cluster's kinds can be hours old.
+        return [*flags, f"--cache-dir={runtime.workspace.scratch()}"]
+
+
+def _trimmed(line: bytes) -> tuple[str, bytes]:
+    """Without the two records of who applied what, which can be most of an object."""
+    item = json.loads(line)
+    metadata = item["metadata"]
+    metadata.pop("managedFields", None)
+    metadata.get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
+    return metadata["name"], json.dumps(item, separators=(",", ":")).encode()

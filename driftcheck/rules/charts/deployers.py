@@ -2,13 +2,15 @@
 
 from typing import NamedTuple
 
-from driftcheck.model import Deployer
+from driftcheck.model import Deployer, ShellCommand
 
 
 class Ways(NamedTuple):
-    name: str
-    keeps_record: bool = True
-    """It makes a Helm release: a Secret records the templates, and what leaves them is deleted."""
+    install: str
+    upgrade: str
+    """What messages call the two."""
+    uses_helm: bool = True
+    """It makes a Helm release: templates see the cluster, a Secret records them, and what leaves them is deleted."""
     adopts: bool = True
     """It takes over an object that lacks the release's ownership marks."""
     creates_crds: bool = True
@@ -17,13 +19,25 @@ class Ways(NamedTuple):
     """An upgrade replaces what changed in `crds/`."""
 
 
+_FLUX = Ways("Flux's install", "Flux's upgrade")
+_ARGO_CD = Ways("Argo CD's first sync", "Argo CD's sync", uses_helm=False)
 _WAYS = {
-    Deployer.HELM: Ways("Helm", adopts=False, creates_crds=False, updates_crds=False),
-    Deployer.FLUX: Ways("Flux", updates_crds=False),
-    Deployer.FLUX_REPLACE: Ways("Flux"),
-    Deployer.ARGOCD: Ways("Argo CD", keeps_record=False),
-    Deployer.ARGOCD_SSA: Ways("Argo CD", keeps_record=False),
+    Deployer.HELM: Ways("helm install", "helm upgrade", adopts=False, creates_crds=False, updates_crds=False),
+    Deployer.FLUX: _FLUX._replace(updates_crds=False),
+    Deployer.FLUX_REPLACE: _FLUX,
+    Deployer.ARGOCD: _ARGO_CD,
+    Deployer.ARGOCD_SSA: _ARGO_CD,
 }
+
+
+class Address(NamedTuple):
+    """How the reader gets at the new chart's files."""
+
+    paths: dict[str, str]
+    """Where those that are on disk are."""
+    template: ShellCommand = ()
+    """A `helm template` that writes the chart's manifests below `output`, if helm can fetch it."""
+    output: str = ""
 
 
 class Install(NamedTuple):
@@ -32,7 +46,21 @@ class Install(NamedTuple):
     deployer: Deployer = Deployer.HELM
     release_name: str | None = None
     namespace: str | None = None
+    context: str = ""
+    """The kubectl context that was named."""
+    is_live: bool = False
+    """The old side is all that a cluster holds."""
+    address: Address = Address({})
 
     @property
     def ways(self) -> Ways:
         return _WAYS[self.deployer]
+
+    def kubectl(self, *arguments: str) -> ShellCommand:
+        context = ("--context", self.context) if self.context else ()
+        return ("kubectl", *context, *arguments)
+
+
+def argument(text: str) -> str:
+    """A name that no program takes for an option."""
+    return f"./{text}" if text.startswith("-") else text

@@ -1,17 +1,22 @@
-"""Whether Helm can record the release."""
+"""Whether Helm can record the release, and whether the deployer can apply a large CRD."""
 
 from collections.abc import Iterator
 
-from driftcheck.crd.definition import Bundle
+from driftcheck.crd.definition import Bundle, Crd
+from driftcheck.model import Deployer
+from driftcheck.rules.charts.rollout import Rollout, as_error, as_warning
+from driftcheck.rules.lint.packaging import apply_size
 from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.versions import KubeVersion
 
 SECRET_BYTES = 1_048_576
 _NEAR = 0.9
+_SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 
 
 RELEASE_TOO_BIG = Rule(
     "release-too-big",
-    "hazard",
+    "invalid",
     "Helm's record of the release is estimated to exceed the 1 MiB that a Secret holds.",
     "Move the CRDs to a subchart's `crds/`, whose files Helm does not record.",
     line=Line.SIZE,
@@ -27,13 +32,38 @@ RELEASE_NEARLY_TOO_BIG = Rule(
 )
 
 
-def release_size(bundle: Bundle) -> Iterator[Claim]:
-    size = bundle.rendering.secret_bytes() if bundle.rendering else 0
+def release_size(rollout: Rollout, old: Bundle | None) -> Iterator[Claim]:
+    size = _secret_bytes(rollout.chart) if rollout.ways.uses_helm else 0
     if size > SECRET_BYTES * _NEAR:
         is_over = size > SECRET_BYTES
         message = (
-            f"helm install {'fails' if is_over else 'is close to failing'}: the release takes about {size:,} of the "
+            f"{rollout.name} {'fails' if is_over else 'is close to failing'}: the release takes about {size:,} of the "
             f"{SECRET_BYTES:,} bytes that its Secret can hold. Move the CRDs to a subchart's crds/, or shorten "
             "descriptions."
         )
-        yield Claim(RELEASE_TOO_BIG if is_over else RELEASE_NEARLY_TOO_BIG, message, None, SECRET_BYTES, size)
+        claim = Claim(RELEASE_TOO_BIG if is_over else RELEASE_NEARLY_TOO_BIG, message, None, SECRET_BYTES, size)
+        # Whoever runs an old chart that is too big as well keeps Helm's records somewhere else.
+        yield as_warning(claim) if old and _secret_bytes(old) > SECRET_BYTES else claim
+
+
+def _secret_bytes(bundle: Bundle) -> int:
+    return bundle.rendering.secret_bytes() if bundle.rendering else 0
+
+
+def too_big_for_argo_cd(crd: Crd, installed: Crd | None, deployer: Deployer, kube: KubeVersion) -> Iterator[Claim]:
+    """Of the deployers, only Argo CD applies client-side, and only by default."""
+    if deployer is Deployer.ARGOCD and not _is_exempt(crd):
+        for claim in apply_size(crd, kube):
+            message = (
+                f"Argo CD cannot apply this CRD: its copy in an annotation takes {claim.candidate:,} of "
+                f"{claim.reference:,} bytes. Add ServerSideApply=true to the Application's syncOptions."
+            )
+            claim = claim._replace(message=message, crd=crd.name)
+            # An old CRD that is too big as well got into the cluster in some other way.
+            is_known = installed and not _is_exempt(installed) and any(apply_size(installed, kube))
+            yield claim if is_known else as_error(claim)
+
+
+def _is_exempt(crd: Crd) -> bool:
+    options = {option.strip() for option in str(crd.annotations.get(_SYNC_OPTIONS)).split(",")}
+    return bool(options & {"ServerSideApply=true", "Replace=true"})

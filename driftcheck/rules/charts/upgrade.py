@@ -1,86 +1,125 @@
-"""What `helm upgrade` does with each CRD."""
+"""The CRDs that an upgrade deletes, leaves behind or does not bring up to date."""
 
-import re
 from collections.abc import Iterator
 
-from driftcheck.crd.definition import KEEP, Bundle, Placement
-from driftcheck.rules.charts.deployers import Install
+from driftcheck.crd.definition import KEEP, Bundle, Crd
+from driftcheck.model import Deployer, ShellCommand
+from driftcheck.rules.charts.deployers import Install, argument
+from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
+from driftcheck.rules.drift.crds import CRD_MISSING
 from driftcheck.rules.rule import Claim, Line, Rule
 from driftcheck.values import same
-
-
-def upgrade_claims(old: Bundle, new: Bundle, install: Install) -> Iterator[Claim]:
-    if old.rendering and new.rendering:
-        for name in sorted(old.by_name.keys() | new.by_name.keys()):
-            yield from (claim._replace(crd=name) for claim in _moved(old, new, name, install))
-
 
 CRD_DELETED_ON_UPGRADE = Rule(
     "crd-deleted-on-upgrade",
     "deleted",
-    "A CRD left the chart's templates, even if only for `crds/`. Helm deletes it, and Kubernetes then deletes "
-    "all its objects.",
+    "A CRD left the chart's templates, even if only for `crds/`, or is rendered only while the cluster lacks it. Helm "
+    "deletes it, and Kubernetes then deletes all its objects. `lint` warns where the chart's next upgrade would.",
     "Ship `helm.sh/resource-policy: keep` on it in an earlier chart.",
-    line=Line.UPGRADE,
-)
-CRD_NEEDS_ADOPTION = Rule(
-    "crd-needs-adoption",
-    "invalid",
-    "A CRD moved into the templates. Helm refuses to take over an object that lacks its ownership marks.",
-    "Put the message's command in the upgrade notes.",
     line=Line.UPGRADE,
 )
 CRDS_NOT_UPGRADED = Rule(
     "crds-not-upgraded",
     "hazard",
-    "A CRD in `crds/` is new or changed, and `helm upgrade` never reads that directory.",
+    "A CRD is new or changed, and the upgrade does not send it: it is in `crds/`, or is only for an install.",
     "Put the message's command in the upgrade notes.",
     line=Line.UPGRADE,
 )
+UPGRADE_NOT_RENDERED = Rule(
+    "upgrade-not-rendered",
+    "invalid",
+    "The chart renders for a first install, but a template fails when it is an upgrade, or when it finds the CRDs.",
+    "Do what the template asks before the upgrade, or mend it.",
+    line=Line.UPGRADE,
+)
+_ONLY_ON_INSTALL = "its template renders it only on a first install, or while the cluster lacks it"
+_FATES = {"crds": "moved to crds/", "hook": "became a hook", "job": "is now applied by a Job"}
 
 
-def _moved(old: Bundle, new: Bundle, name: str, install: Install) -> Iterator[Claim]:
-    ways = install.ways
-    before, after = _placement(old, name), _placement(new, name)
-    if before == "templates" and after != "templates" and ways.keeps_record and not _is_kept(old, name):
-        where = {None: "is gone", "crds": "moved to crds/", "hook": "became a hook"}[after]
+def not_rendered(rollout: Rollout, words: str | None) -> Iterator[Said]:
+    if words:
+        yield Claim(UPGRADE_NOT_RENDERED, f"{rollout.name} fails to render the chart: {words}."), None
+
+
+def deletions(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
+    """`shipped` is the new chart as a first install renders it."""
+    for name in rollout.deleted:
+        crd = next((each for each in shipped.placements.get(name, ()) if each.placement == "templates"), None)
+        crd = crd or shipped.first(name) or rollout.chart.first(name)
+        after = crd.placement if crd else None
+        cause = (
+            _ONLY_ON_INSTALL if after == "templates" else f"it was a template and {_FATES.get(after or '', 'is gone')}"
+        )
+        message = f"{rollout.name} deletes this CRD and all its objects: {cause}. "
+        if not rollout.install.is_live:
+            message += f"Publish a chart that annotates it {KEEP}: keep first, or run:"
+        else:
+            message += "To keep them, first run:"
+        keep = rollout.install.kubectl("annotate", "crd", argument(name), f"{KEEP}=keep", "--overwrite")
+        yield Claim(CRD_DELETED_ON_UPGRADE, message, None, "templates", after, crd=name, commands=(keep,)), crd
+
+
+def next_deletions(rollout: Rollout) -> Iterator[Said]:
+    """For the upgrade of a chart to itself."""
+    for name in rollout.deleted:
         message = (
-            f"helm upgrade deletes this CRD and all its objects: it was a template and {where}. Publish a chart that "
-            f"annotates it {KEEP}: keep first, or run:"
+            f"The next upgrade deletes this CRD and all its objects, even one to this same chart: {_ONLY_ON_INSTALL}. "
+            f"Render it always, or annotate it {KEEP}: keep."
         )
-        keep = ("kubectl", "annotate", "crd", _argument(name), f"{KEEP}=keep")
-        yield Claim(CRD_DELETED_ON_UPGRADE, message, None, before, after, commands=(keep,))
-    elif before in ("crds", "hook") and after == "templates" and not ways.adopts:
-        message = "helm upgrade stops at this CRD, which moved into the templates but is not owned by the release. Run:"
-        label = ("kubectl", "label", "crd", _argument(name), "app.kubernetes.io/managed-by=Helm", "--overwrite")
-        owner = (
-            f"meta.helm.sh/release-name={install.release_name or 'RELEASE'}",
-            f"meta.helm.sh/release-namespace={install.namespace or 'NAMESPACE'}",
-        )
-        annotate = ("kubectl", "annotate", "crd", _argument(name), *owner, "--overwrite")
-        yield Claim(CRD_NEEDS_ADOPTION, message, None, before, after, commands=(label, annotate))
-    elif after == "crds" and not (ways.updates_crds if before else ways.creates_crds):
-        installed, shipped = old.first(name), new.by_name[name][0]
-        if not (installed and (installed.has_spec_of(shipped) or same(installed.spec, shipped.spec))):
+        yield as_warning(Claim(CRD_DELETED_ON_UPGRADE, message, crd=name)), rollout.present[name]
+
+
+def left_behind(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
+    for name in rollout.before or ():
+        if name in rollout.after and not (shipped.first(name) or rollout.chart.first(name)):
             message = (
-                f"helm upgrade never {'updates' if installed else 'creates'} this CRD, because it is in crds/. Unpack "
-                "the new chart and run:"
+                "The new version lacks this CRD. It stays in the cluster with its objects, but is no longer updated, "
+                "and a first install will not have it."
             )
-            apply = ("kubectl", "apply", "--server-side", "--force-conflicts", "-f", _argument(shipped.document.file))
-            yield Claim(CRDS_NOT_UPGRADED, message, None, before, after, commands=(apply,))
+            yield as_warning(Claim(CRD_MISSING, message, None, name, crd=name)), None
 
 
-def _placement(bundle: Bundle, name: str) -> Placement | None:
-    """Of several, the one that decides: Helm owns whatever is among its templates."""
-    places = {crd.placement for crd in bundle.placements.get(name, ())}
-    order: tuple[Placement, ...] = ("templates", "hook", "crds")
-    return next((place for place in order if place in places), None)
+def stale_crds(rollout: Rollout, shipped: Bundle) -> dict[str, Crd]:
+    """The new CRDs that differ from what the cluster is left with, because they are not sent."""
+    stale = {}
+    for name, (crd, *_) in (shipped.placements | rollout.chart.placements).items():
+        if name in rollout.sent or name in rollout.deleted or name in rollout.neighbours:
+            continue
+        installed = rollout.present.get(name)
+        if not (installed and (installed.has_spec_of(crd) or same(installed.spec, crd.spec))):
+            stale[name] = crd
+    return stale
 
 
-def _is_kept(bundle: Bundle, name: str) -> bool:
-    return any(crd.annotations.get(KEEP) == "keep" for crd in bundle.placements[name])
+def not_upgraded(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
+    for name, crd in stale_crds(rollout, shipped).items():
+        installed = rollout.present.get(name)
+        cause = {
+            "crds": "it is in crds/",
+            "hook": "it is a hook that does not run on upgrade",
+            "job": "the Job that applies it does not run on upgrade",
+        }.get(crd.placement or "", _ONLY_ON_INSTALL)
+        lead, commands = _by_hand(crd, rollout.install)
+        if crd.placement == "crds" and rollout.install.deployer is Deployer.FLUX:
+            lead = f"Set spec.upgrade.crds: CreateReplace in the HelmRelease. Or {lead[0].lower()}{lead[1:]}"
+        message = f"{rollout.name} never {'updates' if installed else 'creates'} this CRD, because {cause}. {lead}"
+        before = installed.placement if installed else None
+        yield Claim(CRDS_NOT_UPGRADED, message, None, before, crd.placement, crd=name, commands=commands), crd
 
 
-def _argument(text: str) -> str:
-    """A name that no program takes for an option."""
-    return re.sub(r"^-", "./-", text)
+def _by_hand(crd: Crd, install: Install) -> tuple[str, tuple[ShellCommand, ...]]:
+    """The words that lead up to the commands that apply a CRD, and those."""
+
+    def apply(path: str) -> ShellCommand:
+        return install.kubectl("apply", "--server-side", "--force-conflicts", "-f", argument(path))
+
+    address, file = install.address, crd.document.file
+    if crd.placement == "job":
+        return "Run it as a pre-upgrade hook too.", ()
+    if crd.placement == "crds" and file in address.paths:
+        return "First run:", (apply(address.paths[file]),)
+    if address.template:
+        return "First run:", (address.template, apply(f"{address.output}/{file}"))
+    if crd.placement == "crds":
+        return "Unpack the new chart and run:", (apply(file),)
+    return f"Render {file} with helm template, and apply it first.", ()

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from driftcheck.crd.definition import Crd, Rendering
+from driftcheck.crd.definition import Crd
+from driftcheck.crd.rendering import Rendering
 from driftcheck.rules.lint.packaging import client_config
 from driftcheck.rules.rule import Claim, Rule
 from driftcheck.values import show
@@ -17,7 +18,7 @@ WEBHOOK_SERVICE_MISSING = Rule(
 
 def webhook_service(crd: Crd, rendering: Rendering | None) -> Iterator[Claim]:
     service = client_config(crd).get("service")
-    if rendering and service and (service.get("namespace"), service.get("name")) not in rendering.services:
+    if rendering and service and (service.get("namespace"), service.get("name")) not in rendering.services():
         address = f"{service.get('namespace')}/{service.get('name')}"
         message = (
             f"Conversion fails unless something else creates the Service {show(address)}: the chart does not. "

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.crd.definition import Crd
+from driftcheck.model import ShellCommand
 from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.rules.upgrade.migration import migration
 from driftcheck.values import show
 
 STORED_VERSION_DROPPED = Rule(
     "stored-version-dropped",
     "invalid",
     "The new CRD lacks the old storage version, or one in the cluster's `status.storedVersions`.",
-    "Keep the version with `served: false` until its objects are migrated.",
+    "Keep the version with `served: false` until its objects are migrated. A cluster's owner runs the "
+    "message's commands.",
     line=Line.UPGRADE,
 )
 IMMUTABLE_FIELD_CHANGED = Rule(
@@ -23,18 +26,18 @@ IMMUTABLE_FIELD_CHANGED = Rule(
 )
 
 
-def replacement_claims(old: Crd, new: Crd) -> Iterator[Claim]:
+def replacement_claims(old: Crd, new: Crd, kubectl: ShellCommand, *, is_for_owner: bool) -> Iterator[Claim]:
+    """`is_for_owner` says that the reader runs a cluster, and cannot change the chart."""
     status = old.document.body.get("status")
     if old.has_spec_of(new) and not status:
         return
     recorded = [name for name in old.body.get("status", {}).get("storedVersions", []) if name in old.spec["versions"]]
     for name in dict.fromkeys([*recorded, nodes.storage_version(old.spec)]):
         if name is not None and name not in new.spec["versions"]:
-            message = (
-                f"The upgrade is refused: objects were stored as {name}, which the new CRD lacks. Keep it (served: "
-                "false will do) until they are migrated and it is removed from status.storedVersions."
-            )
-            yield Claim(STORED_VERSION_DROPPED, message, None, name, crd=new.name, version=name)
+            lead, commands = migration(old, new, kubectl)
+            author = "" if is_for_owner else "Keep it in the CRD (served: false will do) until users have migrated. "
+            message = f"The upgrade is refused: objects were stored as {name}, which the new CRD lacks. {author}{lead}"
+            yield Claim(STORED_VERSION_DROPPED, message, None, name, crd=new.name, version=name, commands=commands)
     for keys in (("scope",), ("group",), ("names", "kind"), ("names", "plural")):
         before, after = ((crd.spec["names"] if len(keys) > 1 else crd.spec).get(keys[-1]) for crd in (old, new))
         if before != after:

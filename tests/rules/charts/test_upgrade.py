@@ -1,6 +1,7 @@
 import pytest
 
 import driftcheck
+from tests.rules.charts.parts import guarded
 from tests.support.build import BARE, FREE, chart, crd, rules
 
 KEPT = crd(annotations={"helm.sh/resource-policy": "keep"})
@@ -23,7 +24,7 @@ def upgrade(old, new):
         ({"templates/c.yaml": crd(annotations={"helm.sh/hook": "pre-install"})}, {"crds/c.yaml": crd()}, []),
         ({"crds/c.yaml": crd()}, {}, ["crd-missing"]),
         ({"crds/c.yaml": crd(), "templates/c.yaml": crd()}, {"crds/c.yaml": crd()}, ["crd-deleted-on-upgrade"]),
-        ({"templates/c.yaml": crd()}, {"crds/c.yaml": crd(), "templates/c.yaml": crd()}, []),
+        ({"templates/c.yaml": crd()}, {"crds/c.yaml": crd(), "templates/c.yaml": crd()}, ["crd-shipped-twice"]),
         ({"crds/c.yaml": crd()}, {"templates/c.yaml": crd()}, ["crd-needs-adoption"]),
         ({}, {"templates/c.yaml": crd()}, []),
         ({}, {"crds/c.yaml": crd()}, ["crds-not-upgraded"]),
@@ -43,10 +44,13 @@ def test_a_subcharts_crds_directory_is_not_its_templates():
 
 def test_a_manual_step_has_its_command():
     (finding,) = upgrade({}, {"crds/my crd.yaml": crd()}).results[0].active("warning")
-    assert finding.message.endswith("kubectl apply --server-side --force-conflicts -f 'crds/my crd.yaml'")
+    assert finding.message.endswith("kubectl apply --server-side --force-conflicts -f 'new/crds/my crd.yaml'")
 
 
 EXAMPLES = {
+    "upgrade-not-rendered": lambda: upgrade(
+        {}, {"templates/c.yaml": guarded('.Release.IsUpgrade | ternary "" "x" | required "migrate first"')}
+    ),
     "crd-deleted-on-upgrade": lambda: upgrade({"templates/c.yaml": crd()}, {}),
     "crd-needs-adoption": lambda: upgrade({"crds/c.yaml": crd()}, {"templates/c.yaml": crd()}),
     "crds-not-upgraded": lambda: upgrade({}, {"crds/c.yaml": crd()}),

@@ -1,0 +1,121 @@
+"""CRDs that a chart's Job applies from a ConfigMap or a Secret."""
+
+import base64
+import io
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from driftcheck.apiserver.admit import value_at
+from driftcheck.crd.collect import crd_documents
+from driftcheck.crd.definition import Crd, is_crd
+from driftcheck.crd.documents import Document, Reader
+from driftcheck.crd.rendering import ChartObject, Timing
+from driftcheck.errors import CheckError
+from driftcheck.helm.objects import RenderedObjects
+from driftcheck.runtime.archives import unpack
+from driftcheck.runtime.files import Budget, Files, is_manifest
+
+_EVENTS = frozenset({"pre-install", "post-install", "pre-upgrade", "post-upgrade"})
+# A Job that is no hook starts with the other templates, and nothing waits for it.
+_UNHOOKED = Timing(frozenset({"post-install", "post-upgrade"}))
+_APPLIES = re.compile(r"kubectl.*\b(apply|create|replace)\b.*(-f|--filename|-k)\b", re.S)
+_DEFINES_CRD = re.compile(rb"""kind["']? *: *["']?CustomResourceDefinition""")
+
+
+def job_crds(objects: RenderedObjects, files: Files, reader: Reader) -> tuple[list[Crd], list[str]]:
+    """The CRDs that Jobs mount, and the templates of those Jobs that apply CRDs from somewhere else."""
+    crds: list[Crd] = []
+    blind: list[str] = []
+    for job in objects.of_kind("Job"):
+        timing = job.timing if job.placement == "hook" else _UNHOOKED
+        if not timing.events & _EVENTS:
+            continue
+        found = [
+            Crd(document, "job", timing)
+            for name, data in _mounted_texts(job, objects, files)
+            for document in _documents(reader, name, data)
+        ]
+        crds += found
+        commands = _commands(job)
+        if not found and _APPLIES.search(commands) and "crd" in commands.lower():
+            blind.append(job.document.file)
+    return crds, blind
+
+
+def _documents(reader: Reader, name: str, data: bytes) -> list[Document]:
+    try:
+        return list(filter(is_crd, crd_documents(reader, name, data)))
+    except CheckError:
+        return []  # A script that speaks of CRDs, say.
+
+
+def _mounted_texts(job: ChartObject, objects: RenderedObjects, files: Files) -> Iterator[tuple[str, bytes]]:
+    """Each with the chart's file that it is a copy of, or else the template that holds it."""
+    namespace, budget = objects.address(job)[0], Budget()
+    for kind, name in dict.fromkeys(_volumes(job)):
+        for holder in objects.of_kind(kind):
+            if objects.address(holder) != (namespace, name):
+                continue
+            for data in _entries(holder.document.body):
+                bare = data.strip()
+                file = next((path for path, own in files.items() if own.strip() == bare), holder.document.file)
+                texts = _unpacked(file, files[file] if file != holder.document.file else data, budget)
+                yield from ((file, text) for text in texts if _DEFINES_CRD.search(text))
+
+
+def _volumes(job: ChartObject) -> Iterator[tuple[str, str]]:
+    for volume in _listed(job.document.body, "spec", "template", "spec", "volumes"):
+        for source in (volume, *_listed(volume, "projected", "sources")):
+            for kind, keys in (
+                ("ConfigMap", ("configMap", "name")),
+                ("Secret", ("secret", "secretName")),
+                ("Secret", ("secret", "name")),
+            ):
+                if isinstance(name := value_at(source, keys), str):
+                    yield kind, name
+
+
+def _entries(holder: dict[str, Any]) -> Iterator[bytes]:
+    """Text is decoded wherever it is base64, as a Job can do that for itself."""
+    for key in ("data", "binaryData", "stringData"):
+        entries = holder.get(key)
+        for text in entries.values() if isinstance(entries, dict) else ():
+            try:
+                yield base64.b64decode("".join(str(text).split()), validate=True)
+            except ValueError:
+                yield str(text).encode()
+
+
+def _unpacked(name: str, data: bytes, budget: Budget) -> list[bytes]:
+    inner = unpack(name, _expanded(name, data, budget), budget)
+    return [inner] if isinstance(inner, bytes) else [text for path, text in inner.items() if is_manifest(path)]
+
+
+def _expanded(name: str, data: bytes, budget: Budget) -> bytes:
+    """bzip2 and xz, which only this use has."""
+    import bz2
+    import lzma
+
+    module = bz2 if re.match(rb"BZh\d", data) else lzma if data.startswith(b"\xfd7zXZ") else None
+    if module is None:
+        return data
+    try:
+        with module.open(io.BytesIO(data)) as stream:
+            text: bytes = stream.read(budget.bytes_left + 1)
+    except (OSError, EOFError, lzma.LZMAError) as error:
+        raise CheckError(f"{name} is a damaged archive: {error}. Pack it again.") from None
+    return text
+
+
+def _commands(job: ChartObject) -> str:
+    pod = value_at(job.document.body, ("spec", "template", "spec"))
+    containers = (*_listed(pod, "initContainers"), *_listed(pod, "containers"))
+    words = [value_at(each, (key,)) for each in containers for key in ("image", "command", "args")]
+    return json.dumps([each for each in words if isinstance(each, str | list)])
+
+
+def _listed(value: Any, *keys: str) -> list[Any]:
+    found = value_at(value, keys)
+    return found if isinstance(found, list) else []

@@ -1,0 +1,98 @@
+"""A render as it would be in a cluster that holds certain objects.
+
+`helm template` has flags for the API versions and for an upgrade, but its `lookup` finds nothing and its revision is 1.
+So those two are replaced in a copy of the templates.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from driftcheck.apiserver import nodes
+from driftcheck.crd.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd, Release
+from driftcheck.helm.render import Package
+from driftcheck.helm.templates import ACTION, STRING, is_for_tpl, is_template
+from driftcheck.runtime.cache import digest
+from driftcheck.runtime.files import Files
+
+_TOKEN = re.compile(rb"/\*.*?\*/|%b|-?\}\}$|[\w.$]+|." % STRING, re.S)
+_REVISION = re.compile(rb"[\w.$]*\.Release\.Revision")
+_LOOKUP = b"""{{- define "driftcheck.lookup" -}}
+{{- $found := list -}}
+{{- range fromJsonArray %b -}}
+{{- if and (eq .apiVersion (index $ 0)) (eq .kind (index $ 1)) (has (index $ 3) (list "" .metadata.name)) -}}
+{{- if or (not .metadata.namespace) (has (index $ 2) (list "" .metadata.namespace)) -}}
+{{- $found = append $found . -}}
+{{- end -}}{{- end -}}{{- end -}}
+{{- if index $ 3 }}{{ first $found | default dict | toJson }}{{ else }}{{ dict "items" $found | toJson }}{{ end -}}
+{{- end -}}
+"""
+
+
+def api_versions(crds: Iterable[Crd]) -> Iterator[str]:
+    for crd in crds:
+        for version in nodes.served_versions(crd.spec):
+            yield from (f"{crd.group}/{version}", f"{crd.group}/{version}/{crd.spec['names'].get('kind')}")
+
+
+def as_installed(crd: Crd, release: Release) -> dict[str, Any]:
+    """The CRD as `lookup` gives it, without its schemas: helm reads no file of over 5 MiB."""
+    spec = crd.body.get("spec", {})
+    versions = [{key: value for key, value in each.items() if key != "schema"} for each in spec.get("versions", [])]
+    status = {
+        "acceptedNames": spec.get("names"),
+        "storedVersions": [nodes.storage_version(crd.spec)],
+        "conditions": [{"type": name, "status": "True"} for name in ("NamesAccepted", "Established")],
+    }
+    body = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {key: value for key, value in crd.body.get("metadata", {}).items() if key != "namespace"},
+        "spec": spec | {"versions": versions},
+        "status": status | {key: value for key, value in crd.body.get("status", {}).items() if value},
+    }
+    return marked(body, release) if crd.placement == "templates" else body
+
+
+def marked(body: dict[str, Any], release: Release) -> dict[str, Any]:
+    """With the marks that Helm puts on what it owns."""
+    marks = {
+        "labels": {MANAGED_BY: "Helm"},
+        "annotations": {RELEASE_NAME: release.name, RELEASE_NAMESPACE: release.namespace},
+    }
+    metadata = dict(body["metadata"])
+    for key, added in marks.items():
+        metadata[key] = (metadata[key] if isinstance(metadata.get(key), dict) else {}) | added
+    return body | {"metadata": metadata}
+
+
+def with_lookups(chart: Package, files: Files, objects: list[dict[str, Any]], *, is_upgrade: bool) -> Package:
+    """The chart, with a `lookup` that finds `objects`. `files` has its subcharts spread out."""
+
+    def rewritten(data: bytes) -> bytes:
+        if b"lookup" not in data and b".Revision" not in data:
+            return data
+        return ACTION.sub(lambda action: b"".join(_rewrite(action[0], is_upgrade=is_upgrade)), data)
+
+    changed = {name: rewritten(data) for name, data in files.items() if is_template(name) or is_for_tpl(name, data)}
+    if changed.items() <= files.items():
+        return chart
+    helper = _LOOKUP % json.dumps(json.dumps(objects)).encode()
+    return Package(f"{chart.key} {digest(helper)}", lambda: files | changed | {"templates/_driftcheck.tpl": helper})
+
+
+def _rewrite(action: bytes, *, is_upgrade: bool) -> Iterator[bytes]:
+    """`lookup A B C D` becomes `list A B C D | include HELPER | fromJson`, which fits wherever a pipeline does."""
+    depth = 0
+    open_calls: list[int] = []
+    for token in _TOKEN.findall(action):
+        if open_calls[-1:] == [depth] and token in (b")", b"|", b"}}", b"-}}"):
+            open_calls.pop()
+            yield b" | include `driftcheck.lookup` | fromJson "
+        depth += (token == b"(") - (token == b")")
+        if token == b"lookup":
+            open_calls.append(depth)
+            yield b"list"
+        else:
+            yield b"2" if is_upgrade and _REVISION.fullmatch(token) else token

@@ -1,0 +1,105 @@
+"""What the rules about charts claim, and how that changes what the other rules said."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from driftcheck.crd.definition import Crd
+from driftcheck.crd.resource import Resource
+from driftcheck.model import Deployer, Unchecked
+from driftcheck.pipeline.load import Bundles
+from driftcheck.pipeline.request import Question
+from driftcheck.rules.charts import claims
+from driftcheck.rules.charts.floor import on_floor
+from driftcheck.rules.charts.rollout import Rollout, Said
+from driftcheck.rules.charts.serving import name_clashes
+from driftcheck.rules.charts.size import too_big_for_argo_cd
+from driftcheck.rules.charts.upgrade import stale_crds
+from driftcheck.rules.drift.crds import CRD_MISSING
+from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.lint.hazards import KEY_DROPPED
+from driftcheck.rules.lint.packaging import TOO_BIG_FOR_APPLY
+from driftcheck.rules.objects.manifests import object_claims
+from driftcheck.rules.rule import Claim
+from driftcheck.values import same
+
+
+def deployment_claims(question: Question, bundles: Bundles, terms: Terms) -> Iterator[Said]:
+    course, is_upgrade = bundles.course, question is Question.UPGRADE
+    installed = bundles.old if is_upgrade else {}
+    for name, crd in bundles.new.items():
+        found = too_big_for_argo_cd(crd, installed.get(name), bundles.install.deployer, terms.kube)
+        yield from ((claim, crd) for claim in found)
+    if bundles.candidate.rendering is None:
+        kept = {name: crd for name, crd in installed.items() if name in bundles.new}
+        yield from name_clashes(Rollout(bundles.candidate, bundles.install, kept))
+        return
+    yield from claims.traps(bundles.candidate, bundles.reference)
+    if is_upgrade and bundles.reference:
+        yield from claims.upgrade_claims(course, bundles.reference)
+    else:
+        yield from claims.install_claims(course)
+    if course.floor:
+        yield from on_floor(course.floor, terms.kube, bundles.old)
+
+
+def is_superseded(claim: Claim, bundles: Bundles, said: list[Said]) -> bool:
+    """Whether a claim about two CRDs is put better by one of those, or is untrue for this deployer."""
+    if claim.rule is TOO_BIG_FOR_APPLY:
+        return bundles.install.deployer is not Deployer.HELM
+    if claim.rule is KEY_DROPPED:
+        place = (KEY_DROPPED.id, claim.crd, claim.version, claim.steps, claim.keys)
+        return any((each.rule.id, each.crd, each.version, each.steps, each.keys) == place for each, _ in said)
+    if claim.rule is CRD_MISSING and (rendering := bundles.candidate.rendering):
+        return bool(bundles.course.upgrade) or any(claim.crd.encode() in file.unread for file in rendering.unusable)
+    return False
+
+
+def crds_for_objects(bundles: Bundles) -> dict[str, Crd]:
+    """The candidate's CRDs, with those that an upgrade leaves behind and without those that it deletes."""
+    upgrade = bundles.course.upgrade
+    if upgrade is None:
+        return bundles.new
+    return {name: crd for name, crd in (bundles.old | bundles.new).items() if name not in upgrade.deleted}
+
+
+def on_stale_crds(bundles: Bundles, terms: Terms) -> Iterator[tuple[Claim, Resource]]:
+    """Where the upgrade does not send a new CRD, the user's new and changed manifests meet the old one."""
+    upgrade = bundles.course.upgrade
+    if upgrade is None or not bundles.manifests.resources:
+        return
+    stale = stale_crds(upgrade, bundles.course.first.chart)
+    stored = {resource.label: resource.body for resource in bundles.stored.resources}
+    terms = replace(terms, old="the new CRD", new="the cluster, which the upgrade does not give the new CRD,")
+    for resource in bundles.manifests.resources:
+        name = resource.crd_among(stale.values())
+        if name and not same(stored.get(resource.label), resource.body):
+            for claim in object_claims(resource, stale[name], upgrade.present.get(name), terms):
+                yield claim, resource
+
+
+def not_seen(bundles: Bundles) -> Iterator[Unchecked]:
+    yield from bundles.unchecked
+    rendering = bundles.candidate.rendering
+    for file in rendering.unusable if rendering else ():
+        if file.unread:
+            yield Unchecked("file", "", f"The CRDs in {file.location.file} could not be read. {file.cure}.")
+    for template in rendering.blind_jobs if rendering else ():
+        yield Unchecked(
+            "job",
+            "",
+            f"The Job in {template} applies CRDs that the chart's render does not hold. Check their own source.",
+        )
+
+
+def release_notes(bundles: Bundles) -> Iterator[str]:
+    install, upgrade = bundles.install, bundles.course.upgrade
+    if not (install.is_live and upgrade):
+        return
+    if any(crd.owner for crd in bundles.old.values()):
+        yield (
+            f"The old side is the Helm release {install.release_name} in {install.namespace}. The chart was rendered "
+            "with the values given here, not the release's: helm get values prints those, for --values."
+        )
+    for name in sorted(upgrade.neighbours.keys() & bundles.new.keys()):
+        if owner := upgrade.neighbours[name].owner:
+            yield f"{name} belongs to the release {owner}, and was not compared."

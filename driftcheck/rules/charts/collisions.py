@@ -1,0 +1,100 @@
+"""A CRD that is already there when Helm comes to create it."""
+
+from collections.abc import Iterator
+
+from driftcheck.crd.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd
+from driftcheck.rules.charts.deployers import Install, argument
+from driftcheck.rules.charts.rollout import Rollout, Said
+from driftcheck.rules.rule import Claim, Line, Rule
+
+CRD_SHIPPED_TWICE = Rule(
+    "crd-shipped-twice",
+    "invalid",
+    "A chart creates one CRD twice. With `crds/` and a template, every Helm fails. With two templates, a hook or a "
+    "Job, Helm 3 does.",
+    "Ship it in one place.",
+    line=Line.INSTALL,
+    folds_under="CRDs that are shipped twice",
+)
+CRD_NEEDS_ADOPTION = Rule(
+    "crd-needs-adoption",
+    "invalid",
+    "A CRD moved into the templates, or belongs to another release. Helm refuses to take over an object that lacks "
+    "its ownership marks.",
+    "Put the message's command in the upgrade notes.",
+    line=Line.UPGRADE,
+)
+HOOK_CRD_EXISTS = Rule(
+    "hook-crd-exists",
+    "invalid",
+    "A CRD is an upgrade hook. Helm never deletes such a hook, so Helm 3 fails to create it again. Helm 4 applies it "
+    "server-side, unless Helm 3 installed the release.",
+    "Make it a plain template with `helm.sh/resource-policy: keep`, or have a Job apply it.",
+    line=Line.UPGRADE,
+    folds_under="CRDs that are upgrade hooks",
+)
+
+
+def collisions(rollout: Rollout) -> Iterator[Said]:
+    if not rollout.ways.uses_helm:
+        return
+    for name, sent in rollout.sent.items():
+        copies = [crd for _, crd in sent]
+        for index, crd in enumerate(copies):
+            if claim := _collision(rollout, crd, copies[:index]):
+                yield claim._replace(crd=name), crd
+                break
+
+
+def _collision(rollout: Rollout, crd: Crd, earlier: list[Crd]) -> Claim | None:
+    existing = rollout.present.get(crd.name)
+    if crd.placement == "hook" and existing:
+        message = (
+            ": this CRD is an upgrade hook, and already exists. Make it a plain template with the keep policy, or "
+            "have a Job apply it. A release that Helm 3 installed fails under Helm 4 too."
+        )
+        return rollout.under_helm(3, Claim(HOOK_CRD_EXISTS, message))
+    if crd.placement == "templates" and existing:
+        is_ours = existing.placement == "templates" or _is_marked(existing, rollout.install)
+        return None if is_ours or rollout.ways.adopts else _adoption(existing, rollout.install)
+    if crd.placement not in ("templates", "hook") or not earlier:
+        return None
+    first = earlier[0]
+    twice = f": {_place(first)} creates this CRD, and then {_place(crd)} does. Ship it in one place."
+    if (first.placement, crd.placement) != ("crds", "templates"):
+        return rollout.under_helm(3, Claim(CRD_SHIPPED_TWICE, twice))
+    if rollout.ways.adopts or _is_marked(first, rollout.install):
+        return None
+    return Claim(CRD_SHIPPED_TWICE, f"{rollout.name} fails{twice}")
+
+
+def _place(crd: Crd) -> str:
+    return {"hook": "the hook in ", "job": "a Job with "}.get(crd.placement or "", "") + crd.document.file
+
+
+def _is_marked(crd: Crd, install: Install) -> bool:
+    owner = crd.owner
+    return bool(owner and install.release_name in (None, owner.name) and install.namespace in (None, owner.namespace))
+
+
+def _adoption(existing: Crd, install: Install) -> Claim:
+    if existing.owner:
+        message = (
+            f"helm upgrade stops at this CRD, which belongs to the release {existing.owner}. Switch it off in this "
+            "chart's values."
+        )
+        return Claim(CRD_NEEDS_ADOPTION, message, None, str(existing.owner), "templates")
+    name = argument(existing.name)
+    marks = (
+        f"{RELEASE_NAME}={install.release_name or 'RELEASE'}",
+        f"{RELEASE_NAMESPACE}={install.namespace or 'NAMESPACE'}",
+    )
+    commands = (
+        install.kubectl("label", "crd", name, f"{MANAGED_BY}=Helm", "--overwrite"),
+        install.kubectl("annotate", "crd", name, *marks, "--overwrite"),
+    )
+    blanks = "" if install.release_name and install.namespace else ", with your release's name and namespace"
+    message = (
+        f"helm upgrade stops at this CRD, which moved into the templates but is not owned by the release. Run{blanks}:"
+    )
+    return Claim(CRD_NEEDS_ADOPTION, message, None, existing.placement, "templates", commands=commands)

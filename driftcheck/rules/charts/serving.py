@@ -1,0 +1,76 @@
+"""CRDs that a chart ships, and that the cluster never comes to serve."""
+
+from collections.abc import Iterator
+
+from driftcheck.crd.definition import Crd
+from driftcheck.errors import listing
+from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
+from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.values import show
+
+CRD_NEVER_INSTALLED = Rule(
+    "crd-never-installed",
+    "invalid",
+    "A CRD is a hook, or is applied by one, that does not run on install.",
+    "Add `pre-install` to the hook, or make the CRD a plain template.",
+    line=Line.INSTALL,
+    folds_under="CRDs that are never installed",
+)
+CRD_NEVER_SERVED = Rule(
+    "crd-never-served",
+    "invalid",
+    "Two CRDs of one group share a name, a short name or a kind. The server stores both, and serves only the first.",
+    "Rename one.",
+    line=Line.INSTALL,
+)
+
+
+def never_installed(rollout: Rollout) -> Iterator[Said]:
+    for name, (crd, *_) in rollout.chart.placements.items():
+        if name not in rollout.after:
+            hook = "it is" if crd.placement == "hook" else "the Job that applies it is"
+            message = (
+                f"{rollout.name} never creates this CRD: {hook} a hook for {listing(sorted(crd.timing.events))} only. "
+                "Make that pre-install, or ship the CRD as a plain template."
+            )
+            keys = ("metadata", "annotations", "helm.sh/hook")
+            yield Claim(CRD_NEVER_INSTALLED, message, crd=name, keys=keys), crd
+
+
+def name_clashes(rollout: Rollout) -> Iterator[Said]:
+    """Whichever CRD has a name first keeps it. A CRD that is served already stays so, without the name."""
+    groups = {crd.group for crd in rollout.chart.crds}
+    crds = [crd for crd in rollout.after.values() if crd.group in groups]
+    holders = {
+        word: crd.name
+        for crd in crds
+        if crd.name in rollout.present
+        for word in _words(crd).keys() & _words(rollout.present[crd.name]).keys()
+    }
+    for crd in sorted((crd for crd in crds if crd.name in rollout.sent), key=lambda crd: rollout.sent[crd.name][0][0]):
+        for word, key in _words(crd).items():
+            if (other := holders.setdefault(word, crd.name)) != crd.name:
+                yield _clash(crd, key, word[2], other, is_served=crd.name in rollout.present), crd
+                break
+
+
+def _clash(crd: Crd, key: str, word: str, other: str, *, is_served: bool) -> Claim:
+    cause = f"{other} has the name {show(word)} too. Change names.{key}."
+    claim = Claim(CRD_NEVER_SERVED, "", None, other, word, crd=crd.name, keys=("spec", "names", key))
+    if is_served:
+        return as_warning(claim._replace(message=f"The server does not accept this CRD's new names: {cause}"))
+    return claim._replace(message=f"Whichever of two CRDs comes second is never served: {cause}")
+
+
+def _words(crd: Crd) -> dict[tuple[str, bool, str], str]:
+    """Each name with its key. Kinds and resources are two separate sets of names, in each group."""
+    names = crd.body.get("spec", {}).get("names", {})
+    kind = names.get("kind", "")
+    written = [
+        ("kind", kind),
+        ("plural", names.get("plural")),
+        ("singular", names.get("singular") or kind.lower()),
+        ("listKind", names.get("listKind") or (kind and f"{kind}List")),
+        *(("shortNames", word) for word in names.get("shortNames", [])),
+    ]
+    return {(crd.group, key in ("kind", "listKind"), word): key for key, word in written if word}
