@@ -11,10 +11,11 @@ from driftcheck.model import Command, Location, Unchecked
 from driftcheck.pipeline import deployment
 from driftcheck.pipeline.load import Bundles
 from driftcheck.pipeline.request import Question, Request
+from driftcheck.rules.charts.rollout import Said
 from driftcheck.rules.drift.crds import compare
 from driftcheck.rules.drift.site import Terms
 from driftcheck.rules.lint.copies import conflicting_copies
-from driftcheck.rules.lint.crds import lint, not_linted
+from driftcheck.rules.lint.crds import linted
 from driftcheck.rules.lint.hazards import swallowed_crds
 from driftcheck.rules.objects.manifests import try_objects
 from driftcheck.rules.rule import Claim
@@ -45,7 +46,7 @@ def examine(request: Request, bundles: Bundles) -> Claims:
     )
     objects = try_objects(bundles.manifests, bundles.stored, bundles.old, deployment.crds_for_objects(bundles), terms)
     deployed = list(deployment.deployment_claims(request.question, bundles, terms))
-    about_crds = _about_crds(request, bundles, terms)
+    about_crds, undecided = _about_crds(request, bundles, terms)
     made: list[tuple[Claim, Subject]] = [
         *((claim, crd) for claim, crd in about_crds if not deployment.is_superseded(claim, bundles, deployed)),
         *deployed,
@@ -54,7 +55,7 @@ def examine(request: Request, bundles: Bundles) -> Claims:
         *deployment.on_stale_crds(bundles, terms),
     ]
     unchecked = [
-        *_unchecked(request, bundles, terms),
+        *undecided,
         *deployment.not_seen(bundles),
         *objects.unchecked,
         *bundles.manifests.unchecked,
@@ -65,30 +66,28 @@ def examine(request: Request, bundles: Bundles) -> Claims:
     return Claims(made, unchecked, [*_notes(bundles, terms), *objects.notes], objects.number, terms.budget)
 
 
-def _about_crds(request: Request, bundles: Bundles, terms: Terms) -> Iterator[tuple[Claim, Crd | None]]:
+def _about_crds(request: Request, bundles: Bundles, terms: Terms) -> tuple[list[Said], list[Unchecked]]:
     old, new = bundles.old, bundles.candidate.by_name
     is_for_owner = bundles.install.is_live or request.command is Command.GITOPS or bool(request.target.stored)
-    for name in sorted(old.keys() - new.keys()):
-        yield from ((claim, None) for claim in compare(old[name], None, terms))
+    said: list[Said] = [
+        (claim, None) for name in sorted(old.keys() - new.keys()) for claim in compare(old[name], None, terms)
+    ]
+    unchecked: list[Unchecked] = []
     for name, copies in new.items():
-        yield from ((claim, copies[-1]) for claim in conflicting_copies(copies))
+        said += ((claim, copies[-1]) for claim in conflicting_copies(copies))
         before = old.get(name)
+        if request.question is Question.DRIFT and before is None:
+            detail = "No upstream to compare with. Add the project that defines it to release."
+            unchecked.append(Unchecked("reference", name, detail))
+        is_upgrade = request.question is Question.UPGRADE
         for after in copies:
             claims = compare(before, after, terms) if bundles.reference else []
-            if before and request.question is Question.UPGRADE:
+            if before and is_upgrade:
                 claims += replacement_claims(before, after, bundles.install.kubectl(), is_for_owner=is_for_owner)
-            claims += lint(after, terms.kube, known=before)
-            yield from ((claim, after) for claim in claims)
-
-
-def _unchecked(request: Request, bundles: Bundles, terms: Terms) -> Iterator[Unchecked]:
-    old = bundles.old
-    for name, crd in bundles.new.items():
-        if request.question is Question.DRIFT and name not in old:
-            yield Unchecked(
-                "reference", name, "No upstream to compare with. Add the project that defines it to release."
-            )
-        yield from not_linted(crd, terms.kube)
+            found = linted(after, terms.kube, known=before, is_upgrade=is_upgrade)
+            said += ((claim, after) for claim in (*claims, *found.claims))
+            unchecked += found.unchecked
+    return said, unchecked
 
 
 def _notes(bundles: Bundles, terms: Terms) -> Iterator[str]:

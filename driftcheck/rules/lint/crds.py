@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from driftcheck.apiserver.nodes import RULES
 from driftcheck.crd.definition import Crd
-from driftcheck.model import Unchecked
 from driftcheck.rules.lint import cel_entries, defaults, definition, hazards, junctors, lists, packaging, structure
 from driftcheck.rules.lint.cel_rules import compile_rules
 from driftcheck.rules.lint.visit import Linted, Node, NodeChecks, schema_nodes
@@ -96,11 +95,6 @@ VALUE_MISTYPED = Rule(
     "Quote strings that look like numbers or booleans. Give `type` and `items` one value, not a list.",
     line=Line.INSTALL,
 )
-
-
-def not_linted(crd: Crd, kube: KubeVersion) -> Iterator[Unchecked]:
-    """What bears on whether the CRD installs, and only a real server can tell."""
-    yield from linted(crd, kube).unchecked
 
 
 def _mistyped(crd: Crd) -> Iterator[Claim]:
