@@ -1,33 +1,45 @@
 """The flags of sync."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from driftcheck.cli import flags
 from driftcheck.cli.console import emit, say, working
 from driftcheck.cli.parsing import Invocation
 from driftcheck.commands import sync
 from driftcheck.commands.options import Options
+from driftcheck.runtime import changes
 from driftcheck.values import count
+
+_FLAGS = (
+    flags.switch("--write", "Repair", "Change the files. Without it, a patch exits 1."),
+    flags.switch("--all", "Repair", "Also bring over descriptions and version labels, in every CRD."),
+    flags.one("--app-version", "VERSION", "Repair", "Set appVersion first; latest is the newest stable release."),
+)
 
 
 @dataclass
 class SyncOptions(Options):
     write: bool = False
+    all: bool = False
+    app_version: str | None = None
 
 
 def main(invocation: Invocation) -> int:
-    write = flags.switch("--write", "Repair", "Change the files. Without it, a patch exits 1.")
-    options = invocation.parse(SyncOptions(), *flags.SIDES, write, flags.CONFIG, flags.OFFLINE, *flags.RENDERING)
+    options = invocation.parse(SyncOptions(), *flags.SIDES, *_FLAGS, flags.CONFIG, flags.OFFLINE, *flags.RENDERING)
+    scope = sync.Scope(options.all, options.app_version)
     with working(offline=options.offline) as runtime:
         policy = options.policy()
-        repairs = [sync.plan(runtime, target, policy) for target in options.targets(policy.config)]
-    for repair in repairs:
-        emit(repair.patch())
-        files = count(len(repair.after), "file")
-        if options.write:
-            sync.write(repair)
+        plan = sync.plan(runtime, options.targets(policy.config), policy, scope)
+    if options.write:
+        changes.write(plan.changes)
+    emit(changes.patch(plan.changes, Path()))
+    for note in dict.fromkeys(note for repair in plan.repairs for note in repair.notes):
+        say(f"note: {note}")
+    for directory, paths in {repair.draft.directory: repair.draft.paths for repair in plan.repairs}.items():
+        files = count(len(paths), "file")
         done = (
             f"wrote {files}; the chart now passes" if options.write else f"{files} would change; --write changes them"
         )
-        say(f"{repair.directory}: {done if repair.after else 'nothing to change'}.")
-    return 1 if not options.write and any(repair.after for repair in repairs) else 0
+        say(f"{directory}: {done if paths else 'nothing to change'}.")
+    return 1 if plan.changes and not options.write else 0

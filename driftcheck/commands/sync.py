@@ -1,165 +1,164 @@
 """sync: mend a chart directory's CRDs from the release."""
 
-import difflib
-import os
-import posixpath
-import shutil
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.outline import Definitions
-from driftcheck.errors import CheckError
-from driftcheck.mend.additions import new_file
-from driftcheck.mend.edits import UnsafeError, mended
-from driftcheck.model import Command, Finding
+from driftcheck.commands import sync_checks
+from driftcheck.commands.sync_draft import Draft
+from driftcheck.commands.sync_release import with_release
+from driftcheck.commands.sync_switches import Addition, Intent
+from driftcheck.crd.definition import Bundle, Crd
+from driftcheck.crd.documents import Specs
+from driftcheck.errors import CheckError, listing
+from driftcheck.mend.additions import added
+from driftcheck.mend.existing import Upstream, mended
+from driftcheck.mend.holders import defining, text_of
+from driftcheck.mend.original import original_of
+from driftcheck.mend.siblings import sibling_for
+from driftcheck.mend.text import UnsafeError
+from driftcheck.model import Finding
 from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.load import bundle
-from driftcheck.pipeline.request import Policy, Question, Request
-from driftcheck.pipeline.run import examine_all
-from driftcheck.report.wording import full_text
-from driftcheck.rules.charts.size import RELEASE_TOO_BIG
+from driftcheck.pipeline.load import bundle_from
+from driftcheck.pipeline.request import Policy, Question
+from driftcheck.pipeline.resolve import Fetched
 from driftcheck.rules.effects import DRIFT_EFFECTS
+from driftcheck.runtime.changes import Changes
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import Files
-from driftcheck.sources.local import InMemory
 from driftcheck.targets.target import Target
 from driftcheck.values import decode
 
-_TO_MEND = (*DRIFT_EFFECTS, "invalid")
+
+class Scope(NamedTuple):
+    brings_all: bool = False
+    app_version: str | None = None
 
 
-class Repair(NamedTuple):
-    directory: Path
-    before: Files
-    after: Files
-    """Only the files that change."""
+@dataclass
+class Repair:
+    """One target's."""
 
-    def patch(self) -> str:
-        lines: list[str] = []
-        for name, data in self.after.items():
-            path = os.path.relpath(self.directory / name).replace(os.sep, "/")
-            old, new = (content.decode().split("\n") for content in (self.before.get(name, b""), data))
-            ends = (
-                [line + "\n" for line in text[:-1]] + [text[-1] + "\n\\ No newline at end of file\n"] * bool(text[-1])
-                for text in (old, new)
-            )
-            lines += difflib.unified_diff(
-                next(ends), next(ends), f"a/{path}" if name in self.before else "/dev/null", f"b/{path}"
-            )
-        return "".join(lines)
+    draft: Draft
+    found: Examination
+    """The chart against the release, before its CRDs were edited."""
+    notes: list[str] = field(default_factory=list)
+    upgrade: Examination | None = None
+    """From the chart as it was. None where nothing changes."""
 
 
-def _examined(runtime: Runtime, target: Target, policy: Policy) -> Examination:
-    (found,) = examine_all(runtime, [Request(replace(target, manifests=()), Question.DRIFT, Command.CHECK)], policy)
-    if found.error:
-        raise CheckError(found.error)
-    return found
+class Plan(NamedTuple):
+    changes: Changes
+    repairs: list[Repair]
 
 
-def _drift(found: Examination) -> list[Finding]:
-    return [
-        each for each in found.active("error", "warning") if each.effect in _TO_MEND or each.rule == RELEASE_TOO_BIG.id
-    ]
+def plan(runtime: Runtime, targets: list[Target], policy: Policy, scope: Scope) -> Plan:
+    """The changes, once every chart has been rendered with all of them and has passed."""
+    changes: Changes = {}
+    intent, specs = Intent(), Specs()
+    drafts = [Draft(runtime, target.chart, changes) for target in targets]
+    repairs = []
+    for target, draft in zip(targets, drafts, strict=True):
+        if scope.app_version:
+            with _refusing(draft, "Chart.yaml"):
+                draft.change(with_release(runtime, target, draft, scope.app_version))
+        found = sync_checks.examined(runtime, replace(target, chart=draft.source), Question.DRIFT, policy)
+        repairs.append(Repair(draft, found))
+        _Mender(repairs[-1], intent, specs, scope.brings_all).mend()
+    for repair in repairs:
+        repair.notes += _about_dropped(repair.found, [each.found for each in repairs])
+        repair.upgrade = sync_checks.checked(runtime, repair.draft, repair.found, intent, specs, policy)
+    return Plan(changes, repairs)
 
 
-def plan(runtime: Runtime, target: Target, policy: Policy) -> Repair:
-    """The edits, once the edited chart has been rendered and has passed."""
-    if not os.path.isdir(target.chart.path or ""):
-        raise CheckError(f"{target.chart} is not a directory. sync edits a chart's source; unpack or clone it first.")
-    found = _examined(runtime, target, policy)
-    chart = found.candidate
-    if chart is None or chart.content.chart is None or chart.content.root is None:
-        raise CheckError(f"{target.chart} has no Chart.yaml. Give the chart's own directory.")
-    directory, before, shipped = Path(chart.content.root), chart.content.files(), bundle(runtime.cache, chart)
-    wanted = {crd.name: crd for each in found.references for crd in reversed(bundle(runtime.cache, each).crds)}
-    files = dict(before)
-    for name in sorted({finding.crd for finding in _drift(found)} & wanted.keys()):
-        try:
-            files |= _edits(files, shipped.placements.get(name, []), wanted[name], shipped.crds)
-        except UnsafeError as error:
-            raise CheckError(f"{target.chart} is untouched: {name} cannot be edited safely, as {error}.") from None
-    changed = {name: data for name, data in sorted(files.items()) if data != before.get(name)}
-    for name in changed:
-        is_ours = (directory / name).resolve() == directory.resolve() / name and (name in before) == os.path.lexists(
-            directory / name
-        )
-        if not is_ours:
-            raise CheckError(
-                f"{target.chart} is untouched: {name} is a link, is ignored by helm, or belongs to a dependency. Mend "
-                "it at its source."
-            )
+def _about_dropped(found: Examination, every: list[Examination]) -> list[str]:
+    """The chart's CRDs that are of the release's API groups, and in no target's release."""
+    compared = {name for each in every for name in each.observed.crds if name not in each.observed.uncompared}
+    groups = {name.partition(".")[2] for name in compared}
+    gone = [name for name in found.observed.uncompared if name not in compared and name.partition(".")[2] in groups]
+    note = f"The release lacks {listing(gone)}. sync removes no CRD, since its objects would be deleted with it."
+    return [note] if gone else []
+
+
+@contextmanager
+def _refusing(draft: Draft, what: str) -> Iterator[None]:
     try:
-        left = _drift(_examined(runtime, replace(target, chart=InMemory(str(target.chart), files=files)), policy))
-    except CheckError as error:
-        raise CheckError(f"{target.chart} is untouched: the edited chart could not be checked. {error}") from None
-    if left:
-        faults = " ".join(full_text(finding) for finding in left[:2])
-        raise CheckError(f"{target.chart} is untouched: it would still not pass. {faults}")
-    return Repair(directory, before, changed)
+        yield
+    except UnsafeError as error:
+        raise CheckError(f"{draft.on_disk} is untouched: {what} cannot be edited safely, as {error}.") from None
 
 
-def _edits(files: Files, copies: list[Crd], wanted: Crd, siblings: list[Crd]) -> Files:
-    def holders(is_template: bool) -> list[str]:
-        plural = wanted.name.partition(".")[0]
-        texts = ((name, decode(data)) for name, data in files.items() if not name.endswith(".tgz"))
-        return [
-            name
-            for name, text in texts
-            if plural in text
-            and "openAPIV3Schema" in text
-            and any(Definitions(text, is_template=is_template).places(wanted.name))
-        ]
+class _Mender:
+    def __init__(self, repair: Repair, intent: Intent, specs: Specs, brings_all: bool) -> None:
+        self._repair, self._intent, self._brings_all = repair, intent, brings_all
+        self._draft, found = repair.draft, repair.found
+        assert found.candidate is not None
+        self._shipped = bundle_from(found.candidate, specs)
+        self._release: dict[str, tuple[Crd, Fetched]] = {}
+        for side in found.references:
+            for crd in bundle_from(side, specs).crds:
+                self._release.setdefault(crd.name, (crd, side))
 
-    if not copies:
-        if found := holders(is_template=True):
+    def mend(self) -> None:
+        shipped = self._shipped.placements
+        drifted = {finding.crd for finding in sync_checks.drift_of(self._repair.found)}
+        for name in self._release:
+            if name in shipped and (name in drifted or self._brings_all):
+                with _refusing(self._draft, name):
+                    self._mend(name)
+        for name in self._release:
+            if name in drifted and name not in shipped:
+                with _refusing(self._draft, name):
+                    self._add(name)
+
+    def _upstream(self, name: str) -> Upstream:
+        crd, side = self._release[name]
+        data = side.output() if side.output else side.content.spread()[crd.document.file]
+        return Upstream(crd, original_of(crd, decode(data)))
+
+    def _mend(self, name: str) -> None:
+        upstream, held = self._upstream(name), _held(self._repair.found.findings, name)
+        files = self._draft.files
+        texts = {text.name: (text, crd) for crd in self._shipped.placements[name] for text in [text_of(files, crd)]}
+        for text, crd in texts.values():
+            data, unserved = mended(text, crd, upstream, held, brings_all=self._brings_all)
+            self._draft.change({text.name: data})
+            if data != files[text.name]:
+                self._intent.edited.add(name)
+            self._repair.notes += (
+                f"{name}: the release dropped {version}, in which objects are stored. {text.name} keeps it unserved; "
+                "remove it once they are migrated."
+                for version in unserved
+            )
+        if name in self._intent.edited:
+            changed = self._draft.changed
+            stale = [each for each in defining(files, name) if each not in changed]
+            if stale:
+                self._repair.notes.append(
+                    f"{name} is also in {listing(stale, 3)}, which these values do not render, and stays there as it "
+                    "was. Switch that on with --set to mend it."
+                )
+
+    def _add(self, name: str) -> None:
+        files, upstream = self._draft.files, self._upstream(name)
+        if found := defining(files, name):
             raise UnsafeError(
                 f"{found[0]} defines it, but it is not rendered with these values. Switch it on with --set"
             )
-        sibling = max(siblings, key=lambda crd: (crd.document.file in files, crd.group == wanted.group))
-        beside = (
-            sibling.document.file
-            if sibling.document.file in files
-            else f"{'crds' if sibling.placement == 'crds' else 'templates'}/"
-        )
-        name = posixpath.join(posixpath.dirname(beside), f"{wanted.name.replace('/', '_')}.yaml")
-        if name in files:
-            raise UnsafeError(f"{name} is there already, with something else in it")
-        return {name: new_file(wanted, sibling, files.get(beside, b""))}
-    edited: Files = {}
-    for crd in copies:
-        own, is_template = crd.document.file, crd.placement != "crds"
-        found = holders(is_template)
-        # A template may only pull the CRD in from one other file.
-        if own not in found and (len(found) != 1 or not is_template):
-            raise UnsafeError(
-                f"its text was not found in just one file; {own} may build it, or lie in a packed subchart"
-            )
-        name = own if own in found else found[0]
-        is_evaluated = is_template and (name == own or b"tpl" in files.get(own, b""))
-        if name not in edited:
-            edited[name] = mended(name, files[name], crd, wanted, is_template=is_evaluated)
-    return edited
+        model = sibling_for(files, upstream.crd, self._shipped.crds)
+        its_release = self._upstream(model.crd.name) if model.crd.name in self._release else None
+        for copy in _one_in_each_file(self._shipped, model.crd.name):
+            sibling = model if copy is model.crd else sibling_for(files, upstream.crd, [copy])
+            self._draft.change(added(self._draft.files, sibling, upstream, its_release, list(self._release)))
+        self._intent.added[name] = Addition(model.crd.name, model.has_own_switch)
 
 
-def write(repair: Repair) -> None:
-    """Every new file is staged before any is replaced, so that a full disk leaves the chart as it was."""
-    staged: dict[Path, Path] = {}
-    try:
-        for name, data in repair.after.items():
-            path = repair.directory / name
-            if name in repair.before and path.read_bytes() != repair.before[name]:
-                raise CheckError(f"{repair.directory} is untouched: {name} changed in the meantime. Run sync again.")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            staged[path] = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-            staged[path].write_bytes(data)
-            if name in repair.before:
-                shutil.copymode(path, staged[path])
-        for path, partial in staged.items():
-            partial.replace(path)
-    except OSError as error:
-        raise CheckError(f"{repair.directory} could not be written: {error}.") from None
-    finally:
-        for partial in staged.values():
-            partial.unlink(missing_ok=True)
+def _one_in_each_file(shipped: Bundle, name: str) -> list[Crd]:
+    return list({crd.document.file: crd for crd in shipped.placements[name]}.values())
+
+
+def _held(findings: tuple[Finding, ...], name: str) -> set[tuple[str | None, str]]:
+    """The places where all drift is ignored."""
+    own = [each for each in findings if each.crd == name and each.effect in DRIFT_EFFECTS and each.severity != "info"]
+    active = {(each.version, each.path) for each in own if each.ignored is None}
+    return {(each.version, each.path) for each in own} - active

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import yaml
 
 from driftcheck import limits
+from driftcheck.crd import scalars
 from driftcheck.crd.documents import Chunk, split
 from driftcheck.crd.places import Place, block
 from driftcheck.crd.yaml_values import YamlError
@@ -24,8 +25,11 @@ P = TypeVar("P", bound=Place)
 
 _PLURAL = re.compile(r"""plural["']?:\s*["']?([\w-]+)""")
 _MARK = "\ue000"
-_ONLY_ACTIONS = re.compile(rf"^[ \t]*{_MARK}[ \t{_MARK}]*$", re.M)
-_GUARDED_LINE = re.compile(r"^[ \t]*\{\{-?\s*(?:if|with)\b.*\bend\s*-?\}\}[ \t]*$", re.M)
+_ONLY_ACTIONS = re.compile(rf"\n[ \t]*+{_MARK}[ \t{_MARK}]*$", re.M)
+_PRINTS_LINES = re.compile(r"\{\{(?:(?!\}\}).)*\bnindent\b(?:(?!\}\}).)*\}\}[ \t]*$", re.M)
+# libyaml starts a line after each of these. Editors and git do not.
+_OTHER_LINE_ENDS = re.compile("[\r\x85\u2028\u2029]")
+_GUARDED_LINE = re.compile(r"\n[ \t]*+\{\{-?\s*(?:if|with)\b.*\bend\s*-?\}\}[ \t]*$", re.M)
 
 
 @dataclass
@@ -35,10 +39,16 @@ class Span(Place):
     line: int
     column: int
     last_line: int
+    end_column: int = 0
     text: str | None = None
+    style: str = ""
+    """A scalar's quote or block sign."""
     is_block: bool = False
-    is_shared: bool = False
-    """It is, or holds, an anchor or an alias."""
+    anchor: str | None = None
+    alias: str | None = None
+    holds_anchor: bool = False
+    repeats: Span | None = None
+    """An earlier entry with the same key."""
     children: dict[str | int, Span] = field(default_factory=dict)
 
 
@@ -50,13 +60,15 @@ def mask_actions(text: str) -> str:
             r"[^\n]", "x" if LITERAL_ACTION.fullmatch(action[0]) and "\n" not in action[0] else _MARK, action[0]
         )
 
-    return _ONLY_ACTIONS.sub("", ACTION.sub(mask, _GUARDED_LINE.sub("", text))).replace(_MARK, "x")
+    # A pattern that starts with a line end is found many times faster than one that starts with ^.
+    inline = _PRINTS_LINES.sub("", _GUARDED_LINE.sub("\n", "\n" + text))
+    return _ONLY_ACTIONS.sub("\n", ACTION.sub(mask, inline)).replace(_MARK, "x")[1:]
 
 
 def outline(chunk: Chunk) -> Span | None:
     """None where the text is not YAML."""
     try:
-        parser = yaml.CBaseLoader(chunk.text.encode(errors="replace"))
+        parser = yaml.CBaseLoader(_OTHER_LINE_ENDS.sub("x", chunk.text).encode(errors="replace"))
         parser.get_event()
         if not isinstance(parser.get_event(), yaml.DocumentStartEvent):
             return None
@@ -110,24 +122,38 @@ def _named(top: P | None, name: str) -> Iterator[P]:
 
 def _place(parser: Any, event: Any, start: Any, offset: int, depth: int) -> Span:
     line = start.line + offset
-    place = Span(line, start.column, line, is_shared=bool(event.anchor))
-    if isinstance(event, yaml.CollectionStartEvent):
+    place = Span(line, start.column, line)
+    if isinstance(event, yaml.AliasEvent):
+        place.alias = event.anchor
+    elif event.anchor:
+        place.anchor, place.holds_anchor = event.anchor, True
+    if isinstance(event, yaml.ScalarEvent):
+        place.text, place.style = event.value, event.style or ""
+    elif isinstance(event, yaml.CollectionStartEvent):
         if depth > limits.NESTING:
             raise YamlError("too deep", line)
         place.is_block = not event.flow_style
         is_mapping = isinstance(event, yaml.MappingStartEvent)
         while not isinstance(event := parser.get_event(), yaml.CollectionEndEvent):
-            if is_mapping and not isinstance(event, yaml.ScalarEvent):
-                raise YamlError("a key that is not text", line)
-            key = event.value if is_mapping else len(place.children)
+            key = _key(event, line) if is_mapping else len(place.children)
             child = _place(parser, parser.get_event() if is_mapping else event, event.start_mark, offset, depth + 1)
+            child.repeats = place.children.pop(key, None)
             place.children[key] = child
             place.last_line = child.last_line
-            place.is_shared |= child.is_shared
+            place.holds_anchor |= child.holds_anchor
         if place.is_block:
             return place
-    place.text = getattr(event, "value", None)
     end = event.end_mark
     # A block scalar ends at the start of the line after it.
-    place.last_line = max(line, end.line + offset - (end.column == 0))
+    place.last_line, place.end_column = max(line, end.line + offset - (end.column == 0)), end.column
     return place
+
+
+def _key(event: Any, line: int) -> str:
+    """As Kubernetes reads it: the key `y` is `true`."""
+    if not isinstance(event, yaml.ScalarEvent):
+        raise YamlError("a key that is not text", line)
+    try:
+        return event.value if event.style else scalars.key_text(scalars.resolve(event.value))
+    except ValueError:
+        return event.value

@@ -1,4 +1,4 @@
-"""Values as YAML that Kubernetes reads back unchanged."""
+"""Values as YAML that Kubernetes reads back unchanged, for where there is no text to copy."""
 
 import re
 from typing import Any
@@ -27,8 +27,5 @@ def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
 _Dumper.add_representer(str, _text)
 
 
-def to_lines(value: Any, *, is_template: bool) -> list[str]:
-    text = yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
-    if is_template:
-        text = re.sub(r"\{{2,}", lambda braces: f'{{{{ "{braces[0]}" }}}}', text)
-    return text.removesuffix("\n").split("\n")
+def to_yaml(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)

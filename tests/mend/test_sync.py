@@ -7,7 +7,9 @@ import pytest
 
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.documents import Reader
-from driftcheck.mend.edits import mended
+from driftcheck.mend.existing import Upstream, mended
+from driftcheck.mend.original import original_of
+from driftcheck.mend.text import Text
 from driftcheck.values import same
 from tests.support import generate
 from tests.support.build import (
@@ -129,9 +131,10 @@ def test_any_spec_can_be_edited_into_any_other(seed):
         old, new = (
             crd(
                 versions=[version(schema, **({"deprecated": True} if random.random() < 0.3 else {}))]
-                * random.randint(1, 2)
+                + [version(schema, name="v2", storage=False)] * random.randint(0, 1)
             )
             for schema in generate.pair(random)
         )
-        edited = mended("f", as_yaml(old), parsed(old), parsed(new), is_template=True)
+        upstream = Upstream(parsed(new), original_of(parsed(new), as_yaml(new).decode()))
+        edited, _ = mended(Text("f", as_yaml(old), is_template=True), parsed(old), upstream, (), brings_all=True)
         assert same(Crd(Reader().file("f", edited)[0]).document.body, new)

@@ -1,0 +1,96 @@
+"""A chart directory as it would be with the changes that are planned so far."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from driftcheck.errors import CheckError
+from driftcheck.helm.chart_yaml import read_chart_yaml
+from driftcheck.mend.text import UnsafeError
+from driftcheck.runtime.changes import Change, Changes
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import Files, boundary_of
+from driftcheck.sources.local import InMemory
+from driftcheck.sources.source import Source
+
+
+class Draft:
+    """Drafts share their `changes`, since targets can share a chart, and charts a linked file."""
+
+    def __init__(self, runtime: Runtime, chart: Source, changes: Changes) -> None:
+        location = chart.path or ""
+        if not os.path.isdir(location) and os.path.basename(location) != "Chart.yaml":
+            raise CheckError(f"{chart} is not a directory. sync edits a chart's source; unpack or clone it first.")
+        self.content = chart.fetch(runtime)
+        if self.content.chart is None or self.content.root is None:
+            raise CheckError(f"{chart} has no Chart.yaml. Give the chart's own directory.")
+        self.on_disk, self.directory, self._changes = chart, Path(self.content.root), changes
+
+    @property
+    def files(self) -> Files:
+        files = dict(self.content.files())
+        for name, path in self._paths.items():
+            if path in self._changes:
+                files[name] = self._changes[path].after
+        folders = {path.parent: name.rpartition("/")[0] for name, path in self._paths.items()}
+        folders |= {self._path_of(f"{folder}/-").parent: folder for folder in folders.values() if folder}
+        for path, change in self._changes.items():
+            if change.before is None and path.parent in folders:
+                files[f"{folders[path.parent]}/{path.name}".lstrip("/")] = change.after
+        return files
+
+    @property
+    def changed(self) -> Files:
+        before = self.content.files()
+        return {name: data for name, data in self.files.items() if data != before.get(name)}
+
+    @property
+    def paths(self) -> set[Path]:
+        """Where its changed files really are."""
+        return set(map(self._path_of, self.changed))
+
+    @property
+    def source(self) -> Source:
+        return InMemory(str(self.on_disk), files=self.files) if self.changed else self.on_disk
+
+    def change(self, edited: Files) -> None:
+        files, before = self.files, self.content.files()
+        for name, data in edited.items():
+            if data == files.get(name):
+                continue
+            path = self._path_of(name)
+            if name in before and not path.is_file():
+                raise UnsafeError(f"{name} belongs to a dependency. Mend it at its source")
+            if name not in files and os.path.lexists(path):
+                raise UnsafeError(f"{name} is there already, and .helmignore leaves it out. Remove it, or that pattern")
+            if (
+                not path.is_relative_to(boundary_of(self.directory))
+                and self.directory.resolve().parent not in path.parents
+            ):
+                raise UnsafeError(f"{name} would lie outside the chart's checkout, at {path}")
+            self._changes[path] = Change(before.get(name), data)
+            if data == before.get(name):
+                del self._changes[path]
+
+    @cached_property
+    def _paths(self) -> dict[str, Path]:
+        return {name: self._path_of(name) for name in self.content.files()}
+
+    def _path_of(self, name: str) -> Path:
+        """Links are followed, and so are the dependencies that are other directories."""
+        directory, prefix = self.directory, ""
+        while name.startswith("charts/", len(prefix)) and "/" in (rest := name[len(prefix) + len("charts/") :]):
+            subchart = rest.partition("/")[0]
+            directory = self._directory_of(subchart, directory, prefix)
+            prefix += f"charts/{subchart}/"
+        return Path(os.path.realpath(directory / name.removeprefix(prefix)))
+
+    def _directory_of(self, subchart: str, parent: Path, prefix: str) -> Path:
+        if (parent / "charts" / subchart).exists():
+            return parent / "charts" / subchart
+        files = {
+            name.removeprefix(prefix): data for name, data in self.content.files().items() if name.startswith(prefix)
+        }
+        *_, dependencies = read_chart_yaml(files)
+        repository = next((each.get("repository", "") for each in dependencies if each.get("name") == subchart), "")
+        return parent / repository.removeprefix("file://")

@@ -1,0 +1,89 @@
+"""Changes to the user's files: as a patch, and written to disk."""
+
+import contextlib
+import difflib
+import os
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from driftcheck.errors import CheckError
+
+
+class Change(NamedTuple):
+    before: bytes | None
+    """None for a new file."""
+    after: bytes
+
+
+Changes = dict[Path, Change]
+"""By the file's real path, which no link is part of."""
+
+
+def patch(changes: Changes, start: Path) -> str:
+    """For `git apply`, run in `start`."""
+    lines: list[str] = []
+    for path, (before, after) in sorted(changes.items()):
+        name = Path(os.path.relpath(path, start.resolve())).as_posix()
+        old_name = "/dev/null" if before is None else f"a/{name}"
+        # A tab ends a name that has a space in it.
+        end = "\t" if " " in name else ""
+        lines += difflib.unified_diff(_lines(before or b""), _lines(after), old_name + end, f"b/{name}{end}")
+    return "".join(lines)
+
+
+def _lines(data: bytes) -> list[str]:
+    *ended, last = data.decode().split("\n")
+    return [line + "\n" for line in ended] + ([last + "\n\\ No newline at end of file\n"] if last else [])
+
+
+def write(changes: Changes) -> None:
+    """Every file is staged before any is replaced, so that a full disk leaves all as it was."""
+    staged: dict[Path, Path] = {}
+    try:
+        for path, change in changes.items():
+            if (path.read_bytes() if os.path.lexists(path) else None) != change.before:
+                raise CheckError(f"Nothing was written: {path} changed in the meantime. Run sync again.")
+            staged[path] = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+            staged[path].write_bytes(change.after)
+        in_place = [path for path, partial in staged.items() if not _stands_in(partial, path)]
+        for path in in_place:
+            path.open("r+b").close()
+    except OSError as error:
+        _remove(staged)
+        raise CheckError(f"Nothing was written: {path} cannot be replaced ({error.strerror}).") from None
+    except BaseException:
+        _remove(staged)
+        raise
+    try:
+        for path, partial in staged.items():
+            if path in in_place:
+                path.write_bytes(changes[path].after)
+            else:
+                partial.replace(path)
+    except OSError as error:
+        raise CheckError(
+            f"{path} cannot be written ({error.strerror}). Check the other files, and run sync again."
+        ) from None
+    finally:
+        _remove(staged)
+
+
+def _stands_in(partial: Path, path: Path) -> bool:
+    """Give the staged file the owner and mode of the one that it replaces. False where it cannot be its equal."""
+    is_new = not path.exists()
+    status = (path.parent if is_new else path).stat()
+    if hasattr(os, "chown"):
+        with contextlib.suppress(PermissionError):
+            os.chown(partial, status.st_uid, status.st_gid)
+    if is_new:
+        return True
+    shutil.copystat(path, partial)
+    os.utime(partial)
+    made = partial.stat()
+    return (made.st_uid, made.st_gid, 1) == (status.st_uid, status.st_gid, status.st_nlink)
+
+
+def _remove(staged: dict[Path, Path]) -> None:
+    for partial in staged.values():
+        partial.unlink(missing_ok=True)
