@@ -15,6 +15,7 @@ COMMANDS = {
     "lint": "Say whether CRDs will install, and which traps they hold.",
     "checklist": "Before publishing a chart: drift, installation and upgrade as one ticked list.",
     "history": "Check every published version of a chart against its release.",
+    "gitops": "Say whether the charts that a GitOps repository pins are safe for its objects.",
     "sync": "Show the patch that mends a chart directory's CRDs; with --write, apply it.",
     "init": "Write a config for these charts. Never overwrites.",
     "explain": "Describe a rule.",

@@ -1,0 +1,92 @@
+"""The files of a checkout that is not trusted, as they are or as they were. No name leads out of it."""
+
+import fnmatch
+import os
+import posixpath
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from driftcheck.crd import scalars, yaml_values
+from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.runtime.files import Budget, read_file
+from driftcheck.values import decode
+
+
+class Tree:
+    """Names are relative to the top, with forward slashes. The top itself is the empty name."""
+
+    def __init__(
+        self, top: Path, replaced: Mapping[str, bytes | None] | None = None, ignored: frozenset[str] = frozenset()
+    ) -> None:
+        """`replaced` holds the files that differ from those on disk. None is for one that is not there."""
+        self.top, self._replaced, self._ignored = top, replaced or {}, ignored
+        self._budget = Budget()
+        self._contents: dict[str, bytes] = {}
+        self._listings: dict[str, list[str]] = {}
+        self._mappings: dict[tuple[str, bool], dict[str, Any]] = {}
+
+    def with_replaced(self, replaced: Mapping[str, bytes | None]) -> "Tree":
+        return Tree(self.top, replaced, self._ignored)
+
+    def joined(self, directory: str, reference: str) -> str:
+        """The name that a file in `directory` means by `reference`, with links followed."""
+        name = posixpath.normpath(posixpath.join(directory, reference))
+        if name.isprintable() and not posixpath.isabs(name):
+            real, top = os.path.realpath(os.path.join(self.top, name)), os.path.join(self.top, "")
+            parts = (real + os.sep).removeprefix(top).split(os.sep)[:-1]
+            if (real + os.sep).startswith(top) and ".git" not in parts:
+                return "/".join(parts)
+        raise CheckError(f"{reference} leaves the checkout, and was not read. Put a copy inside it.")
+
+    def read(self, name: str) -> bytes:
+        if name not in self._contents:
+            real = self.joined("", name)
+            if not self.is_file(real):
+                raise NotFoundError(f"{name} does not exist. Check the path.")
+            earlier = self._replaced.get(real)
+            self._contents[name] = read_file(self.top / real, self._budget) if earlier is None else earlier
+        return self._contents[name]
+
+    def mapping(self, name: str, *, as_text: bool = False) -> dict[str, Any]:
+        """A file of settings, which must not be changed. `as_text` keeps an unquoted `version: 1.10` as it is."""
+        if (name, as_text) not in self._mappings:
+            self._mappings[name, as_text] = mapping_in(name, self.read(name), as_text=as_text)
+        return self._mappings[name, as_text]
+
+    def is_file(self, name: str) -> bool:
+        if name in self._replaced:
+            return self._replaced[name] is not None
+        return os.path.isfile(os.path.join(self.top, name))
+
+    def names(self, directory: str) -> list[str]:
+        """Of all files below it, in order. There are none below what is no directory."""
+        if directory not in self._listings:
+            found = {*self._on_disk(directory), *(name for name in self._replaced if is_below(name, directory))}
+            self._listings[directory] = sorted(name for name in found if self._replaced.get(name, b"") is not None)
+        return self._listings[directory]
+
+    def matching(self, pattern: str) -> list[str]:
+        """The files that a glob names. As in git's pathspecs, a star can pass a slash."""
+        stem = posixpath.dirname(pattern[: min((pattern + "*").index(sign) for sign in "*?[" if sign in pattern + "*")])
+        patterns = (pattern, pattern.replace("**/", ""))
+        names = self.names(self.joined("", stem))
+        return [name for name in names if any(fnmatch.fnmatchcase(name, each) for each in patterns)]
+
+    def _on_disk(self, directory: str) -> Iterator[str]:
+        for folder, folders, files in os.walk(os.path.join(self.top, directory)):
+            prefix = os.path.join(folder, "").removeprefix(os.path.join(self.top, "")).replace(os.sep, "/")
+            folders[:] = [name for name in folders if name != ".git" and f"{prefix}{name}/" not in self._ignored]
+            yield from (prefix + name for name in files if name != ".git" and prefix + name not in self._ignored)
+
+
+def is_below(name: str, directory: str) -> bool:
+    return not directory or name.startswith(directory + "/")
+
+
+def mapping_in(name: str, data: bytes, *, as_text: bool = False) -> dict[str, Any]:
+    try:
+        value = yaml_values.parse(decode(data), resolve=str if as_text else scalars.resolve).value
+    except yaml_values.YamlError as error:
+        raise CheckError(f"{name}:{error.line + 1} cannot be read as YAML: {error}. Mend the file.") from None
+    return value if isinstance(value, dict) else {}

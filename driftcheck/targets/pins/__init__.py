@@ -1,0 +1,1 @@
+"""The charts that a GitOps repository pins, and its objects as they will be applied."""

@@ -1,0 +1,139 @@
+"""Argo CD: Applications, and those that ApplicationSets make."""
+
+import fnmatch
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from driftcheck.crd.resource import Resource
+from driftcheck.errors import CheckError
+from driftcheck.model import Deployer, Steps
+from driftcheck.runtime.files import is_manifest
+from driftcheck.sources.staging import Problem, kustomization_in
+from driftcheck.targets.pins import addresses
+from driftcheck.targets.pins.application_sets import applications
+from driftcheck.targets.pins.applied import Applied
+from driftcheck.targets.pins.fields import Fields, as_file, at, map_at, maps_at, nested, setting, text_at, texts_at
+from driftcheck.targets.pins.paths import chart_unit, directory_for, line_with
+from driftcheck.targets.pins.units import Applier, Form, Found, Pin, Release, Unit
+from driftcheck.targets.target import Values
+
+_OWN_CLUSTER = ("", "in-cluster", "https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local")
+_TAG_OR_COMMIT = re.compile(r".*\d+\.\d+.*|[0-9a-f]{7,}")
+
+
+def read(applied: Applied, unit: Unit) -> Iterator[Found]:
+    for resource in applied.objects(unit).resources:
+        if (resource.group, resource.kind) == ("argoproj.io", "Application"):
+            yield from _application(applied, unit, resource, resource.body, ())
+        elif (resource.group, resource.kind) == ("argoproj.io", "ApplicationSet"):
+            for body in applications(applied, resource):
+                yield from _application(applied, unit, resource, body, ("spec", "template"))
+
+
+def _application(applied: Applied, unit: Unit, resource: Resource, body: Fields, start: Steps) -> Iterator[Found]:
+    spec, name = map_at(body, "spec"), text_at(body, "metadata", "name")
+    sources: dict[Steps, Fields] = {("sources", index): each for index, each in enumerate(maps_at(spec, "sources"))}
+    sources = sources or {("source",): map_at(spec, "source") or map_at(spec, "sourceHydrator", "drySource")}
+    options = {option.lower() for option in texts_at(spec, "syncPolicy", "syncOptions")}
+    deployer = Deployer.ARGOCD_SSA if options & {"serversideapply=true", "replace=true"} else Deployer.ARGOCD
+    cluster = _known(text_at(spec, "destination", "name") or text_at(spec, "destination", "server")).rstrip("/")
+    home = unit.home if cluster in _OWN_CLUSTER else unit.home._replace(cluster=cluster)
+    charts = [source for source in sources.values() if source.get("chart")]
+    for keys, source in sources.items():
+        chart, version = text_at(source, "chart"), text_at(source, "targetRevision")
+        if not (chart or source.get("path") or (source and "ref" not in source)):
+            continue
+        release = Release(
+            _known(text_at(source, "helm", "releaseName") or name)[:53],
+            _known(text_at(source, "helm", "namespace") or text_at(spec, "destination", "namespace")),
+            api_versions=tuple(texts_at(source, "helm", "apiVersions")),
+        )
+        shown = _known(chart).rpartition("/")[2] if len(charts) > 1 or not _known(name) else ""
+        location = line_with(applied, unit, resource.location_of((*start, "spec", *keys, "targetRevision")), version)
+        pin = Pin(shown or _known(name) or resource.name, location, unit, home, deployer)
+        yield _source(applied, replace(pin, release=release), source, list(sources.values()))
+
+
+def _source(applied: Applied, pin: Pin, source: Fields, sources: list[Fields]) -> Found:
+    url, chart, version, path = (text_at(source, key) for key in ("repoURL", "chart", "targetRevision", "path"))
+    if chart or url.startswith("oci://"):
+        repository = url if "://" in url or not url or addresses.placeholder_in(url) else f"oci://{url}"
+        is_whole = url.startswith("oci://") and url.rstrip("/").rpartition("/")[2] == chart
+        pin = _with_values(applied, pin, source, sources, None)
+        return addresses.to_chart(pin, repository, "" if is_whole else chart, version)
+    if placeholder := addresses.placeholder_in(path):
+        return Problem(
+            pin.location.file,
+            f"{pin.location.file}: the path of {pin.name} has {placeholder}, whose value is not known here.",
+            is_fault=False,
+        )
+    directory = directory_for(applied, pin.location.file, path, url, bool(_TAG_OR_COMMIT.fullmatch(version)))
+    if directory is None and (applied.is_own(url) or addresses.placeholder_in(url)):
+        return Problem(pin.location.file, f"{pin.location.file}: the path {path} of {pin.name} does not exist.")
+    if directory is None:
+        pin = _with_values(applied, pin, source, sources, None)
+        return addresses.to_git(pin, url, "" if version == "HEAD" else version, path)
+    has_kustomization = kustomization_in(applied.tree, directory)
+    if applied.tree.is_file(posixpath.join(directory, "Chart.yaml")) and ("helm" in source or not has_kustomization):
+        return chart_unit(applied, _with_values(applied, pin, source, sources, directory), directory, directory)
+    if has_kustomization:
+        keys = ("namespace", "namePrefix", "nameSuffix", "commonLabels", "commonAnnotations", "patches", "components")
+        extra = {key: value for key, value in map_at(source, "kustomize").items() if key in keys}
+    else:
+        extra = {"resources": _manifests_in(applied, directory, map_at(source, "directory"))}
+    release = Release(namespace=pin.release.namespace)
+    return Unit(Form.MANIFESTS, directory, pin.home, Applier.OTHER, pin.deployer, json.dumps(extra), release=release)
+
+
+def _with_values(applied: Applied, pin: Pin, source: Fields, sources: list[Fields], directory: str | None) -> Pin:
+    """`directory` is the chart's, where it is in this repository."""
+    helm = map_at(source, "helm")
+    files: list[bytes] = []
+    in_chart, gaps = [], []
+    for reference in texts_at(helm, "valueFiles"):
+        ref, _, path = reference.partition("/")
+        is_referred = ref.startswith("$")
+        if not is_referred and directory is None and "://" not in reference:
+            in_chart.append(reference)
+            continue
+        try:
+            start = "" if is_referred or reference.startswith("/") else directory or ""
+            name = applied.tree.joined(start, path if is_referred else reference.lstrip("/"))
+            files += map(applied.tree.read, applied.tree.matching(name) if "*" in name else [name])
+        except CheckError:
+            url = next((text_at(each, "repoURL") for each in sources if f"${each.get('ref')}" == ref), "")
+            is_here = not url or applied.is_own(url) or not applied.knows_own_address
+            if not (helm.get("ignoreMissingValueFiles") and is_here) or addresses.placeholder_in(reference):
+                gaps.append(f"its values file {reference} is not in this repository")
+    inline = as_file(map_at(helm, "valuesObject")) if helm.get("valuesObject") else text_at(helm, "values").encode()
+    files += [inline] if inline else []
+    settings = []
+    for parameter in maps_at(helm, "parameters"):
+        name, value = text_at(parameter, "name"), at(parameter, "value")
+        text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
+        if parameter.get("forceString") and "[" not in name:
+            files.append(as_file(nested(name, text)))
+        else:
+            settings.append(setting(name, text))
+    values = Values(tuple(files), tuple(settings), helm.get("skipCrds") is True)
+    return replace(pin, release=replace(pin.release, values=values, chart_values=tuple(in_chart), gaps=tuple(gaps)))
+
+
+def _manifests_in(applied: Applied, directory: str, options: Fields) -> list[str]:
+    def matches(name: str, key: str) -> bool:
+        return any(fnmatch.fnmatchcase(name, each.strip()) for each in text_at(options, key).strip("{}").split(","))
+
+    names = (posixpath.relpath(name, directory or ".") for name in applied.tree.names(directory))
+    return [
+        name
+        for name in names
+        if is_manifest(name) and (options.get("recurse") or "/" not in name)
+        if not matches(name, "exclude") and (matches(name, "include") or not options.get("include"))
+    ]
+
+
+def _known(text: str) -> str:
+    return "" if addresses.placeholder_in(text) else text

@@ -1,0 +1,183 @@
+"""The objects of a kustomization, each with the places where it was written."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from driftcheck.crd.documents import Reader
+from driftcheck.crd.resource import Resource
+from driftcheck.errors import CheckError
+from driftcheck.runtime.cache import digest
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import Files, write_tree
+from driftcheck.runtime.programs import ProgramError
+from driftcheck.sources.staging import Problem, Settings, Staged
+from driftcheck.targets.pins.fields import Fields, as_file, map_at, maps_at, text_at
+from driftcheck.targets.pins.texts import Texts
+
+_ORIGIN = "config.kubernetes.io/origin"
+# kustomize reads these unlike kubectl: `on` as text, a date as a time, and an object that is only for itself.
+_READ_DIFFERENTLY = re.compile(r"[:,\[-] *(y|n|yes|no|on|off|\d{4}-\d\d-\d\d) *($|[,#\]}])|/local-config", re.I | re.M)
+_PATCH_LISTS = ("patches", "patchesStrategicMerge")
+
+
+class Built(NamedTuple):
+    resources: tuple[Resource, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    failure: str | None = None
+    """Why it could not be built. The resources are then as they are written, without their patches."""
+
+
+def build(runtime: Runtime, texts: Texts, staged: Staged, *, is_sketch: bool = False) -> Built:
+    """A file that cannot be read is left out, and stops no other."""
+    written: dict[str, list[Resource]] = {}
+    problems = list(staged.problems)
+    for name in staged.manifests:
+        try:
+            written[name] = texts.resources(name)
+        except CheckError as error:
+            problems.append(Problem(name, str(error)))
+    if is_sketch or (
+        _only_lists(staged) and not any(_READ_DIFFERENTLY.search(texts.text(name)) for name in _built_only(staged))
+    ):
+        return Built(tuple(_listed(staged, written, "k0", ("k0",))), tuple(problems))
+    top = staged.kustomizations[0] if staged.kustomizations else next(iter(staged.manifests), ".")
+    try:
+        output = _kustomized(runtime, texts, staged, written)
+        bodies = [document.body for document in Reader().file(top, output)]
+    except CheckError as error:
+        failure = f"{top} cannot be built: {_without_content(str(error), staged)}. Try kustomize build on it."
+        resources = tuple(resource for each in written.values() for resource in each)
+        return Built(resources, (*problems, Problem(top, failure)), failure)
+    patches = list(_patches(texts, staged))
+    return Built(tuple(_traced(body, staged, written, patches, top) for body in bodies), tuple(problems))
+
+
+def _only_lists(staged: Staged) -> bool:
+    """Then there is nothing for kustomize to do, and starting it would take longer than all the rest."""
+    return all(settings.keys() <= {"kind", "resources", "namespace"} for settings in staged.settings.values())
+
+
+def _built_only(staged: Staged) -> list[str]:
+    """The files that reach the cluster through kustomize for certain."""
+    return staged.manifests if staged.kustomizations else []
+
+
+def _listed(
+    staged: Staged, written: dict[str, list[Resource]], folder: str, path: tuple[str, ...]
+) -> Iterator[Resource]:
+    settings = staged.settings[folder]
+    namespace = text_at(settings, "namespace")
+    for entry in dict.fromkeys(settings.get("resources", ())):
+        inner = entry.removeprefix("../")
+        if inner == entry:
+            found = iter(written.get(staged.copies[f"{folder}/{entry}"], ()))
+        else:
+            found = iter(()) if inner in path else _listed(staged, written, inner, (*path, inner))
+        yield from (in_namespace(resource, namespace) if namespace else resource for resource in found)
+
+
+def in_namespace(resource: Resource, namespace: str) -> Resource:
+    return with_body(
+        resource, resource.body | {"metadata": map_at(resource.body, "metadata") | {"namespace": namespace}}
+    )
+
+
+def with_body(resource: Resource, body: Fields) -> Resource:
+    return replace(resource, document=resource.document._replace(body=body))
+
+
+def _kustomized(runtime: Runtime, texts: Texts, staged: Staged, written: dict[str, list[Resource]]) -> bytes:
+    files: Files = {}
+    for copy, name in staged.copies.items():
+        if name in staged.manifests:
+            files[copy] = texts.text(name).encode() if written.get(name) else b""
+        else:
+            files[copy] = staged.tree.read(name)
+    try:
+        return _run(runtime, files, staged.settings)
+    except ProgramError as error:
+        # A patch may be for what was left out: a CRD, a chart's object or a remote file's.
+        if "no matches for" not in str(error) and "no resource matches" not in str(error):
+            raise
+        return _run(runtime, files, {folder: _aimed(each, folder, files) for folder, each in staged.settings.items()})
+
+
+def _run(runtime: Runtime, files: Files, settings: dict[str, Settings]) -> bytes:
+    top = settings["k0"] | {"kind": "Kustomization", "buildMetadata": ["originAnnotations"]}
+    for folder, each in (settings | {"k0": top}).items():
+        files = files | {f"{folder}/kustomization.yaml": as_file({"resources": []} | each)}
+    key = ["build", runtime.programs.identity("kustomize"), [(name, digest(data)) for name, data in files.items()]]
+
+    def output() -> bytes:
+        if (data := runtime.cache.get(key)) is None:
+            write_tree(directory := runtime.workspace.scratch(), files)
+            data = runtime.programs.run("kustomize", ["build", "k0"], directory=directory, is_bounded=True)
+            runtime.cache.put(key, data)
+        return data
+
+    return runtime.memo.once(json.dumps(key), output)
+
+
+def _aimed(settings: Settings, folder: str, files: Files) -> Settings:
+    """With a target on each patch. kustomize lets only such a patch match nothing."""
+    merges = [{"patch" if "\n" in item else "path": item} for item in settings.get("patchesStrategicMerge", ())]
+    patches: list[Any] = []
+    for patch in (*merges, *maps_at(settings, "patches")):
+        if patch.get("target"):
+            patches.append(patch)
+            continue
+        data = files.get(f"{folder}/{patch.get('path')}") or text_at(patch, "patch").encode()
+        for body in (document.body for document in Reader().file("a patch", data)):
+            target = {"kind": text_at(body, "kind"), "name": re.escape(text_at(body, "metadata", "name"))}
+            patches.append({"patch": as_file(body).decode(), "target": target})
+    return {key: value for key, value in settings.items() if key not in _PATCH_LISTS} | {"patches": patches}
+
+
+def _patches(texts: Texts, staged: Staged) -> Iterator[tuple[Resource, Fields]]:
+    """Each patch that is an object in a file of its own, with its target. A base's come before its overlay's."""
+    for folder, settings in staged.settings.items():
+        merges = [{"path": item} for item in settings.get("patchesStrategicMerge", ())]
+        for patch in (*merges, *maps_at(settings, "patches")):
+            if name := staged.copies.get(f"{folder}/{patch.get('path')}"):
+                try:
+                    yield from ((resource, map_at(patch, "target")) for resource in texts.resources(name))
+                except CheckError:
+                    continue
+
+
+def _traced(
+    body: Fields, staged: Staged, written: dict[str, list[Resource]], patches: list[tuple[Resource, Fields]], top: str
+) -> Resource:
+    metadata = map_at(body, "metadata")
+    origin = re.search(r"path: (?:\.\./(k\d+)/)?(f\d+)", str(map_at(metadata, "annotations").pop(_ORIGIN, "")))
+    if not metadata.get("annotations"):
+        metadata.pop("annotations", None)
+    file = staged.copies.get(f"{origin[1] or 'k0'}/{origin[2]}", "") if origin else ""
+    name = text_at(metadata, "name")
+    of_kind = [
+        each
+        for each in written.get(file) or (each for resources in written.values() for each in resources)
+        if each.kind == body.get("kind") and (file or each.name in name)
+    ]
+    if not of_kind:
+        return Resource(Reader().file(top, b"{}")[0]._replace(body=body))
+    # A prefix or a suffix may have been added to its name.
+    namespace = text_at(metadata, "namespace")
+    first = max(of_kind, key=lambda each: (each.name in name, len(each.name), each.namespace == namespace))
+    own = (
+        patch
+        for patch, target in patches
+        if target.get("kind", patch.kind) == first.kind
+        and (target.get("name", name) if target else patch.name) in (first.name, name)
+    )
+    return replace(with_body(first, body), patches=tuple(own))
+
+
+def _without_content(words: str, staged: Staged) -> str:
+    """kustomize quotes what it stumbled over, which may be values. Its last words are the cause."""
+    words = re.sub(r"""[{\[].*[}\]]|".*"|`.*`""", "...", words.removeprefix("Error: "))
+    words = re.sub(r"\S*/(k\d+/f\d+)\b", lambda found: staged.copies.get(found[1], ""), words)
+    return words if len(words) < 200 else "..." + words[-200:]

@@ -1,0 +1,156 @@
+"""What differs between the base and the head. Only the units that a changed file reaches are built."""
+
+import re
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NamedTuple
+
+from driftcheck.crd.resource import Resource
+from driftcheck.sources.staging import Problem
+from driftcheck.targets.pins.inventory import Inventory
+from driftcheck.targets.pins.readers import can_lead
+from driftcheck.targets.pins.units import Applier, Home, Pin, Unit
+from driftcheck.values import identity
+
+_REFERRED_TO = ("HelmRepository", "OCIRepository", "GitRepository", "HelmChart", "Bucket", "ConfigMap", "Secret")
+_DEPLOYERS_OWN = re.compile(r"\w+\.toolkit\.fluxcd\.io/\w+|argoproj\.io/Application(Set)?")
+_PIN_FIELDS = ("version", "ref", "targetRevision", "values", "helm", "chart", "url", "repoURL")
+_NO_CRD_GROUP = re.compile(r"[^.]*|(networking|rbac\.authorization|storage|scheduling|admissionregistration)\.k8s\.io")
+_CAN_PIN = re.compile(r"toolkit\.fluxcd\.io/|argoproj\.io/|^(helmCharts|dependencies|releases):", re.M)
+# From the surest sign that two pins are one, to the weakest.
+_SAMENESS: tuple[Callable[[Pin], Hashable], ...] = (
+    lambda pin: (pin.home, pin.name, pin.substance),
+    lambda pin: (pin.home.cluster, pin.name, pin.location.file, pin.substance),
+    lambda pin: (pin.home, pin.name, pin.release.namespace, pin.unversioned),
+    lambda pin: (pin.home, pin.name, pin.release.namespace),
+    lambda pin: (pin.home.cluster, pin.name, pin.substance),
+    lambda pin: (pin.home, pin.name),
+    lambda pin: (pin.home.cluster, pin.name, pin.release.namespace),
+    lambda pin: (pin.home, pin.chart),
+    lambda pin: (pin.home.cluster, pin.chart),
+    lambda pin: (pin.name, pin.chart),
+)
+
+
+class Pair(NamedTuple):
+    """One pin at the base and at the head. One of the two can be missing."""
+
+    old: Pin | None
+    new: Pin | None
+
+    @property
+    def pin(self) -> Pin:
+        pin = self.new or self.old
+        assert pin
+        return pin
+
+
+class Changes(NamedTuple):
+    pairs: list[Pair]
+    objects: list[tuple[Home, Resource]]
+    """The custom objects that are new or edited."""
+    faults: list[Problem]
+    """What the change left unreadable."""
+    gaps: list[Problem]
+    """What cannot be read, and is not the change's fault."""
+    unresolved: list[Pin]
+    """Of the pins that did not change."""
+
+
+def changes(base: Inventory, head: Inventory, files: set[str]) -> Changes:
+    then, now = _reached(base, head, files)
+    before, after = _objects(base, then), _objects(head, now)
+    edited = [after[key] for key in after if key not in before]
+    # A unit that the change reaches at one end can be there at the other too.
+    read = {*then, *now, *(unit for side in (base, head) for unit in side.units if can_lead(side.applied, unit))}
+    then, now = ([unit for unit in side.units if unit in read] for side in (base, head))
+    pairs = list(_paired(base.pins(then), head.pins(now)))
+    known, problems = base.problems(then), head.problems(now)
+    problems += (
+        each
+        for unit in now
+        if unit not in base.units or files & set(head.applied.files(unit))
+        for each in head.applied.objects(unit).problems
+        if each not in problems
+    )
+
+    def is_fault(problem: Problem) -> bool:
+        is_new = all(problem.file != other.file or not other.is_fault for other in known)
+        can_hide_pin = problem.file in files and _CAN_PIN.search(head.applied.texts.text(problem.file))
+        return problem.is_fault and bool(is_new or can_hide_pin)
+
+    faults = list(filter(is_fault, problems))
+    doubtful = head.doubtful([unit for unit in head.units if unit not in read])
+    same = [pair.pin for pair in pairs if not _differs(pair)]
+    return Changes(
+        # A pin that seems gone may be in what could not be read.
+        [pair for pair in pairs if _differs(pair) and (pair.new or not faults)],
+        [(home, each) for home, each in edited if not _NO_CRD_GROUP.fullmatch(each.group)],
+        faults,
+        [each for each in dict.fromkeys([*problems, *head.problems(doubtful)]) if each not in faults],
+        [pin for pin in (*same, *head.pins(doubtful)) if pin.unresolved],
+    )
+
+
+def is_deployers_own(resource: Resource) -> bool:
+    return _DEPLOYERS_OWN.fullmatch(f"{resource.group}/{resource.kind}") is not None
+
+
+def _differs(pair: Pair) -> bool:
+    return not (pair.old and pair.new) or pair.old.substance != pair.new.substance
+
+
+def _reached(base: Inventory, head: Inventory, files: set[str]) -> tuple[list[Unit], list[Unit]]:
+    """The units with a changed file or setting, and those that refer to an object which that changes."""
+    reached = set(base.units) ^ set(head.units)
+    reached |= {unit for side in (base, head) for unit in side.units if files.intersection(side.applied.files(unit))}
+    while True:
+        then, now = ([unit for unit in side.units if unit in reached] for side in (base, head))
+        before, after = _objects(base, then, is_whole=True), _objects(head, now, is_whole=True)
+        differing = ((before | after)[key][1] for key in before.keys() ^ after.keys())
+        names = {each.name for each in differing if each.kind in _REFERRED_TO}
+        more = {unit for side in (base, head) for unit in side.units if _can_refer(side, unit, names)} - reached
+        if not more:
+            return then, now
+        reached |= more
+
+
+def _can_refer(side: Inventory, unit: Unit, names: set[str]) -> bool:
+    text = side.applied.text(unit)
+    if unit.variables and "${" in text and any(name in names for _, name in unit.variables.sources):
+        return True
+    is_named = any(re.search(rf"""name"?: *["']?{re.escape(name)}(?![\w.-])""", text) for name in names)
+    return is_named and "toolkit.fluxcd.io/" in text
+
+
+def _objects(side: Inventory, units: list[Unit], *, is_whole: bool = False) -> dict[Hashable, tuple[Home, Resource]]:
+    """By all that they say. Unless `is_whole`, a deployer's own are without the fields that make them pins."""
+    side.build(units)
+    return {
+        (unit.home.cluster, identity(each.body if is_whole or not is_deployers_own(each) else _unpinned(each.body))): (
+            unit.home,
+            each,
+        )
+        for unit in units
+        if is_whole or unit.applier is not Applier.NOTHING
+        for each in side.applied.objects(unit).resources
+    }
+
+
+def _unpinned(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unpinned(item) for key, item in value.items() if key not in _PIN_FIELDS}
+    return list(map(_unpinned, value)) if isinstance(value, list) else value
+
+
+def _paired(old: list[Pin], new: list[Pin]) -> Iterator[Pair]:
+    partners: dict[int, Pin] = {}
+    for sameness in _SAMENESS:
+        waiting: dict[Hashable, list[Pin]] = {}
+        for pin in old:
+            waiting.setdefault(sameness(pin), []).append(pin)
+        for index, pin in enumerate(new):
+            if index not in partners and waiting.get(sameness(pin)):
+                partners[index] = waiting[sameness(pin)].pop(0)
+        old = [pin for pins in waiting.values() for pin in pins]
+    yield from (Pair(partners.get(index), pin) for index, pin in enumerate(new))
+    yield from (Pair(pin, None) for pin in old)

@@ -1,0 +1,154 @@
+"""A chart that the repository itself holds."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from driftcheck.crd.documents import Reader, kinds_in, split
+from driftcheck.crd.outline import mask_actions
+from driftcheck.crd.resource import Resource
+from driftcheck.crd.yaml_values import YamlError
+from driftcheck.errors import CheckError
+from driftcheck.helm import render
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import Budget, Files
+from driftcheck.sources.content import from_files
+from driftcheck.sources.dependencies import with_dependencies
+from driftcheck.sources.tree import Tree, mapping_in
+from driftcheck.targets.pins.fields import Fields, as_file, maps_at, text_at
+from driftcheck.targets.pins.texts import is_not_crd
+from driftcheck.targets.pins.units import Release
+from driftcheck.targets.target import Values
+from driftcheck.values import decode
+from driftcheck.versions import DEFAULT_KUBE_VERSION
+
+_DEEPEST = 8
+
+
+def dependencies_of(tree: Tree, directory: str) -> tuple[str, list[Fields]]:
+    """The file that lists them, and its entries."""
+    older = posixpath.join(directory, "requirements.yaml")
+    file = older if tree.is_file(older) else posixpath.join(directory, "Chart.yaml")
+    return file, maps_at(tree.mapping(file, as_text=True), "dependencies")
+
+
+def local_dependency(tree: Tree, directory: str, dependency: Fields) -> str | None:
+    """The directory of a dependency that the repository holds too."""
+    repository, name = text_at(dependency, "repository"), text_at(dependency, "name")
+    path = repository.removeprefix("file://") if repository.startswith("file://") else f"charts/{name}"
+    found = tree.joined(directory, path)
+    return found if tree.is_file(posixpath.join(found, "Chart.yaml")) and found != directory else None
+
+
+def chart_names(tree: Tree, directory: str, depth: int = 0) -> dict[str, str]:
+    """The name in the tree of each of its files, with its `file://` dependencies put into `charts/`."""
+    start = len(directory) + bool(directory)
+    names = {name[start:]: name for name in tree.names(directory) if "/." not in f"/{name[start:]}"}
+    try:
+        for dependency in dependencies_of(tree, directory)[1] if depth < _DEEPEST else ():
+            inner = local_dependency(tree, directory, dependency)
+            if inner is not None and text_at(dependency, "repository").startswith("file://"):
+                prefix = "charts/" + re.sub(r"\W", "-", text_at(dependency, "name"))
+                names |= {f"{prefix}/{path}": name for path, name in chart_names(tree, inner, depth + 1).items()}
+    except CheckError:
+        pass  # The reader of umbrella charts says why.
+    return names
+
+
+def own_files(tree: Tree, directory: str) -> Files:
+    """The chart without the dependencies that would have to be fetched."""
+    files = {path: tree.read(name) for path, name in chart_names(tree, directory).items()}
+    for path in [path for path in files if re.fullmatch(r"(charts/[^/]+/)*(Chart|requirements)\.yaml", path)]:
+        fields, folder = mapping_in(path, files[path], as_text=True), posixpath.dirname(path)
+        held = [
+            {key: value for key, value in each.items() if key != "enabled"}
+            for each in maps_at(fields, "dependencies")
+            if posixpath.join(folder, "charts", text_at(each, "name"), "Chart.yaml") in files
+        ]
+        kept = {key: fields[key] for key in ("apiVersion", "name", "version", "appVersion", "type") if key in fields}
+        files[path] = as_file(kept | {"dependencies": held})
+    return {path: data for path, data in files.items() if not re.search(r"charts/[^/]+\.tgz$", path)}
+
+
+def rendered(runtime: Runtime, tree: Tree, directory: str, release: Release) -> list[Resource]:
+    """The objects that its own templates make. Its dependencies are fetched only if those need them."""
+    names = chart_names(tree, directory)
+    try:
+        files = own_files(tree, directory)
+        output = _output(runtime, files, release)
+    except CheckError as error:
+        if not dependencies_of(tree, directory)[1]:
+            raise
+        try:
+            files = {path: tree.read(name) for path, name in names.items()}
+            files = with_dependencies(runtime, runtime.workspace.scratch(), files, Budget())
+        except CheckError:
+            raise error from None
+        output = _output(runtime, files, release)
+    return [
+        _in_template(Resource(document), files[piece.file])
+        for piece in render.pieces(output, files)
+        if piece.file in names and piece.file in files
+        for document in Reader().file(names[piece.file], piece.data, is_not_crd)
+    ]
+
+
+def _output(runtime: Runtime, files: Files, release: Release) -> bytes:
+    content = from_files(runtime.cache, files)
+    chart = render.Package(content.key, content.files)
+    values = tuple(file for file in release.values.files if isinstance(file, bytes))
+    inputs = render.Inputs(DEFAULT_KUBE_VERSION, release.values.set, values, offline=runtime.offline)
+    inputs = inputs._replace(
+        release_name=release.name or inputs.release_name, namespace=release.namespace or inputs.namespace
+    )
+    key = render.render_key(runtime.programs, chart, inputs)
+
+    def output() -> bytes:
+        if (data := runtime.cache.get(key)) is None:
+            runtime.cache.put(key, data := render.render(runtime.programs, chart, inputs))
+        return data
+
+    try:
+        return runtime.memo.once(repr(key), output)
+    except CheckError as error:
+        raise CheckError(without_values(str(error), Values((files.get("values.yaml", b""),)), release.values)) from None
+
+
+def _in_template(resource: Resource, template: bytes) -> Resource:
+    """Placed at the template's document of its kind, and if there are several, of its name."""
+    text = mask_actions(decode(template))
+    try:
+        chunks = [chunk for chunk in split(text) if resource.kind in kinds_in(chunk.text)]
+    except YamlError:
+        chunks = []
+    named = re.compile(rf"""\n +name: *["']?{re.escape(resource.name)}["']?\s""")
+    chunk = next((chunk for chunk in chunks if named.search(chunk.text)), chunks[0] if chunks else None)
+    if chunk is None:
+        return resource
+    return replace(resource, document=resource.document._replace(line=chunk.line, within=()), text=text.encode())
+
+
+def without_values(error: str, *given: Values) -> str:
+    """helm's complaint, which can quote a value. Nor is its advice about flags of any use for a pin."""
+    head, mark, words = error.partition("helm could not render the chart: ")
+    secrets = [text.partition("=")[2] for values in given for text in values.set]
+    for data in (file for values in given for file in values.files if isinstance(file, bytes)):
+        try:
+            secrets += _leaves(mapping_in("values", data, as_text=True))
+        except CheckError:
+            return head + mark + "its values are not valid YAML." if mark else error
+    words = words.partition(" Give what it needs with")[0]
+    for secret in sorted({" ".join(each.split()) for each in secrets}, key=len, reverse=True):
+        if len(secret) > 2 and secret not in ("true", "false", "null"):
+            words = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", words)
+    return head + mark + words
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield from (str(value), *str(value).splitlines())

@@ -1,0 +1,76 @@
+"""The working tree, and the same at the base."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.model import Location
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import boundary_of
+from driftcheck.runtime.git import Repository
+from driftcheck.sources.tree import Tree
+
+_MOST_READ_SINGLY = 24
+_PLAIN_MODES = ("100644", "100755", "000000")
+
+
+@dataclass(frozen=True)
+class Checkout:
+    tree: Tree
+    given: str
+    """The directory as the user wrote it."""
+    directory: str
+    """Its name in the tree."""
+    repository: Repository | None = None
+    untracked: tuple[str, ...] = ()
+
+    def located(self, location: Location) -> Location:
+        """With the path from the working directory, if the file is still there."""
+        if not self.tree.is_file(location.file):
+            return replace(location, path=None)
+        path, here = self.tree.top / location.file, Path.cwd().resolve()
+        return replace(location, path=(path.relative_to(here) if path.is_relative_to(here) else path).as_posix())
+
+    @cached_property
+    def remotes(self) -> tuple[str, ...]:
+        lines = self.repository.git("remote", "--verbose").splitlines() if self.repository else []
+        return tuple(line.split()[1] for line in lines if len(line.split()) > 1)
+
+    def at_base(self, ref: str) -> tuple[Tree, list[str]]:
+        """The tree at the commit where the branch left the ref, and the files that differ now."""
+        if self.repository is None:
+            raise CheckError(f"--base {ref} needs a git checkout, and {self.given} is not in one.")
+        git, commit = self.repository.git, self.repository.merge_base(ref)
+        fields = git("diff", "--raw", "-z", "--no-renames", "--no-abbrev", "--no-relative", commit, "--").split("\0")
+        entries = {name: line.lstrip(":").split() for line, name in zip(fields[::2], fields[1::2], strict=False)}
+        changed = sorted({*entries, *self.untracked})
+        is_plain = all(mode in _PLAIN_MODES for entry in entries.values() for mode in entry[:2])
+        if len(entries) > _MOST_READ_SINGLY or not is_plain:
+            return Tree(self.repository.copy_at(commit)), changed
+        earlier: dict[str, bytes | None] = dict.fromkeys(changed)
+        for name, (mode, _, blob, *_) in entries.items():
+            earlier[name] = os.fsencode(git("cat-file", "blob", blob) + "\n") if int(mode) else None
+        return self.tree.with_replaced(earlier), changed
+
+
+def directory_at(path: str) -> Checkout:
+    """Every file below it counts, whatever git makes of it."""
+    if not os.path.isdir(path):
+        raise NotFoundError(f"{path} is not a directory. Give the repository, or a directory in it.")
+    top = boundary_of(Path(path))
+    return Checkout(Tree(top), path, "/".join(Path(path).resolve().relative_to(top).parts))
+
+
+def checkout_at(runtime: Runtime, path: str) -> Checkout:
+    """What git ignores is not deployed."""
+    plain = directory_at(path)
+    top = plain.tree.top
+    if not (top / ".git").exists():
+        return plain
+    repository = Repository(runtime.programs, top, offline=runtime.offline)
+    others = ("ls-files", "-z", "--others", "--exclude-standard")
+    ignored = frozenset(repository.git(*others, "--ignored", "--directory").split("\0"))
+    untracked = tuple(name for name in repository.git(*others).split("\0") if name and not name.endswith("/"))
+    return Checkout(Tree(top, ignored=ignored), path, plain.directory, repository, untracked)

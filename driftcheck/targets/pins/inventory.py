@@ -1,0 +1,110 @@
+"""One state of a repository, asked for its pins and for the objects that each pin's CRDs will meet."""
+
+import posixpath
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from typing import TypeVar
+
+from driftcheck.crd.resource import Objects, Resource
+from driftcheck.model import Unchecked
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.parallel import in_parallel
+from driftcheck.sources.staging import Problem
+from driftcheck.sources.tree import Tree
+from driftcheck.targets.pins.applied import Applied
+from driftcheck.targets.pins.checkout import Checkout
+from driftcheck.targets.pins.discovery import discover
+from driftcheck.targets.pins.readers import found_in
+from driftcheck.targets.pins.units import Applier, Form, Found, Home, Pin, Unit
+from driftcheck.values import identity
+
+T = TypeVar("T")
+
+
+class Inventory:
+    def __init__(self, applied: Applied, directory: str) -> None:
+        discover(applied, directory)
+        self.applied, self.units = applied, list(dict.fromkeys(applied.units))
+        self._homes_of = cache(self._homes)
+
+    def pins(self, units: Sequence[Unit] | None = None) -> list[Pin]:
+        """Those of these units, or of all. One that is reached in several ways counts once in each cluster."""
+        pins: dict[object, Pin] = {}
+        for pin in (each for each in self._found(units) if isinstance(each, Pin)):
+            pins.setdefault((pin.name, pin.location, pin.home.cluster or pin.home.root, pin.substance), pin)
+        return sorted(pins.values(), key=lambda pin: (pin.location.file, pin.location.line or 0, pin.home))
+
+    def problems(self, units: Sequence[Unit] | None = None) -> list[Problem]:
+        chosen = self.units if units is None else units
+        found = [each for each in self._found(chosen) if isinstance(each, Problem)]
+        # A chart is rendered only for what is wanted from it.
+        built = self._each(self.applied.objects, [unit for unit in chosen if unit.form is Form.MANIFESTS])
+        return list(dict.fromkeys([*found, *(problem for each in built for problem in each.problems)]))
+
+    def build(self, units: Sequence[Unit]) -> None:
+        """Several at once, ahead of their use."""
+        self._each(self.applied.objects, units)
+
+    def doubtful(self, units: Sequence[Unit]) -> list[Unit]:
+        """Those with an unresolved pin or an unreadable file, as far as that shows without building them."""
+        sketch = self.applied.as_written()
+
+        def is_doubtful(unit: Unit) -> bool:
+            found = found_in(sketch, unit)
+            has_fault = any(isinstance(each, Problem) or (isinstance(each, Pin) and each.unresolved) for each in found)
+            return has_fault or bool(sketch.objects(unit).problems)
+
+        return list(filter(is_doubtful, units))
+
+    def mentioning(self, words: Iterable[str]) -> list[Unit]:
+        wanted = tuple(words)
+        return [unit for unit in self.units if any(word in self.applied.text(unit) for word in wanted)]
+
+    def objects(self, pin: Pin, groups: frozenset[str]) -> Objects:
+        """Those of these API groups in the pin's cluster."""
+        units = [unit for unit in self.mentioning(f"{group}/" for group in groups) if self.serves(pin, unit.home)]
+        resources: list[Resource] = []
+        unchecked = []
+        for unit, built in zip(units, self._each(self.applied.objects, units), strict=True):
+            if unit.applier is Applier.NOTHING:
+                continue
+            if not built.failure:
+                resources += (each for each in built.resources if each.group in groups)
+            unchecked += [Unchecked("file", "", problem.detail) for problem in built.problems]
+        return Objects(_distinct(resources), tuple(dict.fromkeys(unchecked)))
+
+    def serves(self, pin: Pin, home: Home) -> bool:
+        """Whether what is deployed there meets this pin's CRDs, and not those of a nearer pin of the same chart."""
+        if pin.home.is_apart_from(home):
+            return False
+        rivals = (rival for rival in self._homes_of(pin.chart) if not rival.is_apart_from(home))
+        return all(home.nearness(pin.home) >= home.nearness(each) for each in rivals)
+
+    def share_cluster(self, first: Pin, second: Pin) -> bool:
+        if self.serves(first, second.home) and self.serves(second, first.home):
+            return True
+        # Applications often lie side by side, each in a file that nothing here lists.
+        folders = {posixpath.dirname(pin.home.root) for pin in (first, second) if pin.unit.path == pin.location.file}
+        is_beside = len(folders) == 1 and first.unit.form is second.unit.form is Form.MANIFESTS
+        return is_beside and first.home.cluster == second.home.cluster and first.name != second.name
+
+    def _homes(self, chart: str) -> set[Home]:
+        if len({unit.home for unit in self.units}) == 1:
+            return set()
+        return {pin.home for pin in self.pins(self.mentioning([chart])) if pin.chart == chart}
+
+    def _found(self, units: Sequence[Unit] | None) -> list[Found]:
+        groups = self._each(partial(found_in, self.applied), self.units if units is None else units)
+        return [each for group in groups for each in group]
+
+    def _each(self, job: Callable[[Unit], T], units: Sequence[Unit]) -> list[T]:
+        return in_parallel(job, units, self.applied.runtime.progress)
+
+
+def inventory_of(runtime: Runtime, checkout: Checkout, tree: Tree) -> Inventory:
+    return Inventory(Applied(runtime, tree, checkout.remotes), checkout.directory)
+
+
+def _distinct(resources: list[Resource]) -> tuple[Resource, ...]:
+    """An object that several kustomizations build alike counts once."""
+    return tuple({(each.document.file, identity(each.body)): each for each in resources}.values())

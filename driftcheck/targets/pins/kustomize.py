@@ -1,0 +1,97 @@
+"""kustomize: `helmCharts`, and the resources that are URLs."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from driftcheck.errors import CheckError
+from driftcheck.model import Deployer
+from driftcheck.sources.staging import is_remote
+from driftcheck.targets.pins import addresses
+from driftcheck.targets.pins.applied import Applied
+from driftcheck.targets.pins.fields import Fields, as_file, at, list_at, map_at, text_at, texts_at
+from driftcheck.targets.pins.paths import chart_unit, location_in
+from driftcheck.targets.pins.units import Found, Pin, Release, Unit
+from driftcheck.targets.target import Values
+
+_IN_RELEASE = re.compile(r"/releases/(?:download/)?([^/]+)/")
+_IN_RAW = re.compile(r"^[^/]+/[^/]+/(?:refs/(?:tags|heads)/)?([^/]+)/")
+_ANYWHERE = re.compile(r"(v?\d+\.\d+(?:\.\d+)?(?:-(?:rc|alpha|beta)[.\d]*\d)?)")
+_FILE_URL = re.compile(r"https?://.*\.(ya?ml|json)(\?(?!ref=).*)?|https?://.*/releases/.*download/.*")
+
+
+def read(applied: Applied, unit: Unit) -> Iterator[Found]:
+    """Whoever applies a build updates every CRD in it, and by default deletes none. So does Argo CD."""
+    deployer = unit.deployer or Deployer.ARGOCD_SSA
+    for file in applied.staged(unit).kustomizations:
+        written = applied.tree.mapping(file, as_text=True)
+        for key in ("helmCharts", "resources", "bases", "components"):
+            for index, entry in enumerate(list_at(written, key)):
+                is_chart = key == "helmCharts" and isinstance(entry, dict)
+                if is_chart or (isinstance(entry, str) and is_remote(entry)):
+                    pin = Pin("", location_in(applied.tree, file, (key, index, "version")), unit, unit.home, deployer)
+                    yield _chart(applied, pin, file, index) if is_chart else _remote(pin, entry)
+
+
+def _chart(applied: Applied, pin: Pin, file: str, index: int) -> Found:
+    tree, directory = applied.tree, posixpath.dirname(file)
+    settings = tree.mapping(file)
+    chart: Fields = list_at(settings, "helmCharts")[index]
+    name, repository = text_at(chart, "name"), text_at(chart, "repo")
+    version = text_at(list_at(tree.mapping(file, as_text=True), "helmCharts")[index], "version")
+    gaps = []
+
+    def contents(references: list[str]) -> Iterator[bytes]:
+        for reference in filter(None, references):
+            try:
+                yield tree.read(tree.joined(directory, reference))
+            except CheckError:
+                gaps.append(f"its values file {reference} is not in this repository")
+
+    first, inline = [*contents([text_at(chart, "valuesFile")])], [as_file(map_at(chart, "valuesInline"))]
+    ways = {"merge": inline + first, "replace": inline if chart.get("valuesInline") else first}
+    files = [
+        *ways.get(text_at(chart, "valuesMerge"), first + inline),
+        *contents(texts_at(chart, "additionalValuesFiles")),
+    ]
+    release = Release(
+        text_at(chart, "releaseName"),
+        text_at(chart, "namespace") or text_at(settings, "namespace") or pin.unit.release.namespace,
+        Values(tuple(files), skips_crds=at(chart, "includeCRDs") is not True),
+        api_versions=tuple(texts_at(chart, "apiVersions")),
+        gaps=tuple(gaps),
+    )
+    pin = replace(pin, name=release.name or name, release=release)
+    if repository:
+        return addresses.to_chart(pin, repository, name, version)
+    try:
+        home = text_at(settings, "helmGlobals", "chartHome") or "charts"
+        return chart_unit(applied, pin, tree.joined(directory, posixpath.join(home, name)), "")
+    except CheckError as error:
+        return addresses.unresolved(pin, str(error), name, version)
+
+
+def _remote(pin: Pin, entry: str) -> Pin:
+    address, _, query = entry.removeprefix("git::").partition("?")
+    if not _FILE_URL.fullmatch(entry):
+        return _remote_base(pin, address, query)
+    _, _, host, *parts = address.split("/")
+    is_raw = host == "raw.githubusercontent.com"
+    patterns = (_IN_RELEASE, _IN_RAW) if is_raw else (_IN_RELEASE, _ANYWHERE)
+    found = next(filter(None, (pattern.search("/".join(parts)) for pattern in patterns)), None)
+    is_project = (is_raw or "releases" in parts) and len(parts) > 2
+    name = parts[1] if is_project else re.sub(r"[-_]?v?\d+\.\d+(\.\d+)?|\.(ya?ml|json)$", "", "".join(parts[-1:]))
+    return addresses.to_url(replace(pin, name=name or host), entry, found[1] if found else "")
+
+
+def _remote_base(pin: Pin, address: str, query: str) -> Pin:
+    """The repository ends at `//` or `.git`, or else after its owner and name."""
+    url = address if "://" in address or "@" in address else f"https://{address}"
+    found = re.fullmatch(r"(\w+://.+?|[^/]+@.+?)(?://|(?<=\.git)(?:/|$))(.*)", url) or re.fullmatch(
+        r"((?:\w+://[^/]+/|[^/:]+:)[^/]+/[^/]+)/?(.*)", url
+    )
+    repository, path = (found[1], found[2]) if found else (url, "")
+    ref = re.search(r"(?:^|&)(?:ref|version)=([^&]*)", query)
+    name = repository.removesuffix(".git").rpartition("/")[2]
+    return addresses.to_git(replace(pin, name=name), repository, ref[1] if ref else "", path)

@@ -1,0 +1,50 @@
+"""The table of pin readers."""
+
+import importlib
+import re
+from typing import NamedTuple
+
+from driftcheck.targets.pins.applied import Applied
+from driftcheck.targets.pins.units import Form, Found, Unit
+
+
+class PinReader(NamedTuple):
+    forms: tuple[Form, ...]
+    pins: str
+    """What a unit's text has if it can hold such a pin."""
+    leads: str
+    """The same, if it can deploy another unit."""
+
+
+_OF_OBJECTS = (Form.MANIFESTS, Form.CHART)
+_APPLICATION = r"""kind"?: *["']?Application(Set)?\b"""
+_NEVER = "(?!)"
+# Each is `read` in the module of its name.
+READERS = {
+    "flux": PinReader(
+        _OF_OBJECTS, r"(helm|kustomize)\.toolkit\.fluxcd\.io/v", r"kustomize\.toolkit\.fluxcd\.io/v|GitRepository"
+    ),
+    "argocd": PinReader(_OF_OBJECTS, _APPLICATION, _APPLICATION),
+    "umbrella": PinReader((Form.CHART,), "", _NEVER),
+    "kustomize": PinReader((Form.MANIFESTS,), "", "helmCharts"),
+    "helmfile": PinReader((Form.HELMFILE,), "", ""),
+}
+
+
+def found_in(applied: Applied, unit: Unit) -> list[Found]:
+    if unit not in applied.found:
+        names = (name for name, reader in READERS.items() if _fits(applied, unit, reader, reader.pins))
+        applied.found[unit] = [each for name in names for each in _read(name, applied, unit)]
+    return applied.found[unit]
+
+
+def can_lead(applied: Applied, unit: Unit) -> bool:
+    return any(_fits(applied, unit, reader, reader.leads) for reader in READERS.values())
+
+
+def _fits(applied: Applied, unit: Unit, reader: PinReader, sign: str) -> bool:
+    return unit.form in reader.forms and re.search(sign, applied.text(unit)) is not None
+
+
+def _read(name: str, applied: Applied, unit: Unit) -> list[Found]:
+    return list(importlib.import_module(f"driftcheck.targets.pins.{name}").read(applied, unit))

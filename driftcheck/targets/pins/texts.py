@@ -1,0 +1,49 @@
+"""A tree's manifests: their text, to search before anything is parsed, and their objects."""
+
+import re
+from functools import cache
+
+from driftcheck.crd.documents import Reader, kinds_in, split
+from driftcheck.crd.resource import Resource
+from driftcheck.crd.yaml_values import YamlError
+from driftcheck.errors import CheckError
+from driftcheck.sources.tree import Tree
+from driftcheck.values import decode
+
+CRD_KIND = "CustomResourceDefinition"
+
+
+class Texts:
+    """CRDs are passed over. They are large, and name every kind without being of it."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self.text = cache(self._text)
+        self.resources = cache(self._resources)
+
+    def _text(self, name: str) -> str:
+        """Empty where the file cannot be read."""
+        try:
+            return without_crds(decode(self._tree.read(name)))
+        except CheckError:
+            return ""
+
+    def _resources(self, name: str) -> list[Resource]:
+        data = self._tree.read(name)
+        documents = Reader().file(name, data, is_not_crd)
+        return [Resource(document, text=data) for document in documents if isinstance(document.body.get("kind"), str)]
+
+
+def is_not_crd(chunk: str) -> bool:
+    return CRD_KIND not in chunk or kinds_in(chunk) != [CRD_KIND]
+
+
+def has_crds(data: bytes) -> bool:
+    return re.search(rf"""^kind: *["']?{CRD_KIND}\b""", decode(data), re.M) is not None
+
+
+def without_crds(text: str) -> str:
+    try:
+        return "---\n".join(chunk.text for chunk in split(text) if is_not_crd(chunk.text)) if CRD_KIND in text else text
+    except YamlError:
+        return text

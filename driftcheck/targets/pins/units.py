@@ -1,0 +1,124 @@
+"""What a repository deploys, and where to."""
+
+import enum
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from driftcheck.model import Deployer, Location
+from driftcheck.sources.source import Source
+from driftcheck.sources.staging import Problem
+from driftcheck.targets.target import Values
+
+
+class Home(NamedTuple):
+    """What tells one cluster's things from another's."""
+
+    root: str
+    """The file or directory that nothing else deploys, and from which this was reached."""
+    cluster: str = ""
+    """Its name or address, where the repository says."""
+
+    def is_apart_from(self, other: Self) -> bool:
+        """A name and an address may well mean one cluster."""
+        is_comparable = bool(self.cluster and other.cluster) and ("://" in self.cluster) == ("://" in other.cluster)
+        return is_comparable and self.cluster != other.cluster
+
+    def nearness(self, other: Self) -> tuple[bool, bool, int]:
+        """`apps/prod` is nearer to `infra/prod` than to `infra/staging`."""
+        ours, theirs = (set(re.split(r"[/._-]", home.root)) - {"yaml", "yml"} for home in (self, other))
+        return self.root == other.root, self.cluster == other.cluster, len(ours & theirs)
+
+
+class Variables(NamedTuple):
+    """A Flux Kustomization's `postBuild`."""
+
+    given: tuple[tuple[str, str], ...] = ()
+    sources: tuple[tuple[str, str], ...] = ()
+    """The kind and name of each object that has more."""
+    namespace: str = ""
+
+
+@dataclass(frozen=True)
+class Release:
+    """How a chart is installed."""
+
+    name: str = ""
+    namespace: str = ""
+    values: Values = field(default_factory=Values)
+    chart_values: tuple[str, ...] = ()
+    """Files of values that are in the chart itself. The other values win over them."""
+    api_versions: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()
+    """What bears on the render and could not be read."""
+
+
+class Form(enum.Enum):
+    MANIFESTS = enum.auto()
+    """A kustomization, or plain files."""
+    CHART = enum.auto()
+    HELMFILE = enum.auto()
+
+
+class Applier(enum.Enum):
+    UNKNOWN = enum.auto()
+    """Nothing in the repository says what applies it."""
+    NOTHING = enum.auto()
+    """The file lies beside a kustomization that does not list it."""
+    FLUX = enum.auto()
+    OTHER = enum.auto()
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A directory or file of the repository that is applied as one."""
+
+    form: Form
+    path: str
+    home: Home
+    applier: Applier = Applier.UNKNOWN
+    deployer: Deployer | None = None
+    extra: str = "{}"
+    """As JSON, what the deployer adds to the kustomization. Plain files are its `resources`."""
+    variables: Variables | None = None
+    release: Release = Release()
+    """For a chart. Its namespace is also that of any object that names none."""
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A chart, or a set of CRDs, at a version."""
+
+    name: str
+    location: Location
+    unit: Unit
+    home: Home
+    deployer: Deployer
+    address: str = ""
+    """The source's text without its version, as far as it is known."""
+    version: str | None = None
+    source: Source | None = None
+    unresolved: str | None = None
+    """Why there is no source."""
+    release: Release = Release()
+    obstacle: str | None = None
+    """Why it cannot be rendered as it will be, though its source is known."""
+
+    @property
+    def chart(self) -> str:
+        return self.source.name if self.source else self.address.rpartition("/")[2]
+
+    @property
+    def unversioned(self) -> str:
+        """A URL has its version inside."""
+        return self.address.replace(self.version, "") if self.version else self.address
+
+    @property
+    def substance(self) -> Hashable:
+        """All but where it is written."""
+        return self.address, self.version, self.source, self.deployer, self.release, self.obstacle is None
+
+
+Found = Pin | Unit | Problem
+"""What a reader finds in a unit. Another unit is one that this one deploys."""
