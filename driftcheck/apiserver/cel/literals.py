@@ -58,6 +58,8 @@ def _argument_fault(call: Typed, environment: Environment) -> str | None:
             return f"the pattern {show(pattern, 40)} is not RE2 ({fault[:80]})"
         case name, [str(text)] if name in _CONVERTIBLE and not re.fullmatch(_CONVERTIBLE[name], text):
             return f"{show(text, 40)} is not a valid {name}"
+        case "duration", [int()]:
+            return "duration() takes a text such as '1h', not a number"
         case "format", [str(text), _] if isinstance(call.parts[1].expr, ListOf) and environment.kube >= (1, 31):
             return _format_fault(text, call.parts[1].parts)
     return None

@@ -15,6 +15,12 @@ from driftcheck.model import Schema
 _EXTENSIONS = ("strings", "optional", "sets", "lists", "two-var-comprehensions")
 _NOT_KNOWN = "not known: "
 """Starts an error that the server would not have. Like any error, it is lost where `||` or `&&` can do without."""
+_LIBRARY_LACKS = (
+    "Invalid map key type",
+    "No matching overloads found : int(duration)",
+    "No matching overloads found : @in",
+)
+"""Errors for what the server's CEL can do."""
 
 
 class FailedError(Exception):
@@ -48,6 +54,8 @@ class Program:
             raise KeyboardInterrupt
         if reason.startswith(_NOT_KNOWN):
             raise CannotRunError(reason.removeprefix(_NOT_KNOWN))
+        if reason.startswith(_LIBRARY_LACKS):
+            raise CannotRunError(_first_line(reason))
         raise FailedError(reason.replace("Key not found in map :", "no such key:"))
 
 
@@ -66,7 +74,7 @@ def _compiled(text: str) -> cel.Expression:
         raise CannotRunError("it is nested too deeply" if is_deep else _first_line(error)) from None
 
 
-def _first_line(error: Exception) -> str:
+def _first_line(error: Exception | str) -> str:
     return "the CEL library says " + str(error).partition("\n")[0][:200]
 
 

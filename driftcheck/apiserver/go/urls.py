@@ -53,10 +53,10 @@ def _parse(text: str, *, is_request: bool) -> Url:
 
 
 def _is_host(host: str) -> bool:
-    if not host.startswith("["):
+    if "[" not in host:
         _, colon, port = host.rpartition(":")
         return bool(re.fullmatch(_HOST, host, re.A) and (not colon or re.fullmatch(r"[0-9]*", port)))
-    found = re.fullmatch(r"\[([^%]*)(?:%25(.+))?\](:[0-9]*)?", host)
+    found = re.fullmatch(r"(?s:.*)\[([^%\[]*)(?:%25(.+))?\](:[0-9]*)?", host)
     zone = re.sub(r"%(20|2[de]|3[0-9]|[46][1-9a-f]|[57][0-9a]|5f|7e)", "a", found[2] or "", flags=re.I) if found else ""
     return bool(found and net.address(found[1]).version == 6 and re.fullmatch(_HOST, zone, re.A))
 

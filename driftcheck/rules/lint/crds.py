@@ -27,7 +27,14 @@ class Checks(NamedTuple):
 
 
 REFUSALS = Checks(
-    (definition.api_version, definition.metadata, definition.names, definition.versions, definition.conversion),
+    (
+        definition.api_version,
+        definition.metadata,
+        definition.names,
+        definition.versions,
+        definition.conversion,
+        packaging.stored_size,
+    ),
     NodeChecks(
         structure.types,
         structure.unsupported_keywords,
@@ -40,6 +47,7 @@ REFUSALS = Checks(
         cel_entries.entries,
     ),
 )
+WHEN_RULES_COMPILE = Checks((), NodeChecks(defaults.default_meets_rules))
 SPEC_HAZARDS = Checks(
     (hazards.dropped_keys, hazards.unkept_values, hazards.newer_fields, packaging.ca_bundle),
     NodeChecks(
@@ -59,6 +67,8 @@ def linted(crd: Crd, kube: KubeVersion, *, known: Crd | None = None, is_upgrade:
     nodes = list(schema_nodes(crd))
     refusals, unchecked = _refusals(crd, kube, nodes, known if is_upgrade else None)
     claims = [*refusals, *_hazards(crd, kube, nodes, known)]
+    if any(claim.rule is packaging.CA_BUNDLE_REFUSED for claim in refusals):
+        claims = [claim for claim in claims if claim.rule is not packaging.CA_BUNDLE_PLACEHOLDER]
     return Linted([claim._replace(crd=crd.name) for claim in claims], unchecked)
 
 
@@ -71,7 +81,12 @@ def _refusals(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]], instal
         return Linted(claims, [])  # Rules cannot be compiled against such a schema.
     with_rules = [(version, node) for version, node in nodes if RULES in node.schema]
     about_rules = compile_rules(crd, kube, with_rules, installed)
-    return Linted(claims + about_rules.claims, about_rules.unchecked)
+    claims += about_rules.claims
+    if with_rules and not claims:
+        claims = WHEN_RULES_COMPILE.apply(crd, kube, nodes)
+    if installed:
+        claims += packaging.ca_bundle_in_upgrade(crd, kube, installed)
+    return Linted(claims, about_rules.unchecked)
 
 
 def _hazards(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]], known: Crd | None) -> list[Claim]:

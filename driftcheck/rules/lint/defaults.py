@@ -1,12 +1,16 @@
 """The API server's checks on defaults."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from driftcheck.apiserver.admit import keys_text
+from driftcheck.apiserver.admit import keys_text, steps_of
+from driftcheck.apiserver.cel.rules import run_rules
 from driftcheck.apiserver.coerce import prune
+from driftcheck.apiserver.nodes import EMBEDDED, descend
+from driftcheck.apiserver.refusal import Refusal
 from driftcheck.apiserver.validate import refusals
 from driftcheck.crd.canonical import canonical_schema
-from driftcheck.model import Steps
+from driftcheck.model import Schema, Steps
 from driftcheck.rules.lint.visit import Node, on_nodes
 from driftcheck.rules.rule import Claim, Line, Rule
 from driftcheck.versions import KubeVersion
@@ -32,10 +36,43 @@ def default(node: Node, kube: KubeVersion) -> Iterator[Claim]:
         schema, value = canonical_schema(node.schema), node.schema["default"]
         dropped: list[Steps] = []
         prune(value, schema, dropped, nulls=False)
-        faults = [] if node.resource_field else [f"has the unknown field {keys_text(keys)}" for keys in dropped]
-        faults += (
-            f"is not valid: {keys_text(keys) + ' ' if keys else ''}{why}"
-            for keys, why, *_ in refusals(value, schema, unique=False)
-        )
+        unknown = [] if node.resource_field else [keys for keys in dropped if not _is_metadata(keys, schema)]
+        faults = [f"has the unknown field {keys_text(keys)}" for keys in unknown]
+        faults += map(_not_valid, refusals(value, schema, unique=False))
+        faults += map(_not_valid, _as_resource_field(node, value))
         if faults:
-            yield node.refusal(DEFAULT_INVALID, f"the default {faults[0]}", "Make it fit its own schema", "default")
+            yield _refusal(node, faults[0])
+
+
+@on_nodes("default")
+def default_meets_rules(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+    """The server tries a default as an update of itself and as a create, without the defaults inside it."""
+    if "default" in node.schema and not node.in_map and kube >= (1, 25):
+        schema, value = canonical_schema(node.schema), node.schema["default"]
+        refused = run_rules(value, schema, value).refusals or run_rules(value, schema).refusals
+        if refused:
+            yield _refusal(node, _not_valid(refused[0]))
+
+
+def _is_metadata(keys: Steps, schema: Schema) -> bool:
+    """There the server drops an unknown field without complaint."""
+    holders = (descend(schema, steps_of(keys[:at], schema)) for at, key in enumerate(keys) if key == "metadata")
+    return any(holder and EMBEDDED in holder for holder in holders)
+
+
+def _as_resource_field(node: Node, value: Any) -> Iterator[Refusal]:
+    """A default inside an embedded resource's apiVersion, kind or metadata must make a valid resource."""
+    if node.resource_field:
+        start = len(node.steps) - node.steps[::-1].index(node.resource_field) - 1
+        for step in reversed(node.steps[start:]):
+            value = {step: value} if isinstance(step, str) else [value]
+        yield from refusals({"apiVersion": "v1", "kind": "Kind"} | value, {"type": "object", EMBEDDED: True})
+
+
+def _not_valid(refusal: Refusal) -> str:
+    subject = f"{keys_text(refusal.keys)} " if refusal.keys else "it " if refusal.rule else ""
+    return f"is not valid: {subject}{refusal.reason}"
+
+
+def _refusal(node: Node, fault: str) -> Claim:
+    return node.refusal(DEFAULT_INVALID, f"the default {fault}", "Make it fit its own schema", "default")

@@ -2,14 +2,19 @@
 
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from driftcheck.crd.definition import Crd
 from driftcheck.rules.lint.definition import ANNOTATION_BYTES, annotation_bytes, ca_bundle_bytes
+from driftcheck.rules.lint.visit import root_schemas
 from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.values import same
 from driftcheck.versions import KubeVersion
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_ETCD_BYTES, _REQUEST_BYTES = 1536 * 1024, 3 * 1024 * 1024
+_CA_BUNDLE = ("spec", "conversion", "webhook", "clientConfig", "caBundle")
 
 
 TOO_BIG_FOR_APPLY = Rule(
@@ -22,20 +27,64 @@ TOO_BIG_FOR_APPLY = Rule(
 )
 
 
+TOO_BIG_TO_STORE = Rule(
+    "too-big-to-store",
+    "invalid",
+    "The CRD is over the 1.5 MiB that etcd takes by default, or the 3 MiB of a request, however it is applied.",
+    "Shorten its descriptions, or drop a version.",
+    line=Line.SIZE,
+    is_measurement=True,
+)
+
+
 def apply_size(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
-    """kubectl apply keeps a copy of the object, as Go's compact JSON, in one of its annotations."""
-    own = {key: value for key, value in crd.annotations.items() if key != _LAST_APPLIED and isinstance(value, str)}
-    metadata = crd.document.body.get("metadata")
-    applied = crd.document.body | {"metadata": (metadata if isinstance(metadata, dict) else {}) | {"annotations": own}}
-    text = json.dumps(applied, separators=(",", ":"), ensure_ascii=False)
-    escapes = 5 * sum(map(text.count, "<>&")) + 3 * sum(map(text.count, "\u2028\u2029"))
-    size = len(_LAST_APPLIED) + len(text.encode()) + escapes + 1 + annotation_bytes(own)
-    if size > ANNOTATION_BYTES:
+    """kubectl apply keeps a copy of the object in one of its annotations."""
+    size = len(_LAST_APPLIED) + _sent_bytes(crd) + 1 + annotation_bytes(_own_annotations(crd))
+    if size > ANNOTATION_BYTES and not any(stored_size(crd, kube)):
         message = (
             f"kubectl apply refuses this CRD: its copy in an annotation takes {size:,} of {ANNOTATION_BYTES:,} bytes. "
             "Use kubectl apply --server-side, or ServerSideApply=true in Argo CD."
         )
         yield Claim(TOO_BIG_FOR_APPLY, message, None, ANNOTATION_BYTES, size)
+
+
+def stored_size(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+    if (sent := _sent_bytes(crd)) > _REQUEST_BYTES:
+        yield _too_big(sent, _REQUEST_BYTES, "the API server takes in a request")
+    elif sent > _ETCD_BYTES and (stored := _stored_bytes(crd)) > _ETCD_BYTES:
+        yield _too_big(stored, _ETCD_BYTES, "etcd takes by default")
+
+
+def _own_annotations(crd: Crd) -> dict[str, str]:
+    return {key: value for key, value in crd.annotations.items() if key != _LAST_APPLIED and isinstance(value, str)}
+
+
+@lru_cache(maxsize=2)
+def _sent_bytes(crd: Crd) -> int:
+    metadata = crd.document.body.get("metadata")
+    metadata = (metadata if isinstance(metadata, dict) else {}) | {"annotations": _own_annotations(crd)}
+    return _json_bytes(crd.document.body | {"metadata": metadata})
+
+
+def _too_big(found: int, limit: int, whose: str) -> Claim:
+    message = (
+        f"The CRD is refused: as JSON it has {found:,} bytes, and {whose} {limit:,}. Shorten its descriptions, as "
+        "controller-gen does with crd:maxDescLen=0."
+    )
+    return Claim(TOO_BIG_TO_STORE, message, None, limit, found)
+
+
+def _stored_bytes(crd: Crd) -> int:
+    """A schema that all versions share is stored once."""
+    first, *others = root_schemas(crd).values() or [{}]
+    is_shared = all(same(first, other) for other in others)
+    return _json_bytes(crd.body.get("spec")) - (len(others) * _json_bytes(first) if is_shared else 0)
+
+
+def _json_bytes(value: Any) -> int:
+    """As Go writes it, which escapes five more characters."""
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return len(text.encode()) + 5 * sum(map(text.count, "<>&")) + 3 * sum(map(text.count, "\u2028\u2029"))
 
 
 CA_BUNDLE_PLACEHOLDER = Rule(
@@ -46,15 +95,36 @@ CA_BUNDLE_PLACEHOLDER = Rule(
 )
 
 
+CA_BUNDLE_REFUSED = Rule(
+    "ca-bundle-refused",
+    "invalid",
+    "From Kubernetes 1.31, an upgrade cannot give a working CRD a `caBundle` that holds no certificate.",
+    "Remove it, and let an injector fill it in.",
+    line=Line.UPGRADE,
+)
+
+
 def ca_bundle(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
-    client = client_config(crd)
-    if (bundle := ca_bundle_bytes(client)) and b"-----BEGIN CERTIFICATE-----" not in bundle:
+    if _has_placeholder(crd):
         message = (
             "The webhook's caBundle is a placeholder, so conversion fails, and from Kubernetes 1.31 so does an upgrade "
             "over a real one. Remove it, and let an injector fill it in."
         )
-        keys = ("spec", "conversion", "webhook", "clientConfig", "caBundle")
-        yield Claim(CA_BUNDLE_PLACEHOLDER, message, None, None, client["caBundle"], keys=keys)
+        yield Claim(CA_BUNDLE_PLACEHOLDER, message, None, None, client_config(crd)["caBundle"], keys=_CA_BUNDLE)
+
+
+def ca_bundle_in_upgrade(crd: Crd, kube: KubeVersion, installed: Crd) -> Iterator[Claim]:
+    if kube >= (1, 31) and _has_placeholder(crd) and not _has_placeholder(installed):
+        message = (
+            "The upgrade is refused: the webhook's caBundle holds no certificate. Remove it, and let an injector fill "
+            "it in."
+        )
+        yield Claim(CA_BUNDLE_REFUSED, message, None, None, client_config(crd)["caBundle"], keys=_CA_BUNDLE)
+
+
+def _has_placeholder(crd: Crd) -> bool:
+    bundle = ca_bundle_bytes(client_config(crd))
+    return bool(bundle and b"-----BEGIN CERTIFICATE-----" not in bundle)
 
 
 def client_config(crd: Crd) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:
 def _duration(value: Any) -> str:
     if isinstance(value, datetime.timedelta):
         return duration_text(value // datetime.timedelta(microseconds=1) * 1000)
-    return duration_text(value if isinstance(value, int) else times.duration(value))
+    return duration_text(times.duration(value))
 
 
 def _timestamp(value: Any) -> str:
