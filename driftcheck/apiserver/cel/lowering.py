@@ -34,7 +34,7 @@ _TERNARY, _UNARY, _MEMBER = 1, 7, 8
 _NAMESPACES = {"sets", "lists", "strings", "optional", "format", "ip"}
 _ON_SCALARS = frozenset(
     {"size", "type", "string", "bytes", "contains", "startsWith", "endsWith", "charAt", "lowerAscii", "upperAscii"}
-    | {"replace", "split", "substring", "trim", "join", "strings.quote", "lists.range", "hasValue", "getFullYear"}
+    | {"split", "substring", "trim", "strings.quote", "lists.range", "hasValue", "getFullYear"}
     | {"getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear", "getHours", "getMinutes", "getSeconds"}
     | {"getMilliseconds"}
 )

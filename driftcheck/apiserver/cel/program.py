@@ -8,11 +8,12 @@ from cel_expr_python import cel
 from driftcheck.apiserver.cel.library.table import FUNCTIONS
 from driftcheck.apiserver.cel.lowering import OLD, OURS, lower
 from driftcheck.apiserver.cel.syntax import UnreadableError, parse
-from driftcheck.apiserver.cel.tree import free_names
+from driftcheck.apiserver.cel.tree import Expr, Macro, Name, children, free_names
 from driftcheck.apiserver.cel.values import CannotRunError, Reads, for_rule
 from driftcheck.model import Schema
 
 _EXTENSIONS = ("strings", "optional", "sets", "lists", "two-var-comprehensions")
+_MOST_COPIES = 100_000
 _NOT_KNOWN = "not known: "
 """Starts an error that the server would not have. Like any error, it is lost where `||` or `&&` can do without."""
 _LIBRARY_LACKS = (
@@ -30,11 +31,12 @@ class FailedError(Exception):
 class Program:
     """A rule, ready for the values of one schema node. Raises CannotRunError."""
 
-    def __init__(self, rule: str, node: Schema, *, is_old_optional: bool = False) -> None:
+    def __init__(self, rule: str | Expr, node: Schema, *, is_old_optional: bool = False) -> None:
         try:
-            tree = parse(rule)
+            tree = parse(rule) if isinstance(rule, str) else rule
         except UnreadableError as error:
             raise CannotRunError(str(error)) from None
+        _growth(tree, {})
         self.uses_old = "oldSelf" in free_names(tree)
         text, self.reads = lower(tree, node, is_old_optional=is_old_optional)
         self._expression = _compiled(text)
@@ -63,6 +65,19 @@ def bind(value: Any, old: Any, node: Schema, reads: Reads) -> cel.Activation:
     """`self` and `oldSelf`, which is absent if `old` is None. Raises CannotRunError."""
     earlier = [] if old is None else [for_rule(old, node, reads)]
     return _environment().Activation({"self": for_rule(value, node, reads), OLD: earlier})
+
+
+def _growth(expr: Expr, bound: dict[str, int]) -> int:
+    """How many copies of its inputs a value can hold. The library has no limit on memory, so this raises if many."""
+    if isinstance(expr, Name):
+        return bound.get(expr.name, 1)
+    if not isinstance(expr, Macro):
+        return sum(_growth(part, bound) for part in children(expr)) or 1
+    item = _growth(expr.target, bound)
+    copies = max(item, *(_growth(arg, bound | dict.fromkeys(expr.variables, item)) for arg in expr.args))
+    if copies > _MOST_COPIES:
+        raise CannotRunError("its values could grow too large")
+    return 1 if expr.name in ("all", "exists", "exists_one", "existsOne") else copies
 
 
 @lru_cache(maxsize=20_000)

@@ -82,10 +82,11 @@ ENORMOUS = {
     "chain": "self" + " + 1" * 5_000 + " > 0",
     "negations": "!" * 50_001 + "true",
     "slow": "".join(f"[1,2,3,4,5,6,7,8,9].all(a{depth}, " for depth in range(9)) + "self > 0" + ")" * 9,
-    "doubling": "['ab']" + ".map(a, a + a)" * 40 + ".size() > 0",
+    "doubling": "['ab']" + ".map(a, a + a + a + a)" * 20 + ".size() > 0",
     "doubling types": "[1]" + ".map(a, {a: a})" * 28 + ".size() > 0",
     "range": "lists.range(1000000000).size() > 0",
     "replace": "'aaaaaaaaaa'" + ".replace('a', 'aaaaaaaaaa')" * 12 + ".size() > 0",
+    "join": "'aaaaaaaaaa'" + ".split('').join('aaaaaaaaaa')" * 12 + ".size() > 0",
     "quantity": "quantity('1e2000000000').isGreaterThan(quantity('1'))",
 }
 
@@ -98,10 +99,15 @@ def test_an_enormous_or_slow_rule_is_a_finding_or_unchecked(name):
     assert rules(result) or result["unchecked"]
 
 
-TOKENS = ["self", "oldSelf", "a", ".", "?", "[", "]", "(", ")", "{", "}", ",", ":", "!", "-", "+", "*", "==", "<", "in", "&&", "||", "1", "1u", "1.5", "'a'", "b'a'", "null", "true", "has", "all", "map", "filter", "optMap", "transformMap", "sortBy", "size", "matches", "format", "url", "quantity", "ip", "cidr", "semver", "sets", "optional", "of", "orValue", "dyn", "type", "`a`", "\\", "\x00", "é"]
+TOKENS = (
+    "self oldSelf a . ? [ ] ( ) { } , : ! - + * == < in && || 1 1u 1.5 'a' b'a' null true has all map filter optMap "
+    "transformMap sortBy size matches format url quantity ip cidr semver sets optional of orValue dyn type `a` \\ \0 é"
+)
 
 
-@given(st.lists(st.sampled_from(TOKENS), max_size=12).map("".join), st.sampled_from([(1, 25), (1, 30), (1, 36)]))
+@given(
+    st.lists(st.sampled_from(TOKENS.split()), max_size=12).map("".join), st.sampled_from([(1, 25), (1, 30), (1, 36)])
+)
 def test_no_text_crashes_the_compiler_or_a_run(text, kube):
     body = ruled(obj(a=TEXTS), text, messageExpression=text)
     assert is_invalid(body, kube) in (True, False)

@@ -2,18 +2,25 @@
 
 import json
 
-import driftcheck
-from tests.support.build import write
+from driftcheck.crd.documents import Reader
+from driftcheck.crd.resource import Resource
+from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.objects.manifests import OBJECT_REJECTED, object_claims
+from tests.support.build import parsed
 from tests.support.corpus import recorded
 
 
+def resource(body):
+    return Resource(Reader().file("object.json", json.dumps(body).encode())[0])
+
+
 def test_each_object_is_refused_exactly_where_the_server_refused_it(needs_corpus):
-    wrong = []
+    wrong, terms = [], Terms("", "the CRD", (1, 34), False)
     for entry in recorded("objects"):
-        source = write("crd.json", json.dumps(entry["crd"]))
+        crd = parsed(entry["crd"])
         for case in entry["cases"]:
-            stored = [write("stored.json", json.dumps(case["stored"]))] if case["request"] == "update" else []
-            report = driftcheck.lint(source, manifests=[write("sent.json", json.dumps(case["object"]))], stored=stored)
-            if any(finding.rule == "object-rejected" for finding in report.results[0].findings) == case["accepted"]:
+            stored = resource(case["stored"]) if case["request"] == "update" else None
+            claims = object_claims(resource(case["object"]), None, crd, terms, stored)
+            if any(claim.rule is OBJECT_REJECTED for claim in claims) == case["accepted"]:
                 wrong.append(case["name"])
     assert wrong == []

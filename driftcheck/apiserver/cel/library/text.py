@@ -1,4 +1,4 @@
-"""Regular expressions, and conversions from text."""
+"""Regular expressions, conversions from text, and the functions that can make a text much longer."""
 
 import datetime
 import re
@@ -9,6 +9,7 @@ from driftcheck.apiserver import patterns
 from driftcheck.apiserver.cel.values import CannotRunError, duration_text, timestamp_text
 from driftcheck.apiserver.go import times
 
+_LONGEST_MADE = 4_000_000
 _TRUTH = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
 _TRUTH |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
 
@@ -30,6 +31,21 @@ def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:
             found.append(match[0])
         end = match.end()
     return found if limit < 0 else found[:limit]
+
+
+def _replace(text: str, old: str, new: str, count: int = -1) -> str:
+    _check_length(len(text) + text.count(old) * (len(new) - len(old)))
+    return text.replace(old, new, count)
+
+
+def _join(items: list[str], separator: str = "") -> str:
+    _check_length(len(items) * len(separator))
+    return separator.join(items)
+
+
+def _check_length(characters: int) -> None:
+    if characters > _LONGEST_MADE:
+        raise CannotRunError(f"it makes a text of over {_LONGEST_MADE:,} characters")
 
 
 def _duration(value: Any) -> str:
@@ -61,6 +77,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "matches": lambda text, pattern: _regex(text, pattern).search(text) is not None,
     "find": lambda text, pattern: match[0] if (match := _regex(text, pattern).search(text)) else "",
     "findAll": _find_all,
+    "replace": _replace,
+    "join": _join,
     "bool": _bool,
     "@duration": _duration,
     "@timestamp": _timestamp,
