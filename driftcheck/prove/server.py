@@ -2,15 +2,19 @@
 
 import base64
 import contextlib
+import json
 import os
 import secrets
+from pathlib import Path
 
 from driftcheck.errors import CheckError
+from driftcheck.prove.builds import Build, nearest_server
 from driftcheck.prove.client import Client, wait_for
 from driftcheck.runtime.access import Access
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.transport import free_ports
 from driftcheck.runtime.workspace import stop
+from driftcheck.versions import DEFAULT_KUBE_VERSION, kube_minor
 
 _STARTS = 3
 
@@ -19,26 +23,33 @@ class _ExitedError(CheckError):
     """One of the two programs ended before the server was ready."""
 
 
-def start_server(runtime: Runtime) -> Client:
+def start_server(runtime: Runtime, kube_version: str = DEFAULT_KUBE_VERSION) -> Client:
+    """The run's server that is nearest to this version. It is started on first use."""
+    kube = kube_minor(kube_version)
     try:
-        programs = runtime.programs.find("etcd"), runtime.programs.find("kube-apiserver")
+        etcd = runtime.programs.find("etcd")
+        build = runtime.memo.once(("server build", kube), lambda: nearest_server(runtime, kube))
     except CheckError as error:
         raise CheckError(f"--prove needs etcd and kube-apiserver. {error}") from None
+    return runtime.memo.once(("server", build), lambda: _start_on_free_ports(runtime, etcd, build))
+
+
+def _start_on_free_ports(runtime: Runtime, etcd: str, build: Build) -> Client:
     runtime.progress.step("starting a throw-away API server")
     # Another process can take a port between our choosing it and the server's binding it.
     for _ in range(_STARTS - 1):
         with contextlib.suppress(_ExitedError):
-            return _start(runtime, *programs)
-    return _start(runtime, *programs)
+            return _start(runtime, etcd, build)
+    return _start(runtime, etcd, build)
 
 
-def _start(runtime: Runtime, etcd: str, apiserver: str) -> Client:
+def _start(runtime: Runtime, etcd: str, build: Build) -> Client:
     directory, token = runtime.workspace.scratch(), secrets.token_hex(24)
     storage, peer, secure = free_ports(3)
     (directory / "tokens.csv").write_text(f"{token},driftcheck,driftcheck,system:masters\n")
     (directory / "sa.key").write_text(_signing_key())
     client_url, peer_url = f"http://127.0.0.1:{storage}", f"http://127.0.0.1:{peer}"
-    commands = {
+    commands: dict[str, dict[str, object]] = {
         etcd: {
             "data-dir": directory / "etcd",
             "listen-client-urls": client_url,
@@ -47,7 +58,7 @@ def _start(runtime: Runtime, etcd: str, apiserver: str) -> Client:
             "initial-advertise-peer-urls": peer_url,
             "initial-cluster": f"default={peer_url}",
         },
-        apiserver: {
+        build.path: {
             "etcd-servers": client_url,
             "bind-address": "127.0.0.1",
             "advertise-address": "127.0.0.1",
@@ -64,8 +75,11 @@ def _start(runtime: Runtime, etcd: str, apiserver: str) -> Client:
             "enable-priority-and-fairness": "false",
             "watch-cache": "false",
             "disable-admission-plugins": "NamespaceLifecycle",
+            "egress-selector-config-file": _no_egress(directory),
         },
     }
+    if build.minor < (1, 24):
+        commands[build.path]["insecure-port"] = 0
     log = directory / "log"
     with log.open("wb") as output:
         # An empty environment: ETCD_* variables and proxies are the user's, and not meant for these.
@@ -95,6 +109,19 @@ def _start(runtime: Runtime, etcd: str, apiserver: str) -> Client:
 
     wait_for("become ready", is_ready)
     return client
+
+
+def _no_egress(directory: Path) -> Path:
+    """Settings that send each call to a webhook through a socket that does not exist."""
+    connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(directory / "nowhere")}}}
+    settings = {
+        "apiVersion": "apiserver.k8s.io/v1beta1",
+        "kind": "EgressSelectorConfiguration",
+        "egressSelections": [{"name": name, "connection": connection} for name in ("cluster", "controlplane")],
+    }
+    path = directory / "egress.json"
+    path.write_text(json.dumps(settings))
+    return path
 
 
 def _signing_key() -> str:

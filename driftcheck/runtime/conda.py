@@ -20,23 +20,32 @@ PACKAGES = {
     "kube-apiserver": ("kubernetes-server", "1.34.3"),
     "etcd": ("etcd", "3.4.16"),
 }
+# The newest build of each minor version. conda-forge has none of 1.26 to 1.28, and 1.21 is the last to serve v1beta1.
+SERVER_VERSIONS = (
+    *("1.21.2", "1.22.4", "1.23.6", "1.24.3", "1.25.3"),
+    *("1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", PACKAGES["kube-apiserver"][1]),
+)
 
 
 class Installer:
     def __init__(self, directory: Path, workspace: Workspace, progress: Progress, *, offline: bool) -> None:
         self._directory, self._workspace, self._progress, self._offline = directory, workspace, progress, offline
 
+    def cached(self, name: str, version: str) -> str | None:
+        """The path of a program that an earlier run fetched."""
+        return _installed(self._prefix(name, version), name)
+
     def fetched(self, name: str, version: str | None = None) -> str:
         """The path of a program, by default at its pinned version."""
         if name not in PACKAGES:
             raise CheckError(f"{name} is not on PATH. Install it.")
         package, version = PACKAGES[name][0], version or PACKAGES[name][1]
-        prefix = self._directory / f"{package}-{version}"
+        prefix = self._prefix(name, version)
         if found := _installed(prefix, name):
             return found
         if self._offline:
             raise CheckError(f"{name} is not on PATH or in the cache, and --offline forbids fetching it. Install it.")
-        self._progress.notice(f"{name} is not on PATH; fetching {package} {version} from conda-forge.")
+        self._progress.notice(f"{name} {version} is not on PATH; fetching {package} from conda-forge.")
         staging = self._workspace.scratch() / "prefix"
         _install(name, f"{package}=={version}", staging, self._workspace.scratch())
         binary = _binary(staging, name)
@@ -59,6 +68,9 @@ class Installer:
         finally:
             shutil.rmtree(partial, ignore_errors=True)
         return _installed(prefix, name) or binary
+
+    def _prefix(self, name: str, version: str) -> Path:
+        return self._directory / f"{PACKAGES[name][0]}-{version}"
 
 
 def _binary(prefix: Path, name: str) -> str | None:

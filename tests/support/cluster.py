@@ -10,14 +10,15 @@ import pytest
 from driftcheck.prove import definitions
 from driftcheck.prove.server import start_server
 from driftcheck.runtime.context import Runtime
+from driftcheck.versions import DEFAULT_KUBE_VERSION
 from tests.support.toolbox import BIN, HELM3_BIN, SERVER, need
 
 HELM = {3: HELM3_BIN / "helm", 4: BIN / "helm"}
 
 
 class Cluster:
-    def __init__(self, runtime):
-        self.client = start_server(runtime)
+    def __init__(self, runtime, kube_version):
+        self.client = start_server(runtime, kube_version)
         self.call = self.client.call
         """`call(method, path, body)` gives an answer with a code, body, message and warning. PATCH merges."""
         self._home = runtime.workspace.scratch()
@@ -74,11 +75,11 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def started():
+def started(kube_version=DEFAULT_KUBE_VERSION):
     """A server of one's own, for a script."""
     need(*SERVER)
     with Runtime() as runtime:
-        yield Cluster(runtime)
+        yield Cluster(runtime, kube_version)
 
 
 @pytest.fixture(scope="session")
