@@ -61,8 +61,6 @@ def examine(request: Request, bundles: Bundles) -> Claims:
         *bundles.manifests.unchecked,
         *bundles.stored.unchecked,
     ]
-    if request.prove:
-        unchecked = [entry for entry in unchecked if entry.what != "cel"]  # The server runs every rule.
     return Claims(made, unchecked, [*_notes(bundles, terms), *objects.notes], objects.number, terms.budget)
 
 

@@ -1,98 +1,105 @@
-"""--prove: hold the findings against a real API server."""
+"""--prove: hold the findings against a real API server, and add the harm that only it shows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
-from driftcheck.apiserver.admit import version_of
-from driftcheck.model import Finding, Proof
+from driftcheck.model import Finding, Unchecked
+from driftcheck.pipeline.examination import Observed
 from driftcheck.pipeline.findings import finding_of
 from driftcheck.pipeline.load import Bundles
 from driftcheck.pipeline.locate import Locator
-from driftcheck.pipeline.request import Request
+from driftcheck.pipeline.prove import in_order
+from driftcheck.pipeline.rehearsed import is_about_helm, rehearsed
+from driftcheck.pipeline.request import Question, Request
 from driftcheck.pipeline.resolve import Sides
+from driftcheck.pipeline.tried import tried
 from driftcheck.prove.client import Client
+from driftcheck.prove.refusals import refusal_of, replacement_refusals
 from driftcheck.prove.server import start_server
-from driftcheck.prove.trials import Outcome, Trial, refusal_of, run_trials, verdict
-from driftcheck.rules.lint.server import refused_by_server
-from driftcheck.rules.objects.manifests import OBJECT_REJECTED
+from driftcheck.rules.charts.rollout import as_warning
+from driftcheck.rules.lint.server import SERVER_REFUSED, refused_by_server
 from driftcheck.rules.registry import rule_of
 from driftcheck.rules.rule import Claim, Line
 from driftcheck.runtime.context import Runtime
 from driftcheck.versions import KubeVersion, kube_minor
 
+_WITHOUT_V1BETA1 = (1, 22)
+_WITH_CEL = (1, 25)
+
 
 def on_server(
-    runtime: Runtime,
-    request: Request,
-    sides: Sides,
-    bundles: Bundles,
-    claims: list[tuple[Finding, Any]],
-    locator: Locator,
-) -> list[Finding]:
-    """`claims` pairs each finding with the object to send for it, if there is one."""
-    old, new, kube = bundles.old, bundles.new, kube_minor(request.kube_version)
-    crds = [*old.values(), *new.values()]
-    documents = [(name, resource) for resource in bundles.manifests.resources if (name := resource.crd_among(crds))]
-    server = runtime.memo.once("api server", lambda: start_server(runtime))
-    runtime.progress.step("asking the API server")
-    # The server at hand cannot speak for an older one that still serves v1beta1.
-    refusals = {name: refusal_of(server, crd) for name, crd in new.items() if not crd.is_legacy or kube >= (1, 22)}
-    trials = [
-        Trial(old.get(finding.crd), new.get(finding.crd), sent, is_witness=finding.object is None)
-        for finding, sent in claims
-        if sent
-    ]
-    own = [Trial(old.get(name), new.get(name), document.body, is_witness=False) for name, document in documents]
-    outcomes = iter(run_trials(server, trials + own))
-    findings = [
-        _judged(finding, sent, next(outcomes) if sent else None, refusals, kube, server) for finding, sent in claims
-    ]
-    for name, words in refusals.items():
-        if words and not any(finding.crd == name and _is_refusal(finding) for finding in findings):
+    runtime: Runtime, request: Request, sides: Sides, bundles: Bundles, found: Observed, locator: Locator
+) -> Observed:
+    if not found.crds:
+        return found
+    server = start_server(runtime, request.kube_version)
+    asked, ran = kube_minor(request.kube_version), kube_minor(server.version)
+    found = replace(
+        found,
+        findings=tuple(replace(finding, proof="unproven") for finding in found.findings),
+        notes=(*found.notes, f"--prove ran kube-apiserver {server.version}."),
+    )
+    with server.turn:
+        runtime.progress.step("asking the API server")
+        found = replace(found, findings=tuple(_with_refusals(server, request, bundles, found.findings, locator)))
+        found = tried(server, bundles, found, locator, runs_cel=ran >= _WITH_CEL)
+        found = rehearsed(runtime, server, request, sides, bundles, found, locator)
+    if ran != asked:
+        found = _by_another_version(found, server.version, asked)
+    return replace(found, findings=in_order(list(found.findings)))
+
+
+def _with_refusals(
+    server: Client, request: Request, bundles: Bundles, findings: tuple[Finding, ...], locator: Locator
+) -> Iterator[Finding]:
+    """Each CRD is sent as a new one and, in an upgrade, in place of the old one."""
+    old, new, is_upgrade = bundles.old, bundles.new, request.question is Question.UPGRADE
+    # A server without v1beta1 cannot speak for one that has it, nor the reverse.
+    asked, ran = kube_minor(request.kube_version), kube_minor(server.version)
+    judges_legacy = (asked < _WITHOUT_V1BETA1) == (ran < _WITHOUT_V1BETA1)
+    created = {
+        name: next(filter(None, (refusal_of(server, crd) for crd in copies)), None)
+        for name, copies in bundles.candidate.by_name.items()
+        if judges_legacy or not copies[0].is_legacy
+    }
+    pairs = [(old[name], crd) for name, crd in new.items() if name in old and not crd.is_legacy]
+    changed = [(before, after) for before, after in pairs if not before.has_spec_of(after)]
+    replaced = replacement_refusals(server, changed) if is_upgrade else {}
+
+    for finding in findings:
+        answers = replaced if rule_of(finding).line is Line.UPGRADE else created
+        if not _is_refusal(finding) or finding.crd not in answers:
+            yield finding
+        elif words := answers[finding.crd] or replaced.get(finding.crd):
+            yield replace(finding, proof="confirmed", proof_detail=words)
+        else:
+            yield replace(finding, proof="refuted", proof_detail=f"Kubernetes {server.version} accepts the CRD.")
+    for name in new.keys() - {finding.crd for finding in findings if _is_refusal(finding)}:
+        if words := created.get(name):
             claim = refused_by_server(name, server.version, words)
-            findings.append(finding_of(claim, locator.in_crd(new[name], claim), proof="confirmed", proof_detail=words))
-    for (name, document), outcome in zip(documents, outcomes, strict=True):
-        proof, words = verdict("rejected", document.body, outcome)
-        is_known = any(sent is document.body and finding.effect == "rejected" for finding, sent in claims)
-        if proof == "confirmed" and not is_known:
-            version = version_of(document.body)
-            claim = Claim(OBJECT_REJECTED, f"{document.label} is refused: {words}", crd=name, version=version)
-            findings.append(
-                finding_of(
-                    claim,
-                    locator.in_object(document, claim),
-                    proof="confirmed",
-                    proof_detail=words,
-                    object=document.label,
-                )
-            )
-    return findings
+            if is_upgrade and name in old and refusal_of(server, old[name]):
+                # A cluster that has the old one is more lenient with what did not change.
+                message = f"On a new cluster, like the old version, so the upgrade was not tried: {claim.message}"
+                claim = as_warning(claim._replace(message=message))
+        elif words := replaced.get(name):
+            claim = Claim(SERVER_REFUSED, f"The upgrade is refused by Kubernetes {server.version}: {words}", crd=name)
+        else:
+            continue
+        yield finding_of(claim, locator.in_crd(new[name], claim), proof="confirmed")
 
 
 def _is_refusal(finding: Finding) -> bool:
-    return finding.effect == "invalid" and rule_of(finding).line is Line.INSTALL
+    return finding.effect == "invalid" and not is_about_helm(finding)
 
 
-def _judged(
-    finding: Finding,
-    sent: Any,
-    outcome: Outcome | None,
-    refusals: dict[str, str | None],
-    kube: KubeVersion,
-    server: Client,
-) -> Finding:
-    proof: Proof = "unproven"
-    words = None
-    if outcome:
-        proof, words = verdict(finding.effect, sent, outcome)
-        # Whether the reference's CEL rules accept a witness is known only now.
-        if finding.object is None and outcome.before is not None:
-            finding = replace(finding, witness=sent if outcome.before.stored is not None else None)
-    elif _is_refusal(finding) and finding.crd in refusals:
-        words = refusals[finding.crd]
-        if words:
-            proof = "confirmed"
-        else:
-            words = f"Kubernetes {server.version} accepts the CRD."
-            proof = "refuted" if kube >= (1, 22) else "unproven"
-    return replace(finding, proof=proof, proof_detail=words)
+def _by_another_version(found: Observed, ran: str, asked: KubeVersion) -> Observed:
+    """It can confirm a finding. That it does not is no proof about the version that was asked for."""
+    detail = (
+        f"Kubernetes {asked[0]}.{asked[1]} itself was not tried: {ran} is the nearest kube-apiserver at hand. Put that "
+        "version's on PATH."
+    )
+    return replace(
+        found,
+        findings=tuple(replace(each, proof="unproven") if each.proof == "refuted" else each for each in found.findings),
+        unchecked=(*found.unchecked, Unchecked("server", "", detail)),
+    )

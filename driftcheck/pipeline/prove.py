@@ -1,11 +1,9 @@
-"""Step 4. Each claim is given its evidence: a line, a witness and, with --prove, a real server's word."""
+"""Step 4. Each claim is given its evidence: a line and a witness."""
 
 from typing import Any
 
-from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import version_of
 from driftcheck.apiserver.effort import Budget
-from driftcheck.apiserver.witness import build_witness, meets_rules
+from driftcheck.apiserver.witness import build_witness
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.resource import Resource
 from driftcheck.model import Finding, Location
@@ -13,48 +11,34 @@ from driftcheck.pipeline.examine import Claims
 from driftcheck.pipeline.findings import finding_of
 from driftcheck.pipeline.load import Bundles
 from driftcheck.pipeline.locate import Locator
-from driftcheck.pipeline.request import Request
-from driftcheck.pipeline.resolve import Sides
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Claim
-from driftcheck.runtime.context import Runtime
 
 
-def prove(
-    runtime: Runtime, request: Request, sides: Sides, bundles: Bundles, claims: Claims, locator: Locator
-) -> tuple[Finding, ...]:
+def prove(bundles: Bundles, claims: Claims, locator: Locator) -> tuple[Finding, ...]:
     old, new = bundles.old, bundles.new
-    evidence: list[tuple[Finding, Any]] = []
+    findings = []
     for claim, subject in claims.made:
         if isinstance(subject, Resource):
-            evidence.append((finding_of(claim, locator.in_object(subject, claim), object=subject.label), subject.body))
+            findings.append(finding_of(claim, locator.in_object(subject, claim), object=subject.label))
         elif isinstance(subject, Location):
-            evidence.append((finding_of(claim, subject), None))
+            findings.append(finding_of(claim, subject))
         else:
-            evidence.append(
+            findings.append(
                 _with_witness(claim, old.get(claim.crd), subject or new.get(claim.crd), locator, claims.budget)
             )
-    if not request.prove:
-        return _in_order([finding for finding, _ in evidence])
-    from driftcheck.pipeline.on_server import on_server
-
-    return _in_order(on_server(runtime, request, sides, bundles, evidence, locator))
+    return in_order(findings)
 
 
-def _with_witness(
-    claim: Claim, old: Crd | None, new: Crd | None, locator: Locator, budget: Budget
-) -> tuple[Finding, Any]:
-    """The finding, and the object that a real server could be asked about."""
-    witness = trial = None
+def _with_witness(claim: Claim, old: Crd | None, new: Crd | None, locator: Locator, budget: Budget) -> Finding:
+    found = None
     if old and claim.rule.effect in ("pruned", "rejected"):
         found = build_witness(claim.aim, old.spec, new.spec if new else None, budget)
-        trial = found.sent if found else None
-        if trial and not meets_rules(trial, nodes.root_schema(old.spec, version_of(trial))):
-            witness = trial
-    return finding_of(claim, locator.in_crd(new, claim), witness=witness), trial
+    stored, sent = found or (None, None)
+    return finding_of(claim, locator.in_crd(new, claim), witness=sent, stored_witness=stored)
 
 
-def _in_order(findings: list[Finding]) -> tuple[Finding, ...]:
+def in_order(findings: list[Finding]) -> tuple[Finding, ...]:
     """Copies of a CRD make the same finding, which is kept once. Objects of one name are told apart by their place."""
     unique: dict[object, Finding] = {}
     for finding in sorted(findings, key=_order):

@@ -17,10 +17,10 @@ def observe(
     runtime.progress.step(f"comparing {sides.candidate.source}")
     bundles = load(runtime, request, sides, manifests or Objects(), stored or Objects())
     claims = examine(request, bundles)
-    findings = prove(runtime, request, sides, bundles, claims, Locator(sides.candidate.content))
+    locator = Locator(sides.candidate.content)
     old, new = bundles.old.keys(), bundles.new.keys()
-    return Observed(
-        findings,
+    found = Observed(
+        prove(bundles, claims, locator),
         tuple(dict.fromkeys(claims.unchecked)),
         tuple(claims.notes),
         claims.objects_tried,
@@ -28,6 +28,11 @@ def observe(
         crds=tuple(sorted(old | new)),
         uncompared=tuple(sorted(new - old)) if bundles.reference else (),
     )
+    if request.prove:
+        from driftcheck.pipeline.on_server import on_server
+
+        return on_server(runtime, request, sides, bundles, found, locator)
+    return found
 
 
 def _compared(sides: Sides, bundles: Bundles) -> int:

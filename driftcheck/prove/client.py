@@ -3,7 +3,8 @@
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 from driftcheck import limits
@@ -13,8 +14,7 @@ from driftcheck.runtime.http import Http
 
 T = TypeVar("T")
 
-# The server holds back each create for 2 s while a CRD is new, so many are sent at once.
-AT_ONCE = 32
+_AT_ONCE = 8
 # Storage's refusals come as HTTP 500, though they are about what was sent.
 _TOO_LARGE = ("request is too large", "larger than max")
 
@@ -32,10 +32,8 @@ class Answer(NamedTuple):
 class Client:
     def __init__(self, http: Http, access: Access) -> None:
         self.http, self.access = http, access
-        self.installing = threading.Lock()
-        """The server takes up new CRDs one by one. Targets take turns, so that none times out in the queue."""
-        self.marking = threading.Lock()
-        self._slots = threading.Semaphore(AT_ONCE)
+        self.turn = threading.Lock()
+        """Targets have the server to themselves, one after another: their CRDs may share names."""
 
     @property
     def version(self) -> str:
@@ -70,8 +68,7 @@ class Client:
     def _send(self, method: str, path: str, body: Any) -> Answer:
         headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
         try:
-            with self._slots:
-                response = self.http.request(method, self.access.home + path, self.access, headers, body)
+            response = self.http.request(method, self.access.home + path, self.access, headers, body)
         except CheckError as error:
             raise CheckError(f"--prove lost its API server: {error}") from None
         try:
@@ -79,6 +76,15 @@ class Client:
         except ValueError:
             value = {"message": response.body.decode(errors="replace")}
         return Answer(response.status, value, response.headers.get("warning", ""))
+
+
+def at_once(job: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> list[T]:
+    """Several requests at a time. After an error or Ctrl-C, no more are begun and none is waited for."""
+    pool = ThreadPoolExecutor(_AT_ONCE)
+    try:
+        return list(pool.map(lambda each: job(*each), arguments))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def wait_for(deed: str, attempt: Callable[[], T | None]) -> T:

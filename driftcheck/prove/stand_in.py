@@ -3,22 +3,32 @@
 import json
 from typing import Any, NamedTuple
 
-from driftcheck.apiserver.nodes import RULES, has_webhook
+from driftcheck.apiserver.nodes import PRESERVE, RULES, has_webhook
 from driftcheck.apiserver.validate import accepts
 from driftcheck.crd.canonical import canonical_schema
 from driftcheck.crd.definition import Crd
 from driftcheck.model import Schema
+from driftcheck.prove.definitions import definition
 
 
 class StandIn(NamedTuple):
     crd: Crd
     storage: str | None
     """The version to store, where it is not left as the CRD has it."""
+    scope: str
 
-    def spec_in(self, group: str) -> dict[str, Any]:
+    def body_in(self, group: str) -> dict[str, Any]:
         spec = dict(self.crd.body.get("spec", {}))
         spec.pop("conversion", None)
-        return spec | {"group": group, "versions": [self._version(item, group) for item in spec.get("versions", [])]}
+        versions = [self._version(item, group) for item in spec.get("versions", [])]
+        return definition(group, spec | {"scope": self.scope, "versions": versions})
+
+    def permissive_in(self, group: str) -> dict[str, Any]:
+        """The same addresses, taking any object whole. A cluster can hold what its present CRD would refuse."""
+        spec = self.body_in(group)["spec"]
+        free = {"served": True, "schema": {"openAPIV3Schema": {"type": "object", PRESERVE: True}}}
+        versions = [{"name": item.get("name"), "storage": item.get("storage")} | free for item in spec["versions"]]
+        return definition(group, spec | {"versions": versions})
 
     def _version(self, version: dict[str, Any], group: str) -> dict[str, Any]:
         if self.storage:
@@ -41,7 +51,11 @@ class StandIn(NamedTuple):
         return root | {RULES: rules} if rules else root
 
 
-def stand_in(crd: Crd, version: str) -> StandIn:
-    """A webhook is left out, or the server would call it. It is taken to lose nothing, so `version` is stored as is."""
+def stand_in(crd: Crd, version: str, made_for: Crd) -> StandIn:
+    """A webhook is left out. It is taken to lose nothing, so `version` is stored as it is.
+
+    Objects of one name are kept apart by namespaces, so the scope that they were `made_for` becomes Namespaced.
+    """
     is_converted = has_webhook(crd.spec) and version in crd.spec["versions"]
-    return StandIn(crd, version if is_converted else None)
+    scope = "Namespaced" if crd.spec.get("scope") == made_for.spec.get("scope") else "Cluster"
+    return StandIn(crd, version if is_converted else None, scope)

@@ -1,53 +1,42 @@
-"""Install both sides, send an object to each, and compare the answers."""
+"""Send the same request under the reference and under the candidate, and keep both answers."""
 
-import secrets
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
-from driftcheck.apiserver.admit import keys_text, lost, version_of
-from driftcheck.crd import legacy
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.admit import value_at, version_of
 from driftcheck.crd.definition import Crd
-from driftcheck.errors import listing
-from driftcheck.model import Proof
-from driftcheck.prove.client import AT_ONCE, Client, wait_for
+from driftcheck.prove import definitions
+from driftcheck.prove.client import Client, at_once
+from driftcheck.prove.objects import Reply, Slot
 from driftcheck.prove.stand_in import StandIn, stand_in
-
-_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-_SERVER_SET = (
-    "uid",
-    "resourceVersion",
-    "creationTimestamp",
-    "generation",
-    "managedFields",
-    "selfLink",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-)
 
 
 class Trial(NamedTuple):
     old: Crd | None
     new: Crd | None
-    sent: dict[str, Any]
+    sent: dict[str, Any] | None
+    """None where `stored` is only read back, and `stored` itself where what is read is written back."""
+    stored: dict[str, Any] | None = None
+    """What the reference holds before the candidate replaces it. `sent` is then an update, and else a create."""
     is_witness: bool = True
-    """A witness's .status is written too. A user's manifest is only created, as kubectl would."""
+    """A witness counts only if the reference stores it. A user's stored object is there, whatever that says of it."""
+    writes_status: bool = True
+    is_private: bool = False
 
     @property
-    def version(self) -> str:
-        return version_of(self.sent)
+    def subject(self) -> dict[str, Any]:
+        return self.stored or self.sent or {}
 
     @property
-    def writes_status(self) -> bool:
-        return self.is_witness and "status" in self.sent
+    def made_for(self) -> Crd:
+        crd = self.old or self.new
+        assert crd is not None
+        return crd
 
-
-class Reply(NamedTuple):
-    code: int
-    """0 where the CRD itself was refused, and the object never sent."""
-    stored: dict[str, Any] | None
-    words: str
+    def stand_in(self, crd: Crd) -> StandIn:
+        return stand_in(crd, version_of(self.subject), self.made_for)
 
 
 class Outcome(NamedTuple):
@@ -55,130 +44,158 @@ class Outcome(NamedTuple):
     after: Reply
 
 
-def refusal_of(server: Client, crd: Crd) -> str | None:
-    """The server's words, if it would refuse the CRD exactly as written."""
-    version = str(crd.document.body.get("apiVersion"))
-    path = _CRDS.replace(legacy.V1, version) if version == legacy.V1BETA1 else _CRDS
-    answer = server.call("POST", f"{path}?dryRun=All", _as_new(crd.document.body))
-    return None if answer.code < 300 else answer.message
-
-
 def run_trials(server: Client, trials: list[Trial]) -> list[Outcome]:
-    copies = dict.fromkeys(stand_in(crd, trial.version) for trial in trials for crd in (trial.old, trial.new) if crd)
-    with server.installing:
-        installed = {copy: _Installed(server, copy) for copy in copies}
-        for each in installed.values():
-            each.wait_until_served()
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-
-        def ask(trial: Trial, crd: Crd | None) -> Reply:
-            made_for = trial.old or trial.new
-            assert made_for is not None
-            side = installed[stand_in(crd, trial.version)] if crd else _Installed(server, None)
-            return side.send(trial, made_for)
-
-        outcomes: dict[int, Outcome] = {}
-        # Writing a status takes a real object, whose name a dry run at the same time would collide with.
-        for is_real in (False, True):
-            batch = {index: trial for index, trial in enumerate(trials) if trial.writes_status == is_real}
-            before = {index: pool.submit(ask, trial, trial.old) for index, trial in batch.items() if trial.old}
-            after = {index: pool.submit(ask, trial, trial.new) for index, trial in batch.items()}
-            for index in batch:
-                outcomes[index] = Outcome(before[index].result() if index in before else None, after[index].result())
-    for each in installed.values():
-        each.remove()
-    return [outcomes[index] for index in range(len(trials))]
+    groups = _Groups(server)
+    creates = iter(_creates(groups, [trial for trial in trials if trial.stored is None]))
+    updates = iter(_updates(groups, [trial for trial in trials if trial.stored is not None]))
+    groups.remove()
+    return [next(creates if trial.stored is None else updates) for trial in trials]
 
 
-def verdict(effect: str, sent: dict[str, Any], outcome: Outcome) -> tuple[Proof, str]:
-    before, after = outcome
-    if before is not None and before.stored is None:
-        return "unproven", f"With the reference: {before.words}"
-    if after.stored is None:
-        return ("confirmed" if effect == "rejected" and after.code in (400, 404, 422) else "unproven"), after.words
-    if effect == "rejected":
-        return "refuted", "The server accepts the object."
-    known = set(lost(sent, before.stored)) if before else set()
-    gone = [
-        keys
-        for keys in lost(sent, after.stored)
-        if keys not in known and not (keys[0] == "metadata" and keys[-1] in (*_SERVER_SET, "namespace"))
-    ]
-    if gone:
-        return "confirmed", f"Stored without {listing(map(keys_text, gone), 3)}. {after.words}".strip()
-    return "refuted", "The server stores the same fields."
+def _relabelling(body: dict[str, Any]) -> dict[str, Any]:
+    """The patch that `kubectl label` sends: the least that anyone can ask of a stored object."""
+    return {"apiVersion": body.get("apiVersion"), "metadata": {"labels": {"driftcheck.invalid/tried": "true"}}}
 
 
-class _Installed:
-    """A CRD under an API group of its own, so that both sides can stand at once."""
+class _Groups:
+    """API groups with one stand-in each, so that many copies of a CRD can stand at once."""
 
-    def __init__(self, server: Client, copy: StandIn | None) -> None:
-        self._server, self._crd = server, copy.crd if copy else None
-        self._group = f"g{secrets.token_hex(6)}.driftcheck.invalid"
-        self._path = ""
-        self._refusal: str | None = None
-        self._turn = threading.Lock()
-        if copy:
-            self._install(copy.crd, copy.spec_in(self._group))
+    def __init__(self, server: Client) -> None:
+        self._server = server
+        self._names: dict[str, str] = {}
+        self._taken: Counter[tuple[str, str]] = Counter()
+        self._refusals: dict[str, str] = {}
 
-    def _install(self, crd: Crd, spec: dict[str, Any]) -> None:
-        name = f"{crd.spec['names'].get('plural')}.{self._group}"
-        answer = self._server.call(
-            "POST",
-            _CRDS,
-            {"apiVersion": legacy.V1, "kind": "CustomResourceDefinition", "metadata": {"name": name}, "spec": spec},
-        )
-        if answer.code >= 300:
-            self._refusal = self._in_own_words(answer.message, crd)
-            return
-        self._path = f"{_CRDS}/{name}"
+    def install(self, bodies: Iterable[dict[str, Any]]) -> None:
+        names = []
+        for body in bodies:
+            group, name = body["spec"]["group"], body["metadata"]["name"]
+            answer = definitions.apply(self._server, body)
+            if answer.code < 300:
+                self._refusals.pop(group, None)
+                self._names[group] = name
+                names.append(name)
+            else:
+                self._refusals[group] = answer.message
+        if names:
+            definitions.settle(self._server, names)
 
-    def wait_until_served(self) -> None:
-        assert self._crd is not None
-        spec = self._crd.spec
-        served = [version for version, details in spec["versions"].items() if details.get("served")]
-        if served and not self._refusal:
-            path = f"/apis/{self._group}/{served[0]}/{spec['names']['plural']}"
-            wait_for(f"start serving {self._crd.name}", lambda: self._server.serves(path))
+    def refusal(self, group: str, crd: Crd) -> Reply | None:
+        """Where the group's last stand-in was refused, the answer to every request."""
+        words = self._refusals.get(group)
+        return Reply(0, None, words.replace(group, crd.group)) if words else None
+
+    def slot(self, group: str, trial: Trial) -> Slot:
+        """In a namespace that has no object of this name yet."""
+        key = group, str(value_at(trial.subject, ("metadata", "name")))
+        self._taken[key] += 1
+        return Slot(self._server, trial.made_for, group, f"n{self._taken[key]}", is_private=trial.is_private)
 
     def remove(self) -> None:
-        if self._path:
-            self._server.call("DELETE", self._path)
-
-    def send(self, trial: Trial, made_for: Crd) -> Reply:
-        if self._refusal:
-            return Reply(0, None, self._refusal)
-        version = trial.version
-        body: dict[str, Any] = _as_new(trial.sent) | {"apiVersion": f"{self._group}/{version}"}
-        namespace = "namespaces/default/" if made_for.spec.get("scope") == "Namespaced" else ""
-        body["metadata"].pop("namespace", None)
-        plural = quote(made_for.spec["names"].get("plural", ""), safe="")
-        path = f"/apis/{self._group}/{quote(version, safe='')}/{namespace}{plural}"
-        has_status = self._crd is not None and "status" in self._crd.spec["versions"].get(version, {}).get(
-            "subresources", {}
-        )
-        if not (trial.writes_status and has_status):
-            answer = self._server.call("POST", f"{path}?dryRun=All", body)
-        else:
-            with self._turn:  # Witnesses share a name.
-                answer = self._server.call("POST", path, body)
-                if answer.code < 300:
-                    own = f"{path}/{quote(answer.body['metadata']['name'], safe='')}"
-                    answer = self._server.call("PUT", f"{own}/status", answer.body | {"status": body["status"]})
-                    self._server.call("DELETE", own)
-        if answer.code >= 300:
-            return Reply(answer.code, None, self._in_own_words(answer.message, made_for))
-        warning = answer.warning.replace("299 - ", "").replace('\\"', "'").replace('"', "")
-        return Reply(answer.code, answer.body, self._in_own_words(warning and f"Warning: {warning}"[:1000], made_for))
-
-    def _in_own_words(self, message: str, crd: Crd) -> str:
-        return message.replace(self._group, crd.group)
+        definitions.remove(self._server, self._names.values())
 
 
-def _as_new(body: dict[str, Any]) -> dict[str, Any]:
-    """Without what a cluster added to it."""
-    metadata = body.get("metadata")
-    kept = (
-        {key: value for key, value in metadata.items() if key not in _SERVER_SET} if isinstance(metadata, dict) else {}
-    )
-    return body | {"metadata": kept}
+def _creates(groups: _Groups, trials: list[Trial]) -> list[Outcome]:
+    homes = {trial.stand_in(crd): definitions.new_group() for trial in trials for crd in (trial.old, trial.new) if crd}
+    groups.install(copy.body_in(group) for copy, group in homes.items())
+
+    def place(trial: Trial, crd: Crd | None) -> tuple[Trial, Crd, str, Slot]:
+        group = homes[trial.stand_in(crd)] if crd else definitions.new_group()
+        return trial, crd or trial.made_for, group, groups.slot(group, trial)
+
+    def create(trial: Trial, crd: Crd, group: str, slot: Slot) -> Reply:
+        body = trial.subject
+        if refusal := groups.refusal(group, crd):
+            return refusal
+        if trial.writes_status and "status" in body:
+            return slot.with_status(slot.create(body), body, crd)
+        return slot.create(body, is_kept=False)
+
+    before = iter(at_once(create, [place(trial, trial.old) for trial in trials if trial.old]))
+    after = at_once(create, [place(trial, trial.new) for trial in trials])
+    return [Outcome(next(before) if trial.old else None, reply) for trial, reply in zip(trials, after, strict=True)]
+
+
+class _Update:
+    """A stored object, twice: the request is made of one copy under the reference, and of the other afterwards."""
+
+    def __init__(self, groups: _Groups, group: str, trial: Trial) -> None:
+        self._groups, self.group, self.trial = groups, group, trial
+        self._copies = groups.slot(group, trial), groups.slot(group, trial)
+        self._storing = Reply(0, None, "")
+
+    @property
+    def is_stored(self) -> bool:
+        return self._storing.stored is not None
+
+    def store(self, crd: Crd | None) -> None:
+        """Under this CRD, or under one that takes anything."""
+        body = self.trial.subject
+        if refusal := self._groups.refusal(self.group, self.trial.made_for):
+            self._storing = refusal
+            return
+        for slot in self._copies:
+            created = slot.create(body)
+            self._storing = slot.with_status(created, body, crd) if crd and self.trial.writes_status else created
+
+    def move(self) -> None:
+        """To places that a write which failed half way has not taken."""
+        self._copies = self._groups.slot(self.group, self.trial), self._groups.slot(self.group, self.trial)
+
+    def under_old(self) -> Reply | None:
+        return self._request(self._copies[0], self.trial.old) if self.trial.old else None
+
+    def under_new(self) -> Reply:
+        if self.trial.new is None:
+            return Reply(0, None, "The candidate lacks the CRD.")
+        return self._request(self._copies[1], self.trial.new)
+
+    def _request(self, slot: Slot, crd: Crd) -> Reply:
+        if not self.is_stored:
+            return self._storing._replace(code=0)
+        if refusal := self._groups.refusal(self.group, crd):
+            return refusal
+        version = self._readable_version(crd)
+        if version is None:
+            return Reply(0, None, "Only the conversion webhook knows what the object is in another version.")
+        written = self._write(slot, crd, version)
+        return written if written and written.stored is None else slot.read(version)
+
+    def _readable_version(self, crd: Crd) -> str | None:
+        version, served = version_of(self.trial.subject), nodes.served_versions(crd.spec)
+        if nodes.has_webhook(crd.spec):
+            return (
+                version if version in served and version == version_of(self.trial.sent or self.trial.subject) else None
+            )
+        return served[0] if served and version not in served else version
+
+    def _write(self, slot: Slot, crd: Crd, version: str) -> Reply | None:
+        trial = self.trial
+        sent = slot.read(version).stored if trial.sent is trial.stored else trial.sent
+        if sent is None:
+            return None
+        if trial.is_witness and version_of(sent) not in nodes.served_versions(trial.made_for.spec):
+            # The reference cannot be sent this request, so both sides are asked to add a label.
+            return slot.patch(_relabelling(trial.subject if crd is trial.old else sent))
+        written = slot.replace(sent)
+        return slot.with_status(written, sent, crd) if trial.writes_status else written
+
+
+def _updates(groups: _Groups, trials: list[Trial]) -> list[Outcome]:
+    pairs = [(trial.stand_in(trial.made_for), trial.stand_in(trial.new or trial.made_for)) for trial in trials]
+    homes = {pair: definitions.new_group() for pair in pairs}
+    updates = [_Update(groups, homes[pair], trial) for pair, trial in zip(pairs, trials, strict=True)]
+    groups.install(old.body_in(group) for (old, _), group in homes.items())
+    at_once(_Update.store, [(update, update.trial.old) for update in updates if update.trial.old])
+
+    planted = [update for update in updates if not (update.is_stored or update.trial.is_witness)]
+    opened = {update.group: update.trial.stand_in(update.trial.made_for) for update in planted}
+    groups.install(old.permissive_in(group) for group, old in opened.items())
+    for update in planted:
+        update.move()
+    at_once(_Update.store, [(update, None) for update in planted])
+    groups.install(old.body_in(group) for group, old in opened.items())
+
+    before = at_once(_Update.under_old, [(update,) for update in updates])
+    groups.install(new.body_in(group) for (_, new), group in homes.items())
+    return list(map(Outcome, before, at_once(_Update.under_new, [(update,) for update in updates])))

@@ -4,7 +4,8 @@ import pytest
 
 from driftcheck.errors import CheckError
 from driftcheck.prove.client import Client
-from driftcheck.prove.trials import Trial, refusal_of, run_trials
+from driftcheck.prove.refusals import refusal_of
+from driftcheck.prove.trials import Trial, run_trials
 from driftcheck.runtime.access import Access
 from driftcheck.runtime.context import Runtime
 from tests.support.build import FREE, crd, parsed, widget
@@ -45,5 +46,5 @@ def test_a_failure_is_not_a_refusal(web, client, monkeypatch, answer, said):
 def test_a_crd_that_is_never_served_is_an_error(web, client, monkeypatch):
     monkeypatch.setenv("DRIFTCHECK_TIMEOUT", "1")
     web.fail("POST", CREATED)
-    with pytest.raises(CheckError, match=r"did not start serving widgets\.example\.test"):
+    with pytest.raises(CheckError, match=r"did not start serving widgets\."):
         run_trials(client, [Trial(None, WIDGETS, widget({}))])

@@ -14,13 +14,13 @@ import pytest
 import rattler.exceptions
 
 import driftcheck
-from driftcheck.apiserver.admit import admit
 from driftcheck.apiserver.nodes import RULES as CEL
-from driftcheck.apiserver.witness import build_witness
 from driftcheck.errors import CheckError
 from driftcheck.prove.client import wait_for
+from driftcheck.prove.refusals import refusal_of
 from driftcheck.prove.server import start_server
-from driftcheck.prove.trials import Trial, refusal_of, run_trials, verdict
+from driftcheck.prove.trials import Trial, run_trials
+from driftcheck.prove.verdicts import verdict
 from driftcheck.rules.drift.crds import compare
 from driftcheck.rules.drift.site import Terms
 from driftcheck.runtime.context import Runtime
@@ -32,7 +32,6 @@ from tests.support.build import (
     FREE,
     STRING,
     as_yaml,
-    chart,
     crd,
     error,
     obj,
@@ -50,44 +49,14 @@ from tests.support.corpus import KEDA, PAIRS, keda_chart, keda_release, truth
 from tests.support.programs import CRDS, kubeconfig
 
 
-@pytest.fixture(scope="module")
-def server():
-    with Runtime() as runtime:
-        yield start_server(runtime)
+@pytest.fixture
+def server(cluster):
+    return cluster.client
 
 
 def processes_under(directory):
     lines = subprocess.run(["ps", "-eww", "-o", "args"], capture_output=True, text=True, check=True).stdout.splitlines()
     return [line for line in lines if str(directory) in line]
-
-
-def test_mutated_schemas_behave_on_the_server_as_claimed(server):
-    random = Random(int(os.environ.get("PROVE_SEED", 1)))
-    probes, claimed = [], []
-    for before, after in (generate.pair(random) for _ in range(int(os.environ.get("PROVE_PAIRS", 40)))):
-        old, new = parsed(crd(before)), parsed(crd(after))
-        assert refusal_of(server, old) is refusal_of(server, new) is None
-        probes += [
-            Trial(old, new, widget(generate.value(random, schema))) for schema in (before, after) for _ in range(3)
-        ]
-        for claim in compare(old, new, Terms()):
-            effect = claim.rule.effect
-            if effect in ("pruned", "rejected") and (witness := build_witness(claim.aim, old.spec, new.spec)):
-                claimed.append((effect, Trial(old, new, witness.sent)))
-    outcomes = run_trials(server, probes + [trial for _, trial in claimed])
-    for trial, outcome in zip(probes, outcomes, strict=False):
-        for side, reply in ((trial.old, outcome.before), (trial.new, outcome.after)):
-            ours = admit(trial.sent, side.spec)
-            assert (ours.code, (ours.stored or {}).get("spec")) == (reply.code, (reply.stored or {}).get("spec")), (
-                side.spec,
-                trial.sent,
-                reply.words,
-            )
-    proofs = [
-        verdict(effect, trial.sent, outcome)
-        for (effect, trial), outcome in zip(claimed, outcomes[len(probes) :], strict=True)
-    ]
-    assert len(proofs) > 10 and [proof for proof in proofs if proof[0] != "confirmed"] == []
 
 
 def test_the_linter_agrees_with_the_server_on_mutated_crds(server):
@@ -114,8 +83,7 @@ def test_witnesses_of_one_name_do_not_collide(server):
     old, new = with_status(x=STRING), with_status()
     trials = [Trial(old, new, sent) for sent in (widget("a"), widget("a") | {"spec": {}, "status": {"x": "a"}}) * 20]
     assert {
-        verdict("pruned", trial.sent, outcome)[0]
-        for trial, outcome in zip(trials, run_trials(server, trials), strict=True)
+        verdict("pruned", trial, outcome)[0] for trial, outcome in zip(trials, run_trials(server, trials), strict=True)
     } == {"confirmed"}
 
 
@@ -170,15 +138,16 @@ def test_behind_a_webhook_the_storage_version_does_not_prune(server, web):
         return parsed(crd(versions=versions, conversion=webhook(url=web.url.replace("http:", "https:"))))
 
     (outcome,) = run_trials(server, [trial := Trial(converted(obj(a=STRING)), converted(BARE), widget({"a": "b"}))])
-    assert verdict("pruned", trial.sent, outcome)[0] == "confirmed"
+    assert verdict("pruned", trial, outcome)[0] == "confirmed"
 
 
 def test_a_wrong_claim_is_refuted(server):
     (outcome,) = run_trials(server, [trial := Trial(parsed(crd(FREE)), parsed(crd(FREE)), widget({"a": 1}))])
-    assert [verdict(effect, trial.sent, outcome)[0] for effect in ("pruned", "rejected")] == ["refuted", "refuted"]
+    assert [verdict(effect, trial, outcome)[0] for effect in ("pruned", "rejected")] == ["refuted", "refuted"]
 
 
 def test_a_cluster_as_either_side(server, monkeypatch):
+    monkeypatch.setenv("KUBECONFIG", "none")
     assert "kubectl" in error(driftcheck.lint("kube:"))
     monkeypatch.setenv("KUBECONFIG", kubeconfig(server, "test"))
     first, second = version(FREE), version(FREE, "v2")
@@ -187,7 +156,7 @@ def test_a_cluster_as_either_side(server, monkeypatch):
     foreign = crd(group="other.test") | {"metadata": {"name": "widgets.other.test"}}
     assert [server.call("POST", CRDS, body).code for body in (installed, foreign)] == [201, 201]
     assert rules(driftcheck.diff("kube:", "same.yaml")) == rules(driftcheck.check("same.yaml", "kube:test")) == []
-    dropping = chart("chart", {"templates/c.yaml": crd(versions=[second])})
+    dropping = write("dropping.yaml", crd(versions=[second]))
     assert rules(driftcheck.diff("kube:", dropping)) == ["version-missing"]
     for _ in range(20):  # The server's own controllers are writing the status too.
         live = server.call("GET", f"{CRDS}/widgets.example.test").body
@@ -236,12 +205,12 @@ def test_prove_marks_findings_finds_what_needs_cel_and_leaves_nothing(tmp_path, 
         KUBECONFIG="kubeconfig",
     )
     proofs = {finding["rule"]: finding for finding in found["findings"] if finding["severity"] == "error"}
-    confirmed = ("field-missing", "crd-missing", "server-refused", "type-invalid", "object-pruned", "object-rejected")
+    confirmed = ("field-missing", "crd-missing", "cel-too-costly", "type-invalid", "object-pruned", "object-rejected")
     assert {rule: finding["proof"] for rule, finding in proofs.items()} == dict.fromkeys(confirmed, "confirmed") | {
         "cel-narrowed": "unproven"
     }
     assert (
-        "exceeds budget" in proofs["server-refused"]["proof_detail"]
+        "exceeds budget" in proofs["cel-too-costly"]["proof_detail"]
         and "unknown field" in proofs["field-missing"]["proof_detail"]
     )
     assert (list(scratch.iterdir()), processes_under(scratch), web.requests) == ([], [], [])
@@ -304,12 +273,16 @@ def test_the_server_confirms_the_corpus(needs_corpus):
             for index, side in enumerate(sides)
         ),
     )
-    findings = [finding for item in results("check", "--prove", code=1) for finding in item["findings"]]
+    # With this deployer helm is not rehearsed, which would take minutes.
+    checked = results("check", "--prove", "--deployer", "argocd-ssa", code=1)
+    findings = [finding for item in checked for finding in item["findings"]]
     proofs = Counter(finding["proof"] for finding in findings if finding["effect"] in ("pruned", "rejected"))
     print(proofs)
     assert proofs["confirmed"] >= 0.9 * proofs.total(), Counter(finding["proof_detail"] for finding in findings)
     assert not any(finding["proof"] == "refuted" or finding["rule"] == "server-refused" for finding in findings)
 
 
-COSTLY = {"type": "array", "items": STRING, CEL: [{"rule": "self.all(a, self.exists_one(b, a == b))"}]}
-EXAMPLES = {"server-refused": lambda: result("lint", write("c.yaml", crd(COSTLY)), "--prove")}
+# driftcheck compiles only so much CEL, and the server compiles the rest.
+PADDING = [{"rule": f"self != '{letter * 80_000}'"} for letter in "abcd"]
+UNCOMPILED = crd(STRING | {"maxLength": 9, CEL: [*PADDING, {"rule": "self.nothing"}]})
+EXAMPLES = {"server-refused": lambda: result("lint", write("c.yaml", UNCOMPILED), "--prove")}

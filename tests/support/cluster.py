@@ -7,6 +7,9 @@ import subprocess
 
 import pytest
 
+from driftcheck.commands.diff import diff
+from driftcheck.commands.lint import lint
+from driftcheck.commands.options import Options
 from driftcheck.prove import definitions
 from driftcheck.prove.server import start_server
 from driftcheck.runtime.context import Runtime
@@ -18,6 +21,7 @@ HELM = {3: HELM3_BIN / "helm", 4: BIN / "helm"}
 
 class Cluster:
     def __init__(self, runtime, kube_version):
+        self.runtime = runtime
         self.client = start_server(runtime, kube_version)
         self.call = self.client.call
         """`call(method, path, body)` gives an answer with a code, body, message and warning. PATCH merges."""
@@ -39,21 +43,22 @@ class Cluster:
 
     def crds(self):
         """The live CRDs, by name."""
-        found = {item["metadata"]["name"]: item for item in self.call("GET", definitions.CRDS).body["items"]}
-        found.pop(definitions.MARKER, None)
-        return found
+        return definitions.live(self.client)
 
     def settle(self):
         """Wait for what helm or kubectl did to CRDs to take effect. Gives the names of those that are established."""
-        crds = self.crds()
-        definitions.remove(self.client, [name for name in crds if "deletionTimestamp" in crds[name]["metadata"]])
-        return definitions.settle(self.client, self.crds())
+        return definitions.settle_all(self.client)
 
     def clear(self):
         """Remove every CRD with its objects, and every Helm release record. A chart's other objects stay."""
-        definitions.remove(self.client, self.crds())
-        for secret in self.call("GET", "/api/v1/secrets?labelSelector=owner%3Dhelm").body["items"]:
-            self.call("DELETE", "/api/v1/namespaces/{namespace}/secrets/{name}".format(**secret["metadata"]))
+        definitions.clear(self.client)
+
+    def proved(self, *sides, **options):
+        """The result of `lint` of one side, or `diff` of two, with --prove on this server. Name no file twice."""
+        options = Options(reads_config=False, prove=True, **options)
+        (result,) = (lint if len(sides) == 1 else diff)(self.runtime, options, *sides).results
+        assert result.error is None, result.error
+        return result
 
     def helm(self, *arguments, major=4):
         return self.run(HELM[major], *arguments)

@@ -75,16 +75,16 @@ def _set_keyword(random, node):
         node[nodes.LIST_KEYS] = node["items"]["required"] = list(node["items"]["properties"])[: random.randint(1, 2)]
 
 
-def _nodes(node):
+def nodes_of(node):
     yield node
     for child in (*node.get("properties", {}).values(), node.get("items"), node.get("additionalProperties")):
         if isinstance(child, dict):
-            yield from _nodes(child)
+            yield from nodes_of(child)
 
 
 def mutated(random, original):
     changed = copy.deepcopy(original)
-    node = random.choice(list(_nodes(changed)))
+    node = random.choice(list(nodes_of(changed)))
     move = random.random()
     if move < 0.4:
         _set_keyword(random, node)

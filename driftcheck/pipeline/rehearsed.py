@@ -1,0 +1,200 @@
+"""--prove for charts: what the real helm did, held against the findings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.witness import Aim, build_witness
+from driftcheck.crd.definition import Crd
+from driftcheck.model import Deployer, Finding, Unchecked
+from driftcheck.pipeline.examination import Observed
+from driftcheck.pipeline.findings import finding_of
+from driftcheck.pipeline.load import Bundles
+from driftcheck.pipeline.locate import Locator
+from driftcheck.pipeline.request import Question, Request
+from driftcheck.pipeline.resolve import Fetched, Sides
+from driftcheck.pipeline.tried import loss_finding, users_attempts
+from driftcheck.prove.client import Client
+from driftcheck.prove.rehearsal import Chart, NotRehearsedError, Run, Stage
+from driftcheck.prove.verdicts import Verdict, strongest
+from driftcheck.rules import charts
+from driftcheck.rules.charts.rehearsal import HELM_LOST_CRD, HELM_REFUSED
+from driftcheck.rules.charts.rollout import as_warning
+from driftcheck.rules.charts.serving import CRD_NEVER_INSTALLED, CRD_NEVER_SERVED
+from driftcheck.rules.charts.size import RELEASE_TOO_BIG
+from driftcheck.rules.charts.upgrade import CRD_DELETED_ON_UPGRADE, CRDS_NOT_UPGRADED
+from driftcheck.rules.registry import GROUPS, rule_of
+from driftcheck.rules.rule import Claim
+from driftcheck.runtime.context import Runtime
+from driftcheck.values import count
+
+_ONE_HELM = ("Helm 3", "Helm 4")
+
+
+class _Scene(NamedTuple):
+    run: Run
+    deed: str
+    """What was done, to follow "Helm 4.2.0's"."""
+    is_asked: bool
+    """The question is about this run. Harm in another is a warning."""
+
+
+def is_about_helm(finding: Finding) -> bool:
+    return rule_of(finding) in GROUPS[charts.__doc__] or finding.candidate in _ONE_HELM
+
+
+def rehearsed(
+    runtime: Runtime,
+    server: Client,
+    request: Request,
+    sides: Sides,
+    bundles: Bundles,
+    found: Observed,
+    locator: Locator,
+) -> Observed:
+    new = _chart(sides.candidate, bundles.candidate)
+    if new is None:
+        return found
+    is_upgrade = request.question is Question.UPGRADE
+    old = _chart(sides.references[0], bundles.reference) if is_upgrade else None
+    if obstacle := _obstacle(request, sides, [new, old] if old else [new]):
+        return replace(found, notes=(*found.notes, f"Helm was not run: {obstacle}."))
+    runtime.progress.step("rehearsing with helm")
+    stage = Stage(runtime.programs, server, [new, old] if old else [new])
+    helm = f"Helm {stage.helm.version}"
+    scenes, gaps = _play(stage, old, new, bundles, request.question)
+    stage.clear()
+    findings = [_judged(finding, scenes, helm, bundles) for finding in found.findings]
+    for scene in scenes:
+        findings += list(_unforeseen(scene, findings, helm, bundles, locator))
+    done = f"{helm} rehearsed {' and '.join(f'the {scene.deed}' for scene in scenes)}."
+    return replace(
+        found,
+        findings=tuple(findings),
+        notes=(*found.notes, done) if scenes else found.notes,
+        unchecked=(*found.unchecked, *(Unchecked("rehearsal", "", gap) for gap in gaps)),
+    )
+
+
+def _chart(side: Fetched, bundle: Any) -> Chart | None:
+    return Chart(side.package, side.inputs, bundle) if side.package and side.inputs else None
+
+
+def _obstacle(request: Request, sides: Sides, played: list[Chart]) -> str | None:
+    if request.target.deployer is not Deployer.HELM:
+        return f"the deployer is {request.target.deployer}"
+    if request.question is Question.UPGRADE and sides.references[0].source.is_cluster:
+        return "to rehearse the upgrade, give the installed chart as the old side"
+    if any(crd.placement == "job" for chart in played for crd in chart.bundle.crds):
+        return "a Job applies CRDs, and no Job runs on the throw-away server"
+    return None
+
+
+def _play(
+    stage: Stage, old: Chart | None, new: Chart, bundles: Bundles, question: Question
+) -> tuple[list[_Scene], list[str]]:
+    """The runs that were made, and why any other was not."""
+    scenes, gaps = [], []
+    advice = "Try it on a cluster of your own."
+    try:
+        if old:
+            installed = stage.install(old)
+            if installed.refusal:
+                raise NotRehearsedError(f"the old chart cannot be installed: {installed.refusal}")
+            scenes.append(_Scene(stage.upgrade(installed, new, _to_store(old, bundles)), "upgrade", True))
+    except NotRehearsedError as error:
+        gaps.append(f"Helm could not rehearse the upgrade: {error}. {advice}")
+    deed = "first install"
+    try:
+        scenes.append(_Scene(installed := stage.install(new), deed, question is not Question.UPGRADE))
+        if question is Question.INSTALL and not installed.refusal:
+            deed = "upgrade to the same chart"
+            scenes.append(_Scene(stage.upgrade(installed, new, _to_store(new, bundles)), deed, False))
+    except NotRehearsedError as error:
+        gaps.append(f"Helm could not rehearse the {deed}: {error}. {advice}")
+    return scenes, gaps
+
+
+def _to_store(chart: Chart, bundles: Bundles) -> list[tuple[Crd, dict[str, Any]]]:
+    """The user's stored objects, and one of ours for each CRD."""
+    crds = {name: copies[0] for name, copies in chart.bundle.by_name.items()}
+    objects = [(crds[each.crd], each.held) for each in users_attempts(bundles)[0] if each.held and each.crd in crds]
+    for crd in crds.values():
+        witness = build_witness(Aim("rejected", nodes.storage_version(crd.spec), (), ()), crd.spec, None)
+        objects += [(crd, witness.sent)] if witness and witness.sent else []
+    return objects
+
+
+def _judged(finding: Finding, scenes: list[_Scene], helm: str, bundles: Bundles) -> Finding:
+    is_error = finding.severity == "error"
+    if not is_about_helm(finding):
+        return finding
+    if finding.candidate in _ONE_HELM and not helm.startswith(finding.candidate):
+        return replace(finding, proof_detail=f"The helm at hand is {helm}.")
+    verdicts = [
+        verdict
+        for scene in scenes
+        if (scene.is_asked or not is_error) and (verdict := _verdict(finding, scene, f"{helm}'s {scene.deed}", bundles))
+    ]
+    if not verdicts:
+        return finding
+    proof, words = strongest(verdicts)
+    # A warning depends on something that a rehearsal need not have.
+    return replace(finding, proof=proof, proof_detail=words) if is_error or proof == "confirmed" else finding
+
+
+def _verdict(finding: Finding, scene: _Scene, deed: str, bundles: Bundles) -> Verdict | None:
+    rule, name, run = rule_of(finding), finding.crd, scene.run
+    if rule is CRD_DELETED_ON_UPGRADE and name in run.deleted:
+        held = run.stored.count(name)
+        return "confirmed", f"{deed} deleted the CRD" + (f", with the {count(held, 'object')} in it." if held else ".")
+    stops_helm = rule.effect == "invalid" and rule not in (CRD_NEVER_INSTALLED, CRD_NEVER_SERVED)
+    if run.refusal:
+        is_it = (stops_helm or finding.candidate in _ONE_HELM) and _is_named(finding, run.refusal, bundles)
+        return ("confirmed" if is_it else "unproven"), f"{deed} failed: {run.refusal}"
+    if rule is CRD_NEVER_INSTALLED and name not in run.after:
+        return "confirmed", f"{deed} did not create the CRD."
+    # Of two CRDs that are sent together, either can be the first.
+    if rule is CRD_NEVER_SERVED and (unserved := {name, finding.reference} & set(run.unserved)):
+        return "confirmed", f"After {deed}, {min(unserved)} is not served."
+    if rule is CRDS_NOT_UPGRADED and scene.is_asked and run.after.get(name) == run.before.get(name):
+        return "confirmed", f"{deed} did not {'update' if name in run.before else 'create'} the CRD."
+    if rule is RELEASE_TOO_BIG:
+        return "unproven", "The rehearsal leaves most of the chart's objects out of the release."
+    return "refuted", f"{deed} succeeded."
+
+
+def _is_named(finding: Finding, words: str, bundles: Bundles) -> bool:
+    """Whether helm's words are about what the finding is about."""
+    if rule_of(finding) is RELEASE_TOO_BIG:
+        return "sh.helm.release" in words or "too large" in words
+    crd = bundles.new.get(finding.crd) or bundles.old.get(finding.crd)
+    names = [crd.name, crd.spec["names"].get("kind")] if crd else []
+    return any(text and text in words for text in (*names, finding.location and finding.location.file))
+
+
+def _unforeseen(
+    scene: _Scene, findings: list[Finding], helm: str, bundles: Bundles, locator: Locator
+) -> Iterator[Finding]:
+    run, deed = scene.run, f"{helm}'s {scene.deed}"
+    grave = [
+        each for each in findings if each.severity == "error" or (not scene.is_asked and each.proof == "confirmed")
+    ]
+    stopping = {each.crd for each in grave if "invalid" in (each.effect, rule_of(each).effect)}
+    known = stopping | {each.crd for each in grave if rule_of(each).effect == "deleted"}
+    claims = [Claim(HELM_REFUSED, f"{deed} fails: {run.refusal}")] if run.refusal and not stopping else []
+    for name in sorted(set(run.deleted) - known):
+        claims.append(Claim(HELM_LOST_CRD, f"{deed} deletes this CRD and all its objects.", crd=name))
+    if not run.refusal and not stopping:
+        absent = [] if run.before else sorted(bundles.new.keys() - run.after.keys())
+        claims += (Claim(HELM_LOST_CRD, f"{deed} does not create this CRD.", crd=name) for name in absent)
+        claims += (Claim(HELM_LOST_CRD, f"After {deed}, this CRD is not served.", crd=name) for name in run.unserved)
+    for claim in claims:
+        claim = claim if scene.is_asked else as_warning(claim)
+        yield finding_of(claim, locator.in_crd(bundles.new.get(claim.crd), claim), proof="confirmed")
+    losing = {(each.crd, each.object) for each in findings if each.effect == "pruned"}
+    for attempt in users_attempts(bundles)[0] if run.losses else ():
+        if attempt.stored and (attempt.crd, attempt.subject.label) not in losing:
+            for loss in (loss for loss in run.losses if loss.body is attempt.held):
+                yield loss_finding(attempt.stored, loss.crd, loss.keys, f"it is gone after {deed}.", locator)

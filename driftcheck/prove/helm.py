@@ -1,0 +1,57 @@
+"""The real helm, pointed at the throw-away server and at nothing else."""
+
+import json
+import os
+from collections.abc import Collection
+
+from driftcheck.helm.render import Inputs, Package
+from driftcheck.prove.client import Client
+from driftcheck.prove.confine import confined
+from driftcheck.runtime.archives import with_subcharts
+from driftcheck.runtime.files import Budget, write_tree
+from driftcheck.runtime.programs import ProgramError, Programs
+
+
+class Helm:
+    def __init__(self, programs: Programs, server: Client, own_kinds: Collection[str]) -> None:
+        self._programs, self._server, self._own_kinds = programs, server, own_kinds
+        said = programs.run("helm", ["version", "--template={{.Version}}"]).decode(errors="replace")
+        self.version = said.strip().removeprefix("v").partition("+")[0]
+
+    @property
+    def major(self) -> str:
+        return self.version.partition(".")[0]
+
+    def deploy(self, verb: str, chart: Package, inputs: Inputs) -> str | None:
+        """Install or upgrade. Gives helm's words if it fails."""
+        directory = self._programs.workspace.scratch()
+        files = confined(with_subcharts(chart.files(), Budget()), self._own_kinds)
+        if chart.archive:
+            files.pop(".helmignore", None)  # It does not apply to an archive.
+        values = {f"values-{index}.yaml": data for index, data in enumerate(inputs.values)}
+        write_tree(directory, values | {f"chart/{name}": data for name, data in files.items()})
+        kubeconfig = directory / "kubeconfig"
+        kubeconfig.touch(0o600)
+        kubeconfig.write_text(json.dumps(self._server.kubeconfig()))
+        flags = [f"--values={directory / name}" for name in values] + [f"--set={text}" for text in inputs.set]
+        flags += [f"--kubeconfig={kubeconfig}", f"--namespace={inputs.namespace}"]
+        # Helm 4's own way of waiting expects controllers to write each object's status.
+        flags.append("--wait" if self.major == "3" else "--wait=legacy")
+        # Else an upgrade that is given no values keeps those of the install.
+        flags += ["--reset-values"] if verb == "upgrade" else []
+        flags += ["--skip-crds"] if inputs.skips_crds else []
+        # The user's settings could name another cluster, or another store for the release.
+        environment = {name: "" for name in os.environ if name.startswith("HELM_KUBE")}
+        environment |= {
+            "KUBECONFIG": str(kubeconfig),
+            "KUBECACHEDIR": str(directory / "cache"),
+            "HELM_DRIVER": "secret",
+        }
+        arguments = [verb, *flags, "--", inputs.release_name, str(directory / "chart")]
+        try:
+            self._programs.run("helm", arguments, environment=environment, is_bounded=True)
+        except ProgramError as error:
+            words = str(error).replace(f"{directory}/", "").replace("_driftcheck.", "")
+            # Warnings come first.
+            return words.partition("Error: ")[2] or words
+        return None

@@ -1,0 +1,45 @@
+"""Whether the server takes a CRD: as a new one, and in place of another."""
+
+import json
+
+from driftcheck.crd import legacy
+from driftcheck.crd.definition import Crd
+from driftcheck.limits import MIB
+from driftcheck.prove import definitions
+from driftcheck.prove.client import Client
+from driftcheck.prove.definitions import CRDS
+from driftcheck.prove.objects import as_new
+
+
+def refusal_of(server: Client, crd: Crd) -> str | None:
+    """The server's words, if it would refuse the CRD exactly as written."""
+    path = CRDS.replace(legacy.V1, legacy.V1BETA1) if crd.is_legacy else CRDS
+    body = as_new(crd.document.body)
+    # A dry run does not reach etcd, which has a limit of its own.
+    is_large = len(json.dumps(body)) > MIB
+    answer = server.call("POST", path if is_large else f"{path}?dryRun=All", body)
+    if is_large and answer.code < 300:
+        definitions.remove(server, [crd.name])
+    return None if answer.code < 300 else answer.message
+
+
+def replacement_refusals(server: Client, pairs: list[tuple[Crd, Crd]]) -> dict[str, str | None]:
+    """By name, the server's words if it refuses the second in place of the first. Missing if it refuses the first."""
+    installed = []
+    for old, new in pairs:
+        group = definitions.new_group()
+        answer = server.call("POST", CRDS, definitions.definition(group, old.body.get("spec", {})))
+        if answer.code < 300:
+            installed.append((answer.body["metadata"]["name"], group, old, new))
+    names = [name for name, *_ in installed]
+    definitions.settle(server, names)
+    refusals = {}
+    for name, group, old, new in installed:
+        recorded = old.body.get("status", {}).get("storedVersions", [])
+        if stored := [version for version in recorded if version in old.spec["versions"]]:
+            server.call("PATCH", f"{CRDS}/{name}/status", {"status": {"storedVersions": stored}})
+        body = definitions.definition(group, new.body.get("spec", {})) | {"metadata": {"name": name}}
+        answer = definitions.apply(server, body, is_dry_run=True)
+        refusals[new.name] = None if answer.code < 300 else answer.message.replace(group, new.group)
+    definitions.remove(server, names)
+    return refusals
