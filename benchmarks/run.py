@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.largest import largest
+from benchmarks.manifests import manifests
 from benchmarks.measuring import DRIFTCHECK, KEDA, ROOT, ROUNDS, STACK, cold, measure, render
 
 
@@ -132,6 +133,7 @@ def main() -> None:
             "history": history(url),
             "index": large_index(directory, url),
             "growth": growth(directory),
+            "manifests": manifests(directory),
             "largest": largest(directory),
         }
         for chosen in sys.argv[1:] or tables:
