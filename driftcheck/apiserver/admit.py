@@ -154,13 +154,16 @@ def _written(
 ) -> Admission:
     """Run the rules, unless a refusal stops them, and store the object if nothing refuses it."""
     version = version_of(value)
+    schema = _root_schema(spec, version)
     unchecked: list[NotRun] = []
     if not any(refusal.stops_rules for refusal in refused):
-        by_rules, unchecked = run_rules(value, _root_schema(spec, version), old, ratchets=ratchets)
+        by_rules, unchecked = run_rules(value, schema, old, ratchets=ratchets)
         refused = refused + by_rules
     forgiven = tuple(refusal for refusal in refused if refusal.fault is Fault.FORGIVEN)
     if refused := [refusal for refusal in refused if refusal.fault is not Fault.FORGIVEN]:
         return Admission(422, None, dropped, refused, tuple(unchecked), forgiven)
+    if "status" not in value and "status" in nodes.defaults(schema):
+        value = apply_defaults(value, schema)  # The answer is read from etcd, which defaults what a create left out.
     storage = nodes.storage_version(spec)
     if storage not in (None, version) and not nodes.has_webhook(spec):
         in_storage = apply_defaults(_converted(value, spec, str(storage), dropped), _root_schema(spec, storage))

@@ -6,7 +6,7 @@ from typing import Any
 from driftcheck.apiserver.admit import keys_text, steps_of
 from driftcheck.apiserver.cel.rules import run_rules
 from driftcheck.apiserver.coerce import prune
-from driftcheck.apiserver.nodes import EMBEDDED, descend
+from driftcheck.apiserver.nodes import EMBEDDED, INT_OR_STRING, descend
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.apiserver.validate import refusals
 from driftcheck.crd.canonical import canonical_schema
@@ -38,7 +38,7 @@ def default(node: Node, kube: KubeVersion) -> Iterator[Claim]:
         prune(value, schema, dropped, nulls=False)
         unknown = [] if node.resource_field else [keys for keys in dropped if not _is_metadata(keys, schema)]
         faults = [f"has the unknown field {keys_text(keys)}" for keys in unknown]
-        faults += map(_not_valid, refusals(value, schema, unique=False))
+        faults += map(_not_valid, refusals(value, canonical_schema(_untyped(node.schema)), unique=False))
         faults += map(_not_valid, _as_resource_field(node, value))
         if faults:
             yield _refusal(node, faults[0])
@@ -52,6 +52,13 @@ def default_meets_rules(node: Node, kube: KubeVersion) -> Iterator[Claim]:
         refused = run_rules(value, schema, value).refusals or run_rules(value, schema).refusals
         if refused:
             yield _refusal(node, _not_valid(refused[0]))
+
+
+def _untyped(schema: Schema) -> Schema:
+    """In a default, x-kubernetes-int-or-string asks for nothing, unless an `anyOf` says the same."""
+    node = {key: value for key, value in schema.items() if key != INT_OR_STRING}
+    node |= {key: _untyped(node[key]) for key in ("items", "additionalProperties") if type(node.get(key)) is dict}
+    return node | {"properties": {name: _untyped(field) for name, field in node.get("properties", {}).items()}}
 
 
 def _is_metadata(keys: Steps, schema: Schema) -> bool:

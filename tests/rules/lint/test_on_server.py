@@ -5,7 +5,7 @@ import json
 import pytest
 
 import driftcheck
-from driftcheck.apiserver.nodes import EMBEDDED, LIST_KEYS, LIST_TYPE, RULES
+from driftcheck.apiserver.nodes import EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, RULES
 from tests.support.build import BARE, FREE, STRING, crd, obj, version, webhook, write
 
 NUMBER = {"type": "integer"}
@@ -33,6 +33,9 @@ SCHEMAS = {
     "default has no old value": ruled(NUMBER, "oldSelf.hasValue()", optionalOldSelf=True) | {"default": 1},
     "default in a map": {"type": "object", "additionalProperties": ruled(NUMBER, "self > 0") | {"default": 0}},
     "default of an item": {"type": "array", "maxItems": 2, "items": ruled(NUMBER, "self > 0") | {"default": 0}},
+    "int-or-string": {INT_OR_STRING: True, "default": False},
+    "int-or-string below": {"type": "object", "additionalProperties": {INT_OR_STRING: True}, "default": {"b": []}},
+    "int-or-string spelled out": {INT_OR_STRING: True, "anyOf": [NUMBER, STRING], "default": False},
     "resource": RESOURCE | {"default": POD},
     "resource without a kind": RESOURCE | {"default": {"apiVersion": "v1"}},
     "resource with a bad kind": RESOURCE | {"default": POD | {"kind": "a b"}},

@@ -5,8 +5,9 @@ import json
 import pytest
 
 import driftcheck
+from driftcheck.apiserver.admit import admit
 from driftcheck.apiserver.nodes import RULES
-from tests.support.build import BARE, FREE, STRING, commit, crd, obj, run, version, webhook, widget, write
+from tests.support.build import BARE, FREE, STRING, commit, crd, obj, parsed, run, version, webhook, widget, write
 
 WIDGETS = "/apis/example.test/v1/namespaces/default/widgets"
 PAIR = obj(a=STRING, b=STRING)
@@ -72,6 +73,13 @@ def test_the_status_is_lost_too_though_no_manifest_has_it():
     stored = widget("a") | {"status": {"a": "1", "b": "2"}}
     report = upgrade(with_status(PAIR), with_status(obj(a=STRING)), stored, widget("b"))
     assert about_objects(report) == [("object-pruned", ".status.b")]
+
+
+def test_a_status_that_a_create_leaves_out_gets_its_default(cluster):
+    body = with_status(PAIR | {"default": {"a": "1"}})
+    cluster.apply(body)
+    sent = widget("a") | {"status": {"b": "2"}}
+    assert admit(sent, parsed(body).spec).stored["status"] == cluster.call("POST", WIDGETS, sent).body["status"]
 
 
 def test_a_fault_that_both_sides_find_is_not_the_candidates():
