@@ -8,6 +8,7 @@ from driftcheck.cli.console import emit, say, working
 from driftcheck.cli.parsing import Invocation
 from driftcheck.commands import sync
 from driftcheck.commands.options import Options
+from driftcheck.errors import CheckError
 from driftcheck.runtime import changes
 from driftcheck.values import count
 
@@ -15,6 +16,7 @@ _FLAGS = (
     flags.switch("--write", "Repair", "Change the files. Without it, a patch exits 1."),
     flags.switch("--all", "Repair", "Also bring over descriptions and version labels, in every CRD."),
     flags.one("--app-version", "VERSION", "Repair", "Set appVersion first; latest is the newest stable release."),
+    flags.switch("--pr", "Repair", "Put the repair on a branch, and keep one pull request for each target."),
 )
 
 
@@ -23,14 +25,22 @@ class SyncOptions(Options):
     write: bool = False
     all: bool = False
     app_version: str | None = None
+    pr: bool = False
 
 
 def main(invocation: Invocation) -> int:
     options = invocation.parse(SyncOptions(), *flags.SIDES, *_FLAGS, flags.CONFIG, flags.OFFLINE, *flags.RENDERING)
-    scope = sync.Scope(options.all, options.app_version)
+    if options.pr and (options.write or options.offline):
+        why = "--write, as it leaves the files here as they are" if options.write else "--offline"
+        raise CheckError(f"--pr cannot be used with {why}.")
+    scope, policy = sync.Scope(options.all, options.app_version), options.policy()
+    targets = options.targets(policy.config)
     with working(offline=options.offline) as runtime:
-        policy = options.policy()
-        plan = sync.plan(runtime, options.targets(policy.config), policy, scope)
+        if options.pr:
+            from driftcheck.commands.sync_pr import keep_pull_requests
+
+            return keep_pull_requests(runtime, targets, policy, scope, emit)
+        plan = sync.plan(runtime, targets, policy, scope)
     if options.write:
         changes.write(plan.changes)
     emit(changes.patch(plan.changes, Path()))

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from driftcheck.errors import CheckError
 from driftcheck.runtime.files import KUSTOMIZATIONS, read_file
 from driftcheck.runtime.programs import ProgramError, Programs
 
-_SETTINGS = ["-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "core.autocrlf=false"]
-# Where a partial clone gets its missing files, and the credentials that a workflow's checkout left for that.
-_PROMISOR_SETTINGS = r"^(remote\..*\.(url|promisor|partialclonefilter)|http\..*|url\..*\.insteadof)$"
+_SETTINGS = ["-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false"]
+# The remotes, also of a partial clone's missing files, and the credentials that a workflow's checkout left for them.
+_REMOTE_SETTINGS = (
+    r"^(remote\..*\.(url|promisor|partialclonefilter)|(http|credential)\..*|url\..*\.insteadof|core\.sshcommand)$"
+)
 
 
 class Repository:
@@ -61,7 +64,10 @@ class Repository:
 
     def origin(self) -> str:
         """Its address as it was written, or nothing."""
-        return self.git("config", "--default=", "--get", "remote.origin.url")
+        return self.setting("remote.origin.url")
+
+    def setting(self, key: str) -> str:
+        return self.git("config", "--default=", "--get", key)
 
     def is_shallow(self) -> bool:
         return self.git("rev-parse", "--is-shallow-repository") == "true"
@@ -91,39 +97,44 @@ class Repository:
         except ProgramError:
             return commit  # A shallow clone cannot tell.
 
-    def copy_at(self, commit: str, path: str | None = None) -> Path:
-        """The files of a commit, in a temporary directory. It borrows this repository's objects and tags."""
+    def borrower(self, commit: str) -> "Repository":
+        """An empty checkout of our own with this one's objects, tags and remotes. Nothing done there shows here."""
         copy = _empty(self.programs, commit, offline=self.offline)
-        objects = (self.directory / self.git("rev-parse", "--git-path", "objects")).resolve()
-        (copy.directory / ".git/objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+        (copy.directory / ".git/objects/info/alternates").write_bytes(os.fsencode(self._objects) + b"\n")
         tags = self.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
         (copy.directory / ".git/packed-refs").write_bytes(os.fsencode(tags and tags + "\n"))
         with contextlib.suppress(FileNotFoundError):
-            shutil.copy(objects.with_name("shallow"), copy.directory / ".git")
-        if not any(objects.glob("pack/*.promisor")):
-            return _checked_out(copy, commit, path)
-        with (copy.directory / ".git/config").open("a", errors="surrogateescape") as config:
-            config.write(self._promisor_config())
+            shutil.copy(self._objects.with_name("shallow"), copy.directory / ".git")
+        with contextlib.suppress(ProgramError):
+            found = self.git("config", "--local", "--includes", "--null", "--get-regexp", _REMOTE_SETTINGS)
+            copy.configure(entry.partition("\n")[::2] for entry in found.split("\0") if entry)
+        return copy
+
+    def configure(self, settings: Iterable[tuple[str, str]]) -> None:
+        """For a repository of our own. They are written to its file, as credentials must not be on a command line."""
+        with (self.directory / ".git/config").open("a", errors="surrogateescape") as config:
+            for key, value in settings:
+                section, *middle, name = key.split(".")
+                subsection = " " + json.dumps(".".join(middle), ensure_ascii=False) if middle else ""
+                config.write(f"[{section}{subsection}]\n{name} = {json.dumps(value, ensure_ascii=False)}\n")
+
+    def copy_at(self, commit: str, path: str | None = None) -> Path:
+        """The files of a commit, in a temporary directory."""
+        copy = self.borrower(commit)
         try:
             return _checked_out(copy, commit, path)
         except CheckError as error:  # When its fetch is refused, git can also die of a broken pipe.
+            if not any(self._objects.glob("pack/*.promisor")):
+                raise
             why = "--offline forbids fetching them." if self.offline else f"they cannot be fetched: {error}"
             raise CheckError(
                 f"This partial clone lacks files of the commit {commit[:12]}, and {why} Clone in full; in a workflow, "
                 "check out without filter and sparse-checkout."
             ) from None
 
-    def _promisor_config(self) -> str:
-        """As a file's text, since credentials must not be on a command line."""
-        sections = []
-        with contextlib.suppress(ProgramError):
-            found = self.git("config", "--local", "--includes", "--null", "--get-regexp", _PROMISOR_SETTINGS)
-            for entry in filter(None, found.split("\0")):
-                key, _, value = entry.partition("\n")
-                section, *middle, name = key.split(".")
-                subsection = " " + json.dumps(".".join(middle), ensure_ascii=False) if middle else ""
-                sections.append(f"[{section}{subsection}]\n{name} = {json.dumps(value, ensure_ascii=False)}\n")
-        return "".join(sections)
+    @cached_property
+    def _objects(self) -> Path:
+        return (self.directory / self.git("rev-parse", "--git-path", "objects")).resolve()
 
 
 def checkout(programs: Programs, url: str, commit: str, path: str | None) -> Path:
@@ -138,6 +149,7 @@ def _empty(programs: Programs, commit: str, *, offline: bool = False) -> Reposit
     """A repository of our own that can hold the commit."""
     empty = Repository(programs, programs.workspace.scratch(), offline=offline)
     empty.git("init", "--quiet", "--template=", f"--object-format={'sha256' if len(commit) == 64 else 'sha1'}")
+    empty.configure([("core.autocrlf", "false")])
     return empty
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 from driftcheck.errors import CheckError, NotFoundError
-from driftcheck.runtime.access import Access, origin, redact
+from driftcheck.runtime.access import Access, basic, origin, redact
 from driftcheck.runtime.http import PAST_LAST_PAGE, Http, Response, TransientError, file_body, verified
 
 PUBLIC_API = "https://api.github.com"
@@ -49,11 +49,18 @@ class GitHub:
 
     def __init__(self, http: Http, api: str, token: str) -> None:
         self.http, self.api, self.has_token = http, api, bool(token)
+        self.git_authorization = basic("x-access-token", token)
         self.is_app = token.startswith("ghs_")
         self.access = Access(api, f"Bearer {token}" if token else None)
         self._turn = threading.Lock()
         self._next_write = 0.0
         self._spent: CheckError | None = None
+
+    @property
+    def site(self) -> str:
+        """Where its repositories are cloned from."""
+        derived = "https://github.com" if self.api == PUBLIC_API else self.api.removesuffix("/api/v3")
+        return os.environ.get("GITHUB_SERVER_URL") or derived
 
     def publicly(self, read: Callable[["GitHub"], T]) -> T:
         """Read what may be public. An organization that bars the token still serves requests that have none."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -95,6 +96,7 @@ class GitHub(Server):
         super().__init__()
         self.storage = Server()
         self.releases, self.comments, self.issues = {}, [], []
+        self.pulls, self.remote, self.may_open_pulls = [], None, True
         self.private, self.renamed = set(), {}
         self.quota, self.embedded_assets, self.has_issues = 5000, None, True
         self.has_allow_list, self.deepest = False, 1000
@@ -182,11 +184,12 @@ class GitHub(Server):
             )
         if not match or (match[1] in self.private and not token):
             return 404, {}, {"message": "Not Found"}
-        found = (
-            self._issues(request, match[2], token)
-            if match[2].startswith("/issues")
-            else self._releases(request, *match.groups())
-        )
+        if match[2].startswith("/issues"):
+            found = self._issues(request, match[2], token)
+        elif match[2].startswith("/pulls"):
+            found = self._pulls(request, *match.groups(), token)
+        else:
+            found = self._releases(request, *match.groups())
         return found or (404, {}, {"message": "Not Found"})
 
     def _releases(self, request, repository, rest):
@@ -236,6 +239,48 @@ class GitHub(Server):
         post = self.comments[number - 1000] if "comments" in rest else self.issues[number - 1]
         post.update(sent)
         return 200, {}, post
+
+    def _pulls(self, request, repository, rest, token):
+        """`remote` is the directory of the repository that they are in."""
+
+        def tip(branch):
+            command = ["git", "-C", self.remote, "rev-parse", "--verify", "--quiet", f"refs/heads/{branch}"]
+            return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+        opened = [pull for pull in self.pulls if pull["state"] == "open"]
+        for pull in opened:
+            pull["head"]["sha"] = tip(pull["head"]["ref"])
+        if request.method == "GET":
+            pulls = self.pulls if request.query.get("state") == "all" else opened
+            return self._page(
+                request, [p for p in pulls[::-1] if request.query.get("head") in (None, p["head"]["label"])]
+            )
+        if token in ("", FORK_TOKEN):
+            return self._forbidden("pull_requests=write")
+        sent = json.loads(request.body)
+        if len(sent.get("body", "")) > 65536 or len(sent.get("title", "")) > 256:
+            return 422, {}, {"message": "Validation Failed"}
+        if request.method == "PATCH":
+            pull = self.pulls[int(rest.rpartition("/")[2]) - 1]
+            pull.update(sent)
+            return 200, {}, pull
+        if not self.may_open_pulls:
+            return 403, {}, {"message": "GitHub Actions is not permitted to create or approve pull requests."}
+        head, base = sent["head"], sent["base"]
+        if not (tip(head) and tip(base)) or any(pull["head"]["ref"] == head for pull in opened):
+            return 422, {}, {"message": "Validation Failed"}
+        self.pulls.append(
+            sent
+            | {
+                "number": len(self.pulls) + 1,
+                "state": "open",
+                "merged_at": None,
+                "user": {"login": BOT if token == WORKFLOW_TOKEN else "maintainer"},
+                "head": {"ref": head, "sha": tip(head), "label": f"{repository.split('/')[0]}:{head}"},
+                "base": {"ref": base},
+            }
+        )
+        return 201, {}, self.pulls[-1]
 
     def _forbidden(self, permissions):
         return (

@@ -1,0 +1,155 @@
+"""Branches of our own on a checkout's origin. The checkout is only read: commits are made in a copy."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from driftcheck.errors import CheckError, listing
+from driftcheck.runtime.access import Access, redact, without_user
+from driftcheck.runtime.cache import digest
+from driftcheck.runtime.changes import Change, Changes
+from driftcheck.runtime.files import write_tree
+from driftcheck.runtime.git import Repository
+from driftcheck.runtime.github import ForbiddenError
+from driftcheck.runtime.programs import ProgramError
+
+_PREFIX = "driftcheck/sync"
+_TRAILER = "Driftcheck-Sync"
+"""It and the prefix are stored in people's repositories: a later release must go on finding them."""
+
+# A commit is made with the checkout's own settings of these, where it has any.
+_DEFAULTS = {"user.name": "driftcheck", "user.email": "driftcheck@noreply.invalid", "core.autocrlf": "false"}
+_REFUSED = re.compile(r"\b40[13]\b|denied|not granted|read.only|authentication failed|could not read username", re.I)
+
+
+class Tip(NamedTuple):
+    """A branch's last commit."""
+
+    commit: str
+    repair: str | None
+    """The fingerprint of its changes, if the commit is ours and as we made it."""
+    is_in_base: bool = False
+
+
+class Remote:
+    def __init__(self, checkout: Repository, access: Access) -> None:
+        """`checkout` is at its top. `access` is used where origin is on its host; git's own credentials elsewhere."""
+        head = checkout.commit("HEAD")
+        if head is None or not checkout.origin():
+            raise CheckError("--pr needs a checkout with a commit, and a remote named origin.")
+        self._checkout, self._head, self._copy = checkout, head, checkout.borrower(head)
+        url = checkout.git("remote", "get-url", "--push", "origin")
+        self.url = url if re.match(r"\w+://|[^/]{2,}:", url) else str(checkout.directory / url)
+        settings = [(key, checkout.setting(key) or value) for key, value in _DEFAULTS.items()]
+        if self.url.startswith("http") and (authorization := access.authorization_for(self.url)):
+            # An empty value drops the header that a workflow's checkout left.
+            key = f"http.{without_user(self.url)}.extraheader"
+            settings += [(key, ""), (key, f"Authorization: {authorization}")]
+        self._copy.configure([*settings, ("remote.driftcheck.url", self.url), ("core.filemode", "false")])
+        listed = self._git("ls-remote", "--symref", "driftcheck", "HEAD", "refs/heads/*")
+        self._tips = {name: commit for commit, name in re.findall(r"^(\w+)\trefs/heads/(.+)", listed, re.M)}
+        self._default = next(iter(re.findall(r"^ref: refs/heads/(.+)\tHEAD", listed, re.M)), None)
+        self.base = self._base()
+
+    def is_other_than(self, site: str, repository: str) -> bool:
+        """Whether it is another repository of that site."""
+        found = re.search(rf"[/@]{re.escape(urlsplit(site).netloc)}[/:]([\w.-]+/[\w.-]+?)(\.git)?/?$", self.url)
+        return found is not None and found[1].lower() != repository.lower()
+
+    def branch_for(self, target: str) -> str:
+        place = "" if self._default in (self.base, None) else f"-{_slug(self.base)}"
+        return f"{_PREFIX}{place}/{_slug(target)}"
+
+    def require_committed(self, paths: list[Path]) -> None:
+        """What was checked must be what the pull request starts from."""
+        top = self._checkout.directory
+        inside = [f":(literal){path}" for path in map(Path.resolve, paths) if path.is_relative_to(top)]
+        status = ("--no-optional-locks", "status", "--porcelain", "--no-renames", "-z", "--untracked-files=all")
+        entries = self._checkout.git(*status, "--", *inside).split("\0") if inside else []
+        # helm dependency build leaves these.
+        names = [each[3:] for each in entries if each and not re.fullmatch(r"\?\? .*(\.tgz|\.lock)", each)]
+        if names:
+            raise CheckError(f"--pr starts from the last commit, and {listing(names, 3)} changed since. Commit first.")
+
+    def fingerprint(self, changes: Changes) -> str:
+        sides = [(name, before and digest(before), digest(after)) for name, (before, after) in self._named(changes)]
+        return _short(repr(sides))
+
+    def tip(self, branch: str) -> Tip | None:
+        if (commit := self._tips.get(branch)) is None:
+            return None
+        if self._is_ancestor(commit, self._head):
+            return Tip(commit, None, is_in_base=True)
+        self._git("fetch", "--quiet", "--depth=1", "--no-tags", "--no-auto-gc", "driftcheck", commit)
+        header, _, message = self._git("cat-file", "commit", commit).partition("\n\n")
+        fields = re.findall(r"^(?:tree|parent|committer) ([^>\n]*)", header, re.M)
+        found = re.search(rf"^{_TRAILER}: (\w+) {_short(' '.join(fields))}$", message, re.M)
+        return Tip(commit, found and found[1])
+
+    def push(self, branch: str, changes: Changes, subject: str) -> None:
+        """One commit on the base, in place of the tip that was seen and of no other."""
+        files = {name: change.after for name, change in self._named(changes)}
+        self._git("read-tree", self._head)
+        write_tree(self._copy.directory, files)
+        self._git("add", "--force", "--", *(f":(literal){name}" for name in files))
+        tree = self._git("write-tree", "--missing-ok")
+        # Amending or rebasing the commit breaks this seal, which is how others' work is told from ours.
+        seal = _short(" ".join((tree, self._head, self._git("var", "GIT_COMMITTER_IDENT").partition(">")[0])))
+        message = f"{subject}\n\n{_TRAILER}: {self.fingerprint(changes)} {seal}"
+        self._replace(branch, self._git("commit-tree", "-p", self._head, "-m", message, tree))
+
+    def delete(self, branch: str) -> None:
+        self._replace(branch, "")
+
+    def _replace(self, branch: str, commit: str) -> None:
+        ref = f"refs/heads/{branch}"
+        lease = f"--force-with-lease={ref}:{self._tips.get(branch, '')}"
+        try:
+            self._git("push", "--quiet", "--no-follow-tags", lease, "driftcheck", f"{commit}:{ref}")
+        except ProgramError as error:
+            if "stale info" in str(error):
+                raise CheckError(f"Someone pushed to {branch} just now, so it is left alone. Run sync again.") from None
+            if _REFUSED.search(str(error)):
+                raise ForbiddenError(f"{error} The token needs the permission contents: write.") from None
+            raise
+
+    def _named(self, changes: Changes) -> list[tuple[str, Change]]:
+        top = self._checkout.directory
+        if outside := [str(path) for path in changes if not path.is_relative_to(top)]:
+            raise CheckError(f"{listing(outside, 3)} must change too, and is outside this checkout. Use --write.")
+        return sorted((path.relative_to(top).as_posix(), change) for path, change in changes.items())
+
+    def _base(self) -> str:
+        """The branch of origin that the checkout is at. Commits that it lacks are not ours to publish."""
+        current = self._checkout.git("branch", "--show-current")
+        at_head = [name for name, commit in self._tips.items() if commit == self._head]
+        names = [current] if current else [os.environ.get("GITHUB_REF_NAME"), self._default, *at_head]
+        for name in (name for name in names if name and name in self._tips and not name.startswith(_PREFIX)):
+            if name in at_head or self._is_ancestor(self._head, self._checkout.commit(f"refs/remotes/origin/{name}")):
+                return name
+        raise CheckError(
+            "--pr needs a checkout of the branch to merge into, and origin has no such branch with the last commit of "
+            f"{current or 'HEAD'}. Push it, or check out another."
+        )
+
+    def _is_ancestor(self, commit: str, of: str | None) -> bool:
+        # merge-base would make a partial clone fetch a commit that it lacks.
+        return of is not None and commit in self._checkout.git("rev-list", of).split()
+
+    def _git(self, *arguments: str) -> str:
+        try:
+            return self._copy.git(*arguments)
+        except ProgramError as error:
+            raise ProgramError(redact(str(error))) from None
+
+
+def _slug(name: str) -> str:
+    """Fit for a branch's name, and different for different names."""
+    is_fit = re.fullmatch(r"[\w-]+(\.[\w-]+)*", name, re.A) and len(name) <= 100 and not name.endswith(".lock")
+    return name if is_fit else f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[:80].strip('-')}-{_short(name)[:8]}"
+
+
+def _short(text: str) -> str:
+    return digest(os.fsencode(text)).removeprefix("sha256:")[:16]
