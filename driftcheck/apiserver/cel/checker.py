@@ -141,6 +141,8 @@ class Checker:
         result, overloads = self._applied(name, tuple(part.type for part in parts), is_method=target is not None)
         if name in ("_[_]", "_[?_]") and not (parts[1].type.is_open or parts[1].type.name in _KEY_TYPES):
             raise UndecidedError(f"it indexes by a value of type {parts[1].type}")
+        if name == "_[_]" and call.args[0] == ListOf(()):
+            raise UndecidedError("it indexes an empty list")
         return Typed(call, result, parts, name, overloads)
 
     def _applied(self, name: str, given: tuple[Type, ...], *, is_method: bool) -> tuple[Type, tuple[Overload, ...]]:

@@ -135,7 +135,7 @@ class Estimator:
             extra, size = sorting(count.most, args[0].typed.type.name)
             return Value(typed, cost + NEW_LIST + 2 + extra, size=size)
         if not self._follows_sizes:
-            return Value(typed, cost, size=count)
+            return Value(typed, cost, size=count if self._kube >= (1, 30) else None)
         entries = Entries(ONE, EMPTY.union(self._size(args[-1]))) if typed.type.name == "list" else None
         return Value(typed, cost, size=count if typed.type.params else ONE, entries=entries)
 

@@ -6,6 +6,7 @@ from driftcheck.apiserver import patterns
 from driftcheck.apiserver.cel.checker import Typed
 from driftcheck.apiserver.cel.declarations import Environment
 from driftcheck.apiserver.cel.tree import ListOf, Literal, MapOf
+from driftcheck.apiserver.cel.types import UndecidedError
 from driftcheck.values import show
 
 _DECIMAL = r"(\d+(\.\d*)?|\.\d+)"
@@ -58,11 +59,19 @@ def _argument_fault(call: Typed, environment: Environment) -> str | None:
             return f"the pattern {show(pattern, 40)} is not RE2 ({fault[:80]})"
         case name, [str(text)] if name in _CONVERTIBLE and not re.fullmatch(_CONVERTIBLE[name], text):
             return f"{show(text, 40)} is not a valid {name}"
+        case name, [None] if name in _CONVERTIBLE and _is_converted_constant(call.parts[0]):
+            raise UndecidedError("it converts a constant twice")
         case "duration", [int()]:
             return "duration() takes a text such as '1h', not a number"
         case "format", [str(text), _] if isinstance(call.parts[1].expr, ListOf) and environment.kube >= (1, 31):
             return _format_fault(text, call.parts[1].parts)
     return None
+
+
+def _is_converted_constant(typed: Typed) -> bool:
+    """The server works these out beforehand, and refuses a rule in which that fails."""
+    is_conversion = typed.function in (*_CONVERTIBLE, "string", "bytes", "dyn")
+    return is_conversion and (isinstance(typed.parts[0].expr, Literal) or _is_converted_constant(typed.parts[0]))
 
 
 def _format_fault(text: str, values: tuple[Typed, ...]) -> str | None:

@@ -20,6 +20,8 @@ OURS = "driftcheck"
 """The one function through which the library calls ours: `driftcheck(name, [arguments])`."""
 OLD = "driftcheck_old"
 """The variable that holds `oldSelf` in a list, or is empty."""
+PLAIN_OLD = "driftcheck_plain_old"
+"""The same under `optionalOldSelf`, where the server gives plain JSON: a set is then a list, and a time a text."""
 
 # Stand-ins for the schema of a value that is not part of the object.
 _ANY: Schema = {}
@@ -33,8 +35,8 @@ _PRECEDENCE |= dict.fromkeys(("_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "@in
 _TERNARY, _UNARY, _MEMBER = 1, 7, 8
 _NAMESPACES = {"sets", "lists", "strings", "optional", "format", "ip"}
 _ON_SCALARS = frozenset(
-    {"size", "type", "string", "bytes", "contains", "startsWith", "endsWith", "charAt", "lowerAscii", "upperAscii"}
-    | {"split", "substring", "trim", "strings.quote", "lists.range", "hasValue", "getFullYear"}
+    {"size", "type", "string", "bytes", "contains", "startsWith", "endsWith", "lowerAscii", "upperAscii"}
+    | {"split", "trim", "strings.quote", "lists.range", "hasValue", "getFullYear"}
     | {"getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear", "getHours", "getMinutes", "getSeconds"}
     | {"getMilliseconds"}
 )
@@ -64,7 +66,7 @@ _Scope = dict[str, _Code]
 
 
 def lower(rule: Expr, node: Schema, *, is_old_optional: bool) -> Lowered:
-    old = _Code(f"{OLD}[?0]", {_OPTIONAL: node}) if is_old_optional else _Code(f"{OLD}[0]", node)
+    old = _Code(f"{PLAIN_OLD}[?0]", {_OPTIONAL: _ANY}) if is_old_optional else _Code(f"{OLD}[0]", node)
     writer = _Writer()
     text = writer.code(rule, {"self": _Code("self", node), "oldSelf": old}).text
     return Lowered(text, None if writer.reads_all else writer.reads)
@@ -135,6 +137,8 @@ class _Writer:
                 return _ours("@union", left, right, _quoted(outline(left.node)))._replace(node=left.node)
         level = _PRECEDENCE[operator]
         text = f"{left.within(level)} {operator.strip('_@')} {right.within(level + (level > 3))}"
+        if operator in ("_+_", "_-_") and (first := _time_function(left.node)):
+            return _Code(text, _time_node("duration" if first == _time_function(right.node) else "timestamp"), level)
         is_concatenation = operator == "_+_" and not _is_scalar(left.node)
         return _Code(text, _list_of(_item(left.node) or _item(right.node)) if is_concatenation else _SCALAR, level)
 
@@ -149,7 +153,8 @@ class _Writer:
                 item = _item(holder.node.get(_OPTIONAL, holder.node))
                 mark = "?" if function == "_[?_]" else ""
                 is_optional = mark or _OPTIONAL in holder.node
-                return _Code(f"{holder.within()}[{mark}{index.text}]", {_OPTIONAL: item} if is_optional else item)
+                found = f"{holder.within()}[{mark}{index.text}]"
+                return _typed(_Code(found, {_OPTIONAL: item} if is_optional else item))
             case (("min" | "max"), [items]):
                 order = ".sort()" if function == "min" else ".sort().reverse()"
                 return _Code(f"{items.within()}{order}[0]", _item(items.node))
@@ -159,8 +164,13 @@ class _Writer:
                 zero = _Code(f"{items.within(_PRECEDENCE['_+_'])} + [duration('0s')]")
                 return _Code(f"duration({_ours('sum', zero).text})", _item(items.node))
             case (("duration" | "timestamp"), [value]):
-                node = {"type": "string", "format": "date-time" if function == "timestamp" else function}
-                return _Code(f"{function}({_ours(f'@{function}', value).text})", node)
+                return _Code(f"{function}({_ours(f'@{function}', value).text})", _time_node(function))
+            case (("int" | "getMilliseconds"), [value]) if _time_function(value.node) == "duration":
+                return _ours("@nanoseconds" if function == "int" else "@milliseconds", value)
+            case "string", [value] if _time_function(value.node) == "timestamp":
+                raise CannotRunError("it prints a time, whose zone the CEL library does not keep")
+            case "format", [text, values]:
+                args = [text, _ours("@printable", values)._replace(node=values.node)]
             case (("int" | "uint" | "double"), [value]):
                 is_text = value.node.get("type") == "string" or nodes.INT_OR_STRING in value.node
                 is_text = is_text and not _time_function(value.node)
@@ -249,6 +259,10 @@ def _typed(code: _Code) -> _Code:
 
 def _time_function(node: Schema) -> str | None:
     return _TIMES.get(node.get("format", "")) if node.get("type") == "string" else None
+
+
+def _time_node(function: str) -> Schema:
+    return {"type": "string", "format": "date-time" if function == "timestamp" else function}
 
 
 def _ours(function: str, *args: _Code) -> _Code:

@@ -6,10 +6,11 @@ from typing import Any
 from cel_expr_python import cel
 
 from driftcheck.apiserver.cel.library.table import FUNCTIONS
-from driftcheck.apiserver.cel.lowering import OLD, OURS, lower
+from driftcheck.apiserver.cel.lowering import OLD, OURS, PLAIN_OLD, lower
 from driftcheck.apiserver.cel.syntax import UnreadableError, parse
 from driftcheck.apiserver.cel.tree import Expr, Macro, Name, children, free_names
-from driftcheck.apiserver.cel.values import CannotRunError, Reads, for_rule
+from driftcheck.apiserver.cel.values import PLAIN_JSON, CannotRunError, Reads, for_rule
+from driftcheck.apiserver.nodes import RULES
 from driftcheck.model import Schema
 
 _EXTENSIONS = ("strings", "optional", "sets", "lists", "two-var-comprehensions")
@@ -64,7 +65,9 @@ class Program:
 def bind(value: Any, old: Any, node: Schema, reads: Reads) -> cel.Activation:
     """`self` and `oldSelf`, which is absent if `old` is None. Raises CannotRunError."""
     earlier = [] if old is None else [for_rule(old, node, reads)]
-    return _environment().Activation({"self": for_rule(value, node, reads), OLD: earlier})
+    is_plain_read = old is not None and any("optionalOldSelf" in rule for rule in node.get(RULES, ()))
+    plain = [for_rule(old, PLAIN_JSON, None)] if is_plain_read else []
+    return _environment().Activation({"self": for_rule(value, node, reads), OLD: earlier, PLAIN_OLD: plain})
 
 
 def _growth(expr: Expr, bound: dict[str, int]) -> int:
@@ -106,5 +109,5 @@ def _call(name: str, arguments: list[Any]) -> Any:
 def _environment() -> cel.Env:
     config = cel.NewEnvConfigFromYaml(f"extensions: {[{'name': name} for name in _EXTENSIONS]}")
     ours = cel.Overload(OURS, cel.Type.DYN, [cel.Type.STRING, cel.Type.LIST], impl=_call)
-    variables = dict.fromkeys(("self", OLD), cel.Type.DYN)
+    variables = dict.fromkeys(("self", OLD, PLAIN_OLD), cel.Type.DYN)
     return cel.NewEnv(config=config, variables=variables, functions=[cel.FunctionDecl(OURS, [ours])])

@@ -18,6 +18,10 @@ class CannotRunError(Exception):
 Reads = Mapping[str, bool] | None
 """The fields that a rule names, each with whether it reads more than its presence. None if it may read any."""
 
+PLAIN_JSON: Schema = {}
+"""Under it every object is a map, at any depth."""
+PLAIN_JSON.update(additionalProperties=PLAIN_JSON, items=PLAIN_JSON)
+
 
 def for_rule(value: Any, node: Schema, reads: Reads) -> Any:
     """The value, typed by its schema and cut down to what is read. Times stay text: the library takes no others."""
@@ -28,7 +32,9 @@ def for_rule(value: Any, node: Schema, reads: Reads) -> Any:
         if type(entry := node.get("additionalProperties")) is dict:
             return {str(key): for_rule(item, entry, reads) for key, item in value.items()}
         declared = nodes.fields(node)
-        return {
+        # To has() a null is absent, but it makes two objects unequal.
+        nulls = {f"null {name}": True for name, item in value.items() if item is None} if reads is None else {}
+        return nulls | {
             name: for_rule(item, declared.get(name, nodes.ANYTHING), reads) if reads is None or reads[name] else True
             for name, item in value.items()
             if item is not None and (reads is None or name in reads)

@@ -43,6 +43,23 @@ def _join(items: list[str], separator: str = "") -> str:
     return separator.join(items)
 
 
+def _substring(text: str, start: int, end: int | None = None) -> str:
+    """The library's own miscounts a text that is not ASCII."""
+    if not 0 <= start <= (len(text) if end is None else end) <= len(text):
+        raise ValueError("index out of range")
+    return text[start:end]
+
+
+def _printable(values: list[Any]) -> list[Any]:
+    if any(isinstance(value, list | dict) for value in values):
+        raise CannotRunError("it formats a list or a map, which the CEL library writes otherwise than the server")
+    return values
+
+
+def _microseconds(value: datetime.timedelta) -> int:
+    return value // datetime.timedelta(microseconds=1)
+
+
 def _check_length(characters: int) -> None:
     if characters > _LONGEST_MADE:
         raise CannotRunError(f"it makes a text of over {_LONGEST_MADE:,} characters")
@@ -50,7 +67,7 @@ def _check_length(characters: int) -> None:
 
 def _duration(value: Any) -> str:
     if isinstance(value, datetime.timedelta):
-        return duration_text(value // datetime.timedelta(microseconds=1) * 1000)
+        return duration_text(_microseconds(value) * 1000)
     return duration_text(times.duration(value))
 
 
@@ -79,6 +96,11 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "findAll": _find_all,
     "replace": _replace,
     "join": _join,
+    "substring": _substring,
+    "charAt": lambda text, index: _substring(text, index)[:1],
+    "@printable": _printable,
+    "@nanoseconds": lambda value: _microseconds(value) * 1000,
+    "@milliseconds": lambda value: int(_microseconds(value) / 1000),
     "bool": _bool,
     "@duration": _duration,
     "@timestamp": _timestamp,
