@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from driftcheck.apiserver import metadata, nodes, ratchet
 from driftcheck.apiserver.cel.rules import run_rules
 from driftcheck.apiserver.coerce import apply_defaults, prune
-from driftcheck.apiserver.memo import per_object
 from driftcheck.apiserver.refusal import Fault, NotRun, Refusal
 from driftcheck.apiserver.unknown import Unknown
 from driftcheck.apiserver.validate import refusals
@@ -20,8 +19,6 @@ _STATUS_RULES_RATCHET_SINCE = (1, 33)
 Body = dict[str, Any]
 Spec = dict[str, Any]
 """A CRD's canonical spec."""
-
-_root_schema = per_object(nodes.root_schema)
 
 
 class Admission(NamedTuple):
@@ -53,7 +50,7 @@ def admit(sent: Body, spec: Spec, *, made_for: Spec | None = None, with_status: 
         if not identity.get("name") and isinstance(prefix := identity.get("generateName"), str) and prefix:
             identity["name"] = type(prefix)(prefix[:58] + "xxxxx")
         refused = list(metadata.name_refusals(identity))
-    refused += [*refusals(value, _root_schema(spec, version)), *_scale_refusals(value, spec)]
+    refused += [*refusals(value, nodes.root_schema(spec, version)), *_scale_refusals(value, spec)]
     return _written(value, None, spec, dropped, refused, ratchets=False)
 
 
@@ -75,7 +72,7 @@ def update(
     current = read_back(stored, spec, version)
     if (old := current.stored) is None:
         return current
-    schema = _root_schema(spec, version)
+    schema = nodes.root_schema(spec, version)
     value, dropped = _decoded(sent, spec)
     if has_status(spec, version):
         value = _with_status_of(value, old) if status else _with_status_of(old, value)
@@ -133,7 +130,7 @@ def _address(spec: Spec) -> tuple[str | None, str | None]:
 
 def _decoded(body: Body, spec: Spec) -> tuple[Body, list[Steps]]:
     """Pruned and defaulted by the schema of its own version."""
-    schema = _root_schema(spec, version_of(body))
+    schema = nodes.root_schema(spec, version_of(body))
     dropped: list[Steps] = []
     value = apply_defaults(prune(body, schema, dropped), schema)
     if spec.get("scope") == "Cluster" and isinstance(value.get("metadata"), dict):
@@ -146,7 +143,7 @@ def _converted(value: Body, spec: Spec, version: str, dropped: list[Steps]) -> B
     if version == version_of(value):
         return value
     value = value | {"apiVersion": f"{spec.get('group')}/{version}"}
-    return value if nodes.has_webhook(spec) else prune(value, _root_schema(spec, version), dropped)
+    return value if nodes.has_webhook(spec) else prune(value, nodes.root_schema(spec, version), dropped)
 
 
 def _written(
@@ -154,7 +151,7 @@ def _written(
 ) -> Admission:
     """Run the rules, unless a refusal stops them, and store the object if nothing refuses it."""
     version = version_of(value)
-    schema = _root_schema(spec, version)
+    schema = nodes.root_schema(spec, version)
     unchecked: list[NotRun] = []
     if not any(refusal.stops_rules for refusal in refused):
         by_rules, unchecked = run_rules(value, schema, old, ratchets=ratchets)
@@ -166,7 +163,7 @@ def _written(
         value = apply_defaults(value, schema)  # The answer is read from etcd, which defaults what a create left out.
     storage = nodes.storage_version(spec)
     if storage not in (None, version) and not nodes.has_webhook(spec):
-        in_storage = apply_defaults(_converted(value, spec, str(storage), dropped), _root_schema(spec, storage))
+        in_storage = apply_defaults(_converted(value, spec, str(storage), dropped), nodes.root_schema(spec, storage))
         value = _converted(in_storage, spec, version, [])
     return Admission(201 if old is None else 200, value, dropped, [], tuple(unchecked), forgiven)
 

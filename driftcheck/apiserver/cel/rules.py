@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from driftcheck.apiserver import nodes, ratchet
-from driftcheck.apiserver.memo import per_object
 from driftcheck.apiserver.refusal import NotRun, Refusal
 from driftcheck.model import Schema, Steps
 
@@ -29,49 +29,41 @@ def run_rules(value: Any, node: Schema, old: Any = None, *, ratchets: bool = Fal
     def is_forgiven(keys: Steps) -> bool:
         return ratchets and ratchet.is_forgiven(keys, value, old, node)
 
-    plan = _plan(node)
-    found = list(plan.run(value, old, (), is_forgiven)) if plan else []
+    found = list(_run(value, old, node, (), is_forgiven))
     return Verdict(
         [one for one in found if isinstance(one, Refusal)], [one for one in found if isinstance(one, NotRun)]
     )
 
 
-@per_object
-def _plan(node: Schema) -> _Plan | None:
-    return _Plan.of(node)
+def _run(
+    value: Any, old: Any, node: Schema, keys: Steps, is_forgiven: Callable[[Steps], bool]
+) -> Iterator[Refusal | NotRun]:
+    if value is not None and nodes.RULES in node:
+        yield from _prepared(_Ruled(node)).run(value, old, keys, is_forgiven)
+    if isinstance(value, dict):
+        earlier = old if isinstance(old, dict) else {}
+        declared, rest = node.get("properties", {}), node.get("additionalProperties")
+        for name, item in value.items():
+            field = declared.get(name, rest)
+            if type(field) is dict and (nodes.RULES in field or isinstance(item, dict | list)):
+                yield from _run(item, earlier.get(name), field, (*keys, name), is_forgiven)
+    elif isinstance(value, list) and "items" in node:
+        for index, before in enumerate(ratchet.earlier_items(value, old, node)):
+            yield from _run(value[index], before, node["items"], (*keys, index), is_forgiven)
 
 
-class _Plan:
-    """A schema cut down to the nodes that have rules, and the way to them."""
+@dataclass(frozen=True)
+class _Ruled:
+    """A node as the key of a cache. A schema cannot be hashed, but its rules can."""
 
-    def __init__(self, node: Schema, fields: dict[str, _Plan], entry: _Plan | None) -> None:
-        self._node, self._fields, self._entry = node, fields, entry
+    node: Schema
 
-    @classmethod
-    def of(cls, node: Schema) -> _Plan | None:
-        fields = {name: plan for name, field in node.get("properties", {}).items() if (plan := cls.of(field))}
-        inner = node.get("items", node.get("additionalProperties"))
-        entry = cls.of(inner) if type(inner) is dict else None
-        return cls(node, fields, entry) if fields or entry or nodes.RULES in node else None
+    def __hash__(self) -> int:
+        return hash(tuple(rule.get("rule") for rule in self.node[nodes.RULES]))
 
-    @cached_property
-    def _own(self) -> NodeRules:
-        from driftcheck.apiserver.cel.node_rules import NodeRules
 
-        return NodeRules(self._node)
+@lru_cache(maxsize=4096)
+def _prepared(ruled: _Ruled) -> NodeRules:
+    from driftcheck.apiserver.cel.node_rules import NodeRules
 
-    def run(
-        self, value: Any, old: Any, keys: Steps, is_forgiven: Callable[[Steps], bool]
-    ) -> Iterator[Refusal | NotRun]:
-        if value is None:
-            return
-        if nodes.RULES in self._node:
-            yield from self._own.run(value, old, keys, is_forgiven)
-        if isinstance(value, dict):
-            earlier = old if isinstance(old, dict) else {}
-            for name, item in value.items():
-                if plan := self._fields.get(name, self._entry):
-                    yield from plan.run(item, earlier.get(name), (*keys, name), is_forgiven)
-        elif isinstance(value, list) and self._entry:
-            for index, before in enumerate(ratchet.earlier_items(value, old, self._node)):
-                yield from self._entry.run(value[index], before, (*keys, index), is_forgiven)
+    return NodeRules(ruled.node)
