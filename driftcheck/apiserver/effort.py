@@ -21,14 +21,15 @@ class Budget:
 class Effort:
     """The work for one question. Searches nest, and with one of these they give up together."""
 
-    def __init__(self, budget: Budget, most: int = _MOST) -> None:
+    def __init__(self, budget: Budget, most: int = _MOST, free: int = _FREE) -> None:
         self._budget = budget
         self._most = most
+        self._free = free
         self._spent = 0
 
     def affords(self, work: int) -> bool:
         """Count the work, if there is room for it."""
-        if self._spent + work > _FREE:
+        if self._spent + work > self._free:
             if self._spent + work > self._most or work > self._budget.reserve:
                 return False
             self._budget.reserve -= work

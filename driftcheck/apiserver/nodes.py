@@ -1,6 +1,8 @@
 """What one node of a canonical schema means."""
 
+import itertools
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
@@ -20,6 +22,8 @@ INT_OR_STRING_BRANCHES = [{"type": "integer"}, {"type": "string"}]
 """The `anyOf` that only restates x-kubernetes-int-or-string."""
 
 ALL_KINDS = frozenset({"string", "integer", "number", "boolean", "object", "array"})
+CONVERTED = ("byte", "date", "date-time", "duration")
+"""The formats whose text CEL turns into another type."""
 
 # Stand-ins for a field that no schema declares. They are told apart by identity.
 ANYTHING: Schema = {PRESERVE: True, "nullable": True}
@@ -60,6 +64,26 @@ def kinds(node: Schema) -> frozenset[str]:
     if "type" not in node:
         return ALL_KINDS
     return frozenset({"integer", "number"} if node["type"] == "number" else {node["type"]})
+
+
+def cel_type(node: Schema) -> str:
+    """The type, or the format that CEL goes by. Empty where it depends on the value."""
+    is_converted = node.get("type") == "string" and node.get("format") in CONVERTED
+    return str(node["format"] if is_converted else node.get("type", ""))
+
+
+def declared(node: Schema) -> Iterator[tuple[str | int, Schema]]:
+    """The nodes that are written directly below this one."""
+    yield from node.get("properties", {}).items()
+    for step, keyword in ((ITEMS, "items"), (VALUES, "additionalProperties")):
+        if type(node.get(keyword)) is dict:
+            yield step, node[keyword]
+
+
+def other_key(*schemas: Schema) -> str:
+    """A key that none of the schemas declares."""
+    names = ("example" + "x" * number for number in itertools.count())
+    return next(name for name in names if all(name not in schema.get("properties", ()) for schema in schemas))
 
 
 def fields(node: Schema) -> dict[str, Schema]:

@@ -18,6 +18,21 @@ from driftcheck.values import identity
 
 LARGEST = 2000
 """No sample has more items, fields or characters than this."""
+UNUSUAL = {
+    "duration": ("2s", "1.5h", "1us", "0", "-1s", "1d", "100000h", "1h1m1s1ms1us"),
+    "datetime": ("2031-02-03T04:05:06Z", "2001-02-03T04:05:06.789+01:00"),
+    "date": ("2031-02-03",),
+    "uri": ("http://example.com", "/a", "ftp://a:1/b?c#d", "a:b"),
+    "email": ("b@example.org", "A <a+b@localhost>"),
+    "hostname": ("a", "A.Example.org"),
+    "ipv4": ("10.0.0.1", "192.0.2.01"),
+    "ipv6": ("::", "2001:DB8:0:0:0:0:0:1"),
+    "cidr": ("10.0.0.0/8", "2001:db8::/32"),
+    "mac": ("00-00-5E-00-53-01", "0000.5e00.5301"),
+    "uuid": ("ABCDEF00000010000000000000000000",),
+    "byte": ("YWJj", "+/+/"),
+}
+"""Strings of a format that are not like its example, and that a pattern or a rule may treat differently."""
 _SIMPLEST_FIRST = ("string", "integer", "boolean", "number", "object", "array")
 _MOST_TRIES = 300
 _MOST_FROM_PATTERN = 4
@@ -156,7 +171,7 @@ class Sampler:
 
     def _strings(self, node: Schema) -> Iterator[str]:
         if name := formats.enforced(node):
-            yield formats.FORMATS[name].example
+            yield from (formats.FORMATS[name].example, *UNUSUAL.get(name, ()))
         least, most = node.get("minLength", 0), node.get("maxLength", math.inf)
         yield from self.strings_of_size(node, max(least, 1), most)
         yield "b" * min(max(least, 1), LARGEST)

@@ -2,13 +2,17 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from driftcheck.apiserver import nodes, samples
-from driftcheck.apiserver.admit import admit, lost
+from driftcheck.apiserver.admit import Body, Spec, lost, persisted, read_back, update, version_of
 from driftcheck.apiserver.effort import Budget
+from driftcheck.apiserver.replay import Witness, created, held
 from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
+
+Request = Literal["create", "read", "label"]
+"""What shows the harm: creating the object, reading it back, or labelling it through the preferred version."""
 
 _MOST_TRIES = 24
 _NAME = "witness"
@@ -22,59 +26,105 @@ class Aim(NamedTuple):
     steps: Steps
     examples: tuple[Any, ...]
     """Values that may show it at that place."""
+    check: Schema | None = None
+    """What the value at that place must fail."""
+    request: Request = "create"
+    found: Witness | None = None
+    """A witness that the rule has at hand."""
 
 
-class Witness(NamedTuple):
-    """A create if nothing is stored, a read-back if nothing is sent, and otherwise an update."""
-
-    stored: dict[str, Any] | None
-    sent: dict[str, Any] | None
-
-
-def build_witness(
-    aim: Aim, reference: dict[str, Any], candidate: dict[str, Any] | None, budget: Budget | None = None
-) -> Witness | None:
-    """An object that shows the claim when put through both canonical specs, or None. CEL is not evaluated."""
-    sampler = Sampler(budget or Budget())
+def build_witness(aim: Aim, reference: Spec, candidate: Spec | None, budget: Budget | None = None) -> Witness | None:
+    """Objects that show the claim when put through both canonical specs, or None."""
+    if aim.found:
+        return aim.found
     served = nodes.served_versions(reference)
-    effect, steps = aim.effect, aim.steps
-    for version in [aim.version] if aim.version in served else served:
-        old = nodes.root_schema(reference, version)
-        new = nodes.root_schema(candidate, version) if candidate and version in candidate["versions"] else {}
-        head = {"apiVersion": f"{reference.get('group')}/{version}", "kind": reference["names"].get("kind")}
-        for body in itertools.islice(_along(sampler, steps, old, new, aim.examples), _MOST_TRIES):
+    versions = [aim.version] if aim.version in served and aim.request == "create" else served
+    hunts = [_Hunt(aim, reference, candidate, version, budget or Budget()) for version in versions]
+    # Guessing costs less, and is enough unless a rule or a junctor above the place has a say.
+    attempts = (attempt(hunt) for attempt in (_Hunt.guessed, _Hunt.solved) for hunt in hunts)
+    return next(filter(None, attempts), None)
+
+
+class _Hunt:
+    def __init__(self, aim: Aim, reference: Spec, candidate: Spec | None, version: str, budget: Budget) -> None:
+        self._aim, self._reference, self._candidate, self._version = aim, reference, candidate, version
+        self._budget = budget
+        self._old = nodes.root_schema(reference, version)
+        self._new = nodes.root_schema(candidate, version) if candidate and version in candidate["versions"] else {}
+
+    def guessed(self) -> Witness | None:
+        sampler, aim, old, new = Sampler(self._budget), self._aim, self._old, self._new
+        group, kind = self._reference.get("group"), self._reference["names"].get("kind")
+        for body in itertools.islice(_along(sampler, aim.steps, old, new, aim.examples), _MOST_TRIES):
             if not isinstance(body, dict) or not isinstance(body.get("metadata", {}), dict):
                 continue
-            witness = head | {"metadata": {"name": _name(sampler, old, new)} | body.get("metadata", {})}
-            witness |= {key: value for key, value in body.items() if key not in witness}
-            if "spec" not in witness and not steps and not aim.examples:
-                witness.update(("spec", value) for value in sampler.best(nodes.child(old, "spec") or nodes.FORBIDDEN))
-            if _shows(witness, effect, steps, reference, candidate):
-                return Witness(None, witness)
-    return None
+            metadata = {"name": _name(sampler, old, new)} | body.get("metadata", {})
+            whole = {"apiVersion": f"{group}/{self._version}", "kind": kind, "metadata": metadata}
+            whole |= {key: value for key, value in body.items() if key not in whole}
+            if "spec" not in whole and not aim.steps and not aim.examples:
+                whole.update(("spec", value) for value in sampler.best(nodes.child(old, "spec") or nodes.FORBIDDEN))
+            if witness := self._shown_by(whole):
+                return witness
+        return None
+
+    def solved(self) -> Witness | None:
+        from driftcheck.apiserver.solver.inquiry import Inquiry, meeting
+
+        aim = self._aim
+
+        def judge(_: Body | None, body: Body) -> Witness | None:
+            changed = (_with_value(body, aim.steps, example) for example in aim.examples[:_MOST_TRIES] if aim.steps)
+            return next(filter(None, map(self._shown_by, (body, *changed))), None)
+
+        is_checked = aim.check is not None and aim.effect == "rejected"
+        also = self._new if aim.effect == "pruned" else None
+        inquiry = Inquiry(self._reference, self._version, self._new if is_checked else self._old, self._budget, also)
+        return inquiry.breaks(aim.steps, meeting(aim.check or nodes.FORBIDDEN), judge).witness
+
+    def _shown_by(self, body: Body) -> Witness | None:
+        aim, candidate = self._aim, self._candidate
+        in_etcd = held(body, self._reference)
+        if in_etcd is None:
+            return None
+        if candidate is None:
+            return Witness(None, body) if aim.effect == "rejected" else None
+        if aim.request != "create":
+            return self._shown_when_stored(body, in_etcd, candidate)
+        after = created(body, candidate, made_for=self._reference)
+        if aim.effect == "rejected":
+            is_shown = any(_is_near(refusal.keys, aim.steps) for refusal in after.refusals)
+        else:
+            is_shown = self._loses(body, after.stored)
+        return Witness(None, body) if is_shown else None
+
+    def _shown_when_stored(self, body: Body, in_etcd: Body, candidate: Spec) -> Witness | None:
+        sent = None
+        if self._aim.request == "label":
+            if (seen := read_back(in_etcd, candidate, nodes.preferred_version(candidate)).stored) is None:
+                return None
+            sent = seen | {"metadata": seen["metadata"] | {"labels": {"example": "a"}}}
+            if (written := update(sent, in_etcd, candidate).stored) is None:
+                return None
+            in_etcd = persisted(written, candidate)
+        return (
+            Witness(body, sent) if self._loses(body, read_back(in_etcd, candidate, version_of(body)).stored) else None
+        )
+
+    def _loses(self, body: Body, stored: Body | None) -> bool:
+        return stored is not None and any(_is_near(keys, self._aim.steps) for keys in lost(body, stored))
 
 
-def meets_rules(value: Any, node: Schema | None) -> bool:
-    """Whether any CEL rule runs when the value is created. Only a real server can then say that it is accepted."""
-    if node is None or node is nodes.ANYTHING:
-        return False
-    if any("oldSelf" not in rule.get("rule", "") or "optionalOldSelf" in rule for rule in node.get(nodes.RULES, ())):
-        return True
+def _with_value(value: Any, steps: Steps, example: Any) -> Any:
+    """A copy that has the example wherever it had something at that place."""
+    if not steps:
+        return example
     if isinstance(value, list):
-        return any(meets_rules(item, nodes.items(node)) for item in value)
-    return isinstance(value, dict) and any(meets_rules(item, nodes.child(node, name)) for name, item in value.items())
-
-
-def _shows(witness: Any, effect: str, steps: Steps, reference: Any, candidate: Any) -> bool:
-    before = admit(witness, reference, with_status="status" in witness)
-    if before.stored is None or before.dropped:
-        return False
-    if candidate is None:
-        return effect == "rejected"
-    after = admit(witness, candidate, made_for=reference, with_status="status" in witness)
-    if effect == "rejected":
-        return any(_is_near(refusal.keys, steps) for refusal in after.refusals)
-    return after.stored is not None and any(_is_near(keys, steps) for keys in lost(witness, after.stored))
+        return [_with_value(item, steps[1:], example) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: _with_value(item, steps[1:], example) if steps[0] in (key, VALUES) else item for key, item in value.items()
+    }
 
 
 def _is_near(keys: Steps, steps: Steps) -> bool:
@@ -102,7 +152,7 @@ def _along(sampler: Sampler, steps: Steps, old: Schema, new: Schema, examples: t
         if step == ITEMS:
             yield sampler.lists_of_size(old, max(old.get("minItems", 0), new.get("minItems", 0)), [value], new)
         else:
-            options = sampler.skeletons(old, new, {other_key(old, new) if step == VALUES else str(step): value})
+            options = sampler.skeletons(old, new, {nodes.other_key(old, new) if step == VALUES else str(step): value})
             yield from itertools.islice((item for item in itertools.islice(options, 64) if _holds(item, old)), 2)
 
 
@@ -117,9 +167,3 @@ def _leaves(sampler: Sampler, old: Schema, new: Schema) -> Iterator[Any]:
     elif type(old.get("additionalProperties")) is dict:
         yield from itertools.islice(_along(sampler, (VALUES,), old, new, ()), 1)
     yield from itertools.islice(sampler.samples(old, new), 4)
-
-
-def other_key(*schemas: Schema) -> str:
-    """A key that none of the schemas declares."""
-    names = ("example" + "x" * number for number in itertools.count())
-    return next(name for name in names if all(name not in schema.get("properties", ()) for schema in schemas))

@@ -4,8 +4,9 @@ import enum
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from driftcheck.apiserver.witness import Aim
-from driftcheck.model import Effect, Severity, ShellCommand, Steps
+from driftcheck.apiserver.replay import Witness
+from driftcheck.apiserver.witness import Aim, Request
+from driftcheck.model import Effect, Schema, Severity, ShellCommand, Steps
 from driftcheck.values import identity
 
 NOTHING_TO_DO = "Nothing needs doing."
@@ -44,6 +45,7 @@ class Rule:
     """Its values change with every edit, so two runs have the same finding whatever those are."""
     folds_under: str | None = None
     """The heading for a finding that is about no CRD, or that many CRDs have."""
+    shown_by: Request = "create"
 
     @property
     def severity(self) -> Severity:
@@ -71,11 +73,15 @@ class Claim(NamedTuple):
     """Values that may show the effect at that place."""
     commands: tuple[ShellCommand, ...] = ()
     """What to run about it. The message leads up to them."""
+    check: Schema | None = None
+    """What the stricter side asks of the value at that place, and the other does not."""
+    witness: Witness | None = None
+    """Where the rule had to find one to know that it fires."""
 
     @property
     def aim(self) -> Aim:
         steps = self.probe if self.probe is not None else self.steps or ()
-        return Aim(self.rule.effect, self.version, steps, self.examples)
+        return Aim(self.rule.effect, self.version, steps, self.examples, self.check, self.rule.shown_by, self.witness)
 
 
 def without_known(claims: list[Claim], known: list[Claim]) -> list[Claim]:

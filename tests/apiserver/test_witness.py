@@ -33,8 +33,12 @@ def test_a_witness_holds_only_what_it_must():
     assert second.keys() == first.keys() - {"lost"} and second["id"] != first["id"]
 
 
-def test_none_is_shown_where_none_can_be_built_or_cel_would_have_a_say():
+def test_none_is_shown_where_none_can_be_built():
     impossible = STRING | {"minLength": 2, "maxLength": 1}
     assert witness(obj(["a"], a=impossible, b=STRING), obj(["a"], a=impossible)) is None
-    guarded = {RULES: [{"rule": "has(self.a)"}]}
-    assert witness(obj(a=STRING, b=STRING) | guarded, obj(a=STRING) | guarded) is None
+
+
+def test_a_witness_meets_the_rules_around_it():
+    guarded = {RULES: [{"rule": "self.a.startsWith('id-') && size(self.a) > 4"}]}
+    found = witness(obj(a=STRING, b=STRING) | guarded, obj(a=STRING) | guarded)
+    assert found["spec"]["x"] == {"a": "id-aa", "b": "a"}

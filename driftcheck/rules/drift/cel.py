@@ -1,94 +1,185 @@
-"""Rules about x-kubernetes-validations. CEL is compared by its logic, clause by clause, and never run."""
+"""Rules about x-kubernetes-validations. The solver, and with it CEL, is imported when a rule must be looked at."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from driftcheck.apiserver import nodes, samples
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.refusal import Refusal
+from driftcheck.apiserver.replay import Witness
 from driftcheck.model import Schema
-from driftcheck.rules.drift.cel_logic import Condition, Fact, clauses_of, follows, tokens_of
-from driftcheck.rules.drift.site import Site
+from driftcheck.rules.drift.causes import because
+from driftcheck.rules.drift.cel_bounds import as_bound
+from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT
+from driftcheck.rules.drift.free_form import excerpts
+from driftcheck.rules.drift.pair import Node, Pair
 from driftcheck.rules.rule import READ_BOTH_SIDES, Claim, Rule
 from driftcheck.values import same, show
 
-_SIZE_UNITS = {"string": "Length", "array": "Items"}
+if TYPE_CHECKING:
+    from driftcheck.apiserver.solver.acceptance import Condition
 
-Bound = tuple[str, float, bool]
-"""A keyword, its value, and whether it is exclusive."""
+Written = dict[str, Any]
+"""One item of x-kubernetes-validations."""
 
-
-class Clause(NamedTuple):
-    condition: Condition
-    is_on_update_only: bool
-    rule: str
-
+_QUOTED = 120
 
 CEL_NARROWED = Rule(
-    "cel-narrowed", "rejected", "The candidate's CEL rules ask for all that the reference's do, and more."
+    "cel-narrowed", "rejected", "A new or changed CEL rule refuses a create or an update that the reference accepts."
 )
 CEL_CHANGED = Rule(
     "cel-changed",
     "unknown",
-    "Each side has a CEL clause that does not follow from the other's. CEL is not run.",
+    "A CEL rule is new or changed. No object was found that it refuses, nor a proof that there is none.",
     READ_BOTH_SIDES,
 )
-CEL_WIDENED = Rule(
-    "cel-widened", "loosened", "The candidate's CEL rules follow from the reference's, and ask for less."
+CEL_BROKEN_BY_SCHEMA = Rule(
+    "cel-broken-by-schema",
+    "rejected",
+    "A CEL rule is the same, but a default, format, type or list type that it reads is not, so it now refuses objects.",
 )
+CEL_RATCHETING_LOST = Rule(
+    "cel-ratcheting-lost",
+    "hazard",
+    "A check moved into a rule that reads `oldSelf`. The server forgives an unchanged value only the other rules, so "
+    "an object from before the check can no longer be updated.",
+    "Keep the check in a rule of its own.",
+)
+CEL_WIDENED = Rule("cel-widened", "loosened", "The candidate accepts what one of the reference's CEL rules refuses.")
 
 
-def validation_rules(site: Site) -> Iterator[Claim]:
-    if same(site.old.get(nodes.RULES), site.new.get(nodes.RULES)):
-        return
-    added, removed, terms = _beyond(site.new, site.old), _beyond(site.old, site.new), site.terms
-    if added is not None and removed is not None:
-        message = (
-            f"Objects may be refused, but that cannot be decided: {terms.new} has the CEL rule {show(added)} "
-            f"where {terms.old} has {show(removed)}."
-        )
-        yield site.claim(CEL_CHANGED, message, nodes.RULES)
-    elif added is not None:
-        message = f"Objects that break the CEL rule {show(added)} are refused: {terms.old} does not ask for that."
-        yield site.claim(CEL_NARROWED, message, nodes.RULES)
-    elif removed is not None:
-        message = f"More objects are accepted: {terms.new} does not enforce the CEL rule {show(removed)}."
-        yield site.claim(CEL_WIDENED, message, nodes.RULES)
+def claims_at(node: Node, pair: Pair) -> Iterator[Claim]:
+    old, new = node.old.get(nodes.RULES, []), node.new.get(nodes.RULES, [])
+    added, removed = _beyond(new, old), _beyond(old, new)
+    kept = [rule for rule in new if rule not in added]
+    claim = (
+        (_refusing(added, removed, node, pair) if added else None)
+        or _broken(kept, node, pair)
+        or (_unforgiving(added, node, pair) if added and pair.terms.is_upgrade else None)
+        or (_widened(removed, added, node, pair) if removed else None)
+    )
+    if claim is None and not same(old, new):
+        claim = Claim(SCHEMA_EQUIVALENT, f"No object is treated differently, though {show(nodes.RULES)} differs.")
+    if claim:
+        yield claim._replace(steps=node.steps, reference=old or None, candidate=new or None)
 
 
-def bounds(node: Schema) -> Iterator[Bound]:
-    """The clauses such as `self <= 5`, which are compared as the keywords that say the same."""
-    return filter(None, (_as_bound(clause, node) for clause in _clauses(node)))
+def _beyond(rules: list[Written], others: list[Written]) -> list[Written]:
+    known = {(rule.get("rule"), "optionalOldSelf" in rule) for rule in others}
+    return [rule for rule in rules if (rule.get("rule"), "optionalOldSelf" in rule) not in known]
 
 
-def _beyond(node: Schema, other: Schema) -> str | None:
-    """The first rule of the node that may ask for more than the other's rules do."""
-    given = list(_clauses(other))
-    on_update = frozenset(clause.condition for clause in given)
-    always = frozenset(clause.condition for clause in given if not clause.is_on_update_only)
-    for clause in _clauses(node):
-        premises = on_update if clause.is_on_update_only else always
-        if not _as_bound(clause, node) and not follows(clause.condition, premises):
-            return clause.rule
+def _open_clauses(rule: Written, own: Schema, other: Schema, node: Node) -> Condition | None:
+    """That the rule passes, but for the clauses that are compared as bounds or that the other side has as well."""
+    from driftcheck.apiserver.solver import acceptance
+
+    is_read_alike = not node.causes(is_transition=acceptance.is_transition(rule))
+    given = acceptance.clauses_covering(rule, other.get(nodes.RULES, ())) if is_read_alike else set()
+    left = [one for one in acceptance.clauses(rule) if one not in given and not as_bound(one, rule, own)]
+    return acceptance.passing(rule, left) if left else None
+
+
+def _refusing(added: list[Written], removed: list[Written], node: Node, pair: Pair) -> Claim | None:
+    undecided = None
+    for rule in added:
+        if (condition := _open_clauses(rule, node.new, node.old, node)) is None:
+            continue
+        judge = pair.judge(partial(_is_by_or_before, rule))
+        answer = pair.of_old.breaks_rule(node.steps, rule, condition, judge)
+        if answer.witness:
+            message = (
+                f"{_requests(answer.witness)} refused: {_contrast(rule, removed, pair.terms.new, pair.terms.old)}."
+            )
+            return Claim(CEL_NARROWED, message, witness=answer.witness)
+        undecided = undecided or (None if answer.is_proof else rule)
+    if undecided is None:
+        return None
+    contrast = _contrast(undecided, removed, pair.terms.new, pair.terms.old)
+    return Claim(CEL_CHANGED, f"Objects may be refused, but that cannot be decided: {contrast}.")
+
+
+def _broken(kept: list[Written], node: Node, pair: Pair) -> Claim | None:
+    """Only a witness counts here. Without one, the change itself is still reported where it was made."""
+    for rule in kept if kept and node.causes(is_transition=True) else ():
+        text = rule.get("rule", "")
+        if not (causes := node.causes(is_transition="oldSelf" in text)):
+            continue
+        from driftcheck.apiserver.solver import acceptance
+
+        judge = pair.judge(partial(_is_by, rule))
+        condition = acceptance.passing(rule, acceptance.clauses(rule))
+        if witness := pair.of_old.breaks_rule(node.steps, rule, condition, judge).witness:
+            cause = because(causes, text, pair.terms)
+            message = f"{_requests(witness)} refused by the unchanged CEL rule {_quoted(rule)}: {cause}."
+            return Claim(CEL_BROKEN_BY_SCHEMA, message, witness=witness)
     return None
 
 
-def _clauses(node: Schema) -> Iterator[Clause]:
-    for rule in node.get(nodes.RULES, ()):
-        text = rule.get("rule", "").strip()
-        tokens = tokens_of(text)
-        is_transition = any(token.partition(".")[0] == "oldSelf" for token in tokens)
-        for condition in clauses_of(tokens):
-            yield Clause(condition, is_transition and "optionalOldSelf" not in rule, text)
+def _unforgiving(added: list[Written], node: Node, pair: Pair) -> Claim | None:
+    from driftcheck.apiserver.solver import acceptance
+
+    for rule in filter(acceptance.is_transition, added):
+        if pair.of_old.may_break_unchanged(node.steps, acceptance.passing(rule, acceptance.clauses(rule))):
+            message = (
+                "If a stored object is older than a check that it breaks, every update of it is now refused: "
+                f"{pair.terms.new} has that check in the CEL rule {_quoted(rule)}, which reads oldSelf."
+            )
+            return Claim(CEL_RATCHETING_LOST, message)
+    return None
 
 
-def _as_bound(clause: Clause, node: Schema) -> Bound | None:
-    fact = clause.condition
-    if clause.is_on_update_only or not isinstance(fact, Fact) or fact.number is None or fact.operator[0] not in "<>":
-        return None
-    side, is_exclusive = "max" if fact.operator[0] == "<" else "min", "=" not in fact.operator
-    value = samples.as_number(fact.number)
-    if fact.left == "self":
-        return (f"{side}imum", value, is_exclusive) if node.get("type") in ("integer", "number") else None
-    unit = _SIZE_UNITS.get(node.get("type", ""))
-    if fact.left != "size ( self )" or not unit or "format" in node or not isinstance(value, int):
-        return None
-    return side + unit, value + is_exclusive * (1 if side == "min" else -1), False
+def _widened(removed: list[Written], added: list[Written], node: Node, pair: Pair) -> Claim | None:
+    for rule in removed:
+        condition = _open_clauses(rule, node.old, node.new, node)
+        if condition and not pair.of_new.breaks_rule(node.steps, rule, condition, None).is_proof:
+            if _nearest(rule, added):
+                return Claim(
+                    CEL_WIDENED, f"More objects are accepted: {_contrast(rule, added, pair.terms.old, pair.terms.new)}."
+                )
+            return Claim(
+                CEL_WIDENED,
+                f"More objects are accepted: {pair.terms.new} does not enforce the CEL rule {_quoted(rule)}.",
+            )
+    return None
+
+
+def _is_by(rule: Written, refusal: Refusal) -> bool:
+    return refusal.rule == rule.get("rule")
+
+
+def _is_by_or_before(rule: Written, refusal: Refusal) -> bool:
+    """Where the candidate's keywords refuse the object too, the server does not come to the rule."""
+    return _is_by(rule, refusal) or refusal.stops_rules
+
+
+def _requests(witness: Witness) -> str:
+    return "Some objects are" if witness.stored is None else "Some updates are"
+
+
+def _text(rule: Written) -> str:
+    return " ".join(rule.get("rule", "").split())
+
+
+def _quoted(rule: Written) -> str:
+    return show(_text(rule), _QUOTED)
+
+
+def _nearest(rule: Written, others: list[Written]) -> Written | None:
+    """The other side's rule of which this one is an edit."""
+    from difflib import get_close_matches
+
+    by_words = {tuple(_text(other).split()[:200]): other for other in others}
+    close = get_close_matches(tuple(_text(rule).split()[:200]), by_words, 1, 0.5)
+    return by_words[tuple(close[0])] if close else None
+
+
+def _contrast(rule: Written, others: list[Written], side: str, other_side: str) -> str:
+    other = _nearest(rule, others)
+    if other is None:
+        return f"only {side} has the CEL rule {_quoted(rule)}"
+    if _text(other) == _text(rule):
+        return f"only one side sets optionalOldSelf on the CEL rule {_quoted(rule)}"
+    theirs, ours = excerpts(_text(other), _text(rule), _QUOTED)
+    return f"{side} has the CEL rule {ours} where {other_side} has {theirs}"

@@ -6,12 +6,12 @@ from typing import Any
 from driftcheck.apiserver import nodes
 from driftcheck.errors import listing
 from driftcheck.model import Schema
-from driftcheck.rules.drift import cel
+from driftcheck.rules.drift import cel_bounds
 from driftcheck.rules.drift.free_form import excerpts
 from driftcheck.rules.drift.narrowing import KEYWORDS, Narrowing, narrowings, part
 from driftcheck.rules.drift.site import Site
 from driftcheck.rules.rule import READ_BOTH_SIDES, Claim, Rule
-from driftcheck.values import show
+from driftcheck.values import same, show
 
 _INT32_ENFORCED_FROM = (1, 36)
 
@@ -80,6 +80,9 @@ _WIDENED = {
     "format": FORMAT_WIDENED,
     "junctor": JUNCTOR_WIDENED,
 }
+DECIDED = {PATTERN_CHANGED: PATTERN_NARROWED, JUNCTOR_CHANGED: JUNCTOR_NARROWED}
+"""What each rule becomes once there is a witness."""
+UNDECIDED_WORDS = "Values may be refused, but that cannot be decided"
 _UNDECIDED = {"pattern": PATTERN_CHANGED, "junctor": JUNCTOR_CHANGED}
 
 
@@ -99,7 +102,7 @@ def accepted_values(site: Site) -> Iterator[Claim]:
             message = f"{_which(found)} refused: {_contrast(site, old, new, found.keyword)}."
             yield _claim(_NARROWED[subject], message, site, old, new, found)
         else:
-            message = f"Values may be refused, but that cannot be decided: {_contrast(site, old, new, found.keyword)}."
+            message = f"{UNDECIDED_WORDS}: {_contrast(site, old, new, found.keyword)}."
             yield _claim(_UNDECIDED[subject], message, site, old, new, found)
     for found in narrowings(site.sampler(), new, old):
         subject = KEYWORDS[found.keyword][0]
@@ -114,7 +117,7 @@ def accepted_values(site: Site) -> Iterator[Claim]:
 
 def _effective(node: Schema, site: Site) -> Schema:
     """The node with the bounds that it states by other means."""
-    bounds = list(cel.bounds(node))
+    bounds = list(cel_bounds.bounds(node)) if _has_other_bounds(site) else []
     if node.get("format") == "int32" and node.get("type") == "integer" and site.terms.kube >= _INT32_ENFORCED_FROM:
         bounds += [("minimum", -(2**31), False), ("maximum", 2**31 - 1, False)]
     if site.steps == ("metadata", "name"):
@@ -128,10 +131,16 @@ def _effective(node: Schema, site: Site) -> Schema:
     return node
 
 
+def _has_other_bounds(site: Site) -> bool:
+    """Only then is it worth reading the rules."""
+    keywords = (nodes.RULES, *KEYWORDS, "exclusiveMinimum", "exclusiveMaximum")
+    return not all(same(site.old.get(keyword), site.new.get(keyword)) for keyword in keywords)
+
+
 def _claim(rule: Rule, message: str, site: Site, old: Schema, new: Schema, found: Narrowing) -> Claim:
-    return Claim(
-        rule, message, site.steps, _value(old, found.keyword), _value(new, found.keyword), examples=found.examples
-    )
+    values = _value(old, found.keyword), _value(new, found.keyword)
+    check = part(old if rule.effect == "loosened" else new, found.keyword)
+    return Claim(rule, message, site.steps, *values, examples=found.examples, check=check)
 
 
 def _value(node: Schema, keyword: str) -> Any:

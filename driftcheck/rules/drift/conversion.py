@@ -16,6 +16,7 @@ STORED_VERSION_TRIMMED = Rule(
     "pruned",
     "The version that objects were stored in lost fields. Served or not, its schema prunes them when they are read.",
     "Keep that version's schema whole until its objects are migrated.",
+    shown_by="read",
 )
 
 
@@ -77,6 +78,7 @@ PREFERRED_VERSION_PRUNES = Rule(
     "kubectl now prefers a version that lacks a stored field, and no webhook converts. A write through it, even "
     "`kubectl label`, erases the field.",
     "Give the version those fields, or add a conversion webhook.",
+    shown_by="label",
 )
 VERSIONS_DISAGREE = Rule(
     "versions-disagree",

@@ -98,13 +98,14 @@ def required_fields(site: Site) -> Iterator[Claim]:
         added.remove(name)
         message = f"An object that omits this field is refused: it is required, and {terms.new} lost its default."
         default = nodes.fields(site.old)[name]["default"]
-        yield Claim(REQUIRED_DEFAULT_LOST, message, (*site.steps, name), default, probe=site.steps, examples=without)
+        claim = Claim(REQUIRED_DEFAULT_LOST, message, (*site.steps, name), default, probe=site.steps, examples=without)
+        yield claim._replace(check={"required": [name]})
     if added:
         message = f"An object without {_names(added)} here is refused: {terms.new} requires what {terms.old} does not."
-        yield site.claim(REQUIRED_ADDED, message, "required", examples=without)
+        yield site.claim(REQUIRED_ADDED, message, "required", examples=without, check={"required": added})
     if removed and not nodes.is_stand_in(site.new):
         message = f"An object without {_names(removed)} here is accepted: {terms.old} requires it."
-        yield site.claim(REQUIRED_REMOVED, message, "required")
+        yield site.claim(REQUIRED_REMOVED, message, "required", check={"required": removed})
 
 
 FIELD_MISSING = Rule(
@@ -124,7 +125,8 @@ def missing_field(site: Site, name: str, field: Schema) -> Claim:
     if name in site.new.get("required", ()):
         message = f"Every object is refused: {site.terms.new} requires this field but lacks it, so it is dropped first."
         return Claim(REQUIRED_FIELD_MISSING, message, steps, _summary(field))
-    return Claim(FIELD_MISSING, f"The field is dropped: {site.terms.new} lacks it.", steps, _summary(field))
+    message = f"The field is dropped: {site.terms.new} lacks it."
+    return Claim(FIELD_MISSING, message, steps, _summary(field), check=nodes.FORBIDDEN)
 
 
 FIELD_EXTRA = Rule(

@@ -48,7 +48,9 @@ def list_type(site: Site) -> Iterator[Claim]:
         what = f"the same {' and '.join(new_keys)}" if new_keys else "the same value"
         message = f"A list in which two items have {what} is refused: {contrast}."
         rule = LIST_KEYS_NARROWED if old == new else LIST_TYPE_NARROWED
-        yield site.claim(rule, message, keyword, examples=tuple(_colliding_lists(site.sampler(), site.old, new_keys)))
+        examples = tuple(_colliding_lists(site.sampler(), site.old, new_keys))
+        check = {key: site.new[key] for key in (nodes.LIST_TYPE, nodes.LIST_KEYS) if key in site.new}
+        yield site.claim(rule, message, keyword, examples=examples, check=check)
     elif site.in_atomic:
         if _collides(site.new, site.old):
             yield site.claim(LIST_DUPLICATES_ACCEPTED, f"Repeated items are accepted: {contrast}.", keyword)

@@ -17,8 +17,10 @@ from driftcheck.rules.drift.fields import (
     PRESERVE_UNKNOWN_FIELDS_LOST,
 )
 from driftcheck.rules.drift.keeping import dropped
+from driftcheck.rules.drift.pair import Pair
 from driftcheck.rules.drift.site import Site, Terms
 from driftcheck.rules.drift.subresources import around_schema
+from driftcheck.rules.drift.surroundings import with_surroundings
 from driftcheck.rules.drift.walk import DESCRIPTION_CHANGED, walk
 from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
 from driftcheck.values import count, same
@@ -35,8 +37,10 @@ def compare_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
     for name in sorted(old["versions"].keys() | new["versions"].keys()):
         claims: list[Claim] = []
         if name in shared:
-            claims += around_schema(old["versions"][name], new["versions"][name], terms)
-            claims += _schemas(old, name, new, name, terms)
+            around = around_schema(old["versions"][name], new["versions"][name], terms)
+            claims += (_unless_never_stored(claim, old, name) for claim in around)
+            alone = [_unless_never_stored(claim, old, name) for claim in _schemas(old, name, new, name, terms)]
+            claims += with_surroundings(alone, Pair(old, new, name, terms))
         elif name in old_served:
             why = "does not serve" if name in new["versions"] else "lacks"
             message = f"Every request for version {name} is refused: {terms.new} {why} it."
@@ -47,7 +51,7 @@ def compare_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
             )
         elif not same(old["versions"].get(name), new["versions"].get(name)):
             claims.append(conversion.unserved(old, new, name, terms))
-        yield from (_unless_never_stored(claim, old, name)._replace(version=name) for claim in claims)
+        yield from (claim._replace(version=name) for claim in claims)
     if shared:
         yield from _storage(old, new, shared, terms)
         yield from conversion.former_storage(old, new, shared, terms)

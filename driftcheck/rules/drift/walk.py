@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from driftcheck.apiserver import nodes
 from driftcheck.crd.shape import SCHEMA_KEYWORDS
 from driftcheck.model import ITEMS, VALUES, Schema
-from driftcheck.rules.drift import cel, constraints, defaults, fields, merging
+from driftcheck.rules.drift import constraints, defaults, fields, merging
 from driftcheck.rules.drift.constraints import TYPE_NARROWED
 from driftcheck.rules.drift.defaults import DEFAULT_CHANGED
 from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT
@@ -21,7 +21,6 @@ NodeRule = Callable[[Site], Iterator[Claim]]
 _RULES_ON_FIELDS = (defaults.key_defaults, defaults.counted_defaults, fields.required_fields)
 NODE_RULES: tuple[NodeRule, ...] = (
     constraints.accepted_values,
-    cel.validation_rules,
     defaults.default_value,
     defaults.nullable,
     merging.list_type,
@@ -115,7 +114,9 @@ def _unexplained(site: Site, changed: list[str], is_explained: bool) -> Iterator
 
 
 def _is_judged_elsewhere(site: Site, keyword: str) -> bool:
-    """By the parent, for a key's or a required field's default, or by the walk into a map's values."""
+    """By the parent, for a key's or a required field's default, by the walk into a map's values, or as CEL."""
+    if keyword == nodes.RULES:
+        return True
     if keyword == "default":
         return site.is_key or site.old_demanded or site.new_demanded
     return keyword == "additionalProperties" and fields.is_object(site)

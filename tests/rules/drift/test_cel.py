@@ -1,14 +1,68 @@
+"""New, changed and unchanged CEL rules: each is proved harmless, or comes with a witness."""
+
+import json
+from functools import partial
+
 import pytest
 
+import driftcheck
+from driftcheck.apiserver.nodes import INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE
 from driftcheck.apiserver.nodes import RULES as CEL
 from driftcheck.rules.drift.crds import compare
 from driftcheck.rules.drift.site import Terms
-from tests.support.build import FREE, crd, parsed
+from tests.support.build import BARE, crd, obj, parsed, run, version, write
+
+TEXT = {"type": "string", "maxLength": 20}
+INTEGER, BOOLEAN = {"type": "integer"}, {"type": "boolean"}
+DURATION = TEXT | {"format": "duration"}
+
+
+def listed(item, **keywords):
+    return {"type": "array", "maxItems": 9, "items": item} | keywords
+
+
+PORT = obj(["name"], name=TEXT, port=INTEGER)
+KEYED = listed(PORT) | {LIST_TYPE: "map", LIST_KEYS: ["name"]}
+FIELDS = {
+    "a": TEXT,
+    "b": TEXT,
+    "c": TEXT,
+    "m": INTEGER,
+    "n": INTEGER,
+    "on": BOOLEAN,
+    "off": BOOLEAN,
+    "d": DURATION,
+    "mode": TEXT | {"enum": ["x", "y"]},
+    "either": {INT_OR_STRING: True},
+    "inner": obj(a=TEXT, b=TEXT),
+    "texts": listed(TEXT),
+    "ports": listed(PORT),
+    "keyed": KEYED,
+    "for-each": TEXT,
+    "labels": BARE | {"additionalProperties": TEXT, "maxProperties": 9},
+}
+
+
+def ruled(node, *rules):
+    return node | {CEL: [rule if isinstance(rule, dict) else {"rule": rule} for rule in rules]}
+
+
+def record(*rules, required=(), without=(), **changed):
+    fields = {name: field for name, field in (FIELDS | changed).items() if name not in without}
+    return ruled(obj(required, **fields), *rules)
+
+
+def claims(old, new):
+    return compare(parsed(crd(old)), parsed(crd(new)), Terms(is_upgrade=True))
 
 
 def verdict(old, new):
-    (claim,) = compare(*(parsed(crd(FREE | {CEL: [{"rule": text}]})) for text in (old, new)), Terms())
+    (claim,) = claims(record(old), record(new))
     return claim.rule.id
+
+
+def errors(old, new):
+    return [claim.rule.id for claim in claims(old, new) if claim.rule.severity == "error"]
 
 
 @pytest.mark.parametrize(
@@ -17,49 +71,192 @@ def verdict(old, new):
         ("has(self.a) || has(self.b)", "((has(self.b)) || has(self.a))"),
         ("!(has(self.a) && has(self.b))", "!has(self.a) || !has(self.b)"),
         ("!(self.a == 'x')", "'x' != self.a"),
-        ("self.a <= self.b", "self.b >= self.a"),
+        ("self.m <= self.n", "self.n >= self.m"),
+        ("self.m <= self.n", "self.m < self.n || self.m == self.n"),
+        ("self.m < 5", "self.m <= 4"),
         ("self.a in ['x', 'y']", 'self.a == "y" || self.a == "x"'),
-        ("self.a.size() > 1", "size(self.a) > 1"),
-        ("self.a ? self.b : self.c", "!self.a ? self.c : self.b"),
+        ("self.a.size() > 0", "self.a != ''"),
+        ("self.on ? has(self.b) : has(self.c)", "!self.on ? has(self.c) : has(self.b)"),
+        ("self.mode != 'x'", "self.mode == 'y'"),
+        ("self.mode.upperAscii() == 'X'", "self.mode == 'x'"),
+        ("self.a.startsWith('x.')", "self.a.matches('^x[.]')"),
+        ("has(self.a) != has(self.b)", "[has(self.a), has(self.b)].filter(x, x == true).size() == 1"),
+        ("[has(self.a), has(self.b)].exists_one(x, x)", "(has(self.a) ? 1 : 0) + (has(self.b) ? 1 : 0) == 1"),
+        ("!has(self.inner) || !has(self.inner.a) || self.inner.a != 'x'", "self.?inner.?a.orValue('') != 'x'"),
+        ("self.ports.all(p, p.port > 0)", "!self.ports.exists(q, q.port <= 0)"),
+        ("self.texts.filter(t, t == 'x').size() == 1", "self.texts.exists_one(t, t == 'x')"),
+        ("'x' in self.texts", "self.texts.exists(t, t == 'x')"),
+        ("'k' in self.labels", "has(self.labels.k)"),
+        ("self.labels.all(k, self.labels[k] != '')", "self.labels.all(k, v, size(v) > 0)"),
+        ("self.texts.map(t, t + 'x').size() > 1", "self.texts.map(other, other + 'x').size() >= 2"),
+        ("self.d >= duration('60s')", "self.d >= duration('1m')"),
+        ("self.inner == oldSelf.inner", "oldSelf.inner == self.inner"),
     ],
 )
 def test_a_rewritten_rule_is_equivalent(old, new):
     assert verdict(old, new) == verdict(new, old) == "schema-equivalent"
 
 
-@pytest.mark.parametrize(
-    ("tight", "loose"),
-    [
-        ("self == oldSelf", "self == oldSelf || oldSelf.a == ''"),
-        ("self.a < 5", "self.a <= 5"),
-        ("self.a > -1", "-2.5 < self.a"),
-        ("!has(self.a) || size(self.a) <= 8", "!has(self.a) || size(self.a) <= 16"),
-        ("self.a in ['x']", "self.a in ['x', 'y']"),
-        ("self.t == 'a' ? self.v.matches('a') : true", "self.t == 'a' ? (!has(self.v) || self.v.matches('a')) : true"),
-        ("self.?a.hasValue() ? self.b > 2 : true", "self.?a.hasValue() ? self.b > 1 : true"),
-        # Where .a is missing the first fails, and the second does not.
-        ("self.a ? self.b : true", "!self.a || self.b"),
-    ],
-)
+DIRECTED = [
+    ("self == oldSelf", "self == oldSelf || oldSelf.a == ''"),
+    ("self == oldSelf", "has(self.a) == has(oldSelf.a) && (!has(self.a) || self.a == oldSelf.a)"),
+    ("self.m == oldSelf.m", "self.m >= oldSelf.m"),
+    ("self.m < 5", "self.m <= 5"),
+    ("self.m > -1", "-2.5 < self.m"),
+    ("!has(self.a) || size(self.a) <= 8", "!has(self.a) || size(self.a) <= 16"),
+    ("self.a in ['x']", "self.a in ['x', 'y']"),
+    ("self.a.matches('^[a-c]+$')", "self.a.matches('^[a-z]*$')"),
+    ("self.?a.hasValue() ? self.m > 2 : true", "self.?a.hasValue() ? self.m > 1 : true"),
+    # Where .on is missing the first fails, and the second does not.
+    ("self.on ? self.off : true", "!self.on || self.off"),
+    ("self.ports.all(p, p.port < 5)", "self.ports.all(q, q.port < 5 || q.port > 7)"),
+    (
+        "self.ports.all(p, self.ports.exists_one(q, p.name == q.name))",
+        "self.ports.all(p, self.ports.exists_one(q, p == q))",
+    ),
+    ("self.texts.size() < 3", "self.texts.size() < 7"),
+    ("self.labels.all(k, k.size() < 3)", "self.labels.all(k, k.size() < 9)"),
+    ("self.d <= duration('1m')", "self.d <= duration('2h')"),
+    ("int(self.a) > 5", "int(self.a) > 1"),
+    ("isIP(self.a)", "isIP(self.a) || isURL(self.a)"),
+    ("type(self.either) == int", "type(self.either) == int || self.either.endsWith('%')"),
+    ("self.for__dash__each == 'x'", "has(self.for__dash__each)"),
+    ("self.a == 'x' && self == oldSelf && self.b == 'y'", "self.a == 'x' && self == oldSelf"),
+]
+
+
+@pytest.mark.parametrize(("tight", "loose"), DIRECTED)
 def test_the_direction_is_decided(tight, loose):
     assert (verdict(tight, loose), verdict(loose, tight)) == ("cel-widened", "cel-narrowed")
 
 
+UNIQUE = "self.all(x, self.exists_one(y, x == y))"
+NEW_MODE = {"mode": TEXT | {"enum": ["x", "y", "z"]}}
+HARMLESS = [
+    (record(without=["b"]), record("!has(self.b) || has(self.a)")),
+    (record(without=["b"]), record("[has(self.a), has(self.b)].filter(x, x).size() <= 1")),
+    (record(without=["b"]), record("has(self.b) == has(oldSelf.b)")),
+    (record(without=["on"]), record("!self.on || has(self.a)", on=BOOLEAN | {"default": False})),
+    (record(required=["a"], without=["b"]), record("has(self.a) != has(self.b)")),
+    (record(required=["mode"]), record("self.mode != 'z' || has(self.a)", required=["mode"], **NEW_MODE)),
+    (listed(obj(a=TEXT)), ruled(listed(obj(a=TEXT, b=TEXT)), "self.all(x, !has(x.b) || has(x.a))")),
+    (listed(TEXT) | {LIST_TYPE: "set"}, ruled(listed(TEXT) | {LIST_TYPE: "set"}, UNIQUE)),
+    (KEYED, ruled(KEYED, "size(self.filter(i, size(self.filter(j, j.name == i.name)) > 1)) == 0")),
+    (ruled(listed(TEXT), UNIQUE), listed(TEXT) | {LIST_TYPE: "set"}),
+    (ruled(listed(PORT), "self.all(x, self.exists_one(y, x.name == y.name))"), KEYED),
+    (record("has(self.a)"), record(required=["a"])),
+    (record("has(self.a) != has(self.b)"), record() | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}),
+    (record() | {"anyOf": [{"required": ["a"]}, {"required": ["b"]}]}, record("has(self.a) || has(self.b)")),
+    (ruled(TEXT, "self.matches('^[a-z]+$')"), TEXT | {"pattern": "^[a-z]+$"}),
+    (TEXT | {"pattern": "^[a-z]+$"}, ruled(TEXT, "!self.contains('/')")),
+    (record("!has(self.m) || self.m > 0"), record(m=INTEGER | {"minimum": 1})),
+    (record(a=ruled(TEXT, "self != 'x'")), record("!has(self.a) || self.a != 'x'")),
+    (record("!has(self.a) || !has(oldSelf.a) || self.a == oldSelf.a"), record(a=ruled(TEXT, "self == oldSelf"))),
+    (ruled(listed(PORT), "self.all(p, has(p.port))"), listed(PORT | {"required": ["name", "port"]})),
+    (record("!has(self.a)"), record(without=["a"])),
+    (record("self.m >= 0", m=INTEGER | {"default": 1}), record("self.m >= 0", m=INTEGER | {"default": 2})),
+    (
+        ruled(TEXT, "self == oldSelf"),
+        ruled(TEXT, {"rule": "oldSelf.orValue(self) == self", "optionalOldSelf": True}),
+    ),
+]
+
+
+@pytest.mark.parametrize(("old", "new"), HARMLESS)
+def test_what_holds_of_all_that_the_reference_stores_is_no_error(old, new):
+    assert errors(old, new) == []
+
+
+def with_rule(rule, old, new):
+    return ruled(old, rule), ruled(new, rule)
+
+
+ATOMIC = obj(a=TEXT, b=TEXT) | {MAP_TYPE: "atomic"}
+FROZEN = ruled(TEXT, "self == oldSelf")
+HARMFUL = [
+    *(("cel-narrowed", record(loose), record(tight)) for tight, loose in DIRECTED),
+    ("cel-narrowed", record("self.a == 'x' && self == oldSelf"), record("self.a == 'x'")),
+    ("cel-narrowed", record(without=["b"]), record("self.b != 'x'")),
+    ("cel-narrowed", record(without=["on"]), record("!self.on || has(self.a)", on=BOOLEAN | {"default": True})),
+    ("cel-narrowed", *(obj(["a"], a=TEXT | {"nullable": True}) | more for more in ({}, ruled({}, "has(self.a)")))),
+    ("cel-narrowed", KEYED, KEYED | {"items": obj(["name"], name=TEXT, port=ruled(INTEGER, "self >= oldSelf"))}),
+    ("cel-narrowed", *(BARE | {"additionalProperties": values, "maxProperties": 9} for values in (TEXT, FROZEN))),
+    ("cel-narrowed", listed(TEXT), ruled(listed(TEXT), "self == oldSelf")),
+    ("cel-narrowed", listed(TEXT), ruled(listed(TEXT), "oldSelf.all(x, x in self)")),
+    ("cel-narrowed", record(), record("!has(self.texts) || !has(self.n) || size(self.texts) <= self.n")),
+    ("cel-broken-by-schema", *with_rule("has(self.a) != has(self.b)", record(), record(a=TEXT | {"default": "x"}))),
+    ("cel-broken-by-schema", *with_rule("self.m < self.n", record(m=INTEGER | {"default": 1}), record())),
+    ("cel-broken-by-schema", *with_rule("self.a < self.b", obj(a=DURATION, b=DURATION), obj(a=TEXT, b=TEXT))),
+    ("cel-broken-by-schema", *with_rule("self == oldSelf", listed(TEXT) | {LIST_TYPE: "set"}, listed(TEXT))),
+    ("cel-broken-by-schema", *with_rule(UNIQUE, listed(ATOMIC), listed(obj(a=TEXT, b=TEXT | {"default": "x"})))),
+    ("cel-broken-by-schema", *(obj(a=FROZEN | {"default": default}) for default in "xy")),
+    ("cel-broken-by-schema", *(obj(o=obj(a=FROZEN) | more) for more in ({}, {"default": {"a": "x"}}))),
+    ("required-added", record("has(self.a) || has(self.b)"), record(required=["a"])),
+    ("bound-narrowed", ruled(listed(TEXT), UNIQUE), ruled(listed(TEXT, maxItems=8), UNIQUE)),
+    ("pattern-narrowed", DURATION, DURATION | {"pattern": "^([0-9]+(h|m|s|ms))+$"}),
+    ("field-missing", *with_rule("has(self.a) && self.mode == 'y'", record(), record(without=["b"]))),
+]
+
+
+def test_the_server_confirms_each_witness(cluster):
+    sides = ([crd(row[side], plural=f"case{number}s") for number, row in enumerate(HARMFUL)] for side in (1, 2))
+    paths = (
+        write(name, json.dumps({"apiVersion": "v1", "kind": "List", "items": crds}))
+        for name, crds in zip(("old.json", "new.json"), sides, strict=True)
+    )
+    found = [(one.crd, one.rule, one.proof) for one in cluster.proved(*paths).active("error")]
+    assert sorted(found) == sorted((f"case{at}s.example.test", row[0], "confirmed") for at, row in enumerate(HARMFUL))
+
+
+@pytest.mark.parametrize(("rule", "old", "new"), HARMFUL)
+def test_harm_is_found_without_a_server(rule, old, new):
+    assert errors(old, new) == [rule]
+
+
+def test_a_rule_about_what_the_storage_version_drops_harms_nobody():
+    def sides(x):
+        return parsed(crd(versions=[version(obj(a=TEXT)), version(x, "v0", storage=False)]))
+
+    both = obj(a=TEXT, b=TEXT)
+    assert [claim.rule.id for claim in compare(sides(both), sides(ruled(both, "!has(self.b)")), Terms())] == [
+        "schema-equivalent"
+    ]
+
+
 @pytest.mark.parametrize(
-    ("old", "new"),
+    "rule",
     [
-        ("self.a < 5", "self.b < 9"),
-        ("self.a < 5", "self.a > 1"),
-        ("self.a == 'x || y'", "self.a == 'y || x'"),
-        ("self.all(x, x < 5 || x > 7)", "self.all(x, x < 5)"),
-        ("!self.a == self.b", "self.a == self.b"),
-        ("self.a in ['x'] + self.b", "self.a in ['x']"),
-        pytest.param("(" * 5000 + "self.a" + ")" * 5000, "!" * 900 + "self.b", id="deep"),
+        "self.m * self.m != 152415765279684",
+        pytest.param("(" * 5000 + "self.on" + ")" * 5000, id="deep"),
+        pytest.param(" && ".join(f"self.m * self.m != {2 + 4 * number}" for number in range(900)), id="long"),
     ],
 )
-def test_what_is_not_proved_is_unknown(old, new):
-    assert verdict(old, new) == "cel-changed"
+def test_what_is_neither_proved_nor_shown_is_unknown(rule):
+    old = obj(["m", "on"], m=INTEGER | {"minimum": 0, "maximum": 2**30}, on=BOOLEAN)
+    assert errors(old, ruled(old, rule)) == ["cel-changed"]
 
 
-def test_a_rule_that_runs_only_on_update_does_not_cover_a_create():
-    assert verdict("self.a == 1 && self == oldSelf", "self.a == 1") == "cel-changed"
+def test_a_long_rule_shows_the_part_that_differs():
+    start, end = (" || ".join(f"self.{name} == 'word{number}'" for number in range(12)) for name in "ab")
+    (claim,) = claims(*(record(f"{start} || self.m < {limit} || {end}") for limit in (70, 60)))
+    assert "self.m < 60" in claim.message and "self.m < 70" in claim.message and len(claim.message) < 400
+
+
+def test_the_solver_is_imported_only_when_a_rule_must_be_looked_at():
+    def imports(old, new):
+        paths = write("old.yaml", crd(old)), write("new.yaml", crd(new))
+        return run("check", "--release", paths[0], "--chart", paths[1], PYTHONPROFILEIMPORTTIME="1").stderr
+
+    assert "solver" not in imports(record("has(self.a)"), record("has(self.a)", b=TEXT | {"description": "b"}))
+    assert "solver" in imports(record("has(self.a)"), record("has(self.b)"))
+
+
+def diff(old, new):
+    return driftcheck.diff(write("old.yaml", crd(old)), write("new.yaml", crd(new)))
+
+
+CHECK, FROZEN_B = "self.a != 'x'", "self.b == oldSelf.b"
+EXAMPLES = {
+    "cel-broken-by-schema": partial(diff, *with_rule("!has(self.a)", record(), record(a=TEXT | {"default": "x"}))),
+    "cel-ratcheting-lost": partial(diff, record(CHECK, FROZEN_B), record(CHECK, f"{CHECK} && {FROZEN_B}")),
+}

@@ -33,3 +33,14 @@ def test_a_create_gives_the_recorded_status_and_object(case):
             case["observed"][side]["code"],
             case["observed"][side].get("stored"),
         )
+
+
+@pytest.mark.parametrize("case", cases("updates.jsonl"), ids=lambda case: case["id"])
+def test_an_upgrade_in_place_gets_the_expected_verdict(case):
+    (result,) = driftcheck.diff(*(write(f"{side}.json", json.dumps(case[side])) for side in ("old", "new"))).results
+    if case["expect"] == "warn":
+        assert result.active("error", "warning")
+    else:
+        assert result.status == case["expect"]
+    harm = [finding for finding in result.active("error") if finding.effect in ("pruned", "rejected")]
+    assert all(finding.witness or finding.stored_witness for finding in harm)

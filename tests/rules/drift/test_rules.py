@@ -71,8 +71,8 @@ FIRING = [
     ("list-keys-narrowed", keyed("a", "b"), keyed("a")),
     ("list-key-default-changed", keyed("b", b=DEFAULTED), keyed("b", b=STRING | {"default": "e"})),
     ("pattern-changed", STRING | {"pattern": r"\ba\b"}, STRING | {"pattern": r"\ba+\b|\ba\b"}),
-    ("junctor-changed", STRING, STRING | {"oneOf": [{"maxLength": 3}, {"minLength": 4}]}),
-    ("cel-changed", cel("self != 'a'"), cel("self != 'a '")),
+    ("junctor-changed", INTEGER | {"multipleOf": 6}, INTEGER | {"multipleOf": 6, "not": {"not": {"multipleOf": 3}}}),
+    ("cel-changed", STRING, cel("self.trim().size() != 77777")),
     ("keyword-unrecognised", STRING | {"x-kubernetes-future": 1}, STRING | {"x-kubernetes-future": True}),
     ("list-keys-changed", keyed("a"), keyed("a", "b")),
     ("list-type-changed", SET, STRINGS),
@@ -132,6 +132,7 @@ HARMLESS = [
     (crd(), one(schema={"openAPIV3Schema": obj(spec=obj(x=STRING), metadata=obj(name=STRING | {"maxLength": 253}))})),
     (INTEGER | {"format": "int64"}, INTEGER | {"format": "int32"}),
     (STRING | {"minLength": 1, "allOf": [{"minLength": 2}]}, STRING | {"minLength": 2}),
+    (STRING, STRING | {"oneOf": [{"maxLength": 3}, {"minLength": 4}]}),
     (STRING | {"minLength": 2}, STRING | {"minLength": 2, "not": {"enum": ["a"]}}),
     (
         obj(["a"], a=STRING, b=STRING),

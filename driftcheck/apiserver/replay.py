@@ -1,0 +1,45 @@
+"""A witness, and the requests that it stands for."""
+
+from typing import NamedTuple
+
+from driftcheck.apiserver.admit import Admission, Body, Spec, admit, persisted, update, version_of
+from driftcheck.values import same
+from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, kube_minor
+
+
+class Witness(NamedTuple):
+    """A create if nothing is stored, a read-back if nothing is sent, and otherwise an update."""
+
+    stored: Body | None
+    sent: Body | None
+
+
+def created(sent: Body, spec: Spec, made_for: Spec | None = None) -> Admission:
+    """Create the object, and then write its status if that is a subresource."""
+    return _with_status(admit(sent, spec, made_for=made_for), sent, None, spec, kube_minor(DEFAULT_KUBE_VERSION))
+
+
+def held(body: Body, spec: Spec) -> Body | None:
+    """The object as etcd holds it, if the server is known to store it whole."""
+    answer = created(body, spec)
+    return persisted(answer.stored, spec) if answer.stored and is_whole(answer) else None
+
+
+def replaced(stored: Body, in_etcd: Body, sent: Body, spec: Spec, kube: KubeVersion) -> Admission:
+    """Replace an object that was written as `stored`, and then its status if that differs."""
+    return _with_status(update(sent, in_etcd, spec, kube=kube), sent, stored.get("status"), spec, kube)
+
+
+def is_whole(answer: Admission) -> bool:
+    return answer.stored is not None and not answer.dropped and not answer.unchecked
+
+
+def _with_status(first: Admission, sent: Body, status: object, spec: Spec, kube: KubeVersion) -> Admission:
+    if first.stored is None or same(sent.get("status"), status):
+        return first
+    if "status" not in spec["versions"][version_of(sent)].get("subresources", {}):
+        return first
+    rest = {name: value for name, value in first.stored.items() if name != "status"}
+    body = rest | {name: value for name, value in sent.items() if name == "status"}
+    second = update(body, persisted(first.stored, spec), spec, kube=kube, status=True)
+    return second._replace(dropped=first.dropped + second.dropped, unchecked=first.unchecked + second.unchecked)

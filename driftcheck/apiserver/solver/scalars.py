@@ -1,0 +1,174 @@
+"""What can be said of one value, and which values are left by all that is said. A list or a map stands for its size."""
+
+import contextlib
+import itertools
+import json
+import math
+import string
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from driftcheck.apiserver import automata, formats, patterns
+from driftcheck.apiserver.effort import Budget
+from driftcheck.apiserver.machines import UndecidedError
+from driftcheck.apiserver.samples import LARGEST, UNUSUAL, as_number
+from driftcheck.apiserver.validate import is_multiple
+from driftcheck.values import identity, kind_of
+
+# The tests. An enum's operand is a frozenset of `identity` texts, and a size's is the least one.
+TYPE, ENUM, SIZE, PATTERN, FORMAT = "type", "enum", "size", "pattern", "format"
+MINIMUM, ABOVE, MULTIPLE = "minimum", "above", "multiple"
+
+_ON_TEXT: dict[str, Callable[[Any, Any], object]] = {
+    SIZE: lambda text, least: len(text) >= least,
+    PATTERN: lambda text, pattern: patterns.matches(pattern, text),
+    FORMAT: lambda text, name: formats.FORMATS[name].accepts(text),
+}
+_ON_NUMBERS: dict[str, Callable[[Any, Any], object]] = {
+    MINIMUM: lambda number, bound: number >= bound,
+    ABOVE: lambda number, bound: number > bound,
+    MULTIPLE: is_multiple,
+}
+_ON_KIND = {"string": _ON_TEXT, "integer": _ON_NUMBERS, "number": _ON_NUMBERS}
+_SIMPLEST_FIRST = ("string", "integer", "boolean", "number", "object", "array")
+_MOST_FROM_PATTERNS = 3
+
+
+def passes(value: Any, test: str, operand: Any) -> bool | None:
+    """None where the test is not about such a value."""
+    if test == ENUM:
+        return identity(value) in operand
+    if test == TYPE:
+        return bool(kind_of(value) == operand)
+    if test == SIZE and isinstance(value, list | dict):
+        return bool(len(value) >= operand)
+    function = _ON_KIND.get(kind_of(value), {}).get(test)
+    return None if function is None else bool(function(value, operand))
+
+
+class Said(NamedTuple):
+    """All that is known of one value."""
+
+    kinds: frozenset[str]
+    tests: frozenset[tuple[str, Any, bool]]
+
+    def operands(self, test: str, holds: bool) -> list[Any]:
+        found = [operand for name, operand, outcome in self.tests if name == test and outcome == holds]
+        return sorted(found, key=sorted if test == ENUM else None)
+
+    def allows(self, value: Any) -> bool:
+        return kind_of(value) in self.kinds and all(
+            passes(value, test, operand) in (holds, None) for test, operand, holds in self.tests
+        )
+
+    def with_kinds_implied(self) -> "Said":
+        """For a term: a rule that compiles puts it only to the tests that are for its type."""
+        tests = {test for test, _, _ in self.tests}
+        kinds = (
+            {"integer", "number"} if tests & _ON_NUMBERS.keys() else {"string"} if PATTERN in tests else _SIMPLEST_FIRST
+        )
+        return self._replace(kinds=frozenset(kinds))
+
+    def kinds_left(self) -> list[str]:
+        left = self.kinds.intersection(*({kind} for kind in self.operands(TYPE, True)))
+        return [kind for kind in _SIMPLEST_FIRST if kind in left and kind not in self.operands(TYPE, False)]
+
+    def sizes(self) -> tuple[int, float]:
+        return max(self.operands(SIZE, True), default=0), min(self.operands(SIZE, False), default=math.inf) - 1
+
+    def listed(self) -> list[Any] | None:
+        """Every value that is left, where they can be counted."""
+        if enums := self.operands(ENUM, True):
+            return list(filter(self.allows, map(json.loads, sorted(frozenset.intersection(*enums)))))
+        return list(filter(self.allows, (True, False))) if self.kinds == {"boolean"} else None
+
+    def is_possible(self, budget: Budget) -> bool:
+        """False is a proof."""
+        if (values := self.listed()) is not None:
+            return bool(values)
+        return any(self._is_possible_as(kind, budget) for kind in self.kinds_left())
+
+    def values(self, budget: Budget, hints: Iterable[Any] = ()) -> Iterator[Any]:
+        """Some scalars that are left, simplest first, with any of the hints that are."""
+        found: Iterable[Any] | None = self.listed()
+        if found is None:
+            hinted = list(hints)
+            guesses = (value for kind in self.kinds_left() for value in self._guesses(kind, budget, hinted))
+            found = filter(self.allows, guesses)
+        return _distinct(found)
+
+    def variations(self, value: Any) -> Iterator[Any]:
+        """The value, and many others like it."""
+        others = self.listed() or filter(self.allows, itertools.islice(_near(value), 20 * LARGEST))
+        return _distinct(itertools.chain([value], others))
+
+    def _is_possible_as(self, kind: str, budget: Budget) -> bool:
+        if kind in ("integer", "number"):
+            sure = self._replace(tests=frozenset(test for test in self.tests if test[0] != MULTIPLE))
+            return any(map(sure.allows, self._numbers(kind, ())))
+        least, most = self.sizes()
+        if kind == "string" and least <= most and not self.allows("a" * min(max(least, 1), LARGEST)):
+            with contextlib.suppress(UndecidedError):
+                return self._text(budget, least) is not None
+        return kind == "boolean" or least <= most
+
+    def _guesses(self, kind: str, budget: Budget, hints: list[Any]) -> Iterable[Any]:
+        if kind == "string":
+            return self._texts(budget, [hint for hint in hints if isinstance(hint, str)])
+        if kind in ("integer", "number"):
+            return self._numbers(kind, [hint for hint in hints if type(hint) in (int, float)])
+        return (True, False) if kind == "boolean" else ()
+
+    def _excluded(self, *kinds: type) -> list[Any]:
+        values = (json.loads(text) for enum in self.operands(ENUM, False) for text in sorted(enum))
+        return [value for value in values if type(value) in kinds]
+
+    def _numbers(self, kind: str, hints: Iterable[float]) -> Iterator[float]:
+        """One from every stretch between the numbers that are named, so that none means there is none."""
+        bounds = [operand for test, operand, _ in self.tests if test in (MINIMUM, ABOVE)]
+        marks = [Fraction(str(mark)) for mark in (1, *sorted(bounds), *self._excluded(int, float), *hints)]
+        steps = [Fraction(str(factor)) for factor in self.operands(MULTIPLE, True) if factor > 0]
+        for mark, step, offset in itertools.product(marks, (*steps, Fraction(1)), (0, 1, -1, 2)):
+            yield as_number((mark // step + offset) * step)
+        if kind == "number":
+            ends = sorted({*marks, *(Fraction(mark // 1 + side) for mark in marks for side in (-1, 0, 1, 2))})
+            yield from map(as_number, (*ends, *((low + high) / 2 for low, high in itertools.pairwise(ends))))
+
+    def _text(self, budget: Budget, least: int, found: Iterable[str] = ()) -> str | None:
+        excluded = [*self._excluded(str), *found]
+        avoiding = self.operands(PATTERN, False) + ([automata.any_of(excluded)] if excluded else [])
+        return automata.find_string(budget, self.operands(PATTERN, True), avoiding, least, self.sizes()[1])
+
+    def _texts(self, budget: Budget, hints: list[str]) -> Iterator[str]:
+        least = max(self.sizes()[0], 1)
+        for name in self.operands(FORMAT, True):
+            yield from (formats.FORMATS[name].example, *UNUSUAL.get(name, ()))
+        yield from (letter * min(least, LARGEST) for letter in "ab")
+        yield from hints
+        found: list[str] = []
+        with contextlib.suppress(UndecidedError):
+            while len(found) < _MOST_FROM_PATTERNS and (text := self._text(budget, least, found)) is not None:
+                found.append(text)
+                yield text
+        yield from ("", "-")
+
+
+def _near(value: Any) -> Iterator[Any]:
+    for number in itertools.count(1):
+        if type(value) in (int, float):
+            yield from (value + number, value - number)
+        elif isinstance(value, str):
+            word = "".join(string.ascii_lowercase[int(digit)] for digit in str(number))
+            for part in (word, str(number), word.upper()):
+                yield from (value[: -len(part)] + part, value + part, part + value, part + value[len(part) :])
+        else:
+            return
+
+
+def _distinct(values: Iterable[Any]) -> Iterator[Any]:
+    seen = set()
+    for value in values:
+        if (key := identity(value)) not in seen:
+            seen.add(key)
+            yield value
