@@ -152,7 +152,8 @@ class Search:
                         return source, wanted
             except CheckError as error:
                 self.failures.append(error_text(error))
-        return max((item for item in tried.items() if item[1]), key=lambda item: len(item[1]), default=None)
+        useful = (item for item in tried.items() if item[1])
+        return max(useful, key=lambda item: (len(item[1]), "crd" in item[0].text.lower()), default=None)
 
     def _held_by(self, source: Source, wanted: set[str]) -> set[str]:
         """Nothing where it also has a CRD that another release was chosen for, since the two could differ."""

@@ -72,12 +72,17 @@ def plan(runtime: Runtime, targets: list[Target], policy: Policy, scope: Scope) 
 
 
 def _about_dropped(found: Examination, every: list[Examination]) -> list[str]:
-    """The chart's CRDs that are of the release's API groups, and in no target's release."""
+    """The chart's CRDs that are in the release's domains, and in no target's release."""
     compared = {name for each in every for name in each.observed.crds if name not in each.observed.uncompared}
-    groups = {name.partition(".")[2] for name in compared}
-    gone = [name for name in found.observed.uncompared if name not in compared and name.partition(".")[2] in groups]
+    domains = set(map(_domain, compared))
+    gone = [name for name in found.observed.uncompared if name not in compared and _domain(name) in domains]
     note = f"The release lacks {listing(gone)}. sync removes no CRD, since its objects would be deleted with it."
     return [note] if gone else []
+
+
+def _domain(crd: str) -> str:
+    """Many projects share k8s.io and x-k8s.io."""
+    return ".".join(crd.split(".")[-3 if crd.endswith("k8s.io") else -2 :])
 
 
 @contextmanager
@@ -103,13 +108,23 @@ class _Mender:
         shipped = self._shipped.placements
         drifted = {finding.crd for finding in sync_checks.drift_of(self._repair.found)}
         for name in self._release:
-            if name in shipped and (name in drifted or self._brings_all):
+            if name in shipped and name in drifted:
                 with _refusing(self._draft, name):
                     self._mend(name)
+            elif name in shipped and self._brings_all:
+                self._refresh(name)
         for name in self._release:
             if name in drifted and name not in shipped:
                 with _refusing(self._draft, name):
                     self._add(name)
+
+    def _refresh(self, name: str) -> None:
+        """One that has no drift is no reason to refuse the rest. A dependency's is not this chart's to refresh."""
+        if all(self._draft.has_on_disk(crd.document.file) for crd in self._shipped.placements[name]):
+            try:
+                self._mend(name)
+            except UnsafeError as error:
+                self._repair.notes.append(f"{name} has no drift, and --all leaves it as it is, as {error}.")
 
     def _upstream(self, name: str) -> Upstream:
         crd, side = self._release[name]

@@ -1,11 +1,13 @@
 """A chart directory as it would be with the changes that are planned so far."""
 
 import os
+import posixpath
 from functools import cached_property
 from pathlib import Path
 
 from driftcheck.errors import CheckError
 from driftcheck.helm.chart_yaml import read_chart_yaml
+from driftcheck.mend.holders import same_file
 from driftcheck.mend.text import UnsafeError
 from driftcheck.runtime.changes import Change, Changes
 from driftcheck.runtime.context import Runtime
@@ -32,11 +34,11 @@ class Draft:
         for name, path in self._paths.items():
             if path in self._changes:
                 files[name] = self._changes[path].after
-        folders = {path.parent: name.rpartition("/")[0] for name, path in self._paths.items()}
-        folders |= {self._path_of(f"{folder}/-").parent: folder for folder in folders.values() if folder}
-        for path, change in self._changes.items():
-            if change.before is None and path.parent in folders:
-                files[f"{folders[path.parent]}/{path.name}".lstrip("/")] = change.after
+        new = {path: change.after for path, change in self._changes.items() if change.before is None}
+        # Through a link, one directory can be several of the chart's.
+        for folder in {posixpath.dirname(name) for name in self._paths} if new else ():
+            real = self._path_of(posixpath.join(folder, "-")).parent
+            files |= {posixpath.join(folder, path.name): data for path, data in new.items() if path.parent == real}
         return files
 
     @property
@@ -52,6 +54,10 @@ class Draft:
     @property
     def source(self) -> Source:
         return InMemory(str(self.on_disk), files=self.files) if self.changed else self.on_disk
+
+    def has_on_disk(self, name: str) -> bool:
+        """False for a file of a dependency that is packed, or was fetched."""
+        return any(self._paths[each].is_file() for each in same_file(self._paths, name))
 
     def change(self, edited: Files) -> None:
         files, before = self.files, self.content.files()

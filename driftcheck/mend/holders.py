@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -29,6 +30,14 @@ def owner_of(name: str) -> str:
 
 def is_in_templates(name: str) -> bool:
     return name.removeprefix(owner_of(name)).startswith("templates/")
+
+
+def same_file(names: Collection[str], rendered: str) -> list[str]:
+    """An aliased subchart is rendered under another name than its directory has."""
+    if rendered in names:
+        return [rendered]
+    inner = rendered.removeprefix(owner_of(rendered))
+    return [name for name in names if owner_of(name) and name == owner_of(name) + inner]
 
 
 def defining(files: ChartFiles, crd_name: str) -> list[str]:
@@ -70,8 +79,7 @@ def holders_in(text: Text, crd: Crd) -> list[Holder]:
 
 def _pulled_in(files: ChartFiles, own: str, found: list[str]) -> list[str]:
     if own not in files:
-        # An aliased subchart is rendered under another name than its directory has.
-        return [name for name in found if owner_of(name) and name.endswith("/" + own.removeprefix(owner_of(own)))]
+        return same_file(found, own)
     template = decode(files[own])
     paths = {name: name.removeprefix(owner_of(own)) for name in found}
     return (
