@@ -5,23 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
 from driftcheck import limits
 from driftcheck.crd import scalars
 from driftcheck.crd.documents import Chunk, split
-from driftcheck.crd.places import Place, block
 from driftcheck.crd.yaml_values import YamlError
+from driftcheck.model import Steps
 
 ACTION = re.compile(
     r"""\{\{(?:-?\s*/\*.{0,5000}?\*/\s*-?|(?:"(?:[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{)[^"`])*+)\}\}""", re.S
 )
 LITERAL_ACTION = re.compile(r"""\{\{\s*(?:"(?:[^"\\\n]|\\.)*"|`[^`]*`)\s*\}\}""")
 """An action that only prints text, which is how a template escapes braces."""
-
-P = TypeVar("P", bound=Place)
 
 _PLURAL = re.compile(r"""plural["']?:\s*["']?([\w-]+)""")
 _MARK = "\ue000"
@@ -33,8 +31,8 @@ _GUARDED_LINE = re.compile(r"\n[ \t]*+\{\{-?\s*(?:if|with)\b.*\bend\s*-?\}\}[ \t
 
 
 @dataclass
-class Span(Place):
-    """An entry with its exact extent. Columns count from 0."""
+class Span:
+    """An entry with its exact extent. Lines and columns count from 0."""
 
     line: int
     column: int
@@ -50,6 +48,21 @@ class Span(Place):
     repeats: Span | None = None
     """An earlier entry with the same key."""
     children: dict[str | int, Span] = field(default_factory=dict)
+
+    def find(self, keys: Steps) -> Span | None:
+        span: Span | None = self
+        for key in keys:
+            span = span.children.get(key) if span else None
+        return span
+
+    def nearest(self, keys: Steps) -> Span:
+        """The span of these keys or, where it is missing, of the closest parent."""
+        child = self.children.get(keys[0]) if keys else None
+        return child.nearest(keys[1:]) if child else self
+
+    def text_at(self, *keys: str) -> str | None:
+        span = self.find(keys)
+        return span.text if span else None
 
 
 def mask_actions(text: str) -> str:
@@ -90,28 +103,30 @@ class Definitions:
         for chunk in self.chunks:
             for plural in set(_PLURAL.findall(chunk.text)):
                 self._by_plural.setdefault(plural, []).append(chunk)
-        self._tops: dict[int, Place | None] = {}
-
-    def places(self, name: str) -> Iterator[Place]:
-        for chunk in self._by_plural.get(name.partition(".")[0], ()):
-            if chunk.line not in self._tops:
-                self._tops[chunk.line] = top_of(chunk)
-            yield from _named(self._tops[chunk.line], name)
+        self._tops: dict[int, Span | None] = {}
 
     def spans(self, name: str) -> list[Span]:
-        return [
-            span for chunk in self._by_plural.get(name.partition(".")[0], ()) for span in _named(outline(chunk), name)
-        ]
+        return [span for chunk in self._chunks_with(name) for span in _named(self._top(chunk), name)]
+
+    def places(self, name: str) -> Iterator[Span]:
+        """The spans and, of a copy that is YAML only once its actions have run, the line with its name."""
+        for chunk in self._chunks_with(name):
+            if top := self._top(chunk):
+                yield from _named(top, name)
+            elif found := re.search(rf"""^ *name: *["']?{re.escape(name)}(?![\w.-])""", chunk.text, re.M):
+                line = chunk.line + chunk.text.count("\n", 0, found.start())
+                yield Span(line, 0, line)
+
+    def _chunks_with(self, name: str) -> list[Chunk]:
+        return self._by_plural.get(name.partition(".")[0], [])
+
+    def _top(self, chunk: Chunk) -> Span | None:
+        if chunk.line not in self._tops:
+            self._tops[chunk.line] = outline(chunk)
+        return self._tops[chunk.line]
 
 
-def top_of(chunk: Chunk) -> Place | None:
-    """By indentation where that will do, which is many times faster."""
-    top = block(chunk.text, chunk.line)
-    spec = top.children.get("spec") or top.children.get("items")
-    return top if spec and spec.children and not chunk.text.lstrip().startswith("{") else outline(chunk)
-
-
-def _named(top: P | None, name: str) -> Iterator[P]:
+def _named(top: Span | None, name: str) -> Iterator[Span]:
     items = top.children.get("items") if top else None
     for place in items.children.values() if items else [top] if top else []:
         by_parts = f"{place.text_at('spec', 'names', 'plural')}.{place.text_at('spec', 'group')}"
