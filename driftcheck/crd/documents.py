@@ -28,6 +28,13 @@ _USUAL_CAUSES = {
 Specs = blocks.Blocks
 
 
+class UnreadableFileError(CheckError):
+    def __init__(self, name: str, line: int, error: YamlError, advice: str | None = None) -> None:
+        self.line, self.problem = line + 1, str(error)
+        advice = advice or "Mend the file, or leave it out"
+        super().__init__(f"{name}:{self.line} cannot be read as YAML or JSON: {error}. {advice}.")
+
+
 class Chunk(NamedTuple):
     """The text of one document."""
 
@@ -80,25 +87,30 @@ class Reader:
     def __init__(self, specs: Specs | None = None) -> None:
         self._nodes_left = limits.NODES
         self._specs = {} if specs is None else specs
+        self.strays: dict[str, int] = {}
+        """For each file that has a document which is a list or a text, the line of the first."""
 
     def file(self, name: str, data: bytes, wanted: Callable[[str], bool] = bool) -> list[Document]:
         try:
             chunks = [chunk for chunk in split(decode(data)) if not _EMPTY.fullmatch(chunk.text) and wanted(chunk.text)]
         except YamlError as error:
-            raise _unreadable(name, error.line, error) from None
+            raise UnreadableFileError(name, error.line, error) from None
         return [document for chunk in chunks for document in self.chunk(name, chunk)]
 
     def chunk(self, name: str, chunk: Chunk) -> list[Document]:
         try:
-            return [
-                Document(body, name, chunk.line, within, _keys_within(parsed, within, chunk.line))
-                for parsed in self._parse(chunk.text)
-                for body, within in _unwrap(parsed.value, ())
-            ]
+            values = self._parse(chunk.text)
         except YamlError as error:
             near = "\n".join(chunk.text.split("\n", error.line + 1)[max(error.line - 1, 0) : error.line + 1])
             advice = next((words for sign, words in _USUAL_CAUSES.items() if re.search(sign, near, re.M)), None)
-            raise _unreadable(name, chunk.line + error.line, error, advice) from None
+            raise UnreadableFileError(name, chunk.line + error.line, error, advice) from None
+        if not all(isinstance(parsed.value, dict | None) for parsed in values):
+            self.strays.setdefault(name, chunk.line + 1)
+        return [
+            Document(body, name, chunk.line, within, _keys_within(parsed, within, chunk.line))
+            for parsed in values
+            for body, within in _unwrap(parsed.value, ())
+        ]
 
     def _parse(self, text: str) -> list[Parsed]:
         values = _parse_json(text, self._nodes_left) if _JSON_START.match(text) else None
@@ -109,12 +121,6 @@ class Reader:
         if self._nodes_left < 0:
             raise YamlError(yaml_values.TOO_MANY, 0)
         return values
-
-
-def _unreadable(name: str, line: int, error: YamlError, advice: str | None = None) -> CheckError:
-    return CheckError(
-        f"{name}:{line + 1} cannot be read as YAML or JSON: {error}. {advice or 'Mend the file, or leave it out'}."
-    )
 
 
 def _keys_within(parsed: Parsed, within: Steps, offset: int) -> tuple[tuple[Steps, int], ...]:

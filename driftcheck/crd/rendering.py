@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from driftcheck.crd.documents import Document
 from driftcheck.model import Location
 
+HOOK = "helm.sh/hook"
+
 Placement = Literal["crds", "templates", "hook", "job"]
 """`job` is a ConfigMap or Secret that one of the chart's Jobs mounts."""
 
@@ -42,7 +44,9 @@ class Rendering(NamedTuple):
     services: Callable[[], list[tuple[str, str]]]
     """Namespace and name."""
     secret_bytes: Callable[[], int]
-    """An estimate of Helm's release Secret."""
+    """An estimate of Helm's release Secret. Far below the limit, it is only an upper bound."""
     unusable: list[UnusableFile]
+    beside_crds: list[ChartObject]
+    """The other objects in `crds/`."""
     blind_jobs: list[str]
     """The templates of Jobs that apply CRDs which are not in the chart."""

@@ -3,8 +3,8 @@
 from functools import cache, partial
 
 from driftcheck.crd.collect import bundle_of, crd_documents, crds_among
-from driftcheck.crd.definition import Bundle, Crd
-from driftcheck.crd.documents import Reader
+from driftcheck.crd.definition import Bundle, Crd, is_crd
+from driftcheck.crd.documents import Document, Reader
 from driftcheck.crd.rendering import Rendering, UnusableFile
 from driftcheck.helm import crds_directory, render
 from driftcheck.helm.objects import RenderedObjects, placed
@@ -16,6 +16,7 @@ def from_render(files: Files, output: bytes, reader: Reader, namespace: str) -> 
     pieces = list(render.pieces(output, files))
     crds: list[Crd] = []
     unusable: list[UnusableFile] = []
+    beside_crds: list[tuple[Document, render.Piece, int]] = []
     others: list[tuple[int, render.Piece]] = []
     """The pieces that hold more than CRDs."""
     for index, piece in enumerate(pieces):
@@ -25,6 +26,7 @@ def from_render(files: Files, output: bytes, reader: Reader, namespace: str) -> 
             documents, fault = crds_directory.read(reader, piece.file, data)
             found = crds_among(documents, data)
             unusable += [fault] if fault else []
+            beside_crds += ((each, piece, index) for each in documents if not fault and not is_crd(each))
             has_others = len(documents) > len(found)
         else:
             found = crd_documents(reader, piece.file, piece.data)
@@ -41,4 +43,5 @@ def from_render(files: Files, output: bytes, reader: Reader, namespace: str) -> 
         applied, blind_jobs = job_crds(objects, files, reader)
         crds += applied
     size = cache(partial(secret_bytes, files, pieces))
-    return bundle_of(crds, Rendering(objects.of_group, objects.services, size, unusable, blind_jobs))
+    beside = [objects.with_place(*each) for each in beside_crds]
+    return bundle_of(crds, Rendering(objects.of_group, objects.services, size, unusable, beside, blind_jobs))

@@ -1,30 +1,31 @@
 """The files of `crds/`, which Helm sends to the cluster as they are. `helm template` does not even parse them."""
 
-import re
-
-from driftcheck.crd.documents import Document, Reader
+from driftcheck.apiserver.admit import value_at
+from driftcheck.crd.definition import is_crd
+from driftcheck.crd.documents import Document, Reader, UnreadableFileError
 from driftcheck.crd.rendering import UnusableFile
-from driftcheck.errors import CheckError
 from driftcheck.model import Location
 
 # Programs read these from disk, and no cluster serves them.
 _LOCAL_GROUPS = ("kustomize.config.k8s.io/", "config.kubernetes.io/")
+_MOVE_IT = "Move that out of crds/"
 
 
 def read(reader: Reader, name: str, data: bytes) -> tuple[list[Document], UnusableFile | None]:
     """A file's documents, and what stops Helm at it."""
     try:
         documents = reader.file(name, data)
-    except CheckError as error:
-        words = re.search(r":(\d+) cannot be read as YAML or JSON: (.*)\. ", str(error), re.S)
-        if words is None or "the limit of" in words[2]:
+    except UnreadableFileError as error:
+        if "the limit of" in error.problem:
             raise
-        line = int(words[1])
-        place = Location(name, line)
-        if any(b"{{" in text for text in data.splitlines()[max(line - 3, 0) : line + 1]):
+        place = Location(name, error.line)
+        if any(b"{{" in line for line in data.splitlines()[max(error.line - 3, 0) : error.line + 1]):
             reason = "holds a template action, and Helm does not render crds/"
             return [], UnusableFile(place, reason, "Remove the action, or move the file to templates/", data)
-        return [], UnusableFile(place, f"is not YAML: {words[2]}", "Mend the file", data)
+        return [], UnusableFile(place, f"is not YAML: {error.problem}", "Mend the file", data)
+    if name in reader.strays:
+        place = Location(name, reader.strays[name])
+        return documents, UnusableFile(place, "has a document that is no Kubernetes object", _MOVE_IT)
     return documents, _unusable(name, documents)
 
 
@@ -32,9 +33,11 @@ def _unusable(name: str, documents: list[Document]) -> UnusableFile | None:
     if not documents:
         return UnusableFile(Location(name, 1), "holds no object", "Remove the file", is_empty=True)
     for document in documents:
-        place, cure = Location(name, document.line + 1), "Move that out of crds/"
+        place = Location(name, document.line + 1)
         if missing := [key for key in ("kind", "apiVersion") if not document.body.get(key)]:
-            return UnusableFile(place, f"has a document with no {missing[0]}", cure)
+            return UnusableFile(place, f"has a document with no {missing[0]}", _MOVE_IT)
         if str(document.body["apiVersion"]).startswith(_LOCAL_GROUPS):
-            return UnusableFile(place, f"holds a {document.body['kind']}, which no cluster serves", cure)
+            return UnusableFile(place, f"holds a {document.body['kind']}, which no cluster serves", _MOVE_IT)
+        if not is_crd(document) and not isinstance(value_at(document.body, ("metadata", "name")), str):
+            return UnusableFile(place, f"holds a {document.body['kind']} with no name", _MOVE_IT)
     return None

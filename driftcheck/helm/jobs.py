@@ -20,7 +20,8 @@ from driftcheck.runtime.files import Budget, Files, is_manifest
 _EVENTS = frozenset({"pre-install", "post-install", "pre-upgrade", "post-upgrade"})
 # A Job that is no hook starts with the other templates, and nothing waits for it.
 _UNHOOKED = Timing(frozenset({"post-install", "post-upgrade"}))
-_APPLIES = re.compile(r"kubectl.*\b(apply|create|replace)\b.*(-f|--filename|-k)\b", re.S)
+_APPLIES = re.compile(r"\b(apply|create|replace)\b.*[\s\"](-[fk]|--filename)\b", re.S)
+_NAMES_CRDS = re.compile(r"crd|CustomResourceDefinition", re.I)
 _DEFINES_CRD = re.compile(rb"""kind["']? *: *["']?CustomResourceDefinition""")
 
 
@@ -39,7 +40,7 @@ def job_crds(objects: RenderedObjects, files: Files, reader: Reader) -> tuple[li
         ]
         crds += found
         commands = _commands(job)
-        if not found and _APPLIES.search(commands) and "crd" in commands.lower():
+        if not found and _APPLIES.search(commands) and _NAMES_CRDS.search(commands):
             blind.append(job.document.file)
     return crds, blind
 

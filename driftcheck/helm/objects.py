@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.crd.documents import Document, Reader
-from driftcheck.crd.rendering import ChartObject, Placement, Timing
+from driftcheck.crd.rendering import HOOK, ChartObject, Placement, Timing
 from driftcheck.helm.render import Piece
 from driftcheck.model import Location
 from driftcheck.runtime.files import Files
@@ -15,10 +15,9 @@ def placed(document: Document, piece: Piece, index: int) -> tuple[Placement, Tim
     """`index` is the piece's place in the render."""
     if piece.directory == "crds":
         return "crds", Timing(order=index)
-    hook, weight = (
-        value_at(document.body, ("metadata", "annotations", key)) for key in ("helm.sh/hook", "helm.sh/hook-weight")
-    )
-    if not isinstance(hook, str):
+    hook, weight = (value_at(document.body, ("metadata", "annotations", key)) for key in (HOOK, f"{HOOK}-weight"))
+    # Helm does not look inside a List.
+    if not isinstance(hook, str) or document.within:
         return "templates", Timing()
     events = frozenset(event.strip().lower() for event in hook.split(","))
     return "hook", Timing(events, int(str(weight)) if re.fullmatch(r"[-+]?\d{1,18}", str(weight)) else 0)
@@ -56,7 +55,10 @@ class RenderedObjects:
                 continue
             for document in self._reader.file(piece.file, piece.data, lambda text: bool(in_text.search(text))):
                 if re.fullmatch(pattern, str(document.body.get(key))):
-                    yield ChartObject(document, *placed(document, piece, index), self._location(document))
+                    yield self.with_place(document, piece, index)
+
+    def with_place(self, document: Document, piece: Piece, index: int) -> ChartObject:
+        return ChartObject(document, *placed(document, piece, index), self._location(document))
 
     def _location(self, document: Document) -> Location:
         """The line of its kind, where the file has only one such."""

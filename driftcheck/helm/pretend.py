@@ -12,12 +12,12 @@ from typing import Any
 from driftcheck.apiserver import nodes
 from driftcheck.crd.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd, Release
 from driftcheck.helm.render import Package
-from driftcheck.helm.templates import ACTION, STRING, is_for_tpl, is_template
+from driftcheck.helm.templates import ACTION, STRING, may_be_rendered
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.files import Files
 
 _TOKEN = re.compile(rb"/\*.*?\*/|%b|-?\}\}$|[\w.$]+|." % STRING, re.S)
-_REVISION = re.compile(rb"[\w.$]*\.Release\.Revision")
+_REVISION = re.compile(rb"([\w.$]*\.Release|\$\w+)?\.Revision")
 _LOOKUP = b"""{{- define "driftcheck.lookup" -}}
 {{- $found := list -}}
 {{- range fromJsonArray %b -}}
@@ -75,7 +75,7 @@ def with_lookups(chart: Package, files: Files, objects: list[dict[str, Any]], *,
             return data
         return ACTION.sub(lambda action: b"".join(_rewrite(action[0], is_upgrade=is_upgrade)), data)
 
-    changed = {name: rewritten(data) for name, data in files.items() if is_template(name) or is_for_tpl(name, data)}
+    changed = {name: rewritten(data) for name, data in files.items() if may_be_rendered(name, data)}
     if changed.items() <= files.items():
         return chart
     helper = _LOOKUP % json.dumps(json.dumps(objects)).encode()

@@ -1,91 +1,62 @@
 """What a chart's templates ask about the cluster, read from their text. It tells whether another render can differ."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from driftcheck.runtime.files import Files
 
 STRING = rb'"(?:\\.|[^"\\\n])*+"|`[^`]*+`'
 ACTION = re.compile(rb"\{\{(?:/\*.*?\*/|%b|[^}]|\}(?!\}))*+\}\}" % STRING, re.S)
-_DEFINE = re.compile(rb'\{\{-?\s*define\s+"([^"]+)"')
-_CALL = re.compile(rb'\b(?:include|template)\s+"([^"]+)"')
 _LOOKUP = re.compile(rb'(?<![\w.$"-])lookup\s+(?:"([^"/]*)[^"]*"\s+"(\w+)")?')
-_CAPABILITY = re.compile(rb'\.APIVersions\b(?:\.Has\s+"([^"/]*)[^"%]*")?')
-_HISTORY = re.compile(rb"\.(IsInstall|IsUpgrade|Revision)\b")
-_CRD = b"CustomResourceDefinition"
+_CAPABILITY = re.compile(rb'APIVersions\b(?:\.Has\s+"([^"/]*)[^"%]*")?')
+_HISTORY = re.compile(rb"\b(IsInstall|IsUpgrade|Revision)\b")
+# All but a condition on a plain value.
+_OPEN_CONDITION = re.compile(rb"Capabilities|\blookup\b|\b(if|with)\b.*(\b(include|tpl)\b|\$\w)")
 
 
 class Templates:
-    """The text that can decide about the CRDs and the objects of some API groups."""
+    """Any template can decide about a CRD, through a helper or by changing a value. So all of them are read."""
 
-    def __init__(self, files: Files, groups: Collection[str], sources: Collection[str]) -> None:
-        """`sources` are the files that CRDs are known to come from."""
-        self._files, self._sources = files, sources
-        self._groups = {group.encode() for group in groups}
-        self._templates = {name: data for name, data in files.items() if is_template(name)}
+    def __init__(self, files: Files, values: Iterable[bytes] = ()) -> None:
+        self._files, self._values = files, values
 
-    def ask_for_crds(self) -> bool:
-        """Whether they can tell which of those groups' CRDs the cluster has."""
-        if not self._mention(b"lookup", b".APIVersions"):
-            return False
-        asked = [match[1] for pattern in (_LOOKUP, _CAPABILITY) for match in pattern.finditer(self._reached)]
-        return any(group is None or group in self._groups or group == b"apiextensions.k8s.io" for group in asked)
+    def ask_for_crds(self, groups: Collection[str]) -> bool:
+        """Whether they can tell which CRDs of these groups the cluster has."""
+        asked = {match[1] for pattern in (_LOOKUP, _CAPABILITY) for match in pattern.finditer(self._actions)}
+        return bool(asked & {None, b"apiextensions.k8s.io", *(group.encode() for group in groups)})
 
     def ask_for_release(self) -> bool:
         """Whether they can tell an upgrade from an install in any other way."""
-        if not self._mention(b"lookup", b".IsInstall", b".IsUpgrade", b".Revision"):
-            return False
-        return bool(_HISTORY.search(self._reached) or _LOOKUP.search(_actions(b"\n".join(self._deciding))))
+        return bool(_HISTORY.search(self._actions) or _LOOKUP.search(self._actions))
 
     def ask_for_version(self) -> bool:
-        return b".KubeVersion" in self._reached or b".APIVersions" in self._reached
+        return b"KubeVersion" in self._actions or b"APIVersions" in self._actions
 
     def looked_up(self) -> set[tuple[str, str]]:
-        """The groups and kinds that any template looks up by name."""
-        found = (match for data in self._templates.values() for match in _LOOKUP.finditer(data) if match[2])
+        """The groups and kinds that are looked up by name."""
+        found = (match for match in _LOOKUP.finditer(self._actions) if match[2])
         return {("" if match[1] == b"v1" else match[1].decode(errors="replace"), match[2].decode()) for match in found}
 
-    def _mention(self, *words: bytes) -> bool:
-        return any(word in data for data in self._files.values() for word in words)
+    def is_conditional(self, name: str) -> bool:
+        """Whether one template has a condition that may rest on the cluster."""
+        return is_template(name) and bool(_OPEN_CONDITION.search(_actions(self._files.get(name, b"{{lookup}}"))))
 
     @cached_property
-    def _deciding(self) -> list[bytes]:
-        """The templates that make, or could make, a CRD or one of the objects."""
-        own = re.compile(rb"""apiVersion["']?: *["']?(?:%b)/""" % b"|".join(map(re.escape, self._groups)))
-        return [
-            data
-            for name, data in self._templates.items()
-            if name in self._sources or _CRD in data or b".Files" in data or own.search(data)
-        ]
-
-    @cached_property
-    def _reached(self) -> bytes:
-        """Their actions, with those of every helper that they call and every file that they could give to `tpl`."""
-        helpers = self._helpers()
-        texts = [_actions(data) for data in self._deciding]
-        if any(b"tpl" in text for text in texts):
-            texts += (_actions(data) for name, data in self._files.items() if is_for_tpl(name, data))
-        for text in texts:
-            texts += (_actions(helpers.pop(name)) for name in _CALL.findall(text) if name in helpers)
-        return b"\n".join(texts)
-
-    def _helpers(self) -> dict[bytes, bytes]:
-        """Each is taken to last until the next. Subcharts may define a name again, and all of those count."""
-        bodies: dict[bytes, bytes] = {}
-        for data in self._templates.values():
-            parts = _DEFINE.split(data) if b"define" in data else []
-            for name, body in zip(parts[1::2], parts[2::2], strict=True):
-                bodies[name] = bodies.get(name, b"") + body
-        return bodies
+    def _actions(self) -> bytes:
+        texts = (data for name, data in self._files.items() if may_be_rendered(name, data))
+        return b"\n".join(map(_actions, (*texts, *self._values)))
 
 
 def is_template(name: str) -> bool:
     return bool(re.match(r"(charts/[^/]+/)*templates/", name))
 
 
-def is_for_tpl(name: str, data: bytes) -> bool:
-    return not re.match(r"(charts/[^/]+/)*(crds|templates)/", name) and _CRD in data and b"{{" in data
+def may_be_rendered(name: str, data: bytes) -> bool:
+    """A template, or text that one could give to `tpl`: the values, or a file with a CRD in it."""
+    if re.match(r"(charts/[^/]+/)*crds/", name):
+        return False
+    return is_template(name) or name.endswith("values.yaml") or b"CustomResourceDefinition" in data
 
 
 def _actions(text: bytes) -> bytes:

@@ -22,10 +22,12 @@ def address_of(request: Request, side: Fetched, release: Release) -> Address:
     chart = _for_helm(side)
     if not chart:
         return Address(paths)
+    # A pin's values may come from a Secret, and its report goes into a comment.
+    settings = () if request.command is Command.GITOPS else values.set
     template = (
         *("helm", "template", release.name, *chart, "--namespace", release.namespace),
         *(word for file in values.files if isinstance(file, str) for word in ("--values", file)),
-        *(word for text in values.set for word in ("--set", text)),
+        *(word for text in settings for word in ("--set", text)),
         *("--include-crds", "--output-dir", _OUTPUT),
     )
     return Address(paths, template, f"{_OUTPUT}/{content.chart.name}")

@@ -16,6 +16,7 @@ from driftcheck.rules.charts.deployers import Install
 from driftcheck.rules.charts.rollout import Rollout
 from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import names_cluster
+from driftcheck.versions import kube_minor
 
 
 class Loaded(NamedTuple):
@@ -35,17 +36,21 @@ def install_of(request: Request, references: list[Loaded]) -> Install:
     clusters = [each.side.source.text for each in references if each.side.source.is_cluster]
     named = next(filter(names_cluster, (*clusters, *target.stored)), "")
     is_live = request.question is Question.UPGRADE and bool(clusters)
-    return Install(target.deployer, target.release_name, target.namespace, named.partition(":")[2], is_live)
+    context, kube = named.partition(":")[2], kube_minor(request.kube_version)
+    return Install(target.deployer, target.release_name, target.namespace, context, is_live, kube, target.api_versions)
 
 
 def charted(runtime: Runtime, request: Request, new: Loaded, references: list[Loaded], specs: Specs) -> Charted:
-    """For a candidate that is a chart."""
+    """For a candidate that is a chart. A comparison with the release renders it only once."""
     install = install_of(request, references)
     old = references[0] if request.question is Question.UPGRADE and len(references) == 1 else None
     if old and install.is_live:
         return _from_cluster(runtime, request, new, old, specs, install)
     renders = Renders(runtime, new.side, new.bundle, specs, install)
-    course = Course(Rollout(renders.first, install), floor=renders.floor())
+    if request.question is Question.DRIFT:
+        floor = renders.floor(may_render=False)
+        return Charted(Course(Rollout(new.bundle, install), floor=floor, may_differ=renders.may_differ_in_install))
+    course = Course(Rollout(renders.first_with_dropped(), install), floor=renders.floor(may_render=True))
     if old and old.bundle.rendering:
         earlier = Renders(runtime, old.side, old.bundle, specs, install).first
         start = Rollout(earlier, _addressed(install, request, new, renders), Rollout(earlier, install).after)
@@ -81,7 +86,7 @@ def _addressed(install: Install, request: Request, new: Loaded, renders: Renders
 def _upgraded(course: Course, renders: Renders, start: Rollout, old: Bundle) -> Charted:
     """`start` has all but the chart, which is rendered here."""
     try:
-        chart = renders.upgrade(old, list(start.present.values()), is_live=start.install.is_live)
+        chart = renders.upgrade(old, list(start.present.values()))
     except RenderError as error:
         course = course._replace(upgrade=replace(start, chart=renders.first))
         if not (kinds := renders.unanswered_lookups()):

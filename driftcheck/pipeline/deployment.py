@@ -1,6 +1,6 @@
 """What the rules about charts claim, and how that changes what the other rules said."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from driftcheck.crd.definition import Crd
@@ -23,7 +23,8 @@ from driftcheck.rules.rule import Claim
 from driftcheck.values import same
 
 
-def deployment_claims(question: Question, bundles: Bundles, terms: Terms) -> Iterator[Said]:
+def deployment_claims(question: Question, bundles: Bundles, terms: Terms, undecided: list[Unchecked]) -> Iterator[Said]:
+    """`undecided` collects what could not be told."""
     course, is_upgrade = bundles.course, question is Question.UPGRADE
     installed = bundles.old if is_upgrade else {}
     for name, crd in bundles.new.items():
@@ -35,11 +36,27 @@ def deployment_claims(question: Question, bundles: Bundles, terms: Terms) -> Ite
         return
     yield from claims.traps(bundles.candidate, bundles.reference)
     if is_upgrade and bundles.reference:
-        yield from claims.upgrade_claims(course, bundles.reference)
+        yield from claims.upgrade_claims(course, bundles.reference, undecided)
     else:
-        yield from claims.install_claims(course)
+        yield from _if_sure(claims.install_claims(course, undecided), course.may_differ, undecided)
     if course.floor:
-        yield from on_floor(course.floor, terms.kube, bundles.old)
+        yield from _if_sure(on_floor(course.floor, terms.kube, bundles.old), course.floor.may_differ, undecided)
+
+
+def _if_sure(
+    found: Iterator[Said], may_differ: Callable[[str], bool] | None, undecided: list[Unchecked]
+) -> Iterator[Said]:
+    """Without the claims about a template that another render could take back."""
+    for claim, subject in found:
+        file = subject.document.file if isinstance(subject, Crd) else subject and subject.file
+        if may_differ and file and may_differ(file):
+            detail = (
+                f"{file} may be at fault ({claim.rule.id}), but what it renders depends on the cluster. driftcheck "
+                "lint renders it for that."
+            )
+            undecided.append(Unchecked("install", claim.crd, detail))
+        else:
+            yield claim, subject
 
 
 def is_superseded(claim: Claim, bundles: Bundles, said: list[Said]) -> bool:

@@ -45,8 +45,8 @@ def examine(request: Request, bundles: Bundles) -> Claims:
         *_SIDE_NAMES[request.question], kube_minor(request.kube_version), request.question is Question.UPGRADE
     )
     objects = try_objects(bundles.manifests, bundles.stored, bundles.old, deployment.crds_for_objects(bundles), terms)
-    deployed = list(deployment.deployment_claims(request.question, bundles, terms))
     about_crds, undecided = _about_crds(request, bundles, terms)
+    deployed = list(deployment.deployment_claims(request.question, bundles, terms, undecided))
     made: list[tuple[Claim, Subject]] = [
         *((claim, crd) for claim, crd in about_crds if not deployment.is_superseded(claim, bundles, deployed)),
         *deployed,

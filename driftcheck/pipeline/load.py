@@ -17,7 +17,6 @@ from driftcheck.rules.charts.claims import Course
 from driftcheck.rules.charts.deployers import Install
 from driftcheck.rules.charts.rollout import Rollout
 from driftcheck.rules.drift.crds import conflicts
-from driftcheck.runtime.cache import Cache
 from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import names_cluster
 
@@ -93,10 +92,6 @@ def _with_live_objects(runtime: Runtime, request: Request, bundles: Bundles) -> 
             stored, resources=stored.resources + live.resources, unchecked=stored.unchecked + live.unchecked
         )
     return stored
-
-
-def bundle(cache: Cache, side: Fetched, specs: Specs | None = None, *, may_be_empty: bool = False) -> Bundle:
-    return bundle_from(side, specs, may_be_empty=may_be_empty)
 
 
 def bundle_from(side: Fetched, specs: Specs | None = None, *, may_be_empty: bool = False) -> Bundle:

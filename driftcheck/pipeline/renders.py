@@ -3,14 +3,15 @@
 Each is made only where the templates' text shows that it can differ from the first.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from driftcheck import versions
 from driftcheck.crd.definition import Bundle, Crd, Release
 from driftcheck.crd.documents import Reader, Specs
-from driftcheck.helm import pretend
+from driftcheck.helm import pretend, unknown_hooks
 from driftcheck.helm.bundle import from_render
 from driftcheck.helm.chart_yaml import read_as_text, texts
 from driftcheck.helm.render import Inputs, Package, RenderError
@@ -41,32 +42,50 @@ class Renders:
     def _files(self) -> dict[str, bytes]:
         return self._side.content.spread()
 
-    def _templates(self, crds: Iterable[Crd]) -> Templates:
-        groups = {crd.group for crd in (*crds, *self._plain.crds)}
-        return Templates(self._files, groups, {crd.document.file for crd in self._plain.crds})
+    @cached_property
+    def _templates(self) -> Templates:
+        return Templates(self._files, (*self._inputs.values, *(text.encode() for text in self._inputs.set)))
+
+    @cached_property
+    def _early(self) -> list[Crd]:
+        """Helm installs `crds/` before it renders, so the templates see those CRDs."""
+        return [crd for crd in self._plain.crds if crd.placement == "crds"] if self._sees_cluster else []
+
+    def _install_may_differ(self) -> bool:
+        return bool(self._early) and self._templates.ask_for_crds({crd.group for crd in self._early})
+
+    def may_differ_in_install(self, template: str) -> bool:
+        return self._templates.is_conditional(template) and self._install_may_differ()
 
     @cached_property
     def first(self) -> Bundle:
-        """Helm installs `crds/` before it renders, so the templates see those CRDs."""
-        early = [crd for crd in self._plain.crds if crd.placement == "crds"] if self._sees_cluster else []
         with self._side.source.naming():
-            if early and self._templates(early).ask_for_crds():
-                return self._in_cluster(early, None, is_upgrade=False)
+            if self._install_may_differ():
+                return self._in_cluster(self._early, None, is_upgrade=False)
             return self._rendered(self._package, self._inputs) if self._is_renamed else self._plain
 
-    def upgrade(self, old: Bundle, present: list[Crd], *, is_live: bool) -> Bundle:
+    def first_with_dropped(self) -> Bundle:
+        """With the CRDs that helm leaves out of a render."""
+        package = unknown_hooks.disarmed(self._package, self._files)
+        if package is None:
+            return self.first
+        with self._side.source.naming():
+            dropped = list(unknown_hooks.dropped(self._rendered(package, self._inputs), self._plain))
+        return replace(self.first, crds=[*self.first.crds, *dropped]) if dropped else self.first
+
+    def upgrade(self, old: Bundle, present: list[Crd]) -> Bundle:
         """`present` are all the CRDs that the cluster holds."""
-        templates = self._templates(old.crds)
-        if is_live or templates.ask_for_crds() or (self._sees_cluster and templates.ask_for_release()):
+        asks = self._templates.ask_for_crds({crd.group for crd in present})
+        if asks or (self._sees_cluster and self._templates.ask_for_release()):
             return self._in_cluster(present, old, is_upgrade=self._sees_cluster)
         return self.first
 
     def unanswered_lookups(self) -> list[str]:
         """The kinds that the templates look up, of which a real cluster may hold objects that are not known here."""
-        kinds = {kind for _, kind in self._templates(()).looked_up()}
+        kinds = {kind for _, kind in self._templates.looked_up()}
         return sorted(kinds - {"CustomResourceDefinition", "Namespace"})
 
-    def floor(self) -> Floor | None:
+    def floor(self, *, may_render: bool) -> Floor | None:
         constraint = texts(read_as_text("Chart.yaml", self._files["Chart.yaml"])).get("kubeVersion")
         if not constraint:
             return None
@@ -76,12 +95,17 @@ class Renders:
         if not allowed or allowed[-1] == f"1.0.{_NEWEST_PATCH}":
             return None
         kube = versions.kube_minor(allowed[-1])
-        if not self._templates(()).ask_for_version():
+        if not may_render:
+            return Floor(kube, self._plain, self._may_differ_on_floor)
+        if not self._templates.ask_for_version():
             return Floor(kube, self.first)
         try:
             return Floor(kube, self._rendered(self._package, self._inputs._replace(kube_version=allowed[-1])))
         except RenderError:
             return None  # The templates refuse that Kubernetes themselves.
+
+    def _may_differ_on_floor(self, template: str) -> bool:
+        return self._templates.is_conditional(template) and self._templates.ask_for_version()
 
     def _in_cluster(self, crds: list[Crd], old: Bundle | None, *, is_upgrade: bool) -> Bundle:
         served = (*self._inputs.api_versions, *pretend.api_versions(crds))
@@ -95,7 +119,7 @@ class Renders:
         """The namespaces that are sure to be there, and what the old chart made of the kinds that are looked up."""
         for name in dict.fromkeys(("default", "kube-system", self.release.namespace)):
             yield {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
-        for group, kind in sorted(self._templates(()).looked_up()):
+        for group, kind in sorted(self._templates.looked_up()):
             for found in old.rendering.objects(group) if old and old.rendering else ():
                 body = found.document.body
                 if body.get("kind") == kind and found.placement == "templates" and "metadata" in body:

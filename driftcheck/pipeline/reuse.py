@@ -86,5 +86,6 @@ def _advice_key(request: Request, sides: Sides) -> object:
 
 
 def _objects_key(objects: Objects) -> object:
-    texts = {resource.text: None for resource in objects.resources}
-    return [resource.document for resource in objects.resources], list(map(digest, texts)), repr(objects.unchecked)
+    texts = {each.text: None for resource in objects.resources for each in (resource, *resource.patches)}
+    documents = [(resource.document, resource.origin.name) for resource in objects.resources]
+    return documents, list(map(digest, texts)), repr(objects.unchecked), objects.is_complete

@@ -46,11 +46,12 @@ class Cluster(Source):
             ) from None
         return {f"{name}.json": data for name, data in found}
 
-    def listed(self, runtime: Runtime, resource: str, page: int = _OBJECTS_IN_A_PAGE) -> list[tuple[str, bytes]]:
+    def listed(self, runtime: Runtime, resource: str, page: int | None = None) -> list[tuple[str, bytes]]:
         """Each object's name and JSON, from all namespaces. A ProgramError has kubectl's words."""
         if runtime.offline:
             raise CheckError("a cluster cannot be read with --offline.")
         flags = runtime.memo.once(("kubectl", self.location), lambda: self._flags(runtime))
+        page = page or _OBJECTS_IN_A_PAGE
         arguments = ["get", "--all-namespaces", f"--chunk-size={page}", f"--output={_LINES}", "--", resource]
         try:
             return [_trimmed(line) for line in runtime.programs.run("kubectl", flags + arguments).splitlines()]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from driftcheck.crd.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd
 from driftcheck.rules.charts.deployers import Install, argument
-from driftcheck.rules.charts.rollout import Rollout, Said
+from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
 from driftcheck.rules.rule import Claim, Line, Rule
 
 CRD_SHIPPED_TWICE = Rule(
@@ -28,7 +28,7 @@ HOOK_CRD_EXISTS = Rule(
     "hook-crd-exists",
     "invalid",
     "A CRD is an upgrade hook. Helm never deletes such a hook, so Helm 3 fails to create it again. Helm 4 applies it "
-    "server-side, unless Helm 3 installed the release.",
+    "server-side, unless Helm 3 installed the release. Argo CD deletes a hook first, which is a warning.",
     "Make it a plain template with `helm.sh/resource-policy: keep`, or have a Job apply it.",
     line=Line.UPGRADE,
     folds_under="CRDs that are upgrade hooks",
@@ -37,6 +37,7 @@ HOOK_CRD_EXISTS = Rule(
 
 def collisions(rollout: Rollout) -> Iterator[Said]:
     if not rollout.ways.uses_helm:
+        yield from _recreated(rollout)
         return
     for name, sent in rollout.sent.items():
         copies = [crd for _, crd in sent]
@@ -44,6 +45,16 @@ def collisions(rollout: Rollout) -> Iterator[Said]:
             if claim := _collision(rollout, crd, copies[:index]):
                 yield claim._replace(crd=name), crd
                 break
+
+
+def _recreated(rollout: Rollout) -> Iterator[Said]:
+    for name, sent in rollout.sent.items():
+        if name in rollout.present and (hooks := [crd for _, crd in sent if crd.placement == "hook"]):
+            message = (
+                "This CRD is a hook, and Argo CD by default deletes a hook before it creates it again, at every sync. "
+                "Its objects would go with it. Make it a plain template."
+            )
+            yield as_warning(Claim(HOOK_CRD_EXISTS, message, crd=name)), hooks[0]
 
 
 def _collision(rollout: Rollout, crd: Crd, earlier: list[Crd]) -> Claim | None:

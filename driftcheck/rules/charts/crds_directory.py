@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.crd.definition import Crd
+from driftcheck.crd.resource import Resource
 from driftcheck.model import Deployer, Steps
-from driftcheck.rules.charts.rollout import Rollout, Said
+from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
 from driftcheck.rules.rule import Claim, Line, Rule
 from driftcheck.values import show
 
@@ -25,6 +26,7 @@ TEMPLATE_TEXT_IN_CRDS = Rule(
     "Write the value out, or move the CRD to the templates.",
     line=Line.INSTALL,
 )
+_ALWAYS_SERVED = re.compile(r"v1|(\w+|.*\.k8s\.io)/v\d+")
 _HELMS_ACTION = re.compile(r"\{\{.*?(\.(Release|Values|Chart|Capabilities)\b|\b(include|template) +\")", re.S)
 
 
@@ -36,6 +38,20 @@ def unusable_files(rollout: Rollout) -> Iterator[Said]:
         if not file.is_empty or rollout.install.deployer is Deployer.HELM:
             message = f"{rollout.name} fails: {file.location.file} {file.reason}. {file.cure}."
             yield Claim(CRDS_FILE_UNUSABLE, message, None, None, file.location.file), file.location
+
+
+def foreign_objects(rollout: Rollout) -> Iterator[Said]:
+    """Those of the chart's own API groups are tried on its CRDs."""
+    groups = {crd.group for crd in (*rollout.chart.crds, *rollout.present.values())}
+    for found in rollout.chart.rendering.beside_crds if rollout.chart.rendering else ():
+        resource, api = Resource(found.document), str(found.document.body.get("apiVersion"))
+        is_served = resource.group in groups or _ALWAYS_SERVED.fullmatch(api) or rollout.install.declares(resource)
+        if not is_served and any(rollout.moments(found)):
+            message = (
+                f"{rollout.name} fails unless the cluster serves {api}: {found.location.file} holds {resource.label}. "
+                "Move that out of crds/."
+            )
+            yield as_warning(Claim(CRDS_FILE_UNUSABLE, message, None, None, found.location.file)), found.location
 
 
 def template_text(crd: Crd) -> Iterator[Claim]:

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from driftcheck.crd.resource import Resource
 from driftcheck.model import Deployer, ShellCommand
+from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, kube_minor
 
 
 class Ways(NamedTuple):
@@ -50,11 +52,18 @@ class Install(NamedTuple):
     """The kubectl context that was named."""
     is_live: bool = False
     """The old side is all that a cluster holds."""
+    kube: KubeVersion = kube_minor(DEFAULT_KUBE_VERSION)
+    api_versions: tuple[str, ...] = ()
+    """What the user says that the cluster serves."""
     address: Address = Address({})
 
     @property
     def ways(self) -> Ways:
         return _WAYS[self.deployer]
+
+    def declares(self, resource: Resource) -> bool:
+        api = resource.body.get("apiVersion")
+        return api in self.api_versions or f"{api}/{resource.kind}" in self.api_versions
 
     def kubectl(self, *arguments: str) -> ShellCommand:
         context = ("--context", self.context) if self.context else ()

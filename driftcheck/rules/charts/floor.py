@@ -1,6 +1,6 @@
 """The CRDs on the oldest Kubernetes that the chart's `kubeVersion` allows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from driftcheck.crd.definition import Bundle, Crd
@@ -15,6 +15,8 @@ class Floor(NamedTuple):
     kube: KubeVersion
     chart: Bundle
     """As it is rendered there."""
+    may_differ: Callable[[str], bool] | None = None
+    """Set where it was not rendered again for that Kubernetes: whether that could change a template."""
 
 
 def on_floor(floor: Floor, kube: KubeVersion, known: dict[str, Crd]) -> Iterator[Said]:
@@ -32,4 +34,5 @@ def on_floor(floor: Floor, kube: KubeVersion, known: dict[str, Crd]) -> Iterator
             first.setdefault(claim.message, claim)
         for claim in first.values():
             message = f"The chart's kubeVersion allows {floor.kube[0]}.{floor.kube[1]}. {claim.message}"
+            message += "" if claim.rule is FEATURE_TOO_NEW else " Or raise kubeVersion."
             yield claim._replace(rule=FEATURE_TOO_NEW, message=message), crd

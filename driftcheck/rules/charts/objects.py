@@ -1,16 +1,16 @@
-"""The chart's own custom resources, sent to the CRDs that are there when their turn comes."""
+"""The chart's own custom resources, and whether their kinds are served when their turn comes."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import Admission, admit, keys_text, persisted, steps_of, update, value_at, version_of
-from driftcheck.apiserver.coerce import prune
-from driftcheck.crd.definition import Bundle, Crd
+from driftcheck.apiserver.admit import version_of
+from driftcheck.crd.definition import Bundle, Crd, is_crd
 from driftcheck.crd.rendering import ChartObject
 from driftcheck.crd.resource import Resource
-from driftcheck.model import Steps
+from driftcheck.model import Unchecked
+from driftcheck.rules.charts.refusals import Sending, refusals
 from driftcheck.rules.charts.rollout import Moment, Phase, Rollout, Said, as_warning
+from driftcheck.rules.objects.kinds import unknown_kind
 from driftcheck.rules.rule import Claim, Line, Rule
 
 CHART_OBJECT_UNSERVED = Rule(
@@ -21,39 +21,50 @@ CHART_OBJECT_UNSERVED = Rule(
     "Ship the CRD in `crds/` or in an earlier chart, or render the object only once `.Capabilities` has its kind.",
     line=Line.INSTALL,
 )
-CHART_OBJECT_REFUSED = Rule(
-    "chart-object-refused",
-    "invalid",
-    "One of the chart's own objects is refused by the CRD that it meets. Helm 4 also refuses a field that the CRD "
-    "lacks, which Helm 3 lets the server drop.",
-    "Mend the object, the values that it is made from, or the CRD.",
-    line=Line.INSTALL,
-)
+_CRDS_OWN_GROUP = "apiextensions.k8s.io"
 
 
-def own_objects(rollout: Rollout, old: Bundle | None) -> Iterator[Said]:
-    rendering = rollout.chart.rendering
-    groups = {crd.group for crd in (*rollout.chart.crds, *(rollout.before or {}).values())}
-    for group in sorted(groups):
-        earlier = old.rendering.objects(group) if old and old.rendering else []
-        # Helm deletes a hook before it creates it again.
-        installed = {
-            Resource(each.document).label: each.document.body for each in earlier if each.placement == "templates"
-        }
-        for found in rendering.objects(group) if rendering else ():
+def own_objects(rollout: Rollout, old: Bundle | None, undecided: list[Unchecked]) -> Iterator[Said]:
+    """`undecided` collects the rules that could not be run."""
+    for group in sorted({crd.group for crd in (*rollout.chart.crds, *(rollout.before or {}).values())}):
+        earlier = {rollout.identity(each): each for each in _objects(old, group) if _was_sent(rollout, each)}
+        seen: set[object] = set()
+        for found in _objects(rollout.chart, group):
+            identity = rollout.identity(found)
             for at in rollout.moments(found):
-                yield from ((claim, found.location) for claim in _claims(rollout, found, at, installed))
+                sending = Sending(found, earlier.get(identity), is_repeat=(identity, found.placement) in seen)
+                yield from ((claim, found.location) for claim in _claims(rollout, sending, at, undecided))
+            seen.add((identity, found.placement))
+    for found in _objects(rollout.chart, _CRDS_OWN_GROUP):
+        if not is_crd(found.document) and any(rollout.moments(found)):
+            resource = Resource(found.document)
+            message = f"{rollout.name} fails at the chart's {resource.label}: the kind is CustomResourceDefinition."
+            yield Claim(CHART_OBJECT_UNSERVED, message, None, None, resource.label), found.location
 
 
-def _claims(rollout: Rollout, found: ChartObject, at: Moment, installed: dict[str, Any]) -> Iterator[Claim]:
-    resource = Resource(found.document)
-    crd = _serving(resource, rollout.held(Moment(at.phase, at.order + (at.phase is Phase.TEMPLATES))))
-    # Argo CD sends CRDs first, and waits for them.
-    checked_at = min(at, Moment(Phase.RENDER))
-    if crd is None or (rollout.ways.uses_helm and not _serving(resource, rollout.held(checked_at))):
-        yield _unserved(rollout, resource, is_race=crd is not None and found.placement != "templates")
+def _objects(chart: Bundle | None, group: str) -> list[ChartObject]:
+    return chart.rendering.objects(group) if chart and chart.rendering else []
+
+
+def _was_sent(rollout: Rollout, found: ChartObject) -> bool:
+    return any(Rollout(rollout.chart, rollout.install).moments(found))
+
+
+def _claims(rollout: Rollout, sending: Sending, at: Moment, undecided: list[Unchecked]) -> Iterator[Claim]:
+    resource = Resource(sending.found.document)
+    if not rollout.ways.uses_helm:
+        # Argo CD sends the CRDs of crds/ and of the templates first, and waits for them.
+        ready = at = Moment(Phase.POST_HOOKS) if at.phase in (Phase.CRDS, Phase.TEMPLATES) else at
     else:
-        yield from _refusals(rollout, resource, crd, installed.get(resource.label))
+        # Helm waits for crds/ once, when it has sent all of it.
+        ready = Moment(Phase.CRDS if at.phase is Phase.CRDS else Phase.RENDER)
+    crd = _serving(resource, rollout.held(Moment(at.phase, at.order + (at.phase is Phase.TEMPLATES))))
+    if crd and _serving(resource, rollout.held(ready)):
+        yield from refusals(rollout, sending, crd, undecided)
+    elif crd and sending.found.placement == "hook":
+        yield _too_soon(rollout, resource, crd, at)
+    elif not rollout.install.declares(resource) or resource.crd_among(rollout.chart.crds):
+        yield _unserved(rollout, resource, at)
 
 
 def _serving(resource: Resource, crds: dict[str, Crd]) -> Crd | None:
@@ -61,23 +72,34 @@ def _serving(resource: Resource, crds: dict[str, Crd]) -> Crd | None:
     return crd if crd and version_of(resource.body) in nodes.served_versions(crd.spec) else None
 
 
-def _unserved(rollout: Rollout, resource: Resource, *, is_race: bool) -> Claim:
+def _too_soon(rollout: Rollout, resource: Resource, crd: Crd, at: Moment) -> Claim:
+    """For a hook that follows its CRD. Helm 4 waits for a CRD that is a hook, and Helm 3 does not."""
+    message = (
+        f" at the chart's {resource.label}, which is sent moments after its CRD. Make it a plain template, with the "
+        "CRD in crds/."
+    )
+    claim = Claim(CHART_OBJECT_UNSERVED, message, None, None, resource.label, crd=crd.name)
+    if any(sent.phase is at.phase for sent in rollout.moments(crd)):
+        return rollout.under_helm(3, claim)
+    return as_warning(claim._replace(message=f"{rollout.name} can fail{message}"))
+
+
+def _unserved(rollout: Rollout, resource: Resource, at: Moment) -> Claim:
     shipped = {name: copies[0] for name, copies in rollout.chart.by_name.items()}
     name = resource.crd_among((*shipped.values(), *rollout.present.values()))
     version, coming = version_of(resource.body), _serving(resource, shipped)
     claim = Claim(CHART_OBJECT_UNSERVED, "", None, None, resource.label, crd=name or "")
     fails = f"{rollout.name} fails at the chart's {resource.label}"
-    if is_race:
-        message = (
-            f"{rollout.name} can fail at the chart's {resource.label}, which is sent moments after its CRD. Make it a "
-            "plain template, with the CRD in crds/."
-        )
-        return as_warning(claim._replace(message=message))
-    if name is None and not rollout.install.is_live:
+    slip = None if name else unknown_kind(resource, shipped.values())[0]
+    if slip:
+        cause = f"no CRD has that kind. Did you mean {shipped[slip.crd].spec['names'].get('kind')}?"
+    elif name is None and not rollout.install.is_live:
         message = f"{fails}, unless another chart has installed its CRD: this one has no {resource.kind}."
         return as_warning(claim._replace(message=message))
-    if coming is None:
+    elif coming is None:
         cause = f"no CRD serves {resource.kind} in {version}. Correct its apiVersion and kind, or install that CRD."
+    elif coming.placement == "crds" and at.phase is Phase.CRDS:
+        cause = "it is in crds/, where Helm does not wait for its CRD. Move it to the templates."
     elif coming.placement == "crds" and rollout.is_upgrade:
         cause = f"only the CRD in the new crds/ serves {resource.kind} in {version}. Apply that CRD first."
     else:
@@ -86,37 +108,3 @@ def _unserved(rollout: Rollout, resource: Resource, *, is_race: bool) -> Claim:
             "Ship the CRD first, in crds/ or in a chart of its own."
         )
     return claim._replace(message=f"{fails}: {cause}")
-
-
-def _refusals(rollout: Rollout, resource: Resource, crd: Crd, earlier: Any) -> Iterator[Claim]:
-    version = version_of(resource.body)
-    schema = nodes.root_schema(crd.spec, version)
-    shipped = rollout.chart.first(crd.name)
-    is_stale = crd.name not in rollout.sent and shipped is not None and not shipped.has_spec_of(crd)
-
-    def claim(keys: Steps, fault: str, cure: str) -> Claim:
-        cure = "It meets the old CRD: apply the new one first." if is_stale else cure
-        message = f" at the chart's {resource.label}: {fault}. {cure}"
-        steps = steps_of(keys, schema) if keys else None
-        return Claim(CHART_OBJECT_REFUSED, message, steps, crd=crd.name, version=version)
-
-    for refusal in _sent(resource, crd, earlier, rollout.present.get(crd.name)).refusals:
-        fault = f"{keys_text(refusal.keys)} {refusal.reason}" if refusal.keys else refusal.reason
-        refused = claim(refusal.keys, fault, "Mend the object or the CRD.")
-        yield refused._replace(message=f"{rollout.name} fails{refused.message}")
-    dropped: list[Steps] = []
-    prune(resource.body, schema, dropped)
-    for keys in dropped:
-        if value_at(resource.body, keys) is not None:
-            fault = f"the CRD has no field {keys_text(keys)}"
-            yield rollout.under_helm(
-                4, claim(keys, fault, "Where it passes, the field is dropped. Remove or declare it.")
-            )
-
-
-def _sent(resource: Resource, crd: Crd, earlier: Any, installed: Crd | None) -> Admission:
-    """As an update where the old chart made the object, and else as a create."""
-    stored = admit(earlier, installed.spec).stored if earlier and installed else None
-    if stored and installed:
-        return update(resource.body, persisted(stored, installed.spec), crd.spec)
-    return admit(resource.body, crd.spec)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from driftcheck.apiserver.admit import value_at
 from driftcheck.crd.definition import KEEP, Bundle, Crd
 from driftcheck.crd.rendering import ChartObject
 from driftcheck.model import Deployer, Location
@@ -106,6 +107,18 @@ class Rollout:
     @cached_property
     def after(self) -> dict[str, Crd]:
         return {name: crd for name, crd in self.held(Moment(Phase.END)).items() if name not in self.deleted}
+
+    def identity(self, found: ChartObject) -> tuple[str, ...]:
+        """Equal for two manifests of one object."""
+        body = found.document.body
+        namespace = value_at(body, ("metadata", "namespace"))
+        home = namespace if isinstance(namespace, str) and namespace else self.install.namespace or "default"
+        return str(body.get("kind")), home, str(value_at(body, ("metadata", "name")))
+
+    def when_server_side(self, claim: Claim) -> Iterator[Claim]:
+        """What only server-side apply refuses, and does no harm otherwise."""
+        if self.install.deployer is not Deployer.ARGOCD:
+            yield self.under_helm(4, claim)
 
     def under_helm(self, major: int, claim: Claim) -> Claim:
         """A failure that only one Helm has. `claim.message` goes on from "... fails"."""

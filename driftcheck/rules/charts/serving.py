@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from driftcheck.crd.definition import Crd
+from driftcheck.crd.rendering import HOOK
 from driftcheck.errors import listing
 from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
 from driftcheck.rules.rule import Claim, Line, Rule
@@ -11,7 +12,7 @@ from driftcheck.values import show
 CRD_NEVER_INSTALLED = Rule(
     "crd-never-installed",
     "invalid",
-    "A CRD is a hook, or is applied by one, that does not run on install.",
+    "A CRD is a hook, or is applied by one, that does not run on install. Helm 2's `crd-install` never runs.",
     "Add `pre-install` to the hook, or make the CRD a plain template.",
     line=Line.INSTALL,
     folds_under="CRDs that are never installed",
@@ -25,16 +26,22 @@ CRD_NEVER_SERVED = Rule(
 )
 
 
-def never_installed(rollout: Rollout) -> Iterator[Said]:
-    for name, (crd, *_) in rollout.chart.placements.items():
+def never_installed(rollout: Rollout, again: Rollout | None) -> Iterator[Said]:
+    """`again` is the upgrade to the same chart, which may render more."""
+    for name, (crd, *_) in ((again.chart.placements if again else {}) | rollout.chart.placements).items():
         if name not in rollout.after:
-            hook = "it is" if crd.placement == "hook" else "the Job that applies it is"
-            message = (
-                f"{rollout.name} never creates this CRD: {hook} a hook for {listing(sorted(crd.timing.events))} only. "
-                "Make that pre-install, or ship the CRD as a plain template."
-            )
-            keys = ("metadata", "annotations", "helm.sh/hook")
-            yield Claim(CRD_NEVER_INSTALLED, message, crd=name, keys=keys), crd
+            message = f"{rollout.name} never creates this CRD: {_why_not(crd, rollout)}"
+            yield Claim(CRD_NEVER_INSTALLED, message, crd=name, keys=("metadata", "annotations", HOOK)), crd
+
+
+def _why_not(crd: Crd, rollout: Rollout) -> str:
+    if crd.name not in rollout.chart.placements:
+        return "its template renders it only in an upgrade. Render it always."
+    if not crd.timing.events:
+        return f"Helm drops the hook {show(crd.annotations.get(HOOK))}, which it does not know. Remove {HOOK}."
+    hook = "it is" if crd.placement == "hook" else "the Job that applies it is"
+    events = listing(sorted(crd.timing.events))
+    return f"{hook} a hook for {events} only. Add pre-install, or ship the CRD as a plain template."
 
 
 def name_clashes(rollout: Rollout) -> Iterator[Said]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from driftcheck.crd.definition import Bundle, Crd
+from driftcheck.crd.definition import Crd
 from driftcheck.model import Deployer
-from driftcheck.rules.charts.rollout import Rollout, as_error, as_warning
+from driftcheck.rules.charts.rollout import Rollout, as_error
 from driftcheck.rules.lint.packaging import apply_size
 from driftcheck.rules.rule import Claim, Line, Rule
 from driftcheck.versions import KubeVersion
@@ -32,8 +32,9 @@ RELEASE_NEARLY_TOO_BIG = Rule(
 )
 
 
-def release_size(rollout: Rollout, old: Bundle | None) -> Iterator[Claim]:
-    size = _secret_bytes(rollout.chart) if rollout.ways.uses_helm else 0
+def release_size(rollout: Rollout) -> Iterator[Claim]:
+    rendering = rollout.chart.rendering
+    size = rendering.secret_bytes() if rendering and rollout.ways.uses_helm else 0
     if size > SECRET_BYTES * _NEAR:
         is_over = size > SECRET_BYTES
         message = (
@@ -41,13 +42,7 @@ def release_size(rollout: Rollout, old: Bundle | None) -> Iterator[Claim]:
             f"{SECRET_BYTES:,} bytes that its Secret can hold. Move the CRDs to a subchart's crds/, or shorten "
             "descriptions."
         )
-        claim = Claim(RELEASE_TOO_BIG if is_over else RELEASE_NEARLY_TOO_BIG, message, None, SECRET_BYTES, size)
-        # Whoever runs an old chart that is too big as well keeps Helm's records somewhere else.
-        yield as_warning(claim) if old and _secret_bytes(old) > SECRET_BYTES else claim
-
-
-def _secret_bytes(bundle: Bundle) -> int:
-    return bundle.rendering.secret_bytes() if bundle.rendering else 0
+        yield Claim(RELEASE_TOO_BIG if is_over else RELEASE_NEARLY_TOO_BIG, message, None, SECRET_BYTES, size)
 
 
 def too_big_for_argo_cd(crd: Crd, installed: Crd | None, deployer: Deployer, kube: KubeVersion) -> Iterator[Claim]:
@@ -59,8 +54,8 @@ def too_big_for_argo_cd(crd: Crd, installed: Crd | None, deployer: Deployer, kub
                 f"{claim.reference:,} bytes. Add ServerSideApply=true to the Application's syncOptions."
             )
             claim = claim._replace(message=message, crd=crd.name)
-            # An old CRD that is too big as well got into the cluster in some other way.
-            is_known = installed and not _is_exempt(installed) and any(apply_size(installed, kube))
+            # The same CRD got into the cluster in some other way, and need not be applied again.
+            is_known = installed and not _is_exempt(installed) and installed.has_spec_of(crd)
             yield claim if is_known else as_error(claim)
 
 

@@ -1,18 +1,55 @@
-"""Keys that the server would drop from a CRD, and that server-side apply refuses."""
+"""What a plain create lets pass in a CRD, and server-side apply or a patch refuses."""
 
 from collections.abc import Iterator
 
+from driftcheck.apiserver.admit import value_at
+from driftcheck.crd.definition import Crd
 from driftcheck.rules.charts.rollout import Rollout, Said, as_error
 from driftcheck.rules.lint.hazards import KEY_DROPPED
-from driftcheck.rules.rule import Claim
+from driftcheck.rules.rule import Claim, Line, Rule
 from driftcheck.values import show
 
+CRD_HAS_SERVER_FIELDS = Rule(
+    "crd-has-server-fields",
+    "invalid",
+    "A CRD was copied out of a cluster with its `uid`, `resourceVersion` or `managedFields`, which another cluster "
+    "refuses.",
+    "Remove those from its metadata.",
+    line=Line.INSTALL,
+    folds_under="CRDs that were copied out of a cluster",
+)
 
-def undeclared_keys(rollout: Rollout) -> Iterator[Said]:
-    for name, sent in rollout.sent.items():
+
+def refused_keys(rollout: Rollout) -> Iterator[Said]:
+    for sent in rollout.sent.values():
         for crd in (crd for _, crd in sent if crd.placement != "job" and not crd.is_legacy):
-            for keys in crd.decoded.unknown:
-                version, steps, rest = crd.place_of(keys)
-                message = f": a CRD cannot have the key {show(keys[-1])}. Remove it, or correct its spelling."
-                claim = Claim(KEY_DROPPED, message, steps, keys[-1], crd=name, version=version, keys=rest)
-                yield rollout.under_helm(4, as_error(claim)), crd
+            for claim in (*_undeclared(rollout, crd), *_server_fields(rollout, crd)):
+                yield claim._replace(crd=crd.name), crd
+
+
+def _undeclared(rollout: Rollout, crd: Crd) -> Iterator[Claim]:
+    for keys in crd.decoded.unknown:
+        version, steps, rest = crd.place_of(keys)
+        message = f": a CRD cannot have the key {show(keys[-1])}. Remove it, or correct its spelling."
+        yield rollout.under_helm(4, as_error(Claim(KEY_DROPPED, message, steps, keys[-1], version=version, keys=rest)))
+
+
+def _server_fields(rollout: Rollout, crd: Crd) -> Iterator[Claim]:
+    """Helm 3 sends only what changed between two charts, and a create takes no notice of a resourceVersion."""
+    installed = rollout.present.get(crd.name)
+    written = {key: _metadata(crd, key) for key in ("uid", "managedFields", "resourceVersion")}
+    keys = [key for key, value in written.items() if value is not None and (installed or key != "resourceVersion")]
+    if not keys:
+        return
+    message = f": the CRD has another cluster's {' and '.join(keys)}. Remove that from its metadata."
+    claim = Claim(CRD_HAS_SERVER_FIELDS, message, keys=("metadata", keys[0]))
+    has_old_chart = installed and not rollout.install.is_live
+    if has_old_chart and any(key != "managedFields" and written[key] != _metadata(installed, key) for key in keys):
+        yield claim._replace(message=f"{rollout.name} fails{message}")
+    else:
+        yield rollout.under_helm(4, claim)
+
+
+def _metadata(crd: Crd | None, key: str) -> object:
+    value = value_at(crd.document.body, ("metadata", key)) if crd else None
+    return value if isinstance(value, list) or (isinstance(value, str) and value) else None

@@ -102,6 +102,8 @@ def not_upgraded(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
         lead, commands = _by_hand(crd, rollout.install)
         if crd.placement == "crds" and rollout.install.deployer is Deployer.FLUX:
             lead = f"Set spec.upgrade.crds: CreateReplace in the HelmRelease. Or {lead[0].lower()}{lead[1:]}"
+        if rollout.chart.rendering and rollout.chart.rendering.blind_jobs:
+            cause += f", unless the Job in {rollout.chart.rendering.blind_jobs[0]} applies it"
         message = f"{rollout.name} never {'updates' if installed else 'creates'} this CRD, because {cause}. {lead}"
         before = installed.placement if installed else None
         yield Claim(CRDS_NOT_UPGRADED, message, None, before, crd.placement, crd=name, commands=commands), crd

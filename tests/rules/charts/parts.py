@@ -1,6 +1,5 @@
 """Small charts, and what a report says that each Helm does with them."""
 
-import copy
 
 import driftcheck
 from tests.support.build import NAME, as_bytes, chart, crd, version, widget
@@ -18,14 +17,17 @@ SETTINGS = {"templates/settings.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadat
 _OUTCOMES = {"crd-never-installed": "never-installed", "crd-never-served": "never-served"}
 
 
-def hook(events, body=None):
-    body = copy.deepcopy(body or crd())
-    body["metadata"]["annotations"] = {"helm.sh/hook": events}
-    return body
+def with_metadata(body, **fields):
+    return body | {"metadata": body["metadata"] | fields}
+
+
+def hook(events, body=None, weight=None):
+    annotations = {"helm.sh/hook": events} | ({"helm.sh/hook-weight": str(weight)} if weight else {})
+    return with_metadata(body or crd(), annotations=annotations)
 
 
 def guarded(condition, body=None, before=""):
-    return f"{before}{{{{- if {condition} }}}}\n{as_bytes(body or crd()).decode()}{{{{- end }}}}\n"
+    return f"{before}{{{{- if {condition} }}}}\n{as_bytes(crd() if body is None else body).decode()}{{{{- end }}}}\n"
 
 
 def named(body, **names):

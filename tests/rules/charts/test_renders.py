@@ -1,0 +1,54 @@
+"""How often helm is run, and what a single render cannot tell."""
+
+import pytest
+
+import driftcheck
+from driftcheck.helm import render
+from tests.rules.charts.parts import CRDS, LOOKUP, SECOND, TEMPLATE, guarded, said
+from tests.support.build import chart, crd, version, write
+
+SELECTABLE = crd(versions=[version(selectableFields=[{"jsonPath": ".spec.x"}])])
+RECENT = 'semverCompare ">=1.31-0" .Capabilities.KubeVersion.Version'
+FLOOR = 'kubeVersion: ">=1.25.0-0"\n'
+
+
+@pytest.fixture
+def renders(monkeypatch):
+    made, real = [], render.render
+    monkeypatch.setattr(render, "render", lambda *arguments: made.append(arguments) or real(*arguments))
+    return made
+
+
+@pytest.mark.parametrize(
+    ("files", "expected", "unchecked"),
+    [
+        ({TEMPLATE: guarded(f"not ({LOOKUP})")}, [], []),
+        ({CRDS: crd(), TEMPLATE: guarded(f"not ({LOOKUP})")}, [], ["install"]),
+        ({CRDS: crd(), TEMPLATE: crd(), SECOND: guarded(LOOKUP, "")}, ["crd-shipped-twice"], []),
+        ({TEMPLATE: guarded(RECENT, SELECTABLE)}, [], ["install"]),
+        ({TEMPLATE: SELECTABLE, SECOND: guarded(RECENT, "")}, ["feature-too-new?"], []),
+    ],
+)
+def test_check_renders_once(files, expected, unchecked, renders):
+    report = driftcheck.check(write("release.yaml", crd()), chart("c", files, extra=FLOOR))
+    found = [each for each in said(report) if not each.startswith("selectable")]
+    assert (found, [each.what for each in report.results[0].unchecked], len(renders)) == (expected, unchecked, 1)
+
+
+def test_a_chart_that_asks_nothing_is_rendered_once_for_each_side(renders):
+    driftcheck.diff(chart("old", {CRDS: crd()}), chart("new", {CRDS: crd()}, version="2.0.0", extra=FLOOR))
+    assert len(renders) == 2
+
+
+@pytest.mark.parametrize(
+    ("files", "floor", "expected"),
+    [
+        ({TEMPLATE: guarded(RECENT, SELECTABLE)}, FLOOR, []),
+        ({TEMPLATE: guarded(f"or true ({RECENT})", SELECTABLE)}, FLOOR, ["feature-too-new?"]),
+        ({CRDS: SELECTABLE}, 'kubeVersion: "^1.31.0-0"\n', []),
+        ({CRDS: SELECTABLE}, 'kubeVersion: "~1.30 || >=1.33"\n', ["feature-too-new?"]),
+        ({CRDS: SELECTABLE}, 'kubeVersion: "<2"\n', []),
+    ],
+)
+def test_lint_renders_for_the_oldest_kubernetes_that_the_chart_allows(files, floor, expected):
+    assert said(driftcheck.lint(chart("c", files, extra=floor))) == expected
