@@ -1,6 +1,7 @@
 """The runs of the deployer that a request is about, each with the chart as it is rendered for that run."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from driftcheck.crd.definition import Bundle
@@ -65,9 +66,13 @@ def _from_cluster(
     runtime: Runtime, request: Request, new: Loaded, old: Loaded, specs: Specs, install: Install
 ) -> Charted:
     from driftcheck.pipeline.installed import installed
+    from driftcheck.sources.cluster import Cluster
 
-    with old.side.source.naming():
-        found = installed(old.bundle, new.bundle, new.side.content.spread(), request.target)
+    cluster = old.side.source
+    assert isinstance(cluster, Cluster)
+    with cluster.naming():
+        chart_of = partial(cluster.chart_of, runtime)
+        found = installed(old.bundle, new.bundle, new.side.content.spread(), request.target, chart_of)
     if found.release:
         install = install._replace(release_name=found.release.name, namespace=found.release.namespace)
     renders = Renders(runtime, new.side, new.bundle, specs, install)

@@ -20,6 +20,7 @@ from driftcheck.rules.lint.hazards import KEY_DROPPED
 from driftcheck.rules.lint.packaging import TOO_BIG_FOR_APPLY
 from driftcheck.rules.objects.manifests import object_claims
 from driftcheck.rules.rule import Claim
+from driftcheck.rules.upgrade.server import IMMUTABLE_FIELD_CHANGED, STORED_VERSION_DROPPED
 from driftcheck.values import same
 
 
@@ -63,6 +64,8 @@ def is_superseded(claim: Claim, bundles: Bundles, said: list[Said]) -> bool:
     """Whether a claim about two CRDs is put better by one of those, or is untrue for this deployer."""
     if claim.rule is TOO_BIG_FOR_APPLY:
         return bundles.install.deployer is not Deployer.HELM
+    if claim.rule in (STORED_VERSION_DROPPED, IMMUTABLE_FIELD_CHANGED):
+        return bool(bundles.course.upgrade and claim.crd in bundles.course.upgrade.deleted)
     if claim.rule is KEY_DROPPED:
         place = (KEY_DROPPED.id, claim.crd, claim.version, claim.steps, claim.keys)
         return any((each.rule.id, each.crd, each.version, each.steps, each.keys) == place for each, _ in said)
@@ -114,8 +117,9 @@ def release_notes(bundles: Bundles) -> Iterator[str]:
         return
     if any(crd.owner for crd in bundles.old.values()):
         yield (
-            f"The old side is the Helm release {install.release_name} in {install.namespace}. The chart was rendered "
-            "with the values given here, not the release's: helm get values prints those, for --values."
+            f"The old side is the Helm release {install.release_name} in {install.namespace} (--release-name chooses "
+            "another). The chart was rendered with the values given here, not the release's: helm get values prints "
+            "those, for --values."
         )
     for name in sorted(upgrade.neighbours.keys() & bundles.new.keys()):
         if owner := upgrade.neighbours[name].owner:

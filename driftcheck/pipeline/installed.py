@@ -1,6 +1,7 @@
 """Which of a cluster's CRDs are the old side of a chart: those of its Helm release, and those that no release owns."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,8 +21,18 @@ class Installed(NamedTuple):
     unchecked: list[Unchecked]
 
 
-def installed(cluster: Bundle, chart: Bundle, files: Files, target: Target) -> Installed:
-    release = _named(cluster, target) if target.release_name else _fitting(cluster, chart, files, target.namespace)
+def installed(
+    cluster: Bundle, chart: Bundle, files: Files, target: Target, chart_of: Callable[[str, str], str | None]
+) -> Installed:
+    """`chart_of` asks the cluster which chart the release of a namespace and a name is of."""
+    if target.release_name:
+        release = _named(cluster, target)
+    else:
+        release = _fitting(cluster, chart, files, target.namespace)
+        # A chart of CRDs and its operator's chart can have the same ones, and the marks do not tell them apart.
+        is_labelled = any(_chart_label(crd) for crd in cluster.crds if crd.owner == release)
+        if release and not is_labelled and chart_of(*release) not in (None, _name(files, "Chart.yaml")):
+            release = None
     own = [
         replace(crd, placement="templates" if crd.owner else "crds")
         for crd in cluster.crds
@@ -32,12 +43,13 @@ def installed(cluster: Bundle, chart: Bundle, files: Files, target: Target) -> I
     groups = {crd.group for crd in chart.crds}
     beside = {str(crd.owner) for crd in neighbours.values() if crd.owner and (crd.group in groups or not groups)}
     question = (
-        f"Name the chart's release with --release-name. CRDs of its API groups belong to {listing(sorted(beside))}."
+        f"CRDs of its API groups belong to {listing(sorted(beside))}. If one of those is this chart's release, name it "
+        "with --release-name."
     )
     if release or target.release_name or not beside:
         return Installed(release, Bundle(own), neighbours, [])
     if not own:
-        raise CheckError(f"no Helm release owns a CRD of this chart. {question}")
+        raise CheckError(f"no Helm release of this chart owns a CRD. {question}")
     detail = f"No release's CRDs were looked at, so none was seen to be deleted. {question}"
     return Installed(None, Bundle(own), neighbours, [Unchecked("release", "", detail)])
 
@@ -51,7 +63,7 @@ def _fitting(cluster: Bundle, chart: Bundle, files: Files, namespace: str | None
     """It owns a CRD that the chart renders or could render, unless a label says that it is of another chart."""
     texts = [data for data in files.values() if b"CustomResourceDefinition" in data]
     written = {name.decode() for data in texts for name in re.findall(rb"""name"?: *["']?([\w-]+\.[\w.-]+)""", data)}
-    charts = {read_as_text(name, data).get("name") for name, data in files.items() if name.endswith("Chart.yaml")}
+    charts = {_name(files, name) for name in files if name.endswith("Chart.yaml")}
     charts |= {match[1] for crd in chart.crds if (match := _chart_label(crd))}
     fitting = {
         crd.owner
@@ -60,6 +72,10 @@ def _fitting(cluster: Bundle, chart: Bundle, files: Files, namespace: str | None
         if (label[1] in charts if (label := _chart_label(crd)) else crd.name in written or crd.name in chart.placements)
     }
     return _only(fitting, "--release-name")
+
+
+def _name(files: Files, chart_yaml: str) -> object:
+    return read_as_text(chart_yaml, files[chart_yaml]).get("name")
 
 
 def _chart_label(crd: Crd) -> re.Match[str] | None:

@@ -1,4 +1,4 @@
-"""The CRDs and objects in a cluster, read through kubectl. Nothing here writes to it."""
+"""The CRDs and objects in a cluster, read through kubectl and helm. Nothing here writes to it."""
 
 import json
 from dataclasses import replace
@@ -57,6 +57,15 @@ class Cluster(Source):
             return [_trimmed(line) for line in runtime.programs.run("kubectl", flags + arguments).splitlines()]
         except (ValueError, KeyError, TypeError):
             raise CheckError(f"the cluster did not answer with {resource}. Check the context's server.") from None
+
+    def chart_of(self, runtime: Runtime, namespace: str, release: str) -> str | None:
+        """The name of a Helm release's chart. None where helm may not read the release's record, or finds none."""
+        flags = [f"--kube-context={self.location}"] if self.location else []
+        arguments = ["get", "metadata", *flags, f"--namespace={namespace}", "--output=json", "--", release]
+        try:
+            return str(json.loads(runtime.programs.run("helm", arguments))["chart"])
+        except (ProgramError, ValueError, KeyError):
+            return None
 
     def _flags(self, runtime: Runtime) -> list[str]:
         flags = [f"--context={self.location}"] if self.location else []

@@ -23,7 +23,7 @@ def owned(body, name, namespace="default"):
 
 @pytest.fixture
 def gate(cluster, monkeypatch):
-    """The cluster below a path, as Rancher has it. Requests are recorded, and one that holds a `forbidden` is refused."""
+    """The cluster below a path, as Rancher has it. It records requests, and refuses the `forbidden`."""
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
@@ -92,6 +92,13 @@ def test_the_release_is_found_by_its_marks(cluster):
 def test_only_the_releases_crds_are_the_old_side(cluster, installed, files, options, expected):
     cluster.apply(*installed)
     assert said(driftcheck.diff("kube:", chart("c", files), **options)) == expected
+
+
+def test_a_release_of_another_chart_with_the_same_crds_is_not_taken_for_this_ones(cluster):
+    assert cluster.helm("install", "theirs", chart("crds", {TEMPLATE: crd()}, name="crds")).returncode == 0
+    assert "belong to default/theirs" in error(driftcheck.diff("kube:", chart("a", {CRDS: crd()})))
+    cluster.apply(GADGETS)
+    assert said(driftcheck.diff("kube:", chart("b", {CRDS: GADGETS, TEMPLATE: crd()}))) == ["crd-needs-adoption"]
 
 
 def test_several_releases_are_listed(cluster):

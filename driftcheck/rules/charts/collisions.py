@@ -66,7 +66,8 @@ def _collision(rollout: Rollout, crd: Crd, earlier: list[Crd]) -> Claim | None:
         )
         return rollout.under_helm(3, Claim(HOOK_CRD_EXISTS, message))
     if crd.placement == "templates" and existing:
-        is_ours = existing.placement == "templates" or _is_marked(existing, rollout.install)
+        is_marked = crd.name not in rollout.neighbours and _is_marked(existing, rollout.install)
+        is_ours = existing.placement == "templates" or is_marked
         return None if is_ours or rollout.ways.adopts else _adoption(existing, rollout.install)
     if crd.placement not in ("templates", "hook") or not earlier:
         return None

@@ -81,13 +81,14 @@ def left_behind(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
 
 def stale_crds(rollout: Rollout, shipped: Bundle) -> dict[str, Crd]:
     """The new CRDs that differ from what the cluster is left with, because they are not sent."""
-    stale = {}
-    for name, (crd, *_) in (shipped.placements | rollout.chart.placements).items():
+    stale: dict[str, Crd] = {}
+    for name, copies in (shipped.placements | rollout.chart.placements).items():
         if name in rollout.sent or name in rollout.deleted or name in rollout.neighbours:
             continue
         installed = rollout.present.get(name)
-        if not (installed and (installed.has_spec_of(crd) or same(installed.spec, crd.spec))):
-            stale[name] = crd
+        for crd in copies:
+            if not (installed and (installed.has_spec_of(crd) or same(installed.spec, crd.spec))):
+                stale.setdefault(name, crd)
     return stale
 
 

@@ -36,13 +36,13 @@ def replacement_claims(old: Crd, new: Crd, kubectl: ShellCommand, *, is_for_owne
         if name is not None and name not in new.spec["versions"]:
             lead, commands = migration(old, new, kubectl)
             author = "" if is_for_owner else "Keep it in the CRD (served: false will do) until users have migrated. "
-            message = f"The upgrade is refused: objects were stored as {name}, which the new CRD lacks. {author}{lead}"
+            message = f"The new CRD is refused: objects were stored as {name}, which it lacks. {author}{lead}"
             yield Claim(STORED_VERSION_DROPPED, message, None, name, crd=new.name, version=name, commands=commands)
     for keys in (("scope",), ("group",), ("names", "kind"), ("names", "plural")):
         before, after = ((crd.spec["names"] if len(keys) > 1 else crd.spec).get(keys[-1]) for crd in (old, new))
         if before != after:
             message = (
-                f"The upgrade is refused: spec.{'.'.join(keys)} cannot change from {show(before)} to {show(after)}. "
+                f"The new CRD is refused: spec.{'.'.join(keys)} cannot change from {show(before)} to {show(after)}. "
                 "Restore it, or publish a CRD with another name."
             )
             yield Claim(IMMUTABLE_FIELD_CHANGED, message, None, before, after, crd=new.name, keys=("spec", *keys))

@@ -1,6 +1,5 @@
 """Small charts, and what a report says that each Helm does with them."""
 
-
 import driftcheck
 from tests.support.build import NAME, as_bytes, chart, crd, version, widget
 

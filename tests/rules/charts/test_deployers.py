@@ -1,16 +1,20 @@
+import json
 from random import Random
 
 import pytest
 
 import driftcheck
 from tests.rules.charts.parts import CRDS, GADGETS, GROWN, LOOKUP, OBJECT, TEMPLATE, examined, guarded, hook, said
-from tests.support.build import STRING, chart, crd, result, rules, version, widget, write
+from tests.support.build import STRING, chart, crd, result, rules, widget, write
 
 DEPLOYERS = ("helm", "flux", "flux-replace", "argocd", "argocd-ssa")
 CRD, OTHER = crd(), {"templates/g.yaml": GADGETS}
-LONG = STRING | {"description": "word " * 60_000}
 STALE, DELETED, UNSERVED = "crds-not-upgraded?", "crd-deleted-on-upgrade", "chart-object-unserved"
 HELMS = DEPLOYERS[:3]
+
+
+def big(word="word ", **details):
+    return json.dumps(crd(STRING | {"description": word * 60_000}, **details))
 
 
 @pytest.mark.parametrize(
@@ -30,15 +34,11 @@ HELMS = DEPLOYERS[:3]
         (None, {CRDS: CRD, TEMPLATE: CRD}, {"helm": "crd-shipped-twice"}),
         (None, {TEMPLATE: CRD, OBJECT: widget("a")}, dict.fromkeys(HELMS, UNSERVED)),
         (None, {CRDS: CRD, "files/a": Random(0).randbytes(800_000)}, dict.fromkeys(HELMS, "release-too-big")),
-        (None, {CRDS: crd(LONG)}, {"helm": "too-big-for-apply?", "argocd": "too-big-for-apply"}),
-        (
-            {TEMPLATE: crd(LONG)},
-            {TEMPLATE: crd(LONG, versions=[version(LONG, deprecated=False)])},
-            {"argocd": "too-big-for-apply"},
-        ),
+        (None, {CRDS: big()}, {"helm": "too-big-for-apply?", "argocd": "too-big-for-apply"}),
+        ({TEMPLATE: big()}, {TEMPLATE: big("more ")}, {"argocd": "too-big-for-apply"}),
         (
             None,
-            {CRDS: crd(LONG, annotations={"argocd.argoproj.io/sync-options": "Prune=false, ServerSideApply=true"})},
+            {CRDS: big(annotations={"argocd.argoproj.io/sync-options": "Prune=false, ServerSideApply=true"})},
             {"helm": "too-big-for-apply?"},
         ),
     ],

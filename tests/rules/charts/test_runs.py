@@ -229,6 +229,10 @@ def test_a_failure_of_one_helm_says_which():
     assert finding.message.startswith("Helm 3's install fails (Helm 4's does not)")
 
 
+def test_a_crd_that_is_deleted_is_not_also_refused():
+    assert said(examined({TEMPLATE: CRD}, {CRDS: crd(scope="Cluster")})) == ["crd-deleted-on-upgrade", "scope-changed"]
+
+
 def test_a_clash_is_told_once_for_the_upgrade_and_the_install():
     old = {SECOND: named(CRD, shortNames=["w"])}
     assert said(examined(old, old | {TEMPLATE: named(GADGETS, shortNames=["w"])})) == ["crd-never-served"]
