@@ -5,17 +5,20 @@ import json
 from driftcheck.model import Location
 from driftcheck.report.wording import place, plain
 from driftcheck.runtime.context import Runtime
+from driftcheck.sources.local import InMemory
 from driftcheck.sources.staging import Problem
+from driftcheck.targets.pins.changes import Pair, without_repeats
 from driftcheck.targets.pins.checkout import checkout_at
 from driftcheck.targets.pins.inventory import inventory_of
-from driftcheck.targets.pins.units import Pin
+from driftcheck.targets.pins.units import Applier, Pin
 from driftcheck.values import count
 
 
 def listed(runtime: Runtime, path: str, *, as_json: bool) -> str:
     checkout = checkout_at(runtime, path)
     inventory = inventory_of(runtime, checkout, checkout.tree)
-    pins, problems = inventory.pins(), inventory.problems()
+    pins = [pair.pin for pair in without_repeats([Pair(None, pin) for pin in inventory.pins()])]
+    problems = inventory.problems()
     if as_json:
         entries = [_entry(pin, checkout.located(pin.location)) for pin in pins]
         unread = [{"file": problem.file, "detail": problem.detail} for problem in problems]
@@ -63,6 +66,8 @@ def _short(version: str) -> str:
 
 
 def pin_names(runtime: Runtime, path: str) -> list[str]:
-    """For a command that only offers gitops. Give it an offline runtime."""
+    """For a command that only offers gitops. A chart with CRDs of its own, which nothing here deploys, is for check."""
     checkout = checkout_at(runtime, path)
-    return [pin.name for pin in inventory_of(runtime, checkout, checkout.tree).pins()]
+    pins = inventory_of(runtime, checkout, checkout.tree).pins()
+    published = {pin.unit for pin in pins if isinstance(pin.source, InMemory) and pin.unit.applier is Applier.UNKNOWN}
+    return [pin.name for pin in pins if pin.unit not in published]

@@ -1,5 +1,6 @@
 """One pin, put through the pipeline with the objects of its cluster."""
 
+import posixpath
 import re
 from dataclasses import replace
 from typing import NamedTuple
@@ -25,7 +26,7 @@ from driftcheck.targets.pins.changes import Pair
 from driftcheck.targets.pins.charts import without_values
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.inventory import Inventory
-from driftcheck.targets.pins.units import Pin
+from driftcheck.targets.pins.units import Form, Pin
 from driftcheck.targets.target import Target, Values
 
 _GROUP = re.compile(rb"""group"?: *["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)""")
@@ -57,21 +58,27 @@ class Examiner:
         """Never raises: a pin that cannot be checked has its error."""
         # A change can mend a pin that never worked. That is a first install.
         old, new = pair.old if pair.old and not pair.old.unresolved else None, pair.new
-        gaps = [f"{gap}, so it was rendered without" for gap in pair.pin.release.gaps]
+        gaps = [f"{gap}, which can bear on its CRDs." for gap in pair.pin.release.gaps]
         if pair.old and not old:
-            gaps.append(f"What it was before could not be worked out: {str(pair.old.unresolved).rstrip('.')}")
+            gaps.append(f"the upgrade, since at the base {pair.old.unresolved}")
         request = self._request(pair.pin, Question.UPGRADE if old else Question.INSTALL)
         try:
             done = run.examination(self._runtime, self._prepared(request, old, new))
         except Exception as error:
             done = Examination(request, error=error_text(error))
+        values = [pin.release.values for pin in pair if pin]
         if done.error:
-            values = [pin.release.values for pin in pair if pin]
             return Examined(pair, replace(done, error=without_values(done.error, *values)))
         # Projects can share an API group, and the other's objects are its own pin's matter.
-        unchecked = [entry for entry in done.observed.unchecked if entry.what != "object" or entry.crd]
-        unchecked += (Unchecked("values", "", f"{gap[0].upper()}{gap[1:]}.") for gap in gaps)
-        done = done.observing(findings=tuple(map(self._on_disk, done.findings)), unchecked=tuple(unchecked))
+        kept = (entry for entry in done.observed.unchecked if entry.what != "object" or entry.crd)
+        unchecked = [replace(entry, detail=without_values(entry.detail, *values)) for entry in kept]
+        unchecked += (Unchecked("values", "", gap) for gap in gaps)
+        findings = (replace(each, message=without_values(each.message, *values)) for each in done.findings)
+        # Its row says that it has no CRDs.
+        notes = done.observed.notes if done.observed.crds else ()
+        done = done.observing(
+            findings=tuple(self._on_disk(pair.pin, each) for each in findings), unchecked=tuple(unchecked), notes=notes
+        )
         return Examined(pair, done if new else _as_removal(done))
 
     def crds(self, pin: Pin) -> dict[str, tuple[str, str]]:
@@ -146,10 +153,12 @@ class Examiner:
             raise NotFoundError(f"{source}: no tag is in that range.")
         return source.at(tags[0])
 
-    def _on_disk(self, finding: Finding) -> Finding:
-        if finding.object and finding.location:
-            return replace(finding, location=self._checkout.located(finding.location))
-        return finding
+    def _on_disk(self, pin: Pin, finding: Finding) -> Finding:
+        location = finding.location
+        if location and not finding.object and pin.unit.form is Form.CHART and isinstance(pin.source, InMemory):
+            location = replace(location, file=posixpath.join(pin.source.location, location.file).removeprefix("./"))
+        is_here = finding.object or isinstance(pin.source, InMemory)
+        return replace(finding, location=self._checkout.located(location)) if location and is_here else finding
 
 
 def _in_chart(source: Source, files: dict[str, bytes], name: str) -> bytes:

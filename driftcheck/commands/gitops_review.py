@@ -23,7 +23,7 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.parallel import in_parallel
 from driftcheck.sources.staging import Problem
 from driftcheck.sources.tree import Tree
-from driftcheck.targets.pins.changes import Changes, Pair, changes, is_deployers_own
+from driftcheck.targets.pins.changes import Changes, Pair, changes, is_deployers_own, without_repeats
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.inventory import inventory_of
 from driftcheck.targets.pins.units import Home, Pin
@@ -55,7 +55,7 @@ class Review:
         self._unchecked += map(_unread, found.gaps)
         self._unchecked += (_unseen(pin, str(pin.unresolved)) for pin in found.unresolved)
         examined = self._examine(found.pairs)
-        examined += self._examine([Pair(pin, pin) for pin in self._owners(found.objects, examined)])
+        examined += self._examine(without_repeats([Pair(pin, pin) for pin in self._owners(found.objects, examined)]))
         examined = self._beside_each_other(examined)
         screened = judge.screened([each.examination for each in examined], self._policy)
         results = [self._result(each, done) for each, done in zip(examined, screened, strict=True)]
@@ -73,7 +73,7 @@ class Review:
                 f"{self._checkout.given} has no pins of Flux, Argo CD, helmfile, kustomize or an umbrella chart. "
                 + (problems[0].detail if problems else "Give the directory of a GitOps repository.")
             )
-        return Changes([Pair(None, pin) for pin in pins], [], [], problems, [])
+        return Changes(without_repeats([Pair(None, pin) for pin in pins]), [], [], problems, [])
 
     def _examine(self, pairs: list[Pair]) -> list[Examined]:
         return in_parallel(self._examiner.examine, pairs, self._runtime.progress)
@@ -147,7 +147,12 @@ class Review:
 
         def sharing(crds: set[str], owners: list[tuple[Pin, set[str]]]) -> Iterator[tuple[str, Pin]]:
             for other, theirs in owners:
-                if other is not pin and crds & theirs and self._head.share_cluster(pin, other):
+                if (
+                    (other.name, other.location) != (pin.name, pin.location)
+                    and other.variant == pin.variant
+                    and crds & theirs
+                    and self._head.share_cluster(pin, other)
+                ):
                     yield from ((crd, other) for crd in sorted(crds & theirs))
 
         missing = {finding.crd for finding in examination.findings if finding.rule == CRD_MISSING.id}
@@ -189,6 +194,7 @@ def _told_apart(results: list[Result], pins: list[Pin]) -> list[Result]:
     """Pins of one name get the first of these that differs among them."""
     ways = (
         lambda pin: pin.home.cluster,
+        lambda pin: pin.variant,
         lambda pin: pin.home.root,
         lambda pin: pin.release.namespace,
         lambda pin: f"{pin.location.file}:{pin.location.line}",
@@ -216,4 +222,4 @@ def _unread(problem: Problem) -> Unchecked:
 
 
 def _unseen(pin: Pin, why: str) -> Unchecked:
-    return Unchecked("pin", "", f"{pin.name} ({pin.location.file}:{pin.location.line}), which did not change: {why}")
+    return Unchecked("pin", "", f"{pin.name} ({pin.location.file}:{pin.location.line}), an unchanged pin: {why}")

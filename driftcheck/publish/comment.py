@@ -32,7 +32,7 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
         return posts.ours(client, client.pages(path, permission=_PERMISSION, is_cached=False), marker(key))
 
     # That a changed pin is safe is what its reviewer wants to know.
-    has_pins = pins.is_about_pins(report) and any(result.anchor for result in report.results)
+    has_pins = pins.is_about_pins(report) and any(map(pins.is_about_pin, report.results))
     has_news = has_pins or any(map(posts.needs_attention, report.results))
     if has_news:
         body = f"{marker(key)}\n{markdown.render(report, Style(), posts.MOST_BYTES)}"

@@ -10,6 +10,8 @@ from driftcheck.values import count
 if TYPE_CHECKING:
     from driftcheck.rules.rule import Rule
 
+_FOR_INSTALLERS = ("crd-in-two-charts", "crds-not-upgraded", "manifests-unmatched", "ignore-expired")
+
 
 class Entry(NamedTuple):
     """Findings with one rule and one cause: at one or more paths, or of one or more objects."""
@@ -49,7 +51,7 @@ def shown(result: Result, verbose: bool) -> list[Finding]:
 
 def concerns_installer(finding: Finding) -> bool:
     """It is about the install itself or one of their objects, or it asks them to run something."""
-    return finding.affects or bool(finding.object or finding.commands)
+    return finding.affects or bool(finding.object or finding.commands) or finding.rule in _FOR_INSTALLERS
 
 
 def new_fields(result: Result) -> list[Finding]:

@@ -18,7 +18,7 @@ def impact(results: Iterable[Result]) -> str:
         rest = [each for each in active if not concerns_installer(each) and not _explains(each, hurt)]
         breaking = sum(finding.effect in _BREAKING for finding in rest)
         tried += result.objects_tried
-        affected += len({(finding.object, finding.location and finding.location.file) for finding in hurt})
+        affected += objects_among(hurt)
         blocking += sum(finding.affects and not finding.object for finding in active)
         unused, others = unused + breaking, others + len(rest) - breaking
     parts = [f"{affected} of {count(max(tried, affected), 'object')} affected"]
@@ -29,6 +29,17 @@ def impact(results: Iterable[Result]) -> str:
     if others:
         parts.append(count(others, "other finding"))
     return "; ".join(parts)
+
+
+def objects_among(findings: Iterable[Finding]) -> int:
+    """Overlays can hold several objects of one name, each in its own file."""
+    files: dict[tuple[str, str], set[str]] = {}
+    for finding in findings:
+        if finding.object:
+            place = finding.location.file if finding.location else ""
+            files.setdefault((finding.object, finding.rule + finding.path), set()).add(place)
+    labels = {label for label, _ in files}
+    return sum(max(len(places) for (other, _), places in files.items() if other == label) for label in labels)
 
 
 def _explains(change: Finding, hurt: list[Finding]) -> bool:

@@ -36,6 +36,10 @@ class Problem(NamedTuple):
     """False where the file is sound, and needs what only its deployer has."""
 
 
+class _RemoteError(CheckError):
+    """kustomize would fetch it."""
+
+
 class _Place(NamedTuple):
     """One kustomization: its file and directory in the tree, and its staged directory."""
 
@@ -109,12 +113,12 @@ class Staged:
                     parts.append(self._copied(place, entry))
                     self.manifests.append(name)
             except CheckError as error:
-                self._complain(place, str(error))
+                self._complain(place, error)
         return parts
 
     def _copied(self, place: _Place, reference: str) -> str:
         if is_remote(reference):
-            raise CheckError("it names a remote file, which was not fetched. Put a copy in the checkout.")
+            raise _RemoteError("it names a remote file, which was not fetched. Put a copy in the checkout.")
         name = self.tree.joined(place.directory, reference)
         if not self.tree.is_file(name):
             raise NotFoundError(f"{reference} is not a file or a kustomization. Check the path.")
@@ -141,7 +145,7 @@ class Staged:
                     copies = [self._keyed(place, key, str(each)) for each in listed(item, key) or [value]]
                     staged[key] = copies if isinstance(value, list) else copies[0]
         except CheckError as error:
-            self._complain(place, str(error))
+            self._complain(place, error)
             return
         yield staged
 
@@ -158,7 +162,7 @@ class Staged:
             name = place.file if "\n" in entry else self.copies[f"{place.folder}/{self._copied(place, entry)}"]
             documents = Reader().file(name, entry.encode() if "\n" in entry else self.tree.read(name))
         except CheckError as error:
-            self._complain(place, str(error))
+            self._complain(place, error)
             return
         for body in (document.body for document in documents):
             if body.get("apiVersion") == "builtin" and body.get("kind") != "HelmChartInflationGenerator":
@@ -173,8 +177,8 @@ class Staged:
             for reference in filter(None, (chart.get("valuesFile"), *listed(chart, "additionalValuesFiles"))):
                 self.named.add(posixpath.normpath(posixpath.join(place.directory, str(reference))))
 
-    def _complain(self, place: _Place, words: str) -> None:
-        self.problems.append(Problem(place.file, f"{place.file}: {words}"))
+    def _complain(self, place: _Place, error: CheckError) -> None:
+        self.problems.append(Problem(place.file, f"{place.file}: {error}", not isinstance(error, _RemoteError)))
 
 
 def kustomization_in(tree: Tree, directory: str) -> str | None:

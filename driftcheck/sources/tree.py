@@ -21,6 +21,8 @@ class Tree:
     ) -> None:
         """`replaced` holds the files that differ from those on disk. None is for one that is not there."""
         self.top, self._replaced, self._ignored = top, replaced or {}, ignored
+        self.was_left = False
+        """Whether something named a path above the top."""
         self._budget = Budget()
         self._contents: dict[str, bytes] = {}
         self._listings: dict[str, list[str]] = {}
@@ -37,6 +39,7 @@ class Tree:
             parts = (real + os.sep).removeprefix(top).split(os.sep)[:-1]
             if (real + os.sep).startswith(top) and ".git" not in parts:
                 return "/".join(parts)
+        self.was_left = True
         raise CheckError(f"{reference} leaves the checkout, and was not read. Put a copy inside it.")
 
     def read(self, name: str) -> bytes:

@@ -6,8 +6,8 @@ import pytest
 
 from driftcheck.runtime.transport import free_ports
 from tests.support import corpus, gitops, programs
-from tests.support.build import run, write
-from tests.support.gitops import at_base, put
+from tests.support.build import write
+from tests.support.gitops import at_base, put, run
 
 JOB = """\
 apiVersion: keda.sh/v1alpha1

@@ -1,8 +1,14 @@
 """Small GitOps repositories: the files for each way to pin a chart."""
 
+import contextlib
+import io
 import json
+import os
+from types import SimpleNamespace
+from unittest import mock
 
-from tests.support.build import as_yaml, commit, git, results, run, write
+from driftcheck.cli.app import dispatch
+from tests.support.build import as_yaml, commit, git, write
 
 
 def manifest(api_version, kind, name, namespace=None, **fields):
@@ -92,6 +98,20 @@ def at_base(*groups):
         put(files)
     commit()
     git("checkout", "-q", "-b", "change")
+
+
+def run(*arguments, code=None, **environment):
+    """The command in this process, which spares its start."""
+    out, err = io.StringIO(), io.StringIO()
+    with mock.patch.dict(os.environ, environment), contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        status = dispatch(list(arguments))
+    said = "".join(line for line in err.getvalue().splitlines(keepends=True) if not line.startswith("debug: "))
+    assert code in (None, status) and "This is a bug" not in said, out.getvalue()[-3000:] + said
+    return SimpleNamespace(stdout=out.getvalue(), stderr=said)
+
+
+def results(*arguments, **options):
+    return json.loads(run(*arguments, "--format", "json", **options).stdout)["results"]
 
 
 def review(*arguments, **options):

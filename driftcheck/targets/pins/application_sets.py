@@ -5,8 +5,8 @@ import itertools
 import json
 import posixpath
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from driftcheck.crd import yaml_values
 from driftcheck.crd.resource import Resource
@@ -20,11 +20,35 @@ Parameters = dict[str, str]
 
 _ACTION = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}", re.S)
 _LOOKUP = re.compile(r"""\$?\.?(?P<name>[\w.\[\]/-]+)|index \.(?P<outer>[\w.]*) "?(?P<key>[\w./-]+)"?""")
-_DEFAULT = re.compile(r"""(?P<lookup>\S+) *\| *default "(?P<text>[^"]*)"|default "(?P<first>[^"]*)" (?P<then>\S+)""")
+_WORD = re.compile(r""""[^"]*"|[^\s"]+""")
+_FUNCTIONS: dict[str, Callable[..., str]] = {
+    "default": lambda other, text: text or other,
+    "lower": str.lower,
+    "upper": str.upper,
+    "trim": str.strip,
+    "toString": str,
+    "quote": json.dumps,
+    "base": posixpath.basename,
+    "dir": posixpath.dirname,
+    "normalize": lambda text: re.sub(r"[^a-z0-9.-]", "-", text.lower()).strip("-."),
+    "replace": lambda old, new, text: text.replace(old, new),
+    "trimPrefix": lambda prefix, text: text.removeprefix(prefix),
+    "trimSuffix": lambda suffix, text: text.removesuffix(suffix),
+}
 _MOST = 2000
+# No template can name these two parameters.
+_VARIANT, _FILE = " variant", " file"
 
 
-def applications(applied: Applied, resource: Resource) -> Iterator[Fields]:
+class Made(NamedTuple):
+    body: Fields
+    variant: str
+    """The labels of the clusters that it is for, where those are all that is known of them."""
+    file: str
+    """The one that a git generator took its parameters from."""
+
+
+def applications(applied: Applied, resource: Resource) -> Iterator[Made]:
     spec = map_at(resource.body, "spec")
     made = set()
     for generator in maps_at(spec, "generators"):
@@ -32,9 +56,10 @@ def applications(applied: Applied, resource: Resource) -> Iterator[Fields]:
         template = merged(map_at(spec, "template"), _without_blanks(own))
         for parameters in _generated(applied, generator)[:_MOST]:
             body = _patched(_filled(template, parameters), _filled(text_at(spec, "templatePatch"), parameters))
-            if (text := json.dumps(body)) not in made:
+            variant = parameters.get(_VARIANT, "")
+            if (text := json.dumps([body, variant])) not in made:
                 made.add(text)
-                yield body
+                yield Made(body, variant, parameters.get(_FILE, ""))
 
 
 def _generated(applied: Applied, generator: Fields) -> list[Parameters]:
@@ -55,6 +80,9 @@ def _generated(applied: Applied, generator: Fields) -> list[Parameters]:
         found = _merged([_generated(applied, each) for each in inner], keys)
     else:
         found = [{}]
+    if kind == "clusters" and (chosen := _flat(map_at(fields, "selector", "matchLabels"))):
+        found = [{_VARIANT: ",".join(f"{key}={value}" for key, value in chosen.items())}]
+        found[0] |= {f"metadata.labels.{key}": value for key, value in chosen.items()}
     labels = _flat(map_at(generator, "selector", "matchLabels"))
     return [
         each | _filled(_flat({"values": map_at(fields, "values")}), each)
@@ -89,7 +117,10 @@ def _from_git(applied: Applied, fields: Fields) -> list[Parameters]:
             content = yaml_values.parse(decode(applied.tree.read(name))).value
         except (CheckError, yaml_values.YamlError):
             content = None
-        about = _of_path(prefix, posixpath.dirname(name)) | {f"{prefix}path.filename": posixpath.basename(name)}
+        about = _of_path(prefix, posixpath.dirname(name)) | {
+            f"{prefix}path.filename": posixpath.basename(name),
+            _FILE: name,
+        }
         found += (_flat(each) | about for each in (content if isinstance(content, list) else [content or {}]))
     return found if found or applied.is_own(text_at(fields, "repoURL")) else [{}]
 
@@ -108,7 +139,7 @@ def _chosen(names: list[str], entries: list[Fields], is_by_level: bool) -> list[
 
 def _of_path(prefix: str, path: str) -> Parameters:
     base = posixpath.basename(path)
-    about = {"": path, ".path": path, ".basename": base, ".basenameNormalized": re.sub(r"[^\w.-]|_", "-", base).lower()}
+    about = {"": path, ".path": path, ".basename": base, ".basenameNormalized": _FUNCTIONS["normalize"](base)}
     for index, part in enumerate(path.split("/")):
         about |= {f"[{index}]": part, f".segments.{index}": part}
     return {f"{prefix}path{key}": value for key, value in about.items()}
@@ -122,23 +153,42 @@ def _flat(value: Any, name: str = "") -> Parameters:
 
 
 def _filled(value: Any, parameters: Parameters) -> Any:
-    """Only an action that names a parameter is replaced. No template is run."""
+    """Only an action that names a parameter, perhaps through plain functions, is replaced. No template is run."""
 
     def value_of(action: re.Match[str]) -> str:
-        words, otherwise = action[1], action[0]
-        if default := _DEFAULT.fullmatch(words):
-            words = default["lookup"] or default["then"]
-            otherwise = default["text"] or default["first"] or "" if parameters else otherwise
-        lookup = _LOOKUP.fullmatch(words)
-        if lookup is None:
-            return action[0]
-        return parameters.get(lookup["name"] or f"{lookup['outer']}.{lookup['key']}".lstrip("."), otherwise)
+        value = _evaluated(action[1], parameters)
+        return action[0] if value is None else value
 
     if isinstance(value, dict):
         return {key: _filled(item, parameters) for key, item in value.items()}
     if isinstance(value, list):
         return [_filled(item, parameters) for item in value]
     return _ACTION.sub(value_of, value) if isinstance(value, str) else value
+
+
+def _evaluated(code: str, parameters: Parameters) -> str | None:
+    # A parameter that is not set takes its default, unless only the cluster can say whether it is set.
+    has_default = "default " in code and bool(parameters) and "metadata." not in code
+
+    def argument(word: str) -> str | None:
+        if word.startswith('"'):
+            return word[1:-1]
+        lookup = _LOOKUP.fullmatch(word)
+        name = lookup and (lookup["name"] or f"{lookup['outer']}.{lookup['key']}".lstrip("."))
+        return parameters.get(name, "" if has_default else None) if name else None
+
+    piped: list[str | None] = []
+    for command in map(str.strip, code.split("|")):
+        function, *words = _WORD.findall(command) or [""]
+        if function not in _FUNCTIONS or not (words or piped):
+            piped = [None if piped else argument(command)]
+            continue
+        arguments = [*map(argument, words), *piped]
+        try:
+            piped = [None if None in arguments else _FUNCTIONS[function](*arguments)]
+        except TypeError:
+            return None
+    return piped[0]
 
 
 def _patched(body: Fields, patch: str) -> Fields:

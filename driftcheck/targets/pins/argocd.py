@@ -4,7 +4,7 @@ import fnmatch
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from driftcheck.crd.resource import Resource
@@ -13,7 +13,7 @@ from driftcheck.model import Deployer, Steps
 from driftcheck.runtime.files import is_manifest
 from driftcheck.sources.staging import Problem, kustomization_in
 from driftcheck.targets.pins import addresses
-from driftcheck.targets.pins.application_sets import applications
+from driftcheck.targets.pins.application_sets import Made, applications
 from driftcheck.targets.pins.applied import Applied
 from driftcheck.targets.pins.fields import Fields, as_file, at, map_at, maps_at, nested, setting, text_at, texts_at
 from driftcheck.targets.pins.paths import chart_unit, directory_for, line_with
@@ -25,16 +25,20 @@ _TAG_OR_COMMIT = re.compile(r".*\d+\.\d+.*|[0-9a-f]{7,}")
 
 
 def read(applied: Applied, unit: Unit) -> Iterator[Found]:
-    for resource in applied.objects(unit).resources:
+    return in_objects(applied, unit, applied.objects(unit).resources)
+
+
+def in_objects(applied: Applied, unit: Unit, resources: Iterable[Resource]) -> Iterator[Found]:
+    for resource in resources:
         if (resource.group, resource.kind) == ("argoproj.io", "Application"):
-            yield from _application(applied, unit, resource, resource.body, ())
+            yield from _application(applied, unit, resource, Made(resource.body, "", ""), ())
         elif (resource.group, resource.kind) == ("argoproj.io", "ApplicationSet"):
-            for body in applications(applied, resource):
-                yield from _application(applied, unit, resource, body, ("spec", "template"))
+            for made in applications(applied, resource):
+                yield from _application(applied, unit, resource, made, ("spec", "template"))
 
 
-def _application(applied: Applied, unit: Unit, resource: Resource, body: Fields, start: Steps) -> Iterator[Found]:
-    spec, name = map_at(body, "spec"), text_at(body, "metadata", "name")
+def _application(applied: Applied, unit: Unit, resource: Resource, made: Made, start: Steps) -> Iterator[Found]:
+    spec, name = map_at(made.body, "spec"), text_at(made.body, "metadata", "name")
     sources: dict[Steps, Fields] = {("sources", index): each for index, each in enumerate(maps_at(spec, "sources"))}
     sources = sources or {("source",): map_at(spec, "source") or map_at(spec, "sourceHydrator", "drySource")}
     options = {option.lower() for option in texts_at(spec, "syncPolicy", "syncOptions")}
@@ -52,8 +56,10 @@ def _application(applied: Applied, unit: Unit, resource: Resource, body: Fields,
             api_versions=tuple(texts_at(source, "helm", "apiVersions")),
         )
         shown = _known(chart).rpartition("/")[2] if len(charts) > 1 or not _known(name) else ""
-        location = line_with(applied, unit, resource.location_of((*start, "spec", *keys, "targetRevision")), version)
-        pin = Pin(shown or _known(name) or resource.name, location, unit, home, deployer)
+        template = resource.location_of((*start, "spec", *keys, "targetRevision"))
+        others = [made.file] if made.file else [each for each in applied.files(unit) if each.endswith("values.yaml")]
+        location = line_with(applied, template, others, version)
+        pin = Pin(shown or _known(name) or resource.name, location, unit, home, deployer, variant=made.variant)
         yield _source(applied, replace(pin, release=release), source, list(sources.values()))
 
 

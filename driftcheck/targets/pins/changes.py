@@ -8,17 +8,19 @@ from driftcheck.crd.resource import Resource
 from driftcheck.sources.staging import Problem
 from driftcheck.targets.pins.inventory import Inventory
 from driftcheck.targets.pins.readers import can_lead
-from driftcheck.targets.pins.units import Applier, Home, Pin, Unit
+from driftcheck.targets.pins.units import Applier, Form, Home, Pin, Unit
 from driftcheck.values import identity
 
 _REFERRED_TO = ("HelmRepository", "OCIRepository", "GitRepository", "HelmChart", "Bucket", "ConfigMap", "Secret")
 _DEPLOYERS_OWN = re.compile(r"\w+\.toolkit\.fluxcd\.io/\w+|argoproj\.io/Application(Set)?")
 _PIN_FIELDS = ("version", "ref", "targetRevision", "values", "helm", "chart", "url", "repoURL")
 _NO_CRD_GROUP = re.compile(r"[^.]*|(networking|rbac\.authorization|storage|scheduling|admissionregistration)\.k8s\.io")
+_IS_MANIFEST = re.compile(r"^apiVersion: *\S+/", re.M)
 _CAN_PIN = re.compile(r"toolkit\.fluxcd\.io/|argoproj\.io/|^(helmCharts|dependencies|releases):", re.M)
 # From the surest sign that two pins are one, to the weakest.
 _SAMENESS: tuple[Callable[[Pin], Hashable], ...] = (
-    lambda pin: (pin.home, pin.name, pin.substance),
+    lambda pin: (pin.home, pin.name, pin.variant, pin.substance),
+    lambda pin: (pin.home, pin.name, pin.variant, pin.release.namespace, pin.unversioned),
     lambda pin: (pin.home.cluster, pin.name, pin.location.file, pin.substance),
     lambda pin: (pin.home, pin.name, pin.release.namespace, pin.unversioned),
     lambda pin: (pin.home, pin.name, pin.release.namespace),
@@ -57,21 +59,20 @@ class Changes(NamedTuple):
 
 
 def changes(base: Inventory, head: Inventory, files: set[str]) -> Changes:
-    then, now = _reached(base, head, files)
-    before, after = _objects(base, then), _objects(head, now)
+    reached = _reached(base, head, files)
+    before, after = _objects(base, reached), _objects(head, reached)
     edited = [after[key] for key in after if key not in before]
-    # A unit that the change reaches at one end can be there at the other too.
-    read = {*then, *now, *(unit for side in (base, head) for unit in side.units if can_lead(side.applied, unit))}
+    # Values can be in any file, so what leads to other units is always read. So is a helmfile, but that is slow.
+    has_settings = any(not _IS_MANIFEST.search(head.applied.texts.text(file)) for file in files)
+    read = reached | {
+        unit
+        for side in (base, head)
+        for unit in side.units
+        if (has_settings if unit.form is Form.HELMFILE else can_lead(side.applied, unit))
+    }
     then, now = ([unit for unit in side.units if unit in read] for side in (base, head))
     pairs = list(_paired(base.pins(then), head.pins(now)))
-    known, problems = base.problems(then), head.problems(now)
-    problems += (
-        each
-        for unit in now
-        if unit not in base.units or files & set(head.applied.files(unit))
-        for each in head.applied.objects(unit).problems
-        if each not in problems
-    )
+    known, problems = base.problems(then, reached), head.problems(now, reached)
 
     def is_fault(problem: Problem) -> bool:
         is_new = all(problem.file != other.file or not other.is_fault for other in known)
@@ -79,16 +80,27 @@ def changes(base: Inventory, head: Inventory, files: set[str]) -> Changes:
         return problem.is_fault and bool(is_new or can_hide_pin)
 
     faults = list(filter(is_fault, problems))
-    doubtful = head.doubtful([unit for unit in head.units if unit not in read])
+    doubtful = head.doubtful([unit for unit in head.units if unit not in read and unit.form is not Form.HELMFILE])
     same = [pair.pin for pair in pairs if not _differs(pair)]
     return Changes(
         # A pin that seems gone may be in what could not be read.
-        [pair for pair in pairs if _differs(pair) and (pair.new or not faults)],
+        without_repeats([pair for pair in pairs if _differs(pair) and (pair.new or not faults)]),
         [(home, each) for home, each in edited if not _NO_CRD_GROUP.fullmatch(each.group)],
         faults,
         [each for each in dict.fromkeys([*problems, *head.problems(doubtful)]) if each not in faults],
         [pin for pin in (*same, *head.pins(doubtful)) if pin.unresolved],
     )
+
+
+def without_repeats(pairs: list[Pair]) -> list[Pair]:
+    """The variants of an ApplicationSet count once where they have the same chart and version."""
+    kept: dict[Hashable, Pair] = {}
+    for pair in pairs:
+        pin = pair.pin
+        same = (pin.home, pin.name, pin.location.file, *(each and (each.address, each.version) for each in pair))
+        if not (pin.variant and same in kept):
+            kept[id(pair) if same in kept else same] = pair
+    return list(kept.values())
 
 
 def is_deployers_own(resource: Resource) -> bool:
@@ -99,18 +111,17 @@ def _differs(pair: Pair) -> bool:
     return not (pair.old and pair.new) or pair.old.substance != pair.new.substance
 
 
-def _reached(base: Inventory, head: Inventory, files: set[str]) -> tuple[list[Unit], list[Unit]]:
+def _reached(base: Inventory, head: Inventory, files: set[str]) -> set[Unit]:
     """The units with a changed file or setting, and those that refer to an object which that changes."""
     reached = set(base.units) ^ set(head.units)
     reached |= {unit for side in (base, head) for unit in side.units if files.intersection(side.applied.files(unit))}
     while True:
-        then, now = ([unit for unit in side.units if unit in reached] for side in (base, head))
-        before, after = _objects(base, then, is_whole=True), _objects(head, now, is_whole=True)
+        before, after = _objects(base, reached, is_whole=True), _objects(head, reached, is_whole=True)
         differing = ((before | after)[key][1] for key in before.keys() ^ after.keys())
         names = {each.name for each in differing if each.kind in _REFERRED_TO}
         more = {unit for side in (base, head) for unit in side.units if _can_refer(side, unit, names)} - reached
         if not more:
-            return then, now
+            return reached
         reached |= more
 
 
@@ -122,9 +133,9 @@ def _can_refer(side: Inventory, unit: Unit, names: set[str]) -> bool:
     return is_named and "toolkit.fluxcd.io/" in text
 
 
-def _objects(side: Inventory, units: list[Unit], *, is_whole: bool = False) -> dict[Hashable, tuple[Home, Resource]]:
+def _objects(side: Inventory, reached: set[Unit], *, is_whole: bool = False) -> dict[Hashable, tuple[Home, Resource]]:
     """By all that they say. Unless `is_whole`, a deployer's own are without the fields that make them pins."""
-    side.build(units)
+    side.build(units := [unit for unit in side.units if unit in reached])
     return {
         (unit.home.cluster, identity(each.body if is_whole or not is_deployers_own(each) else _unpinned(each.body))): (
             unit.home,

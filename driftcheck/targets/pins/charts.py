@@ -25,6 +25,7 @@ from driftcheck.values import decode
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 _DEEPEST = 8
+_HELMS_WORDS = re.compile("(render the chart: |It said: )")
 
 
 def dependencies_of(tree: Tree, directory: str) -> tuple[str, list[Fields]]:
@@ -132,13 +133,16 @@ def _in_template(resource: Resource, template: bytes) -> Resource:
 
 def without_values(error: str, *given: Values) -> str:
     """helm's complaint, which can quote a value. Nor is its advice about flags of any use for a pin."""
-    head, mark, words = error.partition("helm could not render the chart: ")
+    head, *rest = _HELMS_WORDS.split(error, maxsplit=1)
+    if not rest:
+        return error
+    mark, words = rest
     secrets = [text.partition("=")[2] for values in given for text in values.set]
     for data in (file for values in given for file in values.files if isinstance(file, bytes)):
         try:
             secrets += _leaves(mapping_in("values", data, as_text=True))
         except CheckError:
-            return head + mark + "its values are not valid YAML." if mark else error
+            return head + mark + "its values are not valid YAML."
     words = words.partition(" Give what it needs with")[0]
     for secret in sorted({" ".join(each.split()) for each in secrets}, key=len, reverse=True):
         if len(secret) > 2 and secret not in ("true", "false", "null"):

@@ -119,7 +119,9 @@ def _kustomization(applied: Applied, unit: Unit, resource: Resource) -> Found:
     if directory is None:
         url, file = _url_and_tag(source)[0], resource.document.file
         if isinstance(source, str) or not url or applied.is_own(url):
-            return Problem(file, f"{file}: the path {path} of {resource.label} is not in this repository.")
+            return Problem(
+                file, f"{file}: the path {path} of {resource.label} is not in this repository.", is_fault=False
+            )
         if source.kind == "GitRepository":
             return _in_git(pin, source, path)
         address, version = text_at(source.body, "spec", "url"), _ref(source)[1]

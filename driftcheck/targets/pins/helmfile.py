@@ -53,7 +53,10 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
                 yield Problem(unit.path, obstacle)
         for release in maps_at(state.fields, "releases"):
             pin = Pin("", Location(unit.path), unit, home, Deployer.HELM, obstacle=obstacle)
-            yield from _release(applied, state, pin, _inherited(release, map_at(state.fields, "templates")))
+            usual = texts_at(state.fields, "defaultInherit") or [text_at(state.fields, "defaultInherit")]
+            inherit = [*({"template": name} for name in usual if name), *maps_at(release, "inherit")]
+            whole = _inherited(release | {"inherit": inherit}, map_at(state.fields, "templates"))
+            yield from _release(applied, state, pin, whole)
         for entry in list_at(state.fields, "helmfiles"):
             try:
                 values: Fields = {}
@@ -78,6 +81,8 @@ def _release(applied: Applied, state: State, pin: Pin, written: Fields) -> Itera
         pin = replace(pin, obstacle=str(error))
     name, chart, version = (text_at(written, key) for key in ("name", "chart", "version"))
     pin = replace(pin, name=name, release=release, location=_location(applied.tree, state.file, name))
+    if (context := text_at(written, "kubeContext")) and not addresses.placeholder_in(context):
+        pin = replace(pin, home=pin.home._replace(cluster=context))
     alias, _, inner = chart.partition("/")
     repository = next((each for each in maps_at(state.fields, "repositories") if each.get("name") == alias), None)
     if repository:
@@ -140,10 +145,22 @@ def _installed_as(state: State, release: Fields) -> Release:
         if isinstance(each.get("value"), str | int | float)
     )
     gaps = ["its secrets are encrypted"] if release.get("secrets") else []
+    missing = (
+        []
+        if release.get("missingFileHandler")
+        else [name for name in texts_at(release, "values") if not state.files(name)]
+    )
+    gaps += (f"its values file {name} is not in this repository" for name in missing)
     gaps += ["its hooks, which can apply CRDs, were not run"] if release.get("hooks") else []
     skips_crds = True in (release.get("skipCRDs"), at(state.fields, "helmDefaults", "skipCRDs"))
     values = Values(tuple(files), settings, skips_crds)
-    return Release(text_at(release, "name"), text_at(release, "namespace"), values, gaps=tuple(gaps))
+    return Release(
+        text_at(release, "name"),
+        text_at(release, "namespace"),
+        values,
+        api_versions=tuple(texts_at(release, "apiVersions")),
+        gaps=tuple(gaps),
+    )
 
 
 def _locked(tree: Tree, state: State, chart: str, wanted: str) -> str:

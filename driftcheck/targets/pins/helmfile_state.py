@@ -1,29 +1,17 @@
-"""A helmfile's state. The real helmfile runs its templates, and is given nothing else.
+"""A helmfile's state: its parts and bases, read in order."""
 
-Its own commands would run the `prepare` hooks, a `helmBinary` and `ref+exec://` values, and read any path.
-"""
-
-import base64
-import json
-import os
 import posixpath
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from driftcheck.crd.outline import ACTION
 from driftcheck.errors import CheckError
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import write_tree
-from driftcheck.runtime.programs import ProgramError
 from driftcheck.sources.tree import Tree, mapping_in
-from driftcheck.targets.pins.fields import Fields, as_file, at, list_at, map_at, merged, texts_at
+from driftcheck.targets.pins.fields import Fields, at, list_at, map_at, merged, texts_at
+from driftcheck.targets.pins.helmfile_templates import rendered
 from driftcheck.values import decode
 
-# With these two, a secret's reference stays as it is written.
-_STAND_INS = {"fetchSecretValue": "toString", "expandSecretRefs": "deepCopy"}
-_REFUSED = re.compile(r"(?<![\w.$])(exec|envExec|readFile|readDir|readDirEntries|tpl|getHostByName|isFile|isDir)\b")
-_STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|`[^`]*`|/\*.*?\*/""", re.S)
 _LISTS = ("releases", "repositories", "helmfiles")
 _DEEPEST = 8
 
@@ -46,7 +34,7 @@ class State:
         if depth > _DEEPEST:
             raise CheckError(f"{file} is its own base.")
         for part in re.split(r"^--- *$", decode(self._tree.read(file)), flags=re.M):
-            fields = mapping_in(file, self.filled(file, part).encode())
+            fields = self._part(file, part)
             for base in texts_at(fields, "bases"):
                 self.load(self._tree.joined(self.directory, base), depth + 1)
             for layer in self.layers(list_at(fields, "values")):
@@ -75,50 +63,31 @@ class State:
     def filled(self, file: str, template: str, release: Fields | None = None) -> str:
         if "{{" not in template:
             return template
-        context = {"Values": self.values, "StateValues": self.values, "Namespace": ""}
-        context["Environment"] = {"Name": self.environment, "Values": self.values}
+        context: Fields = {"Values": self.values, "StateValues": self.values, "Namespace": ""}
+        context["Environment"] = {"Name": self.environment, "Values": self.values, "KubeContext": ""}
         if release is not None:
             context["Release"] = {key.title(): at(release, key) or "" for key in ("name", "namespace", "chart")}
-            context["Release"] |= {"Labels": map_at(release, "labels"), "KubeContext": ""}  # type: ignore[operator]
+            context["Release"] |= {"Labels": map_at(release, "labels"), "KubeContext": ""}
+        folder = posixpath.dirname(file)
+        helpers = [decode(self._tree.read(name)) for name in self.files("_*.tpl")] if "include" in template else []
+
+        def read(reference: str) -> bytes | None:
+            name = self._tree.joined(folder, reference)
+            return self._tree.read(name) if self._tree.is_file(name) else None
+
         try:
-            return _rendered(self._runtime, _harmless(template), context)
+            return rendered(self._runtime, "".join([*map(str.strip, helpers), template]), context, read)
         except CheckError as error:
             raise CheckError(f"{file} cannot be rendered: {error}") from None
 
-
-def _harmless(template: str) -> str:
-    code = " ".join(_STRING.sub("", action) for action in ACTION.findall(template))
-    # helmfile's own switch stops those that run or read something. With tpl, any name could be pieced together.
-    if refused := _REFUSED.search(code):
-        raise CheckError(f"it calls {refused[1]}, which is not run for a change under review.")
-    for name, stand_in in _STAND_INS.items():
-        template = template.replace(name, stand_in)
-    return re.sub(r"(?<![\w.$/-])(tpl|getHostByName)\b", r"\1_", template)
-
-
-def _rendered(runtime: Runtime, template: str, context: Fields) -> str:
-    text, values = (base64.b64encode(data).decode() for data in (template.encode(), as_file(context)))
-    action = f'tpl (b64dec "{text}") (b64dec "{values}" | fromYaml) | b64enc'
-    state = f'releases:\n- name: r\n  chart: r/r\n  version: "v{{{{ {action} }}}}"\n'
-
-    def output() -> str:
-        write_tree(directory := runtime.workspace.scratch(), {"helmfile.yaml.gotmpl": state.encode()})
-        # A template can read the environment, and put a token from it into a chart's address.
-        blank = dict.fromkeys(os.environ, "") | {"HOME": str(directory), "HELMFILE_DISABLE_INSECURE_FEATURES": "true"}
-        arguments = ["list", "--skip-charts", "--output=json", f"--helm-binary={runtime.programs.find('helm')}"]
+    def _part(self, file: str, text: str) -> Fields:
+        """Before helmfile 1.0 every file was a template. Since then, braces in a plain one are its releases' own."""
         try:
-            listed = runtime.programs.run(
-                "helmfile", arguments, environment=blank, directory=directory, is_bounded=True
-            )
-        except ProgramError as error:
-            raise CheckError(_cause(str(error))) from None
-        return base64.b64decode(json.loads(listed)[0]["version"][1:]).decode(errors="replace")
-
-    key = ["helmfile", runtime.programs.identity("helmfile"), state]
-    return runtime.memo.once(state, lambda: str(runtime.cache.derived(key, output)))
-
-
-def _cause(words: str) -> str:
-    """Only what names a key or a variable. The rest can quote values."""
-    missing = re.search(r'map has no entry for key "[\w.-]+"|required env var `\w+` is not set', words)
-    return f"{missing[0]}." if missing else "one of its templates fails. Try helmfile build on it."
+            return mapping_in(file, self.filled(file, text).encode())
+        except CheckError as error:
+            if file.endswith(".gotmpl"):
+                raise
+            try:
+                return mapping_in(file, text.encode())
+            except CheckError:
+                raise error from None

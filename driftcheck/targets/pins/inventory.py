@@ -1,11 +1,12 @@
 """One state of a repository, asked for its pins and for the objects that each pin's CRDs will meet."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import TypeVar
 
-from driftcheck.crd.resource import Objects, Resource
+from driftcheck.crd.resource import Objects
 from driftcheck.model import Unchecked
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.parallel import in_parallel
@@ -31,14 +32,18 @@ class Inventory:
         """Those of these units, or of all. One that is reached in several ways counts once in each cluster."""
         pins: dict[object, Pin] = {}
         for pin in (each for each in self._found(units) if isinstance(each, Pin)):
-            pins.setdefault((pin.name, pin.location, pin.home.cluster or pin.home.root, pin.substance), pin)
+            pins.setdefault(
+                (pin.name, pin.variant, pin.location, pin.home.cluster or pin.home.root, pin.substance), pin
+            )
         return sorted(pins.values(), key=lambda pin: (pin.location.file, pin.location.line or 0, pin.home))
 
-    def problems(self, units: Sequence[Unit] | None = None) -> list[Problem]:
+    def problems(self, units: Sequence[Unit] | None = None, rendered: Collection[Unit] = ()) -> list[Problem]:
+        """Of charts, only those in `rendered` are rendered to find out."""
         chosen = self.units if units is None else units
         found = [each for each in self._found(chosen) if isinstance(each, Problem)]
-        # A chart is rendered only for what is wanted from it.
-        built = self._each(self.applied.objects, [unit for unit in chosen if unit.form is Form.MANIFESTS])
+        built = self._each(
+            self.applied.objects, [unit for unit in chosen if unit.form is Form.MANIFESTS or unit in rendered]
+        )
         return list(dict.fromkeys([*found, *(problem for each in built for problem in each.problems)]))
 
     def build(self, units: Sequence[Unit]) -> None:
@@ -62,16 +67,17 @@ class Inventory:
 
     def objects(self, pin: Pin, groups: frozenset[str]) -> Objects:
         """Those of these API groups in the pin's cluster."""
-        units = [unit for unit in self.mentioning(f"{group}/" for group in groups) if self.serves(pin, unit.home)]
-        resources: list[Resource] = []
-        unchecked = []
-        for unit, built in zip(units, self._each(self.applied.objects, units), strict=True):
-            if unit.applier is Applier.NOTHING:
-                continue
-            if not built.failure:
-                resources += (each for each in built.resources if each.group in groups)
-            unchecked += [Unchecked("file", "", problem.detail) for problem in built.problems]
-        return Objects(_distinct(resources), tuple(dict.fromkeys(unchecked)))
+        near = (unit for unit in self.mentioning(f"{group}/" for group in groups) if self.serves(pin, unit.home))
+        found = self.objects_in([unit for unit in near if unit.applier is not Applier.NOTHING])
+        return replace(found, resources=tuple(each for each in found.resources if each.group in groups))
+
+    def objects_in(self, units: Sequence[Unit]) -> Objects:
+        """An object that several of them build alike counts once."""
+        builds = self._each(self.applied.objects, units)
+        resources = (resource for built in builds if not built.failure for resource in built.resources)
+        distinct = {(each.document.file, each.document.line, identity(each.body)): each for each in resources}
+        unchecked = (Unchecked("file", "", problem.detail) for built in builds for problem in built.problems)
+        return Objects(tuple(distinct.values()), tuple(dict.fromkeys(unchecked)))
 
     def serves(self, pin: Pin, home: Home) -> bool:
         """Whether what is deployed there meets this pin's CRDs, and not those of a nearer pin of the same chart."""
@@ -103,8 +109,3 @@ class Inventory:
 
 def inventory_of(runtime: Runtime, checkout: Checkout, tree: Tree) -> Inventory:
     return Inventory(Applied(runtime, tree, checkout.remotes), checkout.directory)
-
-
-def _distinct(resources: list[Resource]) -> tuple[Resource, ...]:
-    """An object that several kustomizations build alike counts once."""
-    return tuple({(each.document.file, identity(each.body)): each for each in resources}.values())

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from driftcheck.errors import CheckError
 from driftcheck.model import Deployer
+from driftcheck.sources.helm_charts import values_of
 from driftcheck.sources.staging import is_remote
 from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.applied import Applied
-from driftcheck.targets.pins.fields import Fields, as_file, at, list_at, map_at, text_at, texts_at
+from driftcheck.targets.pins.fields import Fields, at, list_at, text_at, texts_at
 from driftcheck.targets.pins.paths import chart_unit, location_in
 from driftcheck.targets.pins.units import Found, Pin, Release, Unit
 from driftcheck.targets.target import Values
@@ -42,23 +43,17 @@ def _chart(applied: Applied, pin: Pin, file: str, index: int) -> Found:
     version = text_at(list_at(tree.mapping(file, as_text=True), "helmCharts")[index], "version")
     gaps = []
 
-    def contents(references: list[str]) -> Iterator[bytes]:
-        for reference in filter(None, references):
-            try:
-                yield tree.read(tree.joined(directory, reference))
-            except CheckError:
-                gaps.append(f"its values file {reference} is not in this repository")
+    def read(reference: str) -> bytes:
+        try:
+            return tree.read(tree.joined(directory, reference))
+        except CheckError:
+            gaps.append(f"its values file {reference} is not in this repository")
+            return b""
 
-    first, inline = [*contents([text_at(chart, "valuesFile")])], [as_file(map_at(chart, "valuesInline"))]
-    ways = {"merge": inline + first, "replace": inline if chart.get("valuesInline") else first}
-    files = [
-        *ways.get(text_at(chart, "valuesMerge"), first + inline),
-        *contents(texts_at(chart, "additionalValuesFiles")),
-    ]
     release = Release(
         text_at(chart, "releaseName"),
         text_at(chart, "namespace") or text_at(settings, "namespace") or pin.unit.release.namespace,
-        Values(tuple(files), skips_crds=at(chart, "includeCRDs") is not True),
+        Values(values_of(chart, read), skips_crds=at(chart, "includeCRDs") is not True),
         api_versions=tuple(texts_at(chart, "apiVersions")),
         gaps=tuple(gaps),
     )

@@ -52,10 +52,10 @@ def chart_unit(applied: Applied, pin: Pin, directory: str, start: str) -> Pin | 
     return Unit(Form.CHART, directory, pin.home, Applier.OTHER, pin.deployer, release=release)
 
 
-def line_with(applied: Applied, unit: Unit, template: Location, version: str) -> Location:
+def line_with(applied: Applied, template: Location, others: list[str], version: str) -> Location:
     """The line that has the version, where the pin's own line only refers to it."""
     written = re.compile(rf"""[:=] *["']?{re.escape(version)}["']? *(#|,|}}|$)""")
-    for name in (template.file, *(name for name in applied.files(unit) if name.endswith("values.yaml"))):
+    for name in (template.file, *others):
         lines = decode(applied.tree.read(name)).split("\n") if version and applied.texts.text(name) else []
         found = [number for number, line in enumerate(lines, 1) if written.search(line)]
         if found:

@@ -18,6 +18,7 @@ class PinReader(NamedTuple):
 
 _OF_OBJECTS = (Form.MANIFESTS, Form.CHART)
 _APPLICATION = r"""kind"?: *["']?Application(Set)?\b"""
+_IN_REPOSITORY = r"""["']?(oci://|(?!charts?/|helm/)\w[\w.-]*/[\w.-]+["']? *(#|$))"""
 _NEVER = "(?!)"
 # Each is `read` in the module of its name.
 READERS = {
@@ -25,9 +26,10 @@ READERS = {
         _OF_OBJECTS, r"(helm|kustomize)\.toolkit\.fluxcd\.io/v", r"kustomize\.toolkit\.fluxcd\.io/v|GitRepository"
     ),
     "argocd": PinReader(_OF_OBJECTS, _APPLICATION, _APPLICATION),
-    "umbrella": PinReader((Form.CHART,), "", _NEVER),
+    "umbrella": PinReader((Form.CHART,), "", "argocd-apps"),
     "kustomize": PinReader((Form.MANIFESTS,), "", "helmCharts"),
-    "helmfile": PinReader((Form.HELMFILE,), "", ""),
+    "crd_files": PinReader((Form.MANIFESTS,), "", _NEVER),
+    "helmfile": PinReader((Form.HELMFILE,), "", rf"(?m)^helmfiles:|chart: *(?!{_IN_REPOSITORY})\S"),
 }
 
 

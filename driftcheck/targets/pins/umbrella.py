@@ -6,12 +6,14 @@ from dataclasses import replace
 from functools import reduce
 
 from driftcheck import versions
+from driftcheck.crd.documents import Document
+from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
 from driftcheck.model import Deployer
 from driftcheck.sources.local import InMemory
 from driftcheck.sources.staging import Problem
-from driftcheck.sources.tree import mapping_in
-from driftcheck.targets.pins import addresses, charts
+from driftcheck.sources.tree import Tree, mapping_in
+from driftcheck.targets.pins import addresses, argocd, charts
 from driftcheck.targets.pins.applied import Applied
 from driftcheck.targets.pins.fields import Fields, as_file, at, map_at, maps_at, merged, nested, text_at, texts_at
 from driftcheck.targets.pins.paths import location_in
@@ -19,6 +21,7 @@ from driftcheck.targets.pins.texts import has_crds
 from driftcheck.targets.pins.units import Applier, Found, Pin, Release, Unit
 from driftcheck.targets.target import Values
 
+_ARGO_CD_APPS = "argocd-apps"
 _DEEPEST = 8
 
 
@@ -47,7 +50,7 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
         yield Problem(file, str(error))
 
 
-def _dependencies(applied: Applied, unit: Unit, directory: str, release: Release, depth: int) -> Iterator[Pin]:
+def _dependencies(applied: Applied, unit: Unit, directory: str, release: Release, depth: int) -> Iterator[Found]:
     tree = applied.tree
     file, dependencies = charts.dependencies_of(tree, directory)
     if not dependencies:
@@ -61,6 +64,8 @@ def _dependencies(applied: Applied, unit: Unit, directory: str, release: Release
         if unit.applier is not Applier.UNKNOWN and not _is_enabled(dependency, layers, release.values.set):
             continue
         own = replace(release, values=_values_for(key, layers, release.values))
+        if text_at(dependency, "name") == _ARGO_CD_APPS and tree.is_file(defaults):
+            yield from argocd.in_objects(applied, unit, _applications(tree, defaults, key))
         inner = charts.local_dependency(tree, directory, dependency)
         if inner is None:
             location = location_in(tree, file, ("dependencies", index, "version"))
@@ -72,6 +77,16 @@ def _dependencies(applied: Applied, unit: Unit, directory: str, release: Release
             )
         elif depth < _DEEPEST:
             yield from _dependencies(applied, unit, inner, own, depth + 1)
+
+
+def _applications(tree: Tree, file: str, key: str) -> Iterator[Resource]:
+    """That chart makes one of each entry in its values, so it need not be fetched to know them."""
+    for kind, field in (("Application", "applications"), ("ApplicationSet", "applicationsets")):
+        entries = at(tree.mapping(file), key, field)
+        named = map_at(entries) or {text_at(spec, "name"): spec for spec in maps_at(entries)}
+        for name, spec in named.items():
+            body = {"apiVersion": "argoproj.io/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec}
+            yield Resource(Document(body, file, within=(key, field, name)), text=tree.read(file))
 
 
 def _remote(applied: Applied, pin: Pin, directory: str, dependency: Fields) -> Pin:

@@ -21,9 +21,9 @@ class Home(NamedTuple):
     """Its name or address, where the repository says."""
 
     def is_apart_from(self, other: Self) -> bool:
-        """A name and an address may well mean one cluster."""
+        """A name and an address may well mean one cluster, and so may `prod` and `production`."""
         is_comparable = bool(self.cluster and other.cluster) and ("://" in self.cluster) == ("://" in other.cluster)
-        return is_comparable and self.cluster != other.cluster
+        return is_comparable and not (self.cluster.startswith(other.cluster) or other.cluster.startswith(self.cluster))
 
     def nearness(self, other: Self) -> tuple[bool, bool, int]:
         """`apps/prod` is nearer to `infra/prod` than to `infra/staging`."""
@@ -104,6 +104,8 @@ class Pin:
     release: Release = Release()
     obstacle: str | None = None
     """Why it cannot be rendered as it will be, though its source is known."""
+    variant: str = ""
+    """Which of an ApplicationSet's clusters it is for, where only their labels are known."""
 
     @property
     def chart(self) -> str:

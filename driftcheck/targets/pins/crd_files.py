@@ -1,0 +1,50 @@
+"""CRDs that the repository holds as plain files, as Flux's bootstrap does. Those of one directory are one pin."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from driftcheck.model import Deployer, Location
+from driftcheck.sources.local import InMemory
+from driftcheck.targets.pins.applied import Applied
+from driftcheck.targets.pins.texts import has_crds
+from driftcheck.targets.pins.units import Applier, Found, Pin, Release, Unit
+from driftcheck.values import decode
+
+_VERSION = re.compile(r"""^ {4}(?:app\.kubernetes\.io/version|[\w.]+/bundle-version): *["']?([\w.+-]+)""", re.M)
+
+
+def read(applied: Applied, unit: Unit) -> Iterator[Found]:
+    staged = applied.staged(unit)
+    folders: dict[str, dict[str, bytes]] = {}
+    for name in staged.manifests if unit.applier is not Applier.NOTHING else ():
+        data = applied.tree.read(name)
+        if b"openAPIV3Schema" in data and has_crds(data):
+            folders.setdefault(posixpath.dirname(name), {})[name] = data
+    for folder, files in folders.items():
+        first = min(files)
+        text = decode(files[first])
+        version = _VERSION.search(text)
+        location = Location(first, text.count("\n", 0, version.start()) + 1 if version else 1)
+        # A file that nothing lists is a unit, and so a pin, of its own.
+        address = first if first == unit.path else folder or "."
+        is_patched = "CustomResourceDefinition" in applied.text(unit) or any(
+            has_crds(applied.tree.read(name)) for name in staged.named.difference(staged.manifests)
+        )
+        yield Pin(
+            InMemory(address).name or "crds",
+            location,
+            unit,
+            unit.home,
+            unit.deployer or Deployer.ARGOCD_SSA,
+            address,
+            version[1] if version else None,
+            InMemory(address, files=files),
+            release=Release(
+                gaps=("a patch for a CRD was not applied",) if is_patched and _has_patches(applied, unit) else ()
+            ),
+        )
+
+
+def _has_patches(applied: Applied, unit: Unit) -> bool:
+    return any(key.startswith("patches") for settings in applied.staged(unit).settings.values() for key in settings)

@@ -1,0 +1,154 @@
+"""helmfile's templates. The real helmfile runs them, and is given nothing else.
+
+Its own commands would run the `prepare` hooks, a `helmBinary` and `ref+exec://` values, and read any path.
+"""
+
+import base64
+import json
+import os
+import re
+from collections.abc import Callable
+
+from driftcheck.crd.outline import ACTION
+from driftcheck.errors import CheckError
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import write_tree
+from driftcheck.runtime.programs import ProgramError
+from driftcheck.targets.pins.fields import Fields, as_file
+
+Read = Callable[[str], bytes | None]
+"""The file that a template names, or None if the checkout has none."""
+
+# helmfile's own switch stops those that run a program or read a file. These are put out of reach here.
+_STAND_INS = {
+    "fetchSecretValue": "toString",
+    "expandSecretRefs": "deepCopy",
+    "getHostByName": "fail",
+    "readFile": 'include "@read"',
+    "isFile": 'include "@exists"',
+    "isDir": "fail",
+}
+_NAMES = re.compile(rf"(?<![\w.$])({'|'.join(_STAND_INS)}|tpl)\b")
+_REFUSED = re.compile(r"(?<![\w.$])(exec|envExec|readDir|readDirEntries|getHostByName|isDir)\b")
+_STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|`[^`]*`|'(?:[^'\\\n]|\\.)+'|/\*.*?\*/""", re.S)
+_ASKED = re.compile(r"@asks<([\w+/=]*)>")
+_MOST_FILES = 30
+# A file that is not among those known so far ends the run, and is there for the next one.
+_PRELUDE = """\
+{{- define "@file" }}{{ $known := b64dec "KNOWN" | fromYaml }}
+  {{- if hasKey $known . }}{{ index $known . }}{{ else }}{{ fail (print "@asks<" (b64enc .) ">") }}{{ end }}
+{{- end }}
+{{- define "@read" }}{{ $text := include "@file" . }}
+  {{- if $text }}{{ trimPrefix "+" $text | b64dec }}{{ else }}{{ fail "@missing" }}{{ end }}
+{{- end }}
+{{- define "@exists" }}{{ if include "@file" . }}true{{ end }}{{ end }}"""
+# What tpl is given is known only as it runs, so it is vetted there.
+_TPL = """\
+{{- define "@tpl" }}{{ $text := index . 0 }}
+  {{- if regexMatch `(?s)\\{\\{.*(fetchSecretValue|expandSecretRefs|getHostByName|isFile|isDir|\\btpl\\b)` $text }}
+    {{- fail "@refused" }}
+  {{- end }}{{ $text = print (b64dec "PRELUDE") (replace "readFile" `include "@read"` $text) }}
+  {{- tpl $text (index . 1) }}
+{{- end }}"""
+_CAUSES = {
+    r'map has no entry for key "[\w.-]+"': "",
+    r"required env var `\w+` is not set": "",
+    r"calling fail: @missing": "it reads a file that is not in the checkout",
+    r"calling fail: @refused|is disabled|DISABLE_INSECURE": "it calls what is not run for a change under review",
+}
+
+
+def rendered(runtime: Runtime, template: str, context: Fields, read: Read) -> str:
+    harmless = _harmless(template)
+    known: dict[str, str] = {}
+    while len(known) <= _MOST_FILES:
+        prelude = _PRELUDE.replace("KNOWN", _encoded(as_file(known)))
+        answer = _run(runtime, prelude + _TPL.replace("PRELUDE", _encoded(prelude.encode())) + harmless, context)
+        if "output" in answer:
+            return answer["output"]
+        if "asks" not in answer:
+            raise CheckError(answer["cause"])
+        data = read(answer["asks"])
+        known[answer["asks"]] = "" if data is None else f"+{_encoded(data)}"
+    raise CheckError(f"it reads more than {_MOST_FILES} files.")
+
+
+def _harmless(template: str) -> str:
+    parts: list[str] = []
+    end = 0
+    for action in ACTION.finditer(template):
+        parts += (_inert(template[end : action.start()]), _with_stand_ins(action[0]))
+        end = action.end()
+    return "".join([*parts, _inert(template[end:])])
+
+
+def _inert(text: str) -> str:
+    """An action that is not found here would not be vetted."""
+    if "{{" in text:
+        raise CheckError("one of its actions is not closed.")
+    return text
+
+
+def _with_stand_ins(action: str) -> str:
+    code = _STRING.sub(lambda found: "\0" * len(found[0]), action)
+    _inert(code[2:-2].replace("}}", "{{"))
+    if refused := _REFUSED.search(code):
+        raise CheckError(f"it calls {refused[1]}, which is not run for a change under review.")
+    edits = []
+    for call in _NAMES.finditer(code):
+        edits.append((call.start(), call.end(), _STAND_INS.get(call[1], 'include "@tpl" (list')))
+        if call[1] == "tpl":
+            edits.append((end := _end_of_call(code, call.end()), end, ")"))
+    for start, stop, text in sorted(edits, reverse=True):
+        action = action[:start] + text + action[stop:]
+    return action
+
+
+def _end_of_call(code: str, start: int) -> int:
+    depth = 0
+    for sign in re.compile(r"[()|]| -\}\}|\}\}").finditer(code, start):
+        if depth == 0 and sign[0] != "(":
+            return sign.start()
+        depth += {"(": 1, ")": -1}.get(sign[0], 0)
+    return len(code)
+
+
+def _run(runtime: Runtime, template: str, context: Fields) -> dict[str, str]:
+    """The `output`, the file that it `asks` for, or the `cause` of its failure."""
+    data = (
+        f'{{{{ $t := b64dec "{_encoded(template.encode())}" }}}}{{{{ $c := b64dec "{_encoded(as_file(context))}" }}}}'
+    )
+    state = data + '\nreleases:\n- name: r\n  chart: r/r\n  version: "v{{ tpl $t (fromYaml $c) | b64enc }}"\n'
+
+    def answer() -> dict[str, str]:
+        write_tree(directory := runtime.workspace.scratch(), {"helmfile.yaml.gotmpl": state.encode()})
+        # A template can read the environment, and put a token from it into a chart's address.
+        blank = dict.fromkeys(os.environ, "") | {"HOME": str(directory), "HELMFILE_DISABLE_INSECURE_FEATURES": "true"}
+        arguments = ["list", "--skip-charts", "--output=json", f"--helm-binary={runtime.programs.find('helm')}"]
+        try:
+            listed = runtime.programs.run(
+                "helmfile", arguments, environment=blank, directory=directory, is_bounded=True
+            )
+        except ProgramError as error:
+            asked = _ASKED.search(str(error))
+            return {"asks": _decoded(asked[1])} if asked else {"cause": _cause(str(error))}
+        return {"output": _decoded(json.loads(listed)[0]["version"][1:])}
+
+    key = ["helmfile", runtime.programs.identity("helmfile"), state]
+    return runtime.memo.once(state, lambda: dict(runtime.cache.derived(key, answer)))
+
+
+def _cause(words: str) -> str:
+    """Only what names a key or a variable. The rest can quote values."""
+    for pattern, cause in _CAUSES.items():
+        if found := re.search(pattern, words):
+            return f"{cause or found[0]}."
+    return "one of its templates fails. Try helmfile build on it."
+
+
+def _encoded(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _decoded(text: str) -> str:
+    return base64.b64decode(text + "===").decode(errors="replace")

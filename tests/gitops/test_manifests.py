@@ -1,0 +1,63 @@
+"""--manifests as they will be applied, and a kustomization with helmCharts as a source."""
+
+import os
+
+import pytest
+
+from tests.support.build import STRING, as_yaml, chart, crd, obj, publish, widget, write
+from tests.support.gitops import errors, flux_kustomization, put, results, run
+
+CRD = crd(obj(["a"], a=STRING, m={"type": "integer"}))
+
+
+def lint(path, code):
+    return results("lint", write("crd.yaml", CRD), "--manifests", path, code=code)[0]
+
+
+@pytest.mark.parametrize("path", ["apps", "apps/prod", "apps/prod/kustomization.yaml"])
+def test_a_patch_is_no_object_of_its_own(path):
+    put(
+        {
+            "apps/base/kustomization.yaml": {"resources": ["w.yaml"]},
+            "apps/base/w.yaml": widget({"a": "a"}),
+            "apps/prod/kustomization.yaml": {"resources": ["../base"], "patches": [{"path": "patch.yaml"}]},
+            "apps/prod/patch.yaml": widget({"m": 1}),
+        }
+    )
+    assert lint(path, 0)["objects_tried"] == 1
+    write("apps/prod/patch.yaml", widget({"m": "many"}))
+    assert errors(lint(path, 1)) == [("object-rejected", "Widget w", "apps/prod/patch.yaml:7")]
+    write("apps/prod/patch.yaml", "- op: nonsense\n")
+    assert "cannot be built" in lint(path, 2)["error"]
+
+
+def test_a_charts_directory_is_rendered():
+    chart("mine", {"templates/w.yaml": as_yaml(widget({"a": "a", "b": "{{ .Chart.Name }}"})) + b"{{/* a comment */}}"})
+    assert errors(lint("mine", 1)) == [("object-pruned", "Widget w", "mine/templates/w.yaml:8")]
+
+
+def test_fluxs_variables_are_filled_in_or_unchecked():
+    write("ops/objects/w.yaml", widget({"a": "a", "m": "${NUMBER}"}))
+    assert lint("ops", 0)["unchecked"][0]["what"] == "value"
+    for number, code in (("3", 0), ("three", 1)):
+        write("ops/all.yaml", flux_kustomization("all", "./objects", postBuild={"substitute": {"NUMBER": number}}))
+        assert lint("ops", code)["unchecked"] == []
+
+
+def test_a_kustomization_with_helm_charts_is_a_source(web):
+    repository = publish(web, [("1.10.0", "1", CRD)]).removeprefix("helm:").removesuffix("/widget")
+    chart("base/charts/local", {"crds/c.yaml": crd(plural="gadgets")})
+    charts = [{"name": "widget", "repo": repository, "version": "1.10.0"}, {"name": "local", "includeCRDs": True}]
+    patch = '[{"op": "add", "path": "/spec/scope", "value": "Nowhere"}]'
+    put({"base/kustomization.yaml": {"helmCharts": charts}, "overlay/kustomization.yaml": {"resources": ["../base"]}})
+    assert results("lint", "overlay", code=0)[0]["crds"] == ["gadgets.example.test", "widgets.example.test"]
+    put(
+        {
+            "overlay/kustomization.yaml": {
+                "resources": ["../base"],
+                "patches": [{"patch": patch, "target": {"name": "w.*"}}],
+            }
+        }
+    )
+    assert "Nowhere" in run("lint", "overlay", "--offline", code=1).stdout
+    assert os.listdir("base/charts") == ["local"]
