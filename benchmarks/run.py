@@ -14,6 +14,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from benchmarks.gitops import gitops
 from benchmarks.largest import largest
 from benchmarks.manifests import manifests
 from benchmarks.measuring import DRIFTCHECK, KEDA, ROOT, ROUNDS, STACK, cold, measure, render
@@ -134,6 +135,7 @@ def main() -> None:
             "index": large_index(directory, url),
             "growth": growth(directory),
             "manifests": manifests(directory),
+            "gitops": gitops(directory, url),
             "largest": largest(directory),
         }
         for chosen in sys.argv[1:] or tables:

@@ -16,7 +16,7 @@ from driftcheck.values import count
 
 def listed(runtime: Runtime, path: str, *, as_json: bool) -> str:
     checkout = checkout_at(runtime, path)
-    inventory = inventory_of(runtime, checkout, checkout.tree)
+    inventory = inventory_of(runtime, checkout)
     pins = [pair.pin for pair in without_repeats([Pair(None, pin) for pin in inventory.pins()])]
     problems = inventory.problems()
     if as_json:
@@ -68,6 +68,6 @@ def _short(version: str) -> str:
 def pin_names(runtime: Runtime, path: str) -> list[str]:
     """For a command that only offers gitops. A chart with CRDs of its own, which nothing here deploys, is for check."""
     checkout = checkout_at(runtime, path)
-    pins = inventory_of(runtime, checkout, checkout.tree).pins()
+    pins = inventory_of(runtime, checkout).pins()
     published = {pin.unit for pin in pins if isinstance(pin.source, InMemory) and pin.unit.applier is Applier.UNKNOWN}
     return [pin.name for pin in pins if pin.unit not in published]

@@ -20,16 +20,17 @@ from driftcheck.rules.drift.crds import CRD_MISSING
 from driftcheck.rules.rule import Claim
 from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
 from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.memo import Once
 from driftcheck.runtime.parallel import in_parallel
 from driftcheck.sources.staging import Problem
 from driftcheck.sources.tree import Tree
 from driftcheck.targets.pins.changes import Changes, Pair, changes, is_deployers_own, without_repeats
 from driftcheck.targets.pins.checkout import Checkout
-from driftcheck.targets.pins.inventory import inventory_of
+from driftcheck.targets.pins.inventory import inventory_at_base, inventory_of
 from driftcheck.targets.pins.units import Home, Pin
 
 _MOST_GAPS_TOLD = 5
-_COMMON_WORDS = {"io", "com", "org", "net", "dev", "sh", "k8s", "x", "operator", "controller", "system"}
+_COMMON_WORDS = {"com", "org", "net", "dev", "app", "api", "operator", "controller", "system", "external", "manager"}
 
 
 class Review:
@@ -43,18 +44,21 @@ class Review:
     ) -> None:
         """`base` is the tree there, and the files that differ from it."""
         self._runtime, self._policy, self._checkout = runtime, policy, checkout
-        trees = [checkout.tree, *([base[0]] if base else [])]
-        self._head, *earlier = in_parallel(partial(inventory_of, runtime, checkout), trees, runtime.progress)
-        self._base, self._files = earlier[0] if base else None, set(base[1] if base else ())
+        self._head = inventory_of(runtime, checkout)
+        self._base = inventory_at_base(self._head, checkout, *base) if base else None
+        self._files = set(base[1] if base else ())
         self._examiner = Examiner(runtime, options, checkout, self._base, self._head)
         self._unchecked: list[Unchecked] = []
 
     def report(self, nothing: Request) -> Report:
         """`nothing` stands for a result that is about no pin."""
         found = changes(self._base, self._head, self._files) if self._base else self._everything()
-        self._unchecked += map(_unread, found.gaps)
-        self._unchecked += (_unseen(pin, str(pin.unresolved)) for pin in found.unresolved)
+        doubtful = Once(partial(self._head.doubtful, found.untouched))
+        doubtful.start()  # While the charts are fetched and rendered.
         examined = self._examine(found.pairs)
+        self._unchecked += map(_unread, (*found.gaps, *self._head.problems(doubtful())))
+        unresolved = (pin for pin in (*found.unresolved, *self._head.pins(doubtful())) if pin.unresolved)
+        self._unchecked += (_unseen(pin, str(pin.unresolved)) for pin in unresolved)
         examined += self._examine(without_repeats([Pair(pin, pin) for pin in self._owners(found.objects, examined)]))
         examined = self._beside_each_other(examined)
         screened = judge.screened([each.examination for each in examined], self._policy)
@@ -73,7 +77,7 @@ class Review:
                 f"{self._checkout.given} has no pins of Flux, Argo CD, helmfile, kustomize or an umbrella chart. "
                 + (problems[0].detail if problems else "Give the directory of a GitOps repository.")
             )
-        return Changes(without_repeats([Pair(None, pin) for pin in pins]), [], [], problems, [])
+        return Changes(without_repeats([Pair(None, pin) for pin in pins]), [], [], problems, [], [])
 
     def _examine(self, pairs: list[Pair]) -> list[Examined]:
         return in_parallel(self._examiner.examine, pairs, self._runtime.progress)
@@ -96,7 +100,11 @@ class Review:
             if not any(pin.home == each[0] and defines(pin, kinds, *each) for pin, kinds in tried)
         ]
         unchanged = self._unchanged(examined) if strays else []
-        likely = [pin for pin in unchanged if any(_sounds_like(pin, resource) for _, resource in strays)]
+        likely = [
+            pin
+            for pin in unchanged
+            if any(_sounds_like(pin, f"{resource.group} {resource.kind}") for _, resource in strays)
+        ]
         owners = []
         for pins in (likely, [pin for pin in unchanged if pin not in likely]):
             near = [pin for pin in pins if any(self._head.serves(pin, home) for home, _ in strays)]
@@ -128,10 +136,12 @@ class Review:
         return [{} if isinstance(each, Unchecked) else each for each in found]
 
     def _beside_each_other(self, examined: list[Examined]) -> list[Examined]:
-        """A CRD can get a second owner only where a pin gains it, so only then are the unchanged pins fetched."""
-        gaining = [each.pair.pin for each in examined if self._base and each.gained]
-        unchanged = self._unchanged(examined) if gaining else []
-        near = [pin for pin in unchanged if any(self._head.share_cluster(pin, other) for other in gaining)]
+        gaining = [each for each in examined if self._base and each.gained]
+        near = [
+            pin
+            for pin in (self._unchanged(examined) if gaining else [])
+            if any(_may_overlap(pin, each) and self._head.share_cluster(pin, each.pair.pin) for each in gaining)
+        ]
         owners = [(pin, set(crds)) for pin, crds in zip(near, self._crds_of(near), strict=True)]
         everyone = [*owners, *((each.pair.pin, each.shipped) for each in examined)]
         done = []
@@ -195,6 +205,7 @@ def _told_apart(results: list[Result], pins: list[Pin]) -> list[Result]:
     ways = (
         lambda pin: pin.home.cluster,
         lambda pin: pin.variant,
+        lambda pin: pin.location.file,
         lambda pin: pin.home.root,
         lambda pin: pin.release.namespace,
         lambda pin: f"{pin.location.file}:{pin.location.line}",
@@ -211,10 +222,16 @@ def _told_apart(results: list[Result], pins: list[Pin]) -> list[Result]:
     return [replace(result, target=name(pin)) for result, pin in zip(results, pins, strict=True)]
 
 
-def _sounds_like(pin: Pin, resource: Resource) -> bool:
-    ours = set(re.split(r"[\W_]+", f"{pin.name} {pin.chart}".lower())) - _COMMON_WORDS
-    theirs = re.sub(r"\W", "", f"{resource.group} {resource.kind}".lower())
-    return any(word.rstrip("0123456789") in theirs for word in ours if len(word.rstrip("0123456789")) > 2)
+def _may_overlap(unchanged: Pin, examined: Examined) -> bool:
+    """A CRD gets a second owner only where a pin gains it. A mere bump is not worth fetching every chart for."""
+    old, new = examined.pair
+    is_bump = old and new and old.version != new.version
+    return not is_bump or _sounds_like(unchanged, " ".join([examined.pair.pin.chart, *examined.gained]))
+
+
+def _sounds_like(pin: Pin, names: str) -> bool:
+    words = set(re.findall(r"[a-z]{3,}", f"{pin.name} {pin.chart}".lower())) - _COMMON_WORDS
+    return any(word in re.sub(r"[_-]", "", names.lower()) for word in words)
 
 
 def _unread(problem: Problem) -> Unchecked:

@@ -3,8 +3,7 @@
 from functools import cached_property
 
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.outline import Definitions
-from driftcheck.crd.places import Place
+from driftcheck.crd.outline import Definitions, Span
 from driftcheck.crd.resource import Origin, Resource
 from driftcheck.model import Location
 from driftcheck.rules.rule import Claim
@@ -18,7 +17,7 @@ class Locator:
 
     def __init__(self, content: Content) -> None:
         self._content = content
-        self._definitions: dict[Crd, tuple[str, Place] | None] = {}
+        self._definitions: dict[Crd, tuple[str, Span] | None] = {}
         self._texts: dict[tuple[str, bool], Definitions] = {}
 
     @cached_property
@@ -43,7 +42,7 @@ class Locator:
             keys = (*keys[:2], index, *keys[3:])
         return Location(file, place.nearest(keys).line + 1)
 
-    def definition(self, crd: Crd) -> tuple[str, Place] | None:
+    def definition(self, crd: Crd) -> tuple[str, Span] | None:
         """The file whose text defines the CRD. A template may only pull it in from another."""
         if crd not in self._definitions:
             self._definitions[crd] = self._search(crd)
@@ -57,7 +56,7 @@ class Locator:
             self._texts[file, is_template] = Definitions(decode(self._files[file]), is_template=is_template)
         return self._texts[file, is_template]
 
-    def _search(self, crd: Crd) -> tuple[str, Place] | None:
+    def _search(self, crd: Crd) -> tuple[str, Span] | None:
         own, is_template = crd.document.file, crd.placement in ("templates", "hook")
         plural = crd.name.partition(".")[0].encode()
         others = [

@@ -10,7 +10,11 @@ from driftcheck.values import count
 if TYPE_CHECKING:
     from driftcheck.rules.rule import Rule
 
-_FOR_INSTALLERS = ("crd-in-two-charts", "crds-not-upgraded", "manifests-unmatched", "ignore-expired")
+# Warnings that an installer can act on, though they name none of their objects.
+_FOR_INSTALLERS = (
+    *("crd-in-two-charts", "crds-not-upgraded", "unserved-version-dropped", "unserved-version-trimmed"),
+    *("keep-policy-lost", "manifests-unmatched", "ignore-expired"),
+)
 
 
 class Entry(NamedTuple):

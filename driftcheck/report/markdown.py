@@ -148,10 +148,10 @@ def _entry(entry: Entry) -> str:
         if first.path
         else ""
     )
-    source = f"{code(wording.place(first.location))}, " if first.location else ""
+    source = f"{code(wording.place(first.location))}, " if first.location and not (first.object and total > 1) else ""
     lines = [
         f"- **{severity}, {first.effect}**{where} ({source}{code(first.rule)})\\",
-        f"  {_with_commands(*wording.split_commands(first.message, first), '  ')}",
+        f"  {_with_commands(*wording.entry_text(entry), '  ')}",
     ]
     if total > 1:
         lines += (

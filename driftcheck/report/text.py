@@ -108,9 +108,9 @@ def _entry(entry: Entry, style: Style) -> Iterator[str]:
     indent = " " * (len(severity) + 4)
     where = first.path if total == 1 else entry.extent
     if total > 1 and first.object:
-        where = f"{first.path} in {entry.extent}"
+        where = f"{first.path} in {entry.extent}".lstrip()
     yield f"  {paint(style, severity)}  {first.effect}  {plain(where)}".rstrip()
-    prose, commands = wording.split_commands(first.message, first)
+    prose, commands = wording.entry_text(entry)
     yield from wrapped(prose, indent)
     yield from (f"{indent}  {plain(command)}" for command in commands)
     if total > 1:
@@ -126,11 +126,12 @@ def _entry(entry: Entry, style: Style) -> Iterator[str]:
     for step, witness in wording.witness_steps(first) if style.verbose else ():
         yield f"{indent}{step.replace('`', '')}:"
         yield f"{indent}  {witness}"
-    yield indent + style.paint(plain(f"{wording.place(first.location)}  [{first.rule}]".strip()), "dim")
+    place = "" if first.object and total > 1 else wording.place(first.location)
+    yield indent + style.paint(plain(f"{place}  [{first.rule}]".strip()), "dim")
 
 
 def _path_line(finding: Finding, first: Finding) -> str:
     location = finding.location
-    if location and first.location and location.file == first.location.file:
+    if location and first.location and not finding.object and location.file == first.location.file:
         return wording.where(finding) + (f"  (line {location.line})" if location.line else "")
     return f"{wording.where(finding)}  {wording.place(location)}".strip()

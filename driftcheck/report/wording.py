@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from driftcheck.errors import listing
 from driftcheck.model import Cause, Command, Finding, Location, Report, Result, Side
 from driftcheck.report import pins
-from driftcheck.report.folding import new_fields, shown, subject
+from driftcheck.report.folding import Entry, new_fields, shown, subject
 from driftcheck.report.impact import impact
 from driftcheck.values import count
 
 VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
+_MOST_ELSEWHERE = 3
 _ROLES: dict[str, tuple[str, str]] = {Command.DIFF: ("old", "new"), Command.GITOPS: ("old", "new")}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _HARM = {
@@ -118,27 +119,39 @@ def remarks(result: Result, verbose: bool = False) -> list[str]:
     causes = [f"{cause.crd}: {cause_text(cause)}." for cause in result.causes]
     added = [] if verbose else [finding.path for finding in new_fields(result)]
     additions = [f"{count(len(added), 'new field')}: {listing(dict.fromkeys(added), 3)}."] if added else []
-    return [*causes, *additions, *not_checked(result), *result.notes]
+    return [*causes, *additions, *not_checked(result, verbose), *result.notes]
 
 
-def not_checked(result: Result) -> list[str]:
+def not_checked(result: Result, verbose: bool = False) -> list[str]:
     """A line for each thing that was not examined, with all the CRDs that it holds for."""
     lines = []
     if result.uncompared and result.command not in _ROLES:
         lines.append(f"No upstream to compare with: {listing(result.uncompared, 12)}. Add their project to release.")
     crds: dict[str, list[str]] = {}
+    elsewhere = [entry for entry in result.unchecked if entry.what in ("pin", "file")]
+    left_out = [] if verbose or len(elsewhere) <= _MOST_ELSEWHERE + 1 else elsewhere[_MOST_ELSEWHERE:]
     for entry in result.unchecked:
-        if entry.what != NO_REFERENCE:
+        if entry.what != NO_REFERENCE and entry not in left_out:
             crds.setdefault(entry.detail, []).extend([entry.crd] if entry.crd else [])
-    return lines + [
-        f"Not checked{f' for {listing(names, 3)}' if names else ''}: {detail}" for detail, names in crds.items()
-    ]
+    lines += (f"Not checked{f' for {listing(names, 3)}' if names else ''}: {detail}" for detail, names in crds.items())
+    if left_out:
+        lines.append(f"Not checked: {len(left_out)} more pins or files, which --verbose lists.")
+    return lines
 
 
 def split_commands(text: str, finding: Finding | None) -> tuple[str, list[str]]:
     """A text that ends with the finding's message, as its prose and the finding's commands."""
     commands = list(map(shlex.join, finding.commands)) if finding else []
     return text.removesuffix(" && ".join(commands)).rstrip(), commands
+
+
+def entry_text(entry: Entry) -> tuple[str, list[str]]:
+    """Its prose and commands. Several objects are listed below it, so it singles out none."""
+    first = entry.first
+    is_shared = first.object and len(entry.findings) > 1 and first.message.startswith(first.object)
+    return split_commands(
+        f"Each{first.message.removeprefix(first.object or '')}" if is_shared else first.message, first
+    )
 
 
 def where(finding: Finding) -> str:

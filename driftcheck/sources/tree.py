@@ -4,6 +4,7 @@ import fnmatch
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from driftcheck.crd import scalars, yaml_values
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.runtime.files import Budget, read_file
 from driftcheck.values import decode
+
+_DEEPEST = 100
 
 
 class Tree:
@@ -23,7 +26,8 @@ class Tree:
         self.top, self._replaced, self._ignored = top, replaced or {}, ignored
         self.was_left = False
         """Whether something named a path above the top."""
-        self._budget = Budget()
+        self._budget, self._start = Budget(), os.path.join(top, "")
+        self.real, self.is_file = cache(self._followed), cache(self._is_file)
         self._contents: dict[str, bytes] = {}
         self._listings: dict[str, list[str]] = {}
         self._mappings: dict[tuple[str, bool], dict[str, Any]] = {}
@@ -34,13 +38,27 @@ class Tree:
     def joined(self, directory: str, reference: str) -> str:
         """The name that a file in `directory` means by `reference`, with links followed."""
         name = posixpath.normpath(posixpath.join(directory, reference))
-        if name.isprintable() and not posixpath.isabs(name):
-            real, top = os.path.realpath(os.path.join(self.top, name)), os.path.join(self.top, "")
-            parts = (real + os.sep).removeprefix(top).split(os.sep)[:-1]
-            if (real + os.sep).startswith(top) and ".git" not in parts:
-                return "/".join(parts)
+        if (
+            name.isprintable()
+            and not posixpath.isabs(name)
+            and name.count("/") < _DEEPEST
+            and (real := self.real(name)) is not None
+        ):
+            return real
         self.was_left = True
         raise CheckError(f"{reference} leaves the checkout, and was not read. Put a copy inside it.")
+
+    def _followed(self, name: str) -> str | None:
+        """None where it leads out. Each directory is looked at once, which realpath would do for every name."""
+        folder, _, last = name.rpartition("/")
+        if name == "." or last in ("..", ".git") or (start := self.real(folder) if folder else "") is None:
+            return "" if name == "." else None
+        inner = posixpath.join(start, last)
+        if not os.path.islink(self._start + inner):
+            return inner
+        real = os.path.join(os.path.realpath(self._start + inner), "")
+        parts = real.removeprefix(self._start).split(os.sep)[:-1]
+        return "/".join(parts) if real.startswith(self._start) and ".git" not in parts else None
 
     def read(self, name: str) -> bytes:
         if name not in self._contents:
@@ -48,7 +66,7 @@ class Tree:
             if not self.is_file(real):
                 raise NotFoundError(f"{name} does not exist. Check the path.")
             earlier = self._replaced.get(real)
-            self._contents[name] = read_file(self.top / real, self._budget) if earlier is None else earlier
+            self._contents[name] = read_file(self._start + real, self._budget) if earlier is None else earlier
         return self._contents[name]
 
     def mapping(self, name: str, *, as_text: bool = False) -> dict[str, Any]:
@@ -57,10 +75,10 @@ class Tree:
             self._mappings[name, as_text] = mapping_in(name, self.read(name), as_text=as_text)
         return self._mappings[name, as_text]
 
-    def is_file(self, name: str) -> bool:
+    def _is_file(self, name: str) -> bool:
         if name in self._replaced:
             return self._replaced[name] is not None
-        return os.path.isfile(os.path.join(self.top, name))
+        return os.path.isfile(self._start + name)
 
     def names(self, directory: str) -> list[str]:
         """Of all files below it, in order. There are none below what is no directory."""
@@ -78,7 +96,7 @@ class Tree:
 
     def _on_disk(self, directory: str) -> Iterator[str]:
         for folder, folders, files in os.walk(os.path.join(self.top, directory)):
-            prefix = os.path.join(folder, "").removeprefix(os.path.join(self.top, "")).replace(os.sep, "/")
+            prefix = os.path.join(folder, "").removeprefix(self._start).replace(os.sep, "/")
             folders[:] = [name for name in folders if name != ".git" and f"{prefix}{name}/" not in self._ignored]
             yield from (prefix + name for name in files if name != ".git" and prefix + name not in self._ignored)
 

@@ -23,7 +23,7 @@ def found(*groups):
         put(files)
     with Runtime(offline=True) as runtime:
         checkout = checkout_at(runtime, ".")
-        return inventory_of(runtime, checkout, checkout.tree).pins()
+        return inventory_of(runtime, checkout).pins()
 
 
 def brief(*groups):

@@ -30,19 +30,22 @@ class Built(NamedTuple):
     """Why it could not be built. The resources are then as they are written, without their patches."""
 
 
-def build(runtime: Runtime, texts: Texts, staged: Staged, *, is_sketch: bool = False) -> Built:
-    """A file that cannot be read is left out, and stops no other."""
-    written: dict[str, list[Resource]] = {}
-    problems = list(staged.problems)
-    for name in staged.manifests:
-        try:
-            written[name] = texts.resources(name)
-        except CheckError as error:
-            problems.append(Problem(name, str(error)))
-    if is_sketch or (
-        _only_lists(staged) and not any(_READ_DIFFERENTLY.search(texts.text(name)) for name in _built_only(staged))
+def as_written(texts: Texts, staged: Staged) -> Built:
+    """What its kustomizations list. A file that cannot be read is left out, and stops no other."""
+    written, problems = _read(texts, staged)
+    return Built(tuple(_listed(staged, written, "k0", ("k0",))), tuple(problems))
+
+
+def build(runtime: Runtime, texts: Texts, staged: Staged, groups: frozenset[str] | None) -> Built:
+    """kustomize is started only if it would change an object, or given `groups`, one of those API groups."""
+    written, problems = _read(texts, staged)
+    wanted = [each for resources in written.values() for each in resources if groups is None or each.group in groups]
+    files = {each.document.file for each in wanted} if staged.kustomizations else set()
+    kinds = None if groups is None else {each.kind for each in wanted}
+    if all(_leaves_alone(each, kinds) for each in staged.settings.values()) and not any(
+        _READ_DIFFERENTLY.search(texts.text(name)) for name in files
     ):
-        return Built(tuple(_listed(staged, written, "k0", ("k0",))), tuple(problems))
+        return as_written(texts, staged)
     top = staged.kustomizations[0] if staged.kustomizations else next(iter(staged.manifests), ".")
     try:
         output = _kustomized(runtime, texts, staged, written)
@@ -55,14 +58,28 @@ def build(runtime: Runtime, texts: Texts, staged: Staged, *, is_sketch: bool = F
     return Built(tuple(_traced(body, staged, written, patches, top) for body in bodies), tuple(problems))
 
 
-def _only_lists(staged: Staged) -> bool:
-    """Then there is nothing for kustomize to do, and starting it would take longer than all the rest."""
-    return all(settings.keys() <= {"kind", "resources", "namespace"} for settings in staged.settings.values())
+def _read(texts: Texts, staged: Staged) -> tuple[dict[str, list[Resource]], list[Problem]]:
+    written: dict[str, list[Resource]] = {}
+    problems = list(staged.problems)
+    for name in staged.manifests:
+        try:
+            written[name] = texts.resources(name)
+        except CheckError as error:
+            problems.append(Problem(name, str(error)))
+    return written, problems
 
 
-def _built_only(staged: Staged) -> list[str]:
-    """The files that reach the cluster through kustomize for certain."""
-    return staged.manifests if staged.kustomizations else []
+def _leaves_alone(settings: Settings, kinds: set[str] | None) -> bool:
+    """Whether the kustomization does no more to objects of these kinds, or of any, than list them in a namespace."""
+    keys = settings.keys() - {"kind", "resources", "components"}
+    if settings.get("kind") != "Component":
+        keys -= {"namespace"}
+    if kinds is None:
+        return not keys
+    targets = [text_at(patch, "target", "kind") for patch in maps_at(settings, "patches")]
+    can_make_one = any("allowKindChange" in map_at(patch, "options") for patch in maps_at(settings, "patches"))
+    are_for_others = all(kind.isalnum() and kind not in kinds for kind in targets) and not can_make_one
+    return are_for_others and keys <= {"patches", "configMapGenerator", "secretGenerator", "generatorOptions"}
 
 
 def _listed(
@@ -70,7 +87,7 @@ def _listed(
 ) -> Iterator[Resource]:
     settings = staged.settings[folder]
     namespace = text_at(settings, "namespace")
-    for entry in dict.fromkeys(settings.get("resources", ())):
+    for entry in dict.fromkeys([*settings.get("resources", ()), *settings.get("components", ())]):
         inner = entry.removeprefix("../")
         if inner == entry:
             found = iter(written.get(staged.copies[f"{folder}/{entry}"], ()))

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from driftcheck.crd.resource import Resource
+from driftcheck.errors import CheckError
+from driftcheck.runtime.files import is_manifest
 from driftcheck.sources.staging import Problem
 from driftcheck.targets.pins.inventory import Inventory
 from driftcheck.targets.pins.readers import can_lead
@@ -56,6 +58,8 @@ class Changes(NamedTuple):
     """What cannot be read, and is not the change's fault."""
     unresolved: list[Pin]
     """Of the pins that did not change."""
+    untouched: list[Unit]
+    """Those that the change does not reach, and that were not read."""
 
 
 def changes(base: Inventory, head: Inventory, files: set[str]) -> Changes:
@@ -80,15 +84,15 @@ def changes(base: Inventory, head: Inventory, files: set[str]) -> Changes:
         return problem.is_fault and bool(is_new or can_hide_pin)
 
     faults = list(filter(is_fault, problems))
-    doubtful = head.doubtful([unit for unit in head.units if unit not in read and unit.form is not Form.HELMFILE])
     same = [pair.pin for pair in pairs if not _differs(pair)]
     return Changes(
         # A pin that seems gone may be in what could not be read.
         without_repeats([pair for pair in pairs if _differs(pair) and (pair.new or not faults)]),
         [(home, each) for home, each in edited if not _NO_CRD_GROUP.fullmatch(each.group)],
         faults,
-        [each for each in dict.fromkeys([*problems, *head.problems(doubtful)]) if each not in faults],
-        [pin for pin in (*same, *head.pins(doubtful)) if pin.unresolved],
+        [each for each in dict.fromkeys([*problems, *_unparsed(head, files)]) if each not in faults],
+        [pin for pin in same if pin.unresolved],
+        [unit for unit in head.units if unit not in read and unit.form is not Form.HELMFILE],
     )
 
 
@@ -105,6 +109,17 @@ def without_repeats(pairs: list[Pair]) -> list[Pair]:
 
 def is_deployers_own(resource: Resource) -> bool:
     return _DEPLOYERS_OWN.fullmatch(f"{resource.group}/{resource.kind}") is not None
+
+
+def _unparsed(head: Inventory, files: set[str]) -> Iterator[Problem]:
+    """Of the changed files that nothing deploys, those that are too broken to tell what they are."""
+    deployed = {name for unit in head.units for name in head.applied.files(unit)}
+    for name in sorted(files - deployed):
+        if is_manifest(name) and head.applied.tree.is_file(name) and "/templates/" not in f"/{name}":
+            try:
+                head.applied.texts.resources(name)
+            except CheckError as error:
+                yield Problem(name, str(error))
 
 
 def _differs(pair: Pair) -> bool:

@@ -45,9 +45,7 @@ def discover(applied: Applied, directory: str) -> None:
             led[root], covered[root] = units, files
     deployed = set().union(*covered.values())
     remaining = [root for root in roots if _mark(applied, root) not in deployed]
-    applied.units = [*remaining, *(unit for units in led.values() for unit in units)]
-    # A pin's source can be in a unit that was reached only after it.
-    applied.found.clear()
+    applied.settle([*remaining, *(unit for units in led.values() for unit in units)])
 
 
 def _followed(applied: Applied, root: Unit) -> list[Unit]:
@@ -87,9 +85,14 @@ def _candidates(applied: Applied, directory: str) -> Iterator[Unit]:
         text, folder = applied.texts.text(name), posixpath.dirname(name)
         if is_helmfile(name, text):
             yield _root(Form.HELMFILE, name)
-        elif "kind" in text and "apiVersion" in text and is_manifest(name):
+        elif "kind" in text and "apiVersion" in text and is_manifest(name) and not _is_template(name, text):
             applier = Applier.NOTHING if folder in kustomized else Applier.UNKNOWN
             yield Unit(Form.MANIFESTS, name, _home(name), applier, extra=json.dumps({"resources": ["."]}))
+
+
+def _is_template(name: str, text: str) -> bool:
+    """Of another program, such as Ansible."""
+    return "/templates/" in f"/{name}" and re.search(r": \{\{|^ *\{[{%]", text, re.M) is not None
 
 
 def _outermost(applied: Applied, units: list[Unit]) -> list[Unit]:

@@ -32,6 +32,7 @@ _NAMES = re.compile(rf"(?<![\w.$])({'|'.join(_STAND_INS)}|tpl)\b")
 _REFUSED = re.compile(r"(?<![\w.$])(exec|envExec|readDir|readDirEntries|getHostByName|isDir)\b")
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|`[^`]*`|'(?:[^'\\\n]|\\.)+'|/\*.*?\*/""", re.S)
 _ASKED = re.compile(r"@asks<([\w+/=]*)>")
+_ALLOWED = "DRIFTCHECK_HELMFILE_ENV"
 _MOST_FILES = 30
 # A file that is not among those known so far ends the run, and is there for the next one.
 _PRELUDE = """\
@@ -51,8 +52,8 @@ _TPL = """\
   {{- tpl $text (index . 1) }}
 {{- end }}"""
 _CAUSES = {
-    r'map has no entry for key "[\w.-]+"': "",
-    r"required env var `\w+` is not set": "",
+    r'map has no entry for key "[\w.-]+"': "{}",
+    r"required env var `\w+` is not set": f"{{}}. Set it, and name it in {_ALLOWED}",
     r"calling fail: @missing": "it reads a file that is not in the checkout",
     r"calling fail: @refused|is disabled|DISABLE_INSECURE": "it calls what is not run for a change under review",
 }
@@ -120,10 +121,16 @@ def _run(runtime: Runtime, template: str, context: Fields) -> dict[str, str]:
     )
     state = data + '\nreleases:\n- name: r\n  chart: r/r\n  version: "v{{ tpl $t (fromYaml $c) | b64enc }}"\n'
 
+    # A template could put a token from the environment into a chart's address, so it sees only what it is allowed.
+    given = {name: os.environ.get(name, "") for name in re.findall(r"\w+", os.environ.get(_ALLOWED, ""))}
+
     def answer() -> dict[str, str]:
         write_tree(directory := runtime.workspace.scratch(), {"helmfile.yaml.gotmpl": state.encode()})
-        # A template can read the environment, and put a token from it into a chart's address.
-        blank = dict.fromkeys(os.environ, "") | {"HOME": str(directory), "HELMFILE_DISABLE_INSECURE_FEATURES": "true"}
+        blank = (
+            dict.fromkeys(os.environ, "")
+            | given
+            | {"HOME": str(directory), "HELMFILE_DISABLE_INSECURE_FEATURES": "true"}
+        )
         arguments = ["list", "--skip-charts", "--output=json", f"--helm-binary={runtime.programs.find('helm')}"]
         try:
             listed = runtime.programs.run(
@@ -134,7 +141,7 @@ def _run(runtime: Runtime, template: str, context: Fields) -> dict[str, str]:
             return {"asks": _decoded(asked[1])} if asked else {"cause": _cause(str(error))}
         return {"output": _decoded(json.loads(listed)[0]["version"][1:])}
 
-    key = ["helmfile", runtime.programs.identity("helmfile"), state]
+    key = ["helmfile", runtime.programs.identity("helmfile"), state, given]
     return runtime.memo.once(state, lambda: dict(runtime.cache.derived(key, answer)))
 
 
@@ -142,7 +149,7 @@ def _cause(words: str) -> str:
     """Only what names a key or a variable. The rest can quote values."""
     for pattern, cause in _CAUSES.items():
         if found := re.search(pattern, words):
-            return f"{cause or found[0]}."
+            return f"{cause.format(found[0])}."
     return "one of its templates fails. Try helmfile build on it."
 
 

@@ -9,10 +9,11 @@ from typing import TypeVar
 from driftcheck.crd.resource import Objects
 from driftcheck.model import Unchecked
 from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import KUSTOMIZATIONS
 from driftcheck.runtime.parallel import in_parallel
 from driftcheck.sources.staging import Problem
 from driftcheck.sources.tree import Tree
-from driftcheck.targets.pins.applied import Applied
+from driftcheck.targets.pins.applied import Applied, Twin
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.discovery import discover
 from driftcheck.targets.pins.readers import found_in
@@ -68,12 +69,12 @@ class Inventory:
     def objects(self, pin: Pin, groups: frozenset[str]) -> Objects:
         """Those of these API groups in the pin's cluster."""
         near = (unit for unit in self.mentioning(f"{group}/" for group in groups) if self.serves(pin, unit.home))
-        found = self.objects_in([unit for unit in near if unit.applier is not Applier.NOTHING])
+        found = self.objects_in([unit for unit in near if unit.applier is not Applier.NOTHING], groups)
         return replace(found, resources=tuple(each for each in found.resources if each.group in groups))
 
-    def objects_in(self, units: Sequence[Unit]) -> Objects:
+    def objects_in(self, units: Sequence[Unit], groups: frozenset[str] | None = None) -> Objects:
         """An object that several of them build alike counts once."""
-        builds = self._each(self.applied.objects, units)
+        builds = self._each(lambda unit: self.applied.objects(unit, groups), units)
         resources = (resource for built in builds if not built.failure for resource in built.resources)
         distinct = {(each.document.file, each.document.line, identity(each.body)): each for each in resources}
         unchecked = (Unchecked("file", "", problem.detail) for built in builds for problem in built.problems)
@@ -83,7 +84,11 @@ class Inventory:
         """Whether what is deployed there meets this pin's CRDs, and not those of a nearer pin of the same chart."""
         if pin.home.is_apart_from(home):
             return False
-        rivals = (rival for rival in self._homes_of(pin.chart) if not rival.is_apart_from(home))
+        rivals = (
+            rival
+            for rival in self._homes_of(pin.chart, pin.unit.form is Form.HELMFILE)
+            if not rival.is_apart_from(home)
+        )
         return all(home.nearness(pin.home) >= home.nearness(each) for each in rivals)
 
     def share_cluster(self, first: Pin, second: Pin) -> bool:
@@ -94,10 +99,12 @@ class Inventory:
         is_beside = len(folders) == 1 and first.unit.form is second.unit.form is Form.MANIFESTS
         return is_beside and first.home.cluster == second.home.cluster and first.name != second.name
 
-    def _homes(self, chart: str) -> set[Home]:
-        if len({unit.home for unit in self.units}) == 1:
+    def _homes(self, chart: str, is_helmfile: bool) -> set[Home]:
+        """A helmfile beside Flux or Argo CD bootstraps their cluster, so its pins are no rivals of theirs."""
+        units = [unit for unit in self.mentioning([chart]) if (unit.form is Form.HELMFILE) == is_helmfile]
+        if len({unit.home for unit in units}) < 2:
             return set()
-        return {pin.home for pin in self.pins(self.mentioning([chart])) if pin.chart == chart}
+        return {pin.home for pin in self.pins(units) if pin.chart == chart}
 
     def _found(self, units: Sequence[Unit] | None) -> list[Found]:
         groups = self._each(partial(found_in, self.applied), self.units if units is None else units)
@@ -107,5 +114,16 @@ class Inventory:
         return in_parallel(job, units, self.applied.runtime.progress)
 
 
-def inventory_of(runtime: Runtime, checkout: Checkout, tree: Tree) -> Inventory:
-    return Inventory(Applied(runtime, tree, checkout.remotes), checkout.directory)
+def inventory_of(runtime: Runtime, checkout: Checkout) -> Inventory:
+    return Inventory(Applied(runtime, checkout.tree, checkout.remotes, None), checkout.directory)
+
+
+def inventory_at_base(head: Inventory, checkout: Checkout, tree: Tree, changed: Iterable[str]) -> Inventory:
+    files = frozenset(changed)
+    kustomizations = (name for name in files if posixpath.basename(name) in KUSTOMIZATIONS)
+    twin = Twin(head.applied, files, all(tree.is_file(name) == checkout.tree.is_file(name) for name in kustomizations))
+    # The base is a copy of its own where a link changed.
+    is_plain = tree.top == checkout.tree.top
+    return Inventory(
+        Applied(head.applied.runtime, tree, checkout.remotes, twin if is_plain else None), checkout.directory
+    )

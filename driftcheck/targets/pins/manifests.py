@@ -32,11 +32,11 @@ def applied_objects(runtime: Runtime, path: str) -> Objects:
 def _with_its_bases(runtime: Runtime, checkout: Checkout) -> tuple[Checkout, Inventory]:
     """The files are the user's own. Outside git, an overlay's bases may lie above the directory that they gave."""
     for _ in range(_MOST_LEVELS_UP):
-        inventory, top = inventory_of(runtime, checkout, checkout.tree), checkout.tree.top
+        inventory, top = inventory_of(runtime, checkout), checkout.tree.top
         if not checkout.tree.was_left or (top / ".git").exists() or top.parent == top.parent.parent:
             return checkout, inventory
         checkout = Checkout(Tree(top.parent), checkout.given, posixpath.join(top.name, checkout.directory).rstrip("/"))
-    return checkout, inventory_of(runtime, checkout, checkout.tree)
+    return checkout, inventory_of(runtime, checkout)
 
 
 def _from_here(checkout: Checkout, resource: Resource) -> Resource:

@@ -1,6 +1,7 @@
 """A tree's manifests: their text, to search before anything is parsed, and their objects."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 from driftcheck.crd.documents import Reader, kinds_in, split
@@ -16,10 +17,15 @@ CRD_KIND = "CustomResourceDefinition"
 class Texts:
     """CRDs are passed over. They are large, and name every kind without being of it."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, other: "Texts | None" = None, differing: frozenset[str] = frozenset()) -> None:
+        """`other` has the same files, but for those that are `differing`."""
         self._tree = tree
-        self.text = cache(self._text)
-        self.resources = cache(self._resources)
+        self.text: Callable[[str], str] = cache(
+            lambda name: other.text(name) if other and name not in differing else self._text(name)
+        )
+        self.resources: Callable[[str], list[Resource]] = cache(
+            lambda name: other.resources(name) if other and name not in differing else self._resources(name)
+        )
 
     def _text(self, name: str) -> str:
         """Empty where the file cannot be read."""

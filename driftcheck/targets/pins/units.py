@@ -4,6 +4,7 @@ import enum
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple, Self
 
 from driftcheck.model import Deployer, Location
@@ -27,8 +28,12 @@ class Home(NamedTuple):
 
     def nearness(self, other: Self) -> tuple[bool, bool, int]:
         """`apps/prod` is nearer to `infra/prod` than to `infra/staging`."""
-        ours, theirs = (set(re.split(r"[/._-]", home.root)) - {"yaml", "yml"} for home in (self, other))
-        return self.root == other.root, self.cluster == other.cluster, len(ours & theirs)
+        return self.root == other.root, self.cluster == other.cluster, len(_words(self.root) & _words(other.root))
+
+
+@cache
+def _words(path: str) -> frozenset[str]:
+    return frozenset(re.split(r"[/._-]", path)) - {"yaml", "yml"}
 
 
 class Variables(NamedTuple):
