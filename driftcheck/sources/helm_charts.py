@@ -4,18 +4,20 @@ With --enable-helm, kustomize would pull into the user's directory, and could be
 """
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from driftcheck.errors import CheckError
 from driftcheck.helm import render
-from driftcheck.helm.chart_yaml import listed
+from driftcheck.helm.chart_yaml import listed, read_as_text, texts
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import Budget, inside, read_chart, read_file
+from driftcheck.runtime.files import Budget, inside, read_chart, read_file, read_tree, write_tree
 from driftcheck.sources.content import from_files
 from driftcheck.sources.helm_repository import HelmChart
 from driftcheck.sources.oci import OciChart
+from driftcheck.sources.tree import mapping_in
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 
@@ -29,7 +31,38 @@ def values_of(chart: dict[str, Any], read: Callable[[str], bytes]) -> tuple[byte
     return (*ways.get(str(chart.get("valuesMerge")), file + inline), *more)
 
 
-def inflated(runtime: Runtime, chart: dict[str, Any], version: str, home: str, directory: Path, top: Path) -> bytes:
+def with_charts_inflated(runtime: Runtime, directory: Path, parts: dict[Path, Path], boundary: Path | None) -> Path:
+    """The directory in a copy, in which each of `helmCharts` is a resource."""
+
+    common, copy, budget = Path(os.path.commonpath(list(parts))), runtime.workspace.scratch(), Budget()
+    for folder in parts:
+        write_tree(copy / folder.relative_to(common), read_tree(folder, _is_no_hidden_directory, budget))
+    for folder, file in parts.items():
+        data = read_file(file)
+        settings, as_written = mapping_in(file.name, data), read_as_text(file.name, data)
+        home = texts(settings.get("helmGlobals")).get("chartHome", "charts")
+        top = boundary or Path(folder.anchor)
+        renders = {
+            f".driftcheck-chart-{index}.yaml": _inflated(
+                runtime, chart, texts(written).get("version", ""), home, folder, top
+            )
+            for index, (chart, written) in enumerate(
+                zip(listed(settings, "helmCharts"), listed(as_written, "helmCharts"), strict=True)
+            )
+            if isinstance(chart, dict)
+        }
+        if renders:
+            kept = {key: value for key, value in settings.items() if key not in ("helmCharts", "helmGlobals")}
+            text = json.dumps(kept | {"resources": [*listed(settings, "resources"), *renders]})
+            write_tree(copy / folder.relative_to(common), renders | {file.name: text.encode()})
+    return copy / directory.relative_to(common)
+
+
+def _is_no_hidden_directory(name: str, is_directory: bool) -> bool:
+    return not (is_directory and "/." in f"/{name}")
+
+
+def _inflated(runtime: Runtime, chart: dict[str, Any], version: str, home: str, directory: Path, top: Path) -> bytes:
     """What the chart renders. `version` is as it is written, and `home` is where charts without a `repo` are."""
     name, repository = str(chart.get("name")), str(chart.get("repo") or "").rstrip("/")
     if repository:

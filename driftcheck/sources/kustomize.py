@@ -1,31 +1,33 @@
 """A kustomization, built by the real kustomize."""
 
-import json
-import os
+from collections.abc import Callable
 from pathlib import Path
 
 from driftcheck.errors import CheckError
-from driftcheck.helm.chart_yaml import listed, read_as_text, texts
+from driftcheck.helm.chart_yaml import listed, read_as_text
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import KUSTOMIZATIONS, Budget, read_file, read_tree, write_tree
+from driftcheck.runtime.files import KUSTOMIZATIONS, read_file
 from driftcheck.runtime.programs import ProgramError
 from driftcheck.sources.content import Content, from_files
+
+Inflate = Callable[[Runtime, Path, dict[Path, Path], Path | None], Path]
+"""From a kustomization and its parts to one in which their `helmCharts` are resources."""
 
 _LISTS_OF_SOURCES = ("resources", "bases", "components", "crds", "transformers", "generators", "patchesStrategicMerge")
 
 
-def built(runtime: Runtime, directory: Path, boundary: Path | None) -> Content:
+def built(runtime: Runtime, directory: Path, boundary: Path | None, inflate: Inflate | None = None) -> Content:
     """`boundary` is the top of a checkout or archive that is not the user's own."""
-    files = {"kustomization.yaml": build(runtime, directory, boundary)}
+    files = {"kustomization.yaml": build(runtime, directory, boundary, inflate)}
     hint = "Only what its kustomization lists was read. Point at the files or the kustomization that has the CRDs."
     return from_files(runtime.cache, files, is_traceable=False, hint=hint)
 
 
-def build(runtime: Runtime, directory: Path, boundary: Path | None = None) -> bytes:
+def build(runtime: Runtime, directory: Path, boundary: Path | None = None, inflate: Inflate | None = None) -> bytes:
     parts: dict[Path, Path] = {}
     _vet(directory.resolve(), boundary, runtime.offline, parts)
-    if any(listed(read_as_text(file.name, read_file(file)), "helmCharts") for file in parts.values()):
-        directory = _with_charts_inflated(runtime, directory.resolve(), parts, boundary)
+    if inflate and any(listed(read_as_text(file.name, read_file(file)), "helmCharts") for file in parts.values()):
+        directory = inflate(runtime, directory.resolve(), parts, boundary)
     try:
         return runtime.programs.run(
             "kustomize",
@@ -34,39 +36,6 @@ def build(runtime: Runtime, directory: Path, boundary: Path | None = None) -> by
         )
     except ProgramError as error:
         raise CheckError(f"kustomize could not build it: {error}. Try kustomize build on that directory.") from None
-
-
-def _with_charts_inflated(runtime: Runtime, directory: Path, parts: dict[Path, Path], boundary: Path | None) -> Path:
-    """The directory in a copy, in which each of `helmCharts` is a resource."""
-    from driftcheck.sources.helm_charts import inflated
-    from driftcheck.sources.tree import mapping_in
-
-    common, copy, budget = Path(os.path.commonpath(list(parts))), runtime.workspace.scratch(), Budget()
-    for folder in parts:
-        write_tree(copy / folder.relative_to(common), read_tree(folder, _is_no_hidden_directory, budget))
-    for folder, file in parts.items():
-        data = read_file(file)
-        settings, as_written = mapping_in(file.name, data), read_as_text(file.name, data)
-        home = texts(settings.get("helmGlobals")).get("chartHome", "charts")
-        top = boundary or Path(folder.anchor)
-        renders = {
-            f".driftcheck-chart-{index}.yaml": inflated(
-                runtime, chart, texts(written).get("version", ""), home, folder, top
-            )
-            for index, (chart, written) in enumerate(
-                zip(listed(settings, "helmCharts"), listed(as_written, "helmCharts"), strict=True)
-            )
-            if isinstance(chart, dict)
-        }
-        if renders:
-            kept = {key: value for key, value in settings.items() if key not in ("helmCharts", "helmGlobals")}
-            text = json.dumps(kept | {"resources": [*listed(settings, "resources"), *renders]})
-            write_tree(copy / folder.relative_to(common), renders | {file.name: text.encode()})
-    return copy / directory.relative_to(common)
-
-
-def _is_no_hidden_directory(name: str, is_directory: bool) -> bool:
-    return not (is_directory and "/." in f"/{name}")
 
 
 def _vet(directory: Path, boundary: Path | None, is_offline: bool, seen: dict[Path, Path]) -> None:

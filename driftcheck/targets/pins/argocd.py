@@ -78,7 +78,9 @@ def _source(applied: Applied, pin: Pin, source: Fields, sources: list[Fields]) -
         )
     directory = directory_for(applied, pin.location.file, path, url, bool(_TAG_OR_COMMIT.fullmatch(version)))
     if directory is None and (applied.is_own(url) or addresses.placeholder_in(url)):
-        return Problem(pin.location.file, f"{pin.location.file}: the path {path} of {pin.name} does not exist.")
+        return Problem(
+            pin.location.file, f"{pin.location.file}: the path {path} of {pin.name} does not exist.", is_fault=False
+        )
     if directory is None:
         pin = _with_values(applied, pin, source, sources, None)
         return addresses.to_git(pin, url, "" if version == "HEAD" else version, path)

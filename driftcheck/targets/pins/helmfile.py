@@ -5,12 +5,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from driftcheck import versions
 from driftcheck.crd.outline import ACTION
 from driftcheck.errors import CheckError
 from driftcheck.model import Deployer, Location
+from driftcheck.runtime.parallel import in_parallel
+from driftcheck.runtime.progress import Progress
 from driftcheck.sources.staging import Problem
 from driftcheck.sources.tree import Tree, mapping_in
 from driftcheck.targets.pins import addresses
@@ -34,8 +37,6 @@ from driftcheck.targets.pins.units import Applier, Form, Found, Pin, Release, Un
 from driftcheck.targets.target import Values
 from driftcheck.values import decode
 
-_TEMPLATED = ("name", "namespace", "chart", "version")
-
 
 def read(applied: Applied, unit: Unit) -> Iterator[Found]:
     """A unit that another helmfile leads to has that one's environment and values as its `extra`."""
@@ -51,12 +52,9 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
             obstacle, state.fields = str(error), _as_written(applied.tree, unit.path)
             if not maps_at(state.fields, "releases"):
                 yield Problem(unit.path, obstacle)
-        for release in maps_at(state.fields, "releases"):
-            pin = Pin("", Location(unit.path), unit, home, Deployer.HELM, obstacle=obstacle)
-            usual = texts_at(state.fields, "defaultInherit") or [text_at(state.fields, "defaultInherit")]
-            inherit = [*({"template": name} for name in usual if name), *maps_at(release, "inherit")]
-            whole = _inherited(release | {"inherit": inherit}, map_at(state.fields, "templates"))
-            yield from _release(applied, state, pin, whole)
+        pin = Pin("", Location(unit.path), unit, home, Deployer.HELM, obstacle=obstacle)
+        releases = in_parallel(partial(_release, applied, state, pin), maps_at(state.fields, "releases"), Progress())
+        yield from filter(None, releases)
         for entry in list_at(state.fields, "helmfiles"):
             try:
                 values: Fields = {}
@@ -69,13 +67,16 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
                 yield Problem(unit.path, f"{unit.path}: {error}")
 
 
-def _release(applied: Applied, state: State, pin: Pin, written: Fields) -> Iterator[Found]:
+def _release(applied: Applied, state: State, pin: Pin, written: Fields) -> Found | None:
+    usual = texts_at(state.fields, "defaultInherit") or [text_at(state.fields, "defaultInherit")]
+    inherit = [*({"template": name} for name in usual if name), *maps_at(written, "inherit")]
+    written = _inherited(written | {"inherit": inherit}, map_at(state.fields, "templates"))
     release = Release(text_at(written, "name"), text_at(written, "namespace"))
     try:
         if not pin.obstacle:
             written = _filled(state, written)
             if not _is_installed(state, written):
-                return
+                return None
             release = _installed_as(state, written)
     except CheckError as error:
         pin = replace(pin, obstacle=str(error))
@@ -94,13 +95,12 @@ def _release(applied: Applied, state: State, pin: Pin, written: Fields) -> Itera
     elif "://" in chart:
         pin = addresses.to_url(pin, chart, version)
     elif (directory := _local(applied.tree, state, chart)) is not None:
-        yield chart_unit(applied, pin, directory, "")
-        return
+        return chart_unit(applied, pin, directory, "")
     elif re.fullmatch(r"\w[\w.-]*/[\w.-]+", chart):
         pin = addresses.to_chart(pin, f"@{alias}", inner, version)
     else:
         pin = addresses.unresolved(pin, f"its chart {chart} is not in this repository.", chart, version)
-    yield replace(pin, unresolved=pin.obstacle) if pin.unresolved and pin.obstacle else pin
+    return replace(pin, unresolved=pin.obstacle) if pin.unresolved and pin.obstacle else pin
 
 
 def _inherited(release: Fields, templates: Fields, depth: int = 0) -> Fields:
@@ -121,8 +121,10 @@ def _filled(state: State, release: Fields) -> Fields:
     def deeply(value: Any) -> Any:
         return {key: deeply(item) for key, item in value.items()} if isinstance(value, dict) else filled(value)
 
-    for key in (*_TEMPLATED, "installedTemplate"):
-        release = release | {key: filled(release.get(key))}
+    # Those of one group take one run of helmfile. The later ones can refer to the earlier.
+    for group in (("name", "namespace"), ("chart", "version", "installedTemplate")):
+        keys = [key for key in group if "{{" in text_at(release, key)]
+        release = release | dict(zip(keys, filled("\0".join(release[key] for key in keys)).split("\0"), strict=False))
     values = [*map(deeply, list_at(release, "valuesTemplate")), *map(filled, list_at(release, "values"))]
     return release | {
         "values": values,

@@ -33,6 +33,7 @@ _REFUSED = re.compile(r"(?<![\w.$])(exec|envExec|readDir|readDirEntries|getHostB
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|`[^`]*`|'(?:[^'\\\n]|\\.)+'|/\*.*?\*/""", re.S)
 _ASKED = re.compile(r"@asks<([\w+/=]*)>")
 _ALLOWED = "DRIFTCHECK_HELMFILE_ENV"
+_PLAINLY_READ = re.compile(r'readFile "((?:\./)?\w[\w/.-]*)"')
 _MOST_FILES = 30
 # A file that is not among those known so far ends the run, and is there for the next one.
 _PRELUDE = """\
@@ -62,6 +63,13 @@ _CAUSES = {
 def rendered(runtime: Runtime, template: str, context: Fields, read: Read) -> str:
     harmless = _harmless(template)
     known: dict[str, str] = {}
+
+    def learn(name: str) -> None:
+        data = read(name)
+        known[name] = "" if data is None else f"+{_encoded(data)}"
+
+    for name in _PLAINLY_READ.findall(template):
+        learn(name)
     while len(known) <= _MOST_FILES:
         prelude = _PRELUDE.replace("KNOWN", _encoded(as_file(known)))
         answer = _run(runtime, prelude + _TPL.replace("PRELUDE", _encoded(prelude.encode())) + harmless, context)
@@ -69,8 +77,7 @@ def rendered(runtime: Runtime, template: str, context: Fields, read: Read) -> st
             return answer["output"]
         if "asks" not in answer:
             raise CheckError(answer["cause"])
-        data = read(answer["asks"])
-        known[answer["asks"]] = "" if data is None else f"+{_encoded(data)}"
+        learn(answer["asks"])
     raise CheckError(f"it reads more than {_MOST_FILES} files.")
 
 
