@@ -44,7 +44,7 @@ def main(invocation: Invocation) -> int:
     if options.write:
         changes.write(plan.changes)
     emit(changes.patch(plan.changes, Path()))
-    for note in dict.fromkeys(note for repair in plan.repairs for note in repair.notes):
+    for note in dict.fromkeys(note for repair in plan.repairs for note in (*repair.notes, *repair.warnings())):
         say(f"note: {note}")
     for directory, paths in {repair.draft.directory: repair.draft.paths for repair in plan.repairs}.items():
         files = count(len(paths), "file")

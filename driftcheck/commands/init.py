@@ -10,13 +10,14 @@ from pathlib import Path
 
 from driftcheck.commands.guess_paths import charts_here
 from driftcheck.commands.init_target import Draft, draft
-from driftcheck.errors import CheckError
+from driftcheck.errors import CheckError, listing
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.sources import placeholders
 from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import FILE_NAMES, load_config, paths_start
 from driftcheck.targets.target import Target
+from driftcheck.values import count
 
 ACTION_PLACEHOLDER = "OWNER/driftcheck@REF"
 
@@ -35,10 +36,25 @@ def init(
         yield f"Kept {config}."
     else:
         yield from _write_config(runtime, charts, releases, config)
-    if not config.exists():
+    pins = [] if charts else _pins()
+    if pins:
+        yield f"Found {count(len(pins), 'pinned chart')}: {listing(dict.fromkeys(pins), 4)}."
+        yield "Pins need no config. To check a change to them: driftcheck gitops --base main"
+    elif not config.exists():
         raise CheckError("No chart with CRDs was found here. Name one: driftcheck init PATH, or helm:URL/CHART.")
     if action:
-        yield from _write_workflows(dict(_workflows(config)), action)
+        texts = dict(_workflows(config)) if config.exists() else {}
+        yield from _write_workflows(texts | ({"gitops": _template("gitops")} if pins else {}), action)
+
+
+def _pins() -> list[str]:
+    from driftcheck.commands.gitops_list import pin_names
+
+    with Runtime(offline=True) as runtime:
+        try:
+            return pin_names(runtime, ".")
+        except CheckError:
+            return []  # They are only offered; gitops itself says what it cannot read.
 
 
 def _write_config(runtime: Runtime, charts: list[str], releases: list[str], path: Path) -> Iterator[str]:

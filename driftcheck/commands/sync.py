@@ -23,11 +23,12 @@ from driftcheck.pipeline.examination import Examination
 from driftcheck.pipeline.load import bundle_from
 from driftcheck.pipeline.request import Policy, Question
 from driftcheck.pipeline.resolve import Fetched
+from driftcheck.report.wording import full_text
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.changes import Changes
 from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import Target
-from driftcheck.values import decode
+from driftcheck.values import count, decode
 
 
 class Scope(NamedTuple):
@@ -45,6 +46,16 @@ class Repair:
     notes: list[str] = field(default_factory=list)
     upgrade: Examination | None = None
     """From the chart as it was. None where nothing changes."""
+
+    def warnings(self) -> list[str]:
+        """The release's own changes can hurt those who upgrade, which no repair helps."""
+        errors = self.upgrade.active("error") if self.upgrade else []
+        if not errors:
+            return []
+        return [
+            f"For those who upgrade, the release's CRDs bring {count(len(errors), 'breaking change')}, such as "
+            f"{full_text(errors[0])} For the upgrade notes, run driftcheck checklist --base HEAD on the edited chart."
+        ]
 
 
 class Plan(NamedTuple):

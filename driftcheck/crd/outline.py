@@ -60,6 +60,13 @@ class Span:
         child = self.children.get(keys[0]) if keys else None
         return child.nearest(keys[1:]) if child else self
 
+    @property
+    def keeps_blank_lines(self) -> bool:
+        """Its last value is a block scalar to which the blank lines after it belong."""
+        if self.children:
+            return next(reversed(self.children.values())).keeps_blank_lines
+        return self.style in ("|", ">") and (self.text or "").endswith("\n\n")
+
     def text_at(self, *keys: str) -> str | None:
         span = self.find(keys)
         return span.text if span else None

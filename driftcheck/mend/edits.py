@@ -42,7 +42,7 @@ class Editor:
             self._anchored[span.anchor] = new.value
         if span.alias in self._anchored:
             old = self._anchored[span.alias]
-        if same(old, new.value):
+        if same(old, new.value) or _is_only_trimmed(span, old, new):
             return self._text.lines[span.line : self._text.stop(span)]
         self._refuse_repeated(span)
         if span.is_block and new.value and isinstance(old, dict) and isinstance(new.value, dict):
@@ -180,6 +180,13 @@ class Editor:
         if action is not None or span.holds_anchor:
             what, line = ("a YAML anchor", span.line) if action is None else ("a template action", action)
             raise UnsafeError(f"what must change at {self._text.at(line)} holds {what}. {_BY_HAND}")
+
+
+def _is_only_trimmed(span: Span, old: Any, new: Entry) -> bool:
+    """The text has a description's last blank lines, and helm takes them off the end of a document."""
+    if new.key != "description" or not span.keeps_blank_lines or not str(new.value).endswith("\n\n"):
+        return False
+    return str(old).rstrip("\n") == str(new.value).rstrip("\n")
 
 
 def _entries(span: Span, old: dict[str, Any], new: Entry) -> _Children:

@@ -154,7 +154,7 @@ def _is_wrapped(span: Span) -> bool:
 def _last_line(lines: list[str], span: Span) -> int:
     """Blank lines after a block scalar count only where it keeps them."""
     last = span.last_line
-    while last > span.line and not lines[last].strip() and not (span.text or "").endswith("\n\n"):
+    while last > span.line and not lines[last].strip() and not span.keeps_blank_lines:
         last -= 1
     return last
 

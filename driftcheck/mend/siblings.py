@@ -76,7 +76,8 @@ def _with_entry(text: Text, keys: tuple[str, ...], rename: Renamer) -> bytes:
     start, stop = span.line, text.stop(span)
     while start and text.is_comment(start - 1) and rename.is_in(text.lines[start - 1]):
         start -= 1
-    gap = text.lines[start - 1 : start] if start and not text.lines[start - 1].strip() else []
+    around = (*text.lines[max(start - 1, 0) : start], *text.lines[stop : stop + 1])
+    gap = [line for line in around if not line.strip()][:1]
     return text.data([*text.lines[:stop], *gap, *map(rename, text.lines[start:stop]), *text.lines[stop:]])
 
 

@@ -97,6 +97,8 @@ class Text:
         # A block scalar runs on through blank lines, and so through the actions that were blanked.
         while stop - 1 > span.line and not self._masked[stop - 1].strip():
             stop -= 1
+        while span.keeps_blank_lines and stop <= span.last_line and not self.lines[stop].strip():
+            stop += 1
         depth = len(self.conditions(span.line))
         for line in range(stop, len(self.lines)):
             if self.is_content(line):

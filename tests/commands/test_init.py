@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from driftcheck.targets.config import load_config
-from tests.support.build import BARE, FREE, as_yaml, chart, commit, crd, result, run, write
+from tests.support.build import BARE, FREE, as_yaml, chart, commit, crd, git, packaged, result, run, write
 
 
 @pytest.fixture
@@ -76,3 +76,84 @@ def test_init_never_overwrites():
         == Path(".github/workflows/driftcheck-release.yml").read_text()
         == "# mine\n"
     )
+
+
+def guessed(*arguments):
+    """The releases of the one target that init writes, which must then pass unedited."""
+    run("init", *arguments, code=0)
+    assert result("check", code=0)["uncompared"] == []
+    return [source.text for source in load_config("driftcheck.toml").targets[0].release]
+
+
+@pytest.mark.parametrize(
+    ("values", "extra", "expected"),
+    [
+        ("image: {repository: quay.io/acme/engine}\n", "", "github:acme/engine"),
+        ("a: {image: ghcr.io/acme/engine, tag: v2.0.0}\n", "", "github:acme/engine@{values.a.tag}"),
+        ("", "home: https://github.com/acme/engine-helm-charts\n", "github:acme/engine"),
+        ("", "sources: [https://github.com/acme/docs, https://github.com/acme/engine]\n", "github:acme/engine"),
+    ],
+)
+def test_what_a_chart_says_about_itself_leads_to_its_upstream(github, values, extra, expected):
+    github.release("acme/docs", "v1.0.0", {"crds.yaml": as_yaml(crd(plural="others"))})
+    for tag in ("v1.0.0", "v2.0.0"):
+        github.release("acme/engine", tag, {"crds.yaml": as_yaml(crd())})
+    chart("chart", {"crds/c.yaml": crd(), "values.yaml": values}, extra=extra)
+    assert guessed() == [expected]
+    assert load_config("driftcheck.toml").targets[0].upstream_changes == "note"
+
+
+def test_a_dependencys_crds_get_its_own_upstream(github):
+    github.release("other/part", "v3.0.0", {"crds.yaml": as_yaml(crd(plural="parts"))})
+    home = "home: https://github.com/other/part\n"
+    part = packaged({"crds/c.yaml": crd(plural="parts")}, name="part", version="3.0.0", app="3.0.0", extra=home)
+    dependency = "dependencies: [{name: part, version: 3.0.0, repository: 'https://charts.example.test'}]\n"
+    chart("chart", {"crds/c.yaml": crd(), "charts/part-3.0.0.tgz": part}, extra=dependency)
+    write("config/crd/c.yaml", crd())
+    assert guessed() == ["config/crd", "github:other/part@{dependency.part}"]
+
+
+def test_a_single_file_is_preferred_to_the_examples_around_it():
+    chart("chart", {"crds/c.yaml": as_yaml(crd(), crd(plural="parts"))})
+    write("deploy/examples/crds.yaml", crd())
+    write("deploy/examples/part.yaml", crd(plural="parts"))
+    write("deploy/examples/kustomization.yaml", "resources: [crds.yaml]\n")
+    assert guessed() == ["deploy/examples/crds.yaml", "deploy/examples/part.yaml"]
+
+
+def test_a_release_that_is_given_is_tried_too(github):
+    github.release("acme/engine", "v1.0.0", {"crds.yaml": as_yaml(crd())})
+    chart("chart", {"crds/c.yaml": crd()})
+    assert "Nothing was written" in run("init", "--release", "github:acme/gone", code=2).stderr
+    assert guessed("--release", "github:acme/engine") == ["github:acme/engine"]
+
+
+def test_a_guess_that_failed_is_said_and_commented_out():
+    chart("chart", {"crds/c.yaml": crd()}, extra="home: https://github.com/acme/gone\n")
+    assert "not confirmed" in run("init", code=0).stderr
+    assert '# release = "github:acme/gone"  # not confirmed' in Path("driftcheck.toml").read_text()
+    run("check", code=2)
+
+
+def test_what_init_writes_stops_a_field_that_leaves_both_sides():
+    chart("chart", {"templates/c.yaml": crd(FREE)})
+    write("config/crd/c.yaml", crd(FREE))
+    commit(tag="v1.0.0")
+    run("init", "--workflows", code=0)
+    assert "app-version" not in Path(".github/workflows/driftcheck-sync.yml").read_text()
+    commit()
+    git("switch", "-qc", "change")
+    chart("chart", {"templates/c.yaml": crd(BARE)}, version="1.1.0")
+    write("config/crd/c.yaml", crd(BARE))
+    run("check", code=0)
+    for flags in ((), ("--base", "main")):
+        assert result("checklist", *flags, code=1)["checklist"][4]["outcome"] == "failed"
+
+
+def test_a_repository_of_pins_is_offered_gitops():
+    source = {"repoURL": "https://charts.example.test", "chart": "keda", "targetRevision": "2.14.0"}
+    application = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": "keda"}}
+    write("apps/keda.yaml", application | {"spec": {"source": source}})
+    commit()
+    assert "driftcheck gitops --base" in run("init", "--workflows", code=0).stderr
+    assert os.listdir(".github/workflows") == ["driftcheck-gitops.yml"] and not os.path.exists("driftcheck.toml")

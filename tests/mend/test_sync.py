@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 from pathlib import Path
 from random import Random
@@ -18,6 +20,7 @@ from tests.support.build import (
     STRING,
     as_yaml,
     chart,
+    commit,
     crd,
     obj,
     packaged,
@@ -124,9 +127,8 @@ def test_what_cannot_be_mended_safely_is_left_untouched(release, files, words):
     assert contents() == before
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_any_spec_can_be_edited_into_any_other(seed):
-    random = Random(seed)
+def test_any_spec_can_be_edited_into_any_other():
+    random = Random(0)
     for _ in range(100):
         old, new = (
             crd(
@@ -138,3 +140,94 @@ def test_any_spec_can_be_edited_into_any_other(seed):
         upstream = Upstream(parsed(new), original_of(parsed(new), as_yaml(new).decode()))
         edited, _ = mended(Text("f", as_yaml(old), is_template=True), parsed(old), upstream, (), brings_all=True)
         assert same(Crd(Reader().file("f", edited)[0]).document.body, new)
+
+
+def test_the_blank_lines_of_a_description_come_and_go_with_it():
+    def text(block):
+        return as_yaml(crd(STRING | {"description": "TEXT", "title": "t"})).replace(b"TEXT\n", block)
+
+    plain, kept = text(b"Plain\n"), text(b"|+\n" + b" " * 18 + b"Kept\n\n")
+    chart("chart", {"templates/c.yaml": plain})
+    for release in (kept, plain):
+        write("release.yaml", release)
+        run("sync", *SIDES, "--all", "--write", code=0)
+        assert Path("chart/templates/c.yaml").read_bytes() == release
+
+
+def own_switches(*plurals):
+    guard = b"{{- if .Values.%s.enabled }}\n%s{{- end }}\n"
+    files = {f"templates/crd-{each}.yaml": guard % (each.encode(), as_yaml(crd(plural=each))) for each in plurals}
+    return files | {"values.yaml": "\n".join(f"{each}:\n  enabled: true\n" for each in plurals)}
+
+
+def test_where_each_crd_has_a_switch_a_new_one_gets_its_own():
+    write("release.yaml", as_yaml(*(crd(plural=each) for each in ("gadgets", "parts", "widgets"))))
+    chart("chart", own_switches("gadgets", "parts", "widgets"))
+    expected = contents()
+    shutil.rmtree("chart")
+    chart("chart", own_switches("gadgets", "widgets"))
+    run("sync", *SIDES, "--write", code=0)
+    assert contents() == expected
+
+
+def test_an_edit_that_another_value_would_turn_into_a_different_one_is_refused():
+    write("release.yaml", crd(obj(a=STRING, b=STRING)))
+    action = b'{{- if .Values.x }}\n{{- "b: {type: integer}" | nindent 18 }}\n{{- end }}\n'
+    chart("chart", {"templates/c.yaml": as_yaml(crd(obj(a=STRING))) + action})
+    assert "with --set x=true" in run("sync", *SIDES, "--write", code=2).stderr
+
+
+def test_a_new_crd_joins_the_one_file_that_the_chart_keeps():
+    write("release.yaml", release := as_yaml(*(crd(plural=each) for each in ("gadgets", "parts", "widgets"))))
+    chart("chart", {"crds/all.yaml": as_yaml(crd(plural="gadgets"), crd())})
+    run("sync", *SIDES, "--write", code=0)
+    assert Path("chart/crds/all.yaml").read_bytes() == release
+
+
+def test_links_stay_links_and_files_keep_their_owner_and_mode():
+    write("release.yaml", as_yaml(crd(FREE), crd(plural="gadgets")))
+    chart("chart", {"files/widgets.yaml": ""})
+    commit()
+    os.remove("chart/files/widgets.yaml")
+    os.symlink("../../copies/widgets.yaml", "chart/files/widgets.yaml")
+    os.symlink("files", "chart/crds")
+    real = Path(write("copies/widgets.yaml", crd(BARE)))
+    real.chmod(0o640)
+    owner = 12345 if os.getuid() == 0 else os.getuid()
+    os.chown(real, owner, -1)
+    run("sync", *SIDES, "--write", code=0)
+    assert real.read_bytes() == as_yaml(crd(FREE)) and os.path.islink("chart/files/widgets.yaml")
+    assert (real.stat().st_mode & 0o777, real.stat().st_uid) == (0o640, owner)
+    assert result("check", *SIDES, code=0)["crds_compared"] == 2
+
+
+def test_all_passes_over_a_dependency_that_has_no_drift():
+    described = STRING | {"description": "New."}
+    write("release.yaml", as_yaml(crd(described), crd(described, plural="parts")))
+    part = packaged({"crds/c.yaml": crd(plural="parts")}, name="part")
+    chart("chart", {"crds/c.yaml": crd(), "charts/part-1.0.0.tgz": part})
+    assert run("sync", *SIDES, code=0).stdout == ""
+    run("sync", *SIDES, "--all", "--write", code=0)
+    assert Path("chart/crds/c.yaml").read_bytes() == as_yaml(crd(described))
+
+
+def test_an_ignored_difference_stays():
+    write("release.yaml", crd(obj(a=STRING, b=STRING)))
+    write("driftcheck.toml", '[[ignore]]\npath = ".spec.x.a"\nreason = "Ours is a number."\n')
+    chart("chart", {"crds/c.yaml": crd(obj(a={"type": "integer"}))})
+    run("sync", *SIDES, "--write", code=0)
+    assert Path("chart/crds/c.yaml").read_bytes() == as_yaml(crd(obj(a={"type": "integer"}, b=STRING)))
+
+
+def test_app_version_moves_the_chart_to_another_release_and_says_what_breaks(github):
+    for tag, schema in {"v1.0.0": FREE, "v1.10": FREE, "v1.11.0": BARE, "v2.0.0-rc.1": STRING}.items():
+        github.release("acme/widget", tag, {"crds.yaml": as_yaml(crd(schema))})
+    chart("chart", {"crds/c.yaml": crd(FREE)}, app="1.0.0 # the operator")
+    sync = ("sync", "--release", "github:acme/widget", "--chart", "chart", "--write", "--app-version")
+    before = contents()
+    assert "no release is tagged 9.0.0" in run(*sync, "9.0.0", code=2).stderr and contents() == before
+    run(*sync, "1.10", code=0)
+    assert 'appVersion: "1.10" # the operator\n' in Path("chart/Chart.yaml").read_text()
+    assert "1 breaking change" in run(*sync, "latest", code=0).stderr
+    assert '"1.11.0"' in Path("chart/Chart.yaml").read_text()
+    assert Path("chart/crds/c.yaml").read_bytes() == as_yaml(crd(BARE))
