@@ -1,5 +1,6 @@
 """A file's bytes to the Kubernetes objects in it."""
 
+import hashlib
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -82,11 +83,15 @@ def kinds_in(text: str) -> list[str]:
 
 
 class Reader:
-    """Reads the files of one source, under one limit on their total size."""
+    """Reads the files of one source, under one limit on their total size.
+
+    Readers with the same `specs` parse a document or a schema that both sides write alike only once.
+    """
 
     def __init__(self, specs: Specs | None = None) -> None:
         self._nodes_left = limits.NODES
         self._specs = {} if specs is None else specs
+        self._has_other_side = specs is not None
         self.strays: dict[str, int] = {}
         """For each file that has a document which is a list or a text, the line of the first."""
 
@@ -113,10 +118,14 @@ class Reader:
         ]
 
     def _parse(self, text: str) -> list[Parsed]:
-        values = _parse_json(text, self._nodes_left) if _JSON_START.match(text) else None
+        key = hashlib.sha256(b"document" + text.encode()).digest() if self._has_other_side else b""
+        values = [self._specs[key]] if key in self._specs else None
+        if values is None and _JSON_START.match(text):
+            values = _parse_json(text, self._nodes_left)
         if values is None:
-            text = text if text.endswith("\n") else text + "\n"
-            values = [blocks.parse(text, self._nodes_left, self._specs)]
+            values = [blocks.parse(text if text.endswith("\n") else text + "\n", self._nodes_left, self._specs)]
+        if key and len(values) == 1:
+            self._specs[key] = values[0]
         self._nodes_left -= 1 + sum(parsed.nodes for parsed in values)
         if self._nodes_left < 0:
             raise YamlError(yaml_values.TOO_MANY, 0)

@@ -2,21 +2,36 @@
 
 import base64
 import json
+import re
 import zlib
 
 from driftcheck.helm.render import Piece
 from driftcheck.runtime.files import Files
 
-_SURELY_SMALL = 800_000
+_SURELY_SMALL = 900_000
+_SAMPLE, _STRIDE = 2048, 32_768
 
 
 def secret_bytes(files: Files, pieces: list[Piece]) -> int:
-    """The top chart's files in base64 and the rendered templates, as JSON, gzipped, in base64 again."""
+    """The record, gzipped, in base64. Helm compresses at the best level, which is slow, so that is tried last."""
+    record = _record(files, pieces)
+    # Short pieces compress worse than the whole, which puts this above the true size.
+    sample = b"".join(record[start : start + _SAMPLE] for start in range(0, len(record), _STRIDE))
+    bound = _encoded(sample, 1) * _STRIDE // _SAMPLE
+    if bound >= _SURELY_SMALL:
+        bound = _encoded(record, 1)
+    return bound if bound < _SURELY_SMALL else _encoded(record, 9)
+
+
+def _encoded(data: bytes, level: int) -> int:
+    return len(zlib.compress(data, level)) * 4 // 3
+
+
+def _record(files: Files, pieces: list[Piece]) -> bytes:
+    """The top chart's files in base64 and the rendered templates, as JSON."""
     own = [(name, data) for name, data in files.items() if not name.startswith("charts/") and name != "Chart.yaml"]
     # Helm records the default values parsed, which leaves out their comments.
-    settings = b"".join(
-        line for line in files.get("values.yaml", b"").splitlines() if not line.lstrip().startswith(b"#")
-    )
+    settings = re.sub(rb"\n *#.*", b"", b"\n" + files.get("values.yaml", b""))
     parts = [
         b'{"name":"%b","data":"%b"}' % (name.encode(), base64.b64encode(data))
         for name, data in own
@@ -27,7 +42,4 @@ def secret_bytes(files: Files, pieces: list[Piece]) -> int:
         for piece in pieces
         if piece.directory == "templates"
     )
-    record = b"".join((settings, *parts, json.dumps(manifest.decode(errors="replace"), ensure_ascii=False).encode()))
-    # Helm compresses at the best level, which is slow. Far from the limit, the fastest gives a good enough bound.
-    size = len(zlib.compress(record, 1)) * 4 // 3
-    return size if size < _SURELY_SMALL else len(zlib.compress(record, 9)) * 4 // 3
+    return b"".join((settings, *parts, json.dumps(manifest.decode(errors="replace"), ensure_ascii=False).encode()))

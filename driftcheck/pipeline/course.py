@@ -49,9 +49,9 @@ def charted(runtime: Runtime, request: Request, new: Loaded, references: list[Lo
         return _from_cluster(runtime, request, new, old, specs, install)
     renders = Renders(runtime, new.side, new.bundle, specs, install)
     if request.question is Question.DRIFT:
-        floor = renders.floor(may_render=False)
+        floor = partial(renders.floor, may_render=False)
         return Charted(Course(Rollout(new.bundle, install), floor=floor, may_differ=renders.may_differ_in_install))
-    course = Course(Rollout(renders.first_with_dropped(), install), floor=renders.floor(may_render=True))
+    course = Course(Rollout(renders.first_with_dropped(), install), floor=partial(renders.floor, may_render=True))
     if old and old.bundle.rendering:
         earlier = Renders(runtime, old.side, old.bundle, specs, install).first
         start = Rollout(earlier, _addressed(install, request, new, renders), Rollout(earlier, install).after)

@@ -40,8 +40,10 @@ def deployment_claims(question: Question, bundles: Bundles, terms: Terms, undeci
         yield from claims.upgrade_claims(course, bundles.reference, undecided)
     else:
         yield from _if_sure(claims.install_claims(course, undecided), course.may_differ, undecided)
-    if course.floor:
-        yield from _if_sure(on_floor(course.floor, terms.kube, bundles.old), course.floor.may_differ, undecided)
+    old = bundles.old
+    has_news = any(name not in old or not old[name].has_spec_of(crd) for name, crd in bundles.new.items())
+    if has_news and course.floor and (floor := course.floor()):
+        yield from _if_sure(on_floor(floor, terms.kube, old), floor.may_differ, undecided)
 
 
 def _if_sure(

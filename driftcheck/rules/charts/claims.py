@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from driftcheck.crd.definition import Bundle
+from driftcheck.crd.definition import Bundle, Crd
 from driftcheck.model import Deployer, Unchecked
 from driftcheck.rules.charts import collisions, crds_directory, objects, rbac, serving, size, strict, upgrade
 from driftcheck.rules.charts.floor import Floor
@@ -23,7 +23,8 @@ class Course(NamedTuple):
     """From the first install to the same chart."""
     refusal: str | None = None
     """helm's words, where the chart renders as an install and not as an upgrade."""
-    floor: Floor | None = None
+    floor: Callable[[], Floor | None] | None = None
+    """Worked out when it is needed, as that can take a render."""
     may_differ: Callable[[str], bool] | None = None
     """Set where the install was not rendered again for what `crds/` serves: whether that could change a template."""
 
@@ -85,12 +86,12 @@ def _cause(claim: Claim) -> object:
 def traps(bundle: Bundle, known: Bundle | None) -> Iterator[Said]:
     """What is wrong with a CRD for where the chart puts it. A trap that the `known` side has too is left out."""
     for name, copies in bundle.by_name.items():
-        before = known.first(name) if known else None
-        shared = (
-            [*webhook_service(before, known.rendering), *crds_directory.template_text(before)]
-            if known and before
-            else []
-        )
         for crd in copies:
-            found = [*webhook_service(crd, bundle.rendering), *crds_directory.template_text(crd)]
-            yield from ((claim._replace(crd=name), crd) for claim in without_known(found, shared))
+            found = _traps_of(crd, bundle)
+            if found and known and (before := known.first(name)):
+                found = without_known(found, _traps_of(before, known))
+            yield from ((claim._replace(crd=name), crd) for claim in found)
+
+
+def _traps_of(crd: Crd, bundle: Bundle) -> list[Claim]:
+    return [*webhook_service(crd, bundle.rendering), *crds_directory.template_text(crd)]

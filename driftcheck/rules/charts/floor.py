@@ -3,12 +3,18 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from driftcheck.apiserver.nodes import RULES
 from driftcheck.crd.definition import Bundle, Crd
 from driftcheck.rules.charts.rollout import Said
-from driftcheck.rules.lint.crds import lint
-from driftcheck.rules.lint.hazards import FEATURE_TOO_NEW
+from driftcheck.rules.lint.crds import Checks, lint
+from driftcheck.rules.lint.definition import api_version
+from driftcheck.rules.lint.hazards import FEATURE_TOO_NEW, newer_fields, newer_keywords
+from driftcheck.rules.lint.visit import NodeChecks, schema_nodes
 from driftcheck.rules.rule import Claim, without_known
 from driftcheck.versions import KubeVersion
+
+_RULES_SINCE = (1, 25)
+_BY_VERSION = Checks((api_version, newer_fields), NodeChecks(newer_keywords))
 
 
 class Floor(NamedTuple):
@@ -24,15 +30,24 @@ def on_floor(floor: Floor, kube: KubeVersion, known: dict[str, Crd]) -> Iterator
     for name, (crd, *_) in floor.chart.by_name.items():
         if name in known and known[name].has_spec_of(crd):
             continue
-        found = [
-            claim
-            for claim in lint(crd, floor.kube, known=known.get(name))
-            if claim.rule is FEATURE_TOO_NEW or claim.rule.effect == "invalid"
-        ]
+        found = _objections(crd, floor.kube)
+        # What --kube-version objects to is told anyway.
+        excused = (*_objections(crd, kube), *_objections(known.get(name), floor.kube)) if found else ()
         first: dict[str, Claim] = {}
-        for claim in without_known(found, lint(crd, kube)) if found else ():
-            first.setdefault(claim.message, claim)
+        for claim in without_known(found, list(excused)):
+            first.setdefault(claim.message, claim._replace(crd=name))
         for claim in first.values():
             message = f"The chart's kubeVersion allows {floor.kube[0]}.{floor.kube[1]}. {claim.message}"
             message += "" if claim.rule is FEATURE_TOO_NEW else " Or raise kubeVersion."
             yield claim._replace(rule=FEATURE_TOO_NEW, message=message), crd
+
+
+def _objections(crd: Crd | None, kube: KubeVersion) -> list[Claim]:
+    """A whole lint is slow, and is needed only to compile CEL rules."""
+    if crd is None:
+        return []
+    nodes = list(schema_nodes(crd))
+    found = _BY_VERSION.apply(crd, kube, nodes)
+    if kube >= _RULES_SINCE and any(RULES in node.schema for _, node in nodes):
+        found += (claim for claim in lint(crd, kube) if claim.rule.effect == "invalid")
+    return found

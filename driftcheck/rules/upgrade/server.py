@@ -26,7 +26,9 @@ IMMUTABLE_FIELD_CHANGED = Rule(
 )
 
 
-def replacement_claims(old: Crd, new: Crd, kubectl: ShellCommand, *, is_for_owner: bool) -> Iterator[Claim]:
+def replacement_claims(
+    old: Crd, new: Crd, kubectl: ShellCommand = ("kubectl",), *, is_for_owner: bool = False
+) -> Iterator[Claim]:
     """`is_for_owner` says that the reader runs a cluster, and cannot change the chart."""
     status = old.document.body.get("status")
     if old.has_spec_of(new) and not status:

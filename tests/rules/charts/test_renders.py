@@ -3,9 +3,10 @@
 import pytest
 
 import driftcheck
+from driftcheck.crd import yaml_values
 from driftcheck.helm import render
-from tests.rules.charts.parts import CRDS, LOOKUP, SECOND, TEMPLATE, guarded, said
-from tests.support.build import chart, crd, version, write
+from tests.rules.charts.parts import CRDS, GADGETS, LOOKUP, SECOND, TEMPLATE, guarded, said
+from tests.support.build import as_yaml, chart, crd, version, write
 
 SELECTABLE = crd(versions=[version(selectableFields=[{"jsonPath": ".spec.x"}])])
 RECENT = 'semverCompare ">=1.31-0" .Capabilities.KubeVersion.Version'
@@ -52,3 +53,16 @@ def test_a_chart_that_asks_nothing_is_rendered_once_for_each_side(renders):
 )
 def test_lint_renders_for_the_oldest_kubernetes_that_the_chart_allows(files, floor, expected):
     assert said(driftcheck.lint(chart("c", files, extra=floor))) == expected
+
+
+def test_a_rule_that_the_oldest_kubernetes_cannot_compile():
+    body = crd({"type": "string", "maxLength": 9, "x-kubernetes-validations": [{"rule": "isIP(self)"}]})
+    (finding,) = driftcheck.lint(chart("c", {CRDS: body}, extra=FLOOR)).results[0].findings
+    assert finding.rule == "feature-too-new" and "isIP" in finding.message
+
+
+def test_a_document_that_both_sides_have_is_parsed_once(monkeypatch):
+    parsed, real = [], yaml_values.parse
+    monkeypatch.setattr(yaml_values, "parse", lambda text, *more: parsed.append(text) or real(text, *more))
+    driftcheck.diff(write("old.yaml", as_yaml(crd(), GADGETS)), write("new.yaml", as_yaml(SELECTABLE, GADGETS)))
+    assert sum("gadgets" in text for text in parsed) == 1
