@@ -13,6 +13,7 @@ from driftcheck.pipeline.rehearsed import is_about_helm, rehearsed
 from driftcheck.pipeline.request import Question, Request
 from driftcheck.pipeline.resolve import Sides
 from driftcheck.pipeline.tried import tried
+from driftcheck.prove import definitions
 from driftcheck.prove.client import Client
 from driftcheck.prove.refusals import refusal_of, replacement_refusals
 from driftcheck.prove.server import start_server
@@ -33,19 +34,21 @@ def on_server(
     if not found.crds:
         return found
     server = start_server(runtime, request.kube_version)
+    foreseen = found.findings
     asked, ran = kube_minor(request.kube_version), kube_minor(server.version)
     found = replace(
         found,
-        findings=tuple(replace(finding, proof="unproven") for finding in found.findings),
+        findings=tuple(replace(finding, proof="unproven") for finding in foreseen),
         notes=(*found.notes, f"--prove ran kube-apiserver {server.version}."),
     )
     with server.turn:
         runtime.progress.step("asking the API server")
+        definitions.clear(server)
         found = replace(found, findings=tuple(_with_refusals(server, request, bundles, found.findings, locator)))
         found = tried(server, bundles, found, locator, runs_cel=ran >= _WITH_CEL)
         found = rehearsed(runtime, server, request, sides, bundles, found, locator)
     if ran != asked:
-        found = _by_another_version(found, server.version, asked)
+        found = _by_another_version(found, len(foreseen), server.version, asked)
     return replace(found, findings=in_order(list(found.findings)))
 
 
@@ -89,17 +92,18 @@ def _with_refusals(
 
 
 def _is_refusal(finding: Finding) -> bool:
-    return finding.effect == "invalid" and not is_about_helm(finding)
+    """Of the CRD by the server. Some findings are `invalid` only for the way in which a deployer sends it."""
+    return finding.effect == rule_of(finding).effect == "invalid" and not is_about_helm(finding)
 
 
-def _by_another_version(found: Observed, ran: str, asked: KubeVersion) -> Observed:
-    """It can confirm a finding. That it does not is no proof about the version that was asked for."""
+def _by_another_version(found: Observed, foreseen: int, ran: str, asked: KubeVersion) -> Observed:
+    """It can confirm a finding, and refute none. The first findings were `foreseen`, and the others are its own."""
+    findings = [replace(each, proof="unproven") if each.proof == "refuted" else each for each in found.findings]
+    if kube_minor(ran) < asked:
+        # What it refuses may only be too new for it.
+        findings[foreseen:] = [replace(each, severity="warning", effect="hazard") for each in findings[foreseen:]]
     detail = (
         f"Kubernetes {asked[0]}.{asked[1]} itself was not tried: {ran} is the nearest kube-apiserver at hand. Put that "
         "version's on PATH."
     )
-    return replace(
-        found,
-        findings=tuple(replace(each, proof="unproven") if each.proof == "refuted" else each for each in found.findings),
-        unchecked=(*found.unchecked, Unchecked("server", "", detail)),
-    )
+    return replace(found, findings=tuple(findings), unchecked=(*found.unchecked, Unchecked("server", "", detail)))

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.witness import Aim, build_witness
-from driftcheck.crd.definition import Crd
+from driftcheck.crd.definition import Bundle, Crd
 from driftcheck.model import Deployer, Finding, Unchecked
+from driftcheck.pipeline.as_installed import as_installed
 from driftcheck.pipeline.examination import Observed
 from driftcheck.pipeline.findings import finding_of
 from driftcheck.pipeline.load import Bundles
@@ -64,10 +65,11 @@ def rehearsed(
     stage = Stage(runtime.programs, server, [new, old] if old else [new])
     helm = f"Helm {stage.helm.version}"
     scenes, gaps = _play(stage, old, new, bundles, request.question)
-    stage.clear()
     findings = [_judged(finding, scenes, helm, bundles) for finding in found.findings]
     for scene in scenes:
         findings += list(_unforeseen(scene, findings, helm, bundles, locator))
+    if old and scenes and scenes[0].is_asked:
+        findings += as_installed(server, scenes[0].run, bundles, findings, locator)
     done = f"{helm} rehearsed {' and '.join(f'the {scene.deed}' for scene in scenes)}."
     return replace(
         found,
@@ -77,8 +79,8 @@ def rehearsed(
     )
 
 
-def _chart(side: Fetched, bundle: Any) -> Chart | None:
-    return Chart(side.package, side.inputs, bundle) if side.package and side.inputs else None
+def _chart(side: Fetched, bundle: Bundle | None) -> Chart | None:
+    return Chart(side.package, side.inputs, bundle) if side.package and side.inputs and bundle else None
 
 
 def _obstacle(request: Request, sides: Sides, played: list[Chart]) -> str | None:
@@ -132,11 +134,8 @@ def _judged(finding: Finding, scenes: list[_Scene], helm: str, bundles: Bundles)
         return finding
     if finding.candidate in _ONE_HELM and not helm.startswith(finding.candidate):
         return replace(finding, proof_detail=f"The helm at hand is {helm}.")
-    verdicts = [
-        verdict
-        for scene in scenes
-        if (scene.is_asked or not is_error) and (verdict := _verdict(finding, scene, f"{helm}'s {scene.deed}", bundles))
-    ]
+    bearing = (scene for scene in scenes if scene.is_asked or not is_error)
+    verdicts = [_verdict(finding, scene, f"{helm}'s {scene.deed}", bundles) for scene in bearing]
     if not verdicts:
         return finding
     proof, words = strongest(verdicts)
@@ -144,7 +143,7 @@ def _judged(finding: Finding, scenes: list[_Scene], helm: str, bundles: Bundles)
     return replace(finding, proof=proof, proof_detail=words) if is_error or proof == "confirmed" else finding
 
 
-def _verdict(finding: Finding, scene: _Scene, deed: str, bundles: Bundles) -> Verdict | None:
+def _verdict(finding: Finding, scene: _Scene, deed: str, bundles: Bundles) -> Verdict:
     rule, name, run = rule_of(finding), finding.crd, scene.run
     if rule is CRD_DELETED_ON_UPGRADE and name in run.deleted:
         held = run.stored.count(name)
@@ -158,7 +157,7 @@ def _verdict(finding: Finding, scene: _Scene, deed: str, bundles: Bundles) -> Ve
     # Of two CRDs that are sent together, either can be the first.
     if rule is CRD_NEVER_SERVED and (unserved := {name, finding.reference} & set(run.unserved)):
         return "confirmed", f"After {deed}, {min(unserved)} is not served."
-    if rule is CRDS_NOT_UPGRADED and scene.is_asked and run.after.get(name) == run.before.get(name):
+    if rule is CRDS_NOT_UPGRADED and scene.is_asked and not run.has_changed(name):
         return "confirmed", f"{deed} did not {'update' if name in run.before else 'create'} the CRD."
     if rule is RELEASE_TOO_BIG:
         return "unproven", "The rehearsal leaves most of the chart's objects out of the release."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import keys_text, steps_of, version_of
@@ -23,29 +24,27 @@ from driftcheck.rules.objects.harm import OBJECT_PRUNED, OBJECT_REJECTED
 from driftcheck.rules.rule import Claim
 
 _Run = tuple[Trial, Outcome]
+_Key = TypeVar("_Key")
 
 
 def tried(server: Client, bundles: Bundles, found: Observed, locator: Locator, *, runs_cel: bool) -> Observed:
-    old, new = bundles.old, crds_for_objects(bundles)
     sendable, held_back = users_attempts(bundles)
-    own = [(attempt, trial) for attempt in sendable for trial in _trials(attempt, bundles, old, new)]
-    evidence = [
-        *((index, trial) for index, finding in enumerate(found.findings) for trial in _witnessed(finding, bundles)),
-        *((_key(attempt), trial) for attempt, trial in (*own, *_on_stale_crds(sendable, bundles))),
-    ]
-    runs: dict[object, list[_Run]] = {}
-    outcomes = run_trials(server, [trial for _, trial in evidence])
-    for (key, trial), outcome in zip(evidence, outcomes, strict=True):
-        runs.setdefault(key, []).append((trial, outcome))
+    witnessed = [(index, trial) for index, each in enumerate(found.findings) for trial in _witnessed(each, bundles)]
+    own = list(_users_trials(sendable, bundles, found.findings))
+    on_stale = list(_on_stale_crds(sendable, bundles))
+    outcomes = iter(run_trials(server, [trial for _, trial in (*witnessed, *own, *on_stale)]))
+    by_finding, by_attempt, stale_runs = (_grouped(trials, outcomes) for trials in (witnessed, own, on_stale))
+    by_object: dict[tuple[str, str], list[_Run]] = {}
+    for attempt, runs in (*by_attempt.items(), *stale_runs.items()):
+        by_object.setdefault(_key(attempt), []).extend(runs)
     findings = [
-        _judged(finding, runs.get((finding.crd, finding.object) if finding.object else index, []))
-        for index, finding in enumerate(found.findings)
+        judged(each, by_object.get((each.crd, each.object), []) if each.object else by_finding.get(index, []))
+        for index, each in enumerate(found.findings)
     ]
     known = {(finding.crd, finding.object) for finding in findings if finding.severity == "error"}
-    for attempt, trial in own:
+    for attempt, runs in by_attempt.items():
         if _key(attempt) not in known:
-            outcome = next(outcome for each, outcome in runs[_key(attempt)] if each is trial)
-            findings += _unforeseen(attempt, trial, outcome, locator)
+            findings += _unforeseen(attempt, *runs[0], locator)
     # What --prove was recommended for has now been done.
     is_done = runs_cel and not held_back
     unchecked = [each for each in found.unchecked if not (is_done and each.what == "cel" and "--prove" in each.detail)]
@@ -67,6 +66,13 @@ def loss_finding(resource: Resource, crd: Crd, keys: Steps, words: str, locator:
     return finding_of(claim, locator.in_object(resource, claim), proof="confirmed", object=resource.label)
 
 
+def _grouped(trials: list[tuple[_Key, Trial]], outcomes: Iterator[Outcome]) -> dict[_Key, list[_Run]]:
+    runs: dict[_Key, list[_Run]] = {}
+    for key, trial in trials:
+        runs.setdefault(key, []).append((trial, next(outcomes)))
+    return runs
+
+
 def _key(attempt: Attempt) -> tuple[str, str]:
     return attempt.crd, attempt.subject.label
 
@@ -85,12 +91,25 @@ def _on_stale_crds(sendable: list[Attempt], bundles: Bundles) -> Iterator[tuple[
     stale = stale_crds(upgrade, bundles.course.first.chart) if upgrade else {}
     for attempt in sendable:
         if attempt.manifest and attempt.crd in stale:
-            yield attempt, _trials(attempt._replace(stored=None), bundles, stale, bundles.old)[0]
+            yield attempt, _trial(attempt._replace(stored=None), bundles, stale, bundles.old)
 
 
-def _trials(attempt: Attempt, bundles: Bundles, old: dict[str, Crd], new: dict[str, Crd]) -> list[Trial]:
-    """An object with no manifest is read back, and written back unchanged."""
-    trial = Trial(
+def _users_trials(
+    sendable: list[Attempt], bundles: Bundles, findings: tuple[Finding, ...]
+) -> Iterator[tuple[Attempt, Trial]]:
+    """An object with no manifest is written back. That may be refused, so one that is to lose a field is read too."""
+    old, new = bundles.old, crds_for_objects(bundles)
+    losing = {(each.crd, each.object) for each in findings if each.effect == "pruned"}
+    for attempt in sendable:
+        trial = _trial(attempt, bundles, old, new)
+        if attempt.manifest or _key(attempt) in losing:
+            yield attempt, trial
+        if not attempt.manifest:
+            yield attempt, trial._replace(sent=trial.stored)
+
+
+def _trial(attempt: Attempt, bundles: Bundles, old: dict[str, Crd], new: dict[str, Crd]) -> Trial:
+    return Trial(
         old.get(attempt.crd),
         new.get(attempt.crd),
         attempt.sent,
@@ -99,10 +118,9 @@ def _trials(attempt: Attempt, bundles: Bundles, old: dict[str, Crd], new: dict[s
         writes_status=attempt.holds_status,
         is_private=not attempt.subject.text or bundles.stored.is_complete,
     )
-    return [trial] if attempt.manifest else [trial, trial._replace(sent=trial.stored)]
 
 
-def _judged(finding: Finding, runs: list[_Run]) -> Finding:
+def judged(finding: Finding, runs: list[_Run]) -> Finding:
     if not runs or finding.effect not in ("pruned", "rejected"):
         return finding
     proof, words = strongest([verdict(finding.effect, *run) for run in runs])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from driftcheck.apiserver.admit import version_of
+from driftcheck.apiserver.admit import value_at, version_of
 from driftcheck.crd.definition import Bundle, Crd
 from driftcheck.errors import CheckError
 from driftcheck.helm.render import Inputs, Package
@@ -39,9 +39,9 @@ class Run(NamedTuple):
     """What one helm command did."""
 
     refusal: str | None
-    before: dict[str, tuple[str, int]]
-    after: dict[str, tuple[str, int]]
-    """By name, each CRD's uid and generation."""
+    before: dict[str, dict[str, Any]]
+    after: dict[str, dict[str, Any]]
+    """The server's CRDs, by name."""
     unserved: list[str]
     stored: tuple[str, ...] = ()
     """The CRD of each object that was there before."""
@@ -50,7 +50,15 @@ class Run(NamedTuple):
     @property
     def deleted(self) -> list[str]:
         """Also those that were created again."""
-        return [name for name, (uid, _) in self.before.items() if self.after.get(name, ("", 0))[0] != uid]
+        return [name for name in self.before if self._differs(name, "uid")]
+
+    def has_changed(self, name: str) -> bool:
+        """Whether the CRD came, went, or has another spec."""
+        return self._differs(name, "uid") or self._differs(name, "generation")
+
+    def _differs(self, name: str, key: str) -> bool:
+        before, after = (value_at(crds, (name, "metadata", key)) for crds in (self.before, self.after))
+        return bool(before != after)
 
 
 class NotRehearsedError(CheckError):
@@ -68,7 +76,7 @@ class Stage:
 
     def install(self, chart: Chart) -> Run:
         """On an empty server."""
-        self.clear()
+        definitions.clear(self._server)
         for body in _api_stubs(chart.inputs.api_versions, {crd.group for crd in self._crds}):
             definitions.apply(self._server, body)
         definitions.settle_all(self._server)
@@ -81,16 +89,12 @@ class Stage:
         losses = tuple(loss for found in at_once(_losses, stored) for loss in found)
         return run._replace(stored=tuple(crd.name for crd, *_ in stored), losses=losses)
 
-    def clear(self) -> None:
-        definitions.clear(self._server)
-
-    def _deploy(self, verb: str, chart: Chart, before: dict[str, tuple[str, int]]) -> Run:
+    def _deploy(self, verb: str, chart: Chart, before: dict[str, dict[str, Any]]) -> Run:
         words = self.helm.deploy(verb, chart.package, chart.inputs)
         if words and not self._is_verdict(words):
             raise NotRehearsedError(words)
         served = definitions.settle_all(self._server)
-        metadata = [body["metadata"] for body in definitions.live(self._server).values()]
-        after = {each["name"]: (each["uid"], each["generation"]) for each in metadata}
+        after = definitions.live(self._server)
         return Run(words, before, after, [name for name in after if name not in served])
 
     def _is_verdict(self, words: str) -> bool:

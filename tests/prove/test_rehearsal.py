@@ -17,7 +17,7 @@ from tests.rules.charts.parts import (
     guarded,
     hook,
 )
-from tests.support.build import as_yaml, chart, crd, result, widget, write
+from tests.support.build import STRING, as_yaml, chart, crd, obj, result, widget, write
 from tests.support.toolbox import HELM3_BIN
 
 # Only a cluster has this API, so no render without one shows what it leads to.
@@ -45,7 +45,6 @@ def test_a_deletion_is_confirmed_with_what_it_cost(cluster):
     assert (finding.rule, finding.proof) == ("crd-deleted-on-upgrade", "confirmed")
     assert "deleted the CRD, with the 1 object in it" in finding.proof_detail
     assert "Helm 4.2.0 rehearsed the upgrade and the first install." in found.notes
-    assert cluster.crds() == {}
 
 
 @pytest.mark.parametrize(
@@ -62,6 +61,17 @@ def test_an_upgrade_confirms_findings_and_adds_what_none_foresaw(cluster, old, n
     found = upgrade(cluster, old, new)
     assert {rule: proof for rule, proof in proofs(found).items() if proof != "unproven"} == expected
     assert [each for each in found.active("error") if each.proof != "confirmed"] == []
+
+
+def test_a_field_that_only_a_cluster_loses_is_found_with_the_stored_objects_that_have_it(cluster):
+    whole, trimmed = crd(obj(a=STRING, b=STRING)), crd(obj(a=STRING))
+    template = guarded(ON_A_CLUSTER, trimmed) + guarded(f"not ({ON_A_CLUSTER})", whole)
+    stored = write("stored.yaml", as_yaml(widget({"a": "a"}, "safe"), widget({"b": "b"}, "harmed")))
+    found = upgrade(cluster, {TEMPLATE: whole}, {TEMPLATE: template}, stored=[os.path.abspath(stored)])
+    assert [(each.rule, each.path, each.object, each.proof) for each in found.active("error")] == [
+        ("field-missing", ".spec.x.b", None, "confirmed"),
+        ("object-pruned", ".spec.x.b", "Widget harmed", "confirmed"),
+    ]
 
 
 @pytest.mark.parametrize(
