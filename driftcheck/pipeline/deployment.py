@@ -10,9 +10,10 @@ from driftcheck.pipeline.load import Bundles
 from driftcheck.pipeline.request import Question
 from driftcheck.rules.charts import claims
 from driftcheck.rules.charts.floor import on_floor
-from driftcheck.rules.charts.rollout import Rollout, Said
+from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
 from driftcheck.rules.charts.serving import name_clashes
 from driftcheck.rules.charts.size import too_big_for_argo_cd
+from driftcheck.rules.charts.strict import CRD_HAS_SERVER_FIELDS
 from driftcheck.rules.charts.upgrade import stale_crds
 from driftcheck.rules.drift.crds import CRD_MISSING
 from driftcheck.rules.drift.site import Terms
@@ -38,12 +39,21 @@ def deployment_claims(question: Question, bundles: Bundles, terms: Terms, undeci
     yield from claims.traps(bundles.candidate, bundles.reference)
     if is_upgrade and bundles.reference:
         yield from claims.upgrade_claims(course, bundles.reference, undecided)
+    elif question is Question.DRIFT:
+        yield from _if_sure(_beside_drift(claims.install_claims(course, undecided)), course.may_differ, undecided)
     else:
-        yield from _if_sure(claims.install_claims(course, undecided), course.may_differ, undecided)
+        yield from claims.install_claims(course, undecided)
     old = bundles.old
     has_news = any(name not in old or not old[name].has_spec_of(crd) for name, crd in bundles.new.items())
     if has_news and course.floor and (floor := course.floor()):
         yield from _if_sure(on_floor(floor, terms.kube, old), floor.may_differ, undecided)
+
+
+def _beside_drift(found: Iterator[Said]) -> Iterator[Said]:
+    """Keys that the server does not store are no drift. A dropped key has its warning from the lint."""
+    for claim, subject in found:
+        if claim.rule.id != KEY_DROPPED.id:
+            yield as_warning(claim) if claim.rule is CRD_HAS_SERVER_FIELDS else claim, subject
 
 
 def _if_sure(

@@ -1,6 +1,7 @@
 """Step 2. The sides' files as bundles of CRDs, and the user's files as objects."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from driftcheck.crd.collect import bundle_of, crd_documents
@@ -53,7 +54,9 @@ def load(runtime: Runtime, request: Request, sides: Sides, manifests: Objects, s
     may_be_empty = request.may_lack_crds or is_chart_upgrade
     # The references are parsed first, while helm is still rendering the candidate.
     references = [Loaded(side, bundle_from(side, specs, may_be_empty=may_be_empty)) for side in sides.references]
-    new = Loaded(sides.candidate, _read(sides.candidate, specs))
+    # A file in crds/ that cannot be read is a finding about the install, but leaves nothing to compare with a release.
+    read = partial(bundle_from, may_be_empty=True) if request.question is Question.DRIFT else _read
+    new = Loaded(sides.candidate, read(sides.candidate, specs))
     if new.bundle.rendering:
         course, old, unchecked = charted(runtime, request, new, references, specs)
         candidate = _in_any_render(course)

@@ -5,7 +5,7 @@ import pytest
 import driftcheck
 from driftcheck.crd import yaml_values
 from driftcheck.helm import render
-from tests.rules.charts.parts import CRDS, GADGETS, LOOKUP, SECOND, TEMPLATE, guarded, said
+from tests.rules.charts.parts import CRDS, GADGETS, LOOKUP, SECOND, TEMPLATE, guarded, said, with_metadata
 from tests.support.build import as_yaml, chart, crd, version, write
 
 SELECTABLE = crd(versions=[version(selectableFields=[{"jsonPath": ".spec.x"}])])
@@ -66,3 +66,9 @@ def test_a_document_that_both_sides_have_is_parsed_once(monkeypatch):
     monkeypatch.setattr(yaml_values, "parse", lambda text, *more: parsed.append(text) or real(text, *more))
     driftcheck.diff(write("old.yaml", as_yaml(crd(), GADGETS)), write("new.yaml", as_yaml(SELECTABLE, GADGETS)))
     assert sum("gadgets" in text for text in parsed) == 1
+
+
+def test_check_only_warns_of_keys_that_the_server_does_not_store():
+    source = chart("c", {CRDS: with_metadata(crd(foo=1), uid="a")})
+    assert said(driftcheck.lint(source)) == ["crd-has-server-fields", "key-dropped"]
+    assert said(driftcheck.check(write("release.yaml", crd()), source)) == ["crd-has-server-fields?", "key-dropped?"]
