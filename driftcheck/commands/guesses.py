@@ -68,6 +68,11 @@ def covered(releases: Iterable[Release]) -> set[str]:
     return {name for release in releases for name in release.crds}
 
 
+def _is_meant_for_crds(source: Source) -> bool:
+    """Unlike a directory of examples, which only happens to have them."""
+    return isinstance(source, GitHubRelease) or "crd" in source.text.lower()
+
+
 class Search:
     """For the releases that have one chart's CRDs. They are chosen by the CRDs that they have, not by the verdict."""
 
@@ -153,7 +158,7 @@ class Search:
             except CheckError as error:
                 self.failures.append(error_text(error))
         useful = (item for item in tried.items() if item[1])
-        return max(useful, key=lambda item: (len(item[1]), "crd" in item[0].text.lower()), default=None)
+        return max(useful, key=lambda item: (len(item[1]), _is_meant_for_crds(item[0])), default=None)
 
     def _held_by(self, source: Source, wanted: set[str]) -> set[str]:
         """Nothing where it also has a CRD that another release was chosen for, since the two could differ."""

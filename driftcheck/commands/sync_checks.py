@@ -11,6 +11,7 @@ from driftcheck.pipeline.examination import Examination
 from driftcheck.pipeline.request import Policy, Question, Request
 from driftcheck.pipeline.run import examine_all
 from driftcheck.report.wording import full_text, place
+from driftcheck.rules.charts.objects import CHART_OBJECT_UNSERVED
 from driftcheck.rules.charts.size import RELEASE_TOO_BIG
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.context import Runtime
@@ -50,11 +51,15 @@ def checked(
     except CheckError as error:
         raise CheckError(f"{untouched} the edited chart could not be checked. {error}") from None
     _refuse(f"{untouched} it would still not pass.", drift_of(after))
-    stops = [each for each in upgrade.active("error") if each.effect in ("deleted", "invalid")]
-    _refuse(f"{untouched} nobody could upgrade to it.", stops)
+    _refuse(f"{untouched} nobody could upgrade to it.", list(filter(_stops_upgrade, upgrade.active("error"))))
     if surprise := next(surprises(runtime, draft, after.request, intent, specs), None):
         raise CheckError(f"{untouched} {surprise}. Edit it by hand.")
     return upgrade
+
+
+def _stops_upgrade(finding: Finding) -> bool:
+    """The edited chart installs, so an object that is unserved only needs a new CRD in crds/ to be applied first."""
+    return finding.effect in ("deleted", "invalid") and finding.rule != CHART_OBJECT_UNSERVED.id
 
 
 def _refuse(lead: str, findings: list[Finding]) -> None:

@@ -3,6 +3,7 @@
 import posixpath
 import re
 
+from driftcheck.apiserver.admit import value_at
 from driftcheck.apiserver.nodes import has_one_version
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.outline import Span
@@ -25,6 +26,11 @@ def added(
 ) -> ChartFiles:
     """The files that change. `siblings_own` is the release's copy of the sibling, and `order` that of its CRDs."""
     text, new = sibling.text, upstream.crd
+    if _calls_a_service(new) and not has_webhook(sibling.crd):
+        raise UnsafeError(
+            f"its conversion webhook is a Service of the release's own install, and {text.name} shows no way to name "
+            "the chart's. Add it by hand"
+        )
     rename = Renamer(sibling.crd, new)
     changed = with_switch(files, sibling, new) if sibling.has_own_switch else {}
     spans = text.definitions.spans(sibling.crd.name)
@@ -41,6 +47,11 @@ def added(
     frame = [renamed_values(line, rename) for line in frame] if sibling.has_own_switch else frame
     lines = [*frame[: holder.span.line], *document, *frame[holder.span.line :]]
     return changed | {name: text.data(lines)} | _pulled_in_too(files, sibling, name)
+
+
+def _calls_a_service(crd: Crd) -> bool:
+    service = value_at(crd.document.body, ("spec", "conversion", "webhook", "clientConfig", "service"))
+    return has_webhook(crd) and not has_one_version(crd.spec) and isinstance(service, dict)
 
 
 def _frame(holder: Holder) -> list[tuple[int, str]]:

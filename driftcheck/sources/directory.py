@@ -38,7 +38,8 @@ def _from_directory(runtime: Runtime, directory: Path, boundary: Path | None) ->
         budget = Budget()
         return from_files(runtime.cache, with_dependencies(runtime, directory, read_chart(directory, budget), budget))
     if any((directory / name).is_file() for name in KUSTOMIZATIONS):
+        from driftcheck.sources.helm_charts import with_charts_inflated
         from driftcheck.sources.kustomize import built
 
-        return built(runtime, directory, boundary)
+        return built(runtime, directory, boundary, with_charts_inflated)
     return from_files(runtime.cache, plain_files(read_manifests(directory, Budget())))

@@ -29,6 +29,7 @@ from tests.support.build import (
     run,
     version,
     webhook,
+    widget,
     write,
 )
 
@@ -100,6 +101,7 @@ def test_a_missing_crd_is_added_under_its_siblings_condition():
         ),
         (crd(FREE), {"charts/sub-1.0.0.tgz": packaged({"crds/c.yaml": crd(BARE)}, name="sub")}, "packed subchart"),
         (crd(versions=TWO, conversion=HOOK), {"crds/c.yaml": crd(versions=TWO)}, "conversion strategy"),
+        (as_yaml(crd(), crd(plural="parts", versions=TWO, conversion=HOOK)), {"crds/c.yaml": crd()}, "own install"),
         (crd({}), {"crds/c.yaml": crd()}, "would still not pass"),
         pytest.param(
             crd(FREE | {"description": Random(0).randbytes(700_000).hex()}),
@@ -231,3 +233,10 @@ def test_app_version_moves_the_chart_to_another_release_and_says_what_breaks(git
     assert "1 breaking change" in run(*sync, "latest", code=0).stderr
     assert '"1.11.0"' in Path("chart/Chart.yaml").read_text()
     assert Path("chart/crds/c.yaml").read_bytes() == as_yaml(crd(BARE))
+
+
+def test_a_crd_that_the_charts_own_objects_need_is_added_though_users_must_apply_it():
+    write("release.yaml", as_yaml(crd(), crd(plural="gadgets")))
+    chart("chart", {"crds/gadgets.yaml": crd(plural="gadgets"), "templates/w.yaml": widget("a")})
+    assert "Apply that CRD first" in run("sync", *SIDES, "--write", code=0).stderr
+    assert Path("chart/crds/widgets.yaml").read_bytes() == as_yaml(crd())
