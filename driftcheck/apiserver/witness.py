@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from driftcheck.apiserver import nodes, samples
-from driftcheck.apiserver.admit import Body, Spec, lost, persisted, read_back, update, version_of
+from driftcheck.apiserver.admit import Body, Spec, persisted, read_back, update, value_at, version_of
 from driftcheck.apiserver.effort import Budget
-from driftcheck.apiserver.replay import Witness, created, held
+from driftcheck.apiserver.replay import Witness, created, held, refusals_of
 from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
+from driftcheck.values import same
 
 Request = Literal["create", "read", "label"]
 """What shows the harm: creating the object, reading it back, or labelling it through the preferred version."""
@@ -72,24 +73,37 @@ class _Hunt:
 
         aim = self._aim
 
-        def judge(_: Body | None, body: Body) -> Witness | None:
+        def judge(stored: Body | None, body: Body) -> Witness | None:
+            if stored and self._candidate and aim.effect == "rejected":
+                refusals = refusals_of(Witness(stored, body), self._reference, self._candidate)
+                return Witness(stored, body) if any(_is_near(one.keys, aim.steps) for one in refusals) else None
             changed = (_with_value(body, aim.steps, example) for example in aim.examples[:_MOST_TRIES] if aim.steps)
             return next(filter(None, map(self._shown_by, (body, *changed))), None)
 
-        is_checked = aim.check is not None and aim.effect == "rejected"
-        also = self._new if aim.effect == "pruned" else None
-        inquiry = Inquiry(self._reference, self._version, self._new if is_checked else self._old, self._budget, also)
-        return inquiry.breaks(aim.steps, meeting(aim.check or nodes.FORBIDDEN), judge).witness
+        reader = self._new if aim.check is not None and aim.effect == "rejected" else self._old
+        for also in self._other_demands():
+            inquiry = Inquiry(self._reference, self._version, reader, self._budget, also)
+            if witness := inquiry.breaks(aim.steps, meeting(aim.check or nodes.FORBIDDEN), judge).witness:
+                return witness
+        return None
+
+    def _other_demands(self) -> Iterator[Schema | None]:
+        """The candidate must accept what it is to prune, and the create that comes before a write to the status."""
+        yield self._new if self._aim.effect == "pruned" else None
+        if self._aim.effect == "rejected" and self._aim.steps[:1] == ("status",):
+            yield self._new | {"properties": self._new.get("properties", {}) | {"status": nodes.ANYTHING}}
 
     def _shown_by(self, body: Body) -> Witness | None:
         aim, candidate = self._aim, self._candidate
         in_etcd = held(body, self._reference)
-        if in_etcd is None:
+        # Where every request is refused, any that the reference takes will do.
+        is_about_all = aim.effect == "rejected" and not aim.steps and not aim.check
+        if in_etcd is None and not (is_about_all and created(body, self._reference).stored):
             return None
         if candidate is None:
             return Witness(None, body) if aim.effect == "rejected" else None
         if aim.request != "create":
-            return self._shown_when_stored(body, in_etcd, candidate)
+            return self._shown_when_stored(body, in_etcd, candidate) if in_etcd else None
         after = created(body, candidate, made_for=self._reference)
         if aim.effect == "rejected":
             is_shown = any(_is_near(refusal.keys, aim.steps) for refusal in after.refusals)
@@ -111,7 +125,16 @@ class _Hunt:
         )
 
     def _loses(self, body: Body, stored: Body | None) -> bool:
-        return stored is not None and any(_is_near(keys, self._aim.steps) for keys in lost(body, stored))
+        return stored is not None and any(_is_near(keys, self._aim.steps) for keys in _not_kept(body, stored))
+
+
+def _not_kept(sent: Any, stored: Any, keys: Steps = ()) -> Iterator[Steps]:
+    """The highest places at which what was sent is gone. A default may stand there instead."""
+    if isinstance(sent, dict | list) and type(sent) is type(stored):
+        for key, value in sent.items() if isinstance(sent, dict) else enumerate(sent):
+            yield from _not_kept(value, value_at(stored, (key,)), (*keys, key))
+    elif not same(sent, stored):
+        yield keys
 
 
 def _with_value(value: Any, steps: Steps, example: Any) -> Any:

@@ -9,10 +9,12 @@ from driftcheck.apiserver.effort import Budget
 from driftcheck.apiserver.solver import conditions, keywords, places
 from driftcheck.apiserver.solver.formulas import (
     FALSE,
+    FIRST,
     KEY,
     NULL,
     TRUE,
     WRITTEN,
+    Atom,
     Fact,
     Formula,
     Path,
@@ -22,6 +24,7 @@ from driftcheck.apiserver.solver.formulas import (
     entries,
     fact,
     implies,
+    is_position,
     later,
     negated,
 )
@@ -74,6 +77,18 @@ class Schemas:
         return self._left[said]
 
     def consequence(self, known: Fact) -> Formula:
+        path = known.atom.subject if isinstance(known.atom.subject, tuple) else ()
+        ends = [end for end, step in enumerate(path) if is_position(step)]
+        if not ends:
+            return self._consequence(known)
+        item = fact(WRITTEN, path[: ends[-1] + 1])
+        if item != Fact(known.atom):
+            # Unlike a field, an item cannot be left out just because nothing asks for it.
+            return both(either(item, negated(item)), self._consequence(known))
+        is_long_enough = Fact(Atom(SIZE, path[:-1], FIRST - int(path[-1]) + 1), known.holds)
+        return both(is_long_enough, self._consequence(known))
+
+    def _consequence(self, known: Fact) -> Formula:
         if not known.holds or known.atom.test not in (WRITTEN, NULL, SIZE):
             return TRUE
         if known not in self._consequences:
@@ -126,6 +141,18 @@ def is_transition(rule: Written) -> bool:
         return False
     tree = _parsed(rule)
     return tree is None or "oldSelf" in free_names(tree)
+
+
+def fields_read(rule: Written, node: Schema) -> set[str] | None:
+    """The names of the fields, at any depth, that the rule looks at. None if it may look at any."""
+    from driftcheck.apiserver.cel.program import Program
+    from driftcheck.apiserver.cel.values import CannotRunError
+
+    try:
+        reads = Program(rule.get("rule", ""), node, is_old_optional="optionalOldSelf" in rule).reads
+    except CannotRunError:
+        return None
+    return None if reads is None else set(reads)
 
 
 def applies_on_create(rule: Written) -> bool:

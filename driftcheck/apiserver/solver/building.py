@@ -12,9 +12,21 @@ from driftcheck.apiserver.coerce import apply_defaults
 from driftcheck.apiserver.effort import Budget, Effort
 from driftcheck.apiserver.samples import LARGEST, Sampler
 from driftcheck.apiserver.solver import scalars
-from driftcheck.apiserver.solver.formulas import BELOW, DEFINED, KEY, NULL, SAME, STORED, WRITTEN, Atom, Path
+from driftcheck.apiserver.solver.formulas import (
+    BELOW,
+    DEFINED,
+    FIRST,
+    KEY,
+    NULL,
+    SAME,
+    STORED,
+    WRITTEN,
+    Atom,
+    Path,
+    is_position,
+)
 from driftcheck.apiserver.solver.scalars import Said
-from driftcheck.apiserver.solver.search import Branch, ClashError, ExhaustedError
+from driftcheck.apiserver.solver.search import Branch, ClashError, ExhaustedError, NotBuiltError
 from driftcheck.apiserver.solver.terms import ERROR, NOT_KNOWN, Known, Place, places_in, runner
 from driftcheck.model import Schema
 from driftcheck.values import identity
@@ -66,7 +78,7 @@ class Builder:
         self._sort_facts()
 
     def value(self, path: Path, variation: int = 0) -> Any:
-        """Raises ClashError where none is found."""
+        """Raises NotBuiltError where none is found."""
         self._spend(10)
         own = self._own(path)
         kinds = self._said(own).kinds_left()
@@ -84,15 +96,39 @@ class Builder:
         met: list[Atom] = []
         for atom in self._to_run:
             variables = self._variables(atom)
-            related = [other for other in met if set(self._variables(other)) & set(variables)]
+            related = self._sharing(variables, met)
             before = self._chosen
             for change in self._changes(variables):
                 self._chosen = before | change
                 if all(map(self._is_met, (atom, *(related if change else ())))):
                     break
             else:
-                raise ClashError(self._blame([*variables, *self._paths(atom)], [atom, *related]))
+                error = (
+                    ClashError if self._tries_all(variables) and self._never_holds(atom, variables) else NotBuiltError
+                )
+                atoms = [atom, *self._sharing(variables, self._to_run)]
+                raise error(self._blame([*variables, *self._paths(atom)], atoms))
             met.append(atom)
+
+    def _sharing(self, variables: list[Path], atoms: list[Atom]) -> list[Atom]:
+        return [atom for atom in atoms if not set(self._variables(atom)).isdisjoint(variables)]
+
+    def _tries_all(self, variables: list[Path]) -> bool:
+        """There is one scalar, and the branch leaves it few values."""
+        if len(variables) != 1 or nodes.kinds(self._node_at(variables[0])) & {"object", "array"} or self._aliases:
+            return False
+        values = self._said(variables[0]).listed()
+        return values is not None and len(values) <= _MOST_OPTIONS
+
+    def _never_holds(self, atom: Atom, variables: list[Path]) -> bool:
+        if set(self._paths(atom)) != set(variables):
+            return False
+        before = self._chosen
+        for change in self._changes(variables):
+            self._chosen = before | change
+            if self._is_met(atom):
+                return False
+        return True
 
     def _spend(self, work: int) -> None:
         if not self._effort.affords(work):
@@ -137,7 +173,9 @@ class Builder:
         return Said(nodes.kinds(self._node_at(own)), frozenset(self._tests.get(own, ())))
 
     def _entries(self, own: Path) -> list[int]:
-        return [step for step in self._parts.get(own, ()) if isinstance(step, int)]
+        """In the order in which they stand."""
+        steps = [step for step in self._parts.get(own, ()) if isinstance(step, int)]
+        return sorted(steps, key=lambda step: (not is_position(step), abs(step)))
 
     def _option(self, own: Path, index: int | None = None) -> Any:
         """A scalar, or a size and whether the stored list is in reverse order."""
@@ -145,7 +183,7 @@ class Builder:
             self._options[own] = _Memo(self._all_options(own))
         found = self._options[own].at(self._chosen.get(own, 0) if index is None else index)
         if found is MISSING and index is None:
-            raise ClashError(self._blame([own], []))
+            raise NotBuiltError(self._blame([own], []))
         return found
 
     def _all_options(self, own: Path) -> Iterator[Any]:
@@ -206,6 +244,8 @@ class Builder:
     def _filled(self, path: Path, own: Path, size: int, variation: int) -> list[Any]:
         """The entries, and as many more like the last as the size asks for."""
         entries = self._entries(own)
+        if entries and is_position(entries[0]):
+            entries = _in_position(entries, self._said(own).sizes()[1])
         values = [self.value((*path, entry), variation) for entry in entries]
         if size > len(values) and not entries:
             return Sampler(self._budget).best(self._node_at((*own, 0))) * size
@@ -282,6 +322,16 @@ class _Memo:
     def at(self, index: int) -> Any:
         self._seen += itertools.islice(self._items, max(0, index + 1 - len(self._seen)))
         return self._seen[index] if index < len(self._seen) else MISSING
+
+
+def _in_position(entries: list[int], longest: float) -> list[int]:
+    """The other entries fill the gaps between the positions, and then follow as far as there is room."""
+    positions, others = ([step for step in entries if is_position(step) == side] for side in (True, False))
+    placed = [
+        step if step in positions else others.pop(0) if others else positions[0]
+        for step in range(FIRST, positions[-1] - 1, -1)
+    ]
+    return (placed + others)[: int(min(longest, LARGEST))]
 
 
 def _terms(atom: Atom) -> tuple[Expr, ...]:

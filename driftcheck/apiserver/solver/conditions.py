@@ -4,25 +4,24 @@ A part of a rule can also fail, as when it reads a missing field. So "it is true
 and neither is the other's negation. What the logic has no word for stays a term, which the CEL library runs.
 """
 
-import itertools
 import math
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
 from driftcheck.apiserver import automata, nodes, patterns
 from driftcheck.apiserver.cel.names import unescape
-from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, Name, Select
+from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, Name, Select, children
 from driftcheck.apiserver.solver import comparisons, places
-from driftcheck.apiserver.solver.comparisons import Truth, decided
+from driftcheck.apiserver.solver.cases import TooManyCasesError, chosen_terms, combinations, merged, opaque, then_each
+from driftcheck.apiserver.solver.comparisons import Extent, Truth, among, conjunction, decided
 from driftcheck.apiserver.solver.formulas import (
-    DEFINED,
     FALSE,
+    FIRST,
     KEY,
     TRUE,
+    WRITTEN,
     Formula,
-    all_of,
     any_of,
     both,
     either,
@@ -35,8 +34,6 @@ from driftcheck.apiserver.solver.terms import (
     Known,
     Place,
     closed,
-    folded,
-    known,
     literal,
     places_in,
     rebuilt,
@@ -46,18 +43,9 @@ from driftcheck.apiserver.solver.terms import (
 Scope = dict[str, Expr]
 NONE = Call("none", (), Name("optional"))
 
-_MOST_CASES = 64
 _QUANTIFIERS = ("all", "exists", "exists_one", "existsOne")
 _LOGICAL = ("!_", "_&&_", "_||_")
 _ANCHORS = {"contains": "{}", "startsWith": "^{}", "endsWith": "{}$"}
-_NEVER_FAILS = frozenset(
-    {"size", "type", "lowerAscii", "upperAscii", "trim", "split", "replace", "contains", "startsWith", "endsWith"}
-    | {"isIP", "isCIDR", "isURL", "isQuantity"}
-)
-
-
-class _TooManyCasesError(Exception):
-    pass
 
 
 class _Filtered(NamedTuple):
@@ -81,64 +69,80 @@ class _Translation:
     def truth(self, expr: Expr, scope: Scope) -> Truth:
         try:
             return self._truth(expr, scope)
-        except _TooManyCasesError:
-            return _across(_opaque(closed(expr, scope)), _is_true)
+        except TooManyCasesError:
+            return _across(opaque(closed(expr, scope)), _is_true)
 
     def _truth(self, expr: Expr, scope: Scope) -> Truth:
         match expr:
             case Call("!_", (operand,)):
                 return self.truth(operand, scope).inverse()
-            case Call("_&&_" | "_||_", operands):
-                yes, no = zip(*(self.truth(operand, scope) for operand in operands), strict=True)
-                return Truth(all_of(yes), any_of(no)) if expr.function == "_&&_" else Truth(any_of(yes), all_of(no))
+            case Call("_&&_", operands):
+                return conjunction([self.truth(operand, scope) for operand in operands])
+            case Call("_||_", operands):
+                return conjunction([self.truth(operand, scope).inverse() for operand in operands]).inverse()
             case Call("_?_:_", operands):
                 test, then, otherwise = (self.truth(operand, scope) for operand in operands)
-                return Truth(
-                    *(either(both(test.no, b), both(test.yes, a)) for a, b in zip(then, otherwise, strict=True))
-                )
+                chosen = among([(test.no, otherwise), (test.yes, then)])
+                never_fails = then.is_defined is otherwise.is_defined is TRUE
+                return chosen._replace(is_defined=test.is_defined) if never_fails else chosen
             case Has(operand, name):
                 return _across(self.cases(operand, scope), lambda term: _has(term, name))
             case Macro(name, target) if name in _QUANTIFIERS:
                 return _across(self.cases(target, scope), lambda term: self._quantified(expr, term, scope))
             case Call(function, (left, right), None) if function in comparisons.OPERATORS:
-                return _across(self._pairs(left, right, scope), lambda pair: self._compared(function, *_items(pair)))
+                if _is_sum(left) or _is_sum(right):
+                    (low, is_left), (high, is_right) = self._extent(left, scope), self._extent(right, scope)
+                    if (outcome := comparisons.by_extent(function, low, high)) is not None:
+                        return decided(outcome, both(is_left, is_right))
+                return _across(
+                    self._pairs(left, right, scope), lambda pair: self._compared(function, *chosen_terms(pair))
+                )
             case Call(function, (wanted,), target) if target and function in ("matches", *_ANCHORS):
-                return _across(self._pairs(target, wanted, scope), lambda pair: _text_test(function, *_items(pair)))
+                return _across(
+                    self._pairs(target, wanted, scope), lambda pair: _text_test(function, *chosen_terms(pair))
+                )
         return _across(self.cases(expr, scope), _is_true)
 
     def cases(self, expr: Expr, scope: Scope) -> Cases:
         if _is_logical(expr):
             truth = self.truth(expr, scope)
-            return _merged([(truth.no, literal(False)), (truth.yes, literal(True))])
+            return merged([(truth.no, literal(False)), (truth.yes, literal(True))])
         match expr:
             case Literal() | Name():
                 return [(TRUE, closed(expr, scope))]
             case Select(operand, name):
-                return _then(self.cases(operand, scope), lambda term: _selected(term, name))
+                return then_each(self.cases(operand, scope), lambda term: _selected(term, name))
             case Call("_?._", (operand, Literal(value=str(name)))):
-                return _then(self.cases(operand, scope), lambda term: _maybe(term, name))
+                return then_each(self.cases(operand, scope), lambda term: _maybe(term, name))
             case Call("_?_:_", (test, then, otherwise)):
                 truth = self.truth(test, scope)
                 branches = ((truth.no, otherwise), (truth.yes, then))
-                return _then(list(branches), lambda branch: self.cases(branch, scope))
+                return then_each(list(branches), lambda branch: self.cases(branch, scope))
             case Call("orValue" | "or", (fallback,), target) if target:
-                return _then(self.cases(target, scope), lambda term: self._or(expr, term, fallback, scope))
+                return then_each(self.cases(target, scope), lambda term: self._or(expr, term, fallback, scope))
             case Macro():
-                return _then(self.cases(expr.target, scope), lambda term: self._macro(expr, term, scope))
-        operands: list[Expr] = []
-        rebuilt(expr, lambda part: operands.append(part) or part)  # type: ignore[func-returns-value]
-        combined = _product([self.cases(operand, scope) for operand in operands])
-        return _then(combined, lambda terms: _applied(_with_parts(expr, _items(terms))))
+                return then_each(self.cases(expr.target, scope), lambda term: self._macro(expr, term, scope))
+        combined = combinations([self.cases(operand, scope) for operand in children(expr)])
+        return then_each(combined, lambda terms: _applied(_with_parts(expr, chosen_terms(terms))))
+
+    def _extent(self, expr: Expr, scope: Scope) -> tuple[Extent, Formula]:
+        """How small and how large a number can be, and when it has a value. A long sum has too many cases."""
+        if _is_sum(expr):
+            (left, is_left), (right, is_right) = (self._extent(part, scope) for part in children(expr))
+            return comparisons.added(left, right), both(is_left, is_right)
+        cases = self.cases(expr, scope)
+        ends = [end for _, term in cases for end in comparisons.extent(term)] or [-math.inf, math.inf]
+        return (min(ends), max(ends)), any_of(condition for condition, _ in cases)
 
     def _pairs(self, left: Expr, right: Expr, scope: Scope) -> Cases:
-        return _product([self.cases(left, scope), self.cases(right, scope)])
+        return combinations([self.cases(left, scope), self.cases(right, scope)])
 
     def _or(self, call: Call, optional: Expr, fallback: Expr, scope: Scope) -> Cases:
         if optional == NONE:
             return self.cases(fallback, scope)
         if (inner := _inside(optional)) is not None:
             return [(TRUE, optional if call.function == "or" else inner)]
-        return _opaque(Call(call.function, (closed(fallback, scope),), optional))
+        return opaque(Call(call.function, (closed(fallback, scope),), optional))
 
     def _body(self, macro: Macro, holder: Expr, scope: Scope) -> Callable[[Expr | None, Expr], Truth] | None:
         """The macro's condition on an entry, if the holder's entries can be counted."""
@@ -156,17 +160,19 @@ class _Translation:
     def _quantified(self, macro: Macro, holder: Expr, scope: Scope) -> Truth:
         body = self._body(macro, holder, scope)
         if body is None:
-            return _across(_opaque(_macro_term(macro, holder, scope)), _is_true)
+            return _across(opaque(_macro_term(macro, holder, scope)), _is_true)
 
         def meeting(number: int) -> Formula:
             return places.count(number, holder, lambda *entry: body(*entry).yes)
 
+        has_outcomes = _never_fails(_Filtered(holder, body))
         if macro.name == "all":
             failing = places.count(1, holder, lambda *entry: body(*entry).no)
-            return Truth(places.every(holder, lambda *entry: body(*entry).yes), failing)
+            return Truth(places.every(holder, lambda *entry: body(*entry).yes), failing, either(has_outcomes, failing))
         if macro.name == "exists":
-            return Truth(meeting(1), places.every(holder, lambda *entry: body(*entry).no))
-        return decided(both(negated(meeting(2)), meeting(1)), _never_fails(_Filtered(holder, body)))
+            none = places.every(holder, lambda *entry: body(*entry).no)
+            return Truth(meeting(1), none, either(has_outcomes, meeting(1)))
+        return decided(both(negated(meeting(2)), meeting(1)), has_outcomes)
 
     def _macro(self, macro: Macro, holder: Expr, scope: Scope) -> Cases:
         if macro.name in ("optMap", "optFlatMap") and (holder == NONE or _inside(holder)):
@@ -175,7 +181,7 @@ class _Translation:
             cases = self.cases(macro.args[0], scope | {macro.variables[0]: inner})
             return cases if macro.name == "optFlatMap" else [(condition, some(term)) for condition, term in cases]
         if macro.name != "filter" or (body := self._body(macro, holder, scope)) is None:
-            return _opaque(_macro_term(macro, holder, scope))
+            return opaque(_macro_term(macro, holder, scope))
         term = _macro_term(macro, holder, scope)
         self._filtered[term] = _Filtered(holder, body)
         return [(_never_fails(self._filtered[term]), term)]
@@ -187,7 +193,7 @@ class _Translation:
                 return self._compared(operator, inner[0], inner[1])
             return decided(TRUE if (left == right) == (operator == "_==_") else FALSE)
         found = comparisons.compared(operator, left, right, self._counter)
-        return found or _across(_opaque(Call(operator, (left, right))), _is_true)
+        return found or _across(opaque(Call(operator, (left, right))), _is_true)
 
     def _counter(self, term: Expr) -> Callable[[int], Formula] | None:
         """For a size that can be counted: that it is at least a number."""
@@ -198,6 +204,10 @@ class _Translation:
                 holder, body = self._filtered[made]
                 return lambda number: places.count(number, holder, lambda *entry: body(*entry).yes)
         return None
+
+
+def _is_sum(expr: Expr) -> bool:
+    return isinstance(expr, Call) and expr.function == "_+_"
 
 
 def _is_logical(expr: Expr) -> bool:
@@ -212,10 +222,7 @@ def _is_logical(expr: Expr) -> bool:
 
 
 def _never_fails(filtered: _Filtered) -> Formula:
-    def has_outcome(key: Expr | None, value: Expr) -> Formula:
-        return filtered.body(key, value).is_defined()
-
-    return places.every(filtered.holder, has_outcome)
+    return places.every(filtered.holder, lambda *entry: filtered.body(*entry).is_defined)
 
 
 def _macro_term(macro: Macro, holder: Expr, scope: Scope) -> Expr:
@@ -225,40 +232,7 @@ def _macro_term(macro: Macro, holder: Expr, scope: Scope) -> Expr:
 
 
 def _across(cases: Cases, judge: Callable[[Expr], Truth]) -> Truth:
-    judged = [(condition, judge(term)) for condition, term in cases]
-    return Truth(
-        any_of(both(condition, truth.yes) for condition, truth in judged),
-        any_of(both(condition, truth.no) for condition, truth in judged),
-    )
-
-
-def _then(cases: Cases, step: Callable[[Expr], Cases]) -> Cases:
-    return _merged((both(first, second), term) for first, start in cases for second, term in step(start))
-
-
-def _merged(cases: Iterable[tuple[Formula, Expr]]) -> Cases:
-    by_term: dict[Expr, list[Formula]] = {}
-    for condition, term in cases:
-        if condition is not FALSE:
-            by_term.setdefault(term, []).append(condition)
-    if len(by_term) > _MOST_CASES:
-        raise _TooManyCasesError
-    return [(any_of(conditions), term) for term, conditions in by_term.items()]
-
-
-def _product(operands: list[Cases]) -> Cases:
-    """Each combination, as a list."""
-    if math.prod(map(len, operands)) > _MOST_CASES:
-        raise _TooManyCasesError
-    return [
-        (all_of(condition for condition, _ in chosen), ListOf(tuple(term for _, term in chosen)))
-        for chosen in itertools.product(*operands)
-    ]
-
-
-def _items(combination: Expr) -> tuple[Expr, ...]:
-    assert isinstance(combination, ListOf)
-    return combination.items
+    return among([(condition, judge(term)) for condition, term in cases])
 
 
 def _with_parts(expr: Expr, parts: tuple[Expr, ...]) -> Expr:
@@ -283,7 +257,7 @@ def _has(holder: Expr, name: str) -> Truth:
         return decided(FALSE) if holder == NONE else _has(inner or holder, name)
     if isinstance(holder, Place | Known):
         return decided(places.has(holder, _name(holder, name)))
-    return _across(_opaque(Has(holder, name)), _is_true)
+    return _across(opaque(Has(holder, name)), _is_true)
 
 
 def _selected(holder: Expr, name: str) -> Cases:
@@ -291,7 +265,7 @@ def _selected(holder: Expr, name: str) -> Cases:
         return _maybe(holder, name)
     if isinstance(holder, Place | Known):
         return places.field(holder, _name(holder, name))
-    return _opaque(Select(holder, name))
+    return opaque(Select(holder, name))
 
 
 def _maybe(holder: Expr, name: str) -> Cases:
@@ -299,7 +273,7 @@ def _maybe(holder: Expr, name: str) -> Cases:
     if holder == NONE:
         return [(TRUE, NONE)]
     if not isinstance(holder, Place | Known):
-        return _opaque(Call("_?._", (holder, literal(name))))
+        return opaque(Call("_?._", (holder, literal(name))))
     found = [(condition, some(term)) for condition, term in _selected(holder, name)]
     return [(_has(holder, name).no, NONE), *found]
 
@@ -322,49 +296,19 @@ def _applied(call: Expr) -> Cases:
         ):
             if value := places.step_into(holder, entry[-1]):
                 return [(TRUE, value)]
-        case Call("_[_]", (Place() as holder, Literal("int", int(index)))) if index >= 0:
-            return [(places.size_at_least(holder, index + 1), call)]
+        case Call("_[_]", (Place() as holder, Literal("int", int(index)))) if index >= 0 and places.is_countable(
+            holder
+        ):
+            if item := places.step_into(holder, FIRST - index):
+                return [(fact(WRITTEN, item.path), item)]
     if isinstance(call, ListOf) or call == NONE or _inside(call):
         return [(TRUE, call)]
-    return _opaque(call)
-
-
-def _opaque(term: Expr) -> Cases:
-    """A term that only the library can work out. It does so at once where an enum leaves few values to try."""
-    found = places_in(term)
-    if not found:
-        return [(TRUE, value)] if (value := folded(term)) else []
-    if all(map(_choices, found)):
-        with suppress(_TooManyCasesError):
-            return _then(_product([_choices(place) for place in found]), lambda chosen: _folded(term, found, chosen))
-    is_typed = all(nodes.cel_type(place.reader) for place in found)
-    never_fails = isinstance(term, Call) and term.function in _NEVER_FAILS and (is_typed or term.function == "type")
-    return [(TRUE if never_fails else fact(DEFINED, term), term)]
-
-
-def _choices(value: Place) -> Cases:
-    listed = value.writer.get("enum", [False, True] if value.writer.get("type") == "boolean" else [])
-    if (
-        subject_of(value) != value.path
-        or len(listed) > _MOST_CASES
-        or any(isinstance(one, list | dict) for one in listed)
-    ):
-        return []
-    return [(places.is_one_of(value, [one]), known(one, value.reader)) for one in listed if one is not None]
-
-
-def _folded(term: Expr, found: list[Place], chosen: Expr) -> Cases:
-    values: dict[Expr, Expr] = dict(zip(found, _items(chosen), strict=True))
-
-    def filled(part: Expr) -> Expr:
-        return values[part] if isinstance(part, Place) else rebuilt(part, filled)
-
-    return _opaque(filled(term))
+    return opaque(call)
 
 
 def _is_true(term: Expr) -> Truth:
     if isinstance(term, Literal):
-        return Truth(TRUE if term.value is True else FALSE, TRUE if term.value is False else FALSE)
+        return decided(TRUE if term.value is True else FALSE, TRUE if term.kind == "bool" else FALSE)
     is_boolean = places.is_kind(term, "boolean") if isinstance(term, Place) else TRUE
     return decided(places.is_one_of(term, [True]), is_boolean)
 
@@ -375,4 +319,4 @@ def _text_test(function: str, text: Expr, wanted: Expr) -> Truth:
         if not isinstance(patterns.compiled(pattern), str):
             is_text = places.is_kind(text, "string") if isinstance(text, Place) else TRUE
             return decided(fact(PATTERN, subject_of(text), pattern), is_text)
-    return _across(_opaque(Call(function, (wanted,), text)), _is_true)
+    return _across(opaque(Call(function, (wanted,), text)), _is_true)

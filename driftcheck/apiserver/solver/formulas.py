@@ -12,6 +12,8 @@ Path = tuple[str | int, ...]
 SENT, STORED = "sent", "stored"
 KEY = -1
 """After a map's entry, its key."""
+FIRST = -2
+"""The first item of a list. `FIRST - 1` is the second, and so on. Any entry may be the same item."""
 
 # Atoms about a path. Any value is written, but a null.
 WRITTEN, NULL = "written", "null"
@@ -63,6 +65,10 @@ class Later:
 Formula = Fact | AtLeast | Entries | Later
 TRUE = AtLeast(0, ())
 FALSE = AtLeast(1, ())
+
+
+def is_position(step: str | int) -> bool:
+    return isinstance(step, int) and step <= FIRST
 
 
 def fact(test: str, subject: Any, operand: Any = None) -> Formula:

@@ -54,33 +54,31 @@ class Inquiry:
         storage = None if nodes.has_webhook(writer) else nodes.storage_version(writer)
         self._schemas = Schemas(self._accepting, nodes.root_schema(writer, storage or version), budget)
 
-    def breaks(self, steps: Steps, condition: Condition, judge: Judge | None, *, is_update: bool = False) -> Answer:
-        """Look for an object with a value at that place, of which the condition does not hold.
+    def breaks(self, steps: Steps, condition: Condition, judge: Judge | None, rule: Written | None = None) -> Answer:
+        """Look for a create, and then for an update, with a value at that place of which the condition does not hold.
 
-        With no judge, it is only asked whether there may be one.
+        With no judge, it is only asked whether there may be one. `rule` is the one that the condition is from.
         """
-        goal = everywhere(steps, self._read(SENT), self._read(STORED) if is_update else None, condition)
-        return self._ask([negated(goal), self._update if is_update else self._create], judge, is_update)
-
-    def rules_out(self, steps: Steps, condition: Condition) -> bool:
-        """A proof that no create and no update breaks the condition."""
-        return all(self.breaks(steps, condition, None, is_update=mode).is_proof for mode in self._modes(None))
-
-    def breaks_rule(self, steps: Steps, rule: Written, condition: Condition, judge: Judge | None) -> Answer:
-        """Look among creates, and then among updates."""
         is_proof = True
         for is_update in self._modes(rule):
-            answer = self.breaks(steps, condition, judge, is_update=is_update)
+            goal = everywhere(steps, self._read(SENT), self._read(STORED) if is_update else None, condition)
+            answer = self._ask([negated(goal), self._update if is_update else self._create], judge, is_update)
             if answer.witness:
                 return answer
             is_proof &= answer.is_proof
         return Answer(is_proof)
 
-    def may_break_unchanged(self, steps: Steps, condition: Condition) -> bool:
-        """Whether an object can break it that is written back as it is, and so is held to the transition rules only."""
-        own = self._own(SENT)
-        goal = negated(everywhere(steps, self._read(SENT), self._read(SENT), condition))
-        return not self._ask([goal, self._resource(SENT), rules_pass(own, own, is_transition)], None, False).is_proof
+    def may_break_if_older(self, steps: Steps, rule: Written, condition: Condition) -> bool:
+        """Whether an update can break it of an object that was stored before the writer's rules were."""
+        own, sent = self._own(SENT), self._read(SENT)
+        questions = []
+        if is_transition(rule):
+            # Written back as it is, an object is held to the transition rules only.
+            goal = negated(everywhere(steps, sent, sent, condition))
+            questions.append([goal, self._resource(SENT), rules_pass(own, own, is_transition)])
+        if self._has_rules_for_creates:
+            questions.append([negated(everywhere(steps, sent, self._read(STORED), condition)), self._update_of_any])
+        return not all(self._ask(formulas, None, False).is_proof for formulas in questions)
 
     def _modes(self, rule: Written | None) -> Iterator[bool]:
         """Whether it is an update. Where no rule is only for creates, what an update can send a create can too."""
@@ -117,7 +115,12 @@ class Inquiry:
 
     @cached_property
     def _update(self) -> Formula:
-        """The stored object may have come about by updates, so no rule for creates alone is known to hold of it."""
+        is_created = rules_pass(self._own(STORED), None, lambda rule: is_transition(rule) and applies_on_create(rule))
+        return both(self._update_of_any, is_created)
+
+    @cached_property
+    def _update_of_any(self) -> Formula:
+        """The stored object may be one that could not be created now, for which `optionalOldSelf` allows."""
         sent, stored = self._own(SENT), self._own(STORED)
         names = (Place("", (root, "metadata", "name"), nodes.NAME, nodes.NAME) for root in (SENT, STORED))
         return both(
@@ -137,10 +140,10 @@ class Inquiry:
             offered += 1
             if offered > _MOST_BRANCHES:
                 raise ExhaustedError
-            if judge is None:
-                return True
             builder = Builder(branch, self._schemas.node_at, self._budget, effort)
             builder.meet_the_rest()
+            if judge is None:
+                return True
             tried = []
             for builder.varies in (True, False):
                 objects = builder.value((STORED,)) if is_update else None, builder.value((SENT,))

@@ -129,7 +129,7 @@ class Said(NamedTuple):
         bounds = [operand for test, operand, _ in self.tests if test in (MINIMUM, ABOVE)]
         marks = [Fraction(str(mark)) for mark in (1, *sorted(bounds), *self._excluded(int, float), *hints)]
         steps = [Fraction(str(factor)) for factor in self.operands(MULTIPLE, True) if factor > 0]
-        for mark, step, offset in itertools.product(marks, (*steps, Fraction(1)), (0, 1, -1, 2)):
+        for mark, step, offset in itertools.product(marks, (*steps, Fraction(1)), (0, 1, -1, 2, -2)):
             yield as_number((mark // step + offset) * step)
         if kind == "number":
             ends = sorted({*marks, *(Fraction(mark // 1 + side) for mark in marks for side in (-1, 0, 1, 2))})

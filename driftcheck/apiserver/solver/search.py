@@ -6,6 +6,7 @@ and where every branch ends in a clash there is no object of any size.
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -30,6 +31,7 @@ from driftcheck.apiserver.solver.formulas import (
     at_least,
     both,
     fact,
+    is_position,
     negated,
 )
 from driftcheck.apiserver.solver.scalars import SIZE, Said
@@ -58,6 +60,10 @@ class ClashError(Exception):
         self.why = why
 
 
+class NotBuiltError(ClashError):
+    """No values were found for a branch, though there may be some."""
+
+
 class ExhaustedError(Exception):
     """The search has used up its effort."""
 
@@ -68,12 +74,14 @@ class Branch:
     about: dict[Any, tuple[Atom, ...]] = field(default_factory=dict)
     """The tests and equalities of each subject."""
     entries: dict[Path, tuple[Why, ...]] = field(default_factory=dict)
+    positions: dict[Path, tuple[tuple[int, Why], ...]] = field(default_factory=dict)
     limits: dict[Path, tuple[tuple[Entries, Why], ...]] = field(default_factory=dict)
     """What every new entry must be held to."""
     undecided: list[tuple[Formula, Why]] = field(default_factory=list)
 
     def copy(self) -> Branch:
-        return Branch(dict(self.facts), dict(self.about), dict(self.entries), dict(self.limits), list(self.undecided))
+        parts = self.facts, self.about, self.entries, self.positions, self.limits, self.undecided
+        return Branch(*map(copy.copy, parts))  # type: ignore[arg-type]
 
     def said(self, subject: Any, kinds: frozenset[str]) -> tuple[Said, set[Any], Why]:
         """What is known of the subject and of all that equal it, and those."""
@@ -96,7 +104,7 @@ def sides(atom: Atom) -> tuple[Any, Any]:
 
 class Search:
     def __init__(self, domain: Domain, effort: Effort, take: Callable[[Branch], bool]) -> None:
-        """`take` is offered each open branch. It may raise ClashError to say what it could not use."""
+        """`take` is offered each open branch. It may raise ClashError, to say which choices it could not use."""
         self._domain, self._effort, self._take = domain, effort, take
         self.is_complete = True
         """No branch was left for any reason but a clash."""
@@ -124,11 +132,7 @@ class Search:
         at = next((at for at, (formula, _) in enumerate(branch.undecided) if self._cost(branch, formula)), None)
         choice = 1 << depth
         if at is None:
-            was_complete, self.is_complete = self.is_complete, False
-            if not self._take(branch):
-                raise ClashError(choice - 1)
-            self.is_complete = was_complete
-            return None
+            return self._offer(branch, choice - 1)
         formula, why = branch.undecided.pop(at)
         if isinstance(formula, Entries):
             for reason in branch.entries.get(formula.holder, ()):
@@ -144,10 +148,19 @@ class Search:
                 clashes |= clash.why
         raise ClashError(clashes & ~choice)
 
+    def _offer(self, branch: Branch, choices: Why) -> None:
+        try:
+            if not self._take(branch):
+                raise NotBuiltError(choices)
+        except NotBuiltError:
+            self.is_complete = False
+            raise
+
     def _options(self, branch: Branch, formula: Formula) -> Iterator[Formula]:
         if isinstance(formula, Entries):
             made = len(branch.entries.get(formula.holder, ()))
-            for entry in sorted(set(range(made + 1)) - formula.counted):
+            steps = [*(step for step, _ in branch.positions.get(formula.holder, ())), *range(made + 1)]
+            for entry in (step for step in steps if step not in formula.counted):
                 if entry == _MOST_ENTRIES:
                     self.is_complete = False
                     return
@@ -165,7 +178,7 @@ class Search:
         """How much it would add to the object. Nothing, if it holds as long as no more is written."""
         self._spend(1)
         if isinstance(formula, Fact):
-            if formula.atom.test in (WRITTEN, NULL):
+            if formula.atom.test in (WRITTEN, NULL) and not is_position(formula.atom.subject[-1]):
                 return formula.holds * (3 if formula.atom.test == WRITTEN else 9)
             return 1
         if isinstance(formula, AtLeast):
@@ -225,6 +238,8 @@ class Search:
         elif isinstance(formula, Entries) and not formula.holds:
             branch.limits[formula.holder] = (*branch.limits.get(formula.holder, ()), (formula, why))
             self._limit(branch, formula, why)
+            for step, reason in branch.positions.get(formula.holder, ()) if formula.number == 1 else ():
+                self._assume(branch, negated(formula.condition(step)), why | reason)
         elif formula is FALSE:
             raise ClashError(why)
         elif isinstance(formula, AtLeast) and formula.number == len(formula.parts):
@@ -257,13 +272,18 @@ class Search:
                 branch.about[subject] = (*branch.about.get(subject, ()), atom)
             self._check(branch, subject)
         self._assume(branch, self._domain.consequence(known), why)
-        if atom.test == WRITTEN and known.holds and isinstance(atom.subject[-1], int):
-            self._entered(branch, atom.subject[:-1], atom.subject[-1], why)
+        if atom.test == WRITTEN and known.holds and isinstance(step := atom.subject[-1], int):
+            (self._positioned if is_position(step) else self._entered)(branch, atom.subject[:-1], step, why)
+
+    def _positioned(self, branch: Branch, holder: Path, step: int, why: Why) -> None:
+        """It is not counted, since an entry may be the same item. But what holds of all holds of it."""
+        branch.positions[holder] = (*branch.positions.get(holder, ()), (step, why))
+        for limit, reason in branch.limits.get(holder, ()):
+            if limit.number == 1:
+                self._assume(branch, negated(limit.condition(step)), why | reason)
 
     def _entered(self, branch: Branch, holder: Path, entry: int, why: Why) -> None:
         earlier = branch.entries.get(holder, ())
-        if entry != len(earlier):
-            return
         branch.entries[holder] = (*earlier, why)
         together = why
         for reason in earlier:

@@ -64,12 +64,12 @@ def places_in(term: Expr) -> list[Place]:
 
 
 def rebuilt(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """The expression with each of its direct parts changed."""
+    """The expression with each of its children changed, in their order."""
     match expr:
         case Select() | Has():
             return replace(expr, operand=change(expr.operand))
         case Call():
-            return Call(expr.function, tuple(map(change, expr.args)), expr.target and change(expr.target))
+            return replace(expr, target=expr.target and change(expr.target), args=tuple(map(change, expr.args)))
         case Macro():
             return replace(expr, target=change(expr.target), args=tuple(map(change, expr.args)))
         case ListOf():

@@ -7,10 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from driftcheck.apiserver import nodes
+from driftcheck.apiserver.readings import Difference
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.apiserver.replay import Witness
 from driftcheck.model import Schema
-from driftcheck.rules.drift.causes import because
+from driftcheck.rules.drift.causes import because, may_break
 from driftcheck.rules.drift.cel_bounds import as_bound
 from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT
 from driftcheck.rules.drift.free_form import excerpts
@@ -43,9 +44,9 @@ CEL_BROKEN_BY_SCHEMA = Rule(
 CEL_RATCHETING_LOST = Rule(
     "cel-ratcheting-lost",
     "hazard",
-    "A check moved into a rule that reads `oldSelf`. The server forgives an unchanged value only the other rules, so "
-    "an object from before the check can no longer be updated.",
-    "Keep the check in a rule of its own.",
+    "A check moved into a rule that reads `oldSelf`, where the server does not forgive an unchanged value, or it lost "
+    "its `optionalOldSelf` allowance. An object from before the check can no longer be updated.",
+    "Keep the check in a rule of its own, with its allowance.",
 )
 CEL_WIDENED = Rule("cel-widened", "loosened", "The candidate accepts what one of the reference's CEL rules refuses.")
 
@@ -71,12 +72,24 @@ def _beyond(rules: list[Written], others: list[Written]) -> list[Written]:
     return [rule for rule in rules if (rule.get("rule"), "optionalOldSelf" in rule) not in known]
 
 
+def _causes(rule: Written, node: Node) -> list[Difference]:
+    """The differences in what the rule reads."""
+    causes = [*node.within, *node.above]
+    if not causes:
+        return []
+    from driftcheck.apiserver.solver.acceptance import fields_read
+
+    if (read := fields_read(rule, node.new)) is None:
+        return causes
+    depth = len(node.steps)
+    return [one for one in causes if read.issuperset(step for step in one.steps[depth:] if isinstance(step, str))]
+
+
 def _open_clauses(rule: Written, own: Schema, other: Schema, node: Node) -> Condition | None:
     """That the rule passes, but for the clauses that are compared as bounds or that the other side has as well."""
     from driftcheck.apiserver.solver import acceptance
 
-    is_read_alike = not node.causes(is_transition=acceptance.is_transition(rule))
-    given = acceptance.clauses_covering(rule, other.get(nodes.RULES, ())) if is_read_alike else set()
+    given = set() if _causes(rule, node) else acceptance.clauses_covering(rule, other.get(nodes.RULES, ()))
     left = [one for one in acceptance.clauses(rule) if one not in given and not as_bound(one, rule, own)]
     return acceptance.passing(rule, left) if left else None
 
@@ -87,7 +100,7 @@ def _refusing(added: list[Written], removed: list[Written], node: Node, pair: Pa
         if (condition := _open_clauses(rule, node.new, node.old, node)) is None:
             continue
         judge = pair.judge(partial(_is_by_or_before, rule))
-        answer = pair.of_old.breaks_rule(node.steps, rule, condition, judge)
+        answer = pair.of_old.breaks(node.steps, condition, judge, rule)
         if answer.witness:
             message = (
                 f"{_requests(answer.witness)} refused: {_contrast(rule, removed, pair.terms.new, pair.terms.old)}."
@@ -101,30 +114,30 @@ def _refusing(added: list[Written], removed: list[Written], node: Node, pair: Pa
 
 
 def _broken(kept: list[Written], node: Node, pair: Pair) -> Claim | None:
-    """Only a witness counts here. Without one, the change itself is still reported where it was made."""
-    for rule in kept if kept and node.causes(is_transition=True) else ():
-        text = rule.get("rule", "")
-        if not (causes := node.causes(is_transition="oldSelf" in text)):
+    undecided = None
+    for rule in kept:
+        if not (causes := _causes(rule, node)):
             continue
         from driftcheck.apiserver.solver import acceptance
 
-        judge = pair.judge(partial(_is_by, rule))
         condition = acceptance.passing(rule, acceptance.clauses(rule))
-        if witness := pair.of_old.breaks_rule(node.steps, rule, condition, judge).witness:
-            cause = because(causes, text, pair.terms)
-            message = f"{_requests(witness)} refused by the unchanged CEL rule {_quoted(rule)}: {cause}."
-            return Claim(CEL_BROKEN_BY_SCHEMA, message, witness=witness)
-    return None
+        answer = pair.of_old.breaks(node.steps, condition, pair.judge(partial(_is_by, rule)), rule)
+        what = f"the unchanged CEL rule {_quoted(rule)}"
+        if answer.witness:
+            message = f"{_requests(answer.witness)} refused by {what}: {because(causes, pair.terms)}."
+            return Claim(CEL_BROKEN_BY_SCHEMA, message, witness=answer.witness)
+        undecided = undecided or (None if answer.is_proof else may_break(what, causes, pair.terms))
+    return undecided
 
 
 def _unforgiving(added: list[Written], node: Node, pair: Pair) -> Claim | None:
     from driftcheck.apiserver.solver import acceptance
 
-    for rule in filter(acceptance.is_transition, added):
-        if pair.of_old.may_break_unchanged(node.steps, acceptance.passing(rule, acceptance.clauses(rule))):
+    for rule in added:
+        if pair.of_old.may_break_if_older(node.steps, rule, acceptance.passing(rule, acceptance.clauses(rule))):
             message = (
-                "If a stored object is older than a check that it breaks, every update of it is now refused: "
-                f"{pair.terms.new} has that check in the CEL rule {_quoted(rule)}, which reads oldSelf."
+                f"If a stored object is older than a check that it breaks, {pair.terms.old} lets it be updated. The "
+                f"CEL rule {_quoted(rule)} of {pair.terms.new} does not."
             )
             return Claim(CEL_RATCHETING_LOST, message)
     return None
@@ -133,7 +146,7 @@ def _unforgiving(added: list[Written], node: Node, pair: Pair) -> Claim | None:
 def _widened(removed: list[Written], added: list[Written], node: Node, pair: Pair) -> Claim | None:
     for rule in removed:
         condition = _open_clauses(rule, node.old, node.new, node)
-        if condition and not pair.of_new.breaks_rule(node.steps, rule, condition, None).is_proof:
+        if condition and not pair.of_new.breaks(node.steps, condition, None, rule).is_proof:
             if _nearest(rule, added):
                 return Claim(
                     CEL_WIDENED, f"More objects are accepted: {_contrast(rule, added, pair.terms.old, pair.terms.new)}."

@@ -3,18 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from driftcheck.apiserver import nodes, samples
+from driftcheck.apiserver import nodes
 from driftcheck.apiserver.coerce import apply_defaults
 from driftcheck.apiserver.validate import accepts
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.drift import junctors
 from driftcheck.rules.drift.free_form import where_they_differ
 from driftcheck.rules.drift.site import Site
 from driftcheck.rules.rule import Claim, Rule
 from driftcheck.values import same, show
-
-_COUNTING = ("minProperties", "maxProperties", *nodes.JUNCTORS)
-
 
 DEFAULT_CHANGED = Rule(
     "default-changed", "altered", "An object that omits the field is stored with another value, or with none."
@@ -88,23 +84,6 @@ def key_defaults(site: Site) -> Iterator[Claim]:
                 probe=site.steps[:-1],
                 examples=pairs,
             )
-
-
-def counted_defaults(site: Site) -> Iterator[Claim]:
-    """Defaults are filled in before validation, so they count towards an object's size and its junctors."""
-    checks = {key: site.new[key] for key in _COUNTING if key in site.new}
-    if not checks or "enum" in site.old:
-        return
-    old, new = nodes.defaults(site.old), nodes.defaults(site.new)
-    for value in junctors.objects_to_try(site.sampler(), site.old, checks, old | new) if not same(old, new) else ():
-        before, after = (accepts(apply_defaults(value, node), checks) for node in (site.old, site.new))
-        if before and not after and samples.fits(value, site.old):
-            message = (
-                f"An object such as {show(value)} is refused: with the defaults of {site.terms.new}, it breaks "
-                f"{' or '.join(checks)}."
-            )
-            yield Claim(DEFAULT_BREAKS_CONSTRAINT, message, site.steps, old, new, examples=(value,))
-            return
 
 
 NULL_DROPPED = Rule("null-dropped", "pruned", "A field is no longer `nullable`, so an explicit null is removed.")

@@ -1,7 +1,7 @@
 """Whether allOf, anyOf, oneOf or not can refuse anything that a node accepts."""
 
 import itertools
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from driftcheck.apiserver import nodes, samples
@@ -58,17 +58,6 @@ def probes(sampler: Sampler, wide: Schema, check: Schema, narrowings: Narrowings
         values = itertools.islice(probes(sampler, field, {"anyOf": constraints}, narrowings), 400) if field else ()
         for value in _ends(list(values), 8):
             yield from itertools.islice(sampler.skeletons(wide, check, {name: value}), 16)
-
-
-def objects_to_try(sampler: Sampler, wide: Schema, checks: Schema, defaulted: Container[str]) -> Iterator[Any]:
-    """The smallest objects, those that a junctor tells apart, and the largest."""
-    yield from itertools.islice(sampler.skeletons(wide | {"minProperties": 0}, checks, {}), 64)
-    for name in wide.get("properties", ()):
-        yield from itertools.islice(sampler.variants(wide, name), 1)
-    if "maxProperties" in checks:
-        written = {name: field for name, field in wide.get("properties", {}).items() if name not in defaulted}
-        room = checks["maxProperties"] - len(nodes.defaults(wide))
-        yield from sampler.objects_of_size(wide | {"properties": written}, room)
 
 
 def _ends(values: list[Any], count: int) -> list[Any]:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import Body
 from driftcheck.apiserver.nodes import Spec
 from driftcheck.apiserver.readings import DROPPED, Difference, differences
 from driftcheck.apiserver.refusal import Refusal
-from driftcheck.apiserver.replay import Witness, created, held, is_whole, replaced
+from driftcheck.apiserver.replay import Witness, refusals_of
 from driftcheck.model import Schema, Steps
 from driftcheck.rules.drift.site import Terms
 from driftcheck.values import same
@@ -20,19 +21,20 @@ if TYPE_CHECKING:
     from driftcheck.apiserver.solver.inquiry import Inquiry, Judge
 
 
-class Node(NamedTuple):
+@dataclass(frozen=True)
+class Node:
     """One place in both schemas."""
 
     steps: Steps
     old: Schema
     new: Schema
     above: tuple[Difference, ...]
-    """What differs on the way to it that decides which stored value an update is compared with."""
+    """What differs on the way to it: defaults, which may supply its value, and the keys that find the stored one."""
 
-    def causes(self, *, is_transition: bool) -> list[Difference]:
+    @cached_property
+    def within(self) -> list[Difference]:
         """Why a check here that did not change may now come out differently. A lost field is a finding already."""
-        within = [one for one in differences(self.old, self.new, self.steps) if one.keyword != DROPPED]
-        return [*within, *self.above] if is_transition else within
+        return [one for one in differences(self.old, self.new, self.steps) if one.keyword != DROPPED]
 
 
 class Pair:
@@ -65,22 +67,15 @@ class Pair:
         """It takes the requests that the reference serves in full, and the candidate refuses for this cause."""
 
         def judged(stored: Body | None, sent: Body) -> Witness | None:
-            if (in_etcd := held(sent if stored is None else stored, self.old)) is None:
-                return None
-            if stored is None:
-                after = created(sent, self.new)
-            elif is_whole(replaced(stored, in_etcd, sent, self.old, self.terms.kube)):
-                after = replaced(stored, in_etcd, sent, self.new, self.terms.kube)
-            else:
-                return None
-            return Witness(stored, sent) if any(map(is_cause, after.refusals)) else None
+            refusals = refusals_of(Witness(stored, sent), self.old, self.new, self.terms.kube)
+            return Witness(stored, sent) if any(map(is_cause, refusals)) else None
 
         return judged
 
 
 def _paired(node: Node) -> Iterator[Node]:
     """Where a side is free-form, or no value has the types of both, that is the one cause of all else."""
-    steps, old, new, above = node
+    steps, old, new, above = node.steps, node.old, node.new, node.above
     is_new_type = nodes.is_stand_in(old) and "type" in new
     if (
         (same(old, new) and not above)

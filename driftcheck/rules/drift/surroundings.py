@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import steps_of
-from driftcheck.apiserver.readings import Difference
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.apiserver.witness import build_witness
 from driftcheck.model import Schema, Steps
 from driftcheck.rules.drift import cel
-from driftcheck.rules.drift.causes import because
+from driftcheck.rules.drift.causes import because, may_break
 from driftcheck.rules.drift.constraints import DECIDED, UNDECIDED_WORDS
 from driftcheck.rules.drift.defaults import DEFAULT_BREAKS_CONSTRAINT
 from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, equivalent
@@ -24,10 +23,10 @@ _ON_DEFAULTED_VALUES = (*nodes.JUNCTORS, "enum", "minProperties", "maxProperties
 def with_surroundings(alone: list[Claim], pair: Pair) -> list[Claim]:
     """The claims about single nodes that still stand, and those that only the whole shows."""
     claims = [_reconsidered(claim, pair) for claim in alone]
+    refusing = [claim for claim in claims if claim.rule.effect == "rejected"]
     for node in pair.changed_nodes():
         claims += cel.claims_at(node, pair)
-        if not any(claim.rule.effect == "rejected" and claim.aim.steps == node.steps for claim in alone):
-            claims += _broken_by_defaults(node, pair, alone)
+        claims += _broken_by_defaults(node, pair, refusing)
     return _one_equivalence_each(claims)
 
 
@@ -40,7 +39,7 @@ def _reconsidered(claim: Claim, pair: Pair) -> Claim:
     from driftcheck.apiserver.solver.inquiry import meeting
 
     inquiry = pair.of_new if is_loosened else pair.of_old_alone if claim.rule.effect == "pruned" else pair.of_old
-    if inquiry.rules_out(steps, meeting(claim.check)):
+    if inquiry.breaks(steps, meeting(claim.check), None).is_proof:
         return _without_victim(claim, pair)
     if claim.rule in DECIDED:
         message = claim.message.replace(UNDECIDED_WORDS, "Some values are refused")
@@ -72,10 +71,10 @@ def _without_victim(claim: Claim, pair: Pair) -> Claim:
     return equivalent(f"No object is treated differently: {why}.", claim.steps, claim.reference, claim.candidate)
 
 
-def _broken_by_defaults(node: Node, pair: Pair, alone: list[Claim]) -> Iterator[Claim]:
+def _broken_by_defaults(node: Node, pair: Pair, refusing: list[Claim]) -> Iterator[Claim]:
     keywords = [keyword for keyword in _ON_DEFAULTED_VALUES if keyword in node.new]
-    causes = [one for one in node.causes(is_transition=False) if _fills_in(one, alone)] if keywords else []
-    if not causes:
+    causes = [one for one in node.within if one.keyword in ("default", "nullable")] if keywords else []
+    if not causes or any(claim.steps in (node.steps, causes[0].steps) for claim in refusing):
         return
     from driftcheck.apiserver.solver.inquiry import meeting
 
@@ -84,20 +83,15 @@ def _broken_by_defaults(node: Node, pair: Pair, alone: list[Claim]) -> Iterator[
 
     for keyword in keywords:
         check = {key: node.new[key] for key in (keyword, nodes.LIST_KEYS) if key in node.new}
-        if witness := pair.of_old.breaks(node.steps, meeting(check), pair.judge(is_here)).witness:
+        answer = pair.of_old.breaks(node.steps, meeting(check), pair.judge(is_here))
+        if answer.witness:
             what = "has repeated items" if keyword == nodes.LIST_TYPE else f"breaks {keyword}"
-            message = (
-                f"An object is refused if, with its defaults, this value {what}: {because(causes, '', pair.terms)}."
-            )
+            message = f"An object is refused if, with its defaults, this value {what}: {because(causes, pair.terms)}."
             defaults = nodes.defaults(node.old), nodes.defaults(node.new)
-            yield Claim(DEFAULT_BREAKS_CONSTRAINT, message, node.steps, *defaults, witness=witness)
+            yield Claim(DEFAULT_BREAKS_CONSTRAINT, message, node.steps, *defaults, witness=answer.witness)
             return
-
-
-def _fills_in(cause: Difference, alone: list[Claim]) -> bool:
-    """It changes what is filled in, and no claim says already that objects are refused for it."""
-    is_known = any(claim.rule.effect == "rejected" and claim.steps == cause.steps for claim in alone)
-    return cause.keyword in ("default", "nullable") and not is_known
+        if not answer.is_proof:
+            yield may_break(keyword, causes, pair.terms)._replace(steps=node.steps)
 
 
 def _one_equivalence_each(claims: list[Claim]) -> list[Claim]:

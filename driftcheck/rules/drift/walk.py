@@ -18,7 +18,7 @@ from driftcheck.values import same, show
 NodeRule = Callable[[Site], Iterator[Claim]]
 
 # These read the defaults of a node's fields, so they run even where its own keywords are the same.
-_RULES_ON_FIELDS = (defaults.key_defaults, defaults.counted_defaults, fields.required_fields)
+_RULES_ON_FIELDS = (defaults.key_defaults, fields.required_fields)
 NODE_RULES: tuple[NodeRule, ...] = (
     constraints.accepted_values,
     defaults.default_value,

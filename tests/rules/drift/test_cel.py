@@ -132,6 +132,8 @@ def test_the_direction_is_decided(tight, loose):
 
 UNIQUE = "self.all(x, self.exists_one(y, x == y))"
 NEW_MODE = {"mode": TEXT | {"enum": ["x", "y", "z"]}}
+TOTAL = " + ".join(f"(size(self) > {at} ? size(self[{at}]) : 0)" for at in range(9))
+RANGES = obj(["m", "n"], m=INTEGER | {"maximum": 4}, n=INTEGER | {"minimum": 5})
 HARMLESS = [
     (record(without=["b"]), record("!has(self.b) || has(self.a)")),
     (record(without=["b"]), record("[has(self.a), has(self.b)].filter(x, x).size() <= 1")),
@@ -154,6 +156,10 @@ HARMLESS = [
     (record("!has(self.a) || !has(oldSelf.a) || self.a == oldSelf.a"), record(a=ruled(TEXT, "self == oldSelf"))),
     (ruled(listed(PORT), "self.all(p, has(p.port))"), listed(PORT | {"required": ["name", "port"]})),
     (record("!has(self.a)"), record(without=["a"])),
+    (TEXT | {"pattern": "^x"}, ruled(TEXT, "self.lowerAscii() != 'host'")),
+    (listed(TEXT | {"minLength": 1}), ruled(listed(TEXT), "size(self) == 0 || self[0] != ''")),
+    (listed(listed(TEXT)), ruled(listed(listed(TEXT)), f"{TOTAL} <= 81")),
+    (RANGES, ruled(RANGES, "self.m < self.n")),
     (record("self.m >= 0", m=INTEGER | {"default": 1}), record("self.m >= 0", m=INTEGER | {"default": 2})),
     (
         ruled(TEXT, "self == oldSelf"),
@@ -182,6 +188,7 @@ HARMFUL = [
     ("cel-narrowed", KEYED, KEYED | {"items": obj(["name"], name=TEXT, port=ruled(INTEGER, "self >= oldSelf"))}),
     ("cel-narrowed", *(BARE | {"additionalProperties": values, "maxProperties": 9} for values in (TEXT, FROZEN))),
     ("cel-narrowed", listed(TEXT), ruled(listed(TEXT), "self == oldSelf")),
+    ("cel-narrowed", listed(PORT), ruled(listed(PORT), "size(self) < 2 || !has(self[1].port) || self[1].port != 3")),
     ("cel-narrowed", listed(TEXT), ruled(listed(TEXT), "oldSelf.all(x, x in self)")),
     ("cel-narrowed", record(), record("!has(self.texts) || !has(self.n) || size(self.texts) <= self.n")),
     ("cel-broken-by-schema", *with_rule("has(self.a) != has(self.b)", record(), record(a=TEXT | {"default": "x"}))),
@@ -244,19 +251,23 @@ def test_a_long_rule_shows_the_part_that_differs():
 
 def test_the_solver_is_imported_only_when_a_rule_must_be_looked_at():
     def imports(old, new):
-        paths = write("old.yaml", crd(old)), write("new.yaml", crd(new))
+        paths = write("old.json", json.dumps(crd(old))), write("new.json", json.dumps(crd(new)))
         return run("check", "--release", paths[0], "--chart", paths[1], PYTHONPROFILEIMPORTTIME="1").stderr
 
-    assert "solver" not in imports(record("has(self.a)"), record("has(self.a)", b=TEXT | {"description": "b"}))
-    assert "solver" in imports(record("has(self.a)"), record("has(self.b)"))
+    assert "apiserver.solver" not in imports(
+        record("has(self.a)"), record("has(self.a)", b=TEXT | {"description": "b"})
+    )
+    assert "apiserver.solver" in imports(record("has(self.a)"), record("has(self.b)"))
 
 
 def diff(old, new):
-    return driftcheck.diff(write("old.yaml", crd(old)), write("new.yaml", crd(new)))
+    return driftcheck.diff(write("old.json", json.dumps(crd(old))), write("new.json", json.dumps(crd(new))))
 
 
 CHECK, FROZEN_B = "self.a != 'x'", "self.b == oldSelf.b"
+SQUARE = "self.m * self.n != 152415765279684"
 EXAMPLES = {
+    "check-may-break": partial(diff, *with_rule(SQUARE, *(record(m=INTEGER | {"default": m}) for m in (1, 2)))),
     "cel-broken-by-schema": partial(diff, *with_rule("!has(self.a)", record(), record(a=TEXT | {"default": "x"}))),
     "cel-ratcheting-lost": partial(diff, record(CHECK, FROZEN_B), record(CHECK, f"{CHECK} && {FROZEN_B}")),
 }

@@ -1,0 +1,54 @@
+"""A pass is a claim about every object, so here many objects are tried on each pair that passes."""
+
+import json
+import os
+from random import Random
+
+import pytest
+
+from driftcheck.apiserver.replay import created, held, is_whole, replaced
+from driftcheck.rules.drift.crds import compare
+from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.lint.crds import lint
+from tests.rules.drift import random_rules
+from tests.support.build import crd, parsed, widget
+
+PAIRS = int(os.environ.get("PROOF_PAIRS", "200"))
+KUBE = Terms().kube
+
+
+def victim(random, schema, old, new):
+    """A create or an update that the old side serves in full and the new one refuses."""
+    for _ in range(80):
+        first = random_rules.value(random, schema)
+        if (in_etcd := held(stored := widget(first), old)) is None:
+            continue
+        if created(stored, new).stored is None:
+            return None, first
+        for second in (first, *(random_rules.changed(random, first, schema) for _ in range(2))):
+            before, after = (replaced(stored, in_etcd, widget(second), side, KUBE) for side in (old, new))
+            if is_whole(before, widget(second)) and after.stored is None:
+                return first, second
+    return None
+
+
+def judged(seed):
+    """The errors of a random pair, and a victim if there are none. None where a side is invalid."""
+    random = Random(seed)
+    schemas = random_rules.pair(random)
+    old, new = (parsed(crd(schema)) for schema in schemas)
+    if any(claim.rule.effect == "invalid" for side in (old, new) for claim in lint(side, KUBE)):
+        return None
+    claims = compare(old, new, Terms(is_upgrade=True))
+    errors = [claim for claim in claims if claim.rule.severity == "error"]
+    # An explicit null is treated apart, as a warning.
+    is_about_nulls = any(claim.rule.id.startswith("null-") for claim in claims)
+    return errors, None if errors or is_about_nulls else victim(random, schemas[0], old.spec, new.spec), schemas
+
+
+@pytest.mark.parametrize("start", range(0, PAIRS, 100))
+def test_no_object_is_refused_where_the_comparison_passes(start):
+    outcomes = {seed: outcome for seed in range(start, start + 100) if (outcome := judged(seed))}
+    assert {seed: json.dumps([*schemas, found]) for seed, (_, found, schemas) in outcomes.items() if found} == {}
+    errors = [claim.rule.effect for claims, _, _ in outcomes.values() for claim in claims]
+    assert len(outcomes) > 50 and errors.count("unknown") < len(errors) / 10
