@@ -20,7 +20,7 @@ from driftcheck.runtime.files import Budget, Files, is_manifest
 _EVENTS = frozenset({"pre-install", "post-install", "pre-upgrade", "post-upgrade"})
 # A Job that is no hook starts with the other templates, and nothing waits for it.
 _UNHOOKED = Timing(frozenset({"post-install", "post-upgrade"}))
-_APPLIES = re.compile(r"\b(apply|create|replace)\b.*[\s\"](-[fk]|--filename)\b", re.S)
+_APPLIES = re.compile(r"\b(apply|create|replace|install|upgrade)\b")
 _NAMES_CRDS = re.compile(r"crd|CustomResourceDefinition", re.I)
 _DEFINES_CRD = re.compile(rb"""kind["']? *: *["']?CustomResourceDefinition""")
 

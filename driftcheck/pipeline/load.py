@@ -64,7 +64,7 @@ def load(runtime: Runtime, request: Request, sides: Sides, manifests: Objects, s
         candidate = _within_groups(new, [each.bundle for each in references])
         course, old, unchecked = Course(Rollout(candidate, install_of(request, references))), None, ()
     if not (candidate.crds or request.may_lack_crds or (old and old.crds) or candidate.has_unusable_files):
-        raise _no_crds(sides.candidate)
+        raise _no_crds(sides.candidate, candidate)
     if old is None and references:
         old = _merged(sides.references, [_within_groups(each, [candidate]) for each in references])
     bundles = Bundles(old, candidate, manifests, stored, course, unchecked)
@@ -104,7 +104,7 @@ def bundle_from(side: Fetched, specs: Specs | None = None, *, may_be_empty: bool
         if file.unread:
             raise CheckError(f"{side.source}: {file.location.file}:{file.location.line} {file.reason}. {file.cure}.")
     if not found.crds and not may_be_empty:
-        raise _no_crds(side)
+        raise _no_crds(side, found)
     return found
 
 
@@ -117,9 +117,14 @@ def _read(side: Fetched, specs: Specs | None) -> Bundle:
         return bundle_of([Crd(each) for name, data in files.items() for each in crd_documents(reader, name, data)])
 
 
-def _no_crds(side: Fetched) -> CheckError:
+def _no_crds(side: Fetched, found: Bundle | None = None) -> CheckError:
     from driftcheck.helm.switches import no_crds_hint
 
+    if found and found.rendering and (jobs := found.rendering.blind_jobs):
+        return CheckError(
+            f"{side.source}: the chart renders no CRDs. The Job in {jobs[0]} applies them from elsewhere: check those "
+            "files, or have the chart render them with --set or --values."
+        )
     with side.source.naming():
         files = side.content.spread()
         if side.content.chart:

@@ -29,19 +29,20 @@ INSTALLED = BODY | {
     },
     "status": {"storedVersions": ["v1"], "conditions": [], "acceptedNames": {}},
 }
+NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "own"}}
 VARIANTS = {
     "crlf": CLEAN.replace(b"\n", b"\r\n"),
     "bom": b"\xef\xbb\xbf" + CLEAN,
-    "bom on a later document": b"kind: Namespace\n---\n\xef\xbb\xbf" + CLEAN,
+    "bom on a later document": as_yaml(NAMESPACE) + b"---\n\xef\xbb\xbf" + CLEAN,
     "utf-16": CLEAN.decode().replace("\n", "\r\n").encode("utf-16"),
     "utf-16 big-endian": b"\xfe\xff" + CLEAN.decode().encode("utf-16-be"),
     "empty documents": b"---\n---\n# nothing\n---# here\n" + CLEAN + b"---\n\n...\n",
     "other kinds": as_yaml(
-        {"apiVersion": "v1", "kind": "ConfigMap", "data": {"crd": as_yaml(crd(plural="gadgets")).decode()}}, BODY
+        NAMESPACE | {"kind": "ConfigMap", "data": {"crd": as_yaml(crd(plural="gadgets")).decode()}}, BODY
     ),
     "no final newline": CLEAN.rstrip(),
     "json": json.dumps(BODY, indent="\t").encode(),
-    "concatenated json": (json.dumps({"kind": "Namespace"}) + json.dumps(BODY)).encode(),
+    "concatenated json": (json.dumps(NAMESPACE) + json.dumps(BODY)).encode(),
     "kubectl get": as_yaml({"apiVersion": "v1", "kind": "List", "items": [INSTALLED]}),
     "twice": as_yaml(BODY, BODY),
 }
@@ -100,7 +101,9 @@ def test_a_file_as_people_save_it_gives_the_clean_result(variant):
     expected = [("preserve-unknown-fields-lost", ".spec.x")]
     assert essentials(driftcheck.check(release, write("saved.yaml", saved))) == expected
     assert essentials(driftcheck.check(release, write("saved.yaml.gz", gzip.compress(saved)))) == expected
-    assert essentials(driftcheck.check(release, chart("chart", {"crds/saved.yaml": saved}))) == expected
+    refused_by_helm_4 = [("crd-has-server-fields", "")] if variant == "kubectl get" else []
+    in_chart = driftcheck.check(release, chart("chart", {"crds/saved.yaml": saved}))
+    assert essentials(in_chart) == refused_by_helm_4 + expected
     assert essentials(driftcheck.check("saved.yaml", write("clean.yaml", CLEAN))) == []
 
 

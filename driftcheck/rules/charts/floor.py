@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from driftcheck.apiserver.nodes import RULES
 from driftcheck.crd.definition import Bundle, Crd
+from driftcheck.errors import listing
 from driftcheck.rules.charts.rollout import Said
 from driftcheck.rules.lint.crds import Checks, lint
 from driftcheck.rules.lint.definition import api_version
@@ -26,20 +27,22 @@ class Floor(NamedTuple):
 
 
 def on_floor(floor: Floor, kube: KubeVersion, known: dict[str, Crd]) -> Iterator[Said]:
-    """What only that Kubernetes objects to, once for each feature. A spec that the other side has too is left out."""
+    """What only that Kubernetes objects to, once for each feature. What the other side has too is left out."""
+    uses: dict[str, dict[str, tuple[Claim, Crd]]] = {}
     for name, (crd, *_) in floor.chart.by_name.items():
         if name in known and known[name].has_spec_of(crd):
             continue
         found = _objections(crd, floor.kube)
-        # What --kube-version objects to is told anyway.
-        excused = (*_objections(crd, kube), *_objections(known.get(name), floor.kube)) if found else ()
-        first: dict[str, Claim] = {}
-        for claim in without_known(found, list(excused)):
-            first.setdefault(claim.message, claim._replace(crd=name))
-        for claim in first.values():
-            message = f"The chart's kubeVersion allows {floor.kube[0]}.{floor.kube[1]}. {claim.message}"
-            message += "" if claim.rule is FEATURE_TOO_NEW else " Or raise kubeVersion."
-            yield claim._replace(rule=FEATURE_TOO_NEW, message=message), crd
+        excused = [*_objections(crd, kube), *_objections(known.get(name), floor.kube)] if found else []
+        for claim in without_known(found, excused):
+            uses.setdefault(claim.message, {}).setdefault(name, (claim, crd))
+    for by_crd in uses.values():
+        name, *others = by_crd
+        claim, crd = by_crd[name]
+        message = f"The chart's kubeVersion allows {floor.kube[0]}.{floor.kube[1]}. {claim.message}"
+        message += "" if claim.rule is FEATURE_TOO_NEW else " Or raise kubeVersion."
+        message += f" It is also in {listing(others, 3)}." if others else ""
+        yield claim._replace(rule=FEATURE_TOO_NEW, message=message, crd=name), crd
 
 
 def _objections(crd: Crd | None, kube: KubeVersion) -> list[Claim]:

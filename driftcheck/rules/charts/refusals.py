@@ -55,10 +55,13 @@ def refusals(rollout: Rollout, sending: Sending, crd: Crd, undecided: list[Unche
             yield under_any(claim((), "the old chart made it, but not as a template", "Upgrade with --take-ownership."))
         if sending.is_repeat and not sending.earlier:
             yield rollout.under_helm(3, claim((), "it is made twice", "Remove one."))
-    admission = _sent(rollout, sending, crd)
+    before, admission = _sent(rollout, sending, crd)
+    refused_before = {each.keys for each in before.refusals} if before else set()
     for refusal in admission.refusals:
         fault = f"{keys_text(refusal.keys)} {refusal.reason}" if refusal.keys else refusal.reason
-        yield under_any(claim(refusal.keys, fault.removesuffix("."), "Mend the object or the CRD."))
+        refused = under_any(claim(refusal.keys, fault.removesuffix("."), "Mend the values, the object or the CRD."))
+        # The old chart cannot have been installed with these values, so they are not the user's.
+        yield as_warning(refused) if refusal.keys in refused_before else refused
     for not_run in admission.unchecked:
         detail = f"The rule {shown_rule(not_run.rule)} was not run on the chart's {resource.label}: {not_run.why}."
         undecided.append(Unchecked("cel", crd.name, f"{detail} --prove runs it."))
@@ -96,11 +99,10 @@ def _is_declared_strictly(keys: Steps, schema: Schema) -> bool:
     return bool(nodes.fields(above[-1])) and not any(nodes.PRESERVE in node for node in above)
 
 
-def _sent(rollout: Rollout, sending: Sending, crd: Crd) -> Admission:
-    """As an update where the old chart made the object. Helm deletes a hook before it creates it again."""
+def _sent(rollout: Rollout, sending: Sending, crd: Crd) -> tuple[Admission | None, Admission]:
+    """The answers to the old chart's object and to this one. That is an update, but Helm deletes a hook first."""
     body, installed = sending.found.document.body, rollout.present.get(crd.name)
-    earlier = sending.earlier if sending.found.placement == "templates" else None
-    stored = admit(earlier.document.body, installed.spec).stored if earlier and installed else None
-    if stored and installed:
-        return update(body, persisted(stored, installed.spec), crd.spec, kube=rollout.install.kube)
-    return admit(body, crd.spec)
+    before = admit(sending.earlier.document.body, installed.spec) if sending.earlier and installed else None
+    if before and before.stored and installed and sending.found.placement == "templates":
+        return before, update(body, persisted(before.stored, installed.spec), crd.spec, kube=rollout.install.kube)
+    return before, admit(body, crd.spec)

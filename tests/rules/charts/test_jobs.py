@@ -72,3 +72,7 @@ def test_a_job_that_applies_crds_from_its_image_is_unchecked():
 def test_it_matters_when_the_job_runs(events, expected):
     old = {JOB: job(), HOLDER: holder(as_yaml(crd()))}
     assert said(examined(old, {JOB: job(events), HOLDER: holder(as_yaml(GROWN))})) == expected
+
+
+def test_a_chart_whose_only_crds_are_in_an_image_names_the_job():
+    assert f"The Job in {JOB} applies them" in checked({JOB: job(volume={"emptyDir": {}})}).results[0].error

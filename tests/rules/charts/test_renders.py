@@ -69,6 +69,12 @@ def test_a_document_that_both_sides_have_is_parsed_once(monkeypatch):
 
 
 def test_check_only_warns_of_keys_that_the_server_does_not_store():
-    source = chart("c", {CRDS: with_metadata(crd(foo=1), uid="a")})
+    source = chart("c", {CRDS: with_metadata(crd(), uid="a", foo=1)})
     assert said(driftcheck.lint(source)) == ["crd-has-server-fields", "key-dropped"]
     assert said(driftcheck.check(write("release.yaml", crd()), source)) == ["crd-has-server-fields?", "key-dropped?"]
+
+
+def test_a_feature_that_is_too_new_is_told_once():
+    gadgets = crd(plural="gadgets", versions=SELECTABLE["spec"]["versions"])
+    (finding,) = driftcheck.lint(chart("c", {CRDS: SELECTABLE, TEMPLATE: gadgets}, extra=FLOOR)).results[0].findings
+    assert finding.crd == "gadgets.example.test" and finding.message.endswith("It is also in widgets.example.test.")

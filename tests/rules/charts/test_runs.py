@@ -233,6 +233,11 @@ def test_a_crd_that_is_deleted_is_not_also_refused():
     assert said(examined({TEMPLATE: CRD}, {CRDS: crd(scope="Cluster")})) == ["crd-deleted-on-upgrade", "scope-changed"]
 
 
+def test_an_object_that_the_old_chart_could_not_install_either_is_a_warning():
+    files = {CRDS: STRICT, OBJECT: widget("a")}
+    assert said(examined(files, files)) == ["chart-object-refused?"]
+
+
 def test_a_clash_is_told_once_for_the_upgrade_and_the_install():
     old = {SECOND: named(CRD, shortNames=["w"])}
     assert said(examined(old, old | {TEMPLATE: named(GADGETS, shortNames=["w"])})) == ["crd-never-served"]
