@@ -7,6 +7,7 @@ So those two are replaced in a copy of the templates.
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from driftcheck.apiserver import nodes
@@ -30,6 +31,17 @@ _LOOKUP = b"""{{- define "driftcheck.lookup" -}}
 """
 
 
+def without_schemas(crd: Crd) -> Crd:
+    """helm reads no file of over 5 MiB, and a cluster's thousand schemas are slow to decode."""
+    spec = crd.document.body.get("spec")
+    if not isinstance(spec, dict) or not isinstance(spec.get("versions"), list):
+        return crd
+    versions = [{key: each[key] for key in each if key != "schema"} for each in spec["versions"] if type(each) is dict]
+    return replace(
+        crd, document=crd.document._replace(body=crd.document.body | {"spec": spec | {"versions": versions}})
+    )
+
+
 def api_versions(crds: Iterable[Crd]) -> Iterator[str]:
     for crd in crds:
         for version in nodes.served_versions(crd.spec):
@@ -37,9 +49,8 @@ def api_versions(crds: Iterable[Crd]) -> Iterator[str]:
 
 
 def as_installed(crd: Crd, release: Release) -> dict[str, Any]:
-    """The CRD as `lookup` gives it, without its schemas: helm reads no file of over 5 MiB."""
+    """The CRD as `lookup` gives it."""
     spec = crd.body.get("spec", {})
-    versions = [{key: value for key, value in each.items() if key != "schema"} for each in spec.get("versions", [])]
     status = {
         "acceptedNames": spec.get("names"),
         "storedVersions": [nodes.storage_version(crd.spec)],
@@ -49,7 +60,7 @@ def as_installed(crd: Crd, release: Release) -> dict[str, Any]:
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {key: value for key, value in crd.body.get("metadata", {}).items() if key != "namespace"},
-        "spec": spec | {"versions": versions},
+        "spec": spec,
         "status": status | {key: value for key, value in crd.body.get("status", {}).items() if value},
     }
     return marked(body, release) if crd.placement == "templates" else body

@@ -133,9 +133,9 @@ def _no_crds(side: Fetched, found: Bundle | None = None) -> CheckError:
         reader = Reader()
         documents = [document for name, data in files.items() for document in reader.file(name, data)]
     kinds = {str(document.body.get("kind", "")) for document in documents} - {"", "CustomResourceDefinition"}
-    found = f" It holds: {listing(sorted(kinds))}." if kinds else ""
+    held = f" It holds: {listing(sorted(kinds))}." if kinds else ""
     hint = side.content.hint or "Point at the files that define them."
-    return CheckError(f"{side.source}: it has no CRDs.{found} {hint}")
+    return CheckError(f"{side.source}: it has no CRDs.{held} {hint}")
 
 
 def _within_groups(loaded: Loaded, others: list[Bundle]) -> Bundle:

@@ -108,6 +108,7 @@ class Renders:
         return self._templates.is_conditional(template) and self._templates.ask_for_version()
 
     def _in_cluster(self, crds: list[Crd], old: Bundle | None, *, is_upgrade: bool) -> Bundle:
+        crds = list(map(pretend.without_schemas, crds))
         served = (*self._inputs.api_versions, *pretend.api_versions(crds))
         package = self._package
         if self._sees_cluster:
