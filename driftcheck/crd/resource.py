@@ -8,6 +8,7 @@ from typing import Any
 
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.documents import Chunk, Document, split
+from driftcheck.crd.yaml_values import YamlError
 from driftcheck.model import Location, Steps, Unchecked
 from driftcheck.values import decode
 
@@ -96,4 +97,7 @@ class Objects:
 
 @lru_cache(maxsize=8)
 def _chunks(text: bytes) -> dict[int, Chunk]:
-    return {chunk.line: chunk for chunk in split(decode(text))}
+    try:
+        return {chunk.line: chunk for chunk in split(decode(text))}
+    except YamlError:  # Helm's values need not be a file that kubectl reads.
+        return {}

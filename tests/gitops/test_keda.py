@@ -1,12 +1,13 @@
 """KEDA's chart 2.14.0 drops the labels of a ScaledJob's pods."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from driftcheck.runtime.transport import free_ports
 from tests.support import corpus, gitops, programs
-from tests.support.build import write
+from tests.support.build import tgz, write
 from tests.support.gitops import at_base, put, run
 
 JOB = """\
@@ -56,3 +57,16 @@ def registry(needs_corpus):
 @pytest.mark.parametrize("way", [gitops.flux_oci, gitops.argocd])
 def test_through_a_registry(registry, way):
     story(way, registry)
+
+
+def test_fluxs_own_kind_of_artifact(registry, tmp_path_factory):
+    def pinned(url, name, version):
+        crds = subprocess.check_output(["helm", "template", corpus.keda_chart(version)])
+        layer = write(tmp_path_factory.mktemp("layer") / "layer.tgz", tgz({"crds/all.yaml": crds, "README": ""}))
+        image = f"{url.removeprefix('oci://')}/manifests:{version}"
+        subprocess.run(["crane", "append", "-f", layer, "-t", image], check=True, capture_output=True)
+        source = gitops.flux_source("OCIRepository", name, "flux-system", url=f"{url}/manifests", ref={"tag": version})
+        reference = {"kind": "OCIRepository", "name": name}
+        return {"keda.yaml": [source, gitops.flux_kustomization(name, "./crds", sourceRef=reference)]}
+
+    story(pinned, registry)

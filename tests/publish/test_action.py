@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.support.build import BARE, FREE, chart, crd, run, write
+from tests.support import gitops
+from tests.support.build import BARE, FREE, chart, crd, publish, run, widget, write
 from tests.support.servers import WORKFLOW_TOKEN
 from tests.support.toolbox import ROOT
 
@@ -107,6 +108,20 @@ def test_the_steps_for_a_pass_drift_and_could_not_check(runner_temp, github, mon
     assert (code, outputs["status"]) == (1, "fail") and log.index("::stop-commands::") < log.index("+++ b/bad/crds")
     assert act(runner_temp, command="sync", arguments="widget", write="true")[0] == 0
     assert act(runner_temp, arguments="widget")[0] == 0
+
+
+def test_the_gitops_workflows_step_comments_on_a_bump(runner_temp, github, web, monkeypatch):
+    url = publish(web, [("1.0.0", "1", crd(FREE)), ("2.0.0", "1", crd(BARE))])[len("helm:") : -len("/widget")]
+    gitops.at_base(gitops.flux(url, "widget", "1.0.0"), {"w.yaml": widget({"a": 1})})
+    gitops.put(gitops.flux(url, "widget", "2.0.0"))
+    monkeypatch.setenv("GITHUB_REPOSITORY", "acme/ops")
+    monkeypatch.setenv("GITHUB_EVENT_PATH", write("event.json", '{"pull_request": {"number": 1}}'))
+    step = yaml.safe_load((ROOT / "driftcheck/workflows/driftcheck-gitops.yml").read_text())["jobs"]["gitops"]["steps"][
+        -1
+    ]
+    code, outputs, log, _ = act(runner_temp, **step["with"] | {"base": "main", "comment": "true"})
+    assert (code, outputs["status"]) == (1, "fail") and "::error file=w.yaml,line=7" in log
+    assert "widget 1.0.0 → 2.0.0: not safe" in github.comments[0]["body"]
 
 
 @pytest.mark.parametrize("has_own", [True, False])

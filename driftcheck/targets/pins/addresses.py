@@ -13,6 +13,7 @@ from driftcheck.sources.git import GitRepository
 from driftcheck.sources.helm_repository import HelmChart
 from driftcheck.sources.local import InMemory
 from driftcheck.sources.oci import OciChart
+from driftcheck.sources.oci_manifests import OciManifests
 from driftcheck.sources.source import Source
 from driftcheck.sources.url import Url
 from driftcheck.targets.pins.units import Pin
@@ -42,7 +43,7 @@ def to_chart(pin: Pin, repository: str, chart: str, version: str) -> Pin:
 
 
 def to_git(pin: Pin, url: str, ref: str, path: str) -> Pin:
-    path = posixpath.normpath(f"/{path.lstrip('/')}").lstrip("/")
+    path = _from_top(path)
 
     def source() -> Source:
         if not _GIT.match(url):
@@ -50,6 +51,17 @@ def to_git(pin: Pin, url: str, ref: str, path: str) -> Pin:
         return replace(GitRepository.parse(url), version=ref or None, selector=path or None)
 
     return _resolved(pin, f"git:{url}#{path}".rstrip("#"), ref, source)
+
+
+def to_artifact(pin: Pin, url: str, version: str, path: str) -> Pin:
+    """Manifests in a registry."""
+    path = _from_top(path)
+
+    def source() -> Source:
+        parsed = replace(OciManifests.parse(url), selector=path or None)
+        return parsed.at(version) if "sha256:" in version else parsed.matching(version)
+
+    return _resolved(pin, f"{url}#{path}".rstrip("#"), version, source)
 
 
 def to_url(pin: Pin, url: str, version: str) -> Pin:
@@ -78,6 +90,10 @@ def unresolved(pin: Pin, why: str, address: str = "", version: str = "") -> Pin:
 
 def placeholder_in(*texts: str) -> str | None:
     return next((found[0] for text in texts if (found := _PLACEHOLDER.search(text))), None)
+
+
+def _from_top(path: str) -> str:
+    return posixpath.normpath(f"/{path.lstrip('/')}").lstrip("/")
 
 
 def _resolved(pin: Pin, address: str, version: str, source: Callable[[], Source]) -> Pin:

@@ -16,7 +16,7 @@ from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.application_sets import Made, applications
 from driftcheck.targets.pins.applied import Applied
 from driftcheck.targets.pins.fields import Fields, as_file, at, map_at, maps_at, nested, setting, text_at, texts_at
-from driftcheck.targets.pins.paths import chart_unit, directory_for, line_with
+from driftcheck.targets.pins.paths import chart_unit, directory_for, line_with, top_for
 from driftcheck.targets.pins.units import Applier, Form, Found, Pin, Release, Unit
 from driftcheck.targets.target import Values
 
@@ -108,8 +108,11 @@ def _with_values(applied: Applied, pin: Pin, source: Fields, sources: list[Field
             in_chart.append(reference)
             continue
         try:
-            start = "" if is_referred or reference.startswith("/") else directory or ""
-            name = applied.tree.joined(start, path if is_referred else reference.lstrip("/"))
+            inner = path if is_referred else reference.lstrip("/")
+            is_from_top = is_referred or reference.startswith("/")
+            name = applied.tree.joined(
+                top_for(applied.tree, pin.location.file, inner) if is_from_top else directory or "", inner
+            )
             files += map(applied.tree.read, applied.tree.matching(name) if "*" in name else [name])
         except CheckError:
             url = next((text_at(each, "repoURL") for each in sources if f"${each.get('ref')}" == ref), "")

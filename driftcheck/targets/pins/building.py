@@ -33,7 +33,7 @@ class Built(NamedTuple):
 def as_written(texts: Texts, staged: Staged) -> Built:
     """What its kustomizations list. A file that cannot be read is left out, and stops no other."""
     written, problems = _read(texts, staged)
-    return Built(tuple(_listed(staged, written, "k0", ("k0",))), tuple(problems))
+    return Built(tuple(_listed(staged, written, "k0", {})), tuple(problems))
 
 
 def build(runtime: Runtime, texts: Texts, staged: Staged, groups: frozenset[str] | None) -> Built:
@@ -83,17 +83,25 @@ def _leaves_alone(settings: Settings, kinds: set[str] | None) -> bool:
 
 
 def _listed(
-    staged: Staged, written: dict[str, list[Resource]], folder: str, path: tuple[str, ...]
-) -> Iterator[Resource]:
-    settings = staged.settings[folder]
-    namespace = text_at(settings, "namespace")
-    for entry in dict.fromkeys([*settings.get("resources", ()), *settings.get("components", ())]):
-        inner = entry.removeprefix("../")
-        if inner == entry:
-            found = iter(written.get(staged.copies[f"{folder}/{entry}"], ()))
-        else:
-            found = iter(()) if inner in path else _listed(staged, written, inner, (*path, inner))
-        yield from (in_namespace(resource, namespace) if namespace else resource for resource in found)
+    staged: Staged, written: dict[str, list[Resource]], folder: str, done: dict[str, list[Resource]]
+) -> list[Resource]:
+    """A base that is listed many times is gone through once, and gives each object once in each namespace."""
+    if folder not in done:
+        done[folder] = []
+        settings, found = staged.settings[folder], []
+        for entry in (*settings.get("resources", ()), *settings.get("components", ())):
+            if entry.startswith("../"):
+                found += _listed(staged, written, entry.removeprefix("../"), done)
+            else:
+                found += written.get(staged.copies[f"{folder}/{entry}"], ())
+        if namespace := text_at(settings, "namespace"):
+            found = [in_namespace(resource, namespace) for resource in found]
+        done[folder] = list(
+            {
+                (each.document.file, each.document.line, each.document.within, each.label): each for each in found
+            }.values()
+        )
+    return done[folder]
 
 
 def in_namespace(resource: Resource, namespace: str) -> Resource:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from driftcheck.model import Deployer, Location
 from driftcheck.sources.local import InMemory
+from driftcheck.sources.staging import Staged
 from driftcheck.targets.pins.applied import Applied
-from driftcheck.targets.pins.texts import has_crds
+from driftcheck.targets.pins.texts import CRD_KIND, has_crds
 from driftcheck.targets.pins.units import Applier, Found, Pin, Release, Unit
 from driftcheck.values import decode
 
@@ -28,9 +29,6 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
         location = Location(first, text.count("\n", 0, version.start()) + 1 if version else 1)
         # A file that nothing lists is a unit, and so a pin, of its own.
         address = first if first == unit.path else folder or "."
-        is_patched = "CustomResourceDefinition" in applied.text(unit) or any(
-            has_crds(applied.tree.read(name)) for name in staged.named.difference(staged.manifests)
-        )
         yield Pin(
             InMemory(address).name or "crds",
             location,
@@ -40,11 +38,10 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
             address,
             version[1] if version else None,
             InMemory(address, files=files),
-            release=Release(
-                gaps=("a patch for a CRD was not applied",) if is_patched and _has_patches(applied, unit) else ()
-            ),
+            release=Release(gaps=("a patch for a CRD was not applied",) if _patches_crds(staged) else ()),
         )
 
 
-def _has_patches(applied: Applied, unit: Unit) -> bool:
-    return any(key.startswith("patches") for settings in applied.staged(unit).settings.values() for key in settings)
+def _patches_crds(staged: Staged) -> bool:
+    files = [name for name in staged.copies.values() if name not in staged.manifests]
+    return CRD_KIND in repr(staged.settings) or any(has_crds(staged.tree.read(name)) for name in files)

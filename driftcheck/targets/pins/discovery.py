@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from driftcheck.errors import CheckError
 from driftcheck.runtime.files import KUSTOMIZATIONS, is_manifest
 from driftcheck.runtime.parallel import in_parallel
 from driftcheck.sources.staging import kustomization_in
@@ -19,6 +20,7 @@ from driftcheck.targets.pins.units import Applier, Form, Home, Unit
 _PATH = re.compile(r"""^[ -]*path: *["']?(?:\./|/)?([^\s"'#]+)""", re.M)
 _CLUSTER = re.compile(r"(?:^|/)clusters/([^/]+)/")
 _SHARED = ("base", "bases", "common", "shared", "all", "components")
+_DEEPEST = 12
 _MOST_UNITS = 20_000
 
 
@@ -52,10 +54,15 @@ def _followed(applied: Applied, root: Unit) -> list[Unit]:
     """All that the root deploys, level by level."""
     seen: dict[Unit, None] = {}
     level = [root]
-    while level and len(seen) < _MOST_UNITS:
+    # A Kustomization that deploys itself can differ each time round, through its own variables.
+    for _ in range(_DEEPEST):
         found = in_parallel(partial(found_in, applied), level, applied.runtime.progress)
         units = dict.fromkeys(each for group in found for each in group if isinstance(each, Unit) and each not in seen)
         seen |= units
+        if len(seen) > _MOST_UNITS:
+            raise CheckError(
+                f"{root.path} deploys more than the limit of {_MOST_UNITS:,} directories. Give a part of it."
+            )
         applied.units += units
         level = [unit for unit in units if can_lead(applied, unit)]
     return list(seen)

@@ -122,10 +122,12 @@ def _kustomization(applied: Applied, unit: Unit, resource: Resource) -> Found:
             return Problem(
                 file, f"{file}: the path {path} of {resource.label} is not in this repository.", is_fault=False
             )
+        if "CustomResourceDefinition" in json.dumps(spec.get("patches")):
+            pin = replace(pin, release=Release(gaps=("its patches for CRDs were not applied",)))
         if source.kind == "GitRepository":
             return _in_git(pin, source, path)
-        address, version = text_at(source.body, "spec", "url"), _ref(source)[1]
-        return addresses.unresolved(pin, f"the manifests of its {source.kind} cannot be read.", address, version)
+        key, version = _ref(source)
+        return addresses.to_artifact(_stated_by(pin, source, ("spec", "ref", key)), url, version or "latest", path)
     extra = {key: list_at(spec, key) for key in ("patches", "components", "images")}
     extra["resources"] = [] if kustomization_in(applied.tree, directory) else _everything_in(applied, directory)
     names = {"namespace": "targetNamespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"}

@@ -16,7 +16,7 @@ from driftcheck.sources.tree import Tree
 from driftcheck.targets.pins.applied import Applied, Twin
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.discovery import discover
-from driftcheck.targets.pins.readers import found_in
+from driftcheck.targets.pins.readers import found_in, has_pins_as_objects
 from driftcheck.targets.pins.units import Applier, Form, Found, Home, Pin, Unit
 from driftcheck.values import identity
 
@@ -39,11 +39,16 @@ class Inventory:
         return sorted(pins.values(), key=lambda pin: (pin.location.file, pin.location.line or 0, pin.home))
 
     def problems(self, units: Sequence[Unit] | None = None, rendered: Collection[Unit] = ()) -> list[Problem]:
-        """Of charts, only those in `rendered` are rendered to find out."""
+        """Of charts, only those that are in `rendered` or can make a pin are rendered to find out."""
         chosen = self.units if units is None else units
         found = [each for each in self._found(chosen) if isinstance(each, Problem)]
         built = self._each(
-            self.applied.objects, [unit for unit in chosen if unit.form is Form.MANIFESTS or unit in rendered]
+            self.applied.objects,
+            [
+                unit
+                for unit in chosen
+                if unit.form is Form.MANIFESTS or unit in rendered or has_pins_as_objects(self.applied, unit)
+            ],
         )
         return list(dict.fromkeys([*found, *(problem for each in built for problem in each.problems)]))
 

@@ -75,7 +75,9 @@ def _remote(pin: Pin, entry: str) -> Pin:
     is_raw = host == "raw.githubusercontent.com"
     patterns = (_IN_RELEASE, _IN_RAW) if is_raw else (_IN_RELEASE, _ANYWHERE)
     found = next(filter(None, (pattern.search("/".join(parts)) for pattern in patterns)), None)
-    is_project = (is_raw or "releases" in parts) and len(parts) > 2
+    # A project's CRDs are often listed one by one.
+    is_one_crd = is_raw and re.search(r"crd[-_]|\w\.\w+_", "".join(parts[-1:]))
+    is_project = (is_raw or "releases" in parts) and len(parts) > 2 and not is_one_crd
     name = parts[1] if is_project else re.sub(r"[-_]?v?\d+\.\d+(\.\d+)?|\.(ya?ml|json)$", "", "".join(parts[-1:]))
     return addresses.to_url(replace(pin, name=name or host), entry, found[1] if found else "")
 

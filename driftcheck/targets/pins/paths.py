@@ -24,9 +24,7 @@ def directory_for(applied: Applied, file: str, path: str, url: str, is_tagged: b
     is_own = not url or applied.is_own(url) or bool(addresses.placeholder_in(url))
     if not is_own and (is_tagged or path == "."):
         return None
-    # The repository can itself be a directory of the checkout.
-    parts = file.split("/")[:-1]
-    for start in ("/".join(parts[:end]) for end in range(len(parts) + 1 if path != "." else 1)):
+    for start in _tops(file) if path != "." else [""]:
         try:
             directory = applied.tree.joined(start, path)
         except CheckError:
@@ -34,6 +32,17 @@ def directory_for(applied: Applied, file: str, path: str, url: str, is_tagged: b
         if applied.tree.names(directory):
             return directory
     return None
+
+
+def top_for(tree: Tree, file: str, path: str) -> str:
+    """The top of the repository from which `file` names that other file."""
+    return next((start for start in _tops(file) if tree.is_file(tree.joined(start, path))), "")
+
+
+def _tops(file: str) -> list[str]:
+    """The repository can itself be a directory of the checkout."""
+    parts = file.split("/")[:-1]
+    return ["/".join(parts[:end]) for end in range(len(parts) + 1)]
 
 
 def chart_unit(applied: Applied, pin: Pin, directory: str, start: str) -> Pin | Unit:

@@ -4,6 +4,8 @@ import importlib
 import re
 from typing import NamedTuple
 
+from driftcheck.errors import CheckError
+from driftcheck.sources.staging import Problem
 from driftcheck.targets.pins.applied import Applied
 from driftcheck.targets.pins.units import Form, Found, Unit
 
@@ -40,6 +42,11 @@ def found_in(applied: Applied, unit: Unit) -> list[Found]:
     return applied.found[unit]
 
 
+def has_pins_as_objects(applied: Applied, unit: Unit) -> bool:
+    """Then it is built or rendered to find them."""
+    return any(_fits(applied, unit, reader, reader.pins) for reader in READERS.values() if reader.forms == _OF_OBJECTS)
+
+
 def can_lead(applied: Applied, unit: Unit) -> bool:
     return any(_fits(applied, unit, reader, reader.leads) for reader in READERS.values())
 
@@ -49,4 +56,9 @@ def _fits(applied: Applied, unit: Unit, reader: PinReader, sign: str) -> bool:
 
 
 def _read(name: str, applied: Applied, unit: Unit) -> list[Found]:
-    return list(importlib.import_module(f"driftcheck.targets.pins.{name}").read(applied, unit))
+    found: list[Found] = []
+    try:
+        found.extend(importlib.import_module(f"driftcheck.targets.pins.{name}").read(applied, unit))
+    except CheckError as error:
+        found.append(Problem(unit.path, f"{unit.path or '.'}: {error}"))
+    return found
