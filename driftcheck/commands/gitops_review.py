@@ -119,7 +119,7 @@ class Review:
         if strays:
             labels = listing(dict.fromkeys(resource.label for _, resource in strays), _MOST_GAPS_TOLD)
             detail = f"{labels}: no pin here defines the kind. Try it with driftcheck lint CRDS --manifests PATH."
-            self._unchecked.append(Unchecked("object", "", detail))
+            self._unchecked.append(Unchecked("repository", "", detail))
         return owners
 
     def _crds_of(self, pins: list[Pin]) -> list[dict[str, tuple[str, str]]]:
@@ -235,7 +235,7 @@ def _sounds_like(pin: Pin, names: str) -> bool:
 
 
 def _unread(problem: Problem) -> Unchecked:
-    return Unchecked("file", "", problem.detail)
+    return Unchecked("repository", "", problem.detail)
 
 
 def _unseen(pin: Pin, why: str) -> Unchecked:

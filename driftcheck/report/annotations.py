@@ -1,7 +1,8 @@
 """GitHub workflow commands. A step shows ten of each level, so the worst come first."""
 
 from driftcheck.model import Location, Report
-from driftcheck.report import folding, wording
+from driftcheck.report import folding, pins, wording
+from driftcheck.report.folding import Entry
 from driftcheck.report.style import Style
 from driftcheck.report.wording import plain
 from driftcheck.rules.effects import EFFECT_RANK
@@ -25,13 +26,20 @@ def render(report: Report, style: Style) -> str:
             _command("notice", f"driftcheck: {result.target}", line, result.anchor)
             for line in wording.not_checked(result)
         )
+        # In a bump's pull request, the pin's line may be the only one that is shown.
+        if pins.is_about_pins(report) and result.status == "fail":
+            commands["error"].append(_command("error", f"driftcheck: {result.target}", pins.row(result), result.anchor))
+    commands["notice"] += (
+        _command("notice", "driftcheck", line, None) for line in wording.not_checked_elsewhere(report)
+    )
     entries = [
         (result, entry)
         for result in report.results
         for group in folding.fold(
             [each for each in folding.shown(result, verbose=False) if each.ignored is None]
         ).values()
-        for entry in group
+        for shared in group
+        for entry in ([Entry([each]) for each in shared.findings] if shared.first.object else [shared])
     ]
     for result, entry in sorted(entries, key=lambda pair: EFFECT_RANK[pair[1].first.effect]):
         first, others = entry.first, len(entry.findings) - 1

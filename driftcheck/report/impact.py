@@ -21,11 +21,13 @@ def impact(results: Iterable[Result]) -> str:
         affected += objects_among(hurt)
         blocking += sum(finding.affects and not finding.object for finding in active)
         unused, others = unused + breaking, others + len(rest) - breaking
-    parts = [f"{affected} of {count(max(tried, affected), 'object')} affected"]
+    parts = [
+        f"{affected} of {count(max(tried, affected), 'object')} affected" if tried or affected else "no objects to try"
+    ]
     if blocking:
         parts.insert(0, f"{count(blocking, 'fault')} in installing or upgrading")
     if unused:
-        parts.append(f"{count(unused, 'breaking change')} in fields you do not use")
+        parts.append(count(unused, "breaking change") + (" in fields you do not use" if tried else ""))
     if others:
         parts.append(count(others, "other finding"))
     return "; ".join(parts)

@@ -46,7 +46,7 @@ def _about_targets(report: Report, style: Style) -> Iterator[str]:
 def _about_pins(report: Report, style: Style) -> Iterator[str]:
     """A row for each pin, then what is affected, then what to do by hand."""
     yield ""
-    for result in report.results:
+    for result in sorted(report.results, key=lambda result: result.status == "pass"):
         row = escape(pins.row(result))
         yield f"- {row}" if result.status == "pass" else f"- **{row}**"
         yield from (f"  - {escape(line)}" for line in (result.error, *wording.remarks(result)) if line)
@@ -58,6 +58,7 @@ def _about_pins(report: Report, style: Style) -> Iterator[str]:
                 blocks += [f"{escape(result.target)}: {code(subject)}", *map(_entry, entries)]
         if blocks:
             yield from ("\n" + block for block in (f"#### {title}", *blocks))
+    yield from (f"\n{escape(line)}" for line in wording.not_checked_elsewhere(report, style.verbose))
 
 
 def escape(text: str) -> str:
@@ -92,7 +93,7 @@ def _lead(result: Result) -> Iterator[str]:
             f"{escape(item.detail)}"
             for item in result.checklist
         )
-    elif harms := wording.harms(result):
+    elif result.fail_on != "affected" and (harms := wording.harms(result)):
         yield "\n".join(f"- {harm[0].upper()}{harm[1:]} {_some(crds)}" for harm, crds in harms.items())
     yield from map(escape, wording.remarks(result))
     for remedy in result.remedies:
@@ -126,12 +127,15 @@ def _detail(result: Result, style: Style) -> Iterator[str]:
     groups = folding.fold(folding.shown(result, style.verbose), unfolded=style.verbose)
     if not groups:
         return
+    blocks = [
+        block for heading, entries in groups.items() for block in (f"#### {code(heading)}", *map(_entry, entries))
+    ]
+    if result.fail_on == "affected" and not style.verbose:
+        yield from blocks  # All that is left is what the reader came for.
+        return
     # Markdown is not read inside a summary, so the target's name stands below it.
     yield f"<details><summary>{wording.tally([result])}</summary>\n\nIn {escape(wording.headline(result))}"
-    for heading, entries in groups.items():
-        yield f"#### {code(heading)}"
-        yield from map(_entry, entries)
-    yield "</details>"
+    yield from (*blocks, "</details>")
 
 
 def _at(finding: Finding) -> str:

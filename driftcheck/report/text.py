@@ -22,6 +22,7 @@ def render(report: Report, style: Style) -> str:
     else:
         blocks = [list(_overview(report, style))] if len(results) > 1 else []
         blocks += [block for result in wording.worth_telling(report, style.verbose) for block in _result(result, style)]
+    blocks.append([line for text in wording.not_checked_elsewhere(report, style.verbose) for line in wrapped(text, "")])
     verdict, counts = wording.summary(report)
     blocks.append([f"{paint(style, verdict)}  {counts}"])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

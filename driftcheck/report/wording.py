@@ -15,7 +15,8 @@ from driftcheck.values import count
 
 VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
-_MOST_ELSEWHERE = 3
+_ELSEWHERE = ("pin", "repository")
+_MOST_ELSEWHERE = 5
 _ROLES: dict[str, tuple[str, str]] = {Command.DIFF: ("old", "new"), Command.GITOPS: ("old", "new")}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _HARM = {
@@ -68,6 +69,8 @@ def headline(result: Result) -> str:
 
 
 def tally(results: Sequence[Result]) -> str:
+    if all(result.command == Command.GITOPS and not (result.crds or result.findings) for result in results):
+        return "no CRD is affected"
     if all(result.fail_on == "affected" for result in results):
         return impact(results)
     findings = [finding for result in results for finding in result.findings if finding.severity != "info"]
@@ -119,24 +122,30 @@ def remarks(result: Result, verbose: bool = False) -> list[str]:
     causes = [f"{cause.crd}: {cause_text(cause)}." for cause in result.causes]
     added = [] if verbose else [finding.path for finding in new_fields(result)]
     additions = [f"{count(len(added), 'new field')}: {listing(dict.fromkeys(added), 3)}."] if added else []
-    return [*causes, *additions, *not_checked(result, verbose), *result.notes]
+    return [*causes, *additions, *not_checked(result), *result.notes]
 
 
-def not_checked(result: Result, verbose: bool = False) -> list[str]:
+def not_checked(result: Result) -> list[str]:
     """A line for each thing that was not examined, with all the CRDs that it holds for."""
     lines = []
     if result.uncompared and result.command not in _ROLES:
         lines.append(f"No upstream to compare with: {listing(result.uncompared, 12)}. Add their project to release.")
     crds: dict[str, list[str]] = {}
-    elsewhere = [entry for entry in result.unchecked if entry.what in ("pin", "file")]
-    left_out = [] if verbose or len(elsewhere) <= _MOST_ELSEWHERE + 1 else elsewhere[_MOST_ELSEWHERE:]
+    told_apart = _ELSEWHERE if result.command == Command.GITOPS else ()
     for entry in result.unchecked:
-        if entry.what != NO_REFERENCE and entry not in left_out:
+        if entry.what not in (NO_REFERENCE, *told_apart):
             crds.setdefault(entry.detail, []).extend([entry.crd] if entry.crd else [])
     lines += (f"Not checked{f' for {listing(names, 3)}' if names else ''}: {detail}" for detail, names in crds.items())
-    if left_out:
-        lines.append(f"Not checked: {len(left_out)} more pins or files, which --verbose lists.")
     return lines
+
+
+def not_checked_elsewhere(report: Report, verbose: bool = False) -> list[str]:
+    """What gitops could not read in the repository. That belongs to none of its rows."""
+    entries = (entry for result in report.results if result.command == Command.GITOPS for entry in result.unchecked)
+    details = list(dict.fromkeys(entry.detail for entry in entries if entry.what in _ELSEWHERE))
+    if not verbose and len(details) > _MOST_ELSEWHERE + 1:
+        details[_MOST_ELSEWHERE:] = [f"{len(details) - _MOST_ELSEWHERE} more pins or files, which --verbose lists."]
+    return [f"Not checked: {detail}" for detail in details]
 
 
 def split_commands(text: str, finding: Finding | None) -> tuple[str, list[str]]:

@@ -284,3 +284,11 @@ def test_one_comment_has_the_rows_then_what_is_affected_then_the_steps(url, gith
     ]
     assert order == sorted(order) and "hunter2" not in body + log
     assert "::error file=w.yaml,line=7" in log and "::warning file=apps/f.yaml,line=" in log
+    assert "::folder 1.0.0 → 2.0.0: not safe" in log
+
+
+def test_an_ignore_for_a_pin_applies(url):
+    ignore = f'[[ignore]]\ncrd = "{NAME}"\nrule = "object-pruned"\nreason = "unused"\n'
+    at_base(flux(url, "widget", "1.0.0"), USES_A, {"driftcheck.toml": ignore})
+    put(flux(url, "widget", "2.0.0"))
+    assert review(code=0)[0]["objects_tried"] == 1

@@ -64,3 +64,11 @@ def test_two_charts_that_ship_one_crd_are_both_named():
 
 
 EXAMPLES = {"crd-in-two-charts": two_charts}
+
+
+def test_a_comment_shows_the_affected_objects_unfolded_and_each_gets_an_annotation():
+    write("mine.yaml", as_yaml(*(widget({"a": "a"}, name) for name in ("first", "second"))))
+    text = run(*AFFECTED, "--manifests", "mine.yaml", "--format", "markdown", code=1).stdout
+    assert "<details>" not in text and "`Widget second` (`mine.yaml:15`)" in text
+    log = run(*AFFECTED, "--manifests", "mine.yaml", "--format", "github", code=1).stdout
+    assert "file=mine.yaml,line=7," in log and "file=mine.yaml,line=15," in log

@@ -82,7 +82,7 @@ class Inventory:
         builds = self._each(lambda unit: self.applied.objects(unit, groups), units)
         resources = (resource for built in builds if not built.failure for resource in built.resources)
         distinct = {(each.document.file, each.document.line, identity(each.body)): each for each in resources}
-        unchecked = (Unchecked("file", "", problem.detail) for built in builds for problem in built.problems)
+        unchecked = (Unchecked("repository", "", problem.detail) for built in builds for problem in built.problems)
         return Objects(tuple(distinct.values()), tuple(dict.fromkeys(unchecked)))
 
     def serves(self, pin: Pin, home: Home) -> bool:
