@@ -71,8 +71,8 @@ def _from_cluster(
     cluster = old.side.source
     assert isinstance(cluster, Cluster)
     with cluster.naming():
-        chart_of = partial(cluster.chart_of, runtime)
-        found = installed(old.bundle, new.bundle, new.side.content.spread(), request.target, chart_of)
+        releases = partial(cluster.releases, runtime, request.target.namespace)
+        found = installed(old.bundle, new.bundle, new.side.content.spread(), request.target, releases)
     if found.release:
         install = install._replace(release_name=found.release.name, namespace=found.release.namespace)
     renders = Renders(runtime, new.side, new.bundle, specs, install)

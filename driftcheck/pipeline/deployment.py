@@ -1,5 +1,6 @@
 """What the rules about charts claim, and how that changes what the other rules said."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -128,10 +129,22 @@ def release_notes(bundles: Bundles) -> Iterator[str]:
     if not (install.is_live and upgrade):
         return
     if any(crd.owner for crd in bundles.old.values()):
+        context = ("--kube-context", install.context) if install.context else ()
+        values = (
+            "helm",
+            "get",
+            "values",
+            str(install.release_name),
+            "-n",
+            str(install.namespace),
+            "-o",
+            "yaml",
+            *context,
+        )
         yield (
             f"The old side is the Helm release {install.release_name} in {install.namespace} (--release-name chooses "
-            "another). The chart was rendered with the values given here, not the release's: helm get values prints "
-            "those, for --values."
+            f"another). The chart was rendered with the values given here, not the release's: {shlex.join(values)} "
+            "prints those, for --values."
         )
     for name in sorted(upgrade.neighbours.keys() & bundles.new.keys()):
         if owner := upgrade.neighbours[name].owner:

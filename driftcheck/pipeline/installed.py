@@ -12,6 +12,9 @@ from driftcheck.model import Unchecked
 from driftcheck.runtime.files import Files
 from driftcheck.targets.target import Target
 
+Releases = Callable[[], dict[tuple[str, str], str]]
+"""Asks helm for the chart of each release."""
+
 
 class Installed(NamedTuple):
     release: Release | None
@@ -21,18 +24,11 @@ class Installed(NamedTuple):
     unchecked: list[Unchecked]
 
 
-def installed(
-    cluster: Bundle, chart: Bundle, files: Files, target: Target, chart_of: Callable[[str, str], str | None]
-) -> Installed:
-    """`chart_of` asks the cluster which chart the release of a namespace and a name is of."""
+def installed(cluster: Bundle, chart: Bundle, files: Files, target: Target, releases: Releases) -> Installed:
     if target.release_name:
         release = _named(cluster, target)
     else:
-        release = _fitting(cluster, chart, files, target.namespace)
-        # A chart of CRDs and its operator's chart can have the same ones, and the marks do not tell them apart.
-        is_labelled = any(_chart_label(crd) for crd in cluster.crds if crd.owner == release)
-        if release and not is_labelled and chart_of(*release) not in (None, _name(files, "Chart.yaml")):
-            release = None
+        release = _confirmed(_fitting(cluster, chart, files, target.namespace), cluster, files, releases)
     own = [
         replace(crd, placement="templates" if crd.owner else "crds")
         for crd in cluster.crds
@@ -64,22 +60,38 @@ def _fitting(cluster: Bundle, chart: Bundle, files: Files, namespace: str | None
     texts = [data for data in files.values() if b"CustomResourceDefinition" in data]
     written = {name.decode() for data in texts for name in re.findall(rb"""name"?: *["']?([\w-]+\.[\w.-]+)""", data)}
     charts = {_name(files, name) for name in files if name.endswith("Chart.yaml")}
-    charts |= {match[1] for crd in chart.crds if (match := _chart_label(crd))}
+    charts |= set(filter(None, map(_labelled_chart, chart.crds)))
     fitting = {
         crd.owner
         for crd in cluster.crds
         if crd.owner and namespace in (None, crd.owner.namespace)
-        if (label[1] in charts if (label := _chart_label(crd)) else crd.name in written or crd.name in chart.placements)
+        if (label in charts if (label := _labelled_chart(crd)) else crd.name in written or crd.name in chart.placements)
     }
     return _only(fitting, "--release-name")
+
+
+def _confirmed(guess: Release | None, cluster: Bundle, files: Files, releases: Releases) -> Release | None:
+    """Two charts can define the same CRD, and a chart can drop every trace of one. Then only helm knows."""
+    owners = {crd.owner for crd in cluster.crds if crd.owner}
+    if not owners or (guess and any(_labelled_chart(crd) for crd in cluster.crds if crd.owner == guess)):
+        return guess
+    charts, ours = {key: _without_version(chart) for key, chart in releases().items()}, _name(files, "Chart.yaml")
+    if guess and charts.get(guess) in (None, ours):
+        return guess
+    return _only({owner for owner in owners if charts.get(owner) == ours}, "--release-name")
 
 
 def _name(files: Files, chart_yaml: str) -> object:
     return read_as_text(chart_yaml, files[chart_yaml]).get("name")
 
 
-def _chart_label(crd: Crd) -> re.Match[str] | None:
-    return re.match(r"(.+?)-v?\d+\.\d+", str(crd.written_metadata("labels").get("helm.sh/chart")))
+def _labelled_chart(crd: Crd) -> str | None:
+    return _without_version(str(crd.written_metadata("labels").get("helm.sh/chart")))
+
+
+def _without_version(chart: str) -> str | None:
+    match = re.match(r"(.+?)-v?\d+\.\d+", chart)
+    return match[1] if match else None
 
 
 def _only(releases: set[Release], flag: str) -> Release | None:

@@ -58,14 +58,15 @@ class Cluster(Source):
         except (ValueError, KeyError, TypeError):
             raise CheckError(f"the cluster did not answer with {resource}. Check the context's server.") from None
 
-    def chart_of(self, runtime: Runtime, namespace: str, release: str) -> str | None:
-        """The name of a Helm release's chart. None where helm may not read the release's record, or finds none."""
+    def releases(self, runtime: Runtime, namespace: str | None) -> dict[tuple[str, str], str]:
+        """By namespace and name, each Helm release's chart as NAME-VERSION. Empty where helm may not list them."""
         flags = [f"--kube-context={self.location}"] if self.location else []
-        arguments = ["get", "metadata", *flags, f"--namespace={namespace}", "--output=json", "--", release]
+        flags.append(f"--namespace={namespace}" if namespace else "--all-namespaces")
         try:
-            return str(json.loads(runtime.programs.run("helm", arguments))["chart"])
-        except (ProgramError, ValueError, KeyError):
-            return None
+            found = json.loads(runtime.programs.run("helm", ["list", *flags, "--max=100000", "--output=json"]))
+            return {(each["namespace"], each["name"]): each["chart"] for each in found}
+        except (ProgramError, ValueError, KeyError, TypeError):
+            return {}
 
     def _flags(self, runtime: Runtime) -> list[str]:
         flags = [f"--context={self.location}"] if self.location else []

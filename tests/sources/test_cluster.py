@@ -101,6 +101,11 @@ def test_a_release_of_another_chart_with_the_same_crds_is_not_taken_for_this_one
     assert said(driftcheck.diff("kube:", chart("b", {CRDS: GADGETS, TEMPLATE: crd()}))) == ["crd-needs-adoption"]
 
 
+def test_a_release_is_found_when_the_chart_has_no_trace_of_its_crds(cluster):
+    assert cluster.helm("install", "mine", chart("old", {TEMPLATE: crd()})).returncode == 0
+    assert said(driftcheck.diff("kube:", chart("new", {}))) == ["crd-deleted-on-upgrade"]
+
+
 def test_several_releases_are_listed(cluster):
     cluster.apply(owned(crd(), "a"), owned(GADGETS, "b", "other"))
     words = error(driftcheck.diff("kube:", chart("c", OTHER | {TEMPLATE: crd()})))

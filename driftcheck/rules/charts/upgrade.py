@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from driftcheck.apiserver.admit import value_at
 from driftcheck.crd.definition import KEEP, Bundle, Crd
 from driftcheck.model import Deployer, ShellCommand
 from driftcheck.rules.charts.deployers import Install, argument
@@ -56,7 +57,19 @@ def deletions(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
         else:
             message += "To keep them, first run:"
         keep = rollout.install.kubectl("annotate", "crd", argument(name), f"{KEEP}=keep", "--overwrite")
-        yield Claim(CRD_DELETED_ON_UPGRADE, message, None, "templates", after, crd=name, commands=(keep,)), crd
+        claim = Claim(CRD_DELETED_ON_UPGRADE, message, None, "templates", after, crd=name, commands=(keep,))
+        if job := _keeping_job(rollout):
+            claim = as_warning(claim._replace(message=f"Unless the Job in {job} gives it the keep policy, {message}"))
+        yield claim, crd
+
+
+def _keeping_job(rollout: Rollout) -> str | None:
+    """The template of a Job that runs before the deletion, and whose commands name the keep policy."""
+    for job in rollout.chart.rendering.objects("batch") if rollout.chart.rendering else ():
+        pod = value_at(job.document.body, ("spec", "template", "spec"))
+        if "pre-upgrade" in job.timing.events and f"{KEEP}=keep" in str(pod):
+            return job.document.file
+    return None
 
 
 def next_deletions(rollout: Rollout) -> Iterator[Said]:

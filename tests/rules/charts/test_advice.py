@@ -1,12 +1,14 @@
 """Each command in the advice is run as it is printed, on a real server, and cures what it is printed for."""
 
+import json
+import re
 import shlex
 
 import pytest
 
 import driftcheck
-from tests.rules.charts.parts import CRDS, GADGETS, GROWN, TEMPLATE, hook, said
-from tests.support.build import NAME, as_yaml, chart, crd, packaged, version, widget, write
+from tests.rules.charts.parts import CRDS, GADGETS, GROWN, TEMPLATE, guarded, hook, said
+from tests.support.build import NAME, STRING, as_yaml, chart, crd, packaged, version, widget, write
 
 OTHER = {"templates/g.yaml": GADGETS}
 WIDGETS = "/apis/example.test/{}/namespaces/default/widgets"
@@ -112,3 +114,19 @@ def test_taking_over_an_object_that_was_a_hook(cluster):
     (finding,) = driftcheck.diff("old", chart("new", {CRDS: crd(), TEMPLATE: mine})).results[0].findings
     assert finding.message.endswith("Upgrade with --take-ownership.")
     assert upgrade(cluster, "new", 4, "--take-ownership") is None
+
+
+def test_applying_a_large_crd_server_side(cluster):
+    path = write("large.json", json.dumps(crd(STRING | {"description": "word " * 60_000})))
+    assert "Use kubectl apply --server-side" in driftcheck.lint(path).results[0].findings[0].message
+    assert "Too long" in cluster.kubectl("apply", "-f", path).stderr
+    assert cluster.kubectl("apply", "--server-side", "-f", path).returncode == 0
+
+
+def test_taking_the_releases_values(cluster):
+    source = chart("c", OTHER | {TEMPLATE: guarded(".Values.wanted")})
+    assert cluster.helm("install", "r", source, "--set", "wanted=true").returncode == 0
+    report = driftcheck.diff("kube:", source)
+    command = re.search(r"helm (get values .*?) prints", report.results[0].notes[0])[1]
+    values = write("values.yaml", cluster.helm(*command.split()).stdout)
+    assert (report.exit_code, said(driftcheck.diff("kube:", source, values=[values]))) == (1, [])

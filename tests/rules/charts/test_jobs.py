@@ -6,7 +6,7 @@ import lzma
 import pytest
 
 import driftcheck
-from tests.rules.charts.parts import CRDS, GROWN, examined, hook, said
+from tests.rules.charts.parts import CRDS, GROWN, TEMPLATE, examined, hook, said
 from tests.support.build import BARE, FREE, as_yaml, chart, crd, rules, tgz, write
 
 JOB, HOLDER = "templates/job.yaml", "templates/holder.yaml"
@@ -14,8 +14,8 @@ STALE = as_yaml(crd(BARE))
 FROM_CONFIG_MAP = {"configMap": {"name": "crds"}}
 
 
-def job(events="pre-install,pre-upgrade", volume=FROM_CONFIG_MAP):
-    container = {"name": "a", "image": "example.test/tools", "args": ["apply", "-f", "/crds"]}
+def job(events="pre-install,pre-upgrade", volume=FROM_CONFIG_MAP, words="apply -f /crds"):
+    container = {"name": "a", "image": "example.test/tools", "args": words.split()}
     pod = {"containers": [container], "volumes": [{"name": "crds", **volume}]}
     body = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j"}, "spec": {"template": {"spec": pod}}}
     return hook(events, body) if events else body
@@ -76,3 +76,9 @@ def test_it_matters_when_the_job_runs(events, expected):
 
 def test_a_chart_whose_only_crds_are_in_an_image_names_the_job():
     assert f"The Job in {JOB} applies them" in checked({JOB: job(volume={"emptyDir": {}})}).results[0].error
+
+
+@pytest.mark.parametrize(("events", "mark"), [("pre-upgrade", "?"), ("post-upgrade", "")])
+def test_a_job_may_give_a_crd_the_keep_policy_in_time(events, mark):
+    new = {CRDS: crd(), JOB: job(events, words="annotate crd --all helm.sh/resource-policy=keep")}
+    assert said(examined({TEMPLATE: crd()}, new)) == [f"crd-deleted-on-upgrade{mark}"]
