@@ -35,6 +35,10 @@ def main(invocation: Invocation) -> int:
         raise CheckError(f"--pr cannot be used with {why}.")
     scope, policy = sync.Scope(options.all, options.app_version), options.policy()
     targets = options.targets(policy.config)
+    if not options.names and (local := [target for target in targets if target.chart.path]):
+        for target in (target for target in targets if not target.chart.path):
+            say(f"note: {target.name or target.chart} is left out, as its chart is not here.")
+        targets = local
     with working(offline=options.offline) as runtime:
         if options.pr:
             from driftcheck.commands.sync_pr import keep_pull_requests

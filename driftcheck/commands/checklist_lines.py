@@ -7,7 +7,6 @@ from driftcheck.commands.upgrade_notes import breaks, manual_steps, upgrade_note
 from driftcheck.errors import listing
 from driftcheck.model import ChecklistItem, FailOn, Finding, failing
 from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.judge import reference_side
 from driftcheck.pipeline.request import Policy
 from driftcheck.rules.charts.size import RELEASE_TOO_BIG
 from driftcheck.rules.lint.packaging import TOO_BIG_FOR_APPLY
@@ -71,9 +70,9 @@ def _on(part: Examination | None, *lines: Line) -> list[Finding]:
     return [finding for finding in part.findings if rule_of(finding).line in lines] if part else []
 
 
-def _label(part: Examination) -> str:
-    side = reference_side(part)
-    return f"{side.source} {side.version or ''}".strip() if side else ""
+def references_of(part: Examination) -> str:
+    sides = (reference.side for reference in part.references)
+    return " + ".join(f"{side.source} {side.version or ''}".strip() for side in sides)
 
 
 def _skipped(name: str, why: str) -> ChecklistItem:
@@ -97,7 +96,7 @@ def _item(name: str, part: Examination, findings: list[Finding], detail: str, fa
 def _release_items(
     drift: Examination, alone: Examination, drifts: list[Finding], fail_on: FailOn
 ) -> tuple[ChecklistItem, ChecklistItem]:
-    exists = _ticked("release", True, _label(drift)) if drift.references else None
+    exists = _ticked("release", True, references_of(drift)) if drift.references else None
     if alone.error:
         return exists or _skipped("release", _NO_CHART), _skipped("drift", _NO_CHART)
     if exists is None:
@@ -109,7 +108,7 @@ def _upgrade_item(parts: Parts, breaking: list[Finding], fail_on: FailOn) -> Che
     upgrade, base = parts.upgrade, parts.drift.request.base
     if isinstance(upgrade, str):
         return _skipped("upgrade", upgrade)
-    detail = f"from the chart at {base}" if base and not upgrade.request.base else f"from {_label(upgrade)}"
+    detail = f"from the chart at {base}" if base and not upgrade.request.base else f"from {references_of(upgrade)}"
     if accepted := sum(each.severity == "error" and each.ignored is not None for each in breaking):
         detail += f", but for {count(accepted, 'breaking change')} in the upgrade notes"
     return _item("upgrade", upgrade, breaking, detail, fail_on)

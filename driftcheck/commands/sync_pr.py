@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from driftcheck.commands import sync
+from driftcheck.commands.checklist_lines import references_of
 from driftcheck.commands.sync_checks import drift_of
 from driftcheck.commands.upgrade_notes import manual_steps, upgrade_notes
 from driftcheck.errors import CheckError
@@ -79,4 +80,4 @@ def _story(repair: sync.Repair, policy: Policy) -> Story:
         upgrade_notes=upgrade_notes(upgrade),
     )
     app_versions = repair.draft.content.app_version, found.candidate.content.app_version
-    return Story(judge.result(told, policy), drift_of(found), repair.notes, app_versions)
+    return Story(judge.result(told, policy), references_of(found), drift_of(found), repair.notes, app_versions)

@@ -19,7 +19,12 @@ def breaks(upgrade: Examination) -> list[Finding]:
 
 
 def manual_steps(upgrade: Examination) -> tuple[str, ...]:
-    return tuple(f"{each.crd}: {each.message}" for each in breaks(upgrade) if rule_of(each).line is Line.UPGRADE)
+    """The CRDs of one file share their step."""
+    alike: dict[str, dict[str, None]] = {}
+    for finding in breaks(upgrade):
+        if rule_of(finding).line is Line.UPGRADE:
+            alike.setdefault(finding.message, {})[finding.crd] = None
+    return tuple(f"{', '.join(crds)}: {message}" for message, crds in alike.items())
 
 
 def upgrade_notes(upgrade: Examination) -> tuple[str, ...]:

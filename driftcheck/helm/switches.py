@@ -45,6 +45,6 @@ def _false_values(values: dict[str, Any]) -> Iterator[str]:
 def no_crds_hint(files: Files) -> str:
     if switches := crd_switches(files)[:3]:
         return f"Try {' or '.join(f'--set {switch}' for switch in switches)}."
-    if any(b"crd-install" in data for data in files.values()):
+    if any(re.search(rb"helm\.sh/hook.*crd-install", data) for data in files.values()):
         return "Helm 3 and 4 drop CRDs that have Helm 2's crd-install hook."
     return "Switch them on with --set or --values. CRDs that a Job or the operator installs cannot be seen."

@@ -23,6 +23,7 @@ _FOOTER = (
 class Story(NamedTuple):
     result: Result
     """The chart against the release before the repair, with the notes for the upgrade to the repaired chart."""
+    release: str
     mended: list[Finding]
     notes: list[str]
     app_versions: tuple[str | None, str | None]
@@ -46,11 +47,10 @@ def body(story: Story) -> str:
 
 
 def _lead(story: Story) -> Iterator[str]:
-    (old, new), release = story.app_versions, story.result.reference
-    named = f"{release.source} {release.version or ''}".strip() if release else "the release"
+    old, new = story.app_versions
     yield (
-        f"This brings the CRDs of {code(story.result.target)} in line with {escape(named)}. The edited chart was "
-        "rendered, and passes `driftcheck check`."
+        f"This brings the CRDs of {code(story.result.target)} in line with {escape(story.release)}. The edited chart "
+        "was rendered, and passes `driftcheck check`."
     )
     if old != new:
         yield (

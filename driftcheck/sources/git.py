@@ -15,7 +15,7 @@ from driftcheck.errors import CheckError, NotFoundError, listing
 from driftcheck.runtime.access import is_loopback, without_user
 from driftcheck.runtime.cache import Cache, Key
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import KUSTOMIZATIONS, Budget, boundary_of
+from driftcheck.runtime.files import KUSTOMIZATIONS, Budget, boundary_of, inside
 from driftcheck.runtime.git import Repository, checkout
 from driftcheck.runtime.http import OfflineError
 from driftcheck.sources.content import Content, from_files
@@ -117,6 +117,7 @@ class GitRepository(Source):
         if self.is_remote and runtime.offline:
             return self._saved(runtime.cache, key)
         with self._copy(runtime, commit) as top:
+            _name_chart_file(top, self.selector)
             content = from_path(runtime, top, self.selector, top)
         if self.is_remote:
             runtime.cache.put(key, bytes([content.is_traceable]) + pack(content.files()))
@@ -197,6 +198,14 @@ class GitRepository(Source):
             f"it has no tag or branch {' or '.join(tried)}. Name one, or a full commit id, with @REF. Its newest tags "
             f"are: {listing(tags)}."
         )
+
+
+def _name_chart_file(top: Path, selector: str | None) -> None:
+    """In our copy. Some projects commit only a Chart.template.yaml, which their build gives its versions."""
+    directory = top / (selector or "").strip("/")
+    if os.path.isfile(directory / "Chart.template.yaml") and not os.path.lexists(directory / "Chart.yaml"):
+        inside(directory, top)
+        (directory / "Chart.template.yaml").rename(directory / "Chart.yaml")
 
 
 def in_git(local: Source) -> GitRepository:

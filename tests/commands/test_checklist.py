@@ -109,3 +109,11 @@ def test_with_one_target_in_the_config_a_release_alone_applies_to_it():
     own(ONLY_A)
     write("driftcheck.toml", '[[target]]\nchart = "chart"\nrelease = "config/crd"\n')
     assert result("check", "--release", write("next.yaml", BOTH), code=1)["reference"]["source"] == "next.yaml"
+
+
+def test_the_crds_of_one_file_share_their_manual_step():
+    for name, schema in (("old", obj(a=STRING)), ("new", obj(a=STRING, b=STRING))):
+        chart(name, {"crds/all.yaml": as_yaml(crd(schema), crd(schema, plural="gadgets"))})
+    sides = ("--release", "new/crds", "--chart", "new", "--previous", "old")
+    (step,) = result("checklist", *sides)["manual_steps"]
+    assert "gadgets.example.test" in step and "widgets.example.test" in step and "kubectl apply" in step

@@ -240,3 +240,11 @@ def test_a_crd_that_the_charts_own_objects_need_is_added_though_users_must_apply
     chart("chart", {"crds/gadgets.yaml": crd(plural="gadgets"), "templates/w.yaml": widget("a")})
     assert "Apply that CRD first" in run("sync", *SIDES, "--write", code=0).stderr
     assert Path("chart/crds/widgets.yaml").read_bytes() == as_yaml(crd())
+
+
+def test_a_published_chart_in_the_config_holds_up_no_local_one(web):
+    write("release.yaml", crd(FREE))
+    charts = (chart("chart", {"crds/c.yaml": crd(BARE)}), f"helm:{web.url}/other")
+    write("driftcheck.toml", "".join(f'[[target]]\nchart = "{each}"\nrelease = "release.yaml"\n' for each in charts))
+    assert "other is left out" in run("sync", "--write", code=0).stderr
+    assert "not a directory" in run("sync", "other", code=2).stderr

@@ -140,3 +140,10 @@ def test_versions_from_the_values_and_the_dependencies(github):
         assert check(placeholder)["reference"]["version"] == tag
     assert "no such value, or it is empty" in check("values.image.none")["error"]
     assert "no such dependency" in check("dependency.other")["error"]
+
+
+def test_a_tag_that_has_only_the_template_of_its_chart_yaml():
+    chart("chart", {"templates/c.yaml": A}, version="v0.0.0", app="v0.0.0")
+    Path("chart/Chart.yaml").rename("chart/Chart.template.yaml")
+    commit(tag="v1.2.0")
+    assert result("lint", "git:.@v1.2.0#chart", code=0)["candidate"]["version"] == "v1.2.0"
