@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ from driftcheck.targets.pins.changes import Pair
 from driftcheck.targets.pins.charts import without_values
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.inventory import Inventory
-from driftcheck.targets.pins.units import Form, Pin
+from driftcheck.targets.pins.units import Form, Pin, Release
 from driftcheck.targets.target import Target, Values
 
 _GROUP = re.compile(rb"""group"?: *["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)""")
@@ -58,7 +59,7 @@ class Examiner:
         """Never raises: a pin that cannot be checked has its error."""
         # A change can mend a pin that never worked. That is a first install.
         old, new = pair.old if pair.old and not pair.old.unresolved else None, pair.new
-        gaps = [f"{gap}, which can bear on its CRDs." for gap in pair.pin.release.gaps]
+        gaps = [f"{gap}." for gap in pair.pin.release.gaps]
         if pair.old and not old:
             gaps.append(f"the upgrade, since at the base {pair.old.unresolved}")
         request = self._request(pair.pin, Question.UPGRADE if old else Question.INSTALL)
@@ -135,9 +136,9 @@ class Examiner:
             raise CheckError(f"{pin.name} ({place}): {pin.unresolved or pin.obstacle}")
         source, values = self._at_tag(pin.source), pin.release.values
         if pin.release.chart_values:
-            files = source.fetch(self._runtime).files()
-            found = (_in_chart(source, files, name) for name in pin.release.chart_values)
-            values = replace(values, files=(*found, *values.files))
+            values = replace(
+                values, files=(*_in_chart(source, source.fetch(self._runtime).files(), pin.release), *values.files)
+            )
         side = resolve.fetched(self._runtime, request, source, values=values)
         if side.output:
             with source.naming():
@@ -161,12 +162,14 @@ class Examiner:
         return replace(finding, location=self._checkout.located(location)) if location and is_here else finding
 
 
-def _in_chart(source: Source, files: dict[str, bytes], name: str) -> bytes:
-    """Flux names such a file from the top of a git repository, and Argo CD from the chart."""
-    path = name.removeprefix("./").removeprefix(f"{source.selector or source.name}/")
-    if path not in files:
-        raise NotFoundError(f"{source}: the chart has no values file {name}. Check the pin.")
-    return files[path]
+def _in_chart(source: Source, files: dict[str, bytes], release: Release) -> Iterator[bytes]:
+    """Flux names such files of values from the top of a git repository, and Argo CD from the chart."""
+    for name in release.chart_values:
+        path = name.removeprefix("./").removeprefix(f"{source.selector or source.name}/")
+        if path in files:
+            yield files[path]
+        elif not release.may_lack_chart_values:
+            raise NotFoundError(f"{source}: the chart has no values file {name}. Check the pin.")
 
 
 def _groups_in(side: resolve.Fetched) -> set[str]:

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.support import gitops
-from tests.support.build import NAME, STRING, as_yaml, commit, crd, git, obj, packaged, widget, write
+from tests.support.build import NAME, STRING, as_yaml, chart, commit, crd, git, obj, packaged, widget, write
 from tests.support.gitops import (
     at_base,
     errors,
@@ -292,3 +292,60 @@ def test_an_ignore_for_a_pin_applies(url):
     at_base(flux(url, "widget", "1.0.0"), USES_A, {"driftcheck.toml": ignore})
     put(flux(url, "widget", "2.0.0"))
     assert review(code=0)[0]["objects_tried"] == 1
+
+
+@pytest.mark.parametrize("way", [flux, gitops.argocd, gitops.umbrella])
+def test_an_object_in_another_pins_values_is_tried(url, way):
+    def raw(body):
+        return way(url, "plain", "1.0.0", {"extraObjects": [body]})
+
+    at_base(way(url, "widget", "1.0.0"), raw(widget({"a": "a", "m": "{{ .Values.m }}"})))
+    put(way(url, "widget", "2.0.0"))
+    assert [each[0] for each in errors(review(code=1)[0])] == ["object-pruned"]
+    git("checkout", ".")
+    put(raw(widget({"c": "c"})))
+    assert [(each["target"], each["status"]) for each in review(code=1)] == [("plain", "pass"), ("widget", "fail")]
+
+
+def test_a_value_that_only_the_cluster_knows_is_named_by_its_key(url):
+    at_base(flux(url, "widget", "1.0.0"))
+    put(flux(url, "widget", "1.1.0", {"crds": {"enabled": "${ON}"}, "host": "a.${DOMAIN}"}))
+    assert [each["detail"] for each in review(code=0)[0]["unchecked"]] == [
+        "only the cluster knows its values for crds.enabled."
+    ]
+
+
+def test_a_changed_patch_that_cannot_be_built_is_exit_2(url):
+    settings = {
+        "resources": ["sources/charts.yaml", "apps/widget.yaml"],
+        "patches": [{"path": "v.yaml"}, {"patch": "nonsense"}],
+    }
+    at_base(flux(url, "widget", "1.0.0"), {"kustomization.yaml": settings, "v.yaml": helm_release("widget", "1.1.0")})
+    put({"v.yaml": helm_release("widget", "2.0.0")})
+    assert "cannot be built" in review(code=2)[0]["error"]
+
+
+def test_a_chart_in_git_at_a_range_of_tags_with_its_own_values_file(tmp_path_factory):
+    remote = tmp_path_factory.mktemp("remote")
+    for version, body in (("1.0.0", WIDE), ("2.0.0", NARROW)):
+        files = {
+            "templates/c.yaml": b"{{ if .Values.crds }}\n" + as_yaml(body) + b"{{ end }}",
+            "more.yaml": "crds: true",
+        }
+        chart(remote / "chart", files, version=version)
+        commit(remote, tag=f"v{version}")
+
+    def pinned(versions):
+        helm = {"valueFiles": ["more.yaml", "absent.yaml"], "ignoreMissingValueFiles": True}
+        source = {
+            "repoURL": "https://git.example.test/chart",
+            "path": "chart",
+            "targetRevision": versions,
+            "helm": helm,
+        }
+        return {"app.yaml": gitops.application("widget", source=source)}
+
+    at_base(pinned("v1.0.0"), USES_A)
+    put(pinned("2.*"))
+    config = write(".git/elsewhere", f'[url "{remote.as_uri()}"]\ninsteadOf = https://git.example.test/chart\n')
+    assert errors(review(code=1, GIT_CONFIG_GLOBAL=os.path.abspath(config))[0]) == [PRUNED]

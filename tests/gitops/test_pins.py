@@ -267,3 +267,22 @@ def test_no_address_leads_to_this_machines_files(address):
     in_git = application("git", source={"repoURL": address, "path": "chart", "targetRevision": "v1.0.0"})
     listed = found(gitops.flux(address, "keda", "1.0.0"), {"git.yaml": in_git})
     assert [pin.source for pin in listed] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "deployer", "gaps"), [("ServerSideApply=true", "argocd-ssa", 0), ("other", "argocd", 1)]
+)
+def test_a_patch_for_crds_sets_the_deployer_or_is_named(text, deployer, gaps):
+    patch = json.dumps([{"op": "add", "path": "/metadata/annotations/a", "value": text}])
+    files = gitops.kustomize(URL, "keda", "1.0.0")
+    files["apps/keda/kustomization.yaml"]["patches"] = [
+        {"patch": patch, "target": {"kind": "CustomResourceDefinition"}}
+    ]
+    (pin,) = found(files, {"app.yaml": application("keda", source={"path": "apps/keda"})})
+    assert (pin.deployer, len(pin.release.gaps)) == (deployer, gaps)
+
+
+def test_a_helmfile_sees_the_variables_that_it_is_allowed():
+    write("helmfile.yaml.gotmpl", HELMFILE.partition("---\n")[2].replace(".Values.version", 'requiredEnv "KEDA"'))
+    assert "name it in DRIFTCHECK_HELMFILE_ENV" in run("gitops", "--list", KEDA="2.14.0").stdout
+    assert "2.14.0" in run("gitops", "--list", KEDA="2.14.0", DRIFTCHECK_HELMFILE_ENV="OTHER,KEDA").stdout

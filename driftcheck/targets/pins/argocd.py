@@ -130,7 +130,16 @@ def _with_values(applied: Applied, pin: Pin, source: Fields, sources: list[Field
         else:
             settings.append(setting(name, text))
     values = Values(tuple(files), tuple(settings), helm.get("skipCrds") is True)
-    return replace(pin, release=replace(pin.release, values=values, chart_values=tuple(in_chart), gaps=tuple(gaps)))
+    return replace(
+        pin,
+        release=replace(
+            pin.release,
+            values=values,
+            chart_values=tuple(in_chart),
+            may_lack_chart_values=bool(helm.get("ignoreMissingValueFiles")),
+            gaps=tuple(gaps),
+        ),
+    )
 
 
 def _manifests_in(applied: Applied, directory: str, options: Fields) -> list[str]:

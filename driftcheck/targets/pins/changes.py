@@ -8,8 +8,9 @@ from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
 from driftcheck.runtime.files import is_manifest
 from driftcheck.sources.staging import Problem
+from driftcheck.targets.pins.embedded import embedded_in
 from driftcheck.targets.pins.inventory import Inventory
-from driftcheck.targets.pins.readers import can_lead
+from driftcheck.targets.pins.readers import can_lead, has_pins_as_objects
 from driftcheck.targets.pins.units import Applier, Form, Home, Pin, Unit
 from driftcheck.values import identity
 
@@ -76,12 +77,24 @@ def changes(base: Inventory, head: Inventory, files: set[str]) -> Changes:
     }
     then, now = ([unit for unit in side.units if unit in read] for side in (base, head))
     pairs = list(_paired(base.pins(then), head.pins(now)))
+    for old, new in pairs:
+        earlier = [each.body for each in embedded_in(old)] if old else []
+        edited += ((new.home, each) for each in embedded_in(new) if each.body not in earlier) if new else ()
     known, problems = base.problems(then, reached), head.problems(now, reached)
+
+    # What could not be built before either is read as it is written, which misses a change to a patch.
+    unbuilt = {
+        head.applied.objects(unit).failure
+        for unit in now
+        if unit in reached and has_pins_as_objects(head.applied, unit)
+        if unit.form is Form.CHART
+        or files.intersection(head.applied.files(unit)).difference(head.applied.staged(unit).manifests)
+    }
 
     def is_fault(problem: Problem) -> bool:
         is_new = all(problem.file != other.file or not other.is_fault for other in known)
         can_hide_pin = problem.file in files and _CAN_PIN.search(head.applied.texts.text(problem.file))
-        return problem.is_fault and bool(is_new or can_hide_pin)
+        return problem.is_fault and bool(is_new or can_hide_pin or problem.detail in unbuilt)
 
     faults = list(filter(is_fault, problems))
     same = [pair.pin for pair in pairs if not _differs(pair)]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from driftcheck.model import Deployer, Location
 from driftcheck.sources.local import InMemory
-from driftcheck.sources.staging import Staged
 from driftcheck.targets.pins.applied import Applied
-from driftcheck.targets.pins.texts import CRD_KIND, has_crds
-from driftcheck.targets.pins.units import Applier, Found, Pin, Release, Unit
+from driftcheck.targets.pins.kustomize import with_crd_patches
+from driftcheck.targets.pins.texts import has_crds
+from driftcheck.targets.pins.units import Applier, Found, Pin, Unit
 from driftcheck.values import decode
 
 _VERSION = re.compile(r"""^ {4}(?:app\.kubernetes\.io/version|[\w.]+/bundle-version): *["']?([\w.+-]+)""", re.M)
@@ -29,7 +29,7 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
         location = Location(first, text.count("\n", 0, version.start()) + 1 if version else 1)
         # A file that nothing lists is a unit, and so a pin, of its own.
         address = first if first == unit.path else folder or "."
-        yield Pin(
+        pin = Pin(
             InMemory(address).name or "crds",
             location,
             unit,
@@ -38,10 +38,5 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
             address,
             version[1] if version else None,
             InMemory(address, files=files),
-            release=Release(gaps=("a patch for a CRD was not applied",) if _patches_crds(staged) else ()),
         )
-
-
-def _patches_crds(staged: Staged) -> bool:
-    files = [name for name in staged.copies.values() if name not in staged.manifests]
-    return CRD_KIND in repr(staged.settings) or any(has_crds(staged.tree.read(name)) for name in files)
+        yield with_crd_patches(applied, pin)

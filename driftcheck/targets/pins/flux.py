@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from driftcheck.crd.resource import Resource
+from driftcheck.errors import listing
 from driftcheck.model import Deployer, Steps
 from driftcheck.runtime.files import is_manifest
 from driftcheck.sources.staging import Problem, kustomization_in
@@ -15,6 +16,7 @@ from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.applied import Applied
 from driftcheck.targets.pins.fields import Fields, as_file, at, list_at, map_at, maps_at, setting, text_at, texts_at
 from driftcheck.targets.pins.paths import chart_unit, directory_for
+from driftcheck.targets.pins.substitution import wholly_unknown
 from driftcheck.targets.pins.units import Applier, Form, Found, Home, Pin, Release, Unit, Variables
 from driftcheck.targets.target import Values
 
@@ -56,7 +58,10 @@ def _chart(applied: Applied, pin: Pin, holder: Resource, keys: tuple[str, ...]) 
     spec = map_at(holder.body, *keys)
     chart, version = text_at(spec, "chart"), text_at(spec, "version")
     in_chart = tuple(file for file in texts_at(spec, "valuesFiles") if posixpath.basename(file) != "values.yaml")
-    pin = replace(_stated_by(pin, holder, (*keys, "version")), release=replace(pin.release, chart_values=in_chart))
+    release = replace(
+        pin.release, chart_values=in_chart, may_lack_chart_values=spec.get("ignoreMissingValuesFiles") is True
+    )
+    pin = replace(_stated_by(pin, holder, (*keys, "version")), release=release)
     reference = map_at(spec, "sourceRef")
     source = _referred(applied, pin.unit, holder, reference)
     if text_at(reference, "kind") == "GitRepository":
@@ -89,7 +94,10 @@ def _release(applied: Applied, unit: Unit, resource: Resource) -> Release:
         gaps.append("its postRenderers patch CRDs")
     policies = (at(spec, "install", "crds"), at(spec, "upgrade", "crds"))
     skips_crds = (policies[0] == "Skip" or at(spec, "install", "skipCRDs") is True) and policies[1] != "CreateReplace"
-    values = Values((*files, as_file(map_at(spec, "values"))), tuple(settings), skips_crds)
+    inline = map_at(spec, "values")
+    if unknown := list(wholly_unknown(inline)):
+        gaps.append(f"only the cluster knows its values for {listing(unknown, 3)}")
+    values = Values((*files, as_file(inline)), tuple(settings), skips_crds)
     target = text_at(spec, "targetNamespace")
     name = text_at(spec, "releaseName") or (f"{target}-{resource.name}" if target else resource.name)
     return Release(name[:53].rstrip("-"), target or resource.namespace, values, gaps=tuple(gaps))

@@ -12,9 +12,10 @@ from driftcheck import versions
 from driftcheck.crd.outline import ACTION
 from driftcheck.errors import CheckError
 from driftcheck.model import Deployer, Location
+from driftcheck.runtime.files import is_manifest
 from driftcheck.runtime.parallel import in_parallel
 from driftcheck.runtime.progress import Progress
-from driftcheck.sources.staging import Problem
+from driftcheck.sources.staging import Problem, kustomization_in
 from driftcheck.sources.tree import Tree, mapping_in
 from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.applied import Applied
@@ -95,12 +96,31 @@ def _release(applied: Applied, state: State, pin: Pin, written: Fields) -> Found
     elif "://" in chart:
         pin = addresses.to_url(pin, chart, version)
     elif (directory := _local(applied.tree, state, chart)) is not None:
-        return chart_unit(applied, pin, directory, "")
+        return _in_directory(applied, pin, directory)
     elif re.fullmatch(r"\w[\w.-]*/[\w.-]+", chart):
         pin = addresses.to_chart(pin, f"@{alias}", inner, version)
     else:
         pin = addresses.unresolved(pin, f"its chart {chart} is not in this repository.", chart, version)
     return replace(pin, unresolved=pin.obstacle) if pin.unresolved and pin.obstacle else pin
+
+
+def _in_directory(applied: Applied, pin: Pin, directory: str) -> Found:
+    """helmfile makes a chart of a kustomization, or of plain files."""
+    if applied.tree.is_file(posixpath.join(directory, "Chart.yaml")):
+        return chart_unit(applied, pin, directory, "")
+    names = () if kustomization_in(applied.tree, directory) else applied.tree.names(directory)
+    extra = json.dumps(
+        {"resources": [posixpath.relpath(name, directory or ".") for name in names if is_manifest(name)]}
+    )
+    return Unit(
+        Form.MANIFESTS,
+        directory,
+        pin.home,
+        Applier.OTHER,
+        pin.deployer,
+        extra,
+        release=Release(namespace=pin.release.namespace),
+    )
 
 
 def _inherited(release: Fields, templates: Fields, depth: int = 0) -> Fields:

@@ -1,12 +1,13 @@
 """One state of a repository, asked for its pins and for the objects that each pin's CRDs will meet."""
 
 import posixpath
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import TypeVar
 
-from driftcheck.crd.resource import Objects
+from driftcheck.crd.resource import Objects, Resource
 from driftcheck.model import Unchecked
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS
@@ -16,7 +17,8 @@ from driftcheck.sources.tree import Tree
 from driftcheck.targets.pins.applied import Applied, Twin
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.discovery import discover
-from driftcheck.targets.pins.readers import found_in, has_pins_as_objects
+from driftcheck.targets.pins.embedded import embedded_in
+from driftcheck.targets.pins.readers import can_lead, found_in, has_pins_as_objects
 from driftcheck.targets.pins.units import Applier, Form, Found, Home, Pin, Unit
 from driftcheck.values import identity
 
@@ -75,7 +77,15 @@ class Inventory:
         """Those of these API groups in the pin's cluster."""
         near = (unit for unit in self.mentioning(f"{group}/" for group in groups) if self.serves(pin, unit.home))
         found = self.objects_in([unit for unit in near if unit.applier is not Applier.NOTHING], groups)
-        return replace(found, resources=tuple(each for each in found.resources if each.group in groups))
+        resources = (*found.resources, *self._embedded(pin, groups))
+        return replace(found, resources=tuple(each for each in resources if each.group in groups))
+
+    def _embedded(self, pin: Pin, groups: frozenset[str]) -> list[Resource]:
+        names = "|".join(map(re.escape, groups)) or "(?!)"
+        nested = re.compile(rf"""^[ -]+"?apiVersion"?: *["']?({names})/""", re.M)
+        units = [unit for unit in self.units if can_lead(self.applied, unit) or nested.search(self.applied.text(unit))]
+        holders = (other for other in self.pins(units) if self.serves(pin, other.home))
+        return [resource for other in holders for resource in embedded_in(other)]
 
     def objects_in(self, units: Sequence[Unit], groups: frozenset[str] | None = None) -> Objects:
         """An object that several of them build alike counts once."""

@@ -13,9 +13,12 @@ from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.applied import Applied
 from driftcheck.targets.pins.fields import Fields, at, list_at, text_at, texts_at
 from driftcheck.targets.pins.paths import chart_unit, location_in
+from driftcheck.targets.pins.texts import CRD_KIND
 from driftcheck.targets.pins.units import Found, Pin, Release, Unit
 from driftcheck.targets.target import Values
+from driftcheck.values import decode
 
+_SERVER_SIDE = re.compile("(ServerSideApply|Replace)=true")
 _IN_RELEASE = re.compile(r"/releases/(?:download/)?([^/]+)/")
 _IN_RAW = re.compile(r"^[^/]+/[^/]+/(?:refs/(?:tags|heads)/)?([^/]+)/")
 _ANYWHERE = re.compile(r"(v?\d+\.\d+(?:\.\d+)?(?:-(?:rc|alpha|beta)[.\d]*\d)?)")
@@ -32,7 +35,20 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
                 is_chart = key == "helmCharts" and isinstance(entry, dict)
                 if is_chart or (isinstance(entry, str) and is_remote(entry)):
                     pin = Pin("", location_in(applied.tree, file, (key, index, "version")), unit, unit.home, deployer)
-                    yield _chart(applied, pin, file, index) if is_chart else _remote(pin, entry)
+                    found = _chart(applied, pin, file, index) if is_chart else _remote(pin, entry)
+                    yield with_crd_patches(applied, found) if isinstance(found, Pin) else found
+
+
+def with_crd_patches(applied: Applied, pin: Pin) -> Pin:
+    """Patches are not applied to CRDs. The usual one has Argo CD apply them server-side, and is understood."""
+    staged = applied.staged(pin.unit)
+    files = (decode(applied.tree.read(name)) for name in staged.copies.values() if name not in staged.manifests)
+    patches = [text for text in (*files, *map(repr, staged.settings.values())) if CRD_KIND in text]
+    if _SERVER_SIDE.search(" ".join([*patches, repr(staged.settings)])) and pin.deployer is Deployer.ARGOCD:
+        pin = replace(pin, deployer=Deployer.ARGOCD_SSA)
+    if any("spec" in text or not _SERVER_SIDE.search(text) for text in patches):
+        return replace(pin, release=replace(pin.release, gaps=(*pin.release.gaps, "a patch for a CRD was not applied")))
+    return pin
 
 
 def _chart(applied: Applied, pin: Pin, file: str, index: int) -> Found:

@@ -1,7 +1,7 @@
 """Flux's `postBuild` variables, and the marking of values that cannot be known here."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import yaml
@@ -40,7 +40,7 @@ def substituted(body: Fields, variables: Mapping[str, str], *, are_all_known: bo
             return Unknown(text)
         return text if filled == text else _retyped(text, filled)
 
-    done: Fields = _each_text(body, replaced)
+    done: Fields = each_text(body, replaced)
     return done
 
 
@@ -59,14 +59,23 @@ def without_encryption(body: Fields) -> Fields:
     if not isinstance(body.get("sops"), dict):
         return body
     plain = {key: value for key, value in body.items() if key != "sops"}
-    done: Fields = _each_text(plain, lambda text: Unknown("ENC[...]") if text.startswith("ENC[") else text)
+    done: Fields = each_text(plain, lambda text: Unknown("ENC[...]") if text.startswith("ENC[") else text)
     return done
 
 
-def _each_text(value: Any, change: Callable[[str], Any]) -> Any:
+def wholly_unknown(values: Fields, start: str = "") -> Iterator[str]:
+    """The keys of a chart's values that could be anything, and so also a switch for its CRDs."""
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from wholly_unknown(value, f"{start}{key}.")
+        elif isinstance(value, Unknown) and (value.startswith("ENC[") or _VARIABLE.fullmatch(value)):
+            yield f"{start}{key}"
+
+
+def each_text(value: Any, change: Callable[[str], Any]) -> Any:
     if isinstance(value, dict):
         keys = (key if "${" not in key else str(change(key)) for key in value)
-        return dict(zip(keys, (_each_text(item, change) for item in value.values()), strict=True))
+        return dict(zip(keys, (each_text(item, change) for item in value.values()), strict=True))
     if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
+        return [each_text(item, change) for item in value]
     return change(value) if type(value) is str else value

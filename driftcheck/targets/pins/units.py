@@ -54,6 +54,7 @@ class Release:
     values: Values = field(default_factory=Values)
     chart_values: tuple[str, ...] = ()
     """Files of values that are in the chart itself. The other values win over them."""
+    may_lack_chart_values: bool = False
     api_versions: tuple[str, ...] = ()
     gaps: tuple[str, ...] = ()
     """What bears on the render and could not be read."""
