@@ -19,7 +19,7 @@ from driftcheck.values import identity
 LARGEST = 2000
 """No sample has more items, fields or characters than this."""
 UNUSUAL = {
-    "duration": ("2s", "1.5h", "1us", "0", "-1s", "1d", "100000h", "1h1m1s1ms1us"),
+    "duration": ("2s", "1000ms", "1.5h", "1us", "0", "-1s", "1d", "100000h", "1h1m1s1ms1us"),
     "datetime": ("2031-02-03T04:05:06Z", "2001-02-03T04:05:06.789+01:00"),
     "date": ("2031-02-03",),
     "uri": ("http://example.com", "/a", "ftp://a:1/b?c#d", "a:b"),

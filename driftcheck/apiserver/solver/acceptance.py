@@ -7,6 +7,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.tree import Call, Expr, children, free_names
 from driftcheck.apiserver.effort import Budget
 from driftcheck.apiserver.solver import conditions, keywords, places
+from driftcheck.apiserver.solver.equality import equal
 from driftcheck.apiserver.solver.formulas import (
     FALSE,
     FIRST,
@@ -244,7 +245,7 @@ def _down(node: Schema, value: Expr, earlier: Expr | None, step: str | int, then
             return _later(then, inner, entry, None)
 
         def matches(other_key: Expr | None, other: Expr) -> Formula:
-            return places.equal(key, other_key) if key and other_key else keywords.same_key(entry, other, node)
+            return equal(key, other_key) if key and other_key else keywords.same_key(entry, other, node)
 
         return both(
             places.every(earlier, lambda name, old: implies(matches(name, old), _later(then, inner, entry, old))),

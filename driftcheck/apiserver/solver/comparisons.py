@@ -10,6 +10,7 @@ from driftcheck.apiserver import automata, nodes
 from driftcheck.apiserver.cel.tree import Call, Expr, ListOf, Literal, Name
 from driftcheck.apiserver.go import times
 from driftcheck.apiserver.solver import places
+from driftcheck.apiserver.solver.equality import equal
 from driftcheck.apiserver.solver.formulas import (
     BELOW,
     FALSE,
@@ -124,11 +125,11 @@ def _changes_case(term: Expr) -> bool:
 
 
 def _equal(left: Expr, right: Expr, counter: Counter) -> Formula:
-    return _special(left, right, counter) or _special(right, left, counter) or places.equal(left, right)
+    return _special(left, right, counter) or _special(right, left, counter) or equal(left, right)
 
 
 def _special(term: Expr, other: Expr, counter: Counter) -> Formula | None:
-    """The forms that `places.equal` does not know."""
+    """The forms that `equal` does not know."""
     match term, other:
         case Call("type", (Place() as value,)), Name(name) if name in _TYPES and nodes.INT_OR_STRING in value.reader:
             return places.is_kind(value, _TYPES[name])
@@ -169,7 +170,7 @@ def _less(left: Expr, right: Expr, counter: Counter) -> Truth | None:
         return None
     first, second = sorted((left, right), key=repr)
     is_below = fact(BELOW, first, second)
-    return decided(both(negated(places.equal(left, right)), is_below if first == left else negated(is_below)))
+    return decided(both(negated(equal(left, right)), is_below if first == left else negated(is_below)))
 
 
 def _is_number(term: Expr) -> Formula:

@@ -20,6 +20,7 @@ from driftcheck.apiserver.solver.acceptance import (
     rules_pass,
 )
 from driftcheck.apiserver.solver.building import Builder
+from driftcheck.apiserver.solver.equality import equal
 from driftcheck.apiserver.solver.formulas import SENT, STORED, WRITTEN, Formula, both, fact, negated
 from driftcheck.apiserver.solver.search import Branch, ExhaustedError, Search
 from driftcheck.apiserver.solver.terms import Place
@@ -126,7 +127,7 @@ class Inquiry:
         return both(
             self._resource(SENT),
             self._resource(STORED),
-            places.equal(*names),
+            equal(*names),
             rules_pass(sent, stored, is_transition),
             *(rules_pass(root, None, lambda rule: not is_transition(rule)) for root in (sent, stored)),
         )

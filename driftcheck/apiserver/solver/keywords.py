@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from driftcheck.apiserver import formats, nodes
 from driftcheck.apiserver.cel.tree import Expr, Literal
 from driftcheck.apiserver.solver import places
+from driftcheck.apiserver.solver.equality import as_text, equal, equal_field
 from driftcheck.apiserver.solver.formulas import (
     FALSE,
     TRUE,
@@ -68,9 +69,8 @@ def _present(value: Place, name: str) -> Formula:
 
 def _enum(value: Place, allowed: list[object]) -> Formula:
     scalars = [one for one in allowed if one is not None and not isinstance(one, list | dict)]
-    as_written = Place("", value.path, value.writer, {})
-    whole = (places.equal(value, known(one, value.reader)) for one in allowed if isinstance(one, list | dict))
-    return either(places.is_one_of(as_written, scalars), *whole)
+    whole = (equal(value, known(one, value.reader)) for one in allowed if isinstance(one, list | dict))
+    return either(places.is_one_of(as_text(value), scalars), *whole)
 
 
 def _text(value: Place, node: Schema) -> Iterator[Formula]:
@@ -108,14 +108,10 @@ def _sizes(value: Place, node: Schema) -> Iterator[Formula]:
 def same_key(left: Expr, right: Expr, node: Schema) -> Formula:
     """That two items count as one in a set or a list map."""
     if node[nodes.LIST_TYPE] == "map" and isinstance(left, Place | Known) and isinstance(right, Place | Known):
-        return all_of(places.equal_field(left, right, name) for name in node.get(nodes.LIST_KEYS, ()))
-    return places.equal(*(_as_text(item) for item in (left, right)))
-
-
-def _as_text(item: Expr) -> Expr:
-    """A set compares times as they are written."""
-    is_converted = isinstance(item, Place) and nodes.cel_type(item.reader) in nodes.CONVERTED
-    return Place("", item.path, item.writer, {}) if isinstance(item, Place) and is_converted else item
+        return all_of(equal_field(left, right, name) for name in node.get(nodes.LIST_KEYS, ()))
+    if isinstance(left, Place) and isinstance(right, Place) and nodes.cel_type(left.reader) in nodes.CONVERTED:
+        return equal(as_text(left), as_text(right))  # A set compares times as they are written.
+    return equal(left, right)
 
 
 def _unique(value: Place, node: Schema) -> Formula:

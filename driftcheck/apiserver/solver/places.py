@@ -1,9 +1,9 @@
 """The parts of a value, as a reader finds them once its defaults are filled in."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.cel.tree import Call, Expr, ListOf, Literal
+from driftcheck.apiserver.cel.tree import Call, Expr, ListOf
 from driftcheck.apiserver.coerce import apply_defaults
 from driftcheck.apiserver.readings import differences
 from driftcheck.apiserver.solver import formulas
@@ -12,13 +12,11 @@ from driftcheck.apiserver.solver.formulas import (
     FALSE,
     KEY,
     NULL,
-    SAME,
     STORED,
     TRUE,
     WRITTEN,
     Formula,
     Path,
-    all_of,
     any_of,
     at_least,
     both,
@@ -29,7 +27,7 @@ from driftcheck.apiserver.solver.formulas import (
 from driftcheck.apiserver.solver.scalars import ENUM, SIZE, TYPE
 from driftcheck.apiserver.solver.terms import Known, Place, known, literal, subject_of
 from driftcheck.model import Schema
-from driftcheck.values import identity, same
+from driftcheck.values import identity
 
 Cases = list[tuple[Formula, Expr]]
 """What a value is, under conditions that exclude each other. Where none holds, there is no value."""
@@ -173,53 +171,3 @@ def size_at_least(value: Place, size: int) -> Formula:
 def is_one_of(term: Expr, values: list[object]) -> Formula:
     whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values)
     return fact(ENUM, subject_of(term), frozenset(map(identity, whole))) if values else FALSE
-
-
-def equal(left: Expr, right: Expr) -> Formula:
-    """CEL's `==`, of two terms that have values."""
-    if left == right:
-        return TRUE
-    if isinstance(left, Literal):
-        left, right = right, left
-    if isinstance(left, Literal) and isinstance(right, Literal):
-        return TRUE if same(left.value, right.value) else FALSE
-    if isinstance(right, Literal) and right.kind not in ("bytes", "null_type") and not isinstance(left, Known):
-        return is_one_of(left, [right.value])
-    if isinstance(left, Place | Known) and isinstance(right, Place | Known):
-        if _is_record(left) and _is_record(right):
-            return formulas.later(lambda: all_of(_equal_fields(left, right)))
-        if isinstance(left, Known) and isinstance(right, Known) and same(left.value, right.value):
-            return TRUE
-    first, second = sorted((left, right), key=repr)
-    is_same = fact(SAME, *(_as_written(term) for term in (first, second)))
-    if isinstance(left, Place) and isinstance(right, Place) and is_countable(left) and is_countable(right):
-        # Saying so gives the search an entry in which they can differ.
-        return either(is_same, both(*(negated(size_at_least(side, 1)) for side in (left, right))))
-    return is_same
-
-
-def _as_written(term: Expr) -> Expr:
-    """Equal scalars are equal to every reader."""
-    if isinstance(term, Place) and subject_of(term) == term.path:
-        return Place("", term.path, term.writer, term.reader)
-    return term
-
-
-def _is_record(value: Place | Known) -> bool:
-    node = value.reader
-    return node.get("type") == "object" and nodes.others(node) is None and nodes.EMBEDDED not in node
-
-
-def _equal_fields(left: Place | Known, right: Place | Known) -> Iterator[Formula]:
-    for name in nodes.fields(left.reader):
-        yield equal_field(left, right, name)
-        yield formulas.alike(is_null(left, name), is_null(right, name))
-
-
-def equal_field(left: Place | Known, right: Place | Known, name: str) -> Formula:
-    """That both lack the field, or have the same in it."""
-    pairs = ((one, other) for one in field(left, name) for other in field(right, name))
-    return either(
-        both(negated(has(left, name)), negated(has(right, name))),
-        *(both(one[0], other[0], equal(one[1], other[1])) for one, other in pairs),
-    )

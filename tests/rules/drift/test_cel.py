@@ -10,7 +10,7 @@ from driftcheck.apiserver.nodes import INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_
 from driftcheck.apiserver.nodes import RULES as CEL
 from driftcheck.rules.drift.crds import compare
 from driftcheck.rules.drift.site import Terms
-from tests.support.build import BARE, crd, obj, parsed, run, version, write
+from tests.support.build import BARE, FREE, crd, obj, parsed, run, version, write
 
 TEXT = {"type": "string", "maxLength": 20}
 INTEGER, BOOLEAN = {"type": "integer"}, {"type": "boolean"}
@@ -188,6 +188,7 @@ HARMFUL = [
     ("cel-narrowed", KEYED, KEYED | {"items": obj(["name"], name=TEXT, port=ruled(INTEGER, "self >= oldSelf"))}),
     ("cel-narrowed", *(BARE | {"additionalProperties": values, "maxProperties": 9} for values in (TEXT, FROZEN))),
     ("cel-narrowed", listed(TEXT), ruled(listed(TEXT), "self == oldSelf")),
+    ("cel-narrowed", *(listed(DURATION) | {LIST_TYPE: "set"} | more for more in ({}, ruled({}, UNIQUE)))),
     ("cel-narrowed", listed(PORT), ruled(listed(PORT), "size(self) < 2 || !has(self[1].port) || self[1].port != 3")),
     ("cel-narrowed", listed(TEXT), ruled(listed(TEXT), "oldSelf.all(x, x in self)")),
     ("cel-narrowed", record(), record("!has(self.texts) || !has(self.n) || size(self.texts) <= self.n")),
@@ -198,6 +199,11 @@ HARMFUL = [
     ("cel-broken-by-schema", *with_rule(UNIQUE, listed(ATOMIC), listed(obj(a=TEXT, b=TEXT | {"default": "x"})))),
     ("cel-broken-by-schema", *(obj(a=FROZEN | {"default": default}) for default in "xy")),
     ("cel-broken-by-schema", *(obj(o=obj(a=FROZEN) | more) for more in ({}, {"default": {"a": "x"}}))),
+    (
+        "cel-broken-by-schema",
+        *with_rule("self == oldSelf", *(listed(obj(o=obj(a=TEXT | {"default": a}))) for a in "xy")),
+    ),
+    ("cel-broken-by-schema", *with_rule("self == oldSelf", *(FREE | obj(a=TEXT | {"default": a}) for a in "xy"))),
     ("required-added", record("has(self.a) || has(self.b)"), record(required=["a"])),
     ("bound-narrowed", ruled(listed(TEXT), UNIQUE), ruled(listed(TEXT, maxItems=8), UNIQUE)),
     ("pattern-narrowed", DURATION, DURATION | {"pattern": "^([0-9]+(h|m|s|ms))+$"}),
@@ -218,6 +224,19 @@ def test_the_server_confirms_each_witness(cluster):
 @pytest.mark.parametrize(("rule", "old", "new"), HARMFUL)
 def test_harm_is_found_without_a_server(rule, old, new):
     assert errors(old, new) == [rule]
+
+
+def test_a_new_default_in_an_immutable_list_changes_both_sides_of_an_update():
+    old, new = with_rule("self == oldSelf", listed(obj(a=TEXT)), listed(obj(a=TEXT, b=TEXT | {"default": "x"})))
+    assert [claim.rule.id for claim in claims(old, new)] == ["default-changed"]
+
+
+def test_a_lost_default_breaks_an_immutable_root():
+    def side(x):
+        return parsed(crd(versions=[version(schema={"openAPIV3Schema": ruled(obj(spec=obj(x=x)), "self == oldSelf")})]))
+
+    (broken,) = (claim for claim in compare(side(TEXT | {"default": "x"}), side(TEXT), Terms()) if claim.witness)
+    assert broken.witness.stored["spec"] == broken.witness.sent["spec"] == {}
 
 
 def test_a_rule_about_what_the_storage_version_drops_harms_nobody():

@@ -41,9 +41,8 @@ def judged(seed):
         return None
     claims = compare(old, new, Terms(is_upgrade=True))
     errors = [claim for claim in claims if claim.rule.severity == "error"]
-    # An explicit null is treated apart, as a warning.
-    is_about_nulls = any(claim.rule.id.startswith("null-") for claim in claims)
-    return errors, None if errors or is_about_nulls else victim(random, schemas[0], old.spec, new.spec), schemas
+    is_warned_of = any(claim.rule.id.startswith(("null-", "check-may-break")) for claim in claims)
+    return errors, None if errors or is_warned_of else victim(random, schemas[0], old.spec, new.spec), schemas
 
 
 @pytest.mark.parametrize("start", range(0, PAIRS, 100))
