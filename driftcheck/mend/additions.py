@@ -120,6 +120,10 @@ def _document(holder: Holder, sibling: Sibling, upstream: Upstream, siblings_own
         for line in Editor(text, layout).entry(head, model.document.body["metadata"], entry)
         if has_webhook(new) or not has_webhook(model) or "inject-ca-from" not in line
     ]
+    if (name := head.children.get("name")) and model.name not in text.lines[name.line]:
+        # An action writes the sibling's name.
+        own = text.ended([f"{' ' * name.column}name: {new.name}"])[0]
+        lines = [own if line == text.lines[name.line] else line for line in lines]
     if sibling.has_own_switch:
         lines = [renamed_values(line, Renamer(model, new)) for line in lines]
     spec = top.children["spec"]

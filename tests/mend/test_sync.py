@@ -248,3 +248,11 @@ def test_a_published_chart_in_the_config_holds_up_no_local_one(web):
     write("driftcheck.toml", "".join(f'[[target]]\nchart = "{each}"\nrelease = "release.yaml"\n' for each in charts))
     assert "other is left out" in run("sync", "--write", code=0).stderr
     assert "not a directory" in run("sync", "other", code=2).stderr
+
+
+def test_a_new_crd_has_its_own_name_where_an_action_writes_its_siblings():
+    write("release.yaml", as_yaml(crd(), crd(plural="gadgets")))
+    named = as_yaml(crd()).replace(b"widgets.example.test", b'{{ print "widgets" ".example.test" }}')
+    chart("chart", {"templates/widgets.yaml": named})
+    run("sync", *SIDES, "--write", code=0)
+    assert Path("chart/templates/gadgets.yaml").read_bytes() == as_yaml(crd(plural="gadgets"))
