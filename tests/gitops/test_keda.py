@@ -9,6 +9,7 @@ from driftcheck.runtime.transport import free_ports
 from tests.support import corpus, gitops, programs
 from tests.support.build import tgz, write
 from tests.support.gitops import at_base, put, run
+from tests.support.toolbox import ROOT
 
 JOB = """\
 apiVersion: keda.sh/v1alpha1
@@ -25,6 +26,7 @@ spec:
         containers: [{name: worker, image: worker}]
 """
 LABELS = "      metadata:\n        labels: {team: data}\n"
+PAGE = (ROOT / "docs" / "gitops.md").read_text()
 
 
 def story(way, url):
@@ -33,6 +35,7 @@ def story(way, url):
     text = run("gitops", "--base", "main", code=1).stdout
     assert text.startswith("keda 2.13.2 → 2.14.0: not safe, 1 of 1 object affected\n")
     assert "ScaledJob jobs/worker loses" in text and "jobs/worker.yaml:14" in text
+    assert text.rpartition("\n\n")[0] in PAGE
     # The same bump with its migration.
     write("jobs/worker.yaml", JOB)
     lines = run("gitops", "--base", "main", code=0).stdout.splitlines()
@@ -70,3 +73,7 @@ def test_fluxs_own_kind_of_artifact(registry, tmp_path_factory):
         return {"keda.yaml": [source, gitops.flux_kustomization(name, "./crds", sourceRef=reference)]}
 
     story(pinned, registry)
+
+
+def test_the_workflow_shown_is_the_one_that_init_writes():
+    assert (ROOT / "driftcheck" / "workflows" / "driftcheck-gitops.yml").read_text() in PAGE
