@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
+from driftcheck.apiserver.admit import version_of
 from driftcheck.apiserver.witness import Aim, build_witness
 from driftcheck.crd.definition import Bundle, Crd
 from driftcheck.model import Deployer, Finding, Unchecked
@@ -21,7 +22,7 @@ from driftcheck.prove.rehearsal import Chart, NotRehearsedError, Run, Stage
 from driftcheck.prove.verdicts import Verdict, strongest
 from driftcheck.rules import charts
 from driftcheck.rules.charts.rehearsal import HELM_LOST_CRD, HELM_REFUSED
-from driftcheck.rules.charts.rollout import as_warning
+from driftcheck.rules.charts.rollout import Rollout, as_warning
 from driftcheck.rules.charts.serving import CRD_NEVER_INSTALLED, CRD_NEVER_SERVED
 from driftcheck.rules.charts.size import RELEASE_TOO_BIG
 from driftcheck.rules.charts.upgrade import CRD_DELETED_ON_UPGRADE, CRDS_NOT_UPGRADED
@@ -39,6 +40,7 @@ class _Scene(NamedTuple):
     """What was done, to follow "Helm 4.2.0's"."""
     is_asked: bool
     """The question is about this run. Harm in another is a warning."""
+    foreseen: Rollout | None
 
 
 def is_about_helm(finding: Finding) -> bool:
@@ -97,35 +99,41 @@ def _play(
     stage: Stage, old: Chart | None, new: Chart, bundles: Bundles, question: Question
 ) -> tuple[list[_Scene], list[str]]:
     """The runs that were made, and why any other was not."""
-    scenes, gaps = [], []
+    scenes, gaps, course = [], [], bundles.course
     advice = "Try it on a cluster of your own."
     try:
         if old:
             installed = stage.install(old)
             if installed.refusal:
                 raise NotRehearsedError(f"the old chart cannot be installed: {installed.refusal}")
-            scenes.append(_Scene(stage.upgrade(installed, new, _to_store(old, bundles)), "upgrade", True))
+            run = stage.upgrade(installed, new, _to_store(old, bundles))
+            scenes.append(_Scene(run, "upgrade", True, course.upgrade))
     except NotRehearsedError as error:
         gaps.append(f"Helm could not rehearse the upgrade: {error}. {advice}")
     deed = "first install"
     try:
-        scenes.append(_Scene(installed := stage.install(new), deed, question is not Question.UPGRADE))
+        installed = stage.install(new)
+        scenes.append(_Scene(installed, deed, question is not Question.UPGRADE, course.first))
         if question is Question.INSTALL and not installed.refusal:
             deed = "upgrade to the same chart"
-            scenes.append(_Scene(stage.upgrade(installed, new, _to_store(new, bundles)), deed, False))
+            scenes.append(_Scene(stage.upgrade(installed, new, _to_store(new, bundles)), deed, False, course.again))
     except NotRehearsedError as error:
         gaps.append(f"Helm could not rehearse the {deed}: {error}. {advice}")
     return scenes, gaps
 
 
-def _to_store(chart: Chart, bundles: Bundles) -> list[tuple[Crd, dict[str, Any]]]:
-    """The user's stored objects, and one of ours for each CRD."""
-    crds = {name: copies[0] for name, copies in chart.bundle.by_name.items()}
-    objects = [(crds[each.crd], each.held) for each in users_attempts(bundles)[0] if each.held and each.crd in crds]
+def _to_store(chart: Chart, bundles: Bundles) -> Iterator[tuple[Crd, dict[str, Any]]]:
+    """The user's stored objects, but for those that need a webhook, and one of ours for each CRD."""
+    crds = chart.bundle.in_force
+    for attempt in users_attempts(bundles)[0]:
+        if attempt.held and (crd := crds.get(attempt.crd)):
+            has_webhook = any(nodes.has_webhook(each.spec) for each in (crd, bundles.new.get(crd.name, crd)))
+            if not has_webhook or version_of(attempt.held) == nodes.storage_version(crd.spec):
+                yield crd, attempt.held
     for crd in crds.values():
         witness = build_witness(Aim("rejected", nodes.storage_version(crd.spec), (), ()), crd.spec, None)
-        objects += [(crd, witness.sent)] if witness and witness.sent else []
-    return objects
+        if witness and witness.sent:
+            yield crd, witness.sent
 
 
 def _judged(finding: Finding, scenes: list[_Scene], helm: str, bundles: Bundles) -> Finding:
@@ -186,7 +194,7 @@ def _unforeseen(
     for name in sorted(set(run.deleted) - known):
         claims.append(Claim(HELM_LOST_CRD, f"{deed} deletes this CRD and all its objects.", crd=name))
     if not run.refusal and not stopping:
-        absent = [] if run.before else sorted(bundles.new.keys() - run.after.keys())
+        absent = sorted(scene.foreseen.after.keys() - run.after.keys() - run.before.keys()) if scene.foreseen else []
         claims += (Claim(HELM_LOST_CRD, f"{deed} does not create this CRD.", crd=name) for name in absent)
         claims += (Claim(HELM_LOST_CRD, f"After {deed}, this CRD is not served.", crd=name) for name in run.unserved)
     for claim in claims:

@@ -84,7 +84,7 @@ def _confined_file(path: str, data: bytes, kinds: set[str]) -> bytes | None:
     kept = [_without_webhook(body) for body in bodies if _kind(body) in kinds or not _is_object(body)]
     if kept == bodies:
         return data
-    return "\n".join(map(json.dumps, kept)).encode() or None
+    return "".join(f"---\n{json.dumps(body, ensure_ascii=False)}\n" for body in kept).encode(errors="replace") or None
 
 
 def _is_object(body: dict[str, Any]) -> bool:

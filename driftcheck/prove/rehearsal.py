@@ -82,7 +82,7 @@ class Stage:
         definitions.settle_all(self._server)
         return self._deploy("install", chart, {})
 
-    def upgrade(self, installed: Run, chart: Chart, objects: list[tuple[Crd, dict[str, Any]]]) -> Run:
+    def upgrade(self, installed: Run, chart: Chart, objects: Iterable[tuple[Crd, dict[str, Any]]]) -> Run:
         """`objects` are stored first, each with the installed CRD that it belongs to."""
         stored = [copy for copy in at_once(self._store, objects) if copy]
         run = self._deploy("upgrade", chart, installed.after)
