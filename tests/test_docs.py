@@ -21,7 +21,7 @@ from tests.support.programs import CRDS, kubeconfig, push, serving
 from tests.support.toolbox import ROOT, SERVER, need
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SESSION = re.compile(r"(?<=```console\n).*?(?=^````?$)", re.S | re.M)
+SESSION = re.compile(r"(?<=^```console\n).*?(?=^```$)|(?<=^````console\n).*?(?=^````$)", re.S | re.M)
 KEDA = "helm:https://kedacore.github.io/charts/keda"
 
 
@@ -73,7 +73,7 @@ def test_the_python_example(demo):
 
 def test_the_workflows_shown_are_those_that_init_writes():
     shown = "".join(page.read_text() for page in PAGES)
-    for name in ("schedule", "pull-request", "release"):
+    for name in ("schedule", "pull-request", "release", "sync", "gitops"):
         assert (ROOT / "driftcheck" / "workflows" / f"driftcheck-{name}.yml").read_text() in shown
 
 

@@ -8,6 +8,7 @@ _FREE = 30_000
 """What every question may spend, so that hard ones cannot starve easy ones."""
 _MOST = 1_000_000
 _RESERVE = 5_000_000
+_HUNTS = 300
 
 
 class Budget:
@@ -15,6 +16,8 @@ class Budget:
 
     def __init__(self, reserve: int = _RESERVE) -> None:
         self.reserve = reserve
+        self.hunts_left = _HUNTS
+        """How often the solver may still be asked for a witness. Each time it reads the whole schema."""
         self.answers: dict[Hashable, Any] = {}
 
 

@@ -17,7 +17,8 @@ from driftcheck.model import Schema
 from driftcheck.values import identity
 
 LARGEST = 2000
-"""No sample has more items, fields or characters than this."""
+"""No sample has more items or fields than this."""
+_LONGEST_TEXT = 40_000
 UNUSUAL = {
     "duration": ("2s", "1000ms", "1.5h", "1us", "0", "-1s", "1d", "100000h", "1h1m1s1ms1us"),
     "datetime": ("2031-02-03T04:05:06Z", "2001-02-03T04:05:06.789+01:00"),
@@ -122,7 +123,7 @@ class Sampler:
             )
 
     def strings_of_size(self, node: Schema, shortest: int, longest: float) -> Iterator[str]:
-        if shortest > LARGEST:
+        if shortest > _LONGEST_TEXT:
             return
         if "pattern" in node:
             with contextlib.suppress(UndecidedError):
@@ -174,7 +175,7 @@ class Sampler:
             yield from (formats.FORMATS[name].example, *UNUSUAL.get(name, ()))
         least, most = node.get("minLength", 0), node.get("maxLength", math.inf)
         yield from self.strings_of_size(node, max(least, 1), most)
-        yield "b" * min(max(least, 1), LARGEST)
+        yield "b" * min(max(least, 1), _LONGEST_TEXT)
         yield from self.strings_of_size(node, max(least, 1) + 1, most)
         yield ""
         found: list[str] = []

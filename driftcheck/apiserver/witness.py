@@ -40,10 +40,14 @@ def build_witness(aim: Aim, reference: Spec, candidate: Spec | None, budget: Bud
         return aim.found
     served = nodes.served_versions(reference)
     versions = [aim.version] if aim.version in served and aim.request == "create" else served
-    hunts = [_Hunt(aim, reference, candidate, version, budget or Budget()) for version in versions]
+    budget = budget or Budget()
+    hunts = [_Hunt(aim, reference, candidate, version, budget) for version in versions]
     # Guessing costs less, and is enough unless a rule or a junctor above the place has a say.
-    attempts = (attempt(hunt) for attempt in (_Hunt.guessed, _Hunt.solved) for hunt in hunts)
-    return next(filter(None, attempts), None)
+    found = next(filter(None, map(_Hunt.guessed, hunts)), None)
+    if found is None and budget.hunts_left:
+        budget.hunts_left -= 1
+        found = next(filter(None, map(_Hunt.solved, hunts)), None)
+    return found
 
 
 class _Hunt:

@@ -73,7 +73,3 @@ def test_fluxs_own_kind_of_artifact(registry, tmp_path_factory):
         return {"keda.yaml": [source, gitops.flux_kustomization(name, "./crds", sourceRef=reference)]}
 
     story(pinned, registry)
-
-
-def test_the_workflow_shown_is_the_one_that_init_writes():
-    assert (ROOT / "driftcheck" / "workflows" / "driftcheck-gitops.yml").read_text() in PAGE

@@ -206,9 +206,9 @@ def test_prove_marks_findings_finds_what_needs_cel_and_leaves_nothing(tmp_path, 
     )
     proofs = {finding["rule"]: finding for finding in found["findings"] if finding["severity"] == "error"}
     confirmed = ("field-missing", "crd-missing", "cel-too-costly", "type-invalid", "object-pruned", "object-rejected")
-    assert {rule: finding["proof"] for rule, finding in proofs.items()} == dict.fromkeys(confirmed, "confirmed") | {
-        "cel-narrowed": "unproven"
-    }
+    assert {rule: finding["proof"] for rule, finding in proofs.items()} == dict.fromkeys(
+        (*confirmed, "cel-narrowed"), "confirmed"
+    )
     assert (
         "exceeds budget" in proofs["cel-too-costly"]["proof_detail"]
         and "unknown field" in proofs["field-missing"]["proof_detail"]

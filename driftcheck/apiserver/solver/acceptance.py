@@ -100,7 +100,7 @@ class Schemas:
     def _has_entries(self, path: Path, size: int) -> Formula:
         """Two are enough to stand for any number."""
         holder = self.place(path)
-        is_holder = holder is not None and places.members(holder) is None and places.is_countable(holder)
+        is_holder = holder is not None and not places.has_fixed_fields(holder) and places.is_countable(holder)
         return entries(min(size, 2), path, lambda _: TRUE) if is_holder else TRUE
 
     def _of(self, test: str, path: Path) -> Iterator[Formula]:

@@ -12,6 +12,7 @@ from driftcheck.apiserver.coerce import apply_defaults
 from driftcheck.apiserver.effort import Budget, Effort
 from driftcheck.apiserver.samples import LARGEST, Sampler
 from driftcheck.apiserver.solver import scalars
+from driftcheck.apiserver.solver.equality import as_text
 from driftcheck.apiserver.solver.formulas import (
     BELOW,
     DEFINED,
@@ -33,24 +34,8 @@ from driftcheck.values import identity
 
 # What CEL's functions tell apart: numbers, durations, quantities, addresses, names and times.
 _TEXTS = (
-    *(
-        "1",
-        "0",
-        "-1",
-        "2",
-        "100",
-        "1s",
-        "0s",
-        "1ms",
-        "1m",
-        "1h",
-        "24h",
-        "9999h",
-        "1Gi",
-        "1.5",
-        "192.0.2.1",
-        "192.0.2.0/24",
-    ),
+    *("1", "0", "-1", "2", "100", "1s", "0s", "1ms", "1m", "1h", "24h", "9999h", "1Gi", "1.5"),
+    *("192.0.2.1", "192.0.2.0/24"),
     *("2001:db8::1", "2001:db8::/32", "https://example.com/a", "http://example.com", "example.com", "a/b", "A", "*"),
     *("a b", "1.0.0", "2001-02-03T04:05:06Z", "2031-02-03T04:05:06Z"),
 )
@@ -149,8 +134,12 @@ class Builder:
             for atom, (holds, _) in self._branch.facts.items()
             if (holds if atom.test in (WRITTEN, NULL) else all(map(self._is_written, self._paths(atom))))
         }
-        for atom, holds in facts.items():
-            if atom.test == SAME and holds and isinstance(atom.subject, Place) and isinstance(atom.operand, Place):
+        # Two durations can be the same to CEL and differ as texts.
+        unlike = [set(self._paths(atom)) for atom, holds in facts.items() if not holds and _is_of_texts(atom)]
+        for atom in (atom for atom, holds in facts.items() if atom.test == SAME and holds):
+            if isinstance(atom.subject, Place) and isinstance(atom.operand, Place):
+                if set(self._paths(atom)) in unlike:
+                    continue
                 first, second = sorted((self._own(atom.subject.path), self._own(atom.operand.path)), key=repr)
                 if first != second[: len(first)] and second != first[: len(second)]:
                     self._aliases[second] = first
@@ -332,6 +321,10 @@ def _in_position(entries: list[int], longest: float) -> list[int]:
         for step in range(FIRST, positions[-1] - 1, -1)
     ]
     return (placed + others)[: int(min(longest, LARGEST))]
+
+
+def _is_of_texts(atom: Atom) -> bool:
+    return atom.test == SAME and isinstance(atom.subject, Place) and atom.subject == as_text(atom.subject)
 
 
 def _terms(atom: Atom) -> tuple[Expr, ...]:

@@ -112,6 +112,10 @@ def has(parent: Place | Known, name: str) -> Formula:
     return any_of(condition for condition, _ in cases)
 
 
+def has_fixed_fields(holder: Place) -> bool:
+    return holder.writer.get("type") == "object" and nodes.others(holder.writer) is None
+
+
 def members(holder: Expr) -> list[tuple[Formula, Expr | None, Expr]] | None:
     """Each entry with its condition, key and value, where they can be listed."""
     if isinstance(holder, ListOf) and not holder.optional:
@@ -120,7 +124,7 @@ def members(holder: Expr) -> list[tuple[Formula, Expr | None, Expr]] | None:
         return [(TRUE, None, known(item, nodes.items(holder.reader))) for item in holder.value]
     if isinstance(holder, Known) and isinstance(holder.value, dict):
         names = list(holder.value)
-    elif isinstance(holder, Place) and holder.writer.get("type") == "object" and nodes.others(holder.writer) is None:
+    elif isinstance(holder, Place) and has_fixed_fields(holder):
         names = list(nodes.fields(holder.writer) | nodes.defaults(holder.reader))
     else:
         return None

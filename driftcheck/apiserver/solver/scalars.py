@@ -108,7 +108,7 @@ class Said(NamedTuple):
             sure = self._replace(tests=frozenset(test for test in self.tests if test[0] != MULTIPLE))
             return any(map(sure.allows, self._numbers(kind, ())))
         least, most = self.sizes()
-        if kind == "string" and least <= most and not self.allows("a" * min(max(least, 1), LARGEST)):
+        if kind == "string" and least <= min(most, LARGEST) and not self.allows("a" * max(least, 1)):
             with contextlib.suppress(UndecidedError):
                 return self._text(budget, least) is not None
         return kind == "boolean" or least <= most
