@@ -27,7 +27,7 @@ from driftcheck.sources.tree import Tree
 from driftcheck.targets.pins.changes import Changes, Pair, changes, is_deployers_own, without_repeats
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.inventory import inventory_at_base, inventory_of
-from driftcheck.targets.pins.units import Home, Pin
+from driftcheck.targets.pins.units import Form, Home, Pin
 
 _MOST_GAPS_TOLD = 5
 _COMMON_WORDS = {"com", "org", "net", "dev", "app", "api", "operator", "controller", "system", "external", "manager"}
@@ -159,6 +159,7 @@ class Review:
             for other, theirs in owners:
                 if (
                     (other.name, other.location) != (pin.name, pin.location)
+                    and not _bootstraps(pin, other)
                     and other.variant == pin.variant
                     and crds & theirs
                     and self._head.share_cluster(pin, other)
@@ -220,6 +221,12 @@ def _told_apart(results: list[Result], pins: list[Pin]) -> list[Result]:
         return pin.name
 
     return [replace(result, target=name(pin)) for result, pin in zip(results, pins, strict=True)]
+
+
+def _bootstraps(first: Pin, second: Pin) -> bool:
+    """A helmfile often installs the very release that Flux or Argo CD then takes over."""
+    forms = [pin.unit.form is Form.HELMFILE for pin in (first, second)]
+    return forms[0] != forms[1] and (first.name, first.chart) == (second.name, second.chart)
 
 
 def _may_overlap(unchanged: Pin, examined: Examined) -> bool:

@@ -14,6 +14,7 @@ from tests.support.gitops import (
     flux,
     flux_kustomization,
     helm_release,
+    helmfile,
     manifest,
     put,
     results,
@@ -216,6 +217,12 @@ def test_two_pins_that_own_one_crd(url):
     for arguments in (("--base", "main"), ()):
         text = " ".join(run("gitops", *arguments).stdout.split())
         assert text.count("installs this CRD too") == 1 and "[crd-in-two-charts]" in text
+
+
+def test_a_helmfile_that_bootstraps_a_release_is_not_a_second_owner(url):
+    put(flux(url, "widget", "1.0.0") | helmfile(url, "widget", "1.0.0"))
+    text = run("gitops", code=0).stdout
+    assert text.count("widget (") == 2 and "crd-in-two-charts" not in text
 
 
 def test_without_a_base_every_pin_is_linted_with_the_objects(url):

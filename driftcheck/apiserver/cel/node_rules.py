@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.program import FailedError, Program, bind
-from driftcheck.apiserver.cel.values import CannotRunError, Reads
+from driftcheck.apiserver.cel.values import CannotRunError, Reads, holds_mistyped, is_mistyped
 from driftcheck.apiserver.refusal import Fault, NotRun, Refusal, shown_rule
 from driftcheck.model import Schema, Steps
 
@@ -41,6 +41,7 @@ class NodeRules:
         self, value: Any, old: Any, keys: Steps, is_forgiven: Callable[[Steps], bool]
     ) -> Iterator[Refusal | NotRun]:
         yield from (NotRun(keys, text, why) for text, why in self._unusable.items())
+        is_update = old is not None
         old = old if self._uses_old else None
         rules, reads = (self._on_create, self._reads_on_create) if old is None else (self._rules, self._reads)
         shared = None
@@ -49,6 +50,10 @@ class NodeRules:
                 shared = bind(value, old, self._node, reads)
         for written, program in rules:
             try:
+                if program.uses_self and is_mistyped(value, self._node):
+                    raise FailedError("the value is not of the schema's type")
+                if is_update and holds_mistyped(value, self._node, program.reads):
+                    raise CannotRunError("it may read a stored value that is not of the schema's type")
                 if program.run(shared or bind(value, old, self._node, program.reads)) is True:
                     continue
             except CannotRunError as error:

@@ -38,7 +38,8 @@ class Program:
         except UnreadableError as error:
             raise CannotRunError(str(error)) from None
         _growth(tree, {})
-        self.uses_old = "oldSelf" in free_names(tree)
+        names = free_names(tree)
+        self.uses_self, self.uses_old = "self" in names, "oldSelf" in names
         text, self.reads = lower(tree, node, is_old_optional=is_old_optional)
         self._expression = _compiled(text)
 

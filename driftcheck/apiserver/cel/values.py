@@ -9,6 +9,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.go import times
 from driftcheck.apiserver.unknown import READS_UNKNOWN, Unknown
 from driftcheck.model import Schema
+from driftcheck.values import kind_of
 
 
 class CannotRunError(Exception):
@@ -47,6 +48,25 @@ def for_rule(value: Any, node: Schema, reads: Reads) -> Any:
     if kind is int and (node.get("type") == "number" or not -(2**63) <= value < 2**63):
         return float(value)
     return value
+
+
+def is_mistyped(value: Any, node: Schema) -> bool:
+    """Ratcheting lets a stored value keep a type that the schema no longer has, and no rule can read it then."""
+    if value is None or type(value) is Unknown:
+        return False
+    return kind_of(int(value) if type(value) is float and value.is_integer() else value) not in nodes.kinds(node)
+
+
+def holds_mistyped(value: Any, node: Schema, reads: Reads) -> bool:
+    if is_mistyped(value, node):
+        return True
+    if type(value) is list:
+        return any(holds_mistyped(item, nodes.items(node), reads) for item in value)
+    if type(value) is not dict:
+        return False
+    is_map = type(node.get("additionalProperties")) is dict
+    names = (name for name in value if is_map or reads is None or name in reads)
+    return any(holds_mistyped(value[name], nodes.child(node, name) or nodes.ANYTHING, reads) for name in names)
 
 
 def duration_text(nanoseconds: int) -> str:

@@ -12,6 +12,7 @@ from tests.support.build import BARE, FREE, STRING, commit, crd, obj, parsed, ru
 WIDGETS = "/apis/example.test/v1/namespaces/default/widgets"
 PAIR = obj(a=STRING, b=STRING)
 SHORT = obj(a=STRING | {"maxLength": 1}, b=STRING)
+NUMBER = {"type": "integer"}
 IMMUTABLE = obj(a=STRING | {RULES: [{"rule": "self == oldSelf"}]}, b=STRING)
 CHECKED = obj(a=STRING | {RULES: [{"rule": "self.size() < 2"}]}, b=STRING)
 
@@ -38,6 +39,8 @@ def upgrade(old, new, stored, sent=None, **options):
         (SHORT, {"a": "s"}, None),
         (CHECKED, {"a": "long", "b": "new"}, "object-ratcheted"),
         (CHECKED, {"a": "longer"}, "object-rejected"),
+        (obj(a=NUMBER), {"a": "long"}, "object-ratcheted"),
+        (obj(a=NUMBER | {RULES: [{"rule": "type(self) != bool"}]}), {"a": "long"}, "object-rejected"),
         (PAIR | {"required": ["b"]}, {"a": "long"}, "object-ratcheted"),
         (PAIR | {"required": ["b"]}, {"a": "other"}, "object-rejected"),
     ],
@@ -50,6 +53,12 @@ def test_an_update_is_judged_as_on_the_server(cluster, new, sent, expected):
     cluster.apply(crd(new))
     answer = cluster.call("PUT", f"{WIDGETS}/w", stored | {"spec": {"x": sent}})
     assert answer.code == (422 if expected == "object-rejected" else 200)
+
+
+def test_a_rule_above_a_value_of_the_old_type_is_unchecked():
+    new = obj(a=NUMBER) | {RULES: [{"rule": "!has(oldSelf.a) || has(self.a)"}]}
+    (result,) = upgrade(crd(PAIR), crd(new), widget({"a": "long"})).results
+    assert any("not of the schema's type" in gap.detail for gap in result.unchecked)
 
 
 def test_before_ratcheting_an_unchanged_value_is_refused():
