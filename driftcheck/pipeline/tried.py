@@ -112,7 +112,7 @@ def _trial(attempt: Attempt, bundles: Bundles, old: dict[str, Crd], new: dict[st
     return Trial(
         old.get(attempt.crd),
         new.get(attempt.crd),
-        attempt.sent,
+        attempt.sent and dict(attempt.sent),  # An unchanged manifest is still sent, not read and written back.
         attempt.held,
         is_witness=False,
         writes_status=attempt.holds_status,

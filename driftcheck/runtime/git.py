@@ -27,14 +27,19 @@ class Repository:
         self.programs, self.directory, self.offline = programs, Path(directory), offline
 
     def git(self, *arguments: str) -> str:
+        return os.fsdecode(self._output(*arguments)).removesuffix("\n")
+
+    def blob(self, object_id: str) -> bytes:
+        return self._output("cat-file", "blob", object_id)
+
+    def _output(self, *arguments: str) -> bytes:
         environment = {"GIT_ALLOW_PROTOCOL": "file" if self.offline else "file:git:http:https:ssh", "LC_ALL": "C"}
         try:
-            output = self.programs.run(
+            return self.programs.run(
                 "git", [*_SETTINGS, *self._trust, *arguments], environment=environment, directory=self.directory
             )
         except ProgramError as error:
             raise ProgramError(f"git {arguments[0]} failed: {error}.") from None
-        return os.fsdecode(output).removesuffix("\n")
 
     @cached_property
     def _trust(self) -> list[str]:

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from tests.support import gitops
+from tests.support import build, gitops
 from tests.support.build import NAME, STRING, as_yaml, chart, commit, crd, git, obj, packaged, widget, write
 from tests.support.gitops import (
     at_base,
@@ -22,6 +22,7 @@ from tests.support.gitops import (
     run,
 )
 from tests.support.servers import WORKFLOW_TOKEN
+from tests.support.toolbox import SERVER, need
 
 WIDE, NARROW = crd(obj(a=STRING, b=STRING, m={"type": "integer"})), crd(obj(b=STRING, m={"type": "integer"}))
 SWITCHED = (
@@ -356,3 +357,42 @@ def test_a_chart_in_git_at_a_range_of_tags_with_its_own_values_file(tmp_path_fac
     put(pinned("2.*"))
     config = write(".git/elsewhere", f'[url "{remote.as_uri()}"]\ninsteadOf = https://git.example.test/chart\n')
     assert errors(review(code=1, GIT_CONFIG_GLOBAL=os.path.abspath(config))[0]) == [PRUNED]
+
+
+def test_prove_confirms_that_an_unchanged_object_is_of_a_version_that_is_no_longer_served():
+    need(*SERVER)
+    both = [build.version(), build.version(name="v2", storage=False)]
+    at_base({"crds.yaml": crd(versions=both), "objects/w.yaml": widget("a")})
+    write("crds.yaml", crd(versions=[both[0] | {"served": False}, both[1]]))
+    (result,) = review("--prove", code=1)
+    assert [(each["rule"], each["proof"]) for each in result["findings"] if each["object"]] == [
+        ("object-rejected", "confirmed")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [
+        ("crds.json", json.dumps),
+        ("crds.yaml", lambda body: as_yaml({"apiVersion": "v1", "kind": "List", "items": [body]})),
+        ("crds.yaml", lambda body: as_yaml(body).decode().replace("\n", "\r\n").encode("utf-16")),
+    ],
+    ids=["json", "list", "utf-16"],
+)
+def test_crds_of_the_repositorys_own_as_people_save_them(name, saved):
+    at_base({name: saved(WIDE)}, USES_A)
+    write(name, saved(NARROW))
+    assert [errors(each) for each in review(code=1)] == [[PRUNED]]
+
+
+def test_an_umbrella_whose_dependency_is_committed_as_an_archive():
+    def vendored(number):
+        archive = packaged(CHARTS["widget"][number], name="widget", version=number)
+        return gitops.umbrella("https://charts.invalid", "widget", number) | {
+            f"apps/widget/charts/widget-{number}.tgz": archive
+        }
+
+    at_base(vendored("1.0.0"), USES_A)
+    shutil.rmtree("apps/widget/charts")
+    put(vendored("2.0.0"))
+    assert [errors(each) for each in review("--offline", code=1)] == [[PRUNED]]

@@ -35,7 +35,7 @@ def _undeclared(rollout: Rollout, crd: Crd) -> Iterator[Claim]:
 
 
 def _server_fields(rollout: Rollout, crd: Crd) -> Iterator[Claim]:
-    """Helm 3 sends only what changed between two charts, and a create takes no notice of a resourceVersion."""
+    """A create takes no notice of a resourceVersion. Helm 3's upgrade sends that, and a uid only if it changed."""
     installed = rollout.present.get(crd.name)
     written = {key: _metadata(crd, key) for key in ("uid", "managedFields", "resourceVersion")}
     keys = [key for key, value in written.items() if value is not None and (installed or key != "resourceVersion")]
@@ -44,7 +44,7 @@ def _server_fields(rollout: Rollout, crd: Crd) -> Iterator[Claim]:
     message = f": the CRD has another cluster's {' and '.join(keys)}. Remove that from its metadata."
     claim = Claim(CRD_HAS_SERVER_FIELDS, message, keys=("metadata", keys[0]))
     has_old_chart = installed and not rollout.install.is_live
-    if has_old_chart and any(key != "managedFields" and written[key] != _metadata(installed, key) for key in keys):
+    if "resourceVersion" in keys or (has_old_chart and "uid" in keys and written["uid"] != _metadata(installed, "uid")):
         yield claim._replace(message=f"{rollout.name} fails{message}")
     else:
         yield rollout.under_helm(4, claim)

@@ -65,7 +65,10 @@ class Comparison:
                 what = _REFUSED["create" if after.code == 404 and self._attempt.manifest else self.after.step]
                 yield self._claim(OBJECT_REJECTED, refusal.keys, f"{what}: {self._told(refusal)}")
         for refusal in after.forgiven:
-            if all(refusal.keys != other.keys for other in (*self._before.forgiven, *self._before.refusals)):
+            if all(
+                refusal.keys != other.keys
+                for other in (*self._before.forgiven, *self._before.refusals, *after.refusals)
+            ):
                 what = "could not be created again, and can be updated only while this stays as it is"
                 yield self._claim(OBJECT_RATCHETED, refusal.keys, f"{what}: {self._told(refusal)}")
         for keys in filter(self._is_loss, after.dropped):

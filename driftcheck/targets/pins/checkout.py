@@ -51,7 +51,7 @@ class Checkout:
             return Tree(self.repository.copy_at(commit)), changed
         earlier: dict[str, bytes | None] = dict.fromkeys(changed)
         for name, (mode, _, blob, *_) in entries.items():
-            earlier[name] = os.fsencode(git("cat-file", "blob", blob) + "\n") if int(mode) else None
+            earlier[name] = self.repository.blob(blob) if int(mode) else None
         return self.tree.with_replaced(earlier), changed
 
 

@@ -20,7 +20,7 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
     folders: dict[str, dict[str, bytes]] = {}
     for name in staged.manifests if unit.applier is not Applier.NOTHING else ():
         data = applied.tree.read(name)
-        if b"openAPIV3Schema" in data and has_crds(data):
+        if has_crds(data) and "openAPIV3Schema" in decode(data):
             folders.setdefault(posixpath.dirname(name), {})[name] = data
     for folder, files in folders.items():
         first = min(files)

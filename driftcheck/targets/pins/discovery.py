@@ -92,7 +92,7 @@ def _candidates(applied: Applied, directory: str) -> Iterator[Unit]:
         text, folder = applied.texts.text(name), posixpath.dirname(name)
         if is_helmfile(name, text):
             yield _root(Form.HELMFILE, name)
-        elif "kind" in text and "apiVersion" in text and is_manifest(name) and not _is_template(name, text):
+        elif is_manifest(name) and applied.texts.has_objects(name) and not _is_template(name, text):
             applier = Applier.NOTHING if folder in kustomized else Applier.UNKNOWN
             yield Unit(Form.MANIFESTS, name, _home(name), applier, extra=json.dumps({"resources": ["."]}))
 

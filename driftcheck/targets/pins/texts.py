@@ -12,6 +12,7 @@ from driftcheck.sources.tree import Tree
 from driftcheck.values import decode
 
 CRD_KIND = "CustomResourceDefinition"
+_HOLDS_CRDS = re.compile(rf"""^kind: *["']?({CRD_KIND}|List)|"kind"\s*:\s*"{CRD_KIND}\"""", re.M)
 
 
 class Texts:
@@ -26,6 +27,15 @@ class Texts:
         self.resources: Callable[[str], list[Resource]] = cache(
             lambda name: other.resources(name) if other and name not in differing else self._resources(name)
         )
+
+    def has_objects(self, name: str) -> bool:
+        """CRDs count here."""
+        if "kind" in (text := self.text(name)) and "apiVersion" in text:
+            return True
+        try:
+            return not re.search(r"(?m)^\w", text) and has_crds(self._tree.read(name))
+        except CheckError:
+            return False
 
     def _text(self, name: str) -> str:
         """Empty where the file cannot be read."""
@@ -45,7 +55,8 @@ def is_not_crd(chunk: str) -> bool:
 
 
 def has_crds(data: bytes) -> bool:
-    return re.search(rf"""^kind: *["']?{CRD_KIND}\b""", decode(data), re.M) is not None
+    text = decode(data)
+    return CRD_KIND in text and _HOLDS_CRDS.search(text) is not None
 
 
 def without_crds(text: str) -> str:

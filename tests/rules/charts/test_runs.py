@@ -113,6 +113,7 @@ UPGRADES = {
     "kept, then a hook": ({TEMPLATE: KEPT}, {TEMPLATE: hook("pre-install", GROWN)}, STALE),
     "Keep in capitals": ({TEMPLATE: crd(annotations={"helm.sh/resource-policy": "Keep"})}, OTHER, DELETED),
     "a resourceVersion": ({TEMPLATE: CRD}, {TEMPLATE: with_metadata(GROWN, resourceVersion="12")}, FAILS),
+    "the same resourceVersion": (*[{TEMPLATE: with_metadata(CRD, resourceVersion="7")}] * 2, FAILS),
     "a short name moves": (
         {TEMPLATE: named(CRD, shortNames=["w"])},
         {TEMPLATE: CRD, SECOND: named(GADGETS, shortNames=["w"])},
