@@ -28,7 +28,7 @@ def manifests(directory: Path) -> Iterator[str]:
         for body in (_without_rules(crd), crd):
             (directory / "crd.json").write_text(json.dumps(body))
             arguments = ("lint", directory / "crd.json", "--manifests", directory / "objects.yaml")
-            seconds.append(min(cold(*arguments).seconds for _ in range(3)))
+            seconds.append(min(cold(*arguments).seconds for _ in range(2)))
         yield f"| {kind} | {seconds[0]:.1f} s | {seconds[1] / seconds[0]:.1f}x |"
 
 

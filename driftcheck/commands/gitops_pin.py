@@ -29,8 +29,9 @@ from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.inventory import Inventory
 from driftcheck.targets.pins.units import Form, Pin, Release
 from driftcheck.targets.target import Target, Values
+from driftcheck.values import decode
 
-_GROUP = re.compile(rb"""group"?: *["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)""")
+_GROUP = re.compile(r"""group"?: *["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)""")
 _NO_CHART = InMemory("nothing", files={"Chart.yaml": b"apiVersion: v2\nname: nothing\nversion: 0.0.0\n"})
 
 
@@ -102,6 +103,14 @@ class Examiner:
         found = self._runtime.cache.derived(["kinds", side.key], read)
         return {name: (group, kind) for name, (group, kind) in found.items()}
 
+    def _groups_in(self, side: resolve.Fetched) -> set[str]:
+        """At least the API groups of its CRDs. The text shows them sooner than parsing does, but a Job's are packed."""
+        texts = list(map(decode, [side.output()] if side.output else side.content.spread().values()))
+        found = {group for text in texts if "CustomResourceDefinition" in text for group in _GROUP.findall(text)}
+        if found and not any("\nkind: Job\n" in text for text in texts):
+            return found
+        return found | {group for group, _ in self._definitions(side).values()}
+
     def _request(self, pin: Pin, question: Question) -> Request:
         target = Target(
             pin.source or InMemory(pin.address or pin.name),
@@ -119,7 +128,7 @@ class Examiner:
         """With its sides and its objects. Which objects are built follows from the CRDs, so those come first."""
         pins = [pin for pin in (old, new) if pin]
         sides = in_parallel(lambda pin: self._fetched(request, pin), pins, self._runtime.progress)
-        groups = frozenset(group for side, _ in sides for group in _groups_in(side))
+        groups = frozenset(group for side, _ in sides for group in self._groups_in(side))
         target = replace(request.target, chart=_NO_CHART)
         if old:
             target = replace(target, release=(sides[0][0].source,), old_values=sides[0][1])
@@ -170,12 +179,6 @@ def _in_chart(source: Source, files: dict[str, bytes], release: Release) -> Iter
             yield files[path]
         elif not release.may_lack_chart_values:
             raise NotFoundError(f"{source}: the chart has no values file {name}. Check the pin.")
-
-
-def _groups_in(side: resolve.Fetched) -> set[str]:
-    """At least the API groups of its CRDs."""
-    texts = [side.output()] if side.output else side.content.spread().values()
-    return {group.decode() for text in texts if b"CustomResourceDefinition" in text for group in _GROUP.findall(text)}
 
 
 def _is_dropped(finding: Finding) -> bool:

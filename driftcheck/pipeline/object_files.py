@@ -15,9 +15,10 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS, Budget, Files, read_file, read_manifests
 from driftcheck.runtime.memo import Memo
 from driftcheck.runtime.stdin import standard_input
+from driftcheck.values import decode
 
 _BUILT_FROM = ("Chart.yaml", *KUSTOMIZATIONS)
-_FLUX = re.compile(rb"^apiVersion: *[\"']?kustomize\.toolkit\.fluxcd\.io/", re.M)
+_FLUX = re.compile(r"^apiVersion: *[\"']?kustomize\.toolkit\.fluxcd\.io/", re.M)
 
 
 def read_objects(runtime: Runtime, request: Request, entries: list[str | Objects], flag: str) -> Objects:
@@ -34,7 +35,8 @@ def read_objects(runtime: Runtime, request: Request, entries: list[str | Objects
     if files and not any("kind" in resource.body for resource in read):
         raise CheckError(f"{flag} {listing(files)} holds no Kubernetes objects. Check the path.")
     if flag == "--manifests":
-        read = list(map(_with_unknowns, read))
+        has_variables = {text: "${" in decode(text) for text in {resource.text for resource in read}}
+        read = [_with_unknowns(each) if has_variables[each.text] or "sops" in each.body else each for each in read]
     given = [entry for entry in entries if isinstance(entry, Objects)]
     if built:
         from driftcheck.targets.pins.manifests import applied_objects
@@ -54,14 +56,12 @@ def _to_build(path: str) -> str | None:
     if path == "-" or not os.path.isdir(path):
         return None
     files = read_manifests(Path(path), Budget())
-    is_built = any(os.path.basename(name) in _BUILT_FROM or _FLUX.search(data) for name, data in files.items())
+    is_built = any(os.path.basename(name) in _BUILT_FROM or _FLUX.search(decode(data)) for name, data in files.items())
     return path if is_built or os.path.isfile(os.path.join(path, "Kustomization")) else None
 
 
 def _with_unknowns(resource: Resource) -> Resource:
     """What is encrypted, or is a variable, is only known in the cluster."""
-    if b"${" not in resource.text and "sops" not in resource.body:
-        return resource
     from driftcheck.targets.pins.substitution import substituted, without_encryption
 
     body = substituted(without_encryption(resource.body), {}, are_all_known=False)

@@ -96,7 +96,7 @@ def _remote(applied: Applied, pin: Pin, directory: str, dependency: Fields) -> P
     locked = [text_at(entry, "version") for entry in entries if entry.get("name") == name]
     version = wanted if versions.is_exact(wanted) else next(iter(_allowed(locked, wanted)), wanted)
     packed = posixpath.join(directory, "charts", f"{name}-{version}.tgz")
-    if not repository and applied.tree.is_file(packed):
+    if applied.tree.is_file(packed):  # helm uses what is there.
         return addresses.to_archive(pin, packed, applied.tree.read(packed), version)
     return addresses.to_chart(pin, repository, name, version)
 
