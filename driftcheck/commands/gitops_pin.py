@@ -98,7 +98,7 @@ class Examiner:
     def _definitions(self, side: resolve.Fetched) -> dict[str, tuple[str, str]]:
         def read() -> dict[str, tuple[str, str]]:
             crds = bundle_from(side, may_be_empty=True).crds
-            return {crd.name: (crd.group, str(crd.spec["names"].get("kind"))) for crd in crds}
+            return {crd.name: (crd.group, str(crd.kind)) for crd in crds}
 
         found = self._runtime.cache.derived(["kinds", side.key], read)
         return {name: (group, kind) for name, (group, kind) in found.items()}

@@ -53,6 +53,11 @@ class Crd:
         return self.name.partition(".")[2]
 
     @property
+    def kind(self) -> str | None:
+        kind: str | None = self.body.get("spec", {}).get("names", {}).get("kind")
+        return kind
+
+    @property
     def is_legacy(self) -> bool:
         return self.document.body.get("apiVersion") == legacy.V1BETA1
 

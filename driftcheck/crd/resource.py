@@ -82,7 +82,7 @@ class Resource:
     def crd_among(self, crds: Iterable[Crd]) -> str | None:
         """The name of the first CRD that it is an instance of."""
         group, kind = self.group, self.kind
-        return next((crd.name for crd in crds if crd.group == group and crd.spec["names"].get("kind") == kind), None)
+        return next((crd.name for crd in crds if crd.group == group and crd.kind == kind), None)
 
 
 @dataclass(frozen=True)

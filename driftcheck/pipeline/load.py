@@ -1,5 +1,6 @@
 """Step 2. The sides' files as bundles of CRDs, and the user's files as objects."""
 
+import threading
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from driftcheck.errors import CheckError, listing
 from driftcheck.helm.bundle import from_render
 from driftcheck.model import Unchecked
 from driftcheck.pipeline.course import Loaded, charted, install_of
+from driftcheck.pipeline.locate import Locator
 from driftcheck.pipeline.request import Question, Request
 from driftcheck.pipeline.resolve import Fetched, Sides
 from driftcheck.rules.charts.claims import Course
@@ -44,7 +46,9 @@ class Bundles(NamedTuple):
         return self.course.first.install
 
 
-def load(runtime: Runtime, request: Request, sides: Sides, manifests: Objects, stored: Objects) -> Bundles:
+def load(
+    runtime: Runtime, request: Request, sides: Sides, manifests: Objects, stored: Objects, locator: Locator
+) -> Bundles:
     specs: Specs = {}
     # Between charts, one with no CRDs is a first CRD or a deletion.
     is_chart_upgrade = request.question is Question.UPGRADE and all(
@@ -54,6 +58,7 @@ def load(runtime: Runtime, request: Request, sides: Sides, manifests: Objects, s
     may_be_empty = request.may_lack_crds or is_chart_upgrade
     # The references are parsed first, while helm is still rendering the candidate.
     references = [Loaded(side, bundle_from(side, specs, may_be_empty=may_be_empty)) for side in sides.references]
+    _while_rendering(sides.candidate, references, locator)
     # A file in crds/ that cannot be read is a finding about the install, but leaves nothing to compare with a release.
     read = partial(bundle_from, may_be_empty=True) if request.question is Question.DRIFT else _read
     new = Loaded(sides.candidate, read(sides.candidate, specs))
@@ -71,6 +76,14 @@ def load(runtime: Runtime, request: Request, sides: Sides, manifests: Objects, s
     if old and not old.crds and bundles.install.is_live and not _meets_neighbours(course):
         raise _no_crds(sides.references[0])
     return bundles._replace(stored=_with_live_objects(runtime, request, bundles))
+
+
+def _while_rendering(candidate: Fetched, references: list[Loaded], locator: Locator) -> None:
+    """Spend the wait for helm on what findings will need. Among several targets there is better work to do."""
+    if candidate.output and threading.current_thread() is threading.main_thread():
+        for crd in (crd for each in references for crd in each.bundle.crds):
+            if candidate.output.is_under_way and locator.read_ahead(crd.name):
+                _ = crd.spec
 
 
 def _in_any_render(course: Course) -> Bundle:

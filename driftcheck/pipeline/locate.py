@@ -48,6 +48,12 @@ class Locator:
             self._definitions[crd] = self._search(crd)
         return self._definitions[crd]
 
+    def read_ahead(self, name: str) -> bool:
+        """Outline the template that seems to define this CRD, if there is one, before a claim needs a line of it."""
+        line = f"name: {name}".encode()
+        templates = (file for file, data in self._files.items() if file.startswith("templates/") and line in data)
+        return any(self._text_of(file, is_template=True).spans(name) for file in templates)
+
     def in_object(self, resource: Resource, claim: Claim) -> Location | None:
         return None if resource.origin is Origin.CLUSTER else resource.location_of(claim.keys)
 

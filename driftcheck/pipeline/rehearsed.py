@@ -177,7 +177,7 @@ def _is_named(finding: Finding, words: str, bundles: Bundles) -> bool:
     if rule_of(finding) is RELEASE_TOO_BIG:
         return "sh.helm.release" in words or "too large" in words
     crd = bundles.new.get(finding.crd) or bundles.old.get(finding.crd)
-    names = [crd.name, crd.spec["names"].get("kind")] if crd else []
+    names = [crd.name, crd.kind] if crd else []
     return any(text and text in words for text in (*names, finding.location and finding.location.file))
 
 

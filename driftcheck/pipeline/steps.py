@@ -15,9 +15,9 @@ def observe(
     runtime: Runtime, request: Request, sides: Sides, manifests: Objects | None, stored: Objects | None
 ) -> Observed:
     runtime.progress.step(f"comparing {sides.candidate.source}")
-    bundles = load(runtime, request, sides, manifests or Objects(), stored or Objects())
-    claims = examine(request, bundles)
     locator = Locator(sides.candidate.content)
+    bundles = load(runtime, request, sides, manifests or Objects(), stored or Objects(), locator)
+    claims = examine(request, bundles)
     old, new = bundles.old.keys(), bundles.new.keys()
     found = Observed(
         prove(bundles, claims, locator),

@@ -72,7 +72,7 @@ class Stage:
         self._server = server
         self._numbers = itertools.count()
         self._crds = [crd for chart in charts for crd in chart.bundle.crds]
-        self.helm = Helm(programs, server, {f"{crd.group}/{crd.spec['names'].get('kind')}" for crd in self._crds})
+        self.helm = Helm(programs, server, {f"{crd.group}/{crd.kind}" for crd in self._crds})
 
     def install(self, chart: Chart) -> Run:
         """On an empty server."""
@@ -98,7 +98,7 @@ class Stage:
         return Run(words, before, after, [name for name in after if name not in served])
 
     def _is_verdict(self, words: str) -> bool:
-        kinds = [str(crd.spec["names"].get("kind")) for crd in self._crds]
+        kinds = [str(crd.kind) for crd in self._crds]
         subjects = [_RELEASE_SECRET, "crds/", *kinds, *(crd.name for crd in self._crds)]
         return any(text in words for text in subjects) and not _NOT_A_VERDICT.search(words)
 

@@ -30,6 +30,10 @@ class Once(Generic[T]):
             raise self._error
         return self._value[0]
 
+    @property
+    def is_under_way(self) -> bool:
+        return self._lock.locked()
+
     def start(self) -> None:
         """Begin in the background. Whatever goes wrong there happens again for the caller that needs the value."""
 

@@ -59,6 +59,10 @@ class Content:
 
     def spread(self) -> Files:
         """The files, with the archives among them unpacked."""
+        return dict(self._spread)
+
+    @cached_property
+    def _spread(self) -> Files:
         from driftcheck.runtime import archives
 
         if self.chart:

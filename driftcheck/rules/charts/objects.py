@@ -92,7 +92,7 @@ def _unserved(rollout: Rollout, resource: Resource, at: Moment) -> Claim:
     fails = f"{rollout.name} fails at the chart's {resource.label}"
     slip = None if name else unknown_kind(resource, shipped.values())[0]
     if slip:
-        cause = f"no CRD has that kind. Did you mean {shipped[slip.crd].spec['names'].get('kind')}?"
+        cause = f"no CRD has that kind. Did you mean {shipped[slip.crd].kind}?"
     elif name is None and not rollout.install.is_live:
         message = f"{fails}, unless another chart has installed its CRD: this one has no {resource.kind}."
         return as_warning(claim._replace(message=message))

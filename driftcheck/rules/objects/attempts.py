@@ -56,7 +56,7 @@ class Attempt(NamedTuple):
 
 def attempts(manifests: Objects, stored: Objects, crds: Iterable[Crd]) -> list[Attempt]:
     """One for each manifest of these CRDs, and for each stored object that no manifest replaces."""
-    by_kind = {(crd.group, crd.spec["names"].get("kind")): crd for crd in reversed(list(crds))}
+    by_kind = {(crd.group, crd.kind): crd for crd in reversed(list(crds))}
 
     def identified(objects: Objects) -> Iterable[tuple[tuple[str, str, str], Resource]]:
         for resource in objects.resources:

@@ -21,7 +21,7 @@ OBJECT_KIND_UNKNOWN = Rule(
 
 def unknown_kind(resource: Resource, crds: Iterable[Crd]) -> tuple[Claim | None, Unchecked | None]:
     """Several projects can share a group, so only a near miss is a finding."""
-    kinds = {str(crd.spec["names"].get("kind")): crd.name for crd in crds if crd.group == resource.group}
+    kinds = {str(crd.kind): crd.name for crd in crds if crd.group == resource.group}
     if not kinds:
         return None, None
     detail = (
