@@ -28,6 +28,7 @@ _PRINTS_LINES = re.compile(r"\{\{(?:(?!\}\}).)*\bnindent\b(?:(?!\}\}).)*\}\}[ \t
 # libyaml starts a line after each of these. Editors and git do not.
 _OTHER_LINE_ENDS = re.compile("[\r\x85\u2028\u2029]")
 _GUARDED_LINE = re.compile(r"\n[ \t]*+\{\{-?\s*(?:if|with)\b.*\bend\s*-?\}\}[ \t]*$", re.M)
+_SCHEMA = re.compile(r"(\n( +)openAPIV3Schema:\n)((?:\2 .*+\n|\n)++)")
 
 
 @dataclass
@@ -85,6 +86,11 @@ def mask_actions(text: str) -> str:
     return _ONLY_ACTIONS.sub("\n", ACTION.sub(mask, inline)).replace(_MARK, "x")[1:]
 
 
+def without_schemas(text: str) -> str:
+    """The same lines, with those of each schema blank. They are nearly all of a CRD."""
+    return _SCHEMA.sub(lambda found: found[1] + "\n" * found[3].count("\n"), text)
+
+
 def outline(chunk: Chunk) -> Span | None:
     """None where the text is not YAML."""
     try:
@@ -101,9 +107,10 @@ def outline(chunk: Chunk) -> Span | None:
 class Definitions:
     """The CRDs in one file's text, found by name."""
 
-    def __init__(self, text: str, *, is_template: bool) -> None:
+    def __init__(self, text: str, *, is_template: bool, with_schemas: bool = True) -> None:
+        text = mask_actions(text) if is_template and "{{" in text else text
         try:
-            self.chunks = list(split(mask_actions(text) if is_template and "{{" in text else text))
+            self.chunks = list(split(text if with_schemas else without_schemas(text)))
         except YamlError:
             self.chunks = []
         self._by_plural: dict[str, list[Chunk]] = {}

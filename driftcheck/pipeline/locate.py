@@ -17,8 +17,8 @@ class Locator:
 
     def __init__(self, content: Content) -> None:
         self._content = content
-        self._definitions: dict[Crd, tuple[str, Span] | None] = {}
-        self._texts: dict[tuple[str, bool], Definitions] = {}
+        self._definitions: dict[tuple[Crd, bool], tuple[str, Span] | None] = {}
+        self._texts: dict[tuple[str, bool, bool], Definitions] = {}
 
     @cached_property
     def _files(self) -> Files:
@@ -27,12 +27,13 @@ class Locator:
     def in_crd(self, crd: Crd | None, claim: Claim) -> Location | None:
         if crd is None or not self._content.is_traceable:
             return None
-        # Hidden findings are not worth the search for a line.
-        found = self.definition(crd) if claim.rule.severity != "info" else None
+        if claim.rule.severity == "info":
+            return Location(crd.document.file)  # Hidden findings are not worth the search for a line.
+        keys = crd.keys_of(claim.version, claim.steps, claim.keys)
+        found = self._definition(crd, with_schemas="openAPIV3Schema" in keys)
         if found is None:
             return Location(crd.document.file)
         file, place = found
-        keys = crd.keys_of(claim.version, claim.steps, claim.keys)
         listed = place.find(("spec", "versions"))
         if keys[:2] == ("spec", "versions") and len(keys) > 2 and listed:
             # A template may leave versions out, so they are matched by name.
@@ -42,11 +43,11 @@ class Locator:
             keys = (*keys[:2], index, *keys[3:])
         return Location(file, place.nearest(keys).line + 1)
 
-    def definition(self, crd: Crd) -> tuple[str, Span] | None:
+    def _definition(self, crd: Crd, *, with_schemas: bool) -> tuple[str, Span] | None:
         """The file whose text defines the CRD. A template may only pull it in from another."""
-        if crd not in self._definitions:
-            self._definitions[crd] = self._search(crd)
-        return self._definitions[crd]
+        if (crd, with_schemas) not in self._definitions:
+            self._definitions[crd, with_schemas] = self._search(crd, with_schemas=with_schemas)
+        return self._definitions[crd, with_schemas]
 
     def read_ahead(self, name: str) -> bool:
         """Outline the template that seems to define this CRD, if there is one, before a claim needs a line of it."""
@@ -57,12 +58,15 @@ class Locator:
     def in_object(self, resource: Resource, claim: Claim) -> Location | None:
         return None if resource.origin is Origin.CLUSTER else resource.location_of(claim.keys)
 
-    def _text_of(self, file: str, *, is_template: bool) -> Definitions:
-        if (file, is_template) not in self._texts:
-            self._texts[file, is_template] = Definitions(decode(self._files[file]), is_template=is_template)
-        return self._texts[file, is_template]
+    def _text_of(self, file: str, *, is_template: bool, with_schemas: bool = True) -> Definitions:
+        key = file, is_template, with_schemas
+        if key not in self._texts:
+            self._texts[key] = Definitions(
+                decode(self._files[file]), is_template=is_template, with_schemas=with_schemas
+            )
+        return self._texts[key]
 
-    def _search(self, crd: Crd) -> tuple[str, Span] | None:
+    def _search(self, crd: Crd, *, with_schemas: bool) -> tuple[str, Span] | None:
         own, is_template = crd.document.file, crd.placement in ("templates", "hook")
         plural = crd.name.partition(".")[0].encode()
         others = [
@@ -73,7 +77,7 @@ class Locator:
         # An aliased subchart is rendered under another name than its directory has.
         others.sort(key=lambda name: not name.endswith("/" + own.rpartition("/")[2]))
         for name in [own, *others] if own in self._files else others:
-            for place in self._text_of(name, is_template=is_template).places(crd.name):
+            for place in self._text_of(name, is_template=is_template, with_schemas=with_schemas).places(crd.name):
                 if is_template or place.line >= crd.document.line:
                     return name, place
         return None

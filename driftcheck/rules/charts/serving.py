@@ -51,8 +51,8 @@ def name_clashes(rollout: Rollout) -> Iterator[Said]:
     holders = {
         word: crd.name
         for crd in crds
-        if crd.name in rollout.present
-        for word in _words(crd).keys() & _words(rollout.present[crd.name]).keys()
+        if (old := rollout.present.get(crd.name))
+        for word in (_words(crd).keys() if old.has_spec_of(crd) else _words(crd).keys() & _words(old).keys())
     }
     for crd in sorted((crd for crd in crds if crd.name in rollout.sent), key=lambda crd: rollout.sent[crd.name][0][0]):
         for word, key in _words(crd).items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from driftcheck.apiserver.nodes import LIST_TYPE, RULES
@@ -33,7 +33,8 @@ def compile_rules(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]], in
         return found
     from driftcheck.apiserver.cel.review import Reviewer
 
-    reviewer = Reviewer(kube, set(_expressions(installed)) if installed else ())
+    earlier = () if installed is None else nodes if installed.has_spec_of(crd) else schema_nodes(installed)
+    reviewer = Reviewer(kube, set(_expressions(earlier)))
     for version, root in root_schemas(crd).items():
         reviews = [(node, one) for name, node in nodes if name == version for one in reviewer.at(root, node.steps)]
         claims = [claim for node, one in reviews for claim in _refusals(node, one, kube)]
@@ -47,8 +48,8 @@ def compile_rules(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]], in
     return found
 
 
-def _expressions(crd: Crd) -> Iterator[tuple[str, str]]:
-    for _, node in schema_nodes(crd):
+def _expressions(nodes: Iterable[tuple[str, Node]]) -> Iterator[tuple[str, str]]:
+    for _, node in nodes:
         for entry in node.schema.get(RULES, ()):
             yield from ((key, entry[key]) for key in ("rule", "messageExpression") if key in entry)
 
