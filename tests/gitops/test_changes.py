@@ -396,3 +396,20 @@ def test_an_umbrella_whose_dependency_is_committed_as_an_archive():
     shutil.rmtree("apps/widget/charts")
     put(vendored("2.0.0"))
     assert [errors(each) for each in review("--offline", code=1)] == [[PRUNED]]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        '{{ if .Capabilities.APIVersions.Has "example.test/v1" }}\nOBJECT{{ end }}',
+        '{{ if .Capabilities.APIVersions.Has "example.test/v1/Widget" }}\nOBJECT{{ end }}',
+        "apiVersion: {{ .Values.group }}/v1\nREST",
+    ],
+)
+def test_an_object_of_the_repositorys_own_chart_that_depends_on_the_cluster_or_a_value(url, template):
+    text = as_yaml(widget({"a": "a"})).decode()
+    filled = template.replace("OBJECT", text).replace("REST", text.partition("\n")[2])
+    chart("mine", {"templates/w.yaml": filled, "values.yaml": "group: example.test\n"}, name="mine")
+    at_base(flux(url, "widget", "1.0.0"))
+    put(flux(url, "widget", "2.0.0"))
+    assert [found[:2] for each in review(code=1) for found in errors(each)] == [PRUNED[:2]]

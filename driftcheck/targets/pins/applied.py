@@ -105,8 +105,9 @@ class Applied:
                 as_written(self.texts, staged) if self._is_sketch else build(self.runtime, self.texts, staged, groups)
             )
         elif unit.form is Form.CHART and not self._is_sketch:
+            release = charts.with_groups_served(unit.release, self.text(unit), groups or frozenset())
             try:
-                built = Built(tuple(charts.rendered(self.runtime, self.tree, unit.path, unit.release)))
+                built = Built(tuple(charts.rendered(self.runtime, self.tree, unit.path, release)))
             except CheckError as error:
                 failure = f"{unit.path or '.'}: {error}"
                 built = Built((), (Problem(f"{unit.path}/Chart.yaml".lstrip("/"), failure),), failure)

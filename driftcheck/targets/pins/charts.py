@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -25,6 +26,7 @@ from driftcheck.values import decode
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 _DEEPEST = 8
+_ASKED_FOR = re.compile(r'APIVersions\.Has\s+"(([^"/]+)/([^"/]+)[^"]*)"')
 _HELMS_WORDS = re.compile("(render the chart: |It said: )")
 
 
@@ -73,6 +75,14 @@ def own_files(tree: Tree, directory: str) -> Files:
     return {path: data for path, data in files.items() if not re.search(r"charts/[^/]+\.tgz$", path)}
 
 
+def with_groups_served(release: Release, text: str, groups: frozenset[str]) -> Release:
+    """Charts often make an object only where the cluster has its API. One that chooses among versions is left to it."""
+    asked = set(_ASKED_FOR.findall(text))
+    versions = Counter(group for group, _ in {(group, version) for _, group, version in asked})
+    served = sorted(api for api, group, _ in asked if group in groups and versions[group] == 1)
+    return replace(release, api_versions=(*release.api_versions, *served))
+
+
 def rendered(runtime: Runtime, tree: Tree, directory: str, release: Release) -> list[Resource]:
     """The objects that its own templates make. Its dependencies are fetched only if those need them."""
     names = chart_names(tree, directory)
@@ -100,7 +110,7 @@ def _output(runtime: Runtime, files: Files, release: Release) -> bytes:
     content = from_files(runtime.cache, files)
     chart = render.Package(content.key, content.files)
     values = tuple(file for file in release.values.files if isinstance(file, bytes))
-    inputs = render.Inputs(DEFAULT_KUBE_VERSION, release.values.set, values, offline=runtime.offline)
+    inputs = render.Inputs(DEFAULT_KUBE_VERSION, release.values.set, values, release.api_versions, runtime.offline)
     inputs = inputs._replace(
         release_name=release.name or inputs.release_name, namespace=release.namespace or inputs.namespace
     )

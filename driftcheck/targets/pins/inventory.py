@@ -75,7 +75,10 @@ class Inventory:
 
     def objects(self, pin: Pin, groups: frozenset[str]) -> Objects:
         """Those of these API groups in the pin's cluster."""
-        near = (unit for unit in self.mentioning(f"{group}/" for group in groups) if self.serves(pin, unit.home))
+        # A chart can put an apiVersion together from its parts.
+        charts = (unit for unit in self.mentioning(groups) if unit.form is Form.CHART and unit != pin.unit)
+        units = dict.fromkeys((*self.mentioning(f"{group}/" for group in groups), *charts))
+        near = (unit for unit in units if self.serves(pin, unit.home))
         found = self.objects_in([unit for unit in near if unit.applier is not Applier.NOTHING], groups)
         resources = (*found.resources, *self._embedded(pin, groups))
         return replace(found, resources=tuple(each for each in resources if each.group in groups))
