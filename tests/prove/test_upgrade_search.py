@@ -94,13 +94,17 @@ def is_stored_whole(body, crd):
     return created.stored and whole.stored and not any(lost(body, whole.stored))
 
 
-def modelled(trial, crd):
-    """What the object is after the request, or None if that is refused."""
+def admission(trial, crd):
     sent = None if trial.sent is trial.stored else trial.sent
     if sent and trial.stored and version_of(sent) != version_of(trial.stored) and crd is trial.old:
         sent = None
     attempt = Attempt(crd.name, *(body and resource(body) for body in (sent, trial.stored)))
-    after = answer(attempt, crd.spec, trial.old.spec, KUBE).admission.stored
+    return answer(attempt, crd.spec, trial.old.spec, KUBE).admission
+
+
+def modelled(trial, crd):
+    """What the object is after the request, or None if that is refused."""
+    after = admission(trial, crd).stored
     if after and trial.stored:
         return read_back(persisted(after, crd.spec), crd.spec, version_of(trial.stored)).stored or after
     return after
@@ -134,7 +138,9 @@ def hold_model(tally, case, runs):
             if reply.code:
                 tally.counts["updates" if trial.stored else "creates"] += 1
                 ours = content(modelled(trial, getattr(trial, side)))
-                if ours != content(reply.stored):
+                if admission(trial, getattr(trial, side)).unchecked:
+                    tally.counts["requests with a rule that the model did not run"] += 1
+                elif ours != content(reply.stored):
                     theirs = content(reply.stored) or reply.words
                     request = {"stored": trial.stored, "sent": trial.sent, "side": side}
                     tally.disagree("the model differs", **case, **request, ours=ours, server=theirs)
