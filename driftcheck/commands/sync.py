@@ -28,7 +28,7 @@ from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.changes import Changes
 from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import Target
-from driftcheck.values import count, decode
+from driftcheck.values import decode
 
 
 class Scope(NamedTuple):
@@ -52,8 +52,9 @@ class Repair:
         errors = self.upgrade.active("error") if self.upgrade else []
         if not errors:
             return []
+        number = f"{len(errors)} breaking changes, such as" if errors[1:] else "a breaking change, in"
         return [
-            f"For those who upgrade, the release's CRDs bring {count(len(errors), 'breaking change')}, such as "
+            f"For those who upgrade, the release's CRDs bring {number} "
             f"{full_text(errors[0])} For the upgrade notes, run driftcheck checklist --base HEAD on the edited chart."
         ]
 

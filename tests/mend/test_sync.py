@@ -230,7 +230,7 @@ def test_app_version_moves_the_chart_to_another_release_and_says_what_breaks(git
     assert "no release is tagged 9.0.0" in run(*sync, "9.0.0", code=2).stderr and contents() == before
     run(*sync, "1.10", code=0)
     assert 'appVersion: "1.10" # the operator\n' in Path("chart/Chart.yaml").read_text()
-    assert "1 breaking change" in run(*sync, "latest", code=0).stderr
+    assert "a breaking change" in run(*sync, "latest", code=0).stderr
     assert '"1.11.0"' in Path("chart/Chart.yaml").read_text()
     assert Path("chart/crds/c.yaml").read_bytes() == as_yaml(crd(BARE))
 
