@@ -2,7 +2,19 @@
 
 from typing import NamedTuple
 
-from driftcheck.apiserver.admit import MISSING, Admission, Body, Spec, admit, persisted, update, value_at, version_of
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.admit import (
+    MISSING,
+    Admission,
+    Body,
+    Spec,
+    admit,
+    persisted,
+    read_back,
+    update,
+    value_at,
+    version_of,
+)
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.values import same
 from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, kube_minor
@@ -31,6 +43,19 @@ def held(body: Body, spec: Spec) -> Body | None:
 def replaced(stored: Body, in_etcd: Body, sent: Body, spec: Spec, kube: KubeVersion) -> Admission:
     """Replace an object that was written as `stored`, and then its status if that differs."""
     return _with_status(update(sent, in_etcd, spec, kube=kube), sent, stored.get("status"), spec, kube)
+
+
+class Labelling(NamedTuple):
+    sent: Body
+    answer: Admission
+
+
+def labelled(in_etcd: Body, spec: Spec, kube: KubeVersion = _NEWEST) -> Labelling | None:
+    """Add a label through the preferred version, as kubectl does. None where the object cannot be read."""
+    if (seen := read_back(in_etcd, spec, nodes.preferred_version(spec)).stored) is None:
+        return None
+    sent = seen | {"metadata": seen["metadata"] | {"labels": {"example": "a"}}}
+    return Labelling(sent, update(sent, in_etcd, spec, kube=kube))
 
 
 def refusals_of(witness: Witness, old: Spec, new: Spec, kube: KubeVersion = _NEWEST) -> list[Refusal]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from driftcheck.apiserver import nodes, samples
-from driftcheck.apiserver.admit import Body, Spec, persisted, read_back, update, value_at, version_of
+from driftcheck.apiserver.admit import Body, Spec, persisted, read_back, value_at, version_of
 from driftcheck.apiserver.effort import Budget
-from driftcheck.apiserver.replay import Witness, created, held, refusals_of
+from driftcheck.apiserver.replay import Witness, created, held, labelled, refusals_of
 from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
 from driftcheck.values import same
@@ -118,12 +118,10 @@ class _Hunt:
     def _shown_when_stored(self, body: Body, in_etcd: Body, candidate: Spec) -> Witness | None:
         sent = None
         if self._aim.request == "label":
-            if (seen := read_back(in_etcd, candidate, nodes.preferred_version(candidate)).stored) is None:
+            labelling = labelled(in_etcd, candidate)
+            if labelling is None or labelling.answer.stored is None:
                 return None
-            sent = seen | {"metadata": seen["metadata"] | {"labels": {"example": "a"}}}
-            if (written := update(sent, in_etcd, candidate).stored) is None:
-                return None
-            in_etcd = persisted(written, candidate)
+            sent, in_etcd = labelling.sent, persisted(labelling.answer.stored, candidate)
         return (
             Witness(body, sent) if self._loses(body, read_back(in_etcd, candidate, version_of(body)).stored) else None
         )

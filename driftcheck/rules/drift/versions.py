@@ -18,6 +18,7 @@ from driftcheck.rules.drift.fields import (
 )
 from driftcheck.rules.drift.keeping import dropped
 from driftcheck.rules.drift.pair import Pair
+from driftcheck.rules.drift.preferred import refused_through_preferred
 from driftcheck.rules.drift.site import Site, Terms
 from driftcheck.rules.drift.subresources import around_schema
 from driftcheck.rules.drift.surroundings import with_surroundings
@@ -56,6 +57,7 @@ def compare_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
         yield from _storage(old, new, shared, terms)
         yield from conversion.former_storage(old, new, shared, terms)
         yield from conversion.between_versions(old, new, shared, terms)
+        yield from refused_through_preferred(old, new, terms)
 
 
 def _schemas(old: Spec, old_name: str, new: Spec, new_name: str, terms: Terms) -> list[Claim]:

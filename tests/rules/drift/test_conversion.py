@@ -19,10 +19,12 @@ def diff(old, new, status=None, **spec):
     return driftcheck.diff(write("old.yaml", before), write("new.yaml", crd(versions=new, **spec)))
 
 
+NEEDS_A = ONE | {nodes.RULES: [{"rule": "self.a != ''"}]}
 RETIRED = versions("v1", ["v0"], v0=BOTH, v1=BOTH)
 FIRING = [
     ("preferred-version-prunes", versions("v1", v1=BOTH), versions("v1", v1=BOTH, v2=ONE)),
     ("preferred-version-prunes", versions("v1", v1=FREE), versions("v1", v1=FREE, v2=BOTH)),
+    ("preferred-version-refuses", versions("v1", v1=ONE), versions("v1", v1=ONE, v2=NEEDS_A)),
     ("versions-disagree", versions("v1", v1=BOTH), versions("v1", v1=BOTH, v2beta1=ONE)),
     ("versions-disagree", versions("v1", v1=ONE), versions("v1", v1=ONE, v2=BOTH)),
     ("versions-disagree", versions("v1", v1=STRING), versions("v1", v1=STRING, v2={"type": "integer"})),
@@ -38,6 +40,17 @@ FIRING = [
 def test_a_rule_fires_alone_and_an_unchanged_crd_is_silent(rule, old, new):
     assert [each for each in rules(diff(old, new)) if each != "version-extra"] == [rule]
     assert diff(new, new).results[0].findings == ()
+
+
+def test_ratcheting_forgives_a_stricter_preferred_version():
+    stricter = ONE | {nodes.RULES: [{"rule": "has(self.a)"}]}
+    assert rules(diff(versions("v1", v1=ONE), versions("v1", v1=ONE, v2=stricter))) == ["version-extra"]
+
+
+def test_the_server_refuses_a_label_through_the_preferred_version(cluster):
+    old, new = crd(ONE), crd(versions=versions("v1", v1=ONE, v2=NEEDS_A))
+    (error,) = cluster.proved(write("old.yaml", old), write("new.yaml", new)).active("error")
+    assert (error.rule, error.proof) == ("preferred-version-refuses", "confirmed")
 
 
 def test_a_webhook_converts_but_does_not_stop_the_stored_schema_from_pruning():

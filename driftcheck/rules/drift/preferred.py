@@ -1,0 +1,41 @@
+"""A new preferred version whose checks refuse the objects that are stored already."""
+
+from collections.abc import Iterator
+
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.nodes import Spec
+from driftcheck.apiserver.replay import Witness, held, labelled
+from driftcheck.rules.drift.pair import Pair
+from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.drift.surroundings import with_surroundings
+from driftcheck.rules.rule import Claim, Rule
+
+PREFERRED_VERSION_REFUSES = Rule(
+    "preferred-version-refuses",
+    "rejected",
+    "kubectl now prefers a new version, and no webhook converts. A rule or default of that version refuses a stored "
+    "object even where nothing of it changes, so `kubectl label` and `kubectl edit` fail.",
+    "Let the version accept what the others store, or add a conversion webhook.",
+    shown_by="label",
+)
+
+
+def refused_through_preferred(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
+    """Ratcheting forgives most of what a stricter version has against an object, so each witness is tried."""
+    before, after = nodes.preferred_version(old), nodes.preferred_version(new)
+    if after in nodes.served_versions(old) or nodes.has_webhook(old) or nodes.has_webhook(new):
+        return
+    in_its_place = new | {"versions": {before: new["versions"][after] | {"storage": True}}}
+    witnesses = (claim.witness for claim in with_surroundings([], Pair(old, in_its_place, before, terms)))
+    for body in (body for witness in witnesses if witness for body in witness if body):
+        in_etcd = held(body, old)
+        worked = in_etcd and labelled(in_etcd, old, terms.kube)
+        if not (in_etcd and worked and worked.answer.stored):
+            continue
+        if (now := labelled(in_etcd, new, terms.kube)) and now.answer.refusals:
+            message = (
+                f"kubectl label, or any other write through {after}, is refused for some stored objects: {terms.new} "
+                f"makes that the preferred version, and in it such an object {now.answer.refusals[0].reason}."
+            )
+            yield Claim(PREFERRED_VERSION_REFUSES, message, version=after, witness=Witness(body, now.sent))
+            return
