@@ -151,7 +151,7 @@ class Said(NamedTuple):
             while len(found) < _MOST_FROM_PATTERNS and (text := self._text(budget, least, found)) is not None:
                 found.append(text)
                 yield text
-        yield from ("", "-")
+        yield from ("", "-", *(f"{text}A" for text in found[:1]))
 
 
 def _near(value: Any) -> Iterator[Any]:

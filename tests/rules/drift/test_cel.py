@@ -188,6 +188,7 @@ HARMFUL = [
     ("cel-narrowed", KEYED, KEYED | {"items": obj(["name"], name=TEXT, port=ruled(INTEGER, "self >= oldSelf"))}),
     ("cel-narrowed", *(BARE | {"additionalProperties": values, "maxProperties": 9} for values in (TEXT, FROZEN))),
     ("cel-narrowed", listed(TEXT), ruled(listed(TEXT), "self == oldSelf")),
+    ("cel-narrowed", *(ruled(TEXT, "self.contains('b')", *more) for more in ([], ["self.lowerAscii() == self"]))),
     ("cel-narrowed", *(listed(DURATION) | {LIST_TYPE: "set"} | more for more in ({}, ruled({}, UNIQUE)))),
     ("cel-narrowed", listed(PORT), ruled(listed(PORT), "size(self) < 2 || !has(self[1].port) || self[1].port != 3")),
     ("cel-narrowed", listed(TEXT), ruled(listed(TEXT), "oldSelf.all(x, x in self)")),
