@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -80,6 +81,19 @@ class Crd:
     def spec(self) -> dict[str, Any]:
         """The canonical spec."""
         return canonical_spec(self.body.get("spec", {}))
+
+    @cached_property
+    def stored_spec(self) -> dict[str, Any]:
+        """The same without the keys that the server drops."""
+        if not self.decoded.unknown:
+            return self.spec
+        body = copy.deepcopy(self.body)
+        for *keys, last in self.decoded.unknown:
+            holder: Any = body
+            for key in keys:
+                holder = holder[key]
+            holder.pop(last, None)
+        return canonical_spec(body.get("spec", {}))
 
     @property
     def annotations(self) -> dict[str, Any]:

@@ -100,7 +100,7 @@ def stale_crds(rollout: Rollout, shipped: Bundle) -> dict[str, Crd]:
             continue
         installed = rollout.present.get(name)
         for crd in copies:
-            if not (installed and (installed.has_spec_of(crd) or same(installed.spec, crd.spec))):
+            if not (installed and (installed.has_spec_of(crd) or same(installed.stored_spec, crd.stored_spec))):
                 stale.setdefault(name, crd)
     return stale
 

@@ -55,3 +55,7 @@ EXAMPLES = {
     "crd-needs-adoption": lambda: upgrade({"crds/c.yaml": crd()}, {"templates/c.yaml": crd()}),
     "crds-not-upgraded": lambda: upgrade({}, {"crds/c.yaml": crd()}),
 }
+
+
+def test_a_key_that_the_server_drops_leaves_nothing_to_apply():
+    assert rules(upgrade({"crds/c.yaml": crd(BARE)}, {"crds/c.yaml": crd(BARE | {"a": 1})})) == ["key-dropped"]
