@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -31,7 +32,7 @@ _GUARDED_LINE = re.compile(r"\n[ \t]*+\{\{-?\s*(?:if|with)\b.*\bend\s*-?\}\}[ \t
 _SCHEMA = re.compile(r"(\n( +)openAPIV3Schema:\n)((?:\2 .*+\n|\n)++)")
 
 
-@dataclass
+@dataclass(slots=True)
 class Span:
     """An entry with its exact extent. Lines and columns count from 0."""
 
@@ -182,7 +183,12 @@ def _key(event: Any, line: int) -> str:
     """As Kubernetes reads it: the key `y` is `true`."""
     if not isinstance(event, yaml.ScalarEvent):
         raise YamlError("a key that is not text", line)
+    return event.value if event.style else _plain_key(event.value)
+
+
+@lru_cache(maxsize=4096)
+def _plain_key(text: str) -> str:
     try:
-        return event.value if event.style else scalars.key_text(scalars.resolve(event.value))
+        return scalars.key_text(scalars.resolve(text))
     except ValueError:
-        return event.value
+        return text

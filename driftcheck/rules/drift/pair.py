@@ -61,7 +61,11 @@ class Pair:
         return Inquiry(writer, self.version, reader, self.terms.budget)
 
     def changed_nodes(self) -> Iterator[Node]:
-        return _paired(Node((), self.old_root, self.new_root, ()))
+        waiting = [Node((), self.old_root, self.new_root, ())]
+        while waiting:
+            if _is_worth_a_look(node := waiting.pop()):
+                yield node
+                waiting += reversed(list(_children(node)))
 
     def judge(self, is_cause: Callable[[Refusal], bool]) -> Judge:
         """It takes the requests that the reference serves in full, and the candidate refuses for this cause."""
@@ -73,18 +77,17 @@ class Pair:
         return judged
 
 
-def _paired(node: Node) -> Iterator[Node]:
+def _is_worth_a_look(node: Node) -> bool:
     """Where a side is free-form, or no value has the types of both, that is the one cause of all else."""
-    steps, old, new, above = node.steps, node.old, node.new, node.above
+    old, new = node.old, node.new
+    if not node.above and same(old, new):
+        return False
     is_new_type = nodes.is_stand_in(old) and "type" in new
-    if (
-        (same(old, new) and not above)
-        or is_new_type
-        or nodes.is_stand_in(new)
-        or not nodes.kinds(old) & nodes.kinds(new)
-    ):
-        return
-    yield node
+    return not is_new_type and not nodes.is_stand_in(new) and bool(nodes.kinds(old) & nodes.kinds(new))
+
+
+def _children(node: Node) -> Iterator[Node]:
+    steps, old, new, above = node.steps, node.old, node.new, node.above
     if old.get(nodes.LIST_KEYS) != new.get(nodes.LIST_KEYS):
         above += (Difference(steps, nodes.LIST_KEYS, old, new),)
     for step in dict(nodes.declared(old)) | dict(nodes.declared(new)):
@@ -92,4 +95,4 @@ def _paired(node: Node) -> Iterator[Node]:
         if before is not None and after is not None:
             is_same = same(before.get("default"), after.get("default"))
             own = () if is_same else (Difference((*steps, step), "default", before, after),)
-            yield from _paired(Node((*steps, step), before, after, above + own))
+            yield Node((*steps, step), before, after, above + own)
