@@ -13,6 +13,9 @@ Effect = Literal["deleted", "invalid", "pruned", "rejected", "unknown", "altered
 Severity = Literal["error", "warning", "info"]
 Status = Literal["pass", "fail", "error"]
 FailOn = Literal["error", "warning", "affected", "never"]
+"""Which findings make the exit status 1."""
+Harm = Literal["error", "affected"]
+"""Which findings make the verdict a failure: every error, or only those that affect the user's objects or install."""
 UpstreamChanges = Literal["fail", "note"]
 Proof = Literal["confirmed", "refuted", "unproven"]
 Outcome = Literal["passed", "failed", "skipped"]
@@ -164,20 +167,32 @@ class Result:
     objects_tried: int = 0
     upgrade_notes: tuple[str, ...] = ()
     """What users should be told of the upgrade, beside its manual steps."""
+    harm: Harm = "error"
 
     def active(self, *severities: Severity) -> list[Finding]:
         """The findings of these severities that are not ignored."""
         return [finding for finding in self.findings if finding.severity in severities and finding.ignored is None]
 
     def failing(self) -> list[Finding]:
-        """The findings that call for action. Under `--fail-on never` they fail nothing, but are still the errors."""
-        return failing(self.findings, self.fail_on)
+        """Return the findings that make the verdict a failure, whatever the exit status is."""
+        return failing(self.findings, self.harm)
+
+    def over_threshold(self) -> list[Finding]:
+        """Return the findings that make the exit status 1."""
+        return [] if self.fail_on == "never" else failing(self.findings, self.fail_on)
+
+    @property
+    def exit_code(self) -> int:
+        if self.status == "error":
+            return 2
+        return int(self.fail_on != "never" and (self.status == "fail" or bool(self.over_threshold())))
 
 
-def failing(findings: Iterable[Finding], fail_on: FailOn) -> list[Finding]:
-    severities = ("error", "warning") if fail_on == "warning" else ("error",)
+def failing(findings: Iterable[Finding], level: Harm | Literal["warning"]) -> list[Finding]:
+    """Return the findings that reach the level and are not ignored."""
+    severities = ("error", "warning") if level == "warning" else ("error",)
     active = [finding for finding in findings if finding.severity in severities and finding.ignored is None]
-    if fail_on == "affected":
+    if level == "affected":
         return [finding for finding in active if finding.affects]
     return active
 
@@ -187,7 +202,12 @@ class Report:
     results: tuple[Result, ...]
 
     @property
+    def status(self) -> Status:
+        """The worst of the results' verdicts."""
+        statuses = {result.status for result in self.results}
+        return "error" if "error" in statuses or not statuses else "fail" if "fail" in statuses else "pass"
+
+    @property
     def exit_code(self) -> int:
         """0 for a pass, 1 for findings at or above the threshold, 2 where anything could not be checked."""
-        statuses = {result.status for result in self.results}
-        return 2 if "error" in statuses or not statuses else 1 if "fail" in statuses else 0
+        return max((result.exit_code for result in self.results), default=2)

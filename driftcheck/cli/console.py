@@ -75,6 +75,8 @@ def conclude(command: Command, options: ReportOptions, job: Callable[[Runtime], 
         with working(offline=options.offline) as runtime:
             destinations = Destinations(options.format == "github", options.comment, options.comment_key, options.issue)
             deliver(runtime.http, report, destinations)
+    if report.status == "pass" and report.exit_code:
+        say("The exit status is 1, because there are findings at the level that --fail-on names.")
     return report.exit_code
 
 

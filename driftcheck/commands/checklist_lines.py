@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from driftcheck.commands.upgrade_notes import breaks, manual_steps, upgrade_notes
 from driftcheck.errors import listing
-from driftcheck.model import ChecklistItem, FailOn, Finding, failing
+from driftcheck.model import ChecklistItem, Finding, Harm, failing
 from driftcheck.pipeline.examination import Examination
 from driftcheck.pipeline.request import Policy
 from driftcheck.rules.charts.size import RELEASE_TOO_BIG
@@ -43,12 +43,10 @@ def assembled(parts: Parts, policy: Policy) -> Examination:
     breaking = breaks(upgrade) if upgrade else []
     about_ignores = [finding for part in present for finding in _on(part, Line.IGNORES)]
     items = (
-        *_release_items(drift, alone, drifts, policy.fail_on),
-        _item(
-            "install", alone, _on(alone, Line.INSTALL), f"on Kubernetes {alone.request.kube_version}", policy.fail_on
-        ),
-        _size_item(alone, policy.fail_on),
-        _upgrade_item(parts, breaking, policy.fail_on),
+        *_release_items(drift, alone, drifts, policy.harm),
+        _item("install", alone, _on(alone, Line.INSTALL), f"on Kubernetes {alone.request.kube_version}", policy.harm),
+        _size_item(alone, policy.harm),
+        _upgrade_item(parts, breaking, policy.harm),
         _ignores_item(about_ignores, drift, policy),
     )
     # What is wrong against both the release and the previous chart is shown once.
@@ -83,10 +81,10 @@ def _ticked(name: str, has_passed: bool, detail: str) -> ChecklistItem:
     return ChecklistItem(name, _TITLES[name], "passed" if has_passed else "failed", detail)
 
 
-def _item(name: str, part: Examination, findings: list[Finding], detail: str, fail_on: FailOn) -> ChecklistItem:
+def _item(name: str, part: Examination, findings: list[Finding], detail: str, harm: Harm) -> ChecklistItem:
     if part.error:
         return _ticked(name, False, part.error)
-    if faults := failing(findings, fail_on):
+    if faults := failing(findings, harm):
         named = listing((f"{finding.effect} {finding.crd} {finding.path}".strip() for finding in faults), 3)
         return _ticked(name, False, f"{detail}: {named}")
     warnings = len(failing(findings, "warning"))
@@ -94,27 +92,27 @@ def _item(name: str, part: Examination, findings: list[Finding], detail: str, fa
 
 
 def _release_items(
-    drift: Examination, alone: Examination, drifts: list[Finding], fail_on: FailOn
+    drift: Examination, alone: Examination, drifts: list[Finding], harm: Harm
 ) -> tuple[ChecklistItem, ChecklistItem]:
     exists = _ticked("release", True, references_of(drift)) if drift.references else None
     if alone.error:
         return exists or _skipped("release", _NO_CHART), _skipped("drift", _NO_CHART)
     if exists is None:
         return _ticked("release", False, drift.error or ""), _skipped("drift", "there is no release to compare with")
-    return exists, _item("drift", drift, drifts, f"{count(drift.observed.crds_compared, 'CRD')} compared", fail_on)
+    return exists, _item("drift", drift, drifts, f"{count(drift.observed.crds_compared, 'CRD')} compared", harm)
 
 
-def _upgrade_item(parts: Parts, breaking: list[Finding], fail_on: FailOn) -> ChecklistItem:
+def _upgrade_item(parts: Parts, breaking: list[Finding], harm: Harm) -> ChecklistItem:
     upgrade, base = parts.upgrade, parts.drift.request.base
     if isinstance(upgrade, str):
         return _skipped("upgrade", upgrade)
     detail = f"from the chart at {base}" if base and not upgrade.request.base else f"from {references_of(upgrade)}"
     if accepted := sum(each.severity == "error" and each.ignored is not None for each in breaking):
         detail += f", but for {count(accepted, 'breaking change')} in the upgrade notes"
-    return _item("upgrade", upgrade, breaking, detail, fail_on)
+    return _item("upgrade", upgrade, breaking, detail, harm)
 
 
-def _size_item(alone: Examination, fail_on: FailOn) -> ChecklistItem:
+def _size_item(alone: Examination, harm: Harm) -> ChecklistItem:
     if alone.error:
         return _skipped("size", _NO_CHART)
     found = failing(_on(alone, Line.SIZE), "warning")
@@ -122,7 +120,7 @@ def _size_item(alone: Examination, fail_on: FailOn) -> ChecklistItem:
     details = [each.message for each in found if rule_of(each) is not TOO_BIG_FOR_APPLY] or [all_well]
     if for_apply := [each.crd for each in found if rule_of(each) is TOO_BIG_FOR_APPLY]:
         details.append(f"{listing(for_apply, 3)} can be applied only server-side")
-    is_failed = failing(found, fail_on) or any(rule_of(each) is RELEASE_TOO_BIG for each in found)
+    is_failed = failing(found, harm) or any(rule_of(each) is RELEASE_TOO_BIG for each in found)
     return _ticked("size", not is_failed, "; ".join(details))
 
 

@@ -18,7 +18,7 @@ NO_CHANGE = "No pin changed, and no object of a pinned CRD"
 
 
 def gitops(runtime: Runtime, options: Options, path: str) -> Report:
-    policy = options.policy()._replace(fail_on=options.fail_on or "affected")
+    policy = options.policy()._replace(fail_on=options.fail_on or "affected", harm="affected")
     nothing = Request(
         Target(InMemory(NO_CHANGE), name=NO_CHANGE, kube_version=options.kube_version),
         Question.INSTALL,

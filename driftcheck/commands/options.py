@@ -41,7 +41,12 @@ class Options:
 
     def policy(self, *, reports_unused: bool = False) -> Policy:
         config = find_config(self.config) if self.reads_config else Config()
-        return Policy(self.fail_on or "error", config, reports_unused)
+        return Policy(
+            fail_on=self.fail_on or "error",
+            config=config,
+            reports_unused=reports_unused,
+            harm="affected" if self.fail_on == "affected" else "error",
+        )
 
     def request(self, target: Target, question: Question, command: Command) -> Request:
         return Request(

@@ -24,9 +24,9 @@ def report(memo: Memo, options: Options, files: list[str]) -> Report:
         for path in files
         for file in _reports_in(path)
     )
-    results = [result for each in reports for result in each.results]
-    if options.fail_on:
-        results = [judge.judged_anew(result, options.fail_on) for result in results]
+    results = [
+        judge.judged_anew(result, options.fail_on or result.fail_on) for each in reports for result in each.results
+    ]
     present = {result.target for result in results}
     for target in expected:
         if target.name not in present:

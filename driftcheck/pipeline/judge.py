@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from driftcheck.model import ChecklistItem, Command, FailOn, Finding, Report, Result, Side, Status, failing
+from driftcheck.model import ChecklistItem, Command, FailOn, Finding, Harm, Report, Result, Side, Status, failing
 from driftcheck.pipeline.examination import Examination
 from driftcheck.pipeline.remedies import remedies
 from driftcheck.pipeline.request import Policy
@@ -29,11 +29,11 @@ def result(examination: Examination, policy: Policy) -> Result:
     request, observed = examination.request, examination.observed
     chart, error = request.target.chart, examination.error
     has_objects = request.target.manifests or request.target.stored or request.command is Command.GITOPS
-    if policy.fail_on == "affected" and not has_objects:
+    if policy.harm == "affected" and not has_objects:
         error = error or _NO_OBJECTS
     return Result(
         examination.name,
-        _status(error, observed.findings, examination.checklist, policy.fail_on),
+        _status(error, observed.findings, examination.checklist, policy.harm),
         error,
         observed.crds_compared,
         reference_side(examination),
@@ -53,16 +53,24 @@ def result(examination: Examination, policy: Policy) -> Result:
         remedies(examination, policy.config),
         observed.objects_tried,
         examination.upgrade_notes,
+        harm=policy.harm,
     )
 
 
 def judged_anew(saved: Result, fail_on: FailOn) -> Result:
+    """Give a saved result an exit threshold, and the verdict that its findings call for.
+
+    Reports of release 0.1 have no `harm`, and their `status` follows the exit status.
+    """
+    was_about_objects = "affected" in (saved.harm, saved.fail_on) or saved.command == Command.GITOPS
+    harm: Harm = "affected" if was_about_objects or fail_on == "affected" else "error"
+    judged = replace(saved, fail_on=fail_on, harm=harm)
     if saved.status == "error":
-        return replace(saved, fail_on=fail_on)
-    has_objects = saved.objects_tried or saved.fail_on == "affected" or any(each.object for each in saved.findings)
-    if fail_on == "affected" and not has_objects:
-        return replace(saved, fail_on=fail_on, status="error", error=_NO_OBJECTS)
-    return replace(saved, fail_on=fail_on, status=_status(None, saved.findings, saved.checklist, fail_on))
+        return judged
+    has_objects = was_about_objects or saved.objects_tried or any(each.object for each in saved.findings)
+    if harm == "affected" and not has_objects:
+        return replace(judged, status="error", error=_NO_OBJECTS)
+    return replace(judged, status=_status(None, saved.findings, saved.checklist, harm))
 
 
 def error_report(command: Command, error: Exception) -> Report:
@@ -93,8 +101,8 @@ def _unless_empty(examination: Examination) -> Examination:
     return replace(examination, error=error)
 
 
-def _status(error: str | None, findings: Iterable[Finding], items: Iterable[ChecklistItem], fail_on: FailOn) -> Status:
+def _status(error: str | None, findings: Iterable[Finding], items: Iterable[ChecklistItem], harm: Harm) -> Status:
     if error:
         return "error"
-    is_failing = bool(failing(findings, fail_on)) or any(item.outcome == "failed" for item in items)
-    return "fail" if is_failing and fail_on != "never" else "pass"
+    is_failing = bool(failing(findings, harm)) or any(item.outcome == "failed" for item in items)
+    return "fail" if is_failing else "pass"

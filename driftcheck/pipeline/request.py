@@ -4,7 +4,7 @@ import enum
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from driftcheck.model import Command, FailOn
+from driftcheck.model import Command, FailOn, Harm
 from driftcheck.sources.source import Source
 from driftcheck.targets.config import Config
 from driftcheck.targets.target import Target
@@ -46,3 +46,4 @@ class Policy(NamedTuple):
     config: Config = Config()
     reports_unused: bool = False
     """The run has every finding that an ignore could be for."""
+    harm: Harm = "error"

@@ -62,6 +62,7 @@ def _publish(client: GitHub, repository: str, result: Result, found: list[posts.
         return
     stamp = f"<!-- driftcheck:findings {_fingerprint(result)} -->"
     body = f"{marker(result.target)}\n{stamp}\n{markdown.render(Report((result,)), Style(), posts.MOST_BYTES)}"
+    is_headed_right = issue is not None and markdown.headline(Report((result,))) in issue["body"]
     if issue is None:
         title = f"CRD drift: {plain(result.target)[:200]}".replace("@", "@\u200b")
         posts.create(
@@ -72,7 +73,7 @@ def _publish(client: GitHub, repository: str, result: Result, found: list[posts.
             partial(_is_there, client, repository, result.target),
         )
         yield f"Opened an issue for {result.target}."
-    elif stamp in issue["body"] and (is_open or issue.get("state_reason") == "not_planned"):
+    elif stamp in issue["body"] and (is_headed_right if is_open else issue.get("state_reason") == "not_planned"):
         # Someone who closed it as not planned is not told the same again.
         yield f"#{issue['number']} already has {result.target}'s findings."
     else:

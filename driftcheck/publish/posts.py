@@ -68,4 +68,4 @@ def create(client: GitHub, path: str, body: Post, permission: str, is_there: Cal
 
 
 def needs_attention(result: Result) -> bool:
-    return result.status != "pass" or bool(result.failing())
+    return result.status != "pass" or bool(result.over_threshold())

@@ -23,7 +23,7 @@ def write_summary(report: Report) -> bool:
 def write_outputs(report: Report) -> None:
     if path := os.environ.get("GITHUB_OUTPUT"):
         outputs = {
-            "status": ("pass", "fail", "error")[report.exit_code],
+            "status": report.status,
             "errors": sum(len(result.active("error")) for result in report.results),
             "warnings": sum(len(result.active("warning")) for result in report.results),
         }

@@ -47,8 +47,10 @@ def shown(result: Result, verbose: bool) -> list[Finding]:
     if verbose:
         return list(result.findings)
     findings = [finding for finding in result.findings if finding.severity != "info"]
-    if result.fail_on == "affected":
-        return [finding for finding in findings if concerns_installer(finding)]
+    if result.harm == "affected":
+        # What makes the exit status 1 is never folded away.
+        decisive = set(map(id, result.over_threshold()))
+        return [finding for finding in findings if concerns_installer(finding) or id(finding) in decisive]
     left_out = set(map(id, new_fields(result)))
     return [finding for finding in findings if id(finding) not in left_out]
 

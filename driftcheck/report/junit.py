@@ -32,13 +32,11 @@ def _suite(result: Result, style: Style) -> Element:
     for item in result.checklist:
         element = case(item.title)
         if item.outcome != "passed":
-            _outcome(
-                element, "failure" if item.outcome == "failed" and result.status != "pass" else "skipped", item.detail
-            )
+            _outcome(element, "failure" if item.outcome == "failed" else "skipped", item.detail)
     by_crd: dict[str, list[Finding]] = {crd: [] for crd in result.crds}
     for finding in folding.shown(result, style.verbose):
         by_crd.setdefault(finding.crd, []).append(finding)
-    failing = set(map(id, result.failing() if result.status != "pass" else ()))
+    failing = set(map(id, (*result.failing(), *result.over_threshold())))
     for crd, findings in by_crd.items():
         element = case(crd or "the whole chart")
         if faults := [finding for finding in findings if id(finding) in failing]:

@@ -10,7 +10,7 @@ from driftcheck.report.folding import Entry
 from driftcheck.report.style import Style
 from driftcheck.report.wording import plain
 
-_HEADINGS = {"PASS": "passed", "FAIL": "failed", "ERROR": "could not check"}
+_HEADINGS = {"PASS": "passed", "SAFE": "found no harm to your objects", "FAIL": "failed", "ERROR": "could not check"}
 _MOST_PATHS = 25
 _MOST_CHARACTERS = 1500
 _CUT = "\n\n_The rest does not fit here. Run driftcheck with `--verbose` to see every finding._\n"
@@ -18,19 +18,23 @@ _CUT = "\n\n_The rest does not fit here. Run driftcheck with `--verbose` to see 
 
 def render(report: Report, style: Style, most_bytes: int | None = None) -> str:
     """Within `most_bytes`, whole blocks are dropped from the end, so the verdict always stays."""
-    verdict, counts = wording.summary(report)
-    heading = f"### driftcheck {_HEADINGS[verdict]}" + ("" if counts == "could not be checked" else f": {counts}")
     body = _about_pins(report, style) if pins.is_about_pins(report) else _about_targets(report, style)
     room = float("inf") if most_bytes is None else most_bytes - len(_CUT) - len("\n\n</details>")
     parts: list[str] = []
     is_open = False
-    for block in (heading, *body):
+    for block in (headline(report), *body):
         room -= len(block.encode()) + 1
         if room < 0:
             return "\n".join(parts) + ("\n\n</details>" if is_open else "") + _CUT
         parts.append(block)
         is_open = block.startswith("\n<details>") or (is_open and block != "\n</details>")
     return "\n".join(parts) + "\n"
+
+
+def headline(report: Report) -> str:
+    """Return the report's first line: the verdict and its counts."""
+    verdict, counts = wording.summary(report)
+    return f"### driftcheck {_HEADINGS[verdict]}" + ("" if counts == "could not be checked" else f": {counts}")
 
 
 def _about_targets(report: Report, style: Style) -> Iterator[str]:
@@ -79,7 +83,7 @@ def code(text: str) -> str:
 def _row(result: Result) -> str:
     versions = (escape((side.version if side else None) or "") for side in (result.candidate, result.reference))
     findings = "could not be checked" if result.error else wording.tally([result])
-    return f"| {escape(result.target)} | {wording.VERDICTS[result.status]} | {' | '.join(versions)} | {findings} |"
+    return f"| {escape(result.target)} | {wording.verdict(result)} | {' | '.join(versions)} | {findings} |"
 
 
 def _lead(result: Result) -> Iterator[str]:
@@ -93,7 +97,7 @@ def _lead(result: Result) -> Iterator[str]:
             f"{escape(item.detail)}"
             for item in result.checklist
         )
-    elif result.fail_on != "affected" and (harms := wording.harms(result)):
+    elif result.harm != "affected" and (harms := wording.harms(result)):
         yield "\n".join(f"- {harm[0].upper()}{harm[1:]} {_some(crds)}" for harm, crds in harms.items())
     yield from map(escape, wording.remarks(result))
     for remedy in result.remedies:
@@ -130,7 +134,7 @@ def _detail(result: Result, style: Style) -> Iterator[str]:
     blocks = [
         block for heading, entries in groups.items() for block in (f"#### {code(heading)}", *map(_entry, entries))
     ]
-    if result.fail_on == "affected" and not style.verbose:
+    if result.harm == "affected" and not style.verbose:
         yield from blocks  # All that is left is what the reader came for.
         return
     # Markdown is not read inside a summary, so the target's name stands below it.

@@ -10,6 +10,7 @@ COLOURS = {
     "error": "red",
     "warning": "yellow",
     "PASS": "green",
+    "SAFE": "green",
     "FAIL": "red",
     "ERROR": "magenta",
     "passed": "green",

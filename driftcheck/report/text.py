@@ -30,10 +30,7 @@ def render(report: Report, style: Style) -> str:
 
 def _overview(report: Report, style: Style) -> Iterator[str]:
     if pins.is_about_pins(report):
-        return (
-            f"{paint(style, wording.VERDICTS[result.status], 5)}  {plain(pins.row(result))}"
-            for result in report.results
-        )
+        return (f"{paint(style, wording.verdict(result), 5)}  {plain(pins.row(result))}" for result in report.results)
     return _table(report.results, style)
 
 
@@ -45,7 +42,7 @@ def _table(results: tuple[Result, ...], style: Style) -> Iterator[str]:
         rows.append(
             (
                 plain(result.target),
-                wording.VERDICTS[result.status],
+                wording.verdict(result),
                 next(versions),
                 next(versions),
                 str(result.crds_compared),

@@ -52,7 +52,7 @@ def _spans(results: list[Result], style: Style) -> Iterator[str]:
             if first.reference and first.reference.version
             else ""
         )
-        yield f"{name:<{width}}  {paint(style, wording.VERDICTS[first.status], 5)}  {plain(size)}".rstrip()
+        yield f"{name:<{width}}  {paint(style, wording.verdict(first), 5)}  {plain(size)}".rstrip()
         if first.error:
             yield from wrapped(first.error, indent)
             continue  # Nothing is known to have come or gone.

@@ -13,7 +13,7 @@ from driftcheck.report.folding import Entry, new_fields, shown, subject
 from driftcheck.report.impact import impact
 from driftcheck.values import count
 
-VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
+_VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
 _ELSEWHERE = ("pin", "repository")
 _MOST_ELSEWHERE = 5
@@ -71,7 +71,7 @@ def headline(result: Result) -> str:
 def tally(results: Sequence[Result]) -> str:
     if all(result.command == Command.GITOPS and not (result.crds or result.findings) for result in results):
         return "no CRD is affected"
-    if all(result.fail_on == "affected" for result in results):
+    if all(result.harm == "affected" for result in results):
         return impact(results)
     findings = [finding for result in results for finding in result.findings if finding.severity != "info"]
     numbers = Counter(finding.severity if finding.ignored is None else "ignored" for finding in findings)
@@ -81,17 +81,28 @@ def tally(results: Sequence[Result]) -> str:
     return ", ".join(parts) or "no findings"
 
 
+def verdict(*results: Result) -> str:
+    """Return the word for what was found in these results.
+
+    A run that asks only about the user's objects can have errors that affect none of them. It is safe, and no pass.
+    """
+    status = Report(results).status
+    if status == "pass" and any(result.harm == "affected" for result in results):
+        return "SAFE"
+    return _VERDICTS[status]
+
+
 def summary(report: Report) -> tuple[str, str]:
     """The verdict on the whole report, and its counts."""
-    statuses = Counter(result.status for result in report.results)
-    verdict = VERDICTS[("pass", "fail", "error")[report.exit_code]]
+    numbers = Counter(verdict(result) for result in report.results)
+    overall = verdict(*report.results)
     if len(report.results) == 1:
         (result,) = report.results
         failed = sum(item.outcome == "failed" for item in result.checklist)
         lines = f"{count(failed, 'line')} failed; " if failed else ""
-        return verdict, "could not be checked" if statuses["error"] else lines + tally(report.results)
-    parts = {"passed": statuses["pass"], "failed": statuses["fail"], "could not be checked": statuses["error"]}
-    return verdict, ", ".join(f"{number} {what}" for what, number in parts.items() if number)
+        return overall, "could not be checked" if numbers["ERROR"] else lines + tally(report.results)
+    words = {"PASS": "passed", "SAFE": "safe", "FAIL": "failed", "ERROR": "could not be checked"}
+    return overall, ", ".join(f"{numbers[key]} {word}" for key, word in words.items() if numbers[key])
 
 
 def harms(result: Result) -> dict[str, list[str]]:

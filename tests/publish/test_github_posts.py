@@ -98,6 +98,19 @@ def test_a_write_follows_a_renamed_repository_with_its_body(github):
     assert "driftcheck failed" in github.comments[0]["body"]
 
 
+def test_an_advisory_run_posts_what_it_found(github):
+    check(BARE, "--issue", "--comment", "--fail-on", "never", code=0)
+    assert all("### driftcheck failed: 1 error" in post["body"] for post in (github.issues[-1], github.comments[0]))
+
+
+def test_an_open_issue_with_the_wrong_headline_is_corrected(github):
+    check(BARE, "--issue", code=1)
+    issue = github.issues[-1]
+    issue["body"] = issue["body"].replace("driftcheck failed", "driftcheck passed")
+    check(BARE, "--issue", code=1)
+    assert "driftcheck failed" in issue["body"] and github.writes == ["POST", "PATCH"]
+
+
 def test_an_issues_whole_life(github):
     for _ in range(110):
         github.add_issue("another of the bot's", BOT)

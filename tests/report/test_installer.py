@@ -17,7 +17,7 @@ def test_changes_in_unused_fields_fold_into_one_line():
     write("mine.yaml", as_yaml(*(widget({"kept": "a"}, name) for name in "abc")))
     text = run(*AFFECTED, "--manifests", "mine.yaml", code=0).stdout
     assert text.endswith(
-        "PASS  0 of 3 objects affected; 2 breaking changes in fields you do not use; 2 other findings\n"
+        "SAFE  0 of 3 objects affected; 2 breaking changes in fields you do not use; 2 other findings\n"
     )
     assert ".spec.x.a" not in text and ".spec.x.a" in run(*AFFECTED, "--manifests", "mine.yaml", "-v", code=0).stdout
     assert "::error" not in run(*AFFECTED, "--manifests", "mine.yaml", "--format", "github", code=0).stdout
