@@ -11,6 +11,7 @@ from driftcheck.runtime.access import origin
 from driftcheck.runtime.context import Runtime
 from driftcheck.sources import placeholders
 from driftcheck.sources.content import Content
+from driftcheck.sources.previous import PublishedChart, choose_previous
 from driftcheck.sources.source import Source
 
 
@@ -35,14 +36,15 @@ class ChartRepository(Source):
         return self.at(content.label or self.version)
 
     def before(self, runtime: Runtime, current: Content) -> Self | None:
-        """Its newest chart before the current one, which may itself be published by now."""
+        """Choose the chart that users upgrade from among the stable versions."""
         now = current.label or ""
         if self.fixed_version:
             return self
         if not versions.parse(now) or versions.is_placeholder(now):
             return self.at(None)
-        earlier = versions.older((item.version for item in self.published(runtime)), now)
-        return self.at(earlier[0]) if earlier else None
+        known = versions.newest_first(item.version for item in self.published(runtime))
+        found = choose_previous(runtime, current, now, (PublishedChart(self.at(each), each) for each in known))
+        return found.source if found else None
 
     def _choose_version(
         self, known: list[str], app_version: str | None, app_version_of: Callable[[str], str | None]

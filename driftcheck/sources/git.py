@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -20,6 +21,7 @@ from driftcheck.runtime.git import Repository, checkout
 from driftcheck.runtime.http import OfflineError
 from driftcheck.sources.content import Content, from_files
 from driftcheck.sources.directory import from_path
+from driftcheck.sources.previous import PublishedChart, choose_previous
 from driftcheck.sources.source import Published, Source, stem
 from driftcheck.sources.tags import Place, Series, stamped
 
@@ -54,37 +56,44 @@ class GitRepository(Source):
         return self.name
 
     def before(self, runtime: Runtime, current: Content) -> Self | None:
-        """Its newest tag with an earlier chart. Tags often count the operator's versions, so the chart is asked."""
+        """Choose the tag that users upgrade from. Tags often count the operator's versions, so the chart is asked."""
         if self.fixed_version:
             return self
         every = self._series(runtime, current.chart.name if current.chart else None)
-        found = dict(filter(None, (self._newest_before(runtime, series, current) for series in every)))
+        now, has_branched = current.label or "", partial(self._has_branched, runtime)
+        choices = (
+            choose_previous(runtime, current, now, self._tagged_charts(runtime, series, now), has_branched)
+            for series in every
+        )
+        found = [choice for choice in choices if choice]
         if not found and not self.is_remote and self._local(runtime).is_shallow():
             raise CheckError(
                 f"{self}: this shallow clone has no tag with an earlier chart. Fetch the tags; in a workflow, check "
                 "out with fetch-depth: 0."
             )
-        newest = next(iter(versions.newest_first(found.values(), prereleases=True)), None)
-        return next((self.at(tag) for tag, version in found.items() if newest in (None, version)), None)
+        newest = next(iter(versions.newest_first((chart.version for chart in found), prereleases=True)), None)
+        return next((chart.source for chart in found if newest in (None, chart.version)), None)
 
-    def _newest_before(self, runtime: Runtime, series: Series, current: Content) -> tuple[str, str] | None:
-        """The tag, and its chart's version."""
-        now, ordered = versions.parse(current.label or ""), versions.newest_first(series)
+    def _tagged_charts(self, runtime: Runtime, series: Series, now: str) -> Iterator[PublishedChart[Self]]:
+        """Yield the chart at each tag that has one, newest first."""
+        ordered, ours = versions.newest_first(series), versions.parse(now)
         tried = 0
         while ordered and (tried := tried + 1) <= _MOST_TAGS_TRIED:
             version = ordered.pop(0)
+            tagged = self.at(series[version])
             try:
-                tagged = self.at(series[version]).fetch(runtime)
+                label = tagged.fetch(runtime).label or ""
             except NotFoundError:
                 continue
-            then = versions.parse(tagged.label or "")
-            is_ours = tagged.digest == current.digest or (then == now and versions.parse(version) == now)
-            if not is_ours and not (then and now and then > now):
-                return series[version], tagged.label or ""
-            if now and then == versions.parse(version):
-                # These tags count the chart's versions, so the later ones need not be fetched.
-                ordered = versions.older(ordered, str(now))
-        return None
+            yield PublishedChart(tagged, label)
+            if ours and versions.parse(label) == versions.parse(version):
+                # These tags count the chart's versions, so the other later ones need not be fetched.
+                ordered = [each for each in ordered if ours >= (versions.parse(each) or ours)]
+
+    def _has_branched(self, runtime: Runtime, earlier: Self, newest: Self) -> bool:
+        """Tell whether HEAD comes from the earlier tag and not from the newest, as a maintenance branch does."""
+        reached = [] if self.is_remote else self._local(runtime).tags("--merged=HEAD")
+        return earlier.version in reached and newest.version not in reached
 
     def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
         ref, commit = self._resolve(runtime, self.version or app_version)

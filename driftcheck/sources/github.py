@@ -17,14 +17,16 @@ from driftcheck.runtime.http import OfflineError
 from driftcheck.sources import placeholders
 from driftcheck.sources.content import Content, from_files
 from driftcheck.sources.one_file import from_bytes
+from driftcheck.sources.previous import PublishedChart, choose_previous
 from driftcheck.sources.source import Published, Source
-from driftcheck.sources.tags import names_chart
+from driftcheck.sources.tags import Series, names_chart
 
 Release = dict[str, Any]
 
 _YAML = re.compile(r"\.ya?ml(\.gz)?$", re.I)
 _READABLE = re.compile(r"\.(ya?ml|json)(\.gz)?$|\.(tgz|tar|tar\.gz|zip)$", re.I)
 _DEFAULT_PAGE = 30
+_MOST_RELEASES_TRIED = 5
 
 
 class GitHubRelease(Source):
@@ -39,7 +41,7 @@ class GitHubRelease(Source):
         return re.split(r"-?v?[*{]|-v?\d+\.|\.tgz", self.selector or "")[0] or self.name
 
     def before(self, runtime: Runtime, current: Content) -> Self | None:
-        """Its newest release before the current chart's. Tags with the chart's name count the chart's versions."""
+        """Choose the release that users upgrade from. Tags with the chart's name count the chart's versions."""
         if self.fixed_version or current.chart is None:
             return self
         tags = self.tags(runtime, current.chart.name)
@@ -48,8 +50,20 @@ class GitHubRelease(Source):
         now = (current.label if is_charts else current.app_version) or ""
         if not versions.parse(now):
             return self
+        if is_charts or (self.selector and not _YAML.search(self.selector) and self._holds_chart(runtime, tags)):
+            charts = (PublishedChart(self.at(tags[each]), each) for each in versions.newest_first(tags))
+            found = choose_previous(runtime, current, now, charts)
+            return found.source if found else None
+        # These are the operator's own releases, and those from the chart's appVersion on are in no chart yet.
         earlier = versions.older(tags, now)
         return self.at(tags[earlier[0]]) if earlier else None
+
+    def _holds_chart(self, runtime: Runtime, tags: Series) -> bool:
+        """Tell whether the selected asset is a chart, in the newest release that has one."""
+        for version in versions.newest_first(tags)[:_MOST_RELEASES_TRIED]:
+            with contextlib.suppress(NotFoundError):
+                return self.at(tags[version]).fetch(runtime).chart is not None
+        return False
 
     def expect_many(self, runtime: Runtime) -> None:
         """One listing then answers for every tag. If it fails, each version says why."""
@@ -80,7 +94,7 @@ class GitHubRelease(Source):
             f"The assets of {tag} are: {names}. Choose one with #NAME, or read the repository with git:URL#config/crd."
         )
         if not chosen:
-            raise CheckError(
+            raise NotFoundError(
                 f"no asset {f'matches #{self.selector}' if self.selector else 'is YAML or has crd in its name'}. "
                 f"{advice}"
             )
