@@ -1,5 +1,6 @@
 """The flags of sync."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,9 +46,16 @@ def main(invocation: Invocation) -> int:
 
             return keep_pull_requests(runtime, targets, policy, scope, emit)
         plan = sync.plan(runtime, targets, policy, scope)
+        if os.environ.get("CI"):
+            # A job's log has more readers than the key of an encrypted file has holders.
+            from driftcheck.commands.sync_pr import public_patch
+
+            patch = public_patch(runtime, plan.changes, Path())
+        else:
+            patch = changes.patch(plan.changes, Path())
     if options.write:
         changes.write(plan.changes)
-    emit(changes.patch(plan.changes, Path()))
+    emit(patch)
     for note in dict.fromkeys(note for repair in plan.repairs for note in (*repair.notes, *repair.warnings())):
         say(f"note: {note}")
     for directory, paths in {repair.draft.directory: repair.draft.paths for repair in plan.repairs}.items():

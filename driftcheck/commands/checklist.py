@@ -6,6 +6,7 @@ from functools import partial
 
 from driftcheck.commands.checklist_lines import Parts, assembled
 from driftcheck.commands.options import Options
+from driftcheck.errors import CheckError
 from driftcheck.model import Command, Report, Unchecked
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import Examination
@@ -63,10 +64,15 @@ def _since_base(runtime: Runtime, parts: Parts, upgrade: Request, base: str) -> 
     from driftcheck.pipeline import baseline
 
     then = baseline.target_at(runtime, upgrade.target, base)
-    if not os.path.exists(then.chart.path or ""):
-        # It may only have moved, so users may still have an earlier one.
-        if then.previous and parts.alone.candidate:
-            return parts._replace(upgrade=_from_previous(runtime, upgrade, parts.alone.candidate.content))
+    current = parts.alone.candidate
+    assert current is not None
+    is_outside_git = then.chart == upgrade.target.chart
+    if is_outside_git or not os.path.exists(then.chart.path or ""):
+        # Users may have a published chart even where the base has none.
+        if then.previous:
+            return parts._replace(upgrade=_from_previous(runtime, upgrade, current.content))
+        if is_outside_git:
+            raise CheckError(f"{then.chart} is in no git checkout, so {base} does not have it. Give --previous.")
         return parts._replace(upgrade=f"the chart is new since {base}")
     # A values file that this change adds is not at the base.
     files = tuple(file for file in then.values.files if not isinstance(file, str) or os.path.exists(file))
@@ -76,6 +82,8 @@ def _since_base(runtime: Runtime, parts: Parts, upgrade: Request, base: str) -> 
     found = examination(runtime, replace(upgrade, target=target, base=None))
     earlier = replace(parts.alone.request.target, chart=then.chart, values=target.old_values or then.values)
     if found.error and (why := examination(runtime, Request(earlier, Question.INSTALL, upgrade.command)).error):
+        if then.previous:
+            return parts._replace(upgrade=_from_previous(runtime, upgrade, current.content))
         # The change that mends a broken chart must be able to pass.
         why = why.removeprefix(f"{then.chart}: ")
         gap = Unchecked("upgrade", "", f"The chart at {base} cannot be read; name another with --previous. {why}")

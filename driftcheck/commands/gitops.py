@@ -27,7 +27,7 @@ def gitops(runtime: Runtime, options: Options, path: str) -> Report:
     )
     kube_minor(nothing.kube_version)
     checkout = checkout_at(runtime, path)
-    base = checkout.at_base(options.base) if options.base is not None else None
+    base = checkout.at_base(runtime, options.base) if options.base is not None else None
     if base and not can_matter(checkout.tree, *base):
         return Report((replace(judge.result(Examination(nothing), policy), candidate=None),))
     # Most changes end above, and need none of the readers.

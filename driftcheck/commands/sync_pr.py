@@ -1,5 +1,6 @@
 """sync --pr: each target's repair as a pull request."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -8,20 +9,21 @@ from driftcheck.commands import sync
 from driftcheck.commands.checklist_lines import references_of
 from driftcheck.commands.sync_checks import drift_of
 from driftcheck.commands.upgrade_notes import manual_steps, upgrade_notes
-from driftcheck.errors import CheckError
+from driftcheck.errors import CheckError, listing
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.request import Policy
 from driftcheck.publish import posts, pull_request_text
 from driftcheck.publish.pull_request import Proposal, PullRequest
 from driftcheck.publish.pull_request_text import Story
 from driftcheck.runtime.access import Access
-from driftcheck.runtime.changes import patch
+from driftcheck.runtime.changes import Changes, patch
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.git_remote import Remote
+from driftcheck.runtime.git_staging import private_files
 from driftcheck.runtime.github import ForbiddenError
-from driftcheck.targets.target import Target
+from driftcheck.targets.target import Target, is_path
 
 
 def keep_pull_requests(
@@ -53,7 +55,10 @@ def _keep(runtime: Runtime, target: Target, policy: Policy, scope: sync.Scope, e
     remote.require_committed([directory, *releases, *changes])
     try:
         request = PullRequest(client, repository, remote, name)
-        if changes:
+        if changes and private_files([directory, *changes, *_local_inputs(target)], runtime.programs):
+            title, body = pull_request_text.private_title(name), pull_request_text.private_body(name)
+            done = request.propose(Proposal(changes, title, body))
+        elif changes:
             story = _story(repair, policy)
             done = request.propose(Proposal(changes, pull_request_text.title(story), pull_request_text.body(story)))
         else:
@@ -61,13 +66,30 @@ def _keep(runtime: Runtime, target: Target, policy: Policy, scope: sync.Scope, e
     except CheckError as error:
         is_read_only = isinstance(error, ForbiddenError)
         if changes:
-            emit(text := patch(changes, top))
+            emit(text := public_patch(runtime, changes, top))
             is_summarised = pull_request_text.summarise(name, f"It got no pull request. {error_text(error)}", text)
             error = CheckError(f"{error}{' The patch is in the step summary.' if is_summarised else ''}")
         runtime.progress.notice(f"{'warning' if is_read_only else 'error'}: {name}: {error_text(error)}")
         return int(bool(changes)) if is_read_only else 2
     runtime.progress.notice(f"{name}: {done}")
     return 0
+
+
+def public_patch(runtime: Runtime, changes: Changes, start: Path) -> str:
+    """Write the patch for a log or a summary. Files that a git filter keeps private are named, and not shown."""
+    private = private_files(changes, runtime.programs)
+    shown = patch({path: change for path, change in changes.items() if path not in private}, start)
+    if not private:
+        return shown
+    names = listing(sorted(os.path.relpath(path, start.resolve()) for path in private), len(private))
+    return f"Not shown, because of a git filter: {names}. Run driftcheck sync --write for the whole repair.\n\n{shown}"
+
+
+def _local_inputs(target: Target) -> list[Path]:
+    releases = [source.path for source in target.release if source.path]
+    values = [file for file in target.values.files if isinstance(file, str)]
+    objects = [entry for entry in (*target.manifests, *target.stored) if is_path(entry)]
+    return [Path(path) for path in (*releases, *values, *objects)]
 
 
 def _story(repair: sync.Repair, policy: Policy) -> Story:

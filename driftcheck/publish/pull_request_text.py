@@ -37,6 +37,10 @@ def title(story: Story) -> str:
         text = f"Update {result.target} to {new}"
     else:
         text = f"Sync the CRDs of {result.target}" + (f" with {release}" if release and " " not in release else "")
+    return _as_title(text)
+
+
+def _as_title(text: str) -> str:
     return re.sub(r"[@#]", "\\g<0>\u200b", wording.plain(text)[:120])
 
 
@@ -44,6 +48,20 @@ def body(story: Story) -> str:
     """The upgrade notes come before the findings, as they are what must not be cut."""
     blocks = [*_lead(story), *markdown.upgrade_notes(story.result), *_mended(story.mended)]
     return "\n\n".join([*_within(blocks, posts.MOST_BYTES), _FOOTER]) + "\n"
+
+
+def private_title(target: str) -> str:
+    return _as_title(f"Sync the CRDs of {target}")
+
+
+def private_body(target: str) -> str:
+    """Write a body without findings or notes, which could quote a file that a git filter keeps private."""
+    return (
+        f"This brings the CRDs of {code(target)} in line with its release. The edited chart was rendered, and passes "
+        "`driftcheck check`.\n\nThe findings and upgrade notes are left out, because they could quote a file that is "
+        "under a git filter. The release may bring breaking changes: to see them, check out this branch and run "
+        f"`driftcheck checklist --base HEAD~1`.\n\n{_FOOTER}\n"
+    )
 
 
 def _lead(story: Story) -> Iterator[str]:

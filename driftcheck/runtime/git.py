@@ -11,13 +11,19 @@ from functools import cached_property
 from pathlib import Path
 
 from driftcheck.errors import CheckError
+from driftcheck.runtime.access import Access, without_user
 from driftcheck.runtime.files import KUSTOMIZATIONS, read_file
 from driftcheck.runtime.programs import ProgramError, Programs
 
+LFS = "lfs"
+"""The name of Git LFS's filter."""
+
+_PATHS_AT_ONCE = 500
 _SETTINGS = ["-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false"]
 # The remotes, also of a partial clone's missing files, and the credentials that a workflow's checkout left for them.
 _REMOTE_SETTINGS = (
-    r"^(remote\..*\.(url|promisor|partialclonefilter)|(http|credential)\..*|url\..*\.insteadof|core\.sshcommand)$"
+    r"^(remote\..*\.(url|promisor|partialclonefilter)|(http|credential)\..*|url\..*\.insteadof|core\.sshcommand"
+    r"|(lfs\.|remote\..*\.lfs)(push)?url|lfs\..*\.access)$"
 )
 
 
@@ -25,6 +31,7 @@ class Repository:
     def __init__(self, programs: Programs, directory: str | Path, *, offline: bool = False) -> None:
         """`offline` keeps a partial clone from fetching what it lacks."""
         self.programs, self.directory, self.offline = programs, Path(directory), offline
+        self._variables: dict[str, str] = {}
 
     def git(self, *arguments: str) -> str:
         return os.fsdecode(self._output(*arguments)).removesuffix("\n")
@@ -32,8 +39,32 @@ class Repository:
     def blob(self, object_id: str) -> bytes:
         return self._output("cat-file", "blob", object_id)
 
+    def read_file_at(self, commit: str, name: str) -> bytes:
+        """Read a file of a commit as a checkout would write it, after any smudge filter."""
+        return self._output("cat-file", "--filters", f"{commit}:{name}")
+
+    def with_objects_of(self, copy: "Repository") -> "Repository":
+        """Return this checkout with its objects read from, and written to, a copy that `borrower` made of it."""
+        view = Repository(self.programs, self.directory, offline=self.offline)
+        view._variables = {"GIT_OBJECT_DIRECTORY": str(copy.directory / ".git/objects")}
+        return view
+
+    def attribute(self, key: str, names: list[str]) -> dict[str, str]:
+        """Return each file's value of a git attribute, or else set, unset or unspecified."""
+        values: dict[str, str] = {}
+        for start in range(0, len(names), _PATHS_AT_ONCE):
+            fields = self.git("check-attr", "-z", key, "--", *names[start : start + _PATHS_AT_ONCE]).split("\0")
+            values.update(zip(fields[::3], fields[2::3], strict=False))
+        return values
+
+    def filters(self, names: list[str]) -> dict[str, str]:
+        """Return the name of the filter, such as git-crypt, for each of these files that has one."""
+        found = self.attribute("filter", names)
+        return {name: driver for name, driver in found.items() if driver not in ("set", "unset", "unspecified")}
+
     def _output(self, *arguments: str) -> bytes:
         environment = {"GIT_ALLOW_PROTOCOL": "file" if self.offline else "file:git:http:https:ssh", "LC_ALL": "C"}
+        environment |= self._variables
         try:
             return self.programs.run(
                 "git", [*_SETTINGS, *self._trust, *arguments], environment=environment, directory=self.directory
@@ -88,20 +119,6 @@ class Repository:
                 return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         return None
 
-    def merge_base(self, ref: str) -> str:
-        """The commit at which HEAD left the ref."""
-        # A merge queue's run has no base_ref, so a workflow's `origin/${{ github.base_ref }}` comes out as this.
-        commit = self.commit((_merge_group_base() or ref) if ref == "origin/" else ref)
-        if commit is None:
-            raise CheckError(
-                f"--base {ref} is not a commit in this checkout. Fetch it first; in a workflow, check out with "
-                "fetch-depth: 0."
-            )
-        try:
-            return self.git("merge-base", commit, "HEAD")
-        except ProgramError:
-            return commit  # A shallow clone cannot tell.
-
     def borrower(self, commit: str) -> "Repository":
         """An empty checkout of our own with this one's objects, tags and remotes. Nothing done there shows here."""
         copy = _empty(self.programs, commit, offline=self.offline)
@@ -123,11 +140,18 @@ class Repository:
                 subsection = " " + json.dumps(".".join(middle), ensure_ascii=False) if middle else ""
                 config.write(f"[{section}{subsection}]\n{name} = {json.dumps(value, ensure_ascii=False)}\n")
 
+    def authorize(self, url: str, access: Access) -> None:
+        """Have a repository of our own send the credentials to `url`, if they are for its host."""
+        if url.startswith("http") and (authorization := access.authorization_for(url)):
+            # An empty value drops the header that a workflow's checkout left.
+            key = f"http.{without_user(url)}.extraheader"
+            self.configure([(key, ""), (key, f"Authorization: {authorization}")])
+
     def copy_at(self, commit: str, path: str | None = None) -> Path:
         """The files of a commit, in a temporary directory."""
         copy = self.borrower(commit)
         try:
-            return _checked_out(copy, commit, path)
+            _checked_out(copy, commit, path)
         except CheckError as error:  # When its fetch is refused, git can also die of a broken pipe.
             if not any(self._objects.glob("pack/*.promisor")):
                 raise
@@ -136,6 +160,17 @@ class Repository:
                 f"This partial clone lacks files of the commit {commit[:12]}, and {why} Clone in full; in a workflow, "
                 "check out without filter and sparse-checkout."
             ) from None
+        self._smudge(copy, commit)
+        return copy.directory
+
+    def _smudge(self, copy: "Repository", commit: str) -> None:
+        """Rewrite the copy's files that this checkout's own filters would have changed, as git-crypt decrypts them."""
+        keys = self.git("config", "--local", "--includes", "--name-only", "--list").splitlines()
+        drivers = {found[1] for key in keys if (found := re.fullmatch(r"filter\.([\w-]+)\.(smudge|process)", key))}
+        if patterns := [f":(attr:filter={driver})" for driver in drivers - {LFS}]:
+            for name in copy.git("ls-files", "-z", "--", *patterns).split("\0"):
+                if (file := copy.directory / name).is_file() and not file.is_symlink():
+                    file.write_bytes(self.with_objects_of(copy).read_file_at(commit, name))
 
     @cached_property
     def _objects(self) -> Path:
@@ -186,10 +221,3 @@ def _needs_the_rest(copy: Repository, commit: str, stem: str) -> bool:
         or (path.name in ("Chart.yaml", "requirements.yaml") and path.is_file() and b"file://" in read_file(path))
         for path in itertools.chain([copy.directory / stem], (copy.directory / stem).rglob("*"))
     )
-
-
-def _merge_group_base() -> str | None:
-    try:
-        return str(json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())["merge_group"]["base_sha"])
-    except (KeyError, OSError, TypeError, ValueError):
-        return None

@@ -1,5 +1,6 @@
 """Branches of our own on a checkout's origin. The checkout is only read: commits are made in a copy."""
 
+import difflib
 import os
 import re
 from pathlib import Path
@@ -7,11 +8,11 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from driftcheck.errors import CheckError, listing
-from driftcheck.runtime.access import Access, redact, without_user
+from driftcheck.runtime.access import Access, redact
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.changes import Change, Changes
-from driftcheck.runtime.files import write_tree
 from driftcheck.runtime.git import Repository
+from driftcheck.runtime.git_staging import private_files, stage_files
 from driftcheck.runtime.github import ForbiddenError
 from driftcheck.runtime.programs import ProgramError
 
@@ -20,7 +21,7 @@ _TRAILER = "Driftcheck-Sync"
 """It and the prefix are stored in people's repositories: a later release must go on finding them."""
 
 # A commit is made with the checkout's own settings of these, where it has any.
-_DEFAULTS = {"user.name": "driftcheck", "user.email": "driftcheck@noreply.invalid", "core.autocrlf": "false"}
+_DEFAULTS = {"user.name": "driftcheck", "user.email": "driftcheck@noreply.invalid"}
 _REFUSED = re.compile(r"\b40[13]\b|denied|not granted|read.only|authentication failed|could not read username", re.I)
 
 
@@ -43,10 +44,7 @@ class Remote:
         url = checkout.git("remote", "get-url", "--push", "origin")
         self.url = url if re.match(r"\w+://|[^/]{2,}:", url) else str(checkout.directory / url)
         settings = [(key, checkout.setting(key) or value) for key, value in _DEFAULTS.items()]
-        if self.url.startswith("http") and (authorization := access.authorization_for(self.url)):
-            # An empty value drops the header that a workflow's checkout left.
-            key = f"http.{without_user(self.url)}.extraheader"
-            settings += [(key, ""), (key, f"Authorization: {authorization}")]
+        self._copy.authorize(self.url, access)
         self._copy.configure([*settings, ("remote.driftcheck.url", self.url), ("core.filemode", "false")])
         listed = self._git("ls-remote", "--symref", "driftcheck", "HEAD", "refs/heads/*")
         self._tips = {name: commit for commit, name in re.findall(r"^(\w+)\trefs/heads/(.+)", listed, re.M)}
@@ -74,7 +72,14 @@ class Remote:
             raise CheckError(f"--pr starts from the last commit, and {listing(names, 3)} changed since. Commit first.")
 
     def fingerprint(self, changes: Changes) -> str:
-        sides = [(name, before and digest(before), digest(after)) for name, (before, after) in self._named(changes)]
+        """Identify a repair. This is published, so it holds no hash by which to test guesses at a private file."""
+        private = private_files(changes, self._checkout.programs)
+        sides = [
+            (name, None, _added_lines(change))
+            if self._checkout.directory / name in private
+            else (name, change.before and digest(change.before), digest(change.after))
+            for name, change in self._named(changes)
+        ]
         return _short(repr(sides))
 
     def tip(self, branch: str) -> Tip | None:
@@ -92,8 +97,8 @@ class Remote:
         """One commit on the base, in place of the tip that was seen and of no other."""
         files = {name: change.after for name, change in self._named(changes)}
         self._git("read-tree", self._head)
-        write_tree(self._copy.directory, files)
-        self._git("add", "--force", "--", *(f":(literal){name}" for name in files))
+        if lfs_objects := stage_files(self._checkout, self._copy, files):
+            self._push("lfs", "push", "--object-id", "driftcheck", *lfs_objects)
         tree = self._git("write-tree", "--missing-ok")
         # Amending or rebasing the commit breaks this seal, which is how others' work is told from ours.
         seal = _short(" ".join((tree, self._head, self._git("var", "GIT_COMMITTER_IDENT").partition(">")[0])))
@@ -107,10 +112,16 @@ class Remote:
         ref = f"refs/heads/{branch}"
         lease = f"--force-with-lease={ref}:{self._tips.get(branch, '')}"
         try:
-            self._git("push", "--quiet", "--no-follow-tags", lease, "driftcheck", f"{commit}:{ref}")
+            self._push("push", "--quiet", "--no-follow-tags", lease, "driftcheck", f"{commit}:{ref}")
         except ProgramError as error:
             if "stale info" in str(error):
                 raise CheckError(f"Someone pushed to {branch} just now, so it is left alone. Run sync again.") from None
+            raise
+
+    def _push(self, *arguments: str) -> None:
+        try:
+            self._git(*arguments)
+        except ProgramError as error:
             if _REFUSED.search(str(error)):
                 raise ForbiddenError(f"{error} The token needs the permission contents: write.") from None
             raise
@@ -143,6 +154,13 @@ class Remote:
             return self._copy.git(*arguments)
         except ProgramError as error:
             raise ProgramError(redact(str(error))) from None
+
+
+def _added_lines(change: Change) -> str:
+    """Describe a change by the lines that it writes and their places, without any that the file had."""
+    before, after = (change.before or b"").splitlines(), change.after.splitlines()
+    edits = difflib.SequenceMatcher(None, before, after).get_opcodes()
+    return repr([(start, end, after[first:last]) for kind, start, end, first, last in edits if kind != "equal"])
 
 
 def _slug(name: str) -> str:

@@ -49,7 +49,8 @@ class Workspace:
         import subprocess
 
         debug("running " + " ".join(re.sub(r"^(--set[\w-]*=[^=]*=).*", r"\1...", word, flags=re.S) for word in command))
-        clean = {name: value for name, value in environment.items() if name not in _REPOSITORY_VARIABLES}
+        inherited = {name for name in _REPOSITORY_VARIABLES if environment.get(name) == os.environ.get(name)}
+        clean = {name: value for name, value in environment.items() if name not in inherited}
         with self._lock:
             self._refuse_if_closed()
             try:

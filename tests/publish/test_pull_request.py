@@ -1,5 +1,7 @@
 """sync --pr, against a real git remote and the loopback GitHub."""
 
+import hashlib
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,6 +13,7 @@ from driftcheck.runtime import github as github_client
 from tests.support.build import STRING, as_yaml, chart, commit, crd, git, obj, run, write
 from tests.support.git_host import GitHost
 from tests.support.servers import FORK_TOKEN, WORKFLOW_TOKEN
+from tests.support.toolbox import need
 
 BRANCH = "driftcheck/sync/widget"
 TARGET = '[[target]]\nname = "{}"\nchart = "{}"\nrelease = "github:acme/widget"\n'
@@ -237,3 +240,76 @@ def test_a_remote_on_disk(project):
     git("remote", "set-url", "origin", "../acme/charts.git")
     project.monkeypatch.chdir("chart")
     assert "Opened #1" in project.sync(is_fresh=False)
+
+
+ROT13 = "tr a-zA-Z n-za-mN-ZA-M"
+SECRET = "hunterTWO"
+
+
+def under_a_filter(project):
+    """The CRD's file holds a secret and is stored as ROT13, by a script that only the checkout has."""
+    plain = f"# {SECRET}\n".encode() + with_fields("a").replace(b"type: string", b"type: integer", 1)
+    stored = subprocess.check_output(ROT13, shell=True, input=plain)
+    project.push({".gitattributes": "c.yaml filter=crypt\n", "chart/templates/c.yaml": stored})
+    project.check_out()
+    write(".git/crypt", f'if [ -z "$BROKEN" ]; then {ROT13}; else cat >&2; exit 1; fi')
+    git("config", "filter.crypt.clean", "sh .git/crypt")
+    git("config", "filter.crypt.smudge", ROT13)
+    Path("chart/templates/c.yaml").unlink()
+    git("checkout", "--", ".")
+    # An old file is not read again to see whether it changed.
+    os.utime("chart/templates/c.yaml", (1e9, 1e9))
+    git("status")
+
+
+def test_a_filtered_file_is_pushed_through_its_filter_and_quoted_nowhere(project, github):
+    under_a_filter(project)
+    assert "Opened #1" in project.sync(is_fresh=False)
+    pushed = subprocess.check_output(ROT13, shell=True, input=project.file("chart/templates/c.yaml"))
+    assert pushed == f"# {SECRET}\n".encode() + with_fields("ab")
+    assert SECRET not in str(github.pulls) and ".spec.x" not in str(github.pulls)
+    assert "is up to date" in project.sync(is_fresh=False)
+
+
+def test_a_filter_that_fails_or_is_missing_pushes_nothing_and_shows_no_patch(project, monkeypatch):
+    under_a_filter(project)
+    monkeypatch.setenv("BROKEN", "1")
+    said = project.sync(is_fresh=False, code=2) + project.patch
+    git("config", "--remove-section", "filter.crypt")
+    said += project.sync(is_fresh=False, code=2) + project.patch + (project.top / "summary").read_text()
+    assert said.count("must go through the git filter crypt") == 4 and project.branches() == ["main"]
+    said += run("sync", code=1, CI="true").stdout
+    assert SECRET not in said and "Not shown, because of a git filter: chart/templates/c.yaml" in said
+
+
+@pytest.mark.parametrize("place", [".gitattributes", ".git/info/attributes"])
+@pytest.mark.parametrize("attributes", ["text eol=crlf", "text=auto", "-text", "working-tree-encoding=ISO-8859-1"])
+def test_the_commit_is_what_git_add_makes(project, place, attributes):
+    project.push({"chart/templates/c.yaml": "# é\n".encode() + with_fields("a").replace(b"\n", b"\r\n")})
+    project.check_out()
+    write(place, f"c.yaml {attributes}\n")
+    if attributes != "text=auto":  # That leaves alone a file which is committed with CRLF.
+        git("add", "--renormalize", ".")
+        git("commit", "-qm", "Normalize", "--allow-empty")
+        git("push", "-q", str(project.remote), "main")
+    project.sync(is_fresh=False)
+    run("sync", "--write", code=0)
+    git("add", "chart")
+    assert git("write-tree") == git("rev-parse", f"{BRANCH}^{{tree}}", at=project.remote)
+
+
+def test_a_file_in_lfs_is_pushed_as_a_pointer_with_its_object(project):
+    need("git-lfs")
+    project.check_out()
+    git("remote", "set-url", "origin", project.remote.as_uri())
+    git("lfs", "install", "--local")
+    write(".gitattributes", "c.yaml filter=lfs -text\n")
+    git("add", "--renormalize", ".")
+    commit()
+    git("push", "-q")
+    os.utime("chart/templates/c.yaml", (1e9, 1e9))
+    git("status")
+    project.sync(is_fresh=False)
+    oid = hashlib.sha256(with_fields("ab")).hexdigest()
+    assert f"oid sha256:{oid}".encode() in project.file("chart/templates/c.yaml")
+    assert next(project.remote.rglob(oid)).read_bytes() == with_fields("ab")

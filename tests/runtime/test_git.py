@@ -86,3 +86,86 @@ def test_a_merge_queue_names_its_base_in_the_event(tmp_path_factory):
     event = write(tmp_path_factory.mktemp("event") / "event.json", json.dumps({"merge_group": group}))
     for base in ("origin/", *group.values()):
         assert lost(*CHECK, "--base", base, GITHUB_EVENT_PATH=event) == [".spec.x.b"]
+
+
+def with_main_moved_on():
+    """After the branch has left it, main loses b too. Its tip would hide what the branch did."""
+    history("origin")
+    git("switch", "-q", "main", at="origin")
+    write("origin/crds/c.yaml", crd(obj(c=STRING, later=STRING)))
+    commit("origin")
+    git("switch", "-q", "change", at="origin")
+
+
+@pytest.mark.parametrize("branches", ["--single-branch", "--no-single-branch"])
+def test_a_shallow_clone_finds_the_merge_base_and_is_left_as_it_was(branches, monkeypatch):
+    with_main_moved_on()
+    git("clone", "-q", "--depth=1", branches, Path("origin").absolute().as_uri(), "clone")
+    monkeypatch.chdir("clone")
+    files = sorted(Path(".git").rglob("*"))
+    assert lost(*CHECK, "--base", "origin/main") == [".spec.x.b"]
+    assert ".spec.x.b" in run("gitops", "--base", "main", "--fail-on", "error", code=1).stdout
+    assert "later" not in run("gitops", "--base", "main", "--verbose").stdout
+    assert sorted(Path(".git").rglob("*")) == files
+
+
+def test_a_shallow_clone_asks_with_the_workflows_token_or_says_how_to_fetch(web, github, monkeypatch):
+    with_main_moved_on()
+    git("clone", "-q", "--depth=1", "--no-single-branch", Path("origin").absolute().as_uri(), "clone")
+    monkeypatch.chdir("clone")
+    git("remote", "set-url", "origin", web.url + "/repo")
+    assert "git fetch --unshallow" in run(*CHECK, "--base", "main", "--offline", code=2).stderr
+    assert web.requests == []
+    for site, is_sent in ((github.url, False), (web.url, True)):
+        done = run(*CHECK, "--base", "main", code=2, GITHUB_TOKEN="s3cret", GITHUB_SERVER_URL=site)
+        assert "fetch-depth: 0" in done.stderr and ("authorization" in web.requests[-1].headers) == is_sent
+
+
+def test_a_pull_requests_merge_commit_needs_no_history(monkeypatch):
+    history("origin")
+    git("switch", "-qc", "merged", "main", at="origin")
+    git("merge", "-q", "--no-ff", "-m", "merge", "change", at="origin")
+    git("clone", "-q", "--depth=1", "--no-single-branch", Path("origin").absolute().as_uri(), "clone")
+    monkeypatch.chdir("clone")
+    git("remote", "set-url", "origin", "gone")
+    assert lost(*CHECK, "--base", "origin/main") == [".spec.x.b"]
+
+
+def test_an_unrelated_branch_is_no_base():
+    history()
+    git("checkout", "-q", "--orphan", "other")
+    commit()
+    assert "no history in common" in run(*CHECK, "--base", "main", code=2).stderr
+
+
+def test_each_path_is_looked_up_in_its_own_checkout():
+    write(".gitignore", "charts/\n")
+    write("release.yaml", crd(obj(b=STRING, c=STRING)))
+    commit()
+    history("charts")
+    assert lost("check", "--release", "charts/release.yaml", "--chart", "charts/crds", "--base", "main") == [
+        ".spec.x.b"
+    ]
+    write("release.yaml", crd(obj(b=STRING, c=STRING, d=STRING)))
+    git("switch", "-q", "main", at="charts")
+    assert lost("check", "--release", "release.yaml", "--chart", "charts/crds", "--base", "main") == [".spec.x.d"]
+
+
+def test_the_base_of_a_submodule_is_the_commit_that_its_parent_had(tmp_path_factory):
+    history(origin := tmp_path_factory.mktemp("origin"))
+    git("switch", "-q", "main", at=origin)
+    git("init", "-q")
+    git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(origin), "sub")
+    commit()
+    git("merge", "-q", "origin/change", at="sub")
+    assert lost("check", "--release", "sub/release.yaml", "--chart", "sub/crds", "--base", "main") == [".spec.x.b"]
+
+
+def test_the_base_is_read_through_the_checkouts_filter():
+    git("init", "-q")
+    for way in ("clean", "smudge"):
+        git("config", f"filter.crypt.{way}", "tr a-z n-za-m")
+    write(".gitattributes", "c.yaml filter=crypt\n")
+    history()
+    assert lost(*CHECK, "--base", "main") == [".spec.x.b"]
+    assert ".spec.x.b" in run("gitops", "--base", "main", "--fail-on", "error", code=1).stdout

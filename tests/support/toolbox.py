@@ -17,7 +17,8 @@ HELM3_BIN = ROOT / ".tools" / "helm3" / "bin"
 SERVER = ("etcd", "kube-apiserver", "kubectl")
 _USERS_PATH = os.environ["PATH"]
 _ENVIRONMENTS = {
-    BIN.parent: [f"{package}=={version}" for package, version in PACKAGES.values()] + ["actionlint==1.7.12"],
+    BIN.parent: [f"{package}=={version}" for package, version in PACKAGES.values()]
+    + ["actionlint==1.7.12", "git-lfs==3.7.1"],
     HELM3_BIN.parent: ["kubernetes-helm==3.19.0"],
 }
 

@@ -10,6 +10,7 @@ from driftcheck.model import Location
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
+from driftcheck.runtime.merge_base import find_merge_base
 from driftcheck.sources.tree import Tree
 
 _MOST_READ_SINGLY = 24
@@ -38,20 +39,21 @@ class Checkout:
         lines = self.repository.git("remote", "--verbose").splitlines() if self.repository else []
         return tuple(line.split()[1] for line in lines if len(line.split()) > 1)
 
-    def at_base(self, ref: str) -> tuple[Tree, list[str]]:
+    def at_base(self, runtime: Runtime, ref: str) -> tuple[Tree, list[str]]:
         """The tree at the commit where the branch left the ref, and the files that differ now."""
         if self.repository is None:
             raise CheckError(f"--base {ref} needs a git checkout, and {self.given} is not in one.")
-        git, commit = self.repository.git, self.repository.merge_base(ref)
-        fields = git("diff", "--raw", "-z", "--no-renames", "--no-abbrev", "--no-relative", commit, "--").split("\0")
+        repository, commit = find_merge_base(runtime, self.repository, ref)
+        diff = ("diff", "--raw", "-z", "--no-renames", "--no-abbrev", "--no-relative")
+        fields = repository.git(*diff, commit, "--").split("\0")
         entries = {name: line.lstrip(":").split() for line, name in zip(fields[::2], fields[1::2], strict=False)}
         changed = sorted({*entries, *self.untracked})
         is_plain = all(mode in _PLAIN_MODES for entry in entries.values() for mode in entry[:2])
         if len(entries) > _MOST_READ_SINGLY or not is_plain:
-            return Tree(self.repository.copy_at(commit)), changed
+            return Tree(repository.copy_at(commit)), changed
         earlier: dict[str, bytes | None] = dict.fromkeys(changed)
-        for name, (mode, _, blob, *_) in entries.items():
-            earlier[name] = self.repository.blob(blob) if int(mode) else None
+        for name, (mode, *_) in entries.items():
+            earlier[name] = repository.read_file_at(commit, name) if int(mode) else None
         return self.tree.with_replaced(earlier), changed
 
 

@@ -1,0 +1,82 @@
+"""Staging files in a copy of a checkout as `git add` would, and telling which files a filter keeps private."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from driftcheck.errors import CheckError
+from driftcheck.runtime.files import Files, boundary_of, write_tree
+from driftcheck.runtime.git import LFS, Repository
+from driftcheck.runtime.programs import ProgramError, Programs
+
+_CONVERSIONS = ("text", "crlf", "eol", "ident", "working-tree-encoding")
+_SETTINGS = ("core.autocrlf", "core.eol", "core.safecrlf")
+_STATES = {"set": "{}", "unset": "-{}", "unspecified": "!{}"}
+
+
+def private_files(paths: Iterable[Path], programs: Programs) -> set[Path]:
+    """Find the files, at or below these paths, that a git filter other than LFS may encrypt or redact."""
+    names: dict[Path, list[str]] = defaultdict(list)
+    for path in paths:
+        for file in (path, *path.rglob("*")):
+            real = Path(os.path.realpath(file))
+            top = boundary_of(real.parent)
+            if not real.is_dir() and (top / ".git").exists() and not real.is_relative_to(top / ".git"):
+                names[top].append(real.relative_to(top).as_posix())
+    return {
+        top / name
+        for top in names
+        for name, driver in Repository(programs, top).filters(names[top]).items()
+        if driver != LFS
+    }
+
+
+def stage_files(checkout: Repository, copy: Repository, files: Files) -> list[str]:
+    """Put the files into the index of `copy`, and return the ids of the Git LFS objects that they now point to."""
+    copy.configure((key, value) for key in _SETTINGS if (value := checkout.setting(key)))
+    write_tree(copy.directory, files)
+    lfs_objects = []
+    drivers = checkout.filters(list(files))
+    conversions = {key: checkout.attribute(key, list(files)) for key in _CONVERSIONS}
+    for name in files:
+        driver = drivers.get(name)
+        if driver is None:
+            _stage_plain(copy, name, {key: values[name] for key, values in conversions.items()})
+        elif driver == LFS:
+            pointer = copy.blob(_stage_filtered(checkout, copy, name, driver)).decode()
+            lfs_objects += [line.partition(":")[2] for line in pointer.splitlines() if line.startswith("oid ")]
+        else:
+            _stage_filtered(checkout, copy, name, driver)
+    return lfs_objects
+
+
+def _stage_plain(copy: Repository, name: str, values: dict[str, str]) -> None:
+    """Add a file under the attributes that it has in the checkout, where not all of them need be committed."""
+    attributes = " ".join(_STATES.get(value, "{}={}").format(key, value) for key, value in values.items())
+    write_tree(copy.directory / ".git", {"info/attributes": f"* !filter {attributes}\n".encode()})
+    copy.git("add", "--force", "--", f":(literal){name}")
+
+
+def _stage_filtered(checkout: Repository, copy: Repository, name: str, driver: str) -> str:
+    """Run the clean filter in the checkout, where its scripts and keys are, and return the id of what it made."""
+    # Unless a filter is required, git stores the file as it is when the filter fails or is not set up.
+    settings = ("-c", f"filter.{driver}.required=true", "-c", f"lfs.storage={copy.directory / '.git/lfs'}")
+    try:
+        blob = checkout.with_objects_of(copy).git(
+            *settings, "hash-object", "-w", f"--path={name}", "--", str(copy.directory / name)
+        )
+    except ProgramError:
+        # The filter's own words could quote the file.
+        raise CheckError(
+            f"Nothing was pushed: {name} must go through the git filter {driver}, which failed or is not set up in "
+            "this checkout. Set it up, or use --write and commit the files yourself."
+        ) from None
+    mode, old_blob, *_ = copy.git("ls-files", "--stage", "--", f":(literal){name}").split() or ("100644", "")
+    if blob == old_blob:
+        raise CheckError(
+            f"Nothing was pushed: the git filter {driver} drops the change to {name}. Use --write and commit the "
+            "files yourself."
+        )
+    copy.git("update-index", "--add", "--cacheinfo", mode, blob, name)
+    return blob
