@@ -50,3 +50,5 @@ class Rendering(NamedTuple):
     """The other objects in `crds/`."""
     blind_jobs: list[str]
     """The templates of Jobs that apply CRDs which are not in the chart."""
+    in_file: Callable[[str], list[ChartObject]]
+    """The objects that a file renders. It may leave out the file's CRDs."""

@@ -44,4 +44,5 @@ def from_render(files: Files, output: bytes, reader: Reader, namespace: str) -> 
         crds += applied
     size = cache(partial(secret_bytes, files, pieces))
     beside = [objects.with_place(*each) for each in beside_crds]
-    return bundle_of(crds, Rendering(objects.of_group, objects.services, size, unusable, beside, blind_jobs))
+    rendering = Rendering(objects.of_group, objects.services, size, unusable, beside, blind_jobs, objects.in_file)
+    return bundle_of(crds, rendering)

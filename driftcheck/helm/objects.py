@@ -35,6 +35,14 @@ class RenderedObjects:
     def of_kind(self, kind: str) -> list[ChartObject]:
         return self._having("kind", kind)
 
+    def in_file(self, file: str) -> list[ChartObject]:
+        return [
+            self.with_place(document, piece, index)
+            for index, piece in self._pieces
+            if piece.file == file
+            for document in self._reader.file(piece.file, piece.data)
+        ]
+
     def services(self) -> list[tuple[str, str]]:
         return [self.address(each) for each in self.of_kind("Service")]
 

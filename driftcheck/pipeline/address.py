@@ -6,11 +6,12 @@ from driftcheck.crd.definition import Release
 from driftcheck.model import Command
 from driftcheck.pipeline.request import Request
 from driftcheck.pipeline.resolve import Fetched
-from driftcheck.rules.charts.deployers import Address, argument
+from driftcheck.rules.charts.deployers import Address, argument, list_item
+from driftcheck.runtime.cache import digest
 from driftcheck.sources.helm_repository import HelmChart
 from driftcheck.sources.oci import OciChart
 
-_OUTPUT = "new-crds"
+_CRD_KIND = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 
 
 def address_of(request: Request, side: Fetched, release: Release) -> Address:
@@ -24,13 +25,20 @@ def address_of(request: Request, side: Fetched, release: Release) -> Address:
         return Address(paths)
     # A pin's values may come from a Secret, and its report goes into a comment.
     settings = () if request.command is Command.GITOPS else values.set
+    files = [file for file in values.files if isinstance(file, str)]
+    # helm appends a hook to a file that is already there, so each chart and release gets a directory of its own.
+    identity = (side.package.key if side.package else "", release, files)
+    output = f"new-crds-{digest(repr(identity).encode())[-8:]}"
     template = (
-        *("helm", "template", release.name, *chart, "--namespace", release.namespace),
-        *(word for file in values.files if isinstance(file, str) for word in ("--values", file)),
+        *("helm", "template", argument(release.name), *chart, "--namespace", release.namespace),
+        *(word for file in files for word in ("--values", list_item(file))),
         *(word for text in settings for word in ("--set", text)),
-        *("--include-crds", "--output-dir", _OUTPUT),
+        *("--kube-version", request.kube_version),
+        *("--api-versions", ",".join((*request.target.api_versions, _CRD_KIND))),
+        *("--include-crds", "--output-dir", output),
     )
-    return Address(paths, template, f"{_OUTPUT}/{content.chart.name}")
+    has_all_values = settings == values.set and len(files) == len(values.files)
+    return Address(paths, template, f"{output}/{content.chart.name}", has_all_values)
 
 
 def _for_helm(side: Fetched) -> tuple[str, ...]:
@@ -42,6 +50,8 @@ def _for_helm(side: Fetched) -> tuple[str, ...]:
         return (source.location, *version)
     if isinstance(source, HelmChart):
         repository, _, name = source.location.rpartition("/")
-        return (name, "--repo", repository, *version) if "://" in repository else (source.location, *version)
+        if "://" in repository:
+            return (argument(name), "--repo", repository, *version)
+        return (argument(source.location), *version)
     on_disk = side.content.root or (source.path if side.content.archive else None)
     return (argument(on_disk),) if on_disk else ()

@@ -10,6 +10,7 @@ from driftcheck.errors import listing
 from driftcheck.model import Command, Location, Unchecked
 from driftcheck.pipeline import deployment
 from driftcheck.pipeline.load import Bundles
+from driftcheck.pipeline.manual_upgrades import advise_manual_upgrades
 from driftcheck.pipeline.request import Question, Request
 from driftcheck.rules.charts.rollout import Said
 from driftcheck.rules.drift.crds import compare
@@ -47,9 +48,14 @@ def examine(request: Request, bundles: Bundles) -> Claims:
     objects = try_objects(bundles.manifests, bundles.stored, bundles.old, deployment.crds_for_objects(bundles), terms)
     about_crds, undecided = _about_crds(request, bundles, terms)
     deployed = list(deployment.deployment_claims(request.question, bundles, terms, undecided))
+    about_crds = [(claim, crd) for claim, crd in about_crds if not deployment.is_superseded(claim, bundles, deployed)]
+    by_hand = advise_manual_upgrades(
+        request.target, bundles, (claim for claim, _ in about_crds), (claim for claim, _ in objects.claims)
+    )
     made: list[tuple[Claim, Subject]] = [
-        *((claim, crd) for claim, crd in about_crds if not deployment.is_superseded(claim, bundles, deployed)),
+        *about_crds,
         *deployed,
+        *by_hand,
         *((claim, None) for claim in swallowed_crds(bundles.candidate)),
         *objects.claims,
         *deployment.on_stale_crds(bundles, terms),

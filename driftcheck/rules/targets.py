@@ -1,5 +1,6 @@
 """Several targets together"""
 
+from driftcheck.rules.charts.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import Claim, Rule
 
 CRD_IN_TWO_CHARTS = Rule(
@@ -7,7 +8,7 @@ CRD_IN_TWO_CHARTS = Rule(
     "hazard",
     "Two charts that are published together both ship a CRD. Where both are installed, Helm refuses the second or "
     "skips its copy, and removing one can delete the CRD from under the other.",
-    "Ship it in one of them, or tell users to switch one copy off and ignore this.",
+    "Ship it in one of them, or tell users to switch one copy off and ignore this. " + KEEP_FIRST,
     folds_under="CRDs that another chart ships too",
 )
 
@@ -15,6 +16,6 @@ CRD_IN_TWO_CHARTS = Rule(
 def shipped_twice(crd: str, first: str, second: str) -> Claim:
     message = (
         f"Both {first} and {second} ship this CRD. Where both are installed, one of them fails or leaves the other's "
-        "copy in place. Ship it in only one."
+        f"copy in place. Ship it in only one. {KEEP_FIRST}"
     )
     return Claim(CRD_IN_TWO_CHARTS, message, None, first, second, crd=crd)

@@ -238,7 +238,7 @@ def test_app_version_moves_the_chart_to_another_release_and_says_what_breaks(git
 def test_a_crd_that_the_charts_own_objects_need_is_added_though_users_must_apply_it():
     write("release.yaml", as_yaml(crd(), crd(plural="gadgets")))
     chart("chart", {"crds/gadgets.yaml": crd(plural="gadgets"), "templates/w.yaml": widget("a")})
-    assert "Apply that CRD first" in run("sync", *SIDES, "--write", code=0).stderr
+    assert "Apply the new CRD by hand" in run("sync", *SIDES, "--write", code=0).stderr
     assert Path("chart/crds/widgets.yaml").read_bytes() == as_yaml(crd())
 
 

@@ -50,7 +50,6 @@ def upgrade_claims(course: Course, old: Bundle, undecided: list[Unchecked]) -> I
         said += _in_any_run(rollout, old, undecided)
         said += upgrade.deletions(rollout, shipped)
         said += upgrade.left_behind(rollout, shipped)
-        said += upgrade.not_upgraded(rollout, shipped)
         said += rbac.roles_lacking(old, rollout.chart)
     yield from said
     if not course.first.install.is_live:

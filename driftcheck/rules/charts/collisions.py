@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from driftcheck.crd.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd
+from driftcheck.crd.definition import KEEP, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd
 from driftcheck.rules.charts.deployers import Install, argument
 from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
+from driftcheck.rules.charts.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import Claim, Line, Rule
 
 CRD_SHIPPED_TWICE = Rule(
@@ -12,7 +13,7 @@ CRD_SHIPPED_TWICE = Rule(
     "invalid",
     "A chart creates one CRD twice. With `crds/` and a template, every Helm fails. With two templates, a hook or a "
     "Job, Helm 3 does.",
-    "Ship it in one place.",
+    f"Ship it in one place. {KEEP_FIRST}",
     line=Line.INSTALL,
     folds_under="CRDs that are shipped twice",
 )
@@ -68,7 +69,7 @@ def _collision(rollout: Rollout, crd: Crd, earlier: list[Crd]) -> Claim | None:
     if crd.placement == "templates" and existing:
         is_marked = crd.name not in rollout.neighbours and _is_marked(existing, rollout.install)
         is_ours = existing.placement == "templates" or is_marked
-        return None if is_ours or rollout.ways.adopts else _adoption(existing, rollout.install)
+        return None if is_ours or rollout.ways.adopts else _adoption(existing, crd, rollout.install)
     if crd.placement not in ("templates", "hook") or not earlier:
         return None
     first = earlier[0]
@@ -89,7 +90,8 @@ def _is_marked(crd: Crd, install: Install) -> bool:
     return bool(owner and install.release_name in (None, owner.name) and install.namespace in (None, owner.namespace))
 
 
-def _adoption(existing: Crd, install: Install) -> Claim:
+def _adoption(existing: Crd, crd: Crd, install: Install) -> Claim:
+    """Say how to hand an existing CRD to the release, whose templates now have it as `crd`."""
     if existing.owner:
         message = (
             f"helm upgrade stops at this CRD, which belongs to the release {existing.owner}. Switch it off in this "
@@ -97,16 +99,23 @@ def _adoption(existing: Crd, install: Install) -> Claim:
         )
         return Claim(CRD_NEEDS_ADOPTION, message, None, str(existing.owner), "templates")
     name = argument(existing.name)
-    marks = (
-        f"{RELEASE_NAME}={install.release_name or 'RELEASE'}",
-        f"{RELEASE_NAMESPACE}={install.namespace or 'NAMESPACE'}",
-    )
+    release, namespace = install.release_name or "RELEASE", install.namespace or "NAMESPACE"
     commands = (
+        # This fails unless the release exists, so a wrong name or an unfilled blank marks nothing.
+        install.helm("history", argument(release), "--namespace", namespace, "--max", "1"),
+        # Without --overwrite, kubectl refuses a CRD that another release owns. The keep policy is for a rollback,
+        # which would delete the CRD because the earlier revision's templates lack it.
+        install.kubectl(
+            "annotate", "crd", name, f"{RELEASE_NAME}={release}", f"{RELEASE_NAMESPACE}={namespace}", f"{KEEP}=keep"
+        ),
         install.kubectl("label", "crd", name, f"{MANAGED_BY}=Helm", "--overwrite"),
-        install.kubectl("annotate", "crd", name, *marks, "--overwrite"),
     )
+    message = "helm upgrade stops at this CRD, which moved into the templates but is not owned by the release. "
+    if crd.annotations.get(KEEP) != "keep":
+        message += f"Once it is, helm uninstall deletes it with all its objects, as its template lacks {KEEP}: keep. "
     blanks = "" if install.release_name and install.namespace else ", with your release's name and namespace"
-    message = (
-        f"helm upgrade stops at this CRD, which moved into the templates but is not owned by the release. Run{blanks}:"
+    message += (
+        "If kubectl ever applied it, Helm 4's upgrade also needs --force-conflicts. To hand it to the release, "
+        f"run{blanks}:"
     )
     return Claim(CRD_NEEDS_ADOPTION, message, None, existing.placement, "templates", commands=commands)

@@ -40,6 +40,8 @@ class Address(NamedTuple):
     template: ShellCommand = ()
     """A `helm template` that writes the chart's manifests below `output`, if helm can fetch it."""
     output: str = ""
+    has_all_values: bool = False
+    """`template` gives helm all the values that the chart was checked with."""
 
 
 class Install(NamedTuple):
@@ -69,7 +71,16 @@ class Install(NamedTuple):
         context = ("--context", self.context) if self.context else ()
         return ("kubectl", *context, *arguments)
 
+    def helm(self, *arguments: str) -> ShellCommand:
+        context = ("--kube-context", self.context) if self.context else ()
+        return ("helm", *context, *arguments)
+
 
 def argument(text: str) -> str:
     """A name that no program takes for an option."""
     return f"./{text}" if text.startswith("-") else text
+
+
+def list_item(text: str) -> str:
+    """Quote the value of a flag that kubectl or helm reads as a line of CSV, such as `-f`."""
+    return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text

@@ -8,8 +8,9 @@ from driftcheck.crd.definition import Bundle, Crd, is_crd
 from driftcheck.crd.rendering import ChartObject
 from driftcheck.crd.resource import Resource
 from driftcheck.model import Unchecked
-from driftcheck.rules.charts.refusals import Sending, refusals
+from driftcheck.rules.charts.refusals import APPLY_BY_HAND, Sending, refusals
 from driftcheck.rules.charts.rollout import Moment, Phase, Rollout, Said, as_warning
+from driftcheck.rules.charts.upgrade import KEEP_FIRST
 from driftcheck.rules.objects.kinds import unknown_kind
 from driftcheck.rules.rule import Claim, Line, Rule
 
@@ -101,10 +102,12 @@ def _unserved(rollout: Rollout, resource: Resource, at: Moment) -> Claim:
     elif coming.placement == "crds" and at.phase is Phase.CRDS:
         cause = "it is in crds/, where Helm does not wait for its CRD. Move it to the templates."
     elif coming.placement == "crds" and rollout.is_upgrade:
-        cause = f"only the CRD in the new crds/ serves {resource.kind} in {version}. Apply that CRD first."
+        cause = f"only the CRD in the new crds/ serves {resource.kind} in {version}. {APPLY_BY_HAND}"
     else:
         cause = (
             f"{resource.kind} is not served in {version} until {coming.document.file} is applied, which is too late. "
             "Ship the CRD first, in crds/ or in a chart of its own."
         )
+        if coming.placement == "templates":
+            cause += f" {KEEP_FIRST}"
     return claim._replace(message=f"{fails}: {cause}")

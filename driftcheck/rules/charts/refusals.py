@@ -22,6 +22,11 @@ CHART_OBJECT_REFUSED = Rule(
     "Mend the object, the values that it is made from, or the CRD.",
     line=Line.INSTALL,
 )
+_TAKE_OVER = (
+    "Upgrade with --take-ownership. That takes over every object of the chart, so first switch off any that another "
+    "release owns."
+)
+APPLY_BY_HAND = "Apply the new CRD by hand, when and as its crds-not-upgraded warning says."
 
 
 class Sending(NamedTuple):
@@ -39,7 +44,7 @@ def refusals(rollout: Rollout, sending: Sending, crd: Crd, undecided: list[Unche
 
     def claim(keys: Steps, fault: str, cure: str) -> Claim:
         if keys and _is_stale(rollout, crd):
-            cure = "It meets the old CRD: apply the new one first."
+            cure = f"It meets the old CRD. {APPLY_BY_HAND}"
         message = f" at the chart's {resource.label}: {fault}. {cure}"
         steps = steps_of(keys, schema) if keys else None
         return Claim(CHART_OBJECT_REFUSED, message, steps, resource.label, crd=crd.name, version=version)
@@ -52,7 +57,7 @@ def refusals(rollout: Rollout, sending: Sending, crd: Crd, undecided: list[Unche
             yield under_any(claim((), "Helm needs its name", "Give it one."))
             return
         if sending.earlier and _is_unowned(sending.earlier) and not rollout.ways.adopts:
-            yield under_any(claim((), "the old chart made it, but not as a template", "Upgrade with --take-ownership."))
+            yield under_any(claim((), "the old chart made it, but not as a template", _TAKE_OVER))
         if sending.is_repeat and not sending.earlier:
             yield rollout.under_helm(3, claim((), "it is made twice", "Remove one."))
     before, admission = _sent(rollout, sending, crd)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from driftcheck.crd.definition import Crd
 from driftcheck.model import Deployer
 from driftcheck.rules.charts.rollout import Rollout, as_error
+from driftcheck.rules.charts.upgrade import KEEP_FIRST
 from driftcheck.rules.lint.packaging import apply_size
 from driftcheck.rules.rule import Claim, Line, Rule
 from driftcheck.versions import KubeVersion
@@ -18,7 +19,7 @@ RELEASE_TOO_BIG = Rule(
     "release-too-big",
     "invalid",
     "Helm's record of the release is estimated to exceed the 1 MiB that a Secret holds.",
-    "Move the CRDs to a subchart's `crds/`, whose files Helm does not record.",
+    "Move the CRDs to a subchart's `crds/`, whose files Helm does not record. " + KEEP_FIRST,
     line=Line.SIZE,
     is_measurement=True,
 )
@@ -26,7 +27,7 @@ RELEASE_NEARLY_TOO_BIG = Rule(
     "release-nearly-too-big",
     "hazard",
     "Helm's record of the release is estimated at over 90% of what a Secret holds.",
-    "Move the CRDs to a subchart's `crds/` before they grow further.",
+    "Move the CRDs to a subchart's `crds/` before they grow further. " + KEEP_FIRST,
     line=Line.SIZE,
     is_measurement=True,
 )
@@ -40,7 +41,7 @@ def release_size(rollout: Rollout) -> Iterator[Claim]:
         message = (
             f"{rollout.name} {'fails' if is_over else 'is close to failing'}: the release takes about {size:,} of the "
             f"{SECRET_BYTES:,} bytes that its Secret can hold. Move the CRDs to a subchart's crds/, or shorten "
-            "descriptions."
+            f"descriptions. {KEEP_FIRST}"
         )
         yield Claim(RELEASE_TOO_BIG if is_over else RELEASE_NEARLY_TOO_BIG, message, None, SECRET_BYTES, size)
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.crd.definition import KEEP, Bundle, Crd
-from driftcheck.model import Deployer, ShellCommand
-from driftcheck.rules.charts.deployers import Install, argument
+from driftcheck.model import Deployer
+from driftcheck.rules.charts.deployers import argument
 from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
 from driftcheck.rules.drift.crds import CRD_MISSING
 from driftcheck.rules.rule import Claim, Line, Rule
@@ -23,7 +23,7 @@ CRDS_NOT_UPGRADED = Rule(
     "crds-not-upgraded",
     "hazard",
     "A CRD is new or changed, and the upgrade does not send it: it is in `crds/`, or is only for an install.",
-    "Put the message's command in the upgrade notes.",
+    "Put the message's steps in the upgrade notes. It has no command while applying the CRD could erase stored fields.",
     line=Line.UPGRADE,
 )
 UPGRADE_NOT_RENDERED = Rule(
@@ -33,7 +33,11 @@ UPGRADE_NOT_RENDERED = Rule(
     "Do what the template asks before the upgrade, or mend it.",
     line=Line.UPGRADE,
 )
-_ONLY_ON_INSTALL = "its template renders it only on a first install, or while the cluster lacks it"
+ONLY_ON_INSTALL = "its template renders it only on a first install, or while the cluster lacks it"
+KEEP_FIRST = (
+    f"Before a CRD leaves the templates, publish a chart that annotates it {KEEP}: keep, or the upgrade deletes its "
+    "objects."
+)
 _FATES = {"crds": "moved to crds/", "hook": "became a hook", "job": "is now applied by a Job"}
 
 
@@ -49,10 +53,12 @@ def deletions(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
         crd = crd or shipped.first(name) or rollout.chart.first(name)
         after = crd.placement if crd else None
         cause = (
-            _ONLY_ON_INSTALL if after == "templates" else f"it was a template and {_FATES.get(after or '', 'is gone')}"
+            ONLY_ON_INSTALL if after == "templates" else f"it was a template and {_FATES.get(after or '', 'is gone')}"
         )
         message = f"{rollout.name} deletes this CRD and all its objects: {cause}. "
-        if not rollout.install.is_live:
+        if rollout.install.deployer is not Deployer.HELM:
+            message += "To keep them, run this on each cluster before Flux gets the change:"
+        elif not rollout.install.is_live:
             message += f"Publish a chart that annotates it {KEEP}: keep first, or run:"
         else:
             message += "To keep them, first run:"
@@ -76,7 +82,7 @@ def next_deletions(rollout: Rollout) -> Iterator[Said]:
     """For the upgrade of a chart to itself."""
     for name in rollout.deleted:
         message = (
-            f"The next upgrade deletes this CRD and all its objects, even one to this same chart: {_ONLY_ON_INSTALL}. "
+            f"The next upgrade deletes this CRD and all its objects, even one to this same chart: {ONLY_ON_INSTALL}. "
             f"Render it always, or annotate it {KEEP}: keep."
         )
         yield as_warning(Claim(CRD_DELETED_ON_UPGRADE, message, crd=name)), rollout.present[name]
@@ -103,39 +109,3 @@ def stale_crds(rollout: Rollout, shipped: Bundle) -> dict[str, Crd]:
             if not (installed and (installed.has_spec_of(crd) or same(installed.stored_spec, crd.stored_spec))):
                 stale.setdefault(name, crd)
     return stale
-
-
-def not_upgraded(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
-    for name, crd in stale_crds(rollout, shipped).items():
-        installed = rollout.present.get(name)
-        cause = {
-            "crds": "it is in crds/",
-            "hook": "it is a hook that does not run on upgrade",
-            "job": "the Job that applies it does not run on upgrade",
-        }.get(crd.placement or "", _ONLY_ON_INSTALL)
-        lead, commands = _by_hand(crd, rollout.install)
-        if crd.placement == "crds" and rollout.install.deployer is Deployer.FLUX:
-            lead = f"Set spec.upgrade.crds: CreateReplace in the HelmRelease. Or {lead[0].lower()}{lead[1:]}"
-        if rollout.chart.rendering and rollout.chart.rendering.blind_jobs:
-            cause += f", unless the Job in {rollout.chart.rendering.blind_jobs[0]} applies it"
-        message = f"{rollout.name} never {'updates' if installed else 'creates'} this CRD, because {cause}. {lead}"
-        before = installed.placement if installed else None
-        yield Claim(CRDS_NOT_UPGRADED, message, None, before, crd.placement, crd=name, commands=commands), crd
-
-
-def _by_hand(crd: Crd, install: Install) -> tuple[str, tuple[ShellCommand, ...]]:
-    """The words that lead up to the commands that apply a CRD, and those."""
-
-    def apply(path: str) -> ShellCommand:
-        return install.kubectl("apply", "--server-side", "--force-conflicts", "-f", argument(path))
-
-    address, file = install.address, crd.document.file
-    if crd.placement == "job":
-        return "Run it as a pre-upgrade hook too.", ()
-    if crd.placement == "crds" and file in address.paths:
-        return "First run:", (apply(address.paths[file]),)
-    if address.template:
-        return "First run:", (address.template, apply(f"{address.output}/{file}"))
-    if crd.placement == "crds":
-        return "Unpack the new chart and run:", (apply(file),)
-    return f"Render {file} with helm template, and apply it first.", ()

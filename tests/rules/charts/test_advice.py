@@ -56,7 +56,7 @@ def test_adopting_a_crd(cluster, old, options, major):
     new = chart("new", OTHER | {TEMPLATE: GROWN})
     assert "ownership" in upgrade(cluster, new, major)
     follow(cluster, driftcheck.diff(old, new, **options), "crd-needs-adoption")
-    assert said(driftcheck.diff("kube:", new)) == []
+    assert said(driftcheck.diff("kube:", new)) == ["keep-policy-lost?"]  # The template lacks what the commands add.
     assert upgrade(cluster, new, major) is None
     assert is_kept(cluster)
 
@@ -112,7 +112,7 @@ def test_taking_over_an_object_that_was_a_hook(cluster):
     mine = widget("a", "mine")
     install(cluster, {CRDS: crd(), TEMPLATE: hook("post-install", mine)}, 4)
     (finding,) = driftcheck.diff("old", chart("new", {CRDS: crd(), TEMPLATE: mine})).results[0].findings
-    assert finding.message.endswith("Upgrade with --take-ownership.")
+    assert "Upgrade with --take-ownership." in finding.message
     assert upgrade(cluster, "new", 4, "--take-ownership") is None
 
 
