@@ -134,15 +134,17 @@ runs:
     - id: cache
       name: Find the cache
       shell: bash
+      # Any pull request can read what is saved, so that is only the public programs that driftcheck fetches. Its
+      # other entries can hold private charts and secret values.
       # In a container job, the runner's context has the host's path.
-      run: printf 'path=%s\n' "$RUNNER_TEMP/driftcheck-cache" >> "$GITHUB_OUTPUT"
+      run: printf 'path=%s\n' "$RUNNER_TEMP/driftcheck-cache/tools" >> "$GITHUB_OUTPUT"
 
     - id: restore
       uses: actions/cache/restore@v5
       with:
         path: ${{ steps.cache.outputs.path }}
-        key: driftcheck-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-
-        restore-keys: driftcheck-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-
+        key: driftcheck-tools-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-
+        restore-keys: driftcheck-tools-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-
 
     - id: run
       name: Run driftcheck
@@ -250,14 +252,17 @@ runs:
         each --comment-key= "$IN_COMMENT_KEY"
         switch --issue "$IN_ISSUE"
         "$driftcheck" report "${words[@]}" -- "$report" || code=$?
-        contents="$(ls -R "$DRIFTCHECK_CACHE_DIR" 2>/dev/null | cksum | cut -d ' ' -f 1 || true)"
+        contents=
+        if [ -d "$DRIFTCHECK_CACHE_DIR/tools" ]; then
+          contents="$(ls -R "$DRIFTCHECK_CACHE_DIR/tools" | cksum | cut -d ' ' -f 1 || true)"
+        fi
         printf 'report=%s\ncode=%s\ncache=%s\n' "$report" "$code" "$contents" >> "$GITHUB_OUTPUT"
 
     - uses: actions/cache/save@v5
       if: steps.run.outputs.cache && !endsWith(steps.restore.outputs.cache-matched-key, steps.run.outputs.cache)
       with:
         path: ${{ steps.cache.outputs.path }}
-        key: driftcheck-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-${{ steps.run.outputs.cache }}
+        key: driftcheck-tools-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-${{ steps.run.outputs.cache }}
 
     - name: Verdict
       shell: bash
