@@ -65,7 +65,7 @@ def conclude(command: Command, options: ReportOptions, job: Callable[[Runtime], 
     """Run a checking command, and give its exit status. Whatever goes wrong, there is a report."""
     try:
         with working(offline=options.offline) as runtime:
-            report = job(runtime)
+            report = runtime.secrets.hide(job(runtime), keeps_flags=_is_for_terminal_only(options))
     except Exception as error:
         report = error_report(command, error)
     _show(report, options)
@@ -78,6 +78,11 @@ def conclude(command: Command, options: ReportOptions, job: Callable[[Runtime], 
     if report.status == "pass" and report.exit_code:
         say("The exit status is 1, because there are findings at the level that --fail-on names.")
     return report.exit_code
+
+
+def _is_for_terminal_only(options: ReportOptions) -> bool:
+    is_published = options.comment or options.issue or options.output not in (None, "-")
+    return options.format == "text" and sys.stdout.isatty() and not is_published
 
 
 def _show(report: Report, options: ReportOptions) -> None:

@@ -23,7 +23,7 @@ def call(command: Command, keywords: Mapping[str, Any], job: Callable[[Runtime, 
     options = Options(reads_config=False, **given)
     try:
         with Runtime(offline=options.offline) as runtime:
-            return job(runtime, options)
+            return runtime.secrets.hide(job(runtime, options))
     except CheckError as error:
         return error_report(command, error)
 

@@ -10,6 +10,7 @@ from driftcheck import versions
 from driftcheck.commands.options import Options
 from driftcheck.crd.resource import Objects, Origin
 from driftcheck.errors import CheckError, NotFoundError, listing
+from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.model import Command, Finding, Unchecked
 from driftcheck.pipeline import resolve, run
 from driftcheck.pipeline.examination import Examination
@@ -24,7 +25,6 @@ from driftcheck.sources.git import GitRepository
 from driftcheck.sources.local import InMemory
 from driftcheck.sources.source import Source
 from driftcheck.targets.pins.changes import Pair
-from driftcheck.targets.pins.charts import without_values
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.inventory import Inventory
 from driftcheck.targets.pins.units import Form, Pin, Release
@@ -68,18 +68,17 @@ class Examiner:
             done = run.examination(self._runtime, self._prepared(request, old, new))
         except Exception as error:
             done = Examination(request, error=error_text(error))
-        values = [pin.release.values for pin in pair if pin]
         if done.error:
-            return Examined(pair, replace(done, error=without_values(done.error, *values)))
+            return Examined(pair, replace(done, error=done.error.removesuffix(FLAG_ADVICE)))
         # Projects can share an API group, and the other's objects are its own pin's matter.
-        kept = (entry for entry in done.observed.unchecked if entry.what != "object" or entry.crd)
-        unchecked = [replace(entry, detail=without_values(entry.detail, *values)) for entry in kept]
+        unchecked = [entry for entry in done.observed.unchecked if entry.what != "object" or entry.crd]
         unchecked += (Unchecked("values", "", gap) for gap in gaps)
-        findings = (replace(each, message=without_values(each.message, *values)) for each in done.findings)
         # Its row says that it has no CRDs.
         notes = done.observed.notes if done.observed.crds else ()
         done = done.observing(
-            findings=tuple(self._on_disk(pair.pin, each) for each in findings), unchecked=tuple(unchecked), notes=notes
+            findings=tuple(self._on_disk(pair.pin, each) for each in done.findings),
+            unchecked=tuple(unchecked),
+            notes=notes,
         )
         return Examined(pair, done if new else _as_removal(done))
 
@@ -88,7 +87,7 @@ class Examiner:
         try:
             return self._definitions(self._fetched(self._request(pin, Question.INSTALL), pin)[0])
         except CheckError as error:
-            raise CheckError(without_values(error_text(error), pin.release.values)) from None
+            raise CheckError(error_text(error).removesuffix(FLAG_ADVICE)) from None
 
     def kinds(self, examined: Examined) -> set[tuple[str, str]]:
         done = examined.examination

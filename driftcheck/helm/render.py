@@ -5,10 +5,14 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from driftcheck.errors import CheckError
+from driftcheck.helm.given_values import hide_values
 from driftcheck.runtime.cache import code_version, digest
 from driftcheck.runtime.files import Budget, Files, write_tree
 from driftcheck.runtime.programs import ProgramError, Programs
 from driftcheck.versions import kube_minor
+
+FLAG_ADVICE = " Give what it needs with --set, --values or --kube-version."
+"""How a failed render's error ends. It is of no use for a pin, whose values are in the repository."""
 
 _CRD_KIND = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 _ASKS_FOR_V1BETA1 = re.compile(rb'(APIVersions\.Has\s+"apiextensions\.k8s\.io/v1beta1)"')
@@ -19,8 +23,7 @@ class RenderError(CheckError):
     """helm refused the chart."""
 
     def __init__(self, words: str) -> None:
-        advice = "Give what it needs with --set, --values or --kube-version."
-        super().__init__(f"helm could not render the chart: {words}. {advice}")
+        super().__init__(f"helm could not render the chart: {words}.{FLAG_ADVICE}")
         self.words = words
 
 
@@ -45,6 +48,10 @@ class Inputs(NamedTuple):
     namespace: str = "default"
     skips_crds: bool = False
     is_upgrade: bool = False
+
+    def given_texts(self) -> list[bytes]:
+        """List the contents of the values files, and the text of each `--set`."""
+        return [*self.values, *(text.encode(errors="replace") for text in self.set)]
 
 
 class Piece(NamedTuple):
@@ -109,8 +116,17 @@ def _template(programs: Programs, chart: Package, inputs: Inputs) -> bytes:
     try:
         return programs.run("helm", ["template", *flags, "--", inputs.release_name, str(path)], is_bounded=True)
     except ProgramError as error:
-        words = str(error).replace(f"{directory}/", "").replace(" Use --debug flag to render out invalid YAML", "")
-        raise RenderError(words) from None
+        words = error.whole_text.replace(f"{directory}/", "")
+        words = words.replace(" Use --debug flag to render out invalid YAML", "")
+        raise RenderError(without_values(words, chart, inputs)) from None
+
+
+def without_values(error: str, chart: Package, inputs: Inputs) -> str:
+    """Rewrite helm's error about this chart so that it quotes none of the given values."""
+    from driftcheck.runtime.archives import with_subcharts
+
+    names = {"release": f"{inputs.release_name} {inputs.namespace}".encode()}
+    return hide_values(error, with_subcharts(chart.files(), Budget()) | names, inputs.set, inputs.values)
 
 
 def pieces(output: bytes, files: Files) -> Iterator[Piece]:

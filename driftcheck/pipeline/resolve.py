@@ -8,6 +8,7 @@ from driftcheck.errors import CheckError
 from driftcheck.helm import render
 from driftcheck.model import Side
 from driftcheck.pipeline.request import Question, Request
+from driftcheck.pipeline.secret_inputs import add_public_files, add_secret_values
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Once
@@ -62,9 +63,13 @@ def fetched(
 ) -> Fetched:
     content = source.fetch(runtime, app_version)
     if not content.read_chart:
+        add_public_files(runtime, source, content)
         return Fetched(source, content, _side(source, content), content.key)
     package = render.Package(content.key, content.files, content.archive)
-    inputs = _inputs(runtime, request, values or request.target.values)
+    values = values or request.target.values
+    inputs = _inputs(runtime, request, values)
+    add_secret_values(runtime, request, values, inputs)
+    add_public_files(runtime, source, content)
     # helm starts first: the side's label takes a parse of Chart.yaml.
     key, output = start_render(runtime, content.origin, package, inputs)
     return Fetched(source, content, _side(source, content), key, output, package, inputs)
@@ -102,6 +107,7 @@ def start_render(
         return data
 
     output = Once(rendered)
+    runtime.secrets.add_render(inputs.given_texts(), output)
     if not runtime.cache.has(key):
         output.start()
     return key, output

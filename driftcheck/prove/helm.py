@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Collection
 
-from driftcheck.helm.render import Inputs, Package
+from driftcheck.helm.render import Inputs, Package, without_values
 from driftcheck.prove.client import Client
 from driftcheck.prove.confine import confined
 from driftcheck.runtime.archives import with_subcharts
@@ -51,7 +51,7 @@ class Helm:
         try:
             self._programs.run("helm", arguments, environment=environment, is_bounded=True)
         except ProgramError as error:
-            words = str(error).replace(f"{directory}/", "").replace("_driftcheck.", "")
+            words = error.whole_text.replace(f"{directory}/", "").replace("_driftcheck.", "")
             # Warnings come first.
-            return words.partition("Error: ")[2] or words
+            return without_values(words.partition("Error: ")[2] or words, chart, inputs)
         return None

@@ -9,6 +9,21 @@ from driftcheck.errors import CheckError
 
 TOKEN_VARIABLES = ("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN")
 
+_HOST = r"(?:localhost|\d{1,3}(?:\.\d{1,3}){3}|(?:[\w-]+\.)+[A-Za-z]{2,}|[\w-]+(?=:\d))(?::\d+)?"
+_NOT_A_PORT = r"[^\s/?#@:\[]*:(?![\d{$]+(?:[/?#\s:,.)'\"]|$)|[{$\s]|$)"
+# A password that was not percent-encoded can hold / ? and #, so the host is known only by what follows an @. The
+# forms are tried in order, and none takes the @ before a version, as in https://host:8443/charts/keda@2.14.0.
+_CREDENTIALS = re.compile(
+    rf"""(?<=://)(?:
+        (?!localhost\b)(?:[^\s/?\#@:\[]*:|[\w+=-]*/)(?:(?!://)\S){{0,4096}}@(?={_HOST}/)  # before a host and its path
+      | [^\s/?\#]*@                                                   # as the standard has it
+      | {_NOT_A_PORT}(?:(?!://)\S){{0,4096}}@(?=[\w.-]+/)             # before a host with no dot
+      | {_NOT_A_PORT}[^@\n]{{0,4096}}@                                # with spaces, or before a bare host
+    )""",
+    re.VERBOSE,
+)
+_QUERY = re.compile(r"""(\b(?:https?|oci|ssh|git)://[^\s?#"']*)\?(?:[^\s#@"']|['"](?=\w)|@(?!v?\d+\.|[{^~<>=*]))+""")
+
 
 class Access(NamedTuple):
     home: str = ""
@@ -56,5 +71,19 @@ def without_user(url: str) -> str:
 
 def redact(text: str) -> str:
     """Text with the users, passwords and queries of its web addresses taken out."""
-    text = re.sub(r"\b(https?://|oci://)[^/?#\s]*@", r"\1", text)
-    return re.sub(r"""(\bhttps?://[^\s?#"']*)\?[^\s#@"']+""", r"\1?...", text)
+
+    def without_credentials(match: re.Match[str]) -> str:
+        # The user in ssh://git@host is part of the address, and no secret.
+        is_ssh_user = text.endswith("ssh://", 0, match.start()) and re.fullmatch(r"[\w.-]+@", match[0])
+        return match[0] if is_ssh_user else ""
+
+    return _QUERY.sub(r"\1?...", _CREDENTIALS.sub(without_credentials, text))
+
+
+def require_encoded_credentials(address: str) -> None:
+    """Refuse an address whose credentials would be read as its host and path, and so be sent and shown as those."""
+    credentials = _CREDENTIALS.search(address)
+    if credentials and re.search(r"[/?#\s]", credentials[0]):
+        raise CheckError(
+            f"{redact(address)} has a /, ?, # or space in its user or password. Write those as %2F, %3F, %23 and %20."
+        )

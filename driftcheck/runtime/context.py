@@ -5,12 +5,14 @@ import sys
 from typing import Self
 
 from driftcheck import limits
+from driftcheck.errors import CheckError
 from driftcheck.runtime.cache import Cache
 from driftcheck.runtime.conda import Installer
 from driftcheck.runtime.http import Http
 from driftcheck.runtime.memo import Memo
 from driftcheck.runtime.programs import Programs
 from driftcheck.runtime.progress import Progress
+from driftcheck.runtime.secret_values import SecretValues
 from driftcheck.runtime.workspace import Workspace
 
 # A home directory, and so a cache, can be shared by machines of several kinds.
@@ -23,6 +25,7 @@ class Runtime:
         self.offline = offline
         self.progress = progress or Progress()
         self.cache, self.memo, self.workspace = Cache(), Memo(), Workspace()
+        self.secrets = SecretValues()
         self.http = Http(self.cache, self.progress, offline=offline)
         installer = Installer(
             self.cache.directory / "tools" / _PLATFORM, self.workspace, self.progress, offline=offline
@@ -32,7 +35,9 @@ class Runtime:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *details: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, CheckError):
+            error.args = (self.secrets.hide(str(error)),)
         try:
             self.workspace.close()
         except KeyboardInterrupt:

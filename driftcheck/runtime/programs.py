@@ -17,11 +17,21 @@ from driftcheck.runtime.workspace import Workspace, stop
 
 # Collecting garbage less often takes an eighth off a render. Near our limit on memory, Go collects as it must.
 _GO_TUNING = {"GOGC": "400", "GOMEMLIMIT": "600MiB"}
+_LONGEST_MESSAGE = 1500
 _SMALLEST_BINARY = 5 * limits.MIB
 
 
 class ProgramError(CheckError):
     """A program ran and refused. The message is its own words."""
+
+    def __init__(self, words: str) -> None:
+        super().__init__(shorten(words))
+        self.whole_text = words
+
+
+def shorten(words: str) -> str:
+    """Cut what a program said to a length that suits a message."""
+    return words[:_LONGEST_MESSAGE]
 
 
 class Programs:
@@ -98,7 +108,7 @@ def _bound_memory(process: int) -> None:
 def _failure(name: str, status: int, errors: Path) -> CheckError:
     with errors.open(errors="replace") as file:
         text = file.read(100_000)
-    words, is_go_crash = " ".join(text.split())[:1500].rstrip("."), "\ngoroutine " in text
+    words, is_go_crash = " ".join(text.split()).rstrip("."), "\ngoroutine " in text
     if is_go_crash and any(sign in text for sign in ("out of memory", "cannot allocate", "pthread_create")):
         return CheckError(
             f"{name} needed more than the limit of {limits.TOOL_MEMORY_BYTES // limits.MIB} MiB of memory; "
@@ -106,5 +116,5 @@ def _failure(name: str, status: int, errors: Path) -> CheckError:
         )
     if status < 0 or is_go_crash:
         how = f" ({signal.strsignal(-status)})" if status < 0 else ""
-        return CheckError(f"{name} crashed{how}: {words or 'it said nothing'}. Try another version of it.")
+        return CheckError(f"{name} crashed{how}: {shorten(words) or 'it said nothing'}. Try another version of it.")
     return ProgramError(words or f"{name} failed and said nothing")

@@ -39,8 +39,9 @@ def filled(text: str, source: str, other: Content | None, app_version: str | Non
                 "the version out."
             )
         if not re.fullmatch(r"\w[\w.+-]*", found):
+            what = "value" if kind == "values" else repr(found)
             raise CheckError(
-                f"{source} needs {placeholder[0]}, but the chart's {found!r} is not a version. Write the version out."
+                f"{source} needs {placeholder[0]}, but the chart's {what} is not a version. Write the version out."
             )
         return found
 

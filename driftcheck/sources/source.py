@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from driftcheck.errors import CheckError, NotFoundError
-from driftcheck.runtime.access import redact
+from driftcheck.runtime.access import redact, require_encoded_credentials
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.log import debug
 from driftcheck.sources import placeholders
@@ -49,6 +49,7 @@ class Source(abc.ABC):
     @classmethod
     def parse(cls, text: str) -> Self:
         """`text` is all after the prefix."""
+        require_encoded_credentials(cls.prefix + text)
         source = cls._split(text)
         is_valid = re.fullmatch(cls.location_pattern, placeholders.blanked(source.location))
         if not is_valid or (source.version or "").startswith("-"):

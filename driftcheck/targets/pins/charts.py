@@ -3,9 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from driftcheck.crd.documents import Reader, kinds_in, split
 from driftcheck.crd.outline import mask_actions
@@ -13,6 +11,7 @@ from driftcheck.crd.resource import Resource
 from driftcheck.crd.yaml_values import YamlError
 from driftcheck.errors import CheckError
 from driftcheck.helm import render
+from driftcheck.helm.given_values import public_texts
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Budget, Files
 from driftcheck.sources.content import from_files
@@ -21,13 +20,11 @@ from driftcheck.sources.tree import Tree, mapping_in
 from driftcheck.targets.pins.fields import Fields, as_file, maps_at, text_at
 from driftcheck.targets.pins.texts import is_not_crd
 from driftcheck.targets.pins.units import Release
-from driftcheck.targets.target import Values
 from driftcheck.values import decode
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 _DEEPEST = 8
 _ASKED_FOR = re.compile(r'APIVersions\.Has\s+"(([^"/]+)/([^"/]+)[^"]*)"')
-_HELMS_WORDS = re.compile("(render the chart: |It said: )")
 
 
 def dependencies_of(tree: Tree, directory: str) -> tuple[str, list[Fields]]:
@@ -122,9 +119,12 @@ def _output(runtime: Runtime, files: Files, release: Release) -> bytes:
         return data
 
     try:
-        return runtime.memo.once(repr(key), output)
+        data = runtime.memo.once(repr(key), output)
     except CheckError as error:
-        raise CheckError(without_values(str(error), Values((files.get("values.yaml", b""),)), release.values)) from None
+        raise CheckError(str(error).removesuffix(render.FLAG_ADVICE)) from None
+    runtime.secrets.add_render(inputs.given_texts(), lambda: data)
+    runtime.secrets.add_public(lambda: public_texts(files))
+    return data
 
 
 def _in_template(resource: Resource, template: bytes) -> Resource:
@@ -139,30 +139,3 @@ def _in_template(resource: Resource, template: bytes) -> Resource:
     if chunk is None:
         return resource
     return replace(resource, document=resource.document._replace(line=chunk.line, within=()), text=text.encode())
-
-
-def without_values(error: str, *given: Values) -> str:
-    """helm's complaint, which can quote a value. Nor is its advice about flags of any use for a pin."""
-    head, *rest = _HELMS_WORDS.split(error, maxsplit=1)
-    if not rest:
-        return error
-    mark, words = rest
-    secrets = [text.partition("=")[2] for values in given for text in values.set]
-    for data in (file for values in given for file in values.files if isinstance(file, bytes)):
-        try:
-            secrets += _leaves(mapping_in("values", data, as_text=True))
-        except CheckError:
-            return head + mark + "its values are not valid YAML."
-    words = words.partition(" Give what it needs with")[0]
-    for secret in sorted({" ".join(each.split()) for each in secrets}, key=len, reverse=True):
-        if len(secret) > 2 and secret not in ("true", "false", "null"):
-            words = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "***", words)
-    return head + mark + words
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    else:
-        yield from (str(value), *str(value).splitlines())

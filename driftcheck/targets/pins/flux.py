@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from driftcheck.crd.resource import Resource
 from driftcheck.errors import listing
+from driftcheck.helm.given_values import values_in_file
 from driftcheck.model import Deployer, Steps
 from driftcheck.runtime.files import is_manifest
 from driftcheck.sources.staging import Problem, kustomization_in
@@ -86,10 +87,13 @@ def _release(applied: Applied, unit: Unit, resource: Resource) -> Release:
         text = _entry(holder, text_at(entry, "valuesKey") or "values.yaml") if holder else None
         if text is None or "ENC[" in text:
             gaps.append(f"its values from {kind} {name} are {'encrypted' if text else 'not in this repository'}")
-        elif path:
+            continue
+        if path:
             settings.append(setting(path, text))
         else:
             files.append(text.encode())
+        if kind == "Secret":
+            applied.runtime.secrets.add([(path, text)] if path else values_in_file(text.encode()))
     if "CustomResourceDefinition" in json.dumps(spec.get("postRenderers")):
         gaps.append("its postRenderers patch CRDs")
     policies = (at(spec, "install", "crds"), at(spec, "upgrade", "crds"))

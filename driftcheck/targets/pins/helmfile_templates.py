@@ -130,6 +130,7 @@ def _run(runtime: Runtime, template: str, context: Fields) -> dict[str, str]:
 
     # A template could put a token from the environment into a chart's address, so it sees only what it is allowed.
     given = {name: os.environ.get(name, "") for name in re.findall(r"\w+", os.environ.get(_ALLOWED, ""))}
+    runtime.secrets.add((f"${name}", value) for name, value in given.items())
 
     def answer() -> dict[str, str]:
         write_tree(directory := runtime.workspace.scratch(), {"helmfile.yaml.gotmpl": state.encode()})

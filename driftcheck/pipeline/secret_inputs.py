@@ -1,0 +1,55 @@
+"""Which of a side's inputs are secret: every `--set`, and each values file that the repository does not hold."""
+
+import os
+import re
+from functools import partial
+
+from driftcheck.errors import CheckError
+from driftcheck.helm.given_values import public_texts, values_in_file, values_in_setting
+from driftcheck.helm.render import Inputs
+from driftcheck.model import Command
+from driftcheck.pipeline.request import Request
+from driftcheck.runtime.context import Runtime
+from driftcheck.sources.content import Content
+from driftcheck.sources.source import Source
+from driftcheck.targets.target import Values
+
+
+def add_secret_values(runtime: Runtime, request: Request, values: Values, inputs: Inputs) -> None:
+    """Tell the run which of the values for a render are secret. `inputs` has the contents of the files."""
+    # A pin's values are written in the repository. Those that are not were added by the reader that found them.
+    if request.command is not Command.GITOPS:
+        for setting in values.set:
+            runtime.secrets.add_setting(setting, values_in_setting(setting))
+    committed = []
+    for file, data in zip(values.files, inputs.values, strict=True):
+        if not isinstance(file, str):
+            continue
+        if runtime.memo.once(("is committed", file), partial(_is_committed, runtime, file)):
+            committed.append(data)
+        else:
+            runtime.secrets.add(values_in_file(data), file=data)
+    runtime.secrets.add_public(lambda: [*committed, f"{inputs.release_name} {inputs.namespace}".encode()])
+
+
+def add_public_files(runtime: Runtime, source: Source, content: Content) -> None:
+    """Tell the run that a side's own files, name and version are no secret. A cluster's CRDs may hold one."""
+    if not source.is_cluster:
+        # Of its address only the plain words count, as a helmfile can put a token from the environment into one.
+        names = " ".join([content.label or "", *re.findall(r"\b[a-z]{1,12}\b", str(source))])
+        runtime.secrets.add_public(lambda: [names.encode(), *public_texts(content.spread())])
+
+
+def _is_committed(runtime: Runtime, path: str) -> bool:
+    """Say whether the working directory's repository tracks the file, and it was not edited since."""
+    # Most runs need no git.
+    from driftcheck.runtime.git import Repository
+
+    try:
+        repository = Repository(runtime.programs, ".")
+        listed = repository.git("ls-files", "-t", "--cached", "--modified", "--", os.path.realpath(path))
+        # A file that goes through a filter, as with git-crypt, is not what the repository's readers see.
+        attribute = repository.git("check-attr", "filter", "--", os.path.realpath(path))
+    except CheckError:
+        return False
+    return [line[0] for line in listed.splitlines()] == ["H"] and attribute.endswith(": unspecified")
