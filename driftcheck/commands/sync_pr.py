@@ -53,6 +53,7 @@ def _keep(runtime: Runtime, target: Target, policy: Policy, scope: sync.Scope, e
         raise CheckError(f"{directory} is in a checkout of another repository than GITHUB_REPOSITORY, which is {own}.")
     releases = (Path(source.path) for source in target.release if source.path)
     remote.require_committed([directory, *releases, *changes])
+    remote.require_tracked(changes)
     try:
         request = PullRequest(client, repository, remote, name)
         if changes and private_files([directory, *changes, *_local_inputs(target)], runtime.programs):

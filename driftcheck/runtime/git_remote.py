@@ -71,6 +71,25 @@ class Remote:
         if names:
             raise CheckError(f"--pr starts from the last commit, and {listing(names, 3)} changed since. Commit first.")
 
+    def require_tracked(self, changes: Changes) -> None:
+        """Refuse files that git ignores or was told not to look at. They often hold someone's own secrets."""
+        for name, change in self._named(changes):
+            if change.before is None:
+                is_hidden = self._is_ignored(name)
+            else:
+                is_hidden = not self._checkout.git("ls-files", "-v", "--", f":(literal){name}").startswith("H ")
+            if is_hidden:
+                raise CheckError(
+                    f"Nothing was pushed: {name} must change, but git ignores it, or it is marked skip-worktree or "
+                    "assume-unchanged. Use --write."
+                )
+
+    def _is_ignored(self, name: str) -> bool:
+        try:
+            return bool(self._checkout.git("check-ignore", "--", f"./{name}"))
+        except ProgramError:
+            return False  # That is how check-ignore says no.
+
     def fingerprint(self, changes: Changes) -> str:
         """Identify a repair. This is published, so it holds no hash by which to test guesses at a private file."""
         private = private_files(changes, self._checkout.programs)

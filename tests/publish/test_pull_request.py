@@ -313,3 +313,19 @@ def test_a_file_in_lfs_is_pushed_as_a_pointer_with_its_object(project):
     oid = hashlib.sha256(with_fields("ab")).hexdigest()
     assert f"oid sha256:{oid}".encode() in project.file("chart/templates/c.yaml")
     assert next(project.remote.rglob(oid)).read_bytes() == with_fields("ab")
+
+
+@pytest.mark.parametrize("way", ["--skip-worktree", "--assume-unchanged", "ignored"])
+def test_a_local_secret_that_git_status_hides_is_not_pushed(project, way):
+    project.check_out()
+    name = "chart/templates/c.yaml"
+    if way == "ignored":
+        write(".gitignore", "c.yaml\n")
+        git("rm", "-q", "--cached", name)
+        commit()
+        git("push", "-q", str(project.remote), "main")
+    else:
+        git("update-index", way, name)
+    write(name, f"# {SECRET}\n".encode() + with_fields("a"))
+    said = project.sync(is_fresh=False, code=2)
+    assert "Nothing was pushed" in said and project.branches() == ["main"] and not project.patch
