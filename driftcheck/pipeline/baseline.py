@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from driftcheck.errors import CheckError
@@ -12,8 +13,11 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.merge_base import MergeBase, UnknownRefError, find_merge_base
+from driftcheck.targets.config import load_config, parse_config
 from driftcheck.targets.target import Target
 from driftcheck.values import count
+
+_CONFIGURED = ("chart", "release", "deployer", "namespace", "release_name", "kube_version", "api_versions")
 
 
 def target_at(runtime: Runtime, target: Target, ref: str) -> Target:
@@ -29,19 +33,44 @@ def target_at(runtime: Runtime, target: Target, ref: str) -> Target:
         try:
             earlier = _files_at_base(runtime, top, ref, here)
         except UnknownRefError:
-            if top in (here, charts_top):
+            if top == (charts_top or here):
                 raise
-            return path  # A checkout of another project, which this branch does not change.
+            return path  # The ref is a branch of the chart's repository, and this is another.
         then = earlier / real.relative_to(top)
         if path == target.chart.path and not then.exists():
             then = _find_moved_chart(real, top, earlier) or then
         return str(then)
 
+    then = target
+    if target.anchor:
+        then = _as_configured_then(target, target.anchor.file, relocate(target.anchor.file))
     # A git source names its own ref, which the shallow checkout may not have.
-    moved = target.moved(relocate, lambda source: source.path is not None and source is not target.previous)
+    moved = then.moved(relocate, lambda source: source.path is not None and source is not target.previous)
     if here is None and moved == target:
         raise CheckError(f"--base {ref} needs a git checkout, and this is not one.")
     return moved
+
+
+def _as_configured_then(target: Target, file: str, file_at_base: str) -> Target:
+    """Undo what the branch changed in the target's config, such as the release that it pins. Flags still apply."""
+    try:
+        now = next((each for each in load_config(file).targets if each.name == target.name), None)
+        earlier = parse_config(file, read_file(file_at_base)).targets
+    except CheckError:
+        return target  # The base has no usable config.
+    same = [each for each in earlier if each.name == target.name] or [
+        each for each in earlier if each.chart == target.chart
+    ]
+    if now is None or len(same) != 1:
+        return target
+    (then,) = same
+    values = replace(
+        target.values,
+        files=then.values.files + target.values.files[len(now.values.files) :],
+        set=then.values.set + target.values.set[len(now.values.set) :],
+    )
+    keys = [key for key in _CONFIGURED if getattr(target, key) == getattr(now, key)]
+    return replace(target, values=values, **{key: getattr(then, key) for key in keys})
 
 
 def _top_of(runtime: Runtime, path: Path) -> Path | None:
@@ -98,7 +127,10 @@ def without_known(current: Examination, before: Examination, ref: str) -> Examin
             f"Every finding counts as new: the target did not exist at {ref}, or could not be checked there."
         )
     known = set(map(signature, before.findings))
-    new = current.observing(findings=tuple(finding for finding in current.findings if signature(finding) not in known))
+    errors = {signature(finding) for finding in before.findings if finding.severity == "error"}
+    # What was only a warning at the base, and is an error now, is new.
+    kept = (each for each in current.findings if signature(each) not in (errors if each.severity == "error" else known))
+    new = current.observing(findings=tuple(kept))
     if old := len(current.active("error", "warning")) - len(new.active("error", "warning")):
         return new.noting(f"Not counted: {count(old, 'finding')} that {ref} has too.")
     return new

@@ -75,7 +75,7 @@ def _since_base(runtime: Runtime, current: Examination) -> Examination:
         return current
     earlier = baseline.target_at(runtime, request.target, request.base)
     if earlier == request.target:
-        return current.noting("--base has no effect: none of this target's sources is local.")
+        return current.noting("--base has no effect: none of this target's sources is in a git checkout.")
     # Objects that stand for the base are no part of the base's own check.
     earlier = replace(earlier, stored=tuple(entry for entry in earlier.stored if isinstance(entry, str)))
     before = examination(runtime, replace(request, target=earlier, base=None, why=False, suspects=()))

@@ -161,7 +161,26 @@ class Repository:
                 "check out without filter and sparse-checkout."
             ) from None
         self._smudge(copy, commit)
+        self._add_submodules(copy)
         return copy.directory
+
+    def _add_submodules(self, copy: "Repository") -> None:
+        """Fill in the submodules that are checked out here, each at the commit that the copy records."""
+        for name, commit in _submodules(copy).items():
+            if not (self._top / name / ".git").exists():
+                continue
+            submodule = Repository(self.programs, self._top / name, offline=self.offline)
+            if submodule.commit(commit):
+                submodule.copy_at(commit).replace(copy.directory / name)
+            elif _is_part_of_chart(copy.directory, name):
+                raise CheckError(
+                    f"The submodule {name} lacks its earlier commit {commit[:12]}. Run git fetch origin {commit} in "
+                    "it; in a workflow, check out with fetch-depth: 0."
+                )
+
+    @cached_property
+    def _top(self) -> Path:
+        return self.top() or self.directory
 
     def _smudge(self, copy: "Repository", commit: str) -> None:
         """Rewrite the copy's files that this checkout's own filters would have changed, as git-crypt decrypts them."""
@@ -182,7 +201,26 @@ def checkout(programs: Programs, url: str, commit: str, path: str | None) -> Pat
     copy = _empty(programs, commit)
     copy.git("remote", "add", "--", "origin", url)
     copy.git("fetch", "--quiet", "--depth=1", "--filter=blob:none", "--no-tags", "--end-of-options", "origin", commit)
-    return _checked_out(copy, commit, path)
+    top = _checked_out(copy, commit, path)
+    wanted = top / (path or "").strip("/")
+    for name in _submodules(copy):
+        if (top / name).is_relative_to(wanted) and (wanted / "Chart.yaml").exists() and _is_part_of_chart(top, name):
+            raise CheckError(f"{name} is a submodule, which is not fetched. Clone it all, and give the chart's path.")
+    return top
+
+
+def _is_part_of_chart(top: Path, name: str) -> bool:
+    """Tell whether a directory is one in which a chart keeps CRDs. Helm renders the chart even if it is empty."""
+    return any(
+        folder.name in ("crds", "templates", "charts", "files") and (top / folder.parent / "Chart.yaml").exists()
+        for folder in (Path(name), *Path(name).parents)
+    )
+
+
+def _submodules(copy: Repository) -> dict[str, str]:
+    """Return the commit of each submodule that has its empty directory in the copy."""
+    entries = re.findall(r"(?:^|\0)160000 (\w+) 0\t([^\0]+)", copy.git("ls-files", "--stage", "-z"))
+    return {name: commit for commit, name in entries if (copy.directory / name).is_dir()}
 
 
 def _empty(programs: Programs, commit: str, *, offline: bool = False) -> Repository:

@@ -7,7 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.build import STRING, commit, crd, git, obj, result, run, write
+from driftcheck.model import Command, Finding
+from driftcheck.pipeline.baseline import without_known
+from driftcheck.pipeline.examination import Examination
+from driftcheck.pipeline.request import Question, Request
+from driftcheck.sources.local import LocalPath
+from driftcheck.targets.target import Target
+from tests.support.build import STRING, chart, commit, crd, git, obj, result, run, write
 
 CHECK = ("check", "--release", "release.yaml", "--chart", "crds")
 
@@ -169,3 +175,42 @@ def test_the_base_is_read_through_the_checkouts_filter():
     history()
     assert lost(*CHECK, "--base", "main") == [".spec.x.b"]
     assert ".spec.x.b" in run("gitops", "--base", "main", "--fail-on", "error", code=1).stdout
+
+
+def test_a_submodule_inside_a_chart_is_part_of_the_base_and_never_left_out_in_silence(tmp_path_factory):
+    history(origin := tmp_path_factory.mktemp("origin"))
+    git("switch", "-q", "main", at=origin)
+    git("rm", "-q", "release.yaml", at=origin)
+    commit(origin)
+    chart("chart", {})
+    git("init", "-q")
+    git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(origin), "chart/templates")
+    commit()
+    write("chart/templates/crds/c.yaml", crd(obj(c=STRING)))
+    assert lost("diff", "git:.@main#chart", "chart") == [".spec.x.b"]
+    assert "is a submodule" in run("diff", f"git:{Path.cwd().as_uri()}#chart", "chart", code=2).stderr
+
+
+def test_a_release_that_the_branch_changed_in_the_config_brings_new_findings():
+    config = '[[target]]\nchart = "crds"\nrelease = "{}"\n'
+    write("crds/c.yaml", crd(obj(a=STRING)))
+    write("v1.yaml", crd(obj(a=STRING, b=STRING)))
+    write("v2.yaml", crd(obj(a=STRING, b=STRING, c=STRING)))
+    write("driftcheck.toml", config.format("v1.yaml"))
+    commit()
+    write("driftcheck.toml", config.format("v2.yaml"))
+    assert lost("check", "--base", "HEAD") == [".spec.x.c"]
+    result("check", "--base", "HEAD", "--release", "v2.yaml", "--chart", "crds", code=0)
+
+
+def test_a_warning_at_the_base_does_not_excuse_the_same_finding_as_an_error():
+    def examined(severity):
+        finding = Finding(
+            rule="crd-missing", severity=severity, effect="missing", crd="a.test", version=None, path="", message=""
+        )
+        return Examination(Request(Target(LocalPath(".")), Question.DRIFT, Command.CHECK)).observing(
+            findings=(finding,)
+        )
+
+    assert without_known(examined("error"), examined("warning"), "main").active("error")
+    assert not without_known(examined("warning"), examined("error"), "main").findings
