@@ -20,7 +20,9 @@ from driftcheck.rules.lint.crds import linted
 from driftcheck.rules.lint.hazards import swallowed_crds
 from driftcheck.rules.objects.manifests import try_objects
 from driftcheck.rules.rule import Claim
+from driftcheck.rules.upgrade.migration import StoredObjects
 from driftcheck.rules.upgrade.server import replacement_claims
+from driftcheck.targets.target import names_cluster
 from driftcheck.versions import kube_minor
 
 _SIDE_NAMES = {
@@ -77,6 +79,7 @@ def _about_crds(request: Request, bundles: Bundles, terms: Terms) -> tuple[list[
         (claim, None) for name in sorted(old.keys() - new.keys()) for claim in compare(old[name], None, terms)
     ]
     unchecked: list[Unchecked] = []
+    stored = _stored_by_crd(request, bundles)
     for name, copies in new.items():
         said += ((claim, copies[-1]) for claim in conflicting_copies(copies))
         before = old.get(name)
@@ -87,11 +90,26 @@ def _about_crds(request: Request, bundles: Bundles, terms: Terms) -> tuple[list[
         for after in copies:
             claims = compare(before, after, terms) if bundles.reference else []
             if before and is_upgrade:
-                claims += replacement_claims(before, after, bundles.install.kubectl(), is_for_owner=is_for_owner)
+                claims += replacement_claims(before, after, bundles.install, stored[name], is_for_owner=is_for_owner)
             found = linted(after, terms.kube, known=before, is_upgrade=is_upgrade)
             said += ((claim, after) for claim in (*claims, *found.claims))
             unchecked += found.unchecked
     return said, unchecked
+
+
+def _stored_by_crd(request: Request, bundles: Bundles) -> dict[str, StoredObjects]:
+    """Sort the user's stored objects by the name of their installed CRD."""
+    if not request.target.stored and not bundles.stored.resources:
+        return dict.fromkeys(bundles.old, StoredObjects())
+    by_kind: dict[tuple[str | None, str | None], list[Resource]] = {}
+    for resource in bundles.stored.resources:
+        by_kind.setdefault((resource.group, resource.kind), []).append(resource)
+    has_cluster = any(map(names_cluster, request.target.stored))
+    unread = {gap.crd for gap in bundles.stored.unchecked}
+    return {
+        name: StoredObjects(tuple(by_kind.get((crd.group, crd.kind), ())), has_cluster and name not in unread)
+        for name, crd in bundles.old.items()
+    }
 
 
 def _notes(bundles: Bundles, terms: Terms) -> Iterator[str]:

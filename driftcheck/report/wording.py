@@ -160,9 +160,13 @@ def not_checked_elsewhere(report: Report, verbose: bool = False) -> list[str]:
 
 
 def split_commands(text: str, finding: Finding | None) -> tuple[str, list[str]]:
-    """A text that ends with the finding's message, as its prose and the finding's commands."""
+    """Split a text that ends with the finding's message into its prose and the lines of a script.
+
+    The lines are joined by `&&`, so a shell into which they are pasted stops at the first failure.
+    """
     commands = list(map(shlex.join, finding.commands)) if finding else []
-    return text.removesuffix(" && ".join(commands)).rstrip(), commands
+    lines = [f"{command} &&" for command in commands[:-1]] + commands[-1:]
+    return text.removesuffix(" ".join(lines)).rstrip(), lines
 
 
 def entry_text(entry: Entry) -> tuple[str, list[str]]:

@@ -22,10 +22,12 @@ from driftcheck.model import Cause, ChecklistItem, Finding, Location, Report, Re
 from driftcheck.report import saved
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
+from driftcheck.rules.charts.deployers import Install
 from driftcheck.rules.drift.crds import compare
 from driftcheck.rules.drift.site import Terms
 from driftcheck.rules.lint.crds import lint
 from driftcheck.rules.objects.manifests import object_claims
+from driftcheck.rules.upgrade.migration import StoredObjects
 from driftcheck.rules.upgrade.server import replacement_claims
 from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import parse_config
@@ -242,7 +244,7 @@ def test_rules_on_malformed_crds(pair, x):
     for old, new in (crds, crds[::-1]):
         claims = [
             *compare(old, new, Terms()),
-            *replacement_claims(old, new),
+            *replacement_claims(old, new, Install(), StoredObjects()),
             *lint(new, (1, 34), known=old),
             *lint(new, (1, 17)),
         ]

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.crd.definition import Crd
-from driftcheck.model import ShellCommand
+from driftcheck.rules.charts.deployers import Install
 from driftcheck.rules.rule import Claim, Line, Rule
-from driftcheck.rules.upgrade.migration import migration
+from driftcheck.rules.upgrade.migration import StoredObjects, plan_migration, recorded_versions
 from driftcheck.values import show
 
 STORED_VERSION_DROPPED = Rule(
     "stored-version-dropped",
     "invalid",
     "The new CRD lacks the old storage version, or one in the cluster's `status.storedVersions`.",
-    "Keep the version with `served: false` until its objects are migrated. A cluster's owner runs the "
-    "message's commands.",
+    "Keep the version until its objects are migrated. For a cluster's owner, the message has a script that migrates "
+    "them, or names the fields that a migration would erase.",
     line=Line.UPGRADE,
 )
 IMMUTABLE_FIELD_CHANGED = Rule(
@@ -27,19 +27,20 @@ IMMUTABLE_FIELD_CHANGED = Rule(
 
 
 def replacement_claims(
-    old: Crd, new: Crd, kubectl: ShellCommand = ("kubectl",), *, is_for_owner: bool = False
+    old: Crd, new: Crd, install: Install, stored: StoredObjects, *, is_for_owner: bool = False
 ) -> Iterator[Claim]:
-    """`is_for_owner` says that the reader runs a cluster, and cannot change the chart."""
+    """Say why the server would refuse the new CRD. With `is_for_owner`, the reader cannot change the chart."""
     status = old.document.body.get("status")
     if old.has_spec_of(new) and not status:
         return
-    recorded = [name for name in old.body.get("status", {}).get("storedVersions", []) if name in old.spec["versions"]]
-    for name in dict.fromkeys([*recorded, nodes.storage_version(old.spec)]):
+    for name in dict.fromkeys([*recorded_versions(old), nodes.storage_version(old.spec)]):
         if name is not None and name not in new.spec["versions"]:
-            lead, commands = migration(old, new, kubectl)
-            author = "" if is_for_owner else "Keep it in the CRD (served: false will do) until users have migrated. "
-            message = f"The new CRD is refused: objects were stored as {name}, which it lacks. {author}{lead}"
-            yield Claim(STORED_VERSION_DROPPED, message, None, name, crd=new.name, version=name, commands=commands)
+            migration = plan_migration(old, new, install, stored)
+            author = "" if is_for_owner else "Keep it in the CRD until users have migrated. "
+            message = f"The new CRD is refused: objects were stored as {name}, which it lacks. {author}{migration.text}"
+            yield Claim(
+                STORED_VERSION_DROPPED, message, None, name, crd=new.name, version=name, commands=migration.commands
+            )
     for keys in (("scope",), ("group",), ("names", "kind"), ("names", "plural")):
         before, after = ((crd.spec["names"] if len(keys) > 1 else crd.spec).get(keys[-1]) for crd in (old, new))
         if before != after:

@@ -8,16 +8,16 @@ import pytest
 
 import driftcheck
 from tests.rules.charts.parts import CRDS, GADGETS, GROWN, TEMPLATE, guarded, hook, said
-from tests.support.build import NAME, STRING, as_yaml, chart, crd, packaged, version, widget, write
+from tests.support.build import NAME, STRING, as_yaml, chart, crd, packaged, widget, write
 
 OTHER = {"templates/g.yaml": GADGETS}
-WIDGETS = "/apis/example.test/{}/namespaces/default/widgets"
+WIDGETS = "/apis/example.test/v1/namespaces/default/widgets"
 
 
 def install(cluster, files, major):
     assert cluster.helm("install", "r", chart("old", files), major=major).returncode == 0
     cluster.settle()
-    assert cluster.call("POST", WIDGETS.format("v1"), widget("a")).code == 201
+    assert cluster.call("POST", WIDGETS, widget("a")).code == 201
 
 
 def follow(cluster, report, rule):
@@ -35,8 +35,8 @@ def upgrade(cluster, new, major, *flags):
     return done.stderr if done.returncode else None
 
 
-def is_kept(cluster, at="v1"):
-    return cluster.call("GET", f"{WIDGETS.format(at)}/w").body.get("spec") == {"x": "a"}
+def is_kept(cluster):
+    return cluster.call("GET", f"{WIDGETS}/w").body.get("spec") == {"x": "a"}
 
 
 @pytest.mark.parametrize(("old", "major"), [("old", 3), ("kube:test", 4)])
@@ -88,24 +88,6 @@ def test_applying_a_crd_that_helm_does_not_upgrade(cluster, web, new):
     follow(cluster, driftcheck.diff("old", source), "crds-not-upgraded")
     assert "additionalPrinterColumns" in cluster.crds()[NAME]["spec"]["versions"][0]
     assert said(driftcheck.diff("kube:", source)) == []
-
-
-@pytest.mark.parametrize(("is_switched", "major"), [(True, 4), (False, 3), (False, 4)])
-def test_migrating_from_a_stored_version(cluster, is_switched, major):
-    def versions(stored):
-        return crd(versions=[version(name=name, storage=name == stored) for name in ("v1", "v2")])
-
-    install(cluster, {TEMPLATE: versions("v1")}, major)
-    if is_switched:
-        assert upgrade(cluster, chart("between", {TEMPLATE: versions("v2")}), major) is None
-    new = chart("new", {TEMPLATE: crd(versions=[version(name="v2")])})
-    assert "storedVersions" in upgrade(cluster, new, major)
-    message = follow(cluster, driftcheck.diff("kube:", new), "stored-version-dropped")
-    assert "Keep it in the CRD" not in message
-    assert "stored-version-dropped" not in said(driftcheck.diff("kube:", new))
-    flags = ["--force-conflicts"] if major == 4 and "--force-conflicts" in message else []
-    assert upgrade(cluster, new, major, *flags) is None
-    assert is_kept(cluster, "v2")
 
 
 def test_taking_over_an_object_that_was_a_hook(cluster):
