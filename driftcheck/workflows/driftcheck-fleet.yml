@@ -36,6 +36,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # A chart may take its version from a tag.
           persist-credentials: false
       - id: check
         uses: OWNER/driftcheck@REF

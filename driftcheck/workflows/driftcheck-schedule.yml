@@ -17,6 +17,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # A chart may take its version from a tag.
           persist-credentials: false
       - uses: OWNER/driftcheck@REF
         with:

@@ -19,6 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # A chart may take its version from a tag.
           persist-credentials: false
       # Under Settings, Actions, General, allow GitHub Actions to create pull requests.
       # A workflow's own token starts no checks on the pull request. Close and reopen it to start them, or give an
