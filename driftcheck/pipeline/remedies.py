@@ -19,7 +19,8 @@ def remedies(examination: Examination, config: Config) -> tuple[Remedy, ...]:
     drifted = all(item.outcome == "failed" for item in examination.checklist if item.id == "drift")
     if not drifted or not any(each.effect in _MENDABLE and not each.object for each in examination.active("error")):
         return ()
-    return (Remedy("To mend the chart", ("driftcheck", "sync", *_sync_arguments(examination, config))),)
+    purpose = "To mend the chart (shows a patch, which --write applies)"
+    return (Remedy(purpose, ("driftcheck", "sync", *_sync_arguments(examination, config))),)
 
 
 def _sync_arguments(examination: Examination, config: Config) -> Iterator[str]:

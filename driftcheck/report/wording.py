@@ -184,20 +184,25 @@ def where(finding: Finding) -> str:
 
 
 def witness_steps(finding: Finding) -> list[tuple[str, str]]:
-    """What to do to see the finding, each with its object."""
+    """List what to do to see the finding, each step with its object.
+
+    A step that stores an object is for a test cluster, as a running controller would act on it.
+    """
     steps = []
+    is_status = finding.path.startswith(".status") and "status" in (finding.witness or {})
     if finding.stored_witness:
         then = "upgrade" if finding.witness else "upgrade, and read it back"
-        steps.append((f"To see it, store this under the old CRD, then {then}", _inert_json(finding.stored_witness)))
+        text = f"To see it, store this under the old CRD in a test cluster, then {then}"
+        steps.append((text, _inert_json(finding.stored_witness)))
+    elif finding.witness and is_status:
+        # A status can be written only to an object that exists.
+        without_status = {key: value for key, value in finding.witness.items() if key != "status"}
+        steps.append(("To see it, give this to `kubectl create -f -` in a test cluster", _inert_json(without_status)))
     if finding.witness:
-        is_status = finding.path.startswith(".status") and "status" in finding.witness
-        apply = "kubectl apply --server-side --subresource=status" if is_status else "kubectl apply"
-        steps.append(
-            (
-                f"{'Then' if steps else 'To see it,'} give this to `{apply} --dry-run=server`",
-                _inert_json(finding.witness),
-            )
-        )
+        # By default kubectl has the server refuse an unknown field, where other clients see it dropped.
+        verb = "replace --subresource=status" if is_status else "apply"
+        command = f"kubectl {verb} --dry-run=server --validate=warn -o yaml -f -"
+        steps.append((f"{'Then' if steps else 'To see it,'} give this to `{command}`", _inert_json(finding.witness)))
     return steps
 
 
