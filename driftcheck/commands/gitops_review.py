@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from driftcheck import versions
+from driftcheck.commands.gitops_deletions import FluxDeletions
 from driftcheck.commands.gitops_pin import Examined, Examiner
 from driftcheck.commands.options import Options
 from driftcheck.crd.resource import Resource
@@ -60,7 +61,11 @@ class Review:
         unresolved = (pin for pin in (*found.unresolved, *self._head.pins(doubtful())) if pin.unresolved)
         self._unchecked += (_unseen(pin, str(pin.unresolved)) for pin in unresolved)
         examined += self._examine(without_repeats([Pair(pin, pin) for pin in self._owners(found.objects, examined)]))
+        # It must see which pins have each CRD before those that pass from pin to pin are taken out of the findings.
+        deletions = self._base and found.flux and FluxDeletions(found.flux, self._base, self._checkout, examined)
         examined = self._beside_each_other(examined)
+        if deletions:
+            examined = list(map(deletions.correct, examined))
         screened = judge.screened([each.examination for each in examined], self._policy)
         results = [self._result(each, done) for each, done in zip(examined, screened, strict=True)]
         results = _told_apart(results, [each.pair.pin for each in examined])

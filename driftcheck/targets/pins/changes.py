@@ -9,6 +9,7 @@ from driftcheck.errors import CheckError
 from driftcheck.runtime.files import is_manifest
 from driftcheck.sources.staging import Problem
 from driftcheck.targets.pins.embedded import embedded_in
+from driftcheck.targets.pins.flux_pruning import FluxChange
 from driftcheck.targets.pins.inventory import Inventory
 from driftcheck.targets.pins.readers import can_lead, has_pins_as_objects
 from driftcheck.targets.pins.units import Applier, Form, Home, Pin, Unit
@@ -61,6 +62,8 @@ class Changes(NamedTuple):
     """Of the pins that did not change."""
     untouched: list[Unit]
     """Those that the change does not reach, and that were not read."""
+    flux: FluxChange | None = None
+    """What becomes of the Flux objects. None where that cannot be told."""
 
 
 def changes(base: Inventory, head: Inventory, files: set[str]) -> Changes:
@@ -75,8 +78,11 @@ def changes(base: Inventory, head: Inventory, files: set[str]) -> Changes:
         for unit in side.units
         if (has_settings if unit.form is Form.HELMFILE else can_lead(side.applied, unit))
     }
+    # A Kustomization that is deleted takes along what it applies, though none of those files changed.
+    read |= FluxChange(base, head, read).emptied_units()
+    flux = FluxChange(base, head, read)
     then, now = ([unit for unit in side.units if unit in read] for side in (base, head))
-    pairs = list(_paired(base.pins(then), head.pins(now)))
+    pairs = [_as_deployed(pair, flux) for pair in _paired(base.pins(then), head.pins(now))]
     for old, new in pairs:
         earlier = [each.body for each in embedded_in(old)] if old else []
         edited += ((new.home, each) for each in embedded_in(new) if each.body not in earlier) if new else ()
@@ -98,14 +104,19 @@ def changes(base: Inventory, head: Inventory, files: set[str]) -> Changes:
 
     faults = list(filter(is_fault, problems))
     same = [pair.pin for pair in pairs if not _differs(pair)]
+    # A pin that seems gone may be in what could not be read.
+    if faults:
+        changed = [pair for pair in pairs if pair.new and _differs(pair)]
+    else:
+        changed = [pair for pair in pairs if _differs(pair) or _is_deleted_first(pair, flux)]
     return Changes(
-        # A pin that seems gone may be in what could not be read.
-        without_repeats([pair for pair in pairs if _differs(pair) and (pair.new or not faults)]),
+        without_repeats(changed),
         [(home, each) for home, each in edited if not _NO_CRD_GROUP.fullmatch(each.group)],
         faults,
         [each for each in dict.fromkeys([*problems, *_unparsed(head, files)]) if each not in faults],
         [pin for pin in same if pin.unresolved],
         [unit for unit in head.units if unit not in read and unit.form is not Form.HELMFILE],
+        flux=None if faults else flux,
     )
 
 
@@ -137,6 +148,21 @@ def _unparsed(head: Inventory, files: set[str]) -> Iterator[Problem]:
 
 def _differs(pair: Pair) -> bool:
     return not (pair.old and pair.new) or pair.old.substance != pair.new.substance
+
+
+def _as_deployed(pair: Pair, flux: FluxChange) -> Pair:
+    """Count a pin as removed when Flux no longer applies it, even if its file is still there."""
+    old, new = pair
+    is_dropped = old and new and flux.is_followed(old) and not flux.is_deployed(new.unit)
+    return Pair(old, None) if is_dropped else pair
+
+
+def _is_deleted_first(pair: Pair, flux: FluxChange) -> bool:
+    """Tell whether Flux deletes what the old pin installed, however alike the new pin is."""
+    old, new = pair
+    if not (old and old.owner and new):
+        return False
+    return bool(flux.why_uninstalled(old) if old.owner.is_helm_release else flux.why_pruned(old, [new]))
 
 
 def _reached(base: Inventory, head: Inventory, files: set[str]) -> set[Unit]:

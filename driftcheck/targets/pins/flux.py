@@ -16,6 +16,7 @@ from driftcheck.sources.staging import Problem, kustomization_in
 from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.applied import Applied
 from driftcheck.targets.pins.fields import Fields, as_file, at, list_at, map_at, maps_at, setting, text_at, texts_at
+from driftcheck.targets.pins.flux_objects import read_flux_object
 from driftcheck.targets.pins.paths import chart_unit, directory_for
 from driftcheck.targets.pins.substitution import wholly_unknown
 from driftcheck.targets.pins.units import Applier, Form, Found, Home, Pin, Release, Unit, Variables
@@ -37,7 +38,7 @@ def _helm_release(applied: Applied, unit: Unit, resource: Resource) -> Pin | Uni
     deployer = Deployer.FLUX_REPLACE if at(spec, "upgrade", "crds") == "CreateReplace" else Deployer.FLUX
     release = _release(applied, unit, resource)
     pin = Pin(resource.name, resource.location_of(("spec",)), unit, _home(unit, spec), deployer, release=release)
-    pin = _stated_by(pin, resource, ("spec", "chartRef"))
+    pin = _stated_by(replace(pin, flux_object=read_flux_object(resource)), resource, ("spec", "chartRef"))
     if not map_at(spec, "chartRef"):
         return _chart(applied, pin, resource, ("spec", "chart", "spec"))
     source = _referred(applied, unit, resource, map_at(spec, "chartRef"))
@@ -127,6 +128,7 @@ def _kustomization(applied: Applied, unit: Unit, resource: Resource) -> Found:
     if text_at(reference, "kind") == "ExternalArtifact":
         path = _before_copying(applied, text_at(reference, "name"), path)
     pin = Pin(resource.name, resource.location_of(("spec", "path")), unit, _home(unit, spec), Deployer.FLUX_REPLACE)
+    pin = replace(pin, flux_object=read_flux_object(resource))
     directory = directory_for(applied, resource.document.file, path, *_url_and_tag(source))
     if directory is None:
         url, file = _url_and_tag(source)[0], resource.document.file
@@ -154,7 +156,16 @@ def _kustomization(applied: Applied, unit: Unit, resource: Resource) -> Found:
         resource.namespace,
     )
     given = variables if variables.given or variables.sources else None
-    return Unit(Form.MANIFESTS, directory, pin.home, Applier.FLUX, pin.deployer, json.dumps(added), given)
+    return Unit(
+        Form.MANIFESTS,
+        directory,
+        pin.home,
+        Applier.FLUX,
+        pin.deployer,
+        json.dumps(added),
+        given,
+        flux_object=pin.flux_object,
+    )
 
 
 def _everything_in(applied: Applied, directory: str) -> list[str]:

@@ -58,7 +58,9 @@ def chart_unit(applied: Applied, pin: Pin, directory: str, start: str) -> Pin | 
             gaps.append(f"its values file {reference} is not in this repository")
     values = replace(release.values, files=(*files, *release.values.files))
     release = replace(release, values=values, chart_values=(), gaps=tuple(gaps))
-    return Unit(Form.CHART, directory, pin.home, Applier.OTHER, pin.deployer, release=release)
+    return Unit(
+        Form.CHART, directory, pin.home, Applier.OTHER, pin.deployer, release=release, flux_object=pin.flux_object
+    )
 
 
 def line_with(applied: Applied, template: Location, others: list[str], version: str) -> Location:

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 from driftcheck.model import Deployer, Location
 from driftcheck.sources.source import Source
 from driftcheck.sources.staging import Problem
+from driftcheck.targets.pins.flux_objects import FluxObject
 from driftcheck.targets.target import Values
 
 
@@ -90,6 +91,8 @@ class Unit:
     variables: Variables | None = None
     release: Release = Release()
     """For a chart. Its namespace is also that of any object that names none."""
+    flux_object: FluxObject | None = None
+    """The Kustomization or HelmRelease that applies it."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,14 @@ class Pin:
     """Why it cannot be rendered as it will be, though its source is known."""
     variant: str = ""
     """Which of an ApplicationSet's clusters it is for, where only their labels are known."""
+    flux_object: FluxObject | None = None
+    """The HelmRelease or Kustomization that states the pin."""
+
+    @property
+    def owner(self) -> FluxObject | None:
+        """The Flux object that applies the pin's CRDs, if Flux does."""
+        is_applied_by_flux = self.deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE)
+        return (self.flux_object or self.unit.flux_object) if is_applied_by_flux else None
 
     @property
     def chart(self) -> str:

@@ -1,0 +1,141 @@
+"""The findings about CRDs that Flux deletes, or leaves behind, because of where and how a pin is declared."""
+
+from collections.abc import Iterator
+
+from driftcheck.commands.gitops_pin import Examined
+from driftcheck.crd.definition import Crd
+from driftcheck.crd.resource import Objects, Resource
+from driftcheck.model import Finding
+from driftcheck.pipeline.examination import Examination
+from driftcheck.pipeline.findings import finding_of
+from driftcheck.pipeline.load import bundle_from
+from driftcheck.rules.charts.flux import claim_pruning, claim_uninstall
+from driftcheck.rules.charts.rollout import as_warning
+from driftcheck.rules.drift.crds import CRD_MISSING
+from driftcheck.rules.rule import Claim
+from driftcheck.targets.pins.checkout import Checkout
+from driftcheck.targets.pins.fields import map_at
+from driftcheck.targets.pins.flux_objects import PRUNE, has_keep_policy, is_exempt_from_pruning, mentions_key
+from driftcheck.targets.pins.flux_pruning import FluxChange
+from driftcheck.targets.pins.inventory import Inventory
+from driftcheck.targets.pins.texts import CRD_KIND
+from driftcheck.targets.pins.units import Form, Pin
+from driftcheck.values import decode
+
+_LEFT_BEHIND = (
+    "This CRD is no longer deployed. Flux does not prune it, so it stays in the cluster with its objects, but a new "
+    "cluster will not have it."
+)
+
+
+class FluxDeletions:
+    """Corrects each pin's findings, which take the change for an upgrade in place, by what Flux really does."""
+
+    def __init__(self, change: FluxChange, base: Inventory, checkout: Checkout, examined: list[Examined]) -> None:
+        self._change, self._base, self._checkout = change, base, checkout
+        self._holders: dict[str, list[Pin]] = {}
+        """The changed pins that have each CRD at the head."""
+        for each in examined:
+            for name in each.shipped:
+                self._holders.setdefault(name, []).append(each.pair.pin)
+
+    def correct(self, examined: Examined) -> Examined:
+        old, examination = examined.pair.old, examined.examination
+        if not (old and old.owner and examination.references and self._change.is_followed(old)) or examination.error:
+            return examined
+        if old.owner.is_helm_release:
+            return examined._replace(examination=self._after_uninstall(old, examined))
+        return examined._replace(examination=self._after_pruning(old, examination))
+
+    def _after_uninstall(self, old: Pin, examined: Examined) -> Examination:
+        assert old.owner
+        examination, is_removed = examined.examination, examined.pair.new is None
+        if is_removed and self._change.is_orphaned(old):
+            note = f"Flux does not uninstall {old.owner.label}, so its CRDs stay in the cluster with their objects."
+            return examination.observing(findings=(), notes=(note,))
+        reason = self._change.why_uninstalled(old, None if is_removed else _chart_names(examination))
+        if reason is None:
+            return examination
+        templated = [crd for crd in _old_crds(examination) if crd.placement == "templates"]
+        if old.owner.protects_contents:
+            kept = _replacing(examination, {crd.name: [] for crd in templated if is_removed})
+            return kept.observing(notes=()) if is_removed else kept
+        findings = {}
+        for crd in templated:
+            # A chart is removed on purpose. That is a fault only where its CRD is still wanted.
+            is_wanted = not is_removed or self._is_shipped(crd.name, old) or any(_objects_of(crd, examination))
+            if is_wanted and not has_keep_policy(map_at(crd.document.body, "metadata")):
+                claim = claim_uninstall(crd.name, reason)
+                findings[crd.name] = self._deletion(claim, crd, examination, is_in_doubt=old.owner.may_protect_crds)
+        return _replacing(examination, findings)
+
+    def _after_pruning(self, old: Pin, examination: Examination) -> Examination:
+        assert old.owner
+        names = set(examination.observed.crds) - set(examination.observed.uncompared)
+        reasons = {name: self._change.why_pruned(old, self._holders.get(name, [])) for name in names}
+        if not any(reason or not self._is_shipped(name, old) for name, reason in reasons.items()):
+            return examination
+        is_in_doubt = old.owner.may_protect_crds or self._may_be_exempted_by_kustomize(old)
+        findings = {}
+        for crd in _old_crds(examination):
+            reason = reasons.get(crd.name)
+            if reason and not is_exempt_from_pruning(map_at(crd.document.body, "metadata")):
+                claim = claim_pruning(crd.name, reason)
+                findings[crd.name] = self._deletion(claim, crd, examination, is_in_doubt=is_in_doubt)
+            elif not self._is_shipped(crd.name, old):
+                claim = as_warning(Claim(CRD_MISSING, _LEFT_BEHIND, reference=crd.name, crd=crd.name))
+                findings[crd.name] = [finding_of(claim, examination.request.target.anchor)]
+        return _replacing(examination, findings)
+
+    def _is_shipped(self, crd: str, old: Pin) -> bool:
+        return any(not pin.home.is_apart_from(old.home) for pin in self._holders.get(crd, ()))
+
+    def _may_be_exempted_by_kustomize(self, old: Pin) -> bool:
+        """Tell whether the pin's kustomizations may mark CRDs as exempt. CRDs are not put through kustomize."""
+        if old.flux_object or old.unit.form is not Form.MANIFESTS:
+            return False
+        staged = self._base.applied.staged(old.unit)
+        settings = list(staged.settings.values())
+        common = [each.get(key) for each in settings for key in ("commonAnnotations", "commonLabels", "labels")]
+        files = (decode(staged.tree.read(name)) for name in staged.copies.values() if name not in staged.manifests)
+        patches = " ".join([repr(settings), *files])
+        return mentions_key(repr(common), PRUNE) or (CRD_KIND in patches and mentions_key(patches, PRUNE))
+
+    def _deletion(self, claim: Claim, crd: Crd, examination: Examination, *, is_in_doubt: bool) -> list[Finding]:
+        """Return the finding about the CRD, and one for each of the repository's objects that goes with it."""
+        anchor = examination.request.target.anchor
+        if is_in_doubt:
+            doubt = (
+                "A patch or common annotation seems to protect CRDs here, and was not applied. If it misses this one:"
+            )
+            return [finding_of(as_warning(claim._replace(message=f"{doubt} {claim.message}")), anchor)]
+        findings = [finding_of(claim, anchor)]
+        for resource in _objects_of(crd, examination):
+            message = f"{resource.label} is deleted with its CRD, and loses whatever is not in git."
+            location = self._checkout.located(resource.location_of(()))
+            findings.append(finding_of(claim._replace(message=message), location, object=resource.label))
+        return findings
+
+
+def _old_crds(examination: Examination) -> list[Crd]:
+    return bundle_from(examination.references[0], may_be_empty=True).crds
+
+
+def _chart_names(examination: Examination) -> tuple[str, str] | None:
+    old = examination.references[0].content.chart
+    new = examination.candidate.content.chart if examination.candidate else None
+    return (old.name, new.name) if old and new else None
+
+
+def _objects_of(crd: Crd, examination: Examination) -> Iterator[Resource]:
+    """Yield the head's objects of the CRD's kind."""
+    for objects in examination.request.target.manifests:
+        assert isinstance(objects, Objects)
+        yield from (each for each in objects.resources if (each.group, each.kind) == (crd.group, crd.kind))
+
+
+def _replacing(examination: Examination, findings: dict[str, list[Finding]]) -> Examination:
+    """Put these findings in place of all that was said about their CRDs."""
+    others = (each for each in examination.findings if each.crd not in findings)
+    added = (each for group in findings.values() for each in group)
+    return examination.observing(findings=(*added, *others))
