@@ -3,10 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
+from cel_expr_python import cel
+
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.cel.program import FailedError, Program, bind
+from driftcheck.apiserver.cel.long_rules import LongRule
+from driftcheck.apiserver.cel.program import FailedError, Program, TooManyStepsError, bind
+from driftcheck.apiserver.cel.syntax import parse
 from driftcheck.apiserver.cel.values import CannotRunError, Reads, holds_mistyped, is_mistyped
 from driftcheck.apiserver.refusal import Fault, NotRun, Refusal, shown_rule
 from driftcheck.model import Schema, Steps
@@ -54,7 +59,7 @@ class NodeRules:
                     raise FailedError("the value is not of the schema's type")
                 if is_update and holds_mistyped(value, self._node, program.reads):
                     raise CannotRunError("it may read a stored value that is not of the schema's type")
-                if program.run(shared or bind(value, old, self._node, program.reads)) is True:
+                if self._evaluate(written, program, shared or bind(value, old, self._node, program.reads)) is True:
                     continue
             except CannotRunError as error:
                 yield NotRun(keys, written["rule"], str(error))
@@ -67,6 +72,13 @@ class NodeRules:
                 made = self._message(written, value, old)
                 place = (*keys, *_field_path(written.get("fieldPath", "")))
                 yield Refusal(place, _reason(written["rule"], made) if made else fixed, written["rule"], fault, fixed)
+
+    def _evaluate(self, written: dict[str, Any], program: Program, variables: cel.Activation) -> Any:
+        try:
+            return program.run(variables)
+        except TooManyStepsError:
+            compile_part = partial(Program, node=self._node, is_old_optional="optionalOldSelf" in written)
+            return LongRule(parse(written["rule"]), lambda part: compile_part(part).run(variables)).evaluate()
 
     def _message(self, written: dict[str, Any], value: Any, old: Any) -> str:
         """What `messageExpression` gives, if the server would use it."""

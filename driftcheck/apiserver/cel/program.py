@@ -14,6 +14,8 @@ from driftcheck.apiserver.nodes import RULES
 from driftcheck.model import Schema
 
 _EXTENSIONS = ("strings", "optional", "sets", "lists", "two-var-comprehensions")
+MOST_STEPS = 10_000
+"""The library's limit on the steps of all macros in one run."""
 _MOST_COPIES = 100_000
 _NOT_KNOWN = "not known: "
 """Starts an error that the server would not have. Like any error, it is lost where `||` or `&&` can do without."""
@@ -27,6 +29,10 @@ _LIBRARY_LACKS = (
 
 class FailedError(Exception):
     """The rule ends in an error on the server too, as when it reads a field that is not set."""
+
+
+class TooManyStepsError(CannotRunError):
+    """The library stopped at its own limit, which the server does not have."""
 
 
 class Program:
@@ -49,8 +55,9 @@ class Program:
             result = self._expression.eval(variables)
             value = result.plain_value()
         except RuntimeError as error:
-            is_long = "Iteration budget" in str(error)
-            raise CannotRunError("it takes over 10,000 steps" if is_long else _first_line(error)) from None
+            if "Iteration budget" in str(error):
+                raise TooManyStepsError(f"it takes over {MOST_STEPS:,} steps that cannot be run in parts") from None
+            raise CannotRunError(_first_line(error)) from None
         if type(value) is not str or result.type() != cel.Type.ERROR:
             return value
         status, _, reason = value.partition(": ")
