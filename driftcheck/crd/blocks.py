@@ -48,7 +48,8 @@ def _in_parts(text: str, most_nodes: int, seen: Blocks) -> Parsed | None:
         position, nodes_left = stop, nodes_left - block.nodes
     parsed = yaml_values.parse("".join((*kept, text[position:])), most_nodes, given=cut_out)
     # An alias that is left over stood in a long text. Anchors and repeated keys need the whole.
-    return None if cut_out or parsed.has_anchors or parsed.duplicate_keys else parsed
+    needs_whole = parsed.has_anchors or parsed.duplicate_keys or parsed.ignored_from is not None
+    return None if cut_out or needs_whole else parsed
 
 
 def _block(text: str, most_nodes: int, seen: Blocks) -> Parsed:

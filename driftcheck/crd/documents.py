@@ -3,11 +3,13 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from driftcheck import limits
-from driftcheck.crd import blocks, scalars, yaml_values
+from driftcheck.crd import blocks, joined, scalars, yaml_values
+from driftcheck.crd.joined import Joined
 from driftcheck.crd.yaml_values import Parsed, YamlError
 from driftcheck.errors import CheckError
 from driftcheck.model import Steps
@@ -52,6 +54,20 @@ class Document(NamedTuple):
     within: Steps = ()
     """Its place in the chunk, which is not the top in a `List`."""
     duplicate_keys: tuple[tuple[Steps, int], ...] = ()
+    text: str = ""
+    """The YAML that it was read from. It is empty for JSON, which can be read in only one way."""
+    is_joined: bool = False
+    """Whether it was cut from a chunk in which several objects follow each other with no `---`."""
+
+
+class HiddenText(NamedTuple):
+    """A place where the way a file is written can hide whole objects from kubectl and from us."""
+
+    line: int
+    """From 1."""
+    key: str | None
+    """The key of a list that is repeated there, or None where text follows the end of a document."""
+    mentions_crds: bool
 
 
 def split(text: str) -> Iterator[Chunk]:
@@ -94,25 +110,60 @@ class Reader:
         self._has_other_side = specs is not None
         self.strays: dict[str, int] = {}
         """For each file that has a document which is a list or a text, the line of the first."""
+        self.hidden: dict[str, HiddenText] = {}
+        """For each file that can hide objects outside those that were returned, the first such place."""
 
-    def file(self, name: str, data: bytes, wanted: Callable[[str], bool] = bool) -> list[Document]:
+    def file(
+        self, name: str, data: bytes, wanted: Callable[[str], bool] = bool, separate: Joined = Joined.NONE
+    ) -> list[Document]:
+        """Read the chunks that are `wanted`. `separate` says which objects with no `---` between them are all read."""
         try:
             chunks = [chunk for chunk in split(decode(data)) if not _EMPTY.fullmatch(chunk.text) and wanted(chunk.text)]
         except YamlError as error:
             raise UnreadableFileError(name, error.line, error) from None
-        return [document for chunk in chunks for document in self.chunk(name, chunk)]
+        return [document for chunk in chunks for document in self.chunk(name, chunk, separate)]
 
-    def chunk(self, name: str, chunk: Chunk) -> list[Document]:
+    def chunk(self, name: str, chunk: Chunk, separate: Joined = Joined.NONE) -> list[Document]:
+        values = self._values(name, chunk)
+        if parts := self._joined_parts(chunk, values, separate):
+            documents = (each for part, parsed in parts for each in self._documents(name, part, [parsed]))
+            return [document._replace(is_joined=True) for document in documents]
+        return self._documents(name, chunk, values)
+
+    def _joined_parts(self, chunk: Chunk, values: list[Parsed], separate: Joined) -> list[tuple[Chunk, Parsed]]:
+        """Cut a chunk into the whole objects that were appended to each other, or return nothing."""
+        if separate is Joined.NONE or not values[0].duplicate_keys or _JSON_START.match(chunk.text):
+            return []
+        parts, line = [], chunk.line
+        for text in joined.cut_at_repeated_keys(chunk.text, values[0].duplicate_keys):
+            try:
+                parsed = yaml_values.parse(text if text.endswith("\n") else text + "\n")
+            except YamlError:  # An alias reaches across the cut, so this is one object after all.
+                return []
+            if not separate.includes(parsed.value):
+                return []
+            parts.append((Chunk(text, line), parsed))
+            line += text.count("\n")
+        return parts
+
+    def _values(self, name: str, chunk: Chunk) -> list[Parsed]:
         try:
-            values = self._parse(chunk.text)
+            return self._parse(chunk.text)
         except YamlError as error:
             near = "\n".join(chunk.text.split("\n", error.line + 1)[max(error.line - 1, 0) : error.line + 1])
             advice = next((words for sign, words in _USUAL_CAUSES.items() if re.search(sign, near, re.M)), None)
             raise UnreadableFileError(name, chunk.line + error.line, error, advice) from None
+
+    def _documents(self, name: str, chunk: Chunk, values: list[Parsed]) -> list[Document]:
+        if place := next((place for parsed in values for place in _hiding_places(parsed)), None):
+            hidden = HiddenText(chunk.line + place[0] + 1, place[1], "CustomResourceDefinition" in chunk.text)
+            if name not in self.hidden or (hidden.mentions_crds and not self.hidden[name].mentions_crds):
+                self.hidden[name] = hidden
+        text = "" if _JSON_START.match(chunk.text) else chunk.text
         if not all(isinstance(parsed.value, dict | None) for parsed in values):
             self.strays.setdefault(name, chunk.line + 1)
         return [
-            Document(body, name, chunk.line, within, _keys_within(parsed, within, chunk.line))
+            Document(body, name, chunk.line, within, _keys_within(parsed, within, chunk.line), text)
             for parsed in values
             for body, within in _unwrap(parsed.value, ())
         ]
@@ -130,6 +181,17 @@ class Reader:
         if self._nodes_left < 0:
             raise YamlError(yaml_values.TOO_MANY, 0)
         return values
+
+
+def _hiding_places(parsed: Parsed) -> Iterator[tuple[int, str | None]]:
+    """Yield the lines at which a list is replaced by a repeated key, or after which text is ignored."""
+    for keys, line in parsed.duplicate_keys:
+        if keys[-1] == "items" and all(key == "items" for key in keys[::2]):
+            yield line, "items"
+        elif keys == ("kind",) and "items" in parsed.value:
+            yield line, "kind"
+    if parsed.ignored_from is not None:
+        yield parsed.ignored_from, None
 
 
 def _keys_within(parsed: Parsed, within: Steps, offset: int) -> tuple[tuple[Steps, int], ...]:
@@ -155,12 +217,12 @@ def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
     """Values one after another, or None where the text is not JSON and may be flow-style YAML."""
     if text.count(",") > most_nodes:
         raise YamlError(yaml_values.TOO_MANY, 0)
-    repeats: list[bool] = []
+    repeats: list[str] = []
 
     def as_mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         mapping = dict(pairs)
         if len(mapping) < len(pairs):
-            repeats.append(True)
+            repeats.extend(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
         return mapping
 
     decoder = json.JSONDecoder(
@@ -183,7 +245,8 @@ def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
             raise YamlError(error.msg, error.lineno - 1) from None
         except (ValueError, OverflowError) as error:
             raise YamlError(str(error), text.count("\n", 0, position)) from None
-        values.append(Parsed(value, _count_nodes(value), _repeated_keys(text, start, position) if repeats else []))
+        repeated = _repeated_keys(text, start, position, repeats) if repeats else []
+        values.append(Parsed(value, _count_nodes(value), repeated))
         repeats.clear()
         most_nodes -= values[-1].nodes
         if most_nodes < 0:
@@ -195,12 +258,12 @@ def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
     return values
 
 
-def _repeated_keys(text: str, start: int, stop: int) -> list[tuple[Steps, int]]:
-    """json tells no places, but nearly all JSON is YAML too."""
+def _repeated_keys(text: str, start: int, stop: int, names: list[str]) -> list[tuple[Steps, int]]:
+    """json tells no places, but nearly all JSON is YAML too. Otherwise the keys are placed at the value's start."""
     try:
         found = yaml_values.parse(text[start:stop]).duplicate_keys
     except YamlError:
-        return []
+        found = [((name,), 0) for name in dict.fromkeys(names)]
     lines_before = text.count("\n", 0, start)
     return [(keys, lines_before + line) for keys, line in found]
 

@@ -71,7 +71,8 @@ class Resource:
         """How many of the keys its text has, and the line of the last of those."""
         from driftcheck.crd.outline import outline
 
-        chunk = _chunks(self.text).get(self.document.line)
+        document = self.document
+        chunk = Chunk(document.text, document.line) if document.is_joined else _chunks(self.text).get(document.line)
         top = outline(chunk) if chunk else None
         if top is None:
             return 0, None

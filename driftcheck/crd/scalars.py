@@ -1,5 +1,7 @@
 """What a plain YAML scalar means to Kubernetes, which follows neither YAML 1.1 nor 1.2."""
 
+import base64
+import binascii
 import math
 import re
 from typing import Any
@@ -16,6 +18,9 @@ _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO]?[0-7]+|0|[1-9][
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _INT64 = 2**63
+_TIMESTAMP = re.compile(
+    r"\d{4}-\d\d?-\d\d?( \d\d?:\d\d?:\d\d?(\.\d+)?|[Tt]\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[-+]\d\d:\d\d))?"
+)
 
 
 def resolve(text: str) -> Any:
@@ -33,6 +38,30 @@ def resolve(text: str) -> Any:
     if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
         return fractional(digits)
     return text
+
+
+def resolve_tagged(tag: str, text: str) -> Any:
+    """Return the value of a scalar with a standard tag, such as `int` for `!!int`. Raises ValueError for a misfit."""
+    if tag == "binary":
+        try:
+            return base64.b64decode(re.sub("[\r\n]", "", text), validate=True).decode(errors="replace")
+        except binascii.Error:
+            raise ValueError("a value with the tag !!binary is not base64") from None
+    if tag == "timestamp" and not _TIMESTAMP.fullmatch(text):
+        raise ValueError("a value with the tag !!timestamp is not a time")
+    if tag not in ("int", "float", "bool", "null"):
+        return text
+    value = resolve(text)
+    is_number = type(value) in (int, float)
+    fits = {
+        "int": is_number and _INTEGER.fullmatch(text.replace("_", "")),
+        "float": is_number,
+        "bool": type(value) is bool,
+        "null": value is None,
+    }
+    if not fits[tag]:
+        raise ValueError(f"a value with the tag !!{tag} is not of that type")
+    return value
 
 
 def whole(number: int) -> int:

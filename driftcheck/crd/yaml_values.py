@@ -1,6 +1,5 @@
 """One YAML document to plain values, built from libyaml's events under Kubernetes' rules."""
 
-import base64
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,7 +12,11 @@ from driftcheck.model import Steps
 
 _NO_KEY: Any = object()
 _MERGE: Any = object()
-_RESOLVED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
+_MOST_DUPLICATES = 100
+"""Repeated keys at the top are all kept, because each may start another object."""
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_MERGE_TAGS = (f"{_STANDARD_TAG}merge", "!")
+_MERGE_NEEDS = "<< needs a mapping, or a list of mappings that is written in place"
 
 TOO_DEEP = f"it nests deeper than the limit of {limits.NESTING} levels"
 TOO_MANY = f"it holds more than the limit of {limits.NODES:,} values, with aliases expanded; {limits.HOW_TO_RAISE}"
@@ -33,6 +36,8 @@ class Parsed(NamedTuple):
     """Each repeated key with its line."""
     height: int = 0
     has_anchors: bool = False
+    ignored_from: int | None = None
+    """The line at which the document ends, if more follows. kubectl ignores the rest."""
 
 
 def parse(
@@ -64,6 +69,7 @@ def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any], given: d
     current: Any = top
     key = _NO_KEY
     stack: list[tuple[Any, Any, str | None, int, int]] = []
+    open_anchors: dict[str, int] = {}
     anchors: dict[str, tuple[Any, int, int]] = {}
     plain: dict[str, Any] = {}
     merged: set[tuple[int, str]] = set()
@@ -76,44 +82,53 @@ def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any], given: d
             if kind is ScalarEvent:
                 nodes += 1
                 value = event.value
+                is_merge = value == "<<" and key is _NO_KEY and type(current) is dict and _can_merge(event)
                 if event.tag is not None:
-                    value = _tagged(event.tag, value)
+                    if event.tag.startswith(_STANDARD_TAG):
+                        value = scalars.resolve_tagged(event.tag.removeprefix(_STANDARD_TAG), value)
                 elif not event.style:
                     if value in plain:
                         value = plain[value]
-                    elif value != "<<":
+                    else:
                         plain[value] = value = resolve(value)
-                    elif key is _NO_KEY and type(current) is dict:
-                        key = _MERGE
-                        continue
                 if event.anchor:
                     anchors[event.anchor] = (value, 1, 0)
+                    open_anchors.pop(event.anchor, None)
+                if is_merge:
+                    key = _MERGE
+                    continue
             elif kind is MappingStartEvent or kind is SequenceStartEvent:
                 stack.append((current, key, event.anchor, nodes, deepest))
                 deepest = len(stack)
                 if deepest > limits.NESTING:
                     raise ValueError(TOO_DEEP)
-                anchors.pop(event.anchor, None)
+                if event.anchor:
+                    anchors.pop(event.anchor, None)
+                    open_anchors[event.anchor] = deepest
                 nodes += 1
                 current, key = {} if kind is MappingStartEvent else [], _NO_KEY
                 continue
             elif kind is AliasEvent:
                 if event.anchor in given:
-                    value, size, _, height, _ = given.pop(event.anchor)
+                    value, size, _, height, *_ = given.pop(event.anchor)
                 elif event.anchor in anchors:
                     value, size, height = anchors[event.anchor]
                 else:
                     raise ValueError(f"the alias *{event.anchor} has no complete anchor before it")
+                if key is _MERGE and type(value) is list:
+                    raise ValueError(_MERGE_NEEDS)
                 nodes += size
                 deepest = max(deepest, len(stack) + height)
                 if deepest > limits.NESTING:
                     raise ValueError(TOO_DEEP)
             elif kind is DocumentEndEvent:
-                return Parsed(top[0], nodes, duplicates, deepest, bool(anchors))
+                return Parsed(top[0], nodes, duplicates, deepest, bool(anchors), _line_of_rest(parser, event))
             else:
                 value = current
                 current, key, anchor, nodes_before, deepest_before = stack.pop()
-                if anchor:
+                # An anchor of the same name inside this value came later, and so it stands.
+                if anchor and open_anchors.get(anchor) == len(stack) + 1:
+                    del open_anchors[anchor]
                     anchors[anchor] = (value, nodes - nodes_before, deepest - len(stack))
                 if deepest_before > deepest:
                     deepest = deepest_before
@@ -124,8 +139,9 @@ def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any], given: d
                 current.append(value)
             elif key is _NO_KEY:
                 key = value if type(value) is str else scalars.key_text(value)
-                if key in current and (id(current), key) not in merged and len(duplicates) < 100:
-                    duplicates.append(((*_steps(stack), key), event.start_mark.line))
+                if key in current and (id(current), key) not in merged:  # noqa: SIM102
+                    if len(duplicates) < _MOST_DUPLICATES or len(stack) == 1:
+                        duplicates.append(((*_steps(stack), key), event.start_mark.line))
             elif key is _MERGE:
                 merged.update((id(current), name) for name in _merge(current, value))
                 key = _NO_KEY
@@ -140,17 +156,26 @@ def _steps(stack: list[Any]) -> Steps:
     return tuple(len(parent) if type(parent) is list else str(key) for parent, key, *_ in stack[1:])
 
 
-def _tagged(tag: str, text: str) -> Any:
-    if tag == "tag:yaml.org,2002:binary":
-        return base64.b64decode(text).decode(errors="replace")
-    return scalars.resolve(text) if tag in _RESOLVED_TAGS else text
+def _can_merge(event: Any) -> bool:
+    """Tell whether a `<<` is a merge key. A quoted one is ordinary text, unless its tag says otherwise."""
+    return event.tag in _MERGE_TAGS or (event.tag is None and not event.style)
+
+
+def _line_of_rest(parser: Any, end: Any) -> int | None:
+    """Return the line on which the document ended, if anything but comments follows it."""
+    try:
+        if isinstance(parser.get_event(), yaml.StreamEndEvent):
+            return None
+    except yaml.MarkedYAMLError:
+        pass
+    return int(end.end_mark.line)
 
 
 def _merge(target: dict[str, Any], value: Any) -> list[str]:
     """Unlike in YAML 1.1, a merged key replaces one that was written before it."""
     sources = value if isinstance(value, list) else [value]
     if not all(isinstance(source, dict) for source in sources):
-        raise ValueError("<< needs a mapping or a list of mappings")
+        raise ValueError(_MERGE_NEEDS)
     for source in reversed(sources):
         target.update(source)
     return [name for source in sources for name in source]

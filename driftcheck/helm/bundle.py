@@ -2,7 +2,7 @@
 
 from functools import cache, partial
 
-from driftcheck.crd.collect import bundle_of, crd_documents, crds_among
+from driftcheck.crd.collect import bundle_of, crd_documents, crds_among, hidden_crds
 from driftcheck.crd.definition import Bundle, Crd, is_crd
 from driftcheck.crd.documents import Document, Reader
 from driftcheck.crd.rendering import Rendering, UnusableFile
@@ -24,7 +24,7 @@ def from_render(files: Files, output: bytes, reader: Reader, namespace: str) -> 
             # helm installs a file of crds/ as it is, but trims it in print, which would garble UTF-16.
             data = files.get(piece.file, piece.data)
             documents, fault = crds_directory.read(reader, piece.file, data)
-            found = crds_among(documents, data)
+            found = crds_among(documents, data) + hidden_crds(reader, piece.file)
             unusable += [fault] if fault else []
             beside_crds += ((each, piece, index) for each in documents if not fault and not is_crd(each))
             has_others = len(documents) > len(found)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from driftcheck.crd.collect import bundle_of, crd_documents
 from driftcheck.crd.definition import Bundle, Crd
 from driftcheck.crd.documents import Reader, Specs
+from driftcheck.crd.joined import Joined
 from driftcheck.crd.resource import Objects
 from driftcheck.errors import CheckError, listing
 from driftcheck.helm.bundle import from_render
@@ -127,7 +128,8 @@ def _read(side: Fetched, specs: Specs | None) -> Bundle:
         files = side.content.spread()
         if side.output and side.inputs:
             return from_render(files, side.output(), reader, side.inputs.namespace)
-        return bundle_of([Crd(each) for name, data in files.items() for each in crd_documents(reader, name, data)])
+        documents = (each for name, data in files.items() for each in crd_documents(reader, name, data, Joined.DUMPS))
+        return bundle_of([Crd(document) for document in documents])
 
 
 def _no_crds(side: Fetched, found: Bundle | None = None) -> CheckError:

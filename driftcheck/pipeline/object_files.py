@@ -2,19 +2,24 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from driftcheck.crd.documents import Reader
+from driftcheck.crd.joined import Joined
 from driftcheck.crd.resource import Objects, Resource
 from driftcheck.errors import CheckError, NotFoundError, listing
+from driftcheck.model import Unchecked
 from driftcheck.pipeline.request import Request
 from driftcheck.runtime.archives import unpacked
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import KUSTOMIZATIONS, Budget, Files, read_file, read_manifests
+from driftcheck.runtime.files import KUSTOMIZATIONS, Budget, Files, boundary_of, read_file, read_manifests
 from driftcheck.runtime.memo import Memo
 from driftcheck.runtime.stdin import standard_input
+from driftcheck.sources.tree import Tree
 from driftcheck.values import decode
 
 _BUILT_FROM = ("Chart.yaml", *KUSTOMIZATIONS)
@@ -30,13 +35,13 @@ def read_objects(runtime: Runtime, request: Request, entries: list[str | Objects
     read = [
         Resource(document, text=data)
         for name, data in unpacked(files, Budget())
-        for document in reader.file(name, data)
+        for document in reader.file(name, data, separate=Joined.ALL)
     ]
+    hidden = _hidden_objects(reader, read, flag)
     if files and not any("kind" in resource.body for resource in read):
         raise CheckError(f"{flag} {listing(files)} holds no Kubernetes objects. Check the path.")
     if flag == "--manifests":
-        has_variables = {text: "${" in decode(text) for text in {resource.text for resource in read}}
-        read = [_with_unknowns(each) if has_variables[each.text] or "sops" in each.body else each for each in read]
+        read = _with_unknowns(read, paths)
     given = [entry for entry in entries if isinstance(entry, Objects)]
     if built:
         from driftcheck.targets.pins.manifests import applied_objects
@@ -44,9 +49,31 @@ def read_objects(runtime: Runtime, request: Request, entries: list[str | Objects
         given += (applied_objects(runtime, folder) for folder in built.values())
     return Objects(
         (*read, *(resource for each in given for resource in each.resources)),
-        tuple(entry for each in given for entry in each.unchecked),
+        (*hidden, *(entry for each in given for entry in each.unchecked)),
         any(each.is_complete for each in given),
     )
+
+
+def _hidden_objects(reader: Reader, resources: list[Resource], flag: str) -> list[Unchecked]:
+    """List the places where a file's form hides an object, or a whole part of one.
+
+    Raises CheckError where --stored hides a whole object: the cluster has it, whatever kubectl makes of the file.
+    """
+    places = [(name, hidden.line, hidden.key) for name, hidden in reader.hidden.items()]
+    for document in (resource.document for resource in resources):
+        places += ((document.file, line, str(keys[0])) for keys, line in document.duplicate_keys if len(keys) == 1)
+    gaps: dict[str, Unchecked] = {}
+    for name, line, key in places:
+        cause = (
+            f"the key {key} is written twice, and only the last counts"
+            if key
+            else "text after the end of a document is ignored"
+        )
+        detail = f"{name}:{line} may hide an object: {cause}. Put --- between objects, or remove what is not meant."
+        if flag == "--stored" and key in ("items", "kind", None):
+            raise CheckError(f"{flag} {detail}")
+        gaps.setdefault(name, Unchecked("file", "", detail))
+    return list(gaps.values())
 
 
 def _to_build(path: str) -> str | None:
@@ -60,12 +87,35 @@ def _to_build(path: str) -> str | None:
     return path if is_built or os.path.isfile(os.path.join(path, "Kustomization")) else None
 
 
-def _with_unknowns(resource: Resource) -> Resource:
-    """What is encrypted, or is a variable, is only known in the cluster."""
-    from driftcheck.targets.pins.substitution import substituted, without_encryption
+def _with_unknowns(resources: list[Resource], paths: list[str]) -> list[Resource]:
+    """Mark the values that are only known in the cluster: what is encrypted, and variables that Flux may fill in."""
+    texts = {data: decode(data) for data in {resource.text for resource in resources}}
+    with_variables = {data for data, text in texts.items() if "${" in text}
+    if not with_variables and not any("sops" in resource.body for resource in resources):
+        return resources
+    from driftcheck.targets.pins.substitution import flux_may_substitute, substituted, without_encryption
 
-    body = substituted(without_encryption(resource.body), {}, are_all_known=False)
-    return replace(resource, document=resource.document._replace(body=body))
+    if with_variables and not flux_may_substitute(chain(texts.values(), _manifests_around(paths))):
+        with_variables = set()
+    marked = []
+    for resource in resources:
+        body = without_encryption(resource.body)
+        if resource.text in with_variables:
+            body = substituted(body, {}, are_all_known=False)
+        marked.append(replace(resource, document=resource.document._replace(body=body)))
+    return marked
+
+
+def _manifests_around(paths: list[str]) -> Iterator[str]:
+    """Yield the manifests of each path's git checkout. For a path that is in none, it is the working directory's."""
+    from driftcheck.targets.pins.texts import Texts
+
+    tops = set()
+    for path in paths:
+        nearest = (boundary_of(Path(start)) for start in (path, "."))
+        tops.add(next((top for top in nearest if (top / ".git").exists()), None))
+    for top in filter(None, tops):
+        yield from Texts(Tree(top)).of_manifests()
 
 
 def _read(memo: Memo, paths: list[str], flag: str) -> Files:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from driftcheck.apiserver.unknown import unknown_places
 from driftcheck.model import Finding, Location, Unchecked
 from driftcheck.pipeline.examination import Observed
 from driftcheck.pipeline.paths import on_disk
@@ -87,5 +88,9 @@ def _advice_key(request: Request, sides: Sides) -> object:
 
 def _objects_key(objects: Objects) -> object:
     texts = {each.text: None for resource in objects.resources for each in (resource, *resource.patches)}
-    documents = [(resource.document, resource.origin.name) for resource in objects.resources]
+    # The same file has other unknown values once its repository uses Flux's variables.
+    documents = [
+        (resource.document._replace(text=""), resource.origin.name, list(unknown_places(resource.body)))
+        for resource in objects.resources
+    ]
     return documents, list(map(digest, texts)), repr(objects.unchecked), objects.is_complete

@@ -4,10 +4,11 @@ import os
 
 import pytest
 
-from tests.support.build import STRING, as_yaml, chart, crd, obj, publish, widget, write
+from tests.support.build import STRING, as_yaml, chart, commit, crd, obj, publish, widget, write
 from tests.support.gitops import errors, flux_kustomization, put, results, run
 
 CRD = crd(obj(["a"], a=STRING, m={"type": "integer"}))
+FLUX_SOURCE = {"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "HelmRepository", "metadata": {"name": "r"}}
 
 
 def lint(path, code):
@@ -38,10 +39,24 @@ def test_a_charts_directory_is_rendered():
 
 def test_fluxs_variables_are_filled_in_or_unchecked():
     write("ops/objects/w.yaml", widget({"a": "a", "m": "${NUMBER}"}))
+    write("ops/source.yaml", FLUX_SOURCE)
     assert lint("ops", 0)["unchecked"][0]["what"] == "value"
     for number, code in (("3", 0), ("three", 1)):
         write("ops/all.yaml", flux_kustomization("all", "./objects", postBuild={"substitute": {"NUMBER": number}}))
         assert lint("ops", code)["unchecked"] == []
+
+
+@pytest.mark.parametrize("path", ["ops/objects/w.yaml", "ops/objects", "ops/built"])
+def test_a_variable_is_plain_text_unless_the_repository_has_flux_fill_it_in(path):
+    manifest = widget({"a": "a", "m": "${HOME}"})
+    put({"ops/objects/w.yaml": manifest, "ops/built/w.yaml": manifest})
+    write("ops/built/kustomization.yaml", {"resources": ["w.yaml"]})
+    commit("ops")
+    assert errors(lint(path, 1))[0][:2] == ("object-rejected", "Widget w")
+    write("ops/clusters/all.yaml", flux_kustomization("all", "./"))
+    assert errors(lint(path, 1))[0][:2] == ("object-rejected", "Widget w")
+    write("ops/clusters/all.yaml", flux_kustomization("all", "./", postBuild={"substitute": {"HOME": "1"}}))
+    assert [gap["what"] for gap in lint(path, 0)["unchecked"]] == ["value"]
 
 
 def test_a_kustomization_with_helm_charts_is_a_source(web):

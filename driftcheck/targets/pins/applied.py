@@ -16,7 +16,7 @@ from driftcheck.sources.tree import Tree
 from driftcheck.targets.pins import charts
 from driftcheck.targets.pins.building import Built, as_written, build, in_namespace, with_body
 from driftcheck.targets.pins.fields import map_at
-from driftcheck.targets.pins.substitution import substituted, without_encryption
+from driftcheck.targets.pins.substitution import flux_may_substitute, substituted, without_encryption
 from driftcheck.targets.pins.texts import Texts
 from driftcheck.targets.pins.units import Applier, Form, Found, Unit, Variables
 
@@ -33,6 +33,7 @@ class Applied:
         self.files = cache(self._files)
         self.text = cache(self._text)
         self._able = cache(self._able_to_hold)
+        self._flux_may_substitute = cache(lambda: flux_may_substitute(self.texts.of_manifests()))
         self._is_sketch = False
         self._start_afresh()
 
@@ -125,6 +126,8 @@ class Applied:
         # Where nothing here says what applies it, that may be a Flux Kustomization with variables.
         is_open = unit.applier is Applier.UNKNOWN and unit.form is Form.MANIFESTS
         if not (unit.variables or is_open) or "${" not in self.text(unit):
+            return built
+        if not unit.variables and not self._flux_may_substitute():
             return built
         values, is_known = self._variables(unit.variables, unit) if unit.variables else ({}, False)
         bodies = (substituted(each.body, values, are_all_known=is_known) for each in built.resources)

@@ -1,7 +1,7 @@
 """Flux's `postBuild` variables, and the marking of values that cannot be known here."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import yaml
@@ -12,6 +12,20 @@ from driftcheck.targets.pins.fields import Fields, map_at
 
 _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{([A-Za-z_]\w*)(?:(:?[=-])((?:[^{}]|\{[^{}]*\})*)|([^{}]*))\}")
 _SWITCH = "kustomize.toolkit.fluxcd.io/substitute"
+_FLUX_API = re.compile(r"""apiVersion["']?: *["']?(\w+)\.toolkit\.fluxcd\.io/""")
+
+
+def flux_may_substitute(texts: Iterable[str]) -> bool:
+    """Tell whether Flux may fill in `${NAME}` in a repository with these manifests. Otherwise it is plain text.
+
+    It may where a Kustomization has `postBuild`, or where Flux is used and its Kustomizations are kept elsewhere.
+    """
+    groups: set[str] = set()
+    for text in texts:
+        if "postBuild" in text and "Kustomization" in text:
+            return True
+        groups.update(_FLUX_API.findall(text))
+    return bool(groups) and "kustomize" not in groups
 
 
 def substituted(body: Fields, variables: Mapping[str, str], *, are_all_known: bool) -> Fields:

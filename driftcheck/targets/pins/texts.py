@@ -1,13 +1,14 @@
 """A tree's manifests: their text, to search before anything is parsed, and their objects."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 from driftcheck.crd.documents import Reader, kinds_in, split
 from driftcheck.crd.resource import Resource
 from driftcheck.crd.yaml_values import YamlError
 from driftcheck.errors import CheckError
+from driftcheck.runtime.files import is_manifest
 from driftcheck.sources.tree import Tree
 from driftcheck.values import decode
 
@@ -27,6 +28,10 @@ class Texts:
         self.resources: Callable[[str], list[Resource]] = cache(
             lambda name: other.resources(name) if other and name not in differing else self._resources(name)
         )
+
+    def of_manifests(self) -> Iterator[str]:
+        """Yield the text of every YAML or JSON file in the tree."""
+        return (self.text(name) for name in self._tree.names("") if is_manifest(name))
 
     def has_objects(self, name: str) -> bool:
         """CRDs count here."""
