@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from driftcheck.model import Finding, Unchecked
+from driftcheck.pipeline.as_sent import reread_with_kubectl
 from driftcheck.pipeline.examination import Observed
 from driftcheck.pipeline.findings import finding_of
 from driftcheck.pipeline.load import Bundles
@@ -34,12 +35,14 @@ def on_server(
     if not found.crds:
         return found
     server = start_server(runtime, request.kube_version)
+    bundles, unread = reread_with_kubectl(runtime.programs, bundles)
     foreseen = found.findings
     asked, ran = kube_minor(request.kube_version), kube_minor(server.version)
     found = replace(
         found,
         findings=tuple(replace(finding, proof="unproven") for finding in foreseen),
         notes=(*found.notes, f"--prove ran kube-apiserver {server.version}."),
+        unchecked=(*found.unchecked, *unread),
     )
     with server.turn:
         runtime.progress.step("asking the API server")

@@ -1,0 +1,52 @@
+"""The CRDs and objects of a check, as kubectl and helm would send them to the server."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from driftcheck.crd.definition import Bundle, Crd
+from driftcheck.crd.resource import Objects, Resource
+from driftcheck.errors import CheckError, listing
+from driftcheck.model import Unchecked
+from driftcheck.pipeline.load import Bundles
+from driftcheck.prove.kubectl_reading import KubectlReading
+from driftcheck.runtime.programs import Programs
+
+_Item = TypeVar("_Item", Crd, Resource)
+_OWN_READING = "--prove sent driftcheck's own reading of"
+
+
+def reread_with_kubectl(programs: Programs, bundles: Bundles) -> tuple[Bundles, list[Unchecked]]:
+    """Replace each body with kubectl's reading of its text, and list the documents for which there is none."""
+    crds = [crd for bundle in (bundles.reference, bundles.candidate) if bundle for crd in bundle.crds]
+    kinds = {(crd.group, crd.kind) for crd in crds}
+    resources = (*bundles.manifests.resources, *bundles.stored.resources)
+    items: list[Crd | Resource] = [*crds, *(each for each in resources if (each.group, each.kind) in kinds)]
+    try:
+        reading = KubectlReading(programs, (item.document for item in items))
+    except CheckError as error:
+        return bundles, [Unchecked("server", "", f"{_OWN_READING} the files, because kubectl did not run: {error}")]
+    bodies = {item: reading.body_of(item.document) for item in items}
+
+    def reread(item: _Item) -> _Item:
+        body = bodies.get(item)
+        if body is None or body is item.document.body:
+            return item
+        return replace(item, document=item.document._replace(body=body))
+
+    def reread_crds(bundle: Bundle) -> Bundle:
+        return replace(bundle, crds=[reread(crd) for crd in bundle.crds])
+
+    def reread_objects(objects: Objects) -> Objects:
+        return replace(objects, resources=tuple(reread(resource) for resource in objects.resources))
+
+    gaps = []
+    if refused := dict.fromkeys(item.document.file for item, body in bodies.items() if body is None):
+        advice = "kubectl apply --dry-run=client shows why."
+        gaps.append(Unchecked("server", "", f"{_OWN_READING} {listing(refused)}, which kubectl did not read. {advice}"))
+    as_sent = bundles._replace(
+        reference=reread_crds(bundles.reference) if bundles.reference else None,
+        candidate=reread_crds(bundles.candidate),
+        manifests=reread_objects(bundles.manifests),
+        stored=reread_objects(bundles.stored),
+    )
+    return as_sent, gaps
