@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
 from driftcheck.cli.flags import Flag
+from driftcheck.runtime.access import redact
 
 T = TypeVar("T")
 
@@ -24,7 +25,12 @@ class Invocation(NamedTuple):
         sections = {title: parser.add_argument_group(title) for title in dict.fromkeys(flag.section for flag in flags)}
         for flag in flags:
             sections[flag.section].add_argument(*flag.names, **flag.details)
-        return parser.parse_args(_arranged(self.words, flags), options)
+        options, unknown = parser.parse_known_args(_arranged(self.words, flags), options)
+        if unknown:
+            # A misspelt --set, or a source too many, can hold a secret.
+            shown = (re.sub(r"=.+", "=...", redact(word), flags=re.S) for word in unknown if word != "--")
+            parser.error(f"unrecognized arguments: {' '.join(shown)}")
+        return options
 
 
 def _usage(flag: Flag) -> str:

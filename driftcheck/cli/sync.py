@@ -46,6 +46,7 @@ def main(invocation: Invocation) -> int:
 
             return keep_pull_requests(runtime, targets, policy, scope, emit)
         plan = sync.plan(runtime, targets, policy, scope)
+        notes = runtime.secrets.hide([note for repair in plan.repairs for note in (*repair.notes, *repair.warnings())])
         if os.environ.get("CI"):
             # A job's log has more readers than the key of an encrypted file has holders.
             from driftcheck.commands.sync_pr import public_patch
@@ -56,7 +57,7 @@ def main(invocation: Invocation) -> int:
     if options.write:
         changes.write(plan.changes)
     emit(patch)
-    for note in dict.fromkeys(note for repair in plan.repairs for note in (*repair.notes, *repair.warnings())):
+    for note in dict.fromkeys(notes):
         say(f"note: {note}")
     for directory, paths in {repair.draft.directory: repair.draft.paths for repair in plan.repairs}.items():
         files = count(len(paths), "file")

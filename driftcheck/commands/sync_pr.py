@@ -36,7 +36,7 @@ def keep_pull_requests(
         try:
             statuses.append(_keep(runtime, target, policy, scope, emit))
         except CheckError as error:
-            runtime.progress.notice(f"error: {error_text(error)}")
+            runtime.progress.notice(f"error: {runtime.secrets.hide(error_text(error))}")
             statuses.append(2)
     return max(statuses)
 
@@ -60,7 +60,7 @@ def _keep(runtime: Runtime, target: Target, policy: Policy, scope: sync.Scope, e
             title, body = pull_request_text.private_title(name), pull_request_text.private_body(name)
             done = request.propose(Proposal(changes, title, body))
         elif changes:
-            story = _story(repair, policy)
+            story = runtime.secrets.hide(_story(repair, policy))
             done = request.propose(Proposal(changes, pull_request_text.title(story), pull_request_text.body(story)))
         else:
             done = request.withdraw()

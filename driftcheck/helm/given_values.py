@@ -1,5 +1,7 @@
 """The values that helm is given, as pairs of a dotted key and a text, and how to keep them out of its errors."""
 
+import base64
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -24,6 +26,8 @@ _HELM_VOCABULARY = b"""
 
 def values_in_setting(setting: str) -> list[tuple[str, str]]:
     """Split the text of one `--set`. A comma that no key follows is taken as part of the value before it."""
+    if "=" not in setting:
+        return [("--set", setting)]  # It may be a line of a value, or a value whose key was forgotten.
     parts = (part.partition("=") for part in _NEXT_SETTING.split(setting))
     return [(key, re.sub(r"\\(.)", r"\1", value)) for key, _, value in parts]
 
@@ -40,6 +44,18 @@ def values_in_file(data: bytes) -> list[tuple[str, str]]:
     if not mapping and data.strip() != b"{}":
         return [("a values file", data.decode(errors="replace"))]
     return list(_scalars("", mapping))
+
+
+def values_in_secret(secret: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Give the entries of a Kubernetes Secret, decoded. Those that SOPS encrypted are left out."""
+    for field in ("stringData", "data"):
+        for key, text in _scalars("", secret.get(field)):
+            if text.startswith("ENC["):
+                continue
+            yield key, text
+            if field == "data":
+                with contextlib.suppress(ValueError):
+                    yield key, base64.b64decode(text).decode()
 
 
 def _scalars(key: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -22,7 +22,9 @@ _CREDENTIALS = re.compile(
     )""",
     re.VERBOSE,
 )
-_QUERY = re.compile(r"""(\b(?:https?|oci|ssh|git)://[^\s?#"']*)\?(?:[^\s#@"']|['"](?=\w)|@(?!v?\d+\.|[{^~<>=*]))+""")
+# The same where the scheme was left out, as in helm:user:password@host/chart.
+_BARE_CREDENTIALS = re.compile(rf"(?:(?<=\bhelm:)|(?<=\bgit:))[\w.$+-]+:(?!//)\S{{1,4096}}@(?={_HOST}/)")
+_QUERY = re.compile(r"""(\b(?:https?|oci|ssh|git)://[^\s?#"']*)\?(?:[^\s#@"']|['"](?=\w)|@(?!v?\d+\b|[{^~<>=*]))+""")
 
 
 class Access(NamedTuple):
@@ -77,13 +79,18 @@ def redact(text: str) -> str:
         is_ssh_user = text.endswith("ssh://", 0, match.start()) and re.fullmatch(r"[\w.-]+@", match[0])
         return match[0] if is_ssh_user else ""
 
-    return _QUERY.sub(r"\1?...", _CREDENTIALS.sub(without_credentials, text))
+    return _QUERY.sub(r"\1?...", _BARE_CREDENTIALS.sub("", _CREDENTIALS.sub(without_credentials, text)))
 
 
 def require_encoded_credentials(address: str) -> None:
     """Refuse an address whose credentials would be read as its host and path, and so be sent and shown as those."""
+    if _BARE_CREDENTIALS.search(address):
+        raise CheckError(f"{redact(address)} has a user and password, but no scheme. Write https:// before them.")
     credentials = _CREDENTIALS.search(address)
     if credentials and re.search(r"[/?#\s]", credentials[0]):
         raise CheckError(
             f"{redact(address)} has a /, ?, # or space in its user or password. Write those as %2F, %3F, %23 and %20."
         )
+    path, _, query = address.partition("#")[0].partition("?")
+    if "://" in path and not address.startswith("http") and query.count("@") > 1:
+        raise CheckError(f"{redact(path)} has an @ in its query. Write it as %40.")

@@ -48,7 +48,10 @@ class Workspace:
     def spawn(self, command: list[str], environment: Mapping[str, str], **options: Any) -> Popen[bytes]:
         import subprocess
 
-        debug("running " + " ".join(re.sub(r"^(--set[\w-]*=[^=]*=).*", r"\1...", word, flags=re.S) for word in command))
+        debug(
+            "running "
+            + " ".join(re.sub(r"^(--set[\w-]*=(?:[^=]*=)?).*", r"\1...", word, flags=re.S) for word in command)
+        )
         inherited = {name for name in _REPOSITORY_VARIABLES if environment.get(name) == os.environ.get(name)}
         clean = {name: value for name, value in environment.items() if name not in inherited}
         with self._lock:

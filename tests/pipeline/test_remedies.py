@@ -33,7 +33,7 @@ def test_a_target_of_the_config_is_named_with_what_the_flags_changed():
     chart("chart", SWITCHED)
     write("ci/d.toml", '[[target]]\nname = "w"\nchart = "../chart"\nrelease = "../release.yaml"\nset = ["on=true"]\n')
     assert advice("check", "--config", "ci/d.toml") == [["sync", "w", "--config", "ci/d.toml"]]
-    arguments = ("check", "w", "--config", "ci/d.toml", "--release", "other.yaml", "--set", "a=b")
+    arguments = ("check", "w", "--config", "ci/d.toml", "--release", "other.yaml", "--set", "a=true")
     (command,) = advice(*arguments)
     assert command == ["sync", *arguments[1:]]
     run(*command, "--write", code=0)

@@ -15,8 +15,10 @@ from driftcheck.report import saved
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.runtime.access import redact
+from driftcheck.runtime.secret_values import SecretValues
 from tests.support import gitops
-from tests.support.build import as_yaml, chart, commit, crd, git, obj, packaged, write
+from tests.support.build import as_yaml, chart, commit, crd, git, obj, packaged, widget, write
+from tests.support.build import run as run_program
 from tests.support.gitops import run
 
 FORMATS = ("text", "json", "markdown", "github", "sarif", "junit", "html")
@@ -223,6 +225,51 @@ def test_an_unencoded_password_is_refused(password):
 )
 def test_an_address_without_credentials_stays_whole(text):
     assert redact(text) == text
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "helm:robot:Zq7secret@127.0.0.1/charts/widget",
+        "git:robot:Zq7secret@127.0.0.1/widget",
+        "helm:http://127.0.0.1/charts/widget?token=a@Zq7secret@1.0.0",
+    ],
+)
+def test_credentials_in_a_malformed_source_are_not_shown(source):
+    done = run("lint", "--offline", source, code=2)
+    assert "Write " in done.stderr and "Zq7secret" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("flags", [("--set-string", "password=Zq7secret"), ("--set", "Zq7secret")])
+def test_a_mistaken_flag_does_not_show_its_value(flags):
+    done = run_program("lint", chart("chart", {"crds/crd.yaml": crd()}), *flags, code=2)
+    assert "--set" in done.stderr and "Zq7secret" not in done.stdout + done.stderr + done.log
+
+
+def test_a_secret_that_kustomize_copies_into_an_object_is_not_shown():
+    source = {"kind": "Secret", "fieldPath": "stringData.token"}
+    replacement = {"source": source, "targets": [{"select": {"kind": "Widget"}, "fieldPaths": ["metadata.name"]}]}
+    write("apps/kustomization.yaml", {"resources": ["all.yaml"], "replacements": [replacement]})
+    secret = gitops.manifest("v1", "Secret", "s", stringData={"token": "zq7secret"})
+    write("apps/all.yaml", as_yaml(secret, widget("a")))
+    old, new = write("old.yaml", crd()), write("new.yaml", crd({"type": "integer"}))
+    shown = str(result("diff", old, new, "--manifests", "apps"))
+    assert "<value of token>" in shown and "zq7secret" not in shown
+
+
+def test_a_terminal_gets_the_readers_own_flags():
+    secrets = SecretValues()
+    secrets.add_setting("password=Zq7 secret", [("password", "Zq7 secret")])
+    text = "It is Zq7 secret. Run helm template --set 'password=Zq7 secret'"
+    assert secrets.hide(text) == "It is <value of password>. Run helm template --set password"
+    assert secrets.hide(text, keeps_flags=True) == text.replace("Zq7 secret", "<value of password>", 1)
+
+
+def test_sync_does_not_show_a_secret_when_it_gives_up():
+    write("release.yaml", plain_crd())
+    chart("chart", leaky_chart("finding"))
+    done = run("sync", "--release", "release.yaml", "--chart", "chart", "--set", "password=Zq7secret", code=2)
+    assert "zq7secret" not in (done.stdout + done.stderr).lower()
 
 
 def test_a_query_is_left_out():

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from driftcheck.crd.documents import Reader
 from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
+from driftcheck.helm.given_values import values_in_secret
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, write_tree
@@ -54,6 +55,10 @@ def build(runtime: Runtime, texts: Texts, staged: Staged, groups: frozenset[str]
         failure = f"{top} cannot be built: {_without_content(str(error), staged)}. Try kustomize build on it."
         resources = tuple(resource for each in written.values() for resource in each)
         return Built(resources, (*problems, Problem(top, failure)), failure)
+    if any(settings.get("replacements") or settings.get("vars") for settings in staged.settings.values()):
+        # These can copy a Secret's value into any other object.
+        for secret in (body for body in bodies if body.get("kind") == "Secret"):
+            runtime.secrets.add(values_in_secret(secret))
     patches = list(_patches(texts, staged))
     return Built(tuple(_traced(body, staged, written, patches, top) for body in bodies), tuple(problems))
 
