@@ -69,6 +69,16 @@ def act(runner_temp, **inputs):
     )
 
 
+def test_the_saved_cache_holds_no_download_or_render(tmp_path):
+    find = next(step for step in ACTION["runs"]["steps"] if step.get("id") == "cache")
+    runner = {"RUNNER_TEMP": str(tmp_path), "GITHUB_OUTPUT": "output"}
+    subprocess.run(["bash", "-c", find["run"]], env=os.environ | runner, check=True)
+    saved, cache = Path(Path("output").read_text().strip().removeprefix("path=")), tmp_path / "driftcheck-cache"
+    run("lint", chart("chart", {"crds/c.yaml": crd(FREE)}), code=0, DRIFTCHECK_CACHE_DIR=str(cache))
+    written = [path for path in cache.rglob("*") if path.is_file()]
+    assert saved == cache / "tools" and written and not any(path.is_relative_to(saved) for path in written)
+
+
 def test_the_steps_for_a_pass_drift_and_could_not_check(runner_temp, github, monkeypatch):
     write("release.yaml", crd(FREE))
     chart("good chart", {"crds/c.yaml": crd(FREE)})
