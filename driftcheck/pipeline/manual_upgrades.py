@@ -6,6 +6,7 @@ from driftcheck.model import path_text
 from driftcheck.pipeline.load import Bundles
 from driftcheck.rules.charts.manual_upgrade import ManualUpgrade, Risks
 from driftcheck.rules.charts.rollout import Said
+from driftcheck.rules.drift.conversion import UNSERVED_VERSION_TRIMMED
 from driftcheck.rules.rule import Claim
 from driftcheck.rules.upgrade.server import STORED_VERSION_DROPPED
 from driftcheck.targets.target import Target, names_cluster
@@ -25,6 +26,9 @@ def advise_manual_upgrades(
     for claim in (*harms, *about_crds):
         if claim.rule is STORED_VERSION_DROPPED:
             unmigrated.add(claim.crd)
+        elif claim.rule is UNSERVED_VERSION_TRIMMED:
+            # Reading an object does not show which version it is stored in, so no object clears this.
+            erased.setdefault(claim.crd, []).append("fields of a version that is no longer served")
         elif claim.rule.effect == "invalid":
             refused.add(claim.crd)
         elif claim.rule.effect == "pruned" and claim.crd not in unharmed:

@@ -190,3 +190,12 @@ def test_helm_4_adopts_a_crd_that_kubectl_applied_with_the_flag_that_is_named(cl
 def test_advice_to_move_a_crd_out_of_the_templates_says_to_keep_it_first():
     (finding,) = driftcheck.lint(chart("c", {TEMPLATE: crd(), OBJECT: widget("a")})).results[0].active("error")
     assert "in crds/" in finding.message and "resource-policy: keep" in finding.message
+
+
+def test_a_crd_that_trims_a_retired_version_has_no_command():
+    def retired(x):
+        return crd(versions=[version(), version(x, name="v0", served=False, storage=False)])
+
+    old = chart("old", {CRDS: retired(obj(a=STRING, b=STRING))})
+    (finding,) = findings(old, chart("new", {CRDS: retired(obj(a=STRING))}))
+    assert not finding.commands and "Do not apply" in finding.message
