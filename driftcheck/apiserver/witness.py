@@ -122,9 +122,9 @@ class _Hunt:
             if labelling is None or labelling.answer.stored is None:
                 return None
             sent, in_etcd = labelling.sent, persisted(labelling.answer.stored, candidate)
-        return (
-            Witness(body, sent) if self._loses(body, read_back(in_etcd, candidate, version_of(body)).stored) else None
-        )
+        is_served = version_of(body) in nodes.served_versions(candidate)
+        seen = read_back(in_etcd, candidate, version_of(body if is_served or sent is None else sent)).stored
+        return Witness(body, sent) if self._loses(body, seen) else None
 
     def _loses(self, body: Body, stored: Body | None) -> bool:
         return stored is not None and any(_is_near(keys, self._aim.steps) for keys in _not_kept(body, stored))

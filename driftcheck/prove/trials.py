@@ -174,8 +174,8 @@ class _Update:
         sent = slot.read(version).stored if trial.sent is trial.stored else trial.sent
         if sent is None:
             return None
-        if trial.is_witness and version_of(sent) not in nodes.served_versions(trial.made_for.spec):
-            # The reference cannot be sent this request, so both sides are asked to add a label.
+        if trial.is_witness and version_of(sent) != version_of(trial.subject):
+            # A label shows this harm. The reference may not serve the label's version, so it is asked in its own.
             return slot.patch(_relabelling(trial.subject if crd is trial.old else sent))
         written = slot.replace(sent)
         return slot.with_status(written, sent, crd) if trial.writes_status else written

@@ -35,6 +35,35 @@ def former_storage(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Ite
         yield Claim(STORED_VERSION_TRIMMED, message, None, _texts(places), version=name, probe=places[0])
 
 
+STORED_FIELDS_STRANDED = Rule(
+    "stored-fields-stranded",
+    "pruned",
+    "The version that objects were stored in is kept but no longer served, and the new storage version lacks some of "
+    "its fields. The next write to an object erases them.",
+    "Go on serving and storing that version until no object has those fields, or add a conversion webhook.",
+    shown_by="label",
+)
+
+
+def find_stranded_fields(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[Claim]:
+    """Report the fields that only the retired storage version has. Those of a shared version have their own rules."""
+    name, storage, served = nodes.storage_version(old), nodes.storage_version(new), nodes.served_versions(new)
+    is_retired = name in nodes.served_versions(old) and name in new["versions"] and name not in (*served, storage)
+    if not (terms.is_upgrade and is_retired and name and storage and served) or nodes.has_webhook(new):
+        return
+    places = [
+        place
+        for place in dropped(_roots(name, old, new), nodes.root_schema(new, storage))
+        if all(nodes.descend(nodes.root_schema(old, version), place) is None for version in shared)
+    ]
+    if places:
+        message = (
+            f"The next write to an existing object erases {_listed(places)}: it was stored as {name}, and {terms.new} "
+            f"stores {storage}, which lacks these fields. Replace or remove them before the upgrade."
+        )
+        yield Claim(STORED_FIELDS_STRANDED, message, None, _texts(places), version=name, probe=places[0])
+
+
 UNSERVED_VERSION_DROPPED = Rule(
     "unserved-version-dropped",
     "hazard",

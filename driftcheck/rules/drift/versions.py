@@ -53,6 +53,7 @@ def compare_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
         elif not same(old["versions"].get(name), new["versions"].get(name)):
             claims.append(conversion.unserved(old, new, name, terms))
         yield from (claim._replace(version=name) for claim in claims)
+    yield from conversion.find_stranded_fields(old, new, shared, terms)
     if shared:
         yield from _storage(old, new, shared, terms)
         yield from conversion.former_storage(old, new, shared, terms)

@@ -180,7 +180,7 @@ def _introduce_script(old: Crd, new: Crd, target: str, risks: list[_Risk], insta
 def _explain_risks(old: Crd, target: str, risks: list[_Risk]) -> str:
     paths = listing(dict.fromkeys(path for risk in risks for path in list_paths(risk.loss)))
     unless = ", unless the conversion webhook carries them over" if nodes.has_webhook(old.spec) else ""
-    return f"Moving to {target} erases these fields{unless}: {paths}."
+    return f"Moving to {target} would erase these fields{unless}: {paths}."
 
 
 def _explain_losses(old: Crd, target: str, losers: dict[str, list[str]]) -> str:

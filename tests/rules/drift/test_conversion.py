@@ -53,6 +53,16 @@ def test_the_server_refuses_a_label_through_the_preferred_version(cluster):
     assert (error.rule, error.proof) == ("preferred-version-refuses", "confirmed")
 
 
+STRANDED = versions("v0", v0=BOTH, v1=ONE), versions("v1", ["v0"], v0=BOTH, v1=ONE)
+
+
+def test_keeping_the_stored_version_unserved_does_not_keep_its_fields(cluster):
+    old, new = (write(f"{name}.yaml", crd(versions=each)) for name, each in zip("ab", STRANDED, strict=True))
+    (finding,) = (each for each in cluster.proved(old, new).findings if each.rule == "stored-fields-stranded")
+    assert (finding.reference, finding.proof) == ([".spec.x.b"], "confirmed")
+    assert "stored-fields-stranded" not in rules(diff(*STRANDED, **HOOK))
+
+
 def test_a_webhook_converts_but_does_not_stop_the_stored_schema_from_pruning():
     assert rules(diff(versions("v1", v1=BOTH), versions("v1", v1=BOTH, v2=ONE), **HOOK)) == ["version-extra"]
     assert rules(diff(RETIRED, versions("v1", ["v0"], v0=ONE, v1=BOTH), **HOOK)) == ["unserved-version-trimmed"]
@@ -77,4 +87,6 @@ def test_kubectl_prefers_versions_in_kubernetes_order():
         assert nodes.preferred_version(spec) == order[start]
 
 
-EXAMPLES = {rule: partial(diff, old, new) for rule, old, new in FIRING}
+EXAMPLES = {rule: partial(diff, old, new) for rule, old, new in FIRING} | {
+    "stored-fields-stranded": partial(diff, *STRANDED)
+}
