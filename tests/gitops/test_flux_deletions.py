@@ -155,6 +155,19 @@ def test_a_chart_of_the_repository_is_uninstalled_too(change):
     assert deletions() == UNINSTALLED
 
 
+@pytest.mark.parametrize("is_wrapping", [True, False])
+@pytest.mark.parametrize(("name", "expected"), [("platform", UNINSTALLED), ("widget", [])])
+def test_wrapping_a_chart_in_an_umbrella_changes_the_charts_name(source, web, is_wrapping, name, expected):
+    dependencies = [{"name": "widget", "version": "1.0.0", "repository": web.url}]
+    chart = {"apiVersion": "v2", "name": name, "version": "1.0.0", "dependencies": dependencies}
+    wrapped = own_release("widget") | {"chart/Chart.yaml": chart}
+    at_base(source, deployed(), release() if is_wrapping else wrapped)
+    if not is_wrapping:
+        shutil.rmtree("chart")
+    put(wrapped if is_wrapping else release())
+    assert deletions() == expected
+
+
 @pytest.mark.parametrize("top", ["clusters", "overlays"])
 def test_only_the_cluster_that_renames_a_release_loses_its_crds(source, top):
     def overlay(name, **settings):

@@ -71,7 +71,8 @@ class FluxChange:
     def why_uninstalled(self, old: Pin, chart_names: tuple[str, str] | None = None) -> str | None:
         """Say why Flux uninstalls the pin's Helm release, if it does.
 
-        `chart_names` are the old and the new name in Chart.yaml, for a chart that had to be fetched to know them.
+        `chart_names` are those of the old and the new pin's charts, where they may differ. If the HelmRelease installs
+        a chart of the repository, that chart's name counts instead, since the pin may be only a dependency of it.
         """
         owner = self._before.owner_of(old)
         if owner is None:
@@ -81,9 +82,11 @@ class FluxChange:
         for successor in self._successors(owner):
             namespace = owner.object.namespace or successor.object.namespace
             before, after = owner.object.release_target(namespace), successor.object.release_target(namespace)
-            names = self._own_chart_names(old, successor) if old.flux_object is None else chart_names
-            if names and not successor.object.updates_renamed_chart:
-                before["chart name"], after["chart name"] = names
+            old_name, new_name = chart_names or (old.chart, old.chart)
+            if old.flux_object is None:
+                old_name = _chart_name(self._base, old.unit)
+            if not successor.object.updates_renamed_chart:
+                before["chart name"], after["chart name"] = old_name, self._own_chart_name(successor) or new_name
             for setting, value in before.items():
                 if value != after[setting]:
                     return f"the {setting} of {owner.object.label} changes"
@@ -153,11 +156,11 @@ class FluxChange:
         earlier_homes = {each.unit.home for each in self._before.of_same_object(old.object)}
         return [each for each in candidates if each.unit.home not in earlier_homes]
 
-    def _own_chart_names(self, old: Pin, successor: Declaration) -> tuple[str, str] | None:
-        """Return the old and the new name of a chart that is in the repository on both sides."""
+    def _own_chart_name(self, successor: Declaration) -> str | None:
+        """Return the name of the chart that a HelmRelease of the head installs, if it is in the repository."""
         for unit in self._head.units:
             if unit.flux_object == successor.object and self._after.owner_of(unit) == successor:
-                return _chart_name(self._base, old.unit), _chart_name(self._head, unit)
+                return _chart_name(self._head, unit)
         return None
 
     @cached_property
