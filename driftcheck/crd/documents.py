@@ -156,7 +156,9 @@ class Reader:
 
     def _documents(self, name: str, chunk: Chunk, values: list[Parsed]) -> list[Document]:
         if place := next((place for parsed in values for place in _hiding_places(parsed)), None):
-            hidden = HiddenText(chunk.line + place[0] + 1, place[1], "CustomResourceDefinition" in chunk.text)
+            line, key = place
+            lost = chunk.text if key else chunk.text.split("\n", line)[-1]
+            hidden = HiddenText(chunk.line + line + 1, key, "CustomResourceDefinition" in lost)
             if name not in self.hidden or (hidden.mentions_crds and not self.hidden[name].mentions_crds):
                 self.hidden[name] = hidden
         text = "" if _JSON_START.match(chunk.text) else chunk.text

@@ -98,3 +98,9 @@ def test_appended_dumps_of_crds_are_all_compared(wrap):
 def test_lists_appended_in_a_chart_are_reported_because_helm_loses_the_first(folder):
     files = {f"{folder}/all.yaml": appended(listed(crd(plural="gadgets")), listed(OLD))}
     assert "key-duplicated" in rules(driftcheck.lint(chart("chart", files)))
+
+
+def test_text_after_the_end_of_a_document_counts_only_if_it_holds_a_crd():
+    assert rules(driftcheck.lint(write("notes.yaml", appended(OLD) + "...\nSome notes.\n"))) == []
+    lost = write("lost.yaml", appended(OLD) + "...\n" + appended(crd(plural="gadgets")))
+    assert rules(driftcheck.lint(lost)) == ["key-duplicated"]

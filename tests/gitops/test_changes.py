@@ -315,6 +315,12 @@ def test_an_object_in_another_pins_values_is_tried(url, way):
     assert [(each["target"], each["status"]) for each in review(code=1)] == [("plain", "pass"), ("widget", "fail")]
 
 
+def test_a_variable_in_a_pins_values_is_plain_text_where_there_is_no_flux(url):
+    at_base(gitops.argocd(url, "widget", "1.0.0"), gitops.argocd(url, "plain", "1.0.0"))
+    put(gitops.argocd(url, "plain", "1.0.0", {"extraObjects": [widget({"m": "${HOME}"})]}))
+    assert [each[0] for result in review(code=1) for each in errors(result)] == ["object-rejected"]
+
+
 def test_a_value_that_only_the_cluster_knows_is_named_by_its_key(url):
     at_base(flux(url, "widget", "1.0.0"))
     put(flux(url, "widget", "1.1.0", {"crds": {"enabled": "${ON}"}, "host": "a.${DOMAIN}"}))

@@ -59,6 +59,14 @@ def test_a_variable_is_plain_text_unless_the_repository_has_flux_fill_it_in(path
     assert [gap["what"] for gap in lint(path, 0)["unchecked"]] == ["value"]
 
 
+def test_appended_objects_in_a_kustomization_are_all_tried():
+    write("app/kustomization.yaml", {"resources": ["w.yaml"]})
+    write("app/w.yaml", as_yaml(widget({}, "first")) + as_yaml(widget({"a": "a"})))
+    assert errors(lint("app", 1)) == [("object-rejected", "Widget first", "app/w.yaml:6")]
+    write("app/w.yaml", "apiVersion: v1\nkind: List\nitems: [{kind: Widget}]\nitems: []\n")
+    assert "w.yaml:4 may hide an object" in lint("app", 2)["error"]
+
+
 def test_a_kustomization_with_helm_charts_is_a_source(web):
     repository = publish(web, [("1.10.0", "1", CRD)]).removeprefix("helm:").removesuffix("/widget")
     chart("base/charts/local", {"crds/c.yaml": crd(plural="gadgets")})

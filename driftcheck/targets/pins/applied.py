@@ -33,7 +33,7 @@ class Applied:
         self.files = cache(self._files)
         self.text = cache(self._text)
         self._able = cache(self._able_to_hold)
-        self._flux_may_substitute = cache(lambda: flux_may_substitute(self.texts.of_manifests()))
+        self.may_substitute = cache(lambda: flux_may_substitute(self.texts.of_manifests()))
         self._is_sketch = False
         self._start_afresh()
 
@@ -127,7 +127,7 @@ class Applied:
         is_open = unit.applier is Applier.UNKNOWN and unit.form is Form.MANIFESTS
         if not (unit.variables or is_open) or "${" not in self.text(unit):
             return built
-        if not unit.variables and not self._flux_may_substitute():
+        if not unit.variables and not self.may_substitute():
             return built
         values, is_known = self._variables(unit.variables, unit) if unit.variables else ({}, False)
         bodies = (substituted(each.body, values, are_all_known=is_known) for each in built.resources)

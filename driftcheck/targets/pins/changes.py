@@ -84,8 +84,10 @@ def changes(base: Inventory, head: Inventory, files: set[str]) -> Changes:
     then, now = ([unit for unit in side.units if unit in read] for side in (base, head))
     pairs = [_as_deployed(pair, flux) for pair in _paired(base.pins(then), head.pins(now))]
     for old, new in pairs:
-        earlier = [each.body for each in embedded_in(old)] if old else []
-        edited += ((new.home, each) for each in embedded_in(new) if each.body not in earlier) if new else ()
+        earlier = [each.body for each in embedded_in(old, base.applied)] if old else []
+        edited += (
+            ((new.home, each) for each in embedded_in(new, head.applied) if each.body not in earlier) if new else ()
+        )
     known, problems = base.problems(then, reached), head.problems(now, reached)
 
     # What could not be built before either is read as it is written, which misses a change to a patch.

@@ -88,7 +88,7 @@ class Inventory:
         nested = re.compile(rf"""^[ -]+"?apiVersion"?: *["']?({names})/""", re.M)
         units = [unit for unit in self.units if can_lead(self.applied, unit) or nested.search(self.applied.text(unit))]
         holders = (other for other in self.pins(units) if self.serves(pin, other.home))
-        return [resource for other in holders for resource in embedded_in(other)]
+        return [resource for other in holders for resource in embedded_in(other, self.applied)]
 
     def objects_in(self, units: Sequence[Unit], groups: frozenset[str] | None = None) -> Objects:
         """An object that several of them build alike counts once."""

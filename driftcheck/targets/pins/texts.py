@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from driftcheck.crd.documents import Reader, kinds_in, split
+from driftcheck.crd.joined import Joined
 from driftcheck.crd.resource import Resource
 from driftcheck.crd.yaml_values import YamlError
 from driftcheck.errors import CheckError
@@ -51,7 +52,12 @@ class Texts:
 
     def _resources(self, name: str) -> list[Resource]:
         data = self._tree.read(name)
-        documents = Reader().file(name, data, is_not_crd)
+        reader = Reader()
+        documents = reader.file(name, data, is_not_crd, Joined.ALL)
+        if (hidden := reader.hidden.get(name)) and hidden.key:
+            raise CheckError(
+                f"{name}:{hidden.line} may hide an object: the key {hidden.key} is written twice. Remove one."
+            )
         return [Resource(document, text=data) for document in documents if isinstance(document.body.get("kind"), str)]
 
 
