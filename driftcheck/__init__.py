@@ -62,13 +62,13 @@ def check(release: _Text | Sequence[_Text], chart: _Text, **options: Unpack[_Opt
     """Drift between a release and a chart. What cannot be checked is a result with the status `error`."""
     from driftcheck.commands import api, check
 
-    releases, candidate = api.texts(release), os.fspath(chart)
+    releases, candidate = api._as_texts(release), os.fspath(chart)
     if not releases:
         raise ValueError("check() needs something to compare with")
-    return api.call(
+    return api._run(
         Command.CHECK,
         options,
-        lambda runtime, given: check.check(runtime, replace(given, release=releases, chart=candidate)),
+        lambda runtime, given: check.run_check(runtime, replace(given, release=releases, chart=candidate)),
     )
 
 
@@ -76,8 +76,8 @@ def diff(old: _Text, new: _Text, **options: Unpack[_Options]) -> Report:
     """The same comparison for an upgrade, with what only an upgrade can break."""
     from driftcheck.commands import api, diff
 
-    return api.call(
-        Command.DIFF, options, lambda runtime, given: diff.diff(runtime, given, os.fspath(old), os.fspath(new))
+    return api._run(
+        Command.DIFF, options, lambda runtime, given: diff.run_diff(runtime, given, os.fspath(old), os.fspath(new))
     )
 
 
@@ -85,4 +85,4 @@ def lint(source: _Text, **options: Unpack[_Options]) -> Report:
     """Whether one side will install, and which traps it holds."""
     from driftcheck.commands import api, lint
 
-    return api.call(Command.LINT, options, lambda runtime, given: lint.lint(runtime, given, os.fspath(source)))
+    return api._run(Command.LINT, options, lambda runtime, given: lint.run_lint(runtime, given, os.fspath(source)))

@@ -1,4 +1,4 @@
-"""The one error that users see."""
+"""The errors that users see, and helpers for wording them."""
 
 from collections.abc import Iterable
 
@@ -8,18 +8,19 @@ class CheckError(Exception):
 
 
 class NotFoundError(CheckError):
-    """The thing asked for is not there, as opposed to being out of reach."""
+    """The thing that was asked for does not exist, as opposed to being out of reach."""
 
 
-def nearest(word: str, known: Iterable[str], closeness: float = 0.5) -> str:
-    """A sentence that suggests the closest known word, or nothing."""
+def did_you_mean(word: str, known: Iterable[str], closeness: float = 0.5) -> str:
+    """Return a sentence that suggests the closest known word, or an empty string if none is close."""
     import difflib
 
     close = difflib.get_close_matches(word, sorted(known), n=1, cutoff=closeness)
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
-def listing(items: Iterable[str], most: int = 8) -> str:
+def join_names(items: Iterable[str], most: int = 8) -> str:
+    """Join the first `most` items with commas, and say how many more there are. No items give "none"."""
     names = list(items)
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest if names else "none"

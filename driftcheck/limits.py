@@ -1,4 +1,4 @@
-"""Bounds on input. docs/limits.md states each one."""
+"""Limits on the size of input and on time. docs/limits.md states each one."""
 
 import os
 
@@ -7,7 +7,7 @@ from driftcheck.errors import CheckError
 MIB = 1024 * 1024
 
 
-def _from_environment(name: str, default: float) -> float:
+def _read_positive_number(name: str, default: float) -> float:
     text = os.environ.get(name) or str(default)
     if not text.replace(".", "", 1).isdecimal() or not float(text):
         raise CheckError(f"{name} must be a positive number, not {text!r}.")
@@ -15,8 +15,8 @@ def _from_environment(name: str, default: float) -> float:
 
 
 def size_factor() -> float:
-    """What every limit on size is multiplied by."""
-    return _from_environment("DRIFTCHECK_SIZE_FACTOR", 1)
+    """Return DRIFTCHECK_SIZE_FACTOR, by which every limit on size is multiplied."""
+    return _read_positive_number("DRIFTCHECK_SIZE_FACTOR", 1)
 
 
 try:
@@ -39,10 +39,11 @@ RETRIES = 3
 LONGEST_WAIT_SECONDS = 60
 
 
-def seconds() -> float:
-    """How long one download, or one run of helm, git, kustomize or kubectl, may take."""
-    return _from_environment("DRIFTCHECK_TIMEOUT", 120)
+def timeout_seconds() -> float:
+    """Return how long one download, or one run of helm, git, kustomize or kubectl, may take."""
+    return _read_positive_number("DRIFTCHECK_TIMEOUT", 120)
 
 
 def cache_bytes() -> float:
-    return _from_environment("DRIFTCHECK_CACHE_MIB", 512) * MIB
+    """Return how large the cache may grow. DRIFTCHECK_CACHE_MIB sets it."""
+    return _read_positive_number("DRIFTCHECK_CACHE_MIB", 512) * MIB

@@ -1,4 +1,4 @@
-"""The frozen types that the stages share."""
+"""The types that a report is made of. They are frozen, and most are part of the public API."""
 
 from __future__ import annotations
 
@@ -51,8 +51,8 @@ class Deployer(enum.StrEnum):
     ARGOCD_SSA = "argocd-ssa"
 
 
-def path_text(steps: Steps | None) -> str:
-    """Steps as reports show them: `.spec.containers[].ports`, `.` for the root and `` for the CRD as a whole."""
+def format_path(steps: Steps | None) -> str:
+    """Write a place in a schema as reports show it: `.spec.ports[]`, `.` for the root, or nothing for the whole CRD."""
     if steps is None:
         return ""
     return "".join("[]" if step == ITEMS else ".*" if step == VALUES else f".{step}" for step in steps) or "."
@@ -60,6 +60,8 @@ def path_text(steps: Steps | None) -> str:
 
 @dataclass(frozen=True)
 class Location:
+    """A file, and perhaps a line of it."""
+
     file: str
     """Relative to the chart, directory or archive."""
     line: int | None = None
@@ -69,6 +71,8 @@ class Location:
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that is wrong, or worth knowing, with its place and its evidence."""
+
     rule: str
     severity: Severity
     effect: Effect
@@ -116,6 +120,8 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Side:
+    """Where one side of a comparison came from, and which version it was."""
+
     source: str
     version: str | None = None
     digest: str | None = None
@@ -134,6 +140,8 @@ class Cause:
 
 @dataclass(frozen=True)
 class ChecklistItem:
+    """One line of the release checklist."""
+
     id: str
     title: str
     outcome: Outcome
@@ -142,6 +150,8 @@ class ChecklistItem:
 
 @dataclass(frozen=True)
 class Result:
+    """The verdict on one target, with its findings and all that was not checked."""
+
     target: str
     status: Status
     error: str | None = None
@@ -199,6 +209,8 @@ def failing(findings: Iterable[Finding], level: Harm | Literal["warning"]) -> li
 
 @dataclass(frozen=True)
 class Report:
+    """The results of one run, one for each target."""
+
     results: tuple[Result, ...]
 
     @property

@@ -1,4 +1,7 @@
-"""Text and JSON values. Values are compared by type, as the API server does: to Python, `True == 1`."""
+"""Helpers for text and JSON values.
+
+Values are compared by type, as the API server compares them. To Python, `True == 1`.
+"""
 
 import codecs
 import json
@@ -6,42 +9,48 @@ from typing import Any
 
 
 def decode(data: bytes) -> str:
-    """The encodings that kubectl reads: UTF-16 by its mark, else UTF-8."""
+    """Decode a file as kubectl does: UTF-16 if it has that byte order mark, else UTF-8. CRLF becomes LF."""
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     return data.decode(encoding, errors="replace").replace("\r\n", "\n")
 
 
-def identity(value: Any) -> str:
-    """Text that is equal exactly where the values are. The readers have already turned `1.0` into `1`."""
+def canonical_json(value: Any) -> str:
+    """Serialize a value so that the texts are equal exactly where the values are.
+
+    The readers have already turned `1.0` into `1`.
+    """
     return _encode(value)
 
 
-def same(left: Any, right: Any) -> bool:
-    return left is right or (left == right and _same_types(left, right))
+def json_equal(left: Any, right: Any) -> bool:
+    """Return whether two JSON values are equal. Unlike `==`, this tells `true` from `1`."""
+    return left is right or (left == right and _have_same_types(left, right))
 
 
-def _same_types(left: Any, right: Any) -> bool:
+def _have_same_types(left: Any, right: Any) -> bool:
+    """Return whether two equal values also have their booleans in the same places."""
     if left is right:
         return True
     if type(left) is dict:
-        return all(_same_types(value, right[key]) for key, value in left.items() if type(value) is not str)
+        return all(_have_same_types(value, right[key]) for key, value in left.items() if type(value) is not str)
     if type(left) is list:
-        return all(map(_same_types, left, right))
+        return all(map(_have_same_types, left, right))
     return (type(left) is bool) == (type(right) is bool)
 
 
-def kind_of(value: Any) -> str:
-    """The schema type of a value. Only a number with a fraction is a `number`."""
+def schema_type_of(value: Any) -> str:
+    """Return the schema type of a value. Only a number with a fraction is a `number`."""
     return _KINDS[type(value)]
 
 
-def show(value: Any, width: int = 80) -> str:
-    """A value as it is quoted in a message."""
+def quote_value(value: Any, width: int = 80) -> str:
+    """Format a value as JSON for a message, cut to `width` characters."""
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def count(number: int, noun: str) -> str:
+def pluralize(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 CRD" or "3 CRDs"."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 

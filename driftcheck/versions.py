@@ -1,4 +1,4 @@
-"""Chart, release and Kubernetes versions."""
+"""Parse, sort and match the versions of charts, releases and Kubernetes."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ _TERM = re.compile(rf"(!=|>=|=>|<=|=<|~>|==|[<>=~^])?\s*{_PARTIAL}(?:[\s,]+|$)")
 _SYNONYMS = {"=>": ">=", "=<": "<=", "~>": "~", "==": "=", None: "="}
 
 
-def kube_minor(text: str) -> KubeVersion:
+def parse_kube_version(text: str) -> KubeVersion:
+    """Parse a Kubernetes version into its major and minor numbers, or raise CheckError."""
     match = re.fullmatch(r"v?(\d{1,3})\.(\d{1,3})(\.\d+)?([-+][\w.+-]*)?", text)
     if not match:
         raise CheckError(f"{text!r} is not a Kubernetes version. Write it as 1.31 or 1.31.4.")
@@ -30,7 +31,10 @@ def kube_minor(text: str) -> KubeVersion:
 
 
 def parse(text: str) -> Version | None:
-    """Helm's loose SemVer: a leading `v`, leading zeros and missing parts are allowed."""
+    """Parse a version, or return None if the text is not one.
+
+    This is Helm's loose SemVer: a leading `v`, leading zeros and missing parts are allowed.
+    """
     from semver import Version
 
     match = _VERSION.fullmatch(text)
@@ -44,24 +48,24 @@ def parse(text: str) -> Version | None:
 
 
 def is_exact(text: str) -> bool:
-    """It names one version, with all three parts. `1.2` is a range."""
+    """Return whether the text names one version, with all three parts. `1.2` is a range."""
     return re.match(r"v?\d+\.\d+\.\d", text) is not None and parse(text) is not None
 
 
 def is_placeholder(text: str) -> bool:
-    """0.0.0 and the like, which stand in git until a release is built."""
+    """Return whether a version is 0.0.0 or the like, which stands in git until a release is built."""
     return re.fullmatch(r"v?0(\.0){0,2}([-+].*)?", text) is not None
 
 
-def in_development_after(text: str) -> str:
-    """A version between this one and every later one."""
+def next_dev_version(text: str) -> str:
+    """Return a development version that sorts after this one and before every later one."""
     version = parse(text)
     assert version is not None
     return f"{version.replace(build=None)}.dev" if version.prerelease else f"{version.bump_patch()}-0.dev"
 
 
-def without_builds(tags: Iterable[str]) -> list[str]:
-    """Without the tags that only look like versions: a commit id of digits, and a bare number beside real versions."""
+def drop_build_ids(tags: Iterable[str]) -> list[str]:
+    """Drop the tags that only look like versions: a commit id of digits, or a bare number beside real versions."""
     numbers = {tag: match[1] if (match := _VERSION.fullmatch(tag)) else "" for tag in tags}
     if any("." in number for number in numbers.values()):
         return [tag for tag, number in numbers.items() if not number.isdecimal()]
@@ -69,7 +73,7 @@ def without_builds(tags: Iterable[str]) -> list[str]:
 
 
 def split_tag(tag: str) -> tuple[str, str]:
-    """A tag such as operator-v1.2.3 has its version after a prefix that its siblings share."""
+    """Split a tag into its prefix and its version, as operator-v1.2.3 into `operator-` and `v1.2.3`."""
     # The 2 of flux2-1.0.0 would also start a version, so one with a dot comes first.
     starts = (found.start() for sign in (r"\d+\.\d", r"\d") for found in re.finditer(rf"(?<!\d)(?<!\d\.){sign}", tag))
     start = next((index for index in starts if parse(tag[index:])), 0)
@@ -78,33 +82,35 @@ def split_tag(tag: str) -> tuple[str, str]:
 
 
 def spellings(text: str) -> tuple[str, str]:
-    """A version as written, then with or without a leading `v`."""
+    """Return both spellings of a version: as written, then with the leading `v` added or removed."""
     return text, text[1:] if text.startswith("v") else "v" + text
 
 
 def newest_first(texts: Iterable[str], *, prereleases: bool = False) -> list[str]:
-    """Sorted by SemVer, without those that are not versions."""
+    """Sort versions by SemVer, newest first. Texts that are not versions are left out."""
     known = [(version, text) for text in set(texts) if (version := parse(text)) is not None]
     return [text for version, text in sorted(known, reverse=True) if prereleases or not version.prerelease]
 
 
-def older(texts: Iterable[str], than: str) -> list[str]:
-    """The stable versions before `than`, newest first."""
+def older_than(texts: Iterable[str], than: str) -> list[str]:
+    """Return the stable versions before `than`, newest first."""
     limit = parse(than)
     return [text for text in newest_first(texts) if limit is not None and limit > (parse(text) or limit)]
 
 
 def in_range(texts: Iterable[str], constraint: str) -> list[str]:
-    """Those that a range in Helm's dialect allows, newest first."""
-    alternatives = [_terms(part, constraint) for part in constraint.split("||")]
+    """Return the versions that a range in Helm's dialect allows, newest first."""
+    alternatives = [_parse_terms(part, constraint) for part in constraint.split("||")]
     return [
         text
         for text in newest_first(texts, prereleases=True)
-        if (version := parse(text)) is not None and any(_all_allow(terms, version) for terms in alternatives)
+        if (version := parse(text)) is not None and any(_satisfies_all(terms, version) for terms in alternatives)
     ]
 
 
-class _Term(NamedTuple):
+class _RangeTerm(NamedTuple):
+    """One comparison in a version range, such as `>=1.2`."""
+
     sign: str
     bound: Version
     """With zeros for the parts that were left open."""
@@ -112,12 +118,13 @@ class _Term(NamedTuple):
     """How many parts stand before the first open one."""
 
 
-def _terms(part: str, constraint: str) -> list[_Term]:
+def _parse_terms(part: str, constraint: str) -> list[_RangeTerm]:
+    """Parse one alternative of a version range. `constraint` is the whole range, for the error."""
     if len(constraint) > _LONGEST_RANGE:
         raise CheckError(f"A version range is longer than the limit of {_LONGEST_RANGE} characters.")
     refusal = CheckError(f"{constraint!r} is not a version range. Write it as '>=2.0.0', '>=2.1 <3' or '2.14.x'.")
     rest = re.sub(r"([^\s,]+)\s+-\s+", r">=\1 <=", part.strip())
-    terms: list[_Term] = []
+    terms: list[_RangeTerm] = []
     while rest or not terms:
         match = _TERM.match(rest)
         if not match:
@@ -126,25 +133,28 @@ def _terms(part: str, constraint: str) -> list[_Term]:
         bound = parse((stem or "0") + (match[3] or ""))
         if bound is None:
             raise refusal
-        terms.append(_Term(_SYNONYMS.get(match[1], match[1]), bound, stem.count(".") + 1 if stem else 0))
+        terms.append(_RangeTerm(_SYNONYMS.get(match[1], match[1]), bound, stem.count(".") + 1 if stem else 0))
         rest = rest[match.end() :]
     return terms
 
 
-def _all_allow(terms: list[_Term], version: Version) -> bool:
-    """A prerelease counts only in an alternative that names one."""
+def _satisfies_all(terms: list[_RangeTerm], version: Version) -> bool:
+    """Return whether a version meets every term. A prerelease counts only in an alternative that names one."""
     if version.prerelease and not any(term.bound.prerelease for term in terms):
         return False
-    return all(_allows(term, version) for term in terms)
+    return all(_satisfies(term, version) for term in terms)
 
 
-def _allows(term: _Term, version: Version) -> bool:
-    """As Helm has it, with its oddities: `>*`, `!=*` and `^*` take `*` for 0.0.0, and `~0.0.0` allows everything."""
+def _satisfies(term: _RangeTerm, version: Version) -> bool:
+    """Return whether a version meets one term, as Helm decides it.
+
+    Helm's oddities are kept: `>*`, `!=*` and `^*` take `*` for 0.0.0, and `~0.0.0` allows everything.
+    """
     sign, bound, given = term
     ours, theirs = version.to_tuple()[:3], bound.to_tuple()[:3]
     is_partial = given in (1, 2)
 
-    def shares(parts: int) -> bool:
+    def shares_parts(parts: int) -> bool:
         return ours[:parts] == theirs[:parts]
 
     match sign:
@@ -153,16 +163,16 @@ def _allows(term: _Term, version: Version) -> bool:
         case "<":
             return version < bound
         case ">":
-            return version > bound and not (is_partial and shares(given))
+            return version > bound and not (is_partial and shares_parts(given))
         case "<=":
-            return version <= bound or (given < 3 and shares(given or 2))
+            return version <= bound or (given < 3 and shares_parts(given or 2))
         case "!=" if is_partial:
-            return not shares(given) or (given == 2 and version.prerelease != bound.prerelease)
+            return not shares_parts(given) or (given == 2 and version.prerelease != bound.prerelease)
         case "!=":
             return version != bound
         case "^":
             first_nonzero = next((place for place, number in enumerate(theirs, 1) if number), given or 3)
-            return version >= bound and shares(first_nonzero)
+            return version >= bound and shares_parts(first_nonzero)
         case "=" if given == 3:
             return version == bound
-    return version >= bound and (shares(min(given, 2)) or (given == 3 and not any(theirs)))
+    return version >= bound and (shares_parts(min(given, 2)) or (given == 3 and not any(theirs)))

@@ -83,4 +83,4 @@ def test_any_text_is_a_range_or_is_refused(text):
     ],
 )
 def test_the_newest_tag(tags, newest):
-    assert versions.newest_first(versions.without_builds(tags.split()))[0] == newest
+    assert versions.newest_first(versions.drop_build_ids(tags.split()))[0] == newest

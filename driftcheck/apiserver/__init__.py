@@ -1,1 +1,5 @@
-"""What the API server does to an object: prune, default, validate. Also builds the objects that show it."""
+"""A model of what the Kubernetes API server does to a custom resource: it prunes, defaults and validates it.
+
+Start at `admit`, which runs a whole create, update or read. `nodes` answers questions about one node of a schema, and
+`cel` compiles and runs validation rules.
+"""

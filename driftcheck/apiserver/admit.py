@@ -1,4 +1,4 @@
-"""One request, from the object that is sent to the one that is stored: a create, an update or a read."""
+"""Simulate one request (a create, an update or a read), from the object that is sent to the one that is stored."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 from driftcheck.apiserver import metadata, nodes, ratchet
 from driftcheck.apiserver.cel.rules import run_rules
 from driftcheck.apiserver.coerce import apply_defaults, prune
-from driftcheck.apiserver.refusal import Fault, NotRun, Refusal
-from driftcheck.apiserver.unknown import Unknown
-from driftcheck.apiserver.validate import refusals
+from driftcheck.apiserver.refusal import Refusal, RefusalKind, RuleNotRun
+from driftcheck.apiserver.unknown import UnknownValue
+from driftcheck.apiserver.validate import validate_value
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
-from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, kube_minor
+from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, parse_kube_version
 
 _INT32 = 2**31
-_NEWEST = kube_minor(DEFAULT_KUBE_VERSION)
+_NEWEST = parse_kube_version(DEFAULT_KUBE_VERSION)
 _STATUS_RULES_RATCHET_SINCE = (1, 33)
 
 Body = dict[str, Any]
@@ -22,36 +22,38 @@ Spec = dict[str, Any]
 
 
 class Admission(NamedTuple):
+    """The server's response to one request: the stored object, the dropped fields and any refusals."""
+
     code: int
     """The HTTP status: 200 or 201, 404 for an address that is not served, or 422."""
     stored: Body | None
     """The object as the server answers with it."""
     dropped: list[Steps]
     refusals: list[Refusal]
-    unchecked: tuple[NotRun, ...] = ()
+    unchecked: tuple[RuleNotRun, ...] = ()
     """The rules that could not be run. One of them may yet refuse the object."""
     forgiven: tuple[Refusal, ...] = ()
     """What an update is not refused for, because it did not change."""
 
 
 def admit(sent: Body, spec: Spec, *, made_for: Spec | None = None, with_status: bool = False) -> Admission:
-    """Create an object at the address that it has under the spec it was `made_for`, by default this one.
+    """Simulate the creation of an object, at its address under the spec that it was `made_for` (by default this one).
 
     `with_status` goes on to write `.status`, which a create leaves out where it is a subresource.
     """
-    if misaddressed := _misaddressed(sent, spec, made_for):
+    if misaddressed := _check_address(sent, spec, made_for):
         return misaddressed
     version = version_of(sent)
-    value, dropped = _decoded(sent, spec)
+    value, dropped = _prune_and_default(sent, spec)
     if has_status(spec, version) and not with_status:
         value, dropped = _with_status_of({}, value), [keys for keys in dropped if keys[0] != "status"]
     refused = []
     if isinstance(identity := value.setdefault("metadata", {}), dict):
         if not identity.get("name") and isinstance(prefix := identity.get("generateName"), str) and prefix:
             identity["name"] = type(prefix)(prefix[:58] + "xxxxx")
-        refused = list(metadata.name_refusals(identity))
-    refused += [*refusals(value, nodes.root_schema(spec, version)), *_scale_refusals(value, spec)]
-    return _written(value, None, spec, dropped, refused, ratchets=False)
+        refused = list(metadata.check_name(identity))
+    refused += [*validate_value(value, nodes.root_schema(spec, version)), *_check_scale_fields(value, spec)]
+    return _finish_write(value, None, spec, dropped, refused, ratchets=False)
 
 
 def update(
@@ -63,8 +65,8 @@ def update(
     kube: KubeVersion = _NEWEST,
     status: bool = False,
 ) -> Admission:
-    """Replace an object that etcd holds as `stored`. With `status`, the request goes to that subresource."""
-    if misaddressed := _misaddressed(sent, spec, made_for):
+    """Simulate replacing an object that etcd holds as `stored`. With `status`, the request goes to that subresource."""
+    if misaddressed := _check_address(sent, spec, made_for):
         return misaddressed
     version = version_of(sent)
     if status and not has_status(spec, version):
@@ -73,63 +75,68 @@ def update(
     if (old := current.stored) is None:
         return current
     schema = nodes.root_schema(spec, version)
-    value, dropped = _decoded(sent, spec)
+    value, dropped = _prune_and_default(sent, spec)
     if has_status(spec, version):
         value = _with_status_of(value, old) if status else _with_status_of(old, value)
         dropped = [keys for keys in dropped if (keys[0] == "status") == status]
-    refused = [*refusals(value, schema), *_scale_refusals(value, spec)]
+    refused = [*validate_value(value, schema), *_check_scale_fields(value, spec)]
     if status:
         refused = [one for one in refused if _bears_on_status(one)]
     if refused and kube >= ratchet.SINCE:
-        refused = [_forgiven(one) if _is_unchanged(one, value, old, schema) else one for one in refused]
+        refused = [_mark_forgiven(one) if _is_unchanged(one, value, old, schema) else one for one in refused]
     # On every version, one repeated item in the stored object switches that check off for all of its lists.
-    if _repeats(refused) and _repeats(list(refusals(old, schema))):
-        refused = [_forgiven(one) if one.fault is Fault.REPEATED else one for one in refused]
+    if _has_repeated_item(refused) and _has_repeated_item(list(validate_value(old, schema))):
+        refused = [_mark_forgiven(one) if one.fault is RefusalKind.REPEATED else one for one in refused]
     ratchets = kube >= (_STATUS_RULES_RATCHET_SINCE if status else ratchet.SINCE)
-    return _written(value, old, spec, dropped, refused, ratchets=ratchets)
+    return _finish_write(value, old, spec, dropped, refused, ratchets=ratchets)
 
 
 def read_back(stored: Body, spec: Spec, version: str | None = None) -> Admission:
-    """Get an object that etcd holds as `stored`, in `version` or else its own. Nothing is validated on a read."""
+    """Simulate reading an object that etcd holds as `stored`, in `version` or else its own.
+
+    A read validates nothing.
+    """
     version = version or version_of(stored)
     if version not in nodes.served_versions(spec):
         return _not_found(f"{spec.get('group')}/{version} is not served")
     if version_of(stored) not in spec["versions"]:
         return _not_found(f"it is stored as {version_of(stored)}, which the CRD lacks")
-    value, dropped = _decoded(stored, spec)
-    return Admission(200, _converted(value, spec, version, dropped), dropped, [])
+    value, dropped = _prune_and_default(stored, spec)
+    return Admission(200, _convert(value, spec, version, dropped), dropped, [])
 
 
-def persisted(value: Body, spec: Spec) -> Body:
-    """An object as etcd holds it, valid or not. Under a conversion webhook it stays in its own version."""
+def to_storage(value: Body, spec: Spec) -> Body:
+    """Return an object as etcd would hold it, valid or not. Under a conversion webhook it stays in its own version."""
     if version_of(value) not in spec["versions"]:
         return value
-    value, _ = _decoded(value, spec)
+    value, _ = _prune_and_default(value, spec)
     storage = nodes.storage_version(spec)
-    return value if storage is None or nodes.has_webhook(spec) else _converted(value, spec, storage, [])
+    return value if storage is None or nodes.has_webhook(spec) else _convert(value, spec, storage, [])
 
 
 def _not_found(reason: str) -> Admission:
+    """Build a 404 response."""
     return Admission(404, None, [], [Refusal((), reason)])
 
 
-def _misaddressed(sent: Body, spec: Spec, made_for: Spec | None) -> Admission | None:
+def _check_address(sent: Body, spec: Spec, made_for: Spec | None) -> Admission | None:
+    """Return the refusal of a request whose group, version, scope, plural or kind is not served, or None."""
     group, _, version = str(sent.get("apiVersion")).rpartition("/")
     if group != spec.get("group") or version not in nodes.served_versions(spec):
         return _not_found(f"{sent.get('apiVersion')} is not served")
-    if made_for and _address(made_for) != _address(spec):
+    if made_for and _scope_and_plural(made_for) != _scope_and_plural(spec):
         return _not_found("its address is not served: the scope or the plural differs")
     if sent.get("kind") != spec["names"].get("kind"):
         return Admission(422, None, [], [Refusal((), f"the kind must be {spec['names'].get('kind')}")])
     return None
 
 
-def _address(spec: Spec) -> tuple[str | None, str | None]:
+def _scope_and_plural(spec: Spec) -> tuple[str | None, str | None]:
     return spec.get("scope"), spec["names"].get("plural")
 
 
-def _decoded(body: Body, spec: Spec) -> tuple[Body, list[Steps]]:
-    """Pruned and defaulted by the schema of its own version."""
+def _prune_and_default(body: Body, spec: Spec) -> tuple[Body, list[Steps]]:
+    """Prune and default an object by the schema of its own version. Return it with the dropped fields."""
     schema = nodes.root_schema(spec, version_of(body))
     dropped: list[Steps] = []
     value = apply_defaults(prune(body, schema, dropped), schema)
@@ -138,85 +145,90 @@ def _decoded(body: Body, spec: Spec) -> tuple[Body, list[Steps]]:
     return value, dropped
 
 
-def _converted(value: Body, spec: Spec, version: str, dropped: list[Steps]) -> Body:
-    """What a webhook makes of an object cannot be known, so it is taken to keep everything."""
+def _convert(value: Body, spec: Spec, version: str, dropped: list[Steps]) -> Body:
+    """Convert an object to another version. What a webhook does cannot be known, so it is taken to keep everything."""
     if version == version_of(value):
         return value
     value = value | {"apiVersion": f"{spec.get('group')}/{version}"}
     return value if nodes.has_webhook(spec) else prune(value, nodes.root_schema(spec, version), dropped)
 
 
-def _written(
+def _finish_write(
     value: Body, old: Body | None, spec: Spec, dropped: list[Steps], refused: list[Refusal], *, ratchets: bool
 ) -> Admission:
-    """Run the rules, unless a refusal stops them, and store the object if nothing refuses it."""
+    """Run the CEL rules, unless a refusal stops them, and store the object if nothing refuses it."""
     version = version_of(value)
     schema = nodes.root_schema(spec, version)
-    unchecked: list[NotRun] = []
+    unchecked: list[RuleNotRun] = []
     if not any(refusal.stops_rules for refusal in refused):
         by_rules, unchecked = run_rules(value, schema, old, ratchets=ratchets)
         refused = refused + by_rules
-    forgiven = tuple(refusal for refusal in refused if refusal.fault is Fault.FORGIVEN)
-    if refused := [refusal for refusal in refused if refusal.fault is not Fault.FORGIVEN]:
+    forgiven = tuple(refusal for refusal in refused if refusal.fault is RefusalKind.FORGIVEN)
+    if refused := [refusal for refusal in refused if refusal.fault is not RefusalKind.FORGIVEN]:
         return Admission(422, None, dropped, refused, tuple(unchecked), forgiven)
     if "status" not in value and "status" in nodes.defaults(schema):
         value = apply_defaults(value, schema)  # The answer is read from etcd, which defaults what a create left out.
     storage = nodes.storage_version(spec)
     if storage not in (None, version) and not nodes.has_webhook(spec):
-        in_storage = apply_defaults(_converted(value, spec, str(storage), dropped), nodes.root_schema(spec, storage))
-        value = _converted(in_storage, spec, version, [])
+        in_storage = apply_defaults(_convert(value, spec, str(storage), dropped), nodes.root_schema(spec, storage))
+        value = _convert(in_storage, spec, version, [])
     return Admission(201 if old is None else 200, value, dropped, [], tuple(unchecked), forgiven)
 
 
 def has_status(spec: Spec, version: str) -> bool:
+    """Tell whether a version has the status subresource."""
     return "status" in spec["versions"][version].get("subresources", {})
 
 
 def _with_status_of(source: Body, value: Body) -> Body:
+    """Return `value` with the `.status` of `source`."""
     rest = {name: item for name, item in value.items() if name != "status"}
     return rest | {"status": source["status"]} if "status" in source else rest
 
 
 def _bears_on_status(refusal: Refusal) -> bool:
-    """A write to the subresource is held to the schema of `.status` alone."""
-    is_about_root = refusal.fault is Fault.MISSING and len(refusal.keys) == 1
-    return refusal.fault is Fault.REPEATED or (refusal.keys[:1] == ("status",) and not is_about_root)
+    """Tell whether a refusal applies to a status write, which is held to the schema of `.status` alone."""
+    is_about_root = refusal.fault is RefusalKind.MISSING and len(refusal.keys) == 1
+    return refusal.fault is RefusalKind.REPEATED or (refusal.keys[:1] == ("status",) and not is_about_root)
 
 
-def _forgiven(refusal: Refusal) -> Refusal:
-    return refusal._replace(fault=Fault.FORGIVEN)
+def _mark_forgiven(refusal: Refusal) -> Refusal:
+    return refusal._replace(fault=RefusalKind.FORGIVEN)
 
 
 def _is_unchanged(refusal: Refusal, value: Body, old: Body, schema: Schema) -> bool:
-    if refusal.fault in (Fault.UNFORGIVEN, Fault.REPEATED):
+    """Tell whether ratcheting forgives the refusal, because the update leaves that value as it was."""
+    if refusal.fault in (RefusalKind.UNFORGIVEN, RefusalKind.REPEATED):
         return False
     return ratchet.is_forgiven(
-        refusal.keys[:-1] if refusal.fault is Fault.MISSING else refusal.keys, value, old, schema
+        refusal.keys[:-1] if refusal.fault is RefusalKind.MISSING else refusal.keys, value, old, schema
     )
 
 
-def _repeats(refused: list[Refusal]) -> bool:
-    return any(refusal.fault is Fault.REPEATED for refusal in refused)
+def _has_repeated_item(refused: list[Refusal]) -> bool:
+    return any(refusal.fault is RefusalKind.REPEATED for refusal in refused)
 
 
-def _scale_refusals(value: Body, spec: Spec) -> Iterator[Refusal]:
+def _check_scale_fields(value: Body, spec: Spec) -> Iterator[Refusal]:
+    """Yield a refusal for each field that the scale subresource reads and cannot use."""
     for name, path in spec["versions"][version_of(value)].get("subresources", {}).get("scale", {}).items():
         keys = tuple(path.removeprefix(".").split("."))
         found = value_at(value, keys)
-        if found is MISSING or type(found) is Unknown:
+        if found is MISSING or type(found) is UnknownValue:
             continue
         if name == "labelSelectorPath":
             if not isinstance(found, str):
-                yield Refusal(keys, "must be a string, as the scale subresource reads it", fault=Fault.UNFORGIVEN)
+                yield Refusal(keys, "must be a string, as the scale subresource reads it", fault=RefusalKind.UNFORGIVEN)
         elif type(found) is not int or not 0 <= found < _INT32:
             reason = "must be a non-negative 32-bit integer, as the scale subresource reads it"
-            yield Refusal(keys, reason, fault=Fault.UNFORGIVEN)
+            yield Refusal(keys, reason, fault=RefusalKind.UNFORGIVEN)
 
 
 MISSING: Any = object()
 
 
 def value_at(value: Any, keys: Steps) -> Any:
+    """Return the value at these keys, or `MISSING`."""
     for key in keys:
         if isinstance(value, list) and isinstance(key, int) and key < len(value):
             value = value[key]
@@ -226,19 +238,20 @@ def value_at(value: Any, keys: Steps) -> Any:
 
 
 def version_of(body: dict[str, Any]) -> str:
+    """Return the version in an object's `apiVersion`."""
     return str(body.get("apiVersion")).rpartition("/")[2]
 
 
-def lost(before: Any, after: Any, keys: Steps = ()) -> Iterator[Steps]:
-    """The highest places at which `before` has something and `after` has not."""
+def find_lost_keys(before: Any, after: Any, keys: Steps = ()) -> Iterator[Steps]:
+    """Yield the highest places at which `before` has something and `after` has not."""
     if isinstance(before, dict | list) and type(before) is type(after):
         for key, value in before.items() if isinstance(before, dict) else enumerate(before):
             other = value_at(after, (key,))
-            yield from [(*keys, key)] if other is MISSING else lost(value, other, (*keys, key))
+            yield from [(*keys, key)] if other is MISSING else find_lost_keys(value, other, (*keys, key))
 
 
-def steps_of(keys: Steps, node: Schema | None) -> Steps:
-    """A place in an object as a place in its schema."""
+def to_schema_steps(keys: Steps, node: Schema | None) -> Steps:
+    """Turn a place in an object into the place in its schema: indexes become `ITEMS`, and map keys `VALUES`."""
     steps: list[str | int] = []
     for key in keys:
         is_map_key = node is not None and type(node.get("additionalProperties")) is dict
@@ -247,5 +260,6 @@ def steps_of(keys: Steps, node: Schema | None) -> Steps:
     return tuple(steps)
 
 
-def keys_text(keys: Steps) -> str:
+def format_keys(keys: Steps) -> str:
+    """Write a place in an object as a path, such as `.spec.ports[0]`."""
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys) or "."

@@ -1,4 +1,4 @@
-"""The server's pruning and defaulting. Both return a copy."""
+"""Prune and default a value as the API server does. Both return a copy."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ def prune(value: Any, node: Schema, dropped: list[Steps], keys: Steps = (), *, n
         return [prune(entry, item, dropped, (*keys, index), nulls=nulls) for index, entry in enumerate(value)]
     if not isinstance(value, dict):
         return value
-    declared, rest = nodes.fields(node), nodes.others(node)
+    declared, rest = nodes.fields(node), nodes.undeclared_schema(node)
     kept = {}
     for name, entry in value.items():
         field = declared.get(name, rest)
@@ -27,12 +27,13 @@ def prune(value: Any, node: Schema, dropped: list[Steps], keys: Steps = (), *, n
 
 
 def apply_defaults(value: Any, node: Schema) -> Any:
+    """Return the value with the schema's defaults filled in for missing fields, and for nulls that are not allowed."""
     if value is None and "nullable" not in node:
         value = node.get("default")
     if isinstance(value, list) and "items" in node:
         return [apply_defaults(entry, node["items"]) for entry in value]
     if not isinstance(value, dict):
         return value
-    declared, rest = node.get("properties", {}), nodes.others(node) or nodes.ANYTHING
+    declared, rest = node.get("properties", {}), nodes.undeclared_schema(node) or nodes.ANYTHING
     missing = {name: default for name, default in nodes.defaults(node).items() if name not in value}
     return {name: apply_defaults(entry, declared.get(name, rest)) for name, entry in (value | missing).items()}

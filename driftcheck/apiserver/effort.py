@@ -1,4 +1,4 @@
-"""One budget for all searches. Work is counted, not timed, so the answers are the same on every machine."""
+"""Limit the work of all searches. Work is counted, not timed, so the answers are the same on every machine."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -11,7 +11,7 @@ _RESERVE = 5_000_000
 _HUNTS = 300
 
 
-class Budget:
+class SearchBudget:
     """The work that is left for the hard questions of one comparison, and the answers that it has paid for."""
 
     def __init__(self, reserve: int = _RESERVE) -> None:
@@ -22,16 +22,16 @@ class Budget:
 
 
 class Effort:
-    """The work for one question. Searches nest, and with one of these they give up together."""
+    """The work allowed for one question. Nested searches share one, so that they give up together."""
 
-    def __init__(self, budget: Budget, most: int = _MOST, free: int = _FREE) -> None:
+    def __init__(self, budget: SearchBudget, most: int = _MOST, free: int = _FREE) -> None:
         self._budget = budget
         self._most = most
         self._free = free
         self._spent = 0
 
     def affords(self, work: int) -> bool:
-        """Count the work, if there is room for it."""
+        """Count the work and return True, or return False if there is no room for it."""
         if self._spent + work > self._free:
             if self._spent + work > self._most or work > self._budget.reserve:
                 return False

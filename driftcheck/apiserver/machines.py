@@ -1,4 +1,4 @@
-"""A pattern as a tree and as an automaton.
+"""Parse a regular expression into a tree, and build an automaton from that.
 
 Only its structure is read here. RE2 itself says which characters each class or escape matches.
 """
@@ -29,14 +29,14 @@ _TOKEN = re.compile(
 _NAMES_OTHER_CHARACTERS = re.compile(r"[^\x00-\x7f]|\\[pP]|\\x[{89a-fA-F]|\\[2-7][0-7]{2}")
 
 
-class UndecidedError(Exception):
+class PatternUndecidedError(Exception):
     """The pattern uses a construct that is not modelled, or the search is too large."""
 
 
-def letters_of(texts: Sequence[str]) -> str:
-    """One character for each set of characters that the patterns cannot tell apart."""
-    atoms = sorted({atom for text in texts for atom in leaves(tree_of(text), "atom")})
-    edges = "".join(_edges(atom) for atom in atoms if _NAMES_OTHER_CHARACTERS.search(atom))
+def pick_alphabet(texts: Sequence[str]) -> str:
+    """Pick one character from each set of characters that the patterns cannot tell apart."""
+    atoms = sorted({atom for text in texts for atom in find_leaves(parse_pattern(text), "atom")})
+    edges = "".join(_find_range_edges(atom) for atom in atoms if _NAMES_OTHER_CHARACTERS.search(atom))
     classes: dict[tuple[bool, ...], str] = {}
     for letter in dict.fromkeys(_ASCII + _BEYOND_ASCII + edges):
         classes.setdefault(tuple(_atom_matches(atom, letter) for atom in atoms), letter)
@@ -44,8 +44,8 @@ def letters_of(texts: Sequence[str]) -> str:
 
 
 @lru_cache(maxsize=256)
-def _edges(atom: str) -> str:
-    """The first character of each range of Unicode that the atom matches, and the first after it."""
+def _find_range_edges(atom: str) -> str:
+    """Return the first character of each Unicode range that the atom matches, and the first after it."""
     import re2
 
     every = _all_characters()
@@ -63,44 +63,49 @@ def _atom_matches(atom: str, letter: str) -> bool:
     return patterns.matches(atom, letter)
 
 
-def leaves(tree: Any, kind: str) -> Iterator[str]:
-    """The tree's atoms, or its anchors."""
+def find_leaves(tree: Any, kind: str) -> Iterator[str]:
+    """Yield the tree's atoms, or its anchors."""
     if tree[0] == kind:
         yield tree[1]
     elif tree[0] == "repeat":
-        yield from leaves(tree[1], kind)
+        yield from find_leaves(tree[1], kind)
     elif tree[0] == "or":
-        yield from (leaf for sequence in tree[1] for part in sequence for leaf in leaves(part, kind))
+        yield from (leaf for sequence in tree[1] for part in sequence for leaf in find_leaves(part, kind))
 
 
 @lru_cache(maxsize=256)
-def machine_of(pattern: str) -> "Machine":
-    return Machine(tree_of(pattern))
+def build_automaton(pattern: str) -> "Automaton":
+    """Build the automaton for a pattern."""
+    return Automaton(parse_pattern(pattern))
 
 
 @lru_cache(maxsize=256)
-def tree_of(pattern: str) -> Any:
+def parse_pattern(pattern: str) -> Any:
+    """Parse a pattern into a tree. Raises PatternUndecidedError for a construct that is not modelled."""
     if pattern.count("(") > 200:
-        raise UndecidedError
-    return _alternatives(deque(_TOKEN.findall(pattern)), "")
+        raise PatternUndecidedError
+    return _parse_group(deque(_TOKEN.findall(pattern)), "")
 
 
-def _alternatives(tokens: deque[str], flags: str) -> Any:
-    """A tree of ("or", sequences), ("repeat", tree, low, high), ("anchor", sign) and ("atom", pattern)."""
+def _parse_group(tokens: deque[str], flags: str) -> Any:
+    """Parse the tokens up to the end of a group into a tree.
+
+    Its nodes are ("or", sequences), ("repeat", tree, low, high), ("anchor", sign) and ("atom", pattern).
+    """
     branches: list[list[Any]] = [[]]
     while tokens and (token := tokens.popleft()) != ")":
         sequence = branches[-1]
         if token in ("(?", r"\b", r"\B", r"\Q"):
-            raise UndecidedError
+            raise PatternUndecidedError
         if token == "|":
             branches.append([])
         elif token.startswith("(?") and token.endswith(")"):
             flags += token[2:-1]
         elif token.startswith("("):
-            sequence.append(_alternatives(tokens, flags + (token[2:-1] if token.endswith(":") else "")))
+            sequence.append(_parse_group(tokens, flags + (token[2:-1] if token.endswith(":") else "")))
         elif token[0] in "*+?" or (token[0] == "{" and len(token) > 1):
             if not sequence:
-                raise UndecidedError
+                raise PatternUndecidedError
             low, comma, high = {"*": "0,", "+": "1,", "?": "0,1"}.get(token[0], token.strip("{}?")).partition(",")
             sequence.append(("repeat", sequence.pop(), int(low), int(high) if high else None if comma else int(low)))
         elif token in ("^", "$", r"\A", r"\z"):
@@ -110,23 +115,26 @@ def _alternatives(tokens: deque[str], flags: str) -> Any:
     return ("or", branches)
 
 
-class Machine:
+class Automaton:
     """A Thompson automaton that looks for the pattern anywhere in the text."""
 
     def __init__(self, tree: Any) -> None:
         self._jumps: list[list[tuple[str, int]]] = [[("", _LOOKING)], [], []]
         self._moves: dict[int, tuple[str, int]] = {}
-        self._jump(self._build(tree, _LOOKING), MATCHED)
+        self._add_jump(self._build(tree, _LOOKING), MATCHED)
         self._can_start_late = self.accepts(_LOOKING) or not self._moves.keys().isdisjoint(self._closure(_LOOKING))
         self.step = cache(self._step)
 
     def steps(self, states: frozenset[int], letter: str) -> frozenset[int]:
+        """Return the states that any of these states reaches on a character."""
         return frozenset[int]().union(*(self.step(state, letter) for state in states))
 
     def accepts(self, state: int) -> bool:
+        """Tell whether the pattern has matched, if the text ends in this state."""
         return MATCHED in self._closure(state, at_end=True)
 
     def _step(self, state: int, letter: str) -> frozenset[int]:
+        """Return the states that one state reaches on a character."""
         reached = self._closure(state)
         if MATCHED in reached:
             return frozenset({MATCHED})
@@ -135,6 +143,7 @@ class Machine:
         return targets | {_LOOKING} if _LOOKING in reached and self._can_start_late else targets
 
     def _closure(self, state: int, *, at_end: bool = False) -> set[int]:
+        """Return the states that can be reached without reading a character."""
         allowed = ("", "^" if state == START else "", "$" if at_end else "")
         reached, pending = {state}, [state]
         while pending:
@@ -144,37 +153,39 @@ class Machine:
                     pending.append(target)
         return reached
 
-    def _state(self) -> int:
+    def _add_state(self) -> int:
         if len(self._jumps) > MOST_STATES:
-            raise UndecidedError
+            raise PatternUndecidedError
         self._jumps.append([])
         return len(self._jumps) - 1
 
-    def _jump(self, source: int, target: int, anchor: str = "") -> int:
+    def _add_jump(self, source: int, target: int, anchor: str = "") -> int:
+        """Add a transition that reads no character, and return its target."""
         self._jumps[source].append((anchor, target))
         return target
 
     def _build(self, tree: Any, start: int) -> int:
-        end = self._state()
+        """Add the states for a tree, from `start`, and return the one in which it ends."""
+        end = self._add_state()
         if tree[0] == "atom":
-            self._moves[self._jump(start, self._state())] = (tree[1], end)
+            self._moves[self._add_jump(start, self._add_state())] = (tree[1], end)
         elif tree[0] == "anchor":
-            self._jump(start, end, tree[1])
+            self._add_jump(start, end, tree[1])
         elif tree[0] == "or":
             for sequence in tree[1]:
                 state = start
                 for part in sequence:
                     state = self._build(part, state)
-                self._jump(state, end)
+                self._add_jump(state, end)
         else:
             _, part, low, high = tree
             for _ in range(low):
                 start = self._build(part, start)
             if high is None:
-                start = self._jump(start, self._state())
-                self._jump(self._build(part, start), start)
+                start = self._add_jump(start, self._add_state())
+                self._add_jump(self._build(part, start), start)
             for _ in range(low, high or 0):
-                self._jump(start, end)
+                self._add_jump(start, end)
                 start = self._build(part, start)
-            self._jump(start, end)
+            self._add_jump(start, end)
         return end

@@ -1,4 +1,7 @@
-"""What one node of a canonical schema means."""
+"""Answer questions about one node of a canonical schema, and about the versions of a canonical spec.
+
+A "junctor" is Kubernetes' word for allOf, anyOf, oneOf and not.
+"""
 
 import itertools
 import re
@@ -58,7 +61,7 @@ RESOURCE_FIELDS = {"apiVersion": _TEXT, "kind": _TEXT, "metadata": OBJECT_META}
 
 
 def kinds(node: Schema) -> frozenset[str]:
-    """The kinds of value that the node's type admits, as `values.kind_of` names them."""
+    """Return the kinds of value that the node's type admits, as `values.kind_of` names them."""
     if INT_OR_STRING in node:
         return frozenset({"integer", "string"})
     if "type" not in node:
@@ -67,35 +70,35 @@ def kinds(node: Schema) -> frozenset[str]:
 
 
 def cel_type(node: Schema) -> str:
-    """The type, or the format that CEL goes by. Empty where it depends on the value."""
+    """Return the node's type, or its format where CEL goes by that. It is empty where it depends on the value."""
     is_converted = node.get("type") == "string" and node.get("format") in CONVERTED
     return str(node["format"] if is_converted else node.get("type", ""))
 
 
-def declared(node: Schema) -> Iterator[tuple[str | int, Schema]]:
-    """The nodes that are written directly below this one."""
+def declared_children(node: Schema) -> Iterator[tuple[str | int, Schema]]:
+    """Yield each node that is written directly below this one, with the step that leads to it."""
     yield from node.get("properties", {}).items()
     for step, keyword in ((ITEMS, "items"), (VALUES, "additionalProperties")):
         if type(node.get(keyword)) is dict:
             yield step, node[keyword]
 
 
-def other_key(*schemas: Schema) -> str:
-    """A key that none of the schemas declares."""
+def pick_undeclared_key(*schemas: Schema) -> str:
+    """Make up a key that none of the schemas declares."""
     names = ("example" + "x" * number for number in itertools.count())
     return next(name for name in names if all(name not in schema.get("properties", ()) for schema in schemas))
 
 
 def fields(node: Schema) -> dict[str, Schema]:
-    """The fields that have a schema of their own, with those that every resource has."""
+    """Return the schema of each declared field, with apiVersion, kind and metadata if the node is a resource."""
     declared: dict[str, Schema] = node.get("properties", {})
     if EMBEDDED not in node:
         return declared
     return declared | {name: _overlay(implicit, declared.get(name)) for name, implicit in RESOURCE_FIELDS.items()}
 
 
-def others(node: Schema) -> Schema | None:
-    """The schema of any other field, or None where the server drops it."""
+def undeclared_schema(node: Schema) -> Schema | None:
+    """Return the schema for fields that the node does not declare, or None if the server drops them."""
     extra = node.get("additionalProperties")
     if extra is None:
         return ANYTHING if PRESERVE in node else None
@@ -103,7 +106,7 @@ def others(node: Schema) -> Schema | None:
 
 
 def items(node: Schema) -> Schema:
-    """Preserving on an array passes to its items."""
+    """Return the schema of an array's items. They inherit its x-kubernetes-preserve-unknown-fields."""
     item: Schema | None = node.get("items")
     if item is None:
         return ANYTHING if PRESERVE in node else SHALLOW
@@ -111,63 +114,68 @@ def items(node: Schema) -> Schema:
 
 
 def child(node: Schema, step: str | int) -> Schema | None:
-    """None where the server drops what stands there."""
+    """Return the schema one step below the node, or None if the server drops what stands there."""
     if step == ITEMS:
         return items(node)
-    return others(node) if step == VALUES else fields(node).get(str(step), others(node))
+    return undeclared_schema(node) if step == VALUES else fields(node).get(str(step), undeclared_schema(node))
 
 
 def descend(node: Schema | None, steps: Steps) -> Schema | None:
+    """Return the schema at these steps below the node, or None if the server drops what stands there."""
     for step in steps:
         node = None if node is None else child(node, step)
     return node
 
 
-def demanded(node: Schema) -> set[str]:
-    """The fields that a user must write: `required` changes nothing where there is a default."""
+def mandatory_fields(node: Schema) -> set[str]:
+    """Return the fields that a user must write: those that are `required` and have no default."""
     declared = node.get("properties", {})
     return {name for name in node.get("required", ()) if "default" not in declared.get(name, ())}
 
 
 def always_present(node: Schema) -> set[str]:
-    """The fields of every accepted object, once it is defaulted."""
+    """Return the fields that every accepted object has, once it is defaulted."""
     return {*node.get("required", ()), *defaults(node)}
 
 
 def defaults(node: Schema) -> dict[str, Any]:
-    """The default of each field that has one."""
+    """Return the default of each field that has one."""
     return {name: field["default"] for name, field in node.get("properties", {}).items() if "default" in field}
 
 
 def is_stand_in(node: Schema | None) -> bool:
+    """Tell whether the node is `ANYTHING`, `SHALLOW` or `FORBIDDEN`, which stand in for undeclared fields."""
     return node is ANYTHING or node is SHALLOW or node is FORBIDDEN
 
 
 def root_schema(spec: Spec, version: str) -> Schema:
-    """A version's schema as the server uses it: the root is a resource, and a legacy CRD may prune nothing."""
+    """Return a version's schema as the server uses it: the root is a resource, and a legacy CRD may prune nothing."""
     schema: Schema = spec["versions"][version]["schema"] | {EMBEDDED: True}
-    return _preserving(schema) if spec.get("preserveUnknownFields") else schema
+    return _preserve_everywhere(schema) if spec.get("preserveUnknownFields") else schema
 
 
 def has_webhook(spec: Spec) -> bool:
+    """Tell whether the CRD converts between versions with a webhook."""
     return bool(spec["conversion"]["strategy"] != "None")
 
 
 def has_one_version(*specs: Spec) -> bool:
-    """The server then never calls a conversion webhook."""
+    """Tell whether each spec has only one version. The server then never calls a conversion webhook."""
     return all(len(spec["versions"]) == 1 for spec in specs)
 
 
 def storage_version(spec: Spec) -> str | None:
+    """Return the name of the version in which objects are stored, or None."""
     return next((name for name, version in spec["versions"].items() if version.get("storage")), None)
 
 
 def served_versions(spec: Spec) -> list[str]:
+    """Return the names of the versions that are served."""
     return [name for name, version in spec["versions"].items() if version.get("served")]
 
 
 def preferred_version(spec: Spec) -> str:
-    """Of the served versions, the one that kubectl uses when none is named: v2, then v1, v1beta2, v1beta1, v1alpha1."""
+    """Return the served version that kubectl uses when none is named: v2, then v1, v1beta2, v1beta1, v1alpha1."""
 
     def rank(name: str) -> tuple[int, int, int, str]:
         found = re.fullmatch(r"v(\d{1,18})(?:(beta|alpha)(\d{1,18}))?", name)
@@ -178,20 +186,21 @@ def preferred_version(spec: Spec) -> str:
     return min(served_versions(spec), key=rank)
 
 
-def _preserving(node: Schema) -> Schema:
+def _preserve_everywhere(node: Schema) -> Schema:
+    """Return the schema with x-kubernetes-preserve-unknown-fields on every node."""
     marked = node | {PRESERVE: True}
     if "properties" in node:
-        marked["properties"] = {name: _preserving(field) for name, field in node["properties"].items()}
+        marked["properties"] = {name: _preserve_everywhere(field) for name, field in node["properties"].items()}
     for key in ("items", "additionalProperties"):
         if type(node.get(key)) is dict:
-            marked[key] = _preserving(node[key])
+            marked[key] = _preserve_everywhere(node[key])
     if marked.get("additionalProperties") is True:
         del marked["additionalProperties"]
     return marked
 
 
 def _overlay(implicit: Schema, declared: Schema | None) -> Schema:
-    """A schema can add checks to a resource's own fields, but has no say in which of them are kept."""
+    """Merge a declared schema into that of a resource's own field. It can add checks, but not change what is kept."""
     if declared is None:
         return implicit
     if declared.get("type", implicit["type"]) != implicit["type"]:

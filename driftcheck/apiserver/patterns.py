@@ -1,4 +1,4 @@
-"""Patterns, as Go's regexp package reads them."""
+"""Compile and match a schema's patterns with RE2, as Go's regexp package reads them."""
 
 import re
 from functools import lru_cache
@@ -26,8 +26,8 @@ _QUOTED, _CLASS = r"\\Q.*?(?:\\E|\Z)", r"\\([pP])(?:\{(\^?)([^}]{0,40})\}|(\w))"
 _BRACKETS = r"\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\]"
 
 
-def for_re2(pattern: str) -> str:
-    """The pattern with its Unicode classes named as RE2 names them."""
+def translate_for_re2(pattern: str) -> str:
+    """Rewrite the pattern's Unicode classes with the names that RE2 knows."""
 
     def spelled(found: re.Match[str], wrapping: str = "[{}]") -> str:
         if found[0].startswith("["):
@@ -48,8 +48,8 @@ def for_re2(pattern: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def compiled(pattern: str) -> Any:
-    """The compiled pattern, or RE2's complaint."""
+def compile_pattern(pattern: str) -> Any:
+    """Return the compiled pattern or, if it does not compile, RE2's error as text."""
     import re2
 
     if re.search(r"(?<!\\)(\\\\)*\\C", pattern) and r"\Q" not in pattern:
@@ -58,19 +58,19 @@ def compiled(pattern: str) -> Any:
     options.log_errors = False
     options.max_mem = 64 << 20
     try:
-        return re2.compile(for_re2(pattern), options)
+        return re2.compile(translate_for_re2(pattern), options)
     except re2.error as error:
         reason = error.args[0]
         return reason.decode(errors="replace") if isinstance(reason, bytes) else str(reason)
 
 
-def fault(pattern: str) -> str | None:
-    """Why the server refuses the pattern, if it does. Go has more room for large ones than RE2 has here."""
-    regex = compiled(pattern)
+def find_error(pattern: str) -> str | None:
+    """Return why the server refuses the pattern, or None. Go has more room for large ones than RE2 has here."""
+    regex = compile_pattern(pattern)
     return regex if isinstance(regex, str) and "too large" not in regex else None
 
 
 def matches(pattern: str, text: str) -> bool:
-    """A pattern that does not compile refuses nothing here: the linter reports it."""
-    regex = compiled(pattern)
+    """Tell whether the pattern is found in the text. One that does not compile matches all: the linter reports it."""
+    regex = compile_pattern(pattern)
     return isinstance(regex, str) or regex.search(text) is not None

@@ -1,14 +1,14 @@
-"""The server's complaints about an object, and the rules that could not be asked."""
+"""Types for the server's reasons to refuse an object, and for the CEL rules that could not be run."""
 
 import enum
 from typing import Any, NamedTuple
 
 from driftcheck.model import Steps
-from driftcheck.values import show
+from driftcheck.values import quote_value
 
 
-class Fault(enum.Enum):
-    """The kinds of complaint that the server treats differently."""
+class RefusalKind(enum.Enum):
+    """The kinds of refusal that the server treats differently."""
 
     INVALID = enum.auto()
     MISSHAPEN = enum.auto()
@@ -23,31 +23,37 @@ class Fault(enum.Enum):
 
 
 class Refusal(NamedTuple):
+    """One reason for which the server refuses an object."""
+
     keys: Steps
     """Field names and list indexes within the object."""
     reason: str
     rule: str | None = None
     """The CEL rule that refused, if one did."""
-    fault: Fault = Fault.INVALID
+    fault: RefusalKind = RefusalKind.INVALID
     discreet: str = ""
     """The reason without the object's values, where it has any."""
 
     @property
     def stops_rules(self) -> bool:
         """Whether the server then runs no CEL rule at all."""
-        return self.fault in (Fault.MISSHAPEN, Fault.MISSING)
+        return self.fault in (RefusalKind.MISSHAPEN, RefusalKind.MISSING)
 
 
-class NotRun(NamedTuple):
+class RuleNotRun(NamedTuple):
+    """A CEL rule that driftcheck could not run on a value, and why."""
+
     keys: Steps
     rule: str
     why: str
 
 
-def of_value(value: Any, keys: Steps, what: str, fault: Fault = Fault.INVALID) -> Refusal:
-    return Refusal(keys, f"{show(value)} {what}", None, fault, what)
+def refuse_value(value: Any, keys: Steps, what: str, fault: RefusalKind = RefusalKind.INVALID) -> Refusal:
+    """Build a refusal that quotes the value, and keeps a wording without it for objects that may hold secrets."""
+    return Refusal(keys, f"{quote_value(value)} {what}", None, fault, what)
 
 
-def shown_rule(rule: str) -> str:
+def shorten_rule(rule: str) -> str:
+    """Put a CEL rule on one line of at most 200 characters, for a message."""
     line = " ".join(rule.split())
     return line if len(line) <= 200 else line[:197] + "..."

@@ -1,4 +1,4 @@
-"""A witness, and the requests that it stands for."""
+"""Replay a witness on the model of the server. A witness is an example object that shows the harm of a difference."""
 
 from typing import NamedTuple
 
@@ -9,79 +9,85 @@ from driftcheck.apiserver.admit import (
     Body,
     Spec,
     admit,
-    persisted,
     read_back,
+    to_storage,
     update,
     value_at,
     version_of,
 )
 from driftcheck.apiserver.refusal import Refusal
-from driftcheck.values import same
-from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, kube_minor
+from driftcheck.values import json_equal
+from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, parse_kube_version
 
-_NEWEST = kube_minor(DEFAULT_KUBE_VERSION)
+_NEWEST = parse_kube_version(DEFAULT_KUBE_VERSION)
 
 
 class Witness(NamedTuple):
-    """A create if nothing is stored, a read-back if nothing is sent, and otherwise an update."""
+    """The objects that show a harm: a create if nothing is stored, a read if nothing is sent, otherwise an update."""
 
     stored: Body | None
     sent: Body | None
 
 
-def created(sent: Body, spec: Spec, made_for: Spec | None = None) -> Admission:
+def simulate_create(sent: Body, spec: Spec, made_for: Spec | None = None) -> Admission:
     """Create the object, and then write its status if that is a subresource."""
-    return _with_status(admit(sent, spec, made_for=made_for), sent, None, spec, _NEWEST)
+    return _write_status(admit(sent, spec, made_for=made_for), sent, None, spec, _NEWEST)
 
 
-def held(body: Body, spec: Spec) -> Body | None:
-    """The object as etcd holds it, if the server is known to store it whole."""
-    answer = created(body, spec)
-    return persisted(answer.stored, spec) if answer.stored and is_whole(answer, body) else None
+def store_whole(body: Body, spec: Spec) -> Body | None:
+    """Create the object and return it as etcd holds it, or None unless the server is known to store it whole."""
+    answer = simulate_create(body, spec)
+    return to_storage(answer.stored, spec) if answer.stored and is_whole(answer, body) else None
 
 
-def replaced(stored: Body, in_etcd: Body, sent: Body, spec: Spec, kube: KubeVersion) -> Admission:
+def simulate_replace(stored: Body, in_etcd: Body, sent: Body, spec: Spec, kube: KubeVersion) -> Admission:
     """Replace an object that was written as `stored`, and then its status if that differs."""
-    return _with_status(update(sent, in_etcd, spec, kube=kube), sent, stored.get("status"), spec, kube)
+    return _write_status(update(sent, in_etcd, spec, kube=kube), sent, stored.get("status"), spec, kube)
 
 
-class Labelling(NamedTuple):
+class LabelUpdate(NamedTuple):
+    """The update that `kubectl label` sends, and the server's response."""
+
     sent: Body
     answer: Admission
 
 
-def labelled(in_etcd: Body, spec: Spec, kube: KubeVersion = _NEWEST) -> Labelling | None:
-    """Add a label through the preferred version, as kubectl does. None where the object cannot be read."""
+def simulate_label(in_etcd: Body, spec: Spec, kube: KubeVersion = _NEWEST) -> LabelUpdate | None:
+    """Add a label through the preferred version, as kubectl does. Return None if the object cannot be read."""
     if (seen := read_back(in_etcd, spec, nodes.preferred_version(spec)).stored) is None:
         return None
     sent = seen | {"metadata": seen["metadata"] | {"labels": {"example": "a"}}}
-    return Labelling(sent, update(sent, in_etcd, spec, kube=kube))
+    return LabelUpdate(sent, update(sent, in_etcd, spec, kube=kube))
 
 
-def refusals_of(witness: Witness, old: Spec, new: Spec, kube: KubeVersion = _NEWEST) -> list[Refusal]:
-    """What the new spec has against a create or an update. Nothing, unless the old one serves it in full."""
+def find_new_refusals(witness: Witness, old: Spec, new: Spec, kube: KubeVersion = _NEWEST) -> list[Refusal]:
+    """Return the new spec's refusals of a create or an update, or none unless the old spec serves it in full."""
     stored, sent = witness
     assert sent is not None
-    if (in_etcd := held(stored or sent, old)) is None:
+    if (in_etcd := store_whole(stored or sent, old)) is None:
         return []
     if stored is None:
-        return created(sent, new, made_for=old).refusals
-    before, after = (replaced(stored, in_etcd, sent, spec, kube) for spec in (old, new))
+        return simulate_create(sent, new, made_for=old).refusals
+    before, after = (simulate_replace(stored, in_etcd, sent, spec, kube) for spec in (old, new))
     return after.refusals if is_whole(before, sent) else []
 
 
 def is_whole(answer: Admission, sent: Body) -> bool:
-    """A default that the storage version drops was not sent, and does not count."""
+    """Tell whether the server is known to have accepted and kept all that was sent.
+
+    A default that the storage version drops was not sent, and does not count.
+    """
     is_kept = all(value_at(sent, keys) is MISSING for keys in answer.dropped)
     return answer.stored is not None and is_kept and not answer.unchecked
 
 
-def _with_status(first: Admission, sent: Body, status: object, spec: Spec, kube: KubeVersion) -> Admission:
-    if first.stored is None or same(sent.get("status"), status):
+def _write_status(first: Admission, sent: Body, status: object, spec: Spec, kube: KubeVersion) -> Admission:
+    """Follow a successful write with one to the status subresource, if the status is to change."""
+    if first.stored is None or json_equal(sent.get("status"), status):
         return first
     if "status" not in spec["versions"][version_of(sent)].get("subresources", {}):
         return first
     rest = {name: value for name, value in first.stored.items() if name != "status"}
     body = rest | {name: value for name, value in sent.items() if name == "status"}
-    second = update(body, persisted(first.stored, spec), spec, kube=kube, status=True)
+    second = update(body, to_storage(first.stored, spec), spec, kube=kube, status=True)
     return second._replace(dropped=first.dropped + second.dropped, unchecked=first.unchecked + second.unchecked)

@@ -1,4 +1,4 @@
-"""Small values that a schema accepts."""
+"""Generate small values that a schema accepts."""
 
 import contextlib
 import itertools
@@ -8,13 +8,13 @@ from fractions import Fraction
 from typing import Any
 
 from driftcheck.apiserver import formats, nodes
-from driftcheck.apiserver.automata import any_of, find_string
+from driftcheck.apiserver.automata import find_string, pattern_for_texts
 from driftcheck.apiserver.coerce import apply_defaults, prune
-from driftcheck.apiserver.effort import Budget, Effort
-from driftcheck.apiserver.machines import UndecidedError
+from driftcheck.apiserver.effort import Effort, SearchBudget
+from driftcheck.apiserver.machines import PatternUndecidedError
 from driftcheck.apiserver.validate import accepts
 from driftcheck.model import Schema
-from driftcheck.values import identity
+from driftcheck.values import canonical_json
 
 LARGEST = 2000
 """No sample has more items or fields than this."""
@@ -43,26 +43,26 @@ _TRY = 40
 
 
 def fits(value: Any, node: Schema) -> bool:
-    """The server keeps all of the value and accepts it."""
+    """Tell whether the server keeps all of the value and accepts it."""
     dropped: list[Any] = []
     kept = prune(value, node, dropped)
     return not dropped and accepts(apply_defaults(kept, node), node)
 
 
 class Sampler:
-    """The search for values that one question needs."""
+    """A generator of values that fit a schema, limited to the work allowed for one question."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: SearchBudget) -> None:
         self.budget = budget
         self.effort = Effort(budget)
 
     def samples(self, node: Schema, also: Schema | None = None) -> Iterator[Any]:
-        """Distinct values that fit `node`, simplest first. They try to meet the demands of `also` as well."""
+        """Yield distinct values that fit `node`, simplest first. They try to meet the demands of `also` as well."""
         seen = set()
         if not self.effort.affords(_TRY):
             return
-        for value in itertools.islice(self._guesses(node, also or {}), _MOST_TRIES):
-            key = identity(value)
+        for value in itertools.islice(self._guess_values(node, also or {}), _MOST_TRIES):
+            key = canonical_json(value)
             if not self.effort.affords(_TRY + len(key) // 4):
                 return
             if key not in seen and len(key) < _MOST_NESTED_TEXT and fits(value, node):
@@ -70,7 +70,10 @@ class Sampler:
                 yield value
 
     def best(self, node: Schema, also: Schema | None = None) -> list[Any]:
-        """The simplest value for both schemas, else for the first. Empty where none was found."""
+        """Return a list of the simplest value that fits both schemas, or else the first.
+
+        It is empty if none was found.
+        """
         found = self.samples(node, also)
         first = list(itertools.islice(found, 1))
         if also is None or not first:
@@ -78,12 +81,12 @@ class Sampler:
         options = itertools.chain(first, itertools.islice(found, 8))
         return next(([value] for value in options if accepts(apply_defaults(value, also), also)), first)
 
-    def skeletons(self, node: Schema, also: Schema, given: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        """Objects that hold `given` and, beside it, as little as the schemas demand."""
+    def minimal_objects(self, node: Schema, also: Schema, given: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        """Yield objects that hold `given` and, beside it, as little as the schemas demand."""
         base = dict(given)
         if nodes.EMBEDDED in node or (nodes.EMBEDDED in also and nodes.child(node, "kind") is not None):
             base = {"apiVersion": "v1", "kind": "Example"} | base
-        base = self._with_fields(base, sorted(nodes.demanded(node) | nodes.demanded(also)), node, also)
+        base = self._with_fields(base, sorted(nodes.mandatory_fields(node) | nodes.mandatory_fields(also)), node, also)
         size = min(node.get("minProperties", 0), LARGEST)
         spare = itertools.chain(node.get("properties", ()), (f"key{number}" for number in range(size)))
         while len(base) < size and (name := next(spare, None)) is not None:
@@ -95,20 +98,19 @@ class Sampler:
                 yield self._with_fields(base, names, node, also)
 
     def objects_of_size(self, node: Schema, size: int) -> Iterator[dict[str, Any]]:
+        """Yield objects with at least this many fields."""
         if size <= LARGEST:
-            yield from itertools.islice(self.skeletons(node | {"minProperties": size}, {}, {}), 20)
+            yield from itertools.islice(self.minimal_objects(node | {"minProperties": size}, {}, {}), 20)
 
-    def lists_of_size(
-        self, node: Schema, size: int, given: Iterable[Any] = (), also: Schema | None = None
-    ) -> list[Any]:
-        """A list that starts with `given`, filled up with items that differ where they must."""
+    def build_list(self, node: Schema, size: int, given: Iterable[Any] = (), also: Schema | None = None) -> list[Any]:
+        """Build a list that starts with `given`, filled up to `size` with items that differ where they must."""
         found, item = list(given), nodes.items(node)
         size = min(size, LARGEST)
         if len(found) >= size:
             return found
         if nodes.LIST_TYPE not in node:
             filler = self.best(item, nodes.items(also) if also else None)
-            return found + filler * min(size - len(found), _MOST_NESTED_TEXT // len(identity(filler)))
+            return found + filler * min(size - len(found), _MOST_NESTED_TEXT // len(canonical_json(filler)))
         fresh = (self.variants(item, key) for key in node.get(nodes.LIST_KEYS, ()))
         for value in itertools.chain(*fresh) if nodes.LIST_KEYS in node else self.samples(item):
             if len(found) < size and fits([*found, value], node | {"minItems": 0, "maxItems": size}):
@@ -116,29 +118,32 @@ class Sampler:
         return found
 
     def variants(self, node: Schema, name: str) -> Iterator[dict[str, Any]]:
-        """Objects that differ only in one field."""
+        """Yield objects that differ only in the named field."""
         for value in self.samples(nodes.child(node, name) or nodes.FORBIDDEN):
             yield from itertools.islice(
-                (item for item in self.skeletons(node, {}, {name: value}) if fits(item, node)), 1
+                (item for item in self.minimal_objects(node, {}, {name: value}) if fits(item, node)), 1
             )
 
     def strings_of_size(self, node: Schema, shortest: int, longest: float) -> Iterator[str]:
+        """Yield strings within these lengths: one that matches the node's pattern, if found, and a plain one."""
         if shortest > _LONGEST_TEXT:
             return
         if "pattern" in node:
-            with contextlib.suppress(UndecidedError):
+            with contextlib.suppress(PatternUndecidedError):
                 if (text := find_string(self.budget, [node["pattern"]], (), shortest, longest)) is not None:
                     yield text
         yield "a" * shortest
 
     def _with_fields(self, base: dict[str, Any], names: Iterable[str], node: Schema, also: Schema) -> dict[str, Any]:
+        """Return `base` with the simplest value added for each named field that it lacks."""
         filled = dict(base)
         for name in names:
             if name not in filled and (field := nodes.child(node, name)) is not None:
                 filled.update((name, value) for value in self.best(field, nodes.child(also, name)))
         return filled
 
-    def _guesses(self, node: Schema, also: Schema) -> Iterator[Any]:
+    def _guess_values(self, node: Schema, also: Schema) -> Iterator[Any]:
+        """Yield values that may fit the node, of each kind that it admits."""
         if "enum" in node:
             yield from node["enum"]
             return
@@ -147,31 +152,30 @@ class Sampler:
             (kind for kind in _SIMPLEST_FIRST if kind in nodes.kinds(node)), key=lambda kind: kind not in shared
         )
         hints = [node, *branches(node), *([also] if also else ()), *branches(also)]
-        streams = [self._of_kind(kind, node, also, hints) for kind in order]
+        streams = [self._guess_of_kind(kind, node, also, hints) for kind in order]
         # A few of each kind come before the many of the first.
         for stream in streams:
             yield from itertools.islice(stream, 12)
         yield from itertools.chain(*streams)
 
-    def _of_kind(self, kind: str, node: Schema, also: Schema, hints: list[Schema]) -> Iterator[Any]:
+    def _guess_of_kind(self, kind: str, node: Schema, also: Schema, hints: list[Schema]) -> Iterator[Any]:
         if kind == "object":
-            yield from self.skeletons(node, also, {})
+            yield from self.minimal_objects(node, also, {})
         elif kind == "array":
             least = node.get("minItems", 0)
             yield from (
-                self.lists_of_size(node, size, also=also)
-                for size in sorted({least, least + 1, also.get("minItems", 0)})
+                self.build_list(node, size, also=also) for size in sorted({least, least + 1, also.get("minItems", 0)})
             )
         elif kind == "boolean":
             yield from (True, False)
         else:
             for hint in hints:
                 yield from hint.get("enum", ())
-                yield from self._strings(node | hint) if kind == "string" else _numbers(node | hint, kind)
+                yield from self._guess_strings(node | hint) if kind == "string" else _guess_numbers(node | hint, kind)
             yield from (f"a{number}" if kind == "string" else number for number in range(_MOST_TRIES))
 
-    def _strings(self, node: Schema) -> Iterator[str]:
-        if name := formats.enforced(node):
+    def _guess_strings(self, node: Schema) -> Iterator[str]:
+        if name := formats.enforced_format(node):
             yield from (formats.FORMATS[name].example, *UNUSUAL.get(name, ()))
         least, most = node.get("minLength", 0), node.get("maxLength", math.inf)
         yield from self.strings_of_size(node, max(least, 1), most)
@@ -179,10 +183,10 @@ class Sampler:
         yield from self.strings_of_size(node, max(least, 1) + 1, most)
         yield ""
         found: list[str] = []
-        with contextlib.suppress(UndecidedError):
+        with contextlib.suppress(PatternUndecidedError):
             while "pattern" in node and len(found) < _MOST_FROM_PATTERN:
                 text = find_string(
-                    self.budget, [node["pattern"]], [any_of(found)] if found else [], max(least, 1), most
+                    self.budget, [node["pattern"]], [pattern_for_texts(found)] if found else [], max(least, 1), most
                 )
                 if text is None:
                     break
@@ -191,7 +195,7 @@ class Sampler:
 
 
 def mentioned_fields(node: Schema) -> list[str]:
-    """The fields that a node's junctors speak of."""
+    """Return the fields that a node's allOf, anyOf, oneOf and not mention."""
     return [
         name
         for branch in branches(node)
@@ -200,6 +204,7 @@ def mentioned_fields(node: Schema) -> list[str]:
 
 
 def branches(node: Schema) -> list[Schema]:
+    """Return the schemas directly inside a node's allOf, anyOf, oneOf and not."""
     return [
         *node.get("allOf", ()),
         *node.get("anyOf", ()),
@@ -208,7 +213,8 @@ def branches(node: Schema) -> list[Schema]:
     ]
 
 
-def _numbers(node: Schema, kind: str) -> Iterator[float]:
+def _guess_numbers(node: Schema, kind: str) -> Iterator[float]:
+    """Yield numbers near 1 and near the node's bounds."""
     step = (
         Fraction(str(node["multipleOf"]))
         if node.get("multipleOf", 0) > 0
@@ -223,6 +229,7 @@ def _numbers(node: Schema, kind: str) -> Iterator[float]:
 
 
 def as_number(fraction: Fraction) -> float:
+    """Convert a fraction to an int if it is whole or very large, and otherwise to a float."""
     if fraction.denominator == 1 or abs(fraction) > 2**53:
         return int(fraction)
     return int(fraction) if float(fraction).is_integer() else float(fraction)

@@ -8,19 +8,21 @@ from driftcheck.model import Steps
 READS_UNKNOWN = "it reads a value that is only known in the cluster"
 
 
-class Unknown(str):
-    """The text that stands for the value, whatever its type will be. No check fails on it."""
+class UnknownValue(str):
+    """The text that stands for a value only the cluster knows, whatever its type will be. No check fails on it."""
 
     __slots__ = ()
 
 
-def unknown_places(value: Any, keys: Steps = ()) -> Iterator[Steps]:
-    if type(value) is Unknown:
+def find_unknown_values(value: Any, keys: Steps = ()) -> Iterator[Steps]:
+    """Yield the place of each `UnknownValue` in a value."""
+    if type(value) is UnknownValue:
         yield keys
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from unknown_places(item, (*keys, key))
+            yield from find_unknown_values(item, (*keys, key))
 
 
 def is_known(value: Any) -> bool:
-    return next(unknown_places(value), None) is None
+    """Tell whether the value holds no `UnknownValue`."""
+    return next(find_unknown_values(value), None) is None

@@ -1,54 +1,58 @@
-"""The server's validation of a value, without CEL."""
+"""Validate a value against a schema's keywords as the API server does. CEL rules are run elsewhere."""
 
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 from driftcheck.apiserver import formats, metadata, nodes, patterns
-from driftcheck.apiserver.refusal import Fault, Refusal, of_value
-from driftcheck.apiserver.unknown import Unknown, is_known
+from driftcheck.apiserver.refusal import Refusal, RefusalKind, refuse_value
+from driftcheck.apiserver.unknown import UnknownValue, is_known
 from driftcheck.model import Schema, Steps
-from driftcheck.values import identity, kind_of, same, show
+from driftcheck.values import canonical_json, json_equal, quote_value, schema_type_of
 
 INT64 = 2**63
 
 
 def accepts(value: Any, node: Schema) -> bool:
-    return next(refusals(value, node), None) is None
+    """Tell whether the value passes the node's keywords."""
+    return next(validate_value(value, node), None) is None
 
 
-def refusals(value: Any, node: Schema, keys: Steps = (), *, unique: bool = True) -> Iterator[Refusal]:
-    """`unique` is off for defaults, in which the server does not look for repeated items."""
-    if type(value) is Unknown and node is not nodes.FORBIDDEN:
+def validate_value(value: Any, node: Schema, keys: Steps = (), *, unique: bool = True) -> Iterator[Refusal]:
+    """Yield each reason for which the node's keywords refuse the value.
+
+    `unique` is off for defaults, in which the server does not look for repeated items.
+    """
+    if type(value) is UnknownValue and node is not nodes.FORBIDDEN:
         return
-    kind = "string" if type(value) is Unknown else kind_of(value)
+    kind = "string" if type(value) is UnknownValue else schema_type_of(value)
     if kind == "integer" and not -INT64 <= value < INT64:
         kind = "number"  # The server has read it as a float.
     is_typed = "type" in node or nodes.INT_OR_STRING in node
     if is_typed and kind not in nodes.kinds(node) and not (value is None and "nullable" in node):
         yield Refusal(
-            keys, f"must be of type {node.get('type', 'integer or string')}, not {kind}", fault=Fault.MISSHAPEN
+            keys, f"must be of type {node.get('type', 'integer or string')}, not {kind}", fault=RefusalKind.MISSHAPEN
         )
         return
     # No enum matches a null, even one that lists it.
     if (
         "enum" in node
-        and (value is None or not any(same(value, allowed) for allowed in node["enum"]))
+        and (value is None or not any(json_equal(value, allowed) for allowed in node["enum"]))
         and is_known(value)
     ):
-        yield of_value(value, keys, f"is not one of {show(node['enum'])}", Fault.MISSHAPEN)
+        yield refuse_value(value, keys, f"is not one of {quote_value(node['enum'])}", RefusalKind.MISSHAPEN)
     if value is None:
         return
     if kind == "object":
-        yield from _object(value, node, keys, unique)
+        yield from _check_object(value, node, keys, unique)
     elif kind == "array":
-        yield from _array(value, node, keys, unique)
+        yield from _check_array(value, node, keys, unique)
     elif kind == "string":
-        yield from _string(value, node, keys)
+        yield from _check_string(value, node, keys)
     elif kind != "boolean":
-        yield from (of_value(value, keys, what) for what in _number(value, node))
+        yield from (refuse_value(value, keys, what) for what in _check_number(value, node))
     for branch in node.get("allOf", ()):
-        yield from refusals(value, branch, keys)
+        yield from validate_value(value, branch, keys)
     if "anyOf" in node and not any(accepts(value, branch) for branch in node["anyOf"]):
         yield Refusal(keys, "must match at least one schema of anyOf")
     if "oneOf" in node:
@@ -59,29 +63,29 @@ def refusals(value: Any, node: Schema, keys: Steps = (), *, unique: bool = True)
         yield Refusal(keys, "is a forbidden field" if node is nodes.FORBIDDEN else "must not match the schema of not")
 
 
-def _size(size: int, node: Schema, keys: Steps, keyword: str, noun: str) -> Iterator[Refusal]:
+def _check_size(size: int, node: Schema, keys: Steps, keyword: str, noun: str) -> Iterator[Refusal]:
     if size < node.get(f"min{keyword}", size):
         yield Refusal(keys, f"must have at least {node[f'min{keyword}']} {noun}")
     if size > node.get(f"max{keyword}", size):
-        yield Refusal(keys, f"must have at most {node[f'max{keyword}']} {noun}", fault=Fault.MISSHAPEN)
+        yield Refusal(keys, f"must have at most {node[f'max{keyword}']} {noun}", fault=RefusalKind.MISSHAPEN)
 
 
-def _string(value: str, node: Schema, keys: Steps) -> Iterator[Refusal]:
-    yield from _size(len(value), node, keys, "Length", "characters")
+def _check_string(value: str, node: Schema, keys: Steps) -> Iterator[Refusal]:
+    yield from _check_size(len(value), node, keys, "Length", "characters")
     if "pattern" in node and not patterns.matches(node["pattern"], value):
-        yield of_value(value, keys, f"does not match {show(node['pattern'])}")
-    if (name := formats.enforced(node)) and not formats.FORMATS[name].accepts(value):
-        yield of_value(value, keys, f"is not of the format {node['format']}", Fault.MISSHAPEN)
+        yield refuse_value(value, keys, f"does not match {quote_value(node['pattern'])}")
+    if (name := formats.enforced_format(node)) and not formats.FORMATS[name].accepts(value):
+        yield refuse_value(value, keys, f"is not of the format {node['format']}", RefusalKind.MISSHAPEN)
 
 
-def for_integers(node: Schema) -> Schema:
-    """The server holds an integer to bounds that it has cast to int64: it cuts off fractions, and overflows."""
+def cast_bounds_to_int(node: Schema) -> Schema:
+    """Return the node with the bounds that apply to an integer: cast to int64, which cuts fractions and overflows."""
     cast = {key: int(node[key]) for key in ("minimum", "maximum", "multipleOf") if key in node}
     return node | {key: value if value < INT64 else -INT64 for key, value in cast.items()}
 
 
-def _number(value: float, node: Schema) -> Iterator[str]:
-    node = for_integers(node) if isinstance(value, int) and -INT64 <= value < INT64 else node
+def _check_number(value: float, node: Schema) -> Iterator[str]:
+    node = cast_bounds_to_int(node) if isinstance(value, int) and -INT64 <= value < INT64 else node
     if "minimum" in node and (value <= node["minimum"] if "exclusiveMinimum" in node else value < node["minimum"]):
         yield f"is below the minimum of {node['minimum']}" + " (exclusive)" * ("exclusiveMinimum" in node)
     if "maximum" in node and (value >= node["maximum"] if "exclusiveMaximum" in node else value > node["maximum"]):
@@ -91,32 +95,39 @@ def _number(value: float, node: Schema) -> Iterator[str]:
 
 
 def is_multiple(value: float, factor: float) -> bool:
+    """Tell whether the value is an exact multiple of a positive factor."""
     return factor > 0 and Fraction(str(value)) % Fraction(str(factor)) == 0
 
 
-def _object(value: dict[str, Any], node: Schema, keys: Steps, unique: bool) -> Iterator[Refusal]:
-    yield from _size(len(value), node, keys, "Properties", "fields")
+def _check_object(value: dict[str, Any], node: Schema, keys: Steps, unique: bool) -> Iterator[Refusal]:
+    yield from _check_size(len(value), node, keys, "Properties", "fields")
     missing = (name for name in node.get("required", ()) if name not in value)
-    yield from (Refusal((*keys, name), "is required", fault=Fault.MISSING) for name in missing)
+    yield from (Refusal((*keys, name), "is required", fault=RefusalKind.MISSING) for name in missing)
     if nodes.EMBEDDED in node:
-        yield from metadata.resource_refusals(value, keys)
-    declared, rest = nodes.fields(node), nodes.others(node)
+        yield from metadata.check_resource(value, keys)
+    declared, rest = nodes.fields(node), nodes.undeclared_schema(node)
     for name, item in value.items():
         field = declared.get(name, rest)
         if field is not None and field is not nodes.ANYTHING:
-            yield from refusals(item, field, (*keys, name), unique=unique)
+            yield from validate_value(item, field, (*keys, name), unique=unique)
 
 
-def _array(value: list[Any], node: Schema, keys: Steps, unique: bool) -> Iterator[Refusal]:
-    yield from _size(len(value), node, keys, "Items", "items")
+def _check_array(value: list[Any], node: Schema, keys: Steps, unique: bool) -> Iterator[Refusal]:
+    yield from _check_size(len(value), node, keys, "Items", "items")
     if unique and node.get(nodes.LIST_TYPE) in ("set", "map"):
         seen = set()
         for index, item in enumerate(value):
             if node[nodes.LIST_TYPE] == "map" and isinstance(item, dict):
                 item = {name: item[name] for name in node.get(nodes.LIST_KEYS, ()) if name in item}
-            if identity(item) in seen:
-                yield Refusal((*keys, index), f"repeats {show(item)}", None, Fault.REPEATED, "repeats an earlier item")
-            seen.add(identity(item))
+            if canonical_json(item) in seen:
+                yield Refusal(
+                    (*keys, index),
+                    f"repeats {quote_value(item)}",
+                    None,
+                    RefusalKind.REPEATED,
+                    "repeats an earlier item",
+                )
+            seen.add(canonical_json(item))
     if "items" in node:
         for index, item in enumerate(value):
-            yield from refusals(item, node["items"], (*keys, index), unique=unique)
+            yield from validate_value(item, node["items"], (*keys, index), unique=unique)

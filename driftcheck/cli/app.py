@@ -5,7 +5,7 @@ import sys
 
 from driftcheck.cli.console import emit, guarded, say
 from driftcheck.cli.parsing import Invocation
-from driftcheck.errors import nearest
+from driftcheck.errors import did_you_mean
 from driftcheck.model import VERSION
 
 # Each is run by `main` in the module of its name, which is imported only then.
@@ -45,7 +45,7 @@ def dispatch(words: list[str]) -> int:
         emit(f"driftcheck {VERSION}\n" if name == "--version" else usage)
         return 0
     if name:
-        say(f"error: there is no command {name!r}.{nearest(name, COMMANDS)} driftcheck --help lists them.")
+        say(f"error: there is no command {name!r}.{did_you_mean(name, COMMANDS)} driftcheck --help lists them.")
     else:
         sys.stdout.write(usage)
     return 2

@@ -6,7 +6,7 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import conclude
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.checklist import checklist
+from driftcheck.commands.checklist import run_checklist
 from driftcheck.model import Command, UpstreamChanges
 
 
@@ -24,4 +24,4 @@ def main(invocation: Invocation) -> int:
     options = invocation.parse(
         ReportOptions(), *flags.SIDES, previous, *flags.CHECKING, base, upstream, *flags.TRACING, *flags.COMMENT
     )
-    return conclude(Command.CHECKLIST, options, lambda runtime: checklist(runtime, options))
+    return conclude(Command.CHECKLIST, options, lambda runtime: run_checklist(runtime, options))

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.errors import CheckError
 from driftcheck.model import Command, Report
-from driftcheck.pipeline.judge import error_report
-from driftcheck.pipeline.paths import from_top_of_checkout
+from driftcheck.pipeline.judge import build_error_report
+from driftcheck.pipeline.paths import rebase_paths
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
-from driftcheck.report.wording import plain
+from driftcheck.report.wording import printable
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.progress import Progress
@@ -21,7 +21,7 @@ _COLOURS = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "magenta"
 
 
 def say(text: str) -> None:
-    print(plain(text), file=sys.stderr)
+    print(printable(text), file=sys.stderr)
 
 
 def emit(text: str) -> None:
@@ -52,7 +52,7 @@ def working(*, offline: bool) -> Runtime:
     def show(text: str) -> None:
         if is_terminal:
             width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            print(f"\r\033[K{plain(text)[: width - 1]}", end="", file=sys.stderr, flush=True)
+            print(f"\r\033[K{printable(text)[: width - 1]}", end="", file=sys.stderr, flush=True)
 
     def notice(text: str) -> None:
         show("")
@@ -67,7 +67,7 @@ def conclude(command: Command, options: ReportOptions, job: Callable[[Runtime], 
         with working(offline=options.offline) as runtime:
             report = runtime.secrets.hide(job(runtime), keeps_flags=_is_for_terminal_only(options))
     except Exception as error:
-        report = error_report(command, error)
+        report = build_error_report(command, error)
     _show(report, options)
     if options.format == "github" or options.comment or options.issue:
         from driftcheck.publish.deliver import Destinations, deliver
@@ -92,7 +92,7 @@ def _show(report: Report, options: ReportOptions) -> None:
     if not (is_terminal and sys.stderr.isatty() and options.format == "text"):
         for error in dict.fromkeys(result.error for result in report.results if result.error):
             say(f"error: {error}")
-    report = from_top_of_checkout(report) if options.format in ("github", "sarif") else report
+    report = rebase_paths(report) if options.format in ("github", "sarif") else report
     is_coloured = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     write(
         render(report, options.format, Style(options.verbose, _paint) if is_coloured else Style(options.verbose)), path

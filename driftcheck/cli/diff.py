@@ -6,7 +6,7 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import conclude
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.diff import diff
+from driftcheck.commands.diff import run_diff
 from driftcheck.model import Command
 
 
@@ -28,4 +28,4 @@ def main(invocation: Invocation) -> int:
     options = invocation.parse(
         DiffOptions(), *sides, *flags.CHECKING, *old_values, flags.BASE, *flags.TRACING, *flags.COMMENT, flags.ISSUE
     )
-    return conclude(Command.DIFF, options, lambda runtime: diff(runtime, options, options.old, options.new))
+    return conclude(Command.DIFF, options, lambda runtime: run_diff(runtime, options, options.old, options.new))

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
-from driftcheck.commands.options import Options
+from driftcheck.commands.options import CheckOptions
 from driftcheck.model import Deployer, FailOn
 from driftcheck.report.formats import FORMATS
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 
 @dataclass
-class ReportOptions(Options):
+class ReportOptions(CheckOptions):
     """Those of a command that ends in a report."""
 
     format: str = "text"

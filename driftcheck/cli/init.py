@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from driftcheck.cli import flags
 from driftcheck.cli.console import working
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.init import ACTION_PLACEHOLDER, init
+from driftcheck.commands.init import ACTION_PLACEHOLDER, run_init
 from driftcheck.errors import CheckError
 
 
@@ -34,6 +34,6 @@ def main(invocation: Invocation) -> int:
         raise CheckError(f"--action {options.action} is not of the form OWNER/REPO@REF.")
     action = options.action or (ACTION_PLACEHOLDER if options.workflows else None)
     with working(offline=options.offline) as runtime:
-        for words in init(runtime, options.charts, options.release, options.config, action):
+        for words in run_init(runtime, options.charts, options.release, options.config, action):
             runtime.progress.notice(words)
     return 0

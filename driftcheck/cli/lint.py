@@ -6,7 +6,7 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import conclude
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.lint import lint
+from driftcheck.commands.lint import run_lint
 from driftcheck.model import Command
 
 
@@ -18,4 +18,4 @@ class LintOptions(ReportOptions):
 def main(invocation: Invocation) -> int:
     source = flags.argument("source", "SRC", "Any source.")
     options = invocation.parse(LintOptions(), source, *flags.CHECKING, flags.BASE, *flags.COMMENT, flags.ISSUE)
-    return conclude(Command.LINT, options, lambda runtime: lint(runtime, options, options.source))
+    return conclude(Command.LINT, options, lambda runtime: run_lint(runtime, options, options.source))

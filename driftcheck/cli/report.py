@@ -6,7 +6,7 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import conclude
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.report import report
+from driftcheck.commands.report import merge_reports
 from driftcheck.model import Command
 
 
@@ -21,4 +21,4 @@ def main(invocation: Invocation) -> int:
         "--config", "FILE", "Verdict", "Count a target of this config that no report covers as an error."
     )
     options = invocation.parse(MergeOptions(), files, config, flags.FAIL_ON, *flags.REPORT, *flags.COMMENT, flags.ISSUE)
-    return conclude(Command.CHECK, options, lambda runtime: report(runtime.memo, options, options.files))
+    return conclude(Command.CHECK, options, lambda runtime: merge_reports(runtime.memo, options, options.files))

@@ -8,10 +8,10 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import emit, say, working
 from driftcheck.cli.parsing import Invocation
 from driftcheck.commands import sync
-from driftcheck.commands.options import Options
+from driftcheck.commands.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.runtime import changes
-from driftcheck.values import count
+from driftcheck.values import pluralize
 
 _FLAGS = (
     flags.switch("--write", "Repair", "Change the files. Without it, a patch exits 1."),
@@ -22,7 +22,7 @@ _FLAGS = (
 
 
 @dataclass
-class SyncOptions(Options):
+class SyncOptions(CheckOptions):
     write: bool = False
     all: bool = False
     app_version: str | None = None
@@ -34,8 +34,8 @@ def main(invocation: Invocation) -> int:
     if options.pr and (options.write or options.offline):
         why = "--write, as it leaves the files here as they are" if options.write else "--offline"
         raise CheckError(f"--pr cannot be used with {why}.")
-    scope, policy = sync.Scope(options.all, options.app_version), options.policy()
-    targets = options.targets(policy.config)
+    scope, policy = sync.SyncScope(options.all, options.app_version), options.build_policy()
+    targets = options.select_targets(policy.config)
     if not options.names and (local := [target for target in targets if target.chart.path]):
         for target in (target for target in targets if not target.chart.path):
             say(f"note: {target.name or target.chart} is left out, as its chart is not here.")
@@ -45,22 +45,24 @@ def main(invocation: Invocation) -> int:
             from driftcheck.commands.sync_pr import keep_pull_requests
 
             return keep_pull_requests(runtime, targets, policy, scope, emit)
-        plan = sync.plan(runtime, targets, policy, scope)
-        notes = runtime.secrets.hide([note for repair in plan.repairs for note in (*repair.notes, *repair.warnings())])
+        plan = sync.plan_sync(runtime, targets, policy, scope)
+        notes = runtime.secrets.hide(
+            [note for repair in plan.repairs for note in (*repair.notes, *repair.describe_breaks())]
+        )
         if os.environ.get("CI"):
             # A job's log has more readers than the key of an encrypted file has holders.
             from driftcheck.commands.sync_pr import public_patch
 
             patch = public_patch(runtime, plan.changes, Path())
         else:
-            patch = changes.patch(plan.changes, Path())
+            patch = changes.format_patch(plan.changes, Path())
     if options.write:
-        changes.write(plan.changes)
+        changes.write_changes(plan.changes)
     emit(patch)
     for note in dict.fromkeys(notes):
         say(f"note: {note}")
-    for directory, paths in {repair.draft.directory: repair.draft.paths for repair in plan.repairs}.items():
-        files = count(len(paths), "file")
+    for directory, paths in {repair.draft.directory: repair.draft.changed_paths for repair in plan.repairs}.items():
+        files = pluralize(len(paths), "file")
         done = (
             f"wrote {files}; the chart now passes" if options.write else f"{files} would change; --write changes them"
         )

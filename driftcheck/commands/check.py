@@ -1,13 +1,17 @@
 """check: a chart's CRDs against its release's."""
 
-from driftcheck.commands.options import Options
+from driftcheck.commands.options import CheckOptions
 from driftcheck.model import Command, Report
-from driftcheck.pipeline.request import Question
-from driftcheck.pipeline.run import run
+from driftcheck.pipeline.request import CheckKind
+from driftcheck.pipeline.run import run_requests
 from driftcheck.runtime.context import Runtime
 
 
-def check(runtime: Runtime, options: Options) -> Report:
-    policy = options.policy(reports_unused=not options.base)
-    requests = [options.request(target, Question.DRIFT, Command.CHECK) for target in options.targets(policy.config)]
-    return run(runtime, requests, policy)
+def run_check(runtime: Runtime, options: CheckOptions) -> Report:
+    """Compare each target's chart with its release."""
+    policy = options.build_policy(reports_unused=not options.base)
+    requests = [
+        options.build_request(target, CheckKind.DRIFT, Command.CHECK)
+        for target in options.select_targets(policy.config)
+    ]
+    return run_requests(runtime, requests, policy)

@@ -1,76 +1,87 @@
-"""checklist: drift, lint and upgrade for a chart that is about to be published."""
+"""The `checklist` command: runs the drift, install and upgrade checks on a chart that is about to be published."""
 
 import os
 from dataclasses import replace
 from functools import partial
 
-from driftcheck.commands.checklist_lines import Parts, assembled
-from driftcheck.commands.options import Options
+from driftcheck.commands.checklist_lines import ChecklistRuns, build_checklist
+from driftcheck.commands.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.model import Command, Report, Unchecked
 from driftcheck.pipeline import judge
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.request import Question, Request
-from driftcheck.pipeline.run import examination, screened
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.request import CheckKind, CheckRequest
+from driftcheck.pipeline.run import apply_policy, check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
-from driftcheck.runtime.parallel import in_parallel
-from driftcheck.sources.content import Content
+from driftcheck.runtime.parallel import map_in_parallel
+from driftcheck.sources.content import FetchedContent
 
 
-def checklist(runtime: Runtime, options: Options) -> Report:
-    policy = options.policy(reports_unused=not options.base)
-    requests = [options.request(target, Question.DRIFT, Command.CHECKLIST) for target in options.targets(policy.config)]
+def run_checklist(runtime: Runtime, options: CheckOptions) -> Report:
+    """Run the three checks on each target, and make one checklist of them."""
+    policy = options.build_policy(reports_unused=not options.base)
+    requests = [
+        options.build_request(target, CheckKind.DRIFT, Command.CHECKLIST)
+        for target in options.select_targets(policy.config)
+    ]
     base = None if options.previous else options.base
-    groups = in_parallel(partial(_parts, runtime, base), requests, runtime.progress)
+    groups = map_in_parallel(partial(_run_checks, runtime, base), requests, runtime.progress)
     # An ignore is in use if any part of any target needs it.
     flat = iter(
-        screened(runtime, [part for group in groups for part in group if isinstance(part, Examination)], policy)
+        apply_policy(runtime, [part for group in groups for part in group if isinstance(part, CheckRun)], policy)
     )
-    groups = [Parts(next(flat), next(flat), next(flat) if group.examined else group.upgrade) for group in groups]
-    groups = in_parallel(partial(_with_upstream_changes, runtime), groups, runtime.progress)
-    return Report(tuple(judge.result(assembled(parts, policy), policy) for parts in groups))
+    groups = [
+        ChecklistRuns(next(flat), next(flat), next(flat) if group.upgrade_run else group.upgrade) for group in groups
+    ]
+    groups = map_in_parallel(partial(_note_upstream_changes, runtime), groups, runtime.progress)
+    return Report(tuple(judge.build_result(build_checklist(parts, policy), policy) for parts in groups))
 
 
-def _parts(runtime: Runtime, base: str | None, request: Request) -> Parts:
-    """With `base`, the previous chart is the one there."""
-    drift = examination(runtime, request)
-    chart = drift.candidate.source.pinned(drift.candidate.content) if drift.candidate else request.target.chart
+def _run_checks(runtime: Runtime, base: str | None, request: CheckRequest) -> ChecklistRuns:
+    """Run the drift, install and upgrade checks on one target.
+
+    With `base`, the upgrade is from the chart at that ref.
+    """
+    drift = check_request(runtime, request)
+    chart = drift.candidate.source.pinned_to(drift.candidate.content) if drift.candidate else request.target.chart
     target = replace(request.target, name=drift.name, chart=chart)
-    upgrade = Request(target, Question.UPGRADE, request.command, request.prove, base=request.base)
-    install = replace(upgrade, target=replace(target, release=(), manifests=(), stored=()), question=Question.INSTALL)
-    alone = examination(runtime, install)
+    upgrade = CheckRequest(target, CheckKind.UPGRADE, request.command, request.prove, base=request.base)
+    install = replace(upgrade, target=replace(target, release=(), manifests=(), stored=()), kind=CheckKind.INSTALL)
+    alone = check_request(runtime, install)
     if alone.error or alone.candidate is None:
-        return Parts(drift, alone, "the chart could not be read")
+        return ChecklistRuns(drift, alone, "the chart could not be read")
     try:
         if base and chart.path:
-            return _since_base(runtime, Parts(drift, alone, ""), upgrade, base)
-        return Parts(drift, alone, _from_previous(runtime, upgrade, alone.candidate.content))
+            return _check_from_base(runtime, ChecklistRuns(drift, alone, ""), upgrade, base)
+        return ChecklistRuns(drift, alone, _check_from_previous(runtime, upgrade, alone.candidate.content))
     except Exception as error:
-        return Parts(drift, alone, Examination(replace(upgrade, base=None), error=error_text(error)))
+        return ChecklistRuns(drift, alone, CheckRun(replace(upgrade, base=None), error=error_text(error)))
 
 
-def _from_previous(runtime: Runtime, upgrade: Request, current: Content) -> Examination | str:
+def _check_from_previous(runtime: Runtime, upgrade: CheckRequest, current: FetchedContent) -> CheckRun | str:
+    """Check the upgrade from the previous published chart, or return why there is none."""
     target = upgrade.target
     if target.previous is None:
         return "no previous chart was given; pass --previous or --base"
-    previous = target.previous.before(runtime, current)
+    previous = target.previous.previous_to(runtime, current)
     if previous is None:
         return f"no earlier chart is published in {target.previous}"
-    return examination(runtime, replace(upgrade, target=replace(target, release=(previous,), previous=previous)))
+    return check_request(runtime, replace(upgrade, target=replace(target, release=(previous,), previous=previous)))
 
 
-def _since_base(runtime: Runtime, parts: Parts, upgrade: Request, base: str) -> Parts:
+def _check_from_base(runtime: Runtime, parts: ChecklistRuns, upgrade: CheckRequest, base: str) -> ChecklistRuns:
+    """Check the upgrade from the chart as it is at the git ref `base`."""
     from driftcheck.pipeline import baseline
 
-    then = baseline.target_at(runtime, upgrade.target, base)
-    current = parts.alone.candidate
+    then = baseline.move_to_base(runtime, upgrade.target, base)
+    current = parts.install.candidate
     assert current is not None
     is_outside_git = then.chart == upgrade.target.chart
     if is_outside_git or not os.path.exists(then.chart.path or ""):
         # Users may have a published chart even where the base has none.
         if then.previous:
-            return parts._replace(upgrade=_from_previous(runtime, upgrade, current.content))
+            return parts._replace(upgrade=_check_from_previous(runtime, upgrade, current.content))
         if is_outside_git:
             raise CheckError(f"{then.chart} is in no git checkout, so {base} does not have it. Give --previous.")
         return parts._replace(upgrade=f"the chart is new since {base}")
@@ -79,23 +90,24 @@ def _since_base(runtime: Runtime, parts: Parts, upgrade: Request, base: str) -> 
     target = replace(upgrade.target, release=(then.chart,), old_values=replace(then.values, files=files))
     if target.manifests and not target.stored:
         target = replace(target, stored=parts.drift.request.target.stored)
-    found = examination(runtime, replace(upgrade, target=target, base=None))
-    earlier = replace(parts.alone.request.target, chart=then.chart, values=target.old_values or then.values)
-    if found.error and (why := examination(runtime, Request(earlier, Question.INSTALL, upgrade.command)).error):
+    found = check_request(runtime, replace(upgrade, target=target, base=None))
+    earlier = replace(parts.install.request.target, chart=then.chart, values=target.old_values or then.values)
+    if found.error and (why := check_request(runtime, CheckRequest(earlier, CheckKind.INSTALL, upgrade.command)).error):
         if then.previous:
-            return parts._replace(upgrade=_from_previous(runtime, upgrade, current.content))
+            return parts._replace(upgrade=_check_from_previous(runtime, upgrade, current.content))
         # The change that mends a broken chart must be able to pass.
         why = why.removeprefix(f"{then.chart}: ")
         gap = Unchecked("upgrade", "", f"The chart at {base} cannot be read; name another with --previous. {why}")
-        drift = parts.drift.observing(unchecked=(*parts.drift.observed.unchecked, gap))
-        return Parts(drift, parts.alone, f"the chart at {base} cannot be read")
+        drift = parts.drift.replace_analysis(unchecked=(*parts.drift.analysis.unchecked, gap))
+        return ChecklistRuns(drift, parts.install, f"the chart at {base} cannot be read")
     return parts._replace(upgrade=found)
 
 
-def _with_upstream_changes(runtime: Runtime, parts: Parts) -> Parts:
-    upgrade = parts.examined
+def _note_upstream_changes(runtime: Runtime, parts: ChecklistRuns) -> ChecklistRuns:
+    """Excuse the breaking changes that the release made itself, where the target asks for that."""
+    upgrade = parts.upgrade_run
     if upgrade is None or upgrade.error or upgrade.request.target.upstream_changes != "note":
         return parts
-    from driftcheck.commands.upstream_changes import with_upstream_changes_noted
+    from driftcheck.commands.upstream_changes import excuse_upstream_changes
 
-    return parts._replace(upgrade=with_upstream_changes_noted(runtime, upgrade, parts.drift))
+    return parts._replace(upgrade=excuse_upstream_changes(runtime, upgrade, parts.drift))

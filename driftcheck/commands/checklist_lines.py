@@ -1,18 +1,18 @@
-"""A target's three examinations as the lines of one checklist."""
+"""Turns a target's three checks into the lines of one checklist."""
 
 from dataclasses import replace
 from typing import NamedTuple
 
-from driftcheck.commands.upgrade_notes import breaks, manual_steps, upgrade_notes
-from driftcheck.errors import listing
+from driftcheck.commands.upgrade_notes import select_breaks, write_manual_steps, write_upgrade_notes
+from driftcheck.errors import join_names
 from driftcheck.model import ChecklistItem, Finding, Harm, failing
-from driftcheck.pipeline.examination import Examination
+from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.request import Policy
 from driftcheck.rules.charts.size import RELEASE_TOO_BIG
 from driftcheck.rules.lint.packaging import TOO_BIG_FOR_APPLY
 from driftcheck.rules.registry import rule_of, signature
-from driftcheck.rules.rule import Line
-from driftcheck.values import count
+from driftcheck.rules.rule import ChecklistSection
+from driftcheck.values import pluralize
 
 _TITLES = {
     "release": "The release exists",
@@ -25,113 +25,138 @@ _TITLES = {
 _NO_CHART = "the chart could not be read"
 
 
-class Parts(NamedTuple):
-    drift: Examination
-    alone: Examination
-    upgrade: Examination | str
-    """Or why there is none."""
+class ChecklistRuns(NamedTuple):
+    """The drift, install and upgrade checks of one target."""
+
+    drift: CheckRun
+    install: CheckRun
+    upgrade: CheckRun | str
+    """The upgrade's check, or the reason why there is none."""
 
     @property
-    def examined(self) -> Examination | None:
-        return self.upgrade if isinstance(self.upgrade, Examination) else None
+    def upgrade_run(self) -> CheckRun | None:
+        """The upgrade's check, if one was made."""
+        return self.upgrade if isinstance(self.upgrade, CheckRun) else None
 
 
-def assembled(parts: Parts, policy: Policy) -> Examination:
-    drift, alone, upgrade = parts.drift, parts.alone, parts.examined
+def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
+    """Merge the three checks into one, with a ticked line for each part of the checklist."""
+    drift, alone, upgrade = parts.drift, parts.install, parts.upgrade_run
     present = [part for part in (drift, alone, upgrade) if part]
-    drifts = _on(drift, Line.COMPARISON)
-    breaking = breaks(upgrade) if upgrade else []
-    about_ignores = [finding for part in present for finding in _on(part, Line.IGNORES)]
+    drifts = _select_findings(drift, ChecklistSection.COMPARISON)
+    breaking = select_breaks(upgrade) if upgrade else []
+    about_ignores = [finding for part in present for finding in _select_findings(part, ChecklistSection.IGNORES)]
     items = (
-        *_release_items(drift, alone, drifts, policy.harm),
-        _item("install", alone, _on(alone, Line.INSTALL), f"on Kubernetes {alone.request.kube_version}", policy.harm),
-        _size_item(alone, policy.harm),
-        _upgrade_item(parts, breaking, policy.harm),
-        _ignores_item(about_ignores, drift, policy),
+        *_judge_release(drift, alone, drifts, policy.harm),
+        _judge_item(
+            "install",
+            alone,
+            _select_findings(alone, ChecklistSection.INSTALL),
+            f"on Kubernetes {alone.request.kube_version}",
+            policy.harm,
+        ),
+        _judge_size(alone, policy.harm),
+        _judge_upgrade(parts, breaking, policy.harm),
+        _judge_ignores(about_ignores, drift, policy),
     )
     # What is wrong against both the release and the previous chart is shown once.
     unique: dict[object, Finding] = {}
-    for finding in (*drifts, *_on(alone, Line.INSTALL, Line.SIZE), *breaking, *about_ignores):
+    for finding in (
+        *drifts,
+        *_select_findings(alone, ChecklistSection.INSTALL, ChecklistSection.SIZE),
+        *breaking,
+        *about_ignores,
+    ):
         unique.setdefault((signature(finding), finding.location), finding)
-    unchecked = dict.fromkeys(entry for part in present for entry in part.observed.unchecked)
-    notes = dict.fromkeys(note for part in (drift, upgrade) if part for note in part.observed.notes)
+    unchecked = dict.fromkeys(entry for part in present for entry in part.analysis.unchecked)
+    notes = dict.fromkeys(note for part in (drift, upgrade) if part for note in part.analysis.notes)
     return replace(
-        drift.observing(findings=tuple(unique.values()), unchecked=tuple(unchecked), notes=tuple(notes)),
+        drift.replace_analysis(findings=tuple(unique.values()), unchecked=tuple(unchecked), notes=tuple(notes)),
         error=" ".join(dict.fromkeys(part.error for part in present if part.error)) or None,
         checklist=items,
-        manual_steps=manual_steps(upgrade) if upgrade else (),
-        upgrade_notes=upgrade_notes(upgrade) if upgrade else (),
+        manual_steps=write_manual_steps(upgrade) if upgrade else (),
+        upgrade_notes=write_upgrade_notes(upgrade) if upgrade else (),
     )
 
 
-def _on(part: Examination | None, *lines: Line) -> list[Finding]:
+def _select_findings(part: CheckRun | None, *lines: ChecklistSection) -> list[Finding]:
+    """Return the findings that count for these sections of the checklist."""
     return [finding for finding in part.findings if rule_of(finding).line in lines] if part else []
 
 
-def references_of(part: Examination) -> str:
+def describe_references(part: CheckRun) -> str:
+    """Name what the chart was compared with, with the versions."""
     sides = (reference.side for reference in part.references)
     return " + ".join(f"{side.source} {side.version or ''}".strip() for side in sides)
 
 
-def _skipped(name: str, why: str) -> ChecklistItem:
+def _skip_item(name: str, why: str) -> ChecklistItem:
     return ChecklistItem(name, _TITLES[name], "skipped", why)
 
 
-def _ticked(name: str, has_passed: bool, detail: str) -> ChecklistItem:
+def _tick_item(name: str, has_passed: bool, detail: str) -> ChecklistItem:
     return ChecklistItem(name, _TITLES[name], "passed" if has_passed else "failed", detail)
 
 
-def _item(name: str, part: Examination, findings: list[Finding], detail: str, harm: Harm) -> ChecklistItem:
+def _judge_item(name: str, part: CheckRun, findings: list[Finding], detail: str, harm: Harm) -> ChecklistItem:
+    """Tick a line as passed or failed, by its findings."""
     if part.error:
-        return _ticked(name, False, part.error)
+        return _tick_item(name, False, part.error)
     if faults := failing(findings, harm):
-        named = listing((f"{finding.effect} {finding.crd} {finding.path}".strip() for finding in faults), 3)
-        return _ticked(name, False, f"{detail}: {named}")
+        named = join_names((f"{finding.effect} {finding.crd} {finding.path}".strip() for finding in faults), 3)
+        return _tick_item(name, False, f"{detail}: {named}")
     warnings = len(failing(findings, "warning"))
-    return _ticked(name, True, f"{detail}, {count(warnings, 'warning')}" if warnings else detail)
+    return _tick_item(name, True, f"{detail}, {pluralize(warnings, 'warning')}" if warnings else detail)
 
 
-def _release_items(
-    drift: Examination, alone: Examination, drifts: list[Finding], harm: Harm
+def _judge_release(
+    drift: CheckRun, alone: CheckRun, drifts: list[Finding], harm: Harm
 ) -> tuple[ChecklistItem, ChecklistItem]:
-    exists = _ticked("release", True, references_of(drift)) if drift.references else None
+    """Make the lines that say whether the release exists and whether the CRDs match it."""
+    exists = _tick_item("release", True, describe_references(drift)) if drift.references else None
     if alone.error:
-        return exists or _skipped("release", _NO_CHART), _skipped("drift", _NO_CHART)
+        return exists or _skip_item("release", _NO_CHART), _skip_item("drift", _NO_CHART)
     if exists is None:
-        return _ticked("release", False, drift.error or ""), _skipped("drift", "there is no release to compare with")
-    return exists, _item("drift", drift, drifts, f"{count(drift.observed.crds_compared, 'CRD')} compared", harm)
+        return _tick_item("release", False, drift.error or ""), _skip_item(
+            "drift", "there is no release to compare with"
+        )
+    return exists, _judge_item(
+        "drift", drift, drifts, f"{pluralize(drift.analysis.crds_compared, 'CRD')} compared", harm
+    )
 
 
-def _upgrade_item(parts: Parts, breaking: list[Finding], harm: Harm) -> ChecklistItem:
+def _judge_upgrade(parts: ChecklistRuns, breaking: list[Finding], harm: Harm) -> ChecklistItem:
     upgrade, base = parts.upgrade, parts.drift.request.base
     if isinstance(upgrade, str):
-        return _skipped("upgrade", upgrade)
-    detail = f"from the chart at {base}" if base and not upgrade.request.base else f"from {references_of(upgrade)}"
+        return _skip_item("upgrade", upgrade)
+    detail = (
+        f"from the chart at {base}" if base and not upgrade.request.base else f"from {describe_references(upgrade)}"
+    )
     if accepted := sum(each.severity == "error" and each.ignored is not None for each in breaking):
-        detail += f", but for {count(accepted, 'breaking change')} in the upgrade notes"
-    return _item("upgrade", upgrade, breaking, detail, harm)
+        detail += f", but for {pluralize(accepted, 'breaking change')} in the upgrade notes"
+    return _judge_item("upgrade", upgrade, breaking, detail, harm)
 
 
-def _size_item(alone: Examination, harm: Harm) -> ChecklistItem:
+def _judge_size(alone: CheckRun, harm: Harm) -> ChecklistItem:
     if alone.error:
-        return _skipped("size", _NO_CHART)
-    found = failing(_on(alone, Line.SIZE), "warning")
+        return _skip_item("size", _NO_CHART)
+    found = failing(_select_findings(alone, ChecklistSection.SIZE), "warning")
     all_well = f"nothing new since {alone.request.base}" if alone.request.base else "Helm can install them"
     details = [each.message for each in found if rule_of(each) is not TOO_BIG_FOR_APPLY] or [all_well]
     if for_apply := [each.crd for each in found if rule_of(each) is TOO_BIG_FOR_APPLY]:
-        details.append(f"{listing(for_apply, 3)} can be applied only server-side")
+        details.append(f"{join_names(for_apply, 3)} can be applied only server-side")
     is_failed = failing(found, harm) or any(rule_of(each) is RELEASE_TOO_BIG for each in found)
-    return _ticked("size", not is_failed, "; ".join(details))
+    return _tick_item("size", not is_failed, "; ".join(details))
 
 
-def _ignores_item(findings: list[Finding], drift: Examination, policy: Policy) -> ChecklistItem:
+def _judge_ignores(findings: list[Finding], drift: CheckRun, policy: Policy) -> ChecklistItem:
     ignores = [ignore for ignore in policy.config.ignores if ignore.target in (None, drift.name)]
     if findings:
-        return _ticked("ignores", False, " ".join(dict.fromkeys(finding.message for finding in findings)))
+        return _tick_item("ignores", False, " ".join(dict.fromkeys(finding.message for finding in findings)))
     if not ignores:
-        return _ticked("ignores", True, "there are none")
+        return _tick_item("ignores", True, "there are none")
     if drift.error:
-        return _skipped("ignores", "the CRDs were not compared")
+        return _skip_item("ignores", "the CRDs were not compared")
     if not policy.reports_unused:
-        return _skipped("ignores", "with --base, an ignore may be for an earlier change")
-    return _ticked("ignores", True, f"{count(len(ignores), 'ignore')}, none expired or unused")
+        return _skip_item("ignores", "with --base, an ignore may be for an earlier change")
+    return _tick_item("ignores", True, f"{pluralize(len(ignores), 'ignore')}, none expired or unused")

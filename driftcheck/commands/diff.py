@@ -1,11 +1,16 @@
 """diff: what an upgrade breaks."""
 
-from driftcheck.commands.options import Options
+from driftcheck.commands.options import CheckOptions
 from driftcheck.model import Command, Report
-from driftcheck.pipeline.request import Question
-from driftcheck.pipeline.run import run
+from driftcheck.pipeline.request import CheckKind
+from driftcheck.pipeline.run import run_requests
 from driftcheck.runtime.context import Runtime
 
 
-def diff(runtime: Runtime, options: Options, old: str, new: str) -> Report:
-    return run(runtime, [options.request(options.target(new, old), Question.UPGRADE, Command.DIFF)], options.policy())
+def run_diff(runtime: Runtime, options: CheckOptions, old: str, new: str) -> Report:
+    """Say what the upgrade from `old` to `new` breaks."""
+    return run_requests(
+        runtime,
+        [options.build_request(options.build_target(new, old), CheckKind.UPGRADE, Command.DIFF)],
+        options.build_policy(),
+    )

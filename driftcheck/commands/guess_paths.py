@@ -1,4 +1,4 @@
-"""Where in a repository its charts are, and the CRDs that a chart copies. Nothing is tried here."""
+"""Finds a repository's charts, and the files that they may have copied their CRDs from. No guess is tried here."""
 
 import os
 import re
@@ -14,29 +14,37 @@ _CRD_DIRECTORY = re.compile(r"(^|[/_.-])(crds?|bases|customresourcedefinitions?)
 _CRD_NAME = re.compile(rb"^ +name: [\"']?([a-z0-9-]+\.[a-z0-9.-]+)", re.M)
 _LARGEST_FILE = 32 * 1024 * 1024
 
-Holdings = dict[str, set[str]]
+CrdsByPath = dict[str, set[str]]
 """The names of the CRDs in a file or directory, by its path."""
 
 
-def _directories(top: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each with its files. Charts are not entered."""
+def _walk_directories(top: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Yield each directory with its files, without entering charts."""
     for directory, names, files in os.walk(top):
         yield Path(directory), sorted(files)
         names[:] = sorted(name for name in names if "Chart.yaml" not in files and not _NOT_OURS.fullmatch(name))
 
 
-def charts_here() -> list[str]:
-    found = [directory.as_posix() for directory, files in _directories(Path()) if "Chart.yaml" in files]
+def find_charts() -> list[str]:
+    """List the charts below the working directory. Test charts count only where there are no others."""
+    found = [directory.as_posix() for directory, files in _walk_directories(Path()) if "Chart.yaml" in files]
     return [path for path in found if not re.search(r"(^|/)(tests?|testdata|e2e|fixtures)/", path)] or found
 
 
-def holdings(top: Path) -> Holdings:
-    """Each file, directory and kustomization that seems to define CRDs. Tests and earlier releases are left out."""
-    found: Holdings = {}
-    for directory, files in _directories(top):
+def find_crd_paths(top: Path) -> CrdsByPath:
+    """Find each file, directory and kustomization that seems to define CRDs.
+
+    Tests and earlier releases are left out.
+    """
+    found: CrdsByPath = {}
+    for directory, files in _walk_directories(top):
         for name in files if "Chart.yaml" not in files else ():
             path = PurePosixPath((directory / name).relative_to(top).as_posix())
-            if not is_manifest(name) or _NOT_SHIPPED.search(str(path)) or not (names := _crds_in(directory / name)):
+            if (
+                not is_manifest(name)
+                or _NOT_SHIPPED.search(str(path))
+                or not (names := _read_crd_names(directory / name))
+            ):
                 continue
             holders = [path, path.parent]
             if any((directory.parent / each).is_file() for each in KUSTOMIZATIONS) and directory != top:
@@ -47,7 +55,7 @@ def holdings(top: Path) -> Holdings:
     return found
 
 
-def _crds_in(file: Path) -> set[str]:
+def _read_crd_names(file: Path) -> set[str]:
     if file.is_symlink() or not file.is_file() or file.stat().st_size > _LARGEST_FILE:
         return set()
     data = file.read_bytes()
@@ -55,8 +63,11 @@ def _crds_in(file: Path) -> set[str]:
     return {name.decode() for name in _CRD_NAME.findall(data)} if is_definition else set()
 
 
-def likely_paths(found: Holdings, wanted: set[str]) -> list[str]:
-    """Those with most of the CRDs first. A kustomization comes before its unpatched bases."""
+def rank_paths(found: CrdsByPath, wanted: set[str]) -> list[str]:
+    """Order the paths that have any wanted CRD, those with most first.
+
+    A kustomization comes before its unpatched bases.
+    """
 
     def rank(path: str) -> tuple[object, ...]:
         # A directory of CRDs also has those that are added later.

@@ -1,4 +1,4 @@
-"""The GitHub repositories that a chart's own files point to. Nothing is tried here."""
+"""Finds the GitHub repositories that a chart's own files point to. No guess is tried here."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,9 @@ _FOR_CHARTS = re.compile(r"(^|[-.])(helm|charts?|helm-?charts?)$|^helm-charts?-"
 _MOST_FOR_A_DEPENDENCY = 6
 
 
-class Lead(NamedTuple):
+class RepositoryGuess(NamedTuple):
+    """A GitHub repository that may be a chart's upstream, and how to choose its version."""
+
     repository: str
     """OWNER/NAME."""
     placeholder: str | None
@@ -27,58 +29,69 @@ class Lead(NamedTuple):
     """What it was guessed from."""
 
 
-def repository_in(address: str) -> str | None:
+def parse_repository(address: str) -> str | None:
+    """Return the OWNER/NAME in a GitHub address, or None for any other address."""
     found = _LINK.search(address)
-    return f"{found[1]}/{_bare(found[2])}" if found and found[2] else None
+    return f"{found[1]}/{_trim_name(found[2])}" if found and found[2] else None
 
 
-def own_leads(files: Files, app_version: str | None, address: str) -> list[Lead]:
-    """Likeliest first. `address` is where the chart is published, or its checkout's origin."""
+def guess_repositories(files: Files, app_version: str | None, address: str) -> list[RepositoryGuess]:
+    """Guess the repositories of a chart's project, likeliest first.
+
+    `address` is where the chart is published, or its checkout's origin.
+    """
     name, _, _, links, _ = read_chart_yaml(files)
-    images = {lead.repository.lower(): lead for lead in reversed(list(_images(files, app_version)))}
-    homes = [*_LINK.findall(" ".join([*links, address])), *_pages(address)]
+    images = {lead.repository.lower(): lead for lead in reversed(list(_guess_from_images(files, app_version)))}
+    homes = [*_LINK.findall(" ".join([*links, address])), *_parse_hosted(address)]
     owners = [owner for owner, _ in (*homes, *_LINK.findall(files["Chart.yaml"].decode(errors="replace")))]
     owners += (lead.repository.split("/")[0] for lead in reversed(images.values()) if not lead.placeholder)
     stem = re.sub(r"-(crds?|chart|helm)$", "", name)
     readme = _LINK.findall(files.get("README.md", b"").decode(errors="replace"))
     guesses = {
-        "Chart.yaml": _projects(_LINK.findall(" ".join(links))),
+        "Chart.yaml": _keep_projects(_LINK.findall(" ".join(links))),
         "an image": [lead.repository for lead in reversed(images.values()) if lead.repository.split("/")[0] in owners],
-        "the chart's repository": _projects((owner, _FOR_CHARTS.sub("", _bare(home))) for owner, home in homes),
-        "the chart's name": _projects(
+        "the chart's repository": _keep_projects(
+            (owner, _FOR_CHARTS.sub("", _trim_name(home))) for owner, home in homes
+        ),
+        "the chart's name": _keep_projects(
             (owner, project)
             for project in (stem, stem.removesuffix("-operator"), f"{stem.removesuffix('-operator')}-operator")
             for owner in list(dict.fromkeys(owners))[:2]
         ),
-        "the README": _projects((owner, project) for owner, project in readme if stem in project),
+        "the README": _keep_projects((owner, project) for owner, project in readme if stem in project),
         "another project's image": [lead.repository for lead in reversed(images.values())],
     }
-    leads: dict[str, Lead] = {}
+    leads: dict[str, RepositoryGuess] = {}
     for origin, repositories in guesses.items():
         for repository in repositories:
             # The image's tag is what runs, where it is not the appVersion.
             _, placeholder, version, _ = images.get(repository.lower()) or ("", None, app_version, "")
-            leads.setdefault(repository.lower(), Lead(repository, placeholder, version, origin))
+            leads.setdefault(repository.lower(), RepositoryGuess(repository, placeholder, version, origin))
     return list(leads.values())
 
 
-def _bare(name: str) -> str:
+def _trim_name(name: str) -> str:
+    """Remove a trailing `.git`, or the full stop of a sentence, from a repository's name."""
     return name.rstrip(".").removesuffix(".git")
 
 
-def _projects(pairs: Iterable[tuple[str, str]]) -> list[str]:
-    """A repository of charts has only copies."""
-    names = ((owner, _bare(name)) for owner, name in pairs)
+def _keep_projects(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    """Join owners and names, leaving out repositories of charts, which hold only copies."""
+    names = ((owner, _trim_name(name)) for owner, name in pairs)
     return [f"{owner}/{name}" for owner, name in names if re.fullmatch(_NAME, name) and not _FOR_CHARTS.search(name)]
 
 
-def _pages(address: str) -> list[tuple[str, str]]:
+def _parse_hosted(address: str) -> list[tuple[str, str]]:
+    """Return the owner and project in a GitHub Pages or package address."""
     return [(owner or packages, project) for owner, project, packages in _HOSTED.findall(address)]
 
 
-def _images(files: Files, app_version: str | None) -> Iterator[Lead]:
-    """Registries mostly keep a project's image under the names that it has on GitHub."""
-    values = chart_values.own_values(files)
+def _guess_from_images(files: Files, app_version: str | None) -> Iterator[RepositoryGuess]:
+    """Yield a guess for each image in the chart's values.
+
+    Registries mostly use the names that a project has on GitHub.
+    """
+    values = chart_values.read_own_values(files)
     for key, value in values.items():
         image = _IMAGE.fullmatch(value)
         if not image or not re.search(r"(image|repository|image\.(name|repo))$", key, re.I):
@@ -89,14 +102,14 @@ def _images(files: Files, app_version: str | None) -> Iterator[Lead]:
         ]
         name, tag = next(((name, tag.partition("@")[0]) for name, tag in tags if tag), ("", ""))
         if versions.parse(tag) and app_version not in versions.spellings(tag):
-            yield Lead(f"{image[1]}/{image[2]}", f"{{values.{name}}}", tag, "an image")
+            yield RepositoryGuess(f"{image[1]}/{image[2]}", f"{{values.{name}}}", tag, "an image")
         else:
-            yield Lead(f"{image[1]}/{image[2]}", None, app_version, "an image")
+            yield RepositoryGuess(f"{image[1]}/{image[2]}", None, app_version, "an image")
 
 
-def dependencies_leads(files: Files) -> Iterator[Lead]:
-    """For the other projects' charts that it bundles, where they have CRDs."""
-    subcharts = chart_values.subcharts(files)
+def guess_for_dependencies(files: Files) -> Iterator[RepositoryGuess]:
+    """Guess the repositories of the other projects' charts that this one bundles, where those have CRDs."""
+    subcharts = chart_values.find_subcharts(files)
     for dependency in read_chart_yaml(files)[4]:
         name = dependency.get("alias") or dependency.get("name", "")
         inner = subcharts.get(name, {})
@@ -105,12 +118,12 @@ def dependencies_leads(files: Files) -> Iterator[Lead]:
             continue
         _, version, app_version, _, _ = read_chart_yaml(inner)
         placeholder = f"{{dependency.{name}}}" if app_version in versions.spellings(version or "") else None
-        for key, value in chart_values.flat_values(files).items():
+        for key, value in chart_values.effective_values(files).items():
             if key.startswith(f"{name}.") and key.endswith(".tag") and app_version in versions.spellings(value):
                 placeholder = placeholder or f"{{values.{key}}}"
-        own = own_leads(inner, app_version, address)[:_MOST_FOR_A_DEPENDENCY] if placeholder else ()
+        own = guess_repositories(inner, app_version, address)[:_MOST_FOR_A_DEPENDENCY] if placeholder else ()
         yield from (
-            Lead(lead.repository, placeholder, app_version, f"the dependency {name}")
+            RepositoryGuess(lead.repository, placeholder, app_version, f"the dependency {name}")
             for lead in own
             if lead.placeholder is None
         )

@@ -1,4 +1,4 @@
-"""The sources in one project that may have a chart's CRDs, likeliest first."""
+"""Lists the sources in one project that may have a chart's CRDs, likeliest first."""
 
 import os
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from driftcheck import versions
-from driftcheck.commands.guess_paths import holdings, likely_paths
-from driftcheck.commands.guess_repositories import Lead
+from driftcheck.commands.guess_paths import find_crd_paths, rank_paths
+from driftcheck.commands.guess_repositories import RepositoryGuess
 from driftcheck.errors import CheckError
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.git import Repository
@@ -22,17 +22,19 @@ from driftcheck.sources.tags import names_chart
 _PUBLIC_GIT = "https://github.com"
 _MOST_TRIES = 4
 
-Kind = TypeVar("Kind", bound=Source)
+SourceT = TypeVar("Kind", bound=Source)
 
 
-def here(runtime: Runtime, top: Path, wanted: set[str]) -> list[Source]:
-    found = runtime.memo.once(("holdings", top), lambda: holdings(top))
-    paths = (Path(os.path.relpath(top / path)).as_posix() for path in likely_paths(found, wanted)[:_MOST_TRIES])
+def guess_local_paths(runtime: Runtime, top: Path, wanted: set[str]) -> list[Source]:
+    """List the paths below `top` that may define the wanted CRDs."""
+    found = runtime.memo.once(("holdings", top), lambda: find_crd_paths(top))
+    paths = (Path(os.path.relpath(top / path)).as_posix() for path in rank_paths(found, wanted)[:_MOST_TRIES])
     return list(map(LocalPath, paths))
 
 
-def assets(runtime: Runtime, lead: Lead) -> Iterator[Source]:
-    release, tag = _tagged(runtime, GitHubRelease(lead.repository), lead)
+def guess_assets(runtime: Runtime, lead: RepositoryGuess) -> Iterator[Source]:
+    """Yield a project's GitHub release, and then those of its assets that may hold CRDs."""
+    release, tag = _follow_tags(runtime, GitHubRelease(lead.repository), lead)
     yield release
     for name in release.likely_assets(runtime, tag)[:_MOST_TRIES]:
         number = (lead.version or "").removeprefix("v")
@@ -42,26 +44,33 @@ def assets(runtime: Runtime, lead: Lead) -> Iterator[Source]:
         )
 
 
-def on_git_host(runtime: Runtime, lead: Lead, wanted: set[str]) -> Iterator[Source]:
-    if host := runtime.memo.once("git host", lambda: _git_host(runtime)):
-        yield from in_repository(runtime, *_tagged(runtime, GitRepository(f"{host}/{lead.repository}"), lead), wanted)
+def guess_git_paths(runtime: Runtime, lead: RepositoryGuess, wanted: set[str]) -> Iterator[Source]:
+    """Yield the paths in a project's git repository that may define the wanted CRDs."""
+    if host := runtime.memo.once("git host", lambda: _choose_git_host(runtime)):
+        yield from search_repository(
+            runtime, *_follow_tags(runtime, GitRepository(f"{host}/{lead.repository}"), lead), wanted
+        )
 
 
-def in_repository(runtime: Runtime, repository: GitRepository, tag: str | None, wanted: set[str]) -> list[Source]:
+def search_repository(runtime: Runtime, repository: GitRepository, tag: str | None, wanted: set[str]) -> list[Source]:
+    """Check out a repository at a tag, and list the paths that may define the wanted CRDs."""
+
     def survey() -> dict[str, set[str]]:
-        with repository.at(tag).checked_out(runtime) as top:
-            return holdings(top)
+        with repository.at(tag).temporary_checkout(runtime) as top:
+            return find_crd_paths(top)
 
     found = runtime.memo.once(("holdings", repository.location, tag), survey)
-    return [replace(repository, selector=path) for path in likely_paths(found, wanted)[:_MOST_TRIES]]
+    return [replace(repository, selector=path) for path in rank_paths(found, wanted)[:_MOST_TRIES]]
 
 
-def _tagged(runtime: Runtime, source: Kind, lead: Lead) -> tuple[Kind, str]:
-    """The source that follows the chart's version, with the prefix that the project's tags have, and today's tag."""
+def _follow_tags(runtime: Runtime, source: SourceT, lead: RepositoryGuess) -> tuple[SourceT, str]:
+    """Return a source that follows the chart's version, with the prefix that the project's tags have, and
+    today's tag.
+    """
     if lead.version is None:
         raise CheckError(f"{source}: the chart has no appVersion to choose a release by.")
     spellings = versions.spellings(lead.version)
-    tags = [item.version for item in source.published(runtime) if versions.split_tag(item.version)[1] in spellings]
+    tags = [item.version for item in source.list_versions(runtime) if versions.split_tag(item.version)[1] in spellings]
     # Tags such as api/v1.2.3 and chart-1.2.3 are another part's.
     own = [tag for tag in tags if "/" not in tag and not names_chart(versions.split_tag(tag)[0], "")]
     tag = min(own or [lead.version], key=len)
@@ -71,8 +80,11 @@ def _tagged(runtime: Runtime, source: Kind, lead: Lead) -> tuple[Kind, str]:
     return source.at(tag.removesuffix(written) + (lead.placeholder or "{version}")), tag
 
 
-def _git_host(runtime: Runtime) -> str | None:
-    """A workflow on another GitHub may have no way to github.com, unless git is set up to use a mirror."""
+def _choose_git_host(runtime: Runtime) -> str | None:
+    """Return the host to clone from.
+
+    A workflow on another GitHub may reach github.com only if git is set up to use a mirror.
+    """
     if connect(runtime.http).api == PUBLIC_API:
         return _PUBLIC_GIT
     example = f"{_PUBLIC_GIT}/owner/name"

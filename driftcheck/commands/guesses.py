@@ -1,4 +1,4 @@
-"""What init guesses about a chart: the values that switch its CRDs on, and their upstream. Each guess is tried."""
+"""Guesses the values that switch a chart's CRDs on, and the CRDs' upstream. Each guess is tried."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -7,152 +7,180 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftcheck.commands import guess_sources
-from driftcheck.commands.guess_repositories import Lead, dependencies_leads, own_leads, repository_in
+from driftcheck.commands.guess_repositories import (
+    RepositoryGuess,
+    guess_for_dependencies,
+    guess_repositories,
+    parse_repository,
+)
 from driftcheck.errors import CheckError
-from driftcheck.helm.switches import crd_switches
+from driftcheck.helm.switches import find_crd_switches
 from driftcheck.model import Command
 from driftcheck.pipeline import resolve
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.load import bundle_from
-from driftcheck.pipeline.request import Question, Request
-from driftcheck.pipeline.run import examination
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.load import read_crd_set
+from driftcheck.pipeline.request import CheckKind, CheckRequest
+from driftcheck.pipeline.run import check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
-from driftcheck.sources.content import Content, chart_of
+from driftcheck.sources.content import FetchedContent, read_chart_metadata
 from driftcheck.sources.git import GitRepository
 from driftcheck.sources.github import GitHubRelease
 from driftcheck.sources.source import Source
-from driftcheck.targets.target import Target, Values
+from driftcheck.targets.target import ChartValues, Target
 
 _MOST_SWITCHES = 8
 _MOST_REPOSITORIES = 16
 # The operator is built here, so the CRDs here are no mere copy.
 _SIGNS_OF_AN_OPERATOR = ("config/crd", "PROJECT", "go.mod", "Cargo.toml", "pom.xml", "build.gradle", "Dockerfile")
 
-Options = Callable[[set[str]], Iterable[Source]]
+SourceFinder = Callable[[set[str]], Iterable[Source]]
 """Given the CRDs that are still wanted, the sources that may have them."""
 
 
-class Release(NamedTuple):
+class UpstreamGuess(NamedTuple):
+    """A source that was seen to define some of a chart's CRDs."""
+
     source: Source
     crds: set[str]
-    """Those of the chart's that it was seen to have."""
+    """The chart's CRDs that it defines."""
     origin: str
     is_elsewhere: bool = False
-    """It is another repository's."""
+    """It is in another repository than the chart."""
 
 
-def _crds(runtime: Runtime, target: Target) -> set[str]:
-    return set(bundle_from(resolve.candidate_of(runtime, Request(target, Question.INSTALL, Command.LINT))).by_name)
+def _render_crd_names(runtime: Runtime, target: Target) -> set[str]:
+    return set(
+        read_crd_set(resolve.fetch_candidate(runtime, CheckRequest(target, CheckKind.INSTALL, Command.LINT))).by_name
+    )
 
 
-def switched_on(runtime: Runtime, target: Target, content: Content) -> Target:
-    """Keep each likely switch that makes the chart render more CRDs."""
+def switch_crds_on(runtime: Runtime, target: Target, content: FetchedContent) -> Target:
+    """Add to the target's values each likely switch that makes the chart render more CRDs."""
 
     def number(option: Target) -> int:
         try:
-            return len(_crds(runtime, option))
+            return len(_render_crd_names(runtime, option))
         except CheckError:
             return 0
 
     most = number(target)
-    for switch in crd_switches(content.spread())[:_MOST_SWITCHES]:
-        if (found := number(option := replace(target, values=target.values.extended(Values(set=(switch,)))))) > most:
+    for switch in find_crd_switches(content.unpacked_files())[:_MOST_SWITCHES]:
+        if (
+            found := number(option := replace(target, values=target.values.extended(ChartValues(set=(switch,)))))
+        ) > most:
             target, most = option, found
     return target
 
 
-def covered(releases: Iterable[Release]) -> set[str]:
+def collect_crds(releases: Iterable[UpstreamGuess]) -> set[str]:
+    """Return the names of all the CRDs that these guesses define."""
     return {name for release in releases for name in release.crds}
 
 
 def _is_meant_for_crds(source: Source) -> bool:
-    """Unlike a directory of examples, which only happens to have them."""
+    """Tell whether a source exists to publish CRDs, unlike a directory of examples that happens to have them."""
     return isinstance(source, GitHubRelease) or "crd" in source.text.lower()
 
 
-class Search:
-    """For the releases that have one chart's CRDs. They are chosen by the CRDs that they have, not by the verdict."""
+class UpstreamSearch:
+    """A search for the releases that have one chart's CRDs.
+
+    They are chosen by the CRDs that they have, not by the verdict.
+    """
 
     def __init__(self, runtime: Runtime, target: Target) -> None:
-        self.runtime, self.request = runtime, Request(target, Question.DRIFT, Command.CHECK)
-        self.crds = _crds(runtime, target)
-        self.content = resolve.candidate_of(runtime, self.request).content
+        self.runtime, self.request = runtime, CheckRequest(target, CheckKind.DRIFT, Command.CHECK)
+        self.crds = _render_crd_names(runtime, target)
+        self.content = resolve.fetch_candidate(runtime, self.request).content
         path = target.chart.path
         top = boundary_of(Path(path)) if path else None
         self.checkout = top if top and (top / ".git").exists() else None
         self.address = Repository(runtime.programs, self.checkout).origin() if self.checkout else target.chart.location
-        self.leads = own_leads(self.content.spread(), self.content.app_version, self.address)[:_MOST_REPOSITORIES]
+        self.leads = guess_repositories(self.content.unpacked_files(), self.content.app_version, self.address)[
+            :_MOST_REPOSITORIES
+        ]
         self.failures: list[str] = []
         """Why each guess did not work."""
 
-    def checked(self, sources: Iterable[Source]) -> Examination:
+    def check_against(self, sources: Iterable[Source]) -> CheckRun:
+        """Compare the chart with these sources."""
         target = replace(self.request.target, release=tuple(sources))
-        return examination(self.runtime, replace(self.request, target=target))
+        return check_request(self.runtime, replace(self.request, target=target))
 
-    def guessed(self) -> list[Release]:
-        bundled = self._following(dependencies_leads(self.content.spread()), self.crds)
-        wanted, top = self.crds - covered(bundled), self.checkout or Path()
-        beside = partial(guess_sources.here, self.runtime, top)
-        here = self._cover([beside], wanted, "the files here") if self.request.target.chart.path else []
+    def guess_upstreams(self) -> list[UpstreamGuess]:
+        """Find sources that define the chart's CRDs, from what the chart and its repository show."""
+        bundled = self._search_repositories(guess_for_dependencies(self.content.unpacked_files()), self.crds)
+        wanted, top = self.crds - collect_crds(bundled), self.checkout or Path()
+        beside = partial(guess_sources.guess_local_paths, self.runtime, top)
+        here = self._cover_crds([beside], wanted, "the files here") if self.request.target.chart.path else []
         if not here or not any((top / sign).exists() for sign in _SIGNS_OF_AN_OPERATOR):
-            return (self._following(self.leads, wanted) or here) + bundled
-        others = [lead for lead in self.leads if lead.repository != repository_in(self.address)]
-        return self._in_own_repository(here) + bundled + self._following(others, wanted - covered(here))
+            return (self._search_repositories(self.leads, wanted) or here) + bundled
+        others = [lead for lead in self.leads if lead.repository != parse_repository(self.address)]
+        return self._choose_own_source(here) + bundled + self._search_repositories(others, wanted - collect_crds(here))
 
-    def given(self, source: Source) -> list[Release]:
-        """A repository that does not work as it stands is searched."""
+    def confirm_upstream(self, source: Source) -> list[UpstreamGuess]:
+        """Try a source that the user gave. A repository that does not work as it stands is searched."""
         runtime, version = self.runtime, self.content.app_version
-        found = self._cover([lambda _: [source]], self.crds, "--release")
+        found = self._cover_crds([lambda _: [source]], self.crds, "--release")
         if not found and isinstance(source, GitHubRelease) and not (source.selector or source.version):
-            found = self._following([Lead(source.location, None, version, "--release")], self.crds)
+            found = self._search_repositories([RepositoryGuess(source.location, None, version, "--release")], self.crds)
         if not found and isinstance(source, GitRepository) and not source.selector:
-            tag = source.filled(self.content, version).version or version
-            found = self._cover([partial(guess_sources.in_repository, runtime, source, tag)], self.crds, "--release")
+            tag = source.fill_placeholders(self.content, version).version or version
+            found = self._cover_crds(
+                [partial(guess_sources.search_repository, runtime, source, tag)], self.crds, "--release"
+            )
         return found
 
-    def _in_own_repository(self, here: list[Release]) -> list[Release]:
-        """Some projects copy the CRDs only for a release. Their chart is then sound for its appVersion."""
-        is_tags_version = chart_of(self.runtime.cache, self.content.files()).app_version != self.content.app_version
-        if is_tags_version or self._passes(here):
+    def _choose_own_source(self, here: list[UpstreamGuess]) -> list[UpstreamGuess]:
+        """Choose between the CRDs beside the chart and the release's.
+
+        Some projects copy the CRDs into the chart only for a release.
+        """
+        is_tags_version = (
+            read_chart_metadata(self.runtime.cache, self.content.files()).app_version != self.content.app_version
+        )
+        if is_tags_version or self._is_passing(here):
             return here
-        released = self._following(self.leads, covered(here))
-        if covered(released) != covered(here) or not self._passes(released):
+        released = self._search_repositories(self.leads, collect_crds(here))
+        if collect_crds(released) != collect_crds(here) or not self._is_passing(released):
             return here
         origin = f", as {here[0].source} has changed since that release"
         return [each._replace(origin=each.origin + origin, is_elsewhere=False) for each in released]
 
-    def _passes(self, releases: list[Release]) -> bool:
-        result = self.checked(each.source for each in releases)
+    def _is_passing(self, releases: list[UpstreamGuess]) -> bool:
+        result = self.check_against(each.source for each in releases)
         return not result.error and not result.active("error")
 
-    def _following(self, leads: Iterable[Lead], wanted: set[str]) -> list[Release]:
-        found: list[Release] = []
+    def _search_repositories(self, leads: Iterable[RepositoryGuess], wanted: set[str]) -> list[UpstreamGuess]:
+        """Look for the wanted CRDs in each repository's release assets, and then in its files."""
+        found: list[UpstreamGuess] = []
         for lead in leads:
-            options: list[Options] = [
-                lambda _, lead=lead: guess_sources.assets(self.runtime, lead),  # type: ignore[misc]
-                partial(guess_sources.on_git_host, self.runtime, lead),
+            options: list[SourceFinder] = [
+                lambda _, lead=lead: guess_sources.guess_assets(self.runtime, lead),  # type: ignore[misc]
+                partial(guess_sources.guess_git_paths, self.runtime, lead),
             ]
-            found += self._cover(options, wanted - covered(found), lead.origin)
+            found += self._cover_crds(options, wanted - collect_crds(found), lead.origin)
         return found
 
-    def _cover(self, options: list[Options], wanted: set[str], origin: str) -> list[Release]:
-        """The source with most of the CRDs, and then others for the rest."""
-        found: list[Release] = []
-        while (rest := wanted - covered(found)) and (best := self._best(options, rest)):
-            found.append(Release(*best, origin, self._is_elsewhere(best[0])))
+    def _cover_crds(self, options: list[SourceFinder], wanted: set[str], origin: str) -> list[UpstreamGuess]:
+        """Pick the source with most of the wanted CRDs, and then others for the rest."""
+        found: list[UpstreamGuess] = []
+        while (rest := wanted - collect_crds(found)) and (best := self._pick_source(options, rest)):
+            found.append(UpstreamGuess(*best, origin, self._is_elsewhere(best[0])))
         return found
 
-    def _best(self, options: list[Options], wanted: set[str]) -> tuple[Source, set[str]] | None:
+    def _pick_source(self, options: list[SourceFinder], wanted: set[str]) -> tuple[Source, set[str]] | None:
+        """Return the source that has most of the wanted CRDs, with their names."""
         tried: dict[Source, set[str]] = {}
         for sources in options:
             try:
                 for source in sources(wanted):
                     # A kustomization's bases lack its patches, so they are only for the CRDs that it leaves out.
                     is_base = any(source.text == f"{other.text}/bases" and crds for other, crds in tried.items())
-                    tried[source] = set() if is_base else self._held_by(source, wanted)
+                    tried[source] = set() if is_base else self._try_source(source, wanted)
                     if tried[source] == wanted:
                         return source, wanted
             except CheckError as error:
@@ -160,15 +188,18 @@ class Search:
         useful = (item for item in tried.items() if item[1])
         return max(useful, key=lambda item: (len(item[1]), _is_meant_for_crds(item[0])), default=None)
 
-    def _held_by(self, source: Source, wanted: set[str]) -> set[str]:
-        """Nothing where it also has a CRD that another release was chosen for, since the two could differ."""
-        result = self.runtime.memo.once(("guess", self.request, source), lambda: self.checked([source]))
-        held = set() if result.error else self.crds - set(result.observed.uncompared)
+    def _try_source(self, source: Source, wanted: set[str]) -> set[str]:
+        """Return the chart's CRDs that a source defines.
+
+        It counts for none if another source was chosen for one of them, since the two could differ.
+        """
+        result = self.runtime.memo.once(("guess", self.request, source), lambda: self.check_against([source]))
+        held = set() if result.error else self.crds - set(result.analysis.uncompared)
         if not held:
             self.failures.append(result.error or f"{source} has none of the chart's CRDs.")
         return held if held <= wanted else set()
 
     def _is_elsewhere(self, source: Source) -> bool:
-        theirs = source.location if isinstance(source, GitHubRelease) else repository_in(source.location)
-        ours = repository_in(self.address)
+        theirs = source.location if isinstance(source, GitHubRelease) else parse_repository(source.location)
+        ours = parse_repository(self.address)
         return source.is_remote and not (theirs and ours and theirs.lower() == ours.lower())

@@ -1,4 +1,6 @@
-"""init: a first config, from what the charts say about themselves, and the workflows that use it."""
+"""The `init` command: writes a first config from what the charts say about themselves, and the workflows that
+use it.
+"""
 
 import json
 import os
@@ -8,24 +10,24 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
-from driftcheck.commands.guess_paths import charts_here
-from driftcheck.commands.init_target import Draft, draft
-from driftcheck.errors import CheckError, listing
+from driftcheck.commands.guess_paths import find_charts
+from driftcheck.commands.init_target import TargetDraft, draft_target
+from driftcheck.errors import CheckError, join_names
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.sources import placeholders
 from driftcheck.sources.kinds import parse_source
-from driftcheck.targets.config import FILE_NAMES, load_config, paths_start
+from driftcheck.targets.config import FILE_NAMES, base_directory, load_config
 from driftcheck.targets.target import Target
-from driftcheck.values import count
+from driftcheck.values import pluralize
 
 ACTION_PLACEHOLDER = "OWNER/driftcheck@REF"
 
 
-def init(
+def run_init(
     runtime: Runtime, charts: list[str], releases: list[str], file: str | None, action: str | None
 ) -> Iterator[str]:
-    """Writes the config and, given `action`, the workflows. Yields what to tell the user."""
+    """Write the config and, given `action`, the workflows. Yield the lines to show the user."""
     existing = [name for name in ([file] if file else FILE_NAMES) if os.path.lexists(name)]
     if existing and not action:
         raise CheckError(
@@ -36,39 +38,41 @@ def init(
         yield f"Kept {config}."
     else:
         yield from _write_config(runtime, charts, releases, config)
-    pins = [] if charts else _pins()
+    pins = [] if charts else _find_pins()
     if pins:
-        yield f"Found {count(len(pins), 'pinned chart')}: {listing(dict.fromkeys(pins), 4)}."
+        yield f"Found {pluralize(len(pins), 'pinned chart')}: {join_names(dict.fromkeys(pins), 4)}."
         yield "Pins need no config. To check a change to them: driftcheck gitops --base main"
     elif not config.exists():
         raise CheckError("No chart with CRDs was found here. Name one: driftcheck init PATH, or helm:URL/CHART.")
     if action:
-        texts = dict(_workflows(config)) if config.exists() else {}
-        yield from _write_workflows(texts | ({"gitops": _template("gitops")} if pins else {}), action)
+        texts = dict(_build_workflows(config)) if config.exists() else {}
+        yield from _write_workflows(texts | ({"gitops": _read_template("gitops")} if pins else {}), action)
 
 
-def _pins() -> list[str]:
-    from driftcheck.commands.gitops_list import pin_names
+def _find_pins() -> list[str]:
+    from driftcheck.commands.gitops_list import find_pin_names
 
     with Runtime(offline=True) as runtime:
         try:
-            return pin_names(runtime, ".")
+            return find_pin_names(runtime, ".")
         except CheckError:
             return []  # They are only offered; gitops itself says what it cannot read.
 
 
 def _write_config(runtime: Runtime, charts: list[str], releases: list[str], path: Path) -> Iterator[str]:
     given = list(map(parse_source, releases))
-    drafts: list[Draft] = []
-    for text in charts or charts_here():
+    drafts: list[TargetDraft] = []
+    for text in charts or find_charts():
         try:
-            drafts.append(draft(runtime, parse_source(text), given, paths_start(path), [each.name for each in drafts]))
+            drafts.append(
+                draft_target(runtime, parse_source(text), given, base_directory(path), [each.name for each in drafts])
+            )
         except CheckError as error:
             if charts:
                 raise
             yield f"Left out {error_text(error)}"
         else:
-            yield from drafts[-1].words
+            yield from drafts[-1].messages
     if not drafts:
         return
     confirmed = [each for each in drafts if each.is_confirmed]
@@ -76,18 +80,18 @@ def _write_config(runtime: Runtime, charts: list[str], releases: list[str], path
         raise CheckError("--release has no CRD of the chart, or cannot be read. Nothing was written.")
     blocks = ("\n".join(line if each.is_confirmed else f"# {line}" for line in each.lines) for each in drafts)
     header = '# Written by driftcheck init. Check the lines marked "guessed".'
-    if not _create(path, "\n\n".join([header, *blocks]) + "\n"):
+    if not _create_file(path, "\n\n".join([header, *blocks]) + "\n"):
         raise CheckError(f"{path} exists already, and init never overwrites.")
     check = shlex.join(["driftcheck", "check", *(() if path.as_posix() in FILE_NAMES else ("--config", str(path)))])
     first = "" if confirmed else "fill in a release there and uncomment its target, then run "
     yield f"Wrote {path}. Next: {first}{check}"
 
 
-def _workflows(config: Path) -> Iterator[tuple[str, str]]:
-    """Each one's name and text, fitted to the config."""
+def _build_workflows(config: Path) -> Iterator[tuple[str, str]]:
+    """Yield each workflow's name and text, fitted to the config."""
     mendable = [target for target in load_config(str(config)).targets if os.path.isdir(target.chart.path or "")]
     for name in ("schedule", "pull-request", "release", *(["sync"] if mendable else [])):
-        text = _template(name)
+        text = _read_template(name)
         if name == "sync" and not all(map(_follows_app_version, mendable)):
             text = re.sub(r" *app-version: .*\n", "", text)
         if config.as_posix() not in FILE_NAMES:
@@ -97,20 +101,22 @@ def _workflows(config: Path) -> Iterator[tuple[str, str]]:
 
 
 def _follows_app_version(target: Target) -> bool:
-    """A new release is another project's, and setting appVersion is all it takes to move to it."""
+    """Tell whether the release is another project's, so that setting appVersion is all it takes to move to a
+    new one.
+    """
     release = target.release[0]
     is_matched = release.has_versions and (not release.version or placeholders.names_app_version(release.version))
     return is_matched and target.upstream_changes == "note"
 
 
-def _template(name: str) -> str:
+def _read_template(name: str) -> str:
     return resources.files("driftcheck").joinpath("workflows", f"driftcheck-{name}.yml").read_text()
 
 
 def _write_workflows(texts: dict[str, str], action: str) -> Iterator[str]:
     for name, text in texts.items():
         path = Path(".github", "workflows", f"driftcheck-{name}.yml")
-        yield f"Wrote {path}." if _create(path, text.replace(ACTION_PLACEHOLDER, action)) else f"Kept {path}."
+        yield f"Wrote {path}." if _create_file(path, text.replace(ACTION_PLACEHOLDER, action)) else f"Kept {path}."
     if action == ACTION_PLACEHOLDER:
         yield (
             f"In the workflows, replace {ACTION_PLACEHOLDER} with the repository and ref that you install driftcheck "
@@ -118,7 +124,8 @@ def _write_workflows(texts: dict[str, str], action: str) -> Iterator[str]:
         )
 
 
-def _create(path: Path, text: str) -> bool:
+def _create_file(path: Path, text: str) -> bool:
+    """Write a new file. Return False, and change nothing, if it exists."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("x", encoding="utf-8") as file:

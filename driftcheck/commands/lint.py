@@ -1,11 +1,16 @@
 """lint: whether one side will install."""
 
-from driftcheck.commands.options import Options
+from driftcheck.commands.options import CheckOptions
 from driftcheck.model import Command, Report
-from driftcheck.pipeline.request import Question
-from driftcheck.pipeline.run import run
+from driftcheck.pipeline.request import CheckKind
+from driftcheck.pipeline.run import run_requests
 from driftcheck.runtime.context import Runtime
 
 
-def lint(runtime: Runtime, options: Options, source: str) -> Report:
-    return run(runtime, [options.request(options.target(source), Question.INSTALL, Command.LINT)], options.policy())
+def run_lint(runtime: Runtime, options: CheckOptions, source: str) -> Report:
+    """Say whether the CRDs of one source will install."""
+    return run_requests(
+        runtime,
+        [options.build_request(options.build_target(source), CheckKind.INSTALL, Command.LINT)],
+        options.build_policy(),
+    )

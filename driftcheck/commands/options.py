@@ -1,18 +1,21 @@
-"""The options that the commands share, and the targets and policy that they make."""
+"""The options that the checking commands share, and the targets and policy that follow from them."""
 
 from dataclasses import dataclass, field, replace
 
 from driftcheck.errors import CheckError
 from driftcheck.model import Command, Deployer, FailOn, UpstreamChanges
-from driftcheck.pipeline.request import Policy, Question, Request
+from driftcheck.pipeline.request import CheckKind, CheckRequest, Policy
 from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import Config, find_config
-from driftcheck.targets.target import Target, Values
+from driftcheck.targets.target import ChartValues, Target
 
 
 @dataclass
-class Options:
-    """Each is the flag of its name. A command that lacks the flag keeps the default."""
+class CheckOptions:
+    """The values of the shared flags.
+
+    Each field is the flag of its name, and keeps its default where a command lacks the flag.
+    """
 
     names: list[str] = field(default_factory=list)
     release: list[str] = field(default_factory=list)
@@ -39,7 +42,8 @@ class Options:
     why: bool = False
     suspect: list[str] = field(default_factory=list)
 
-    def policy(self, *, reports_unused: bool = False) -> Policy:
+    def build_policy(self, *, reports_unused: bool = False) -> Policy:
+        """Read the config, and return how the run's findings are judged."""
         config = find_config(self.config) if self.reads_config else Config()
         return Policy(
             fail_on=self.fail_on or "error",
@@ -48,15 +52,18 @@ class Options:
             harm="affected" if self.fail_on == "affected" else "error",
         )
 
-    def request(self, target: Target, question: Question, command: Command) -> Request:
-        return Request(
+    def build_request(self, target: Target, question: CheckKind, command: Command) -> CheckRequest:
+        return CheckRequest(
             target, question, command, self.prove, self.why, tuple(map(parse_source, self.suspect)), self.base
         )
 
-    def targets(self, config: Config) -> list[Target]:
-        """Flags alone make one target. With the config's targets, they add to or replace what those say."""
+    def select_targets(self, config: Config) -> list[Target]:
+        """Return the targets to check.
+
+        Flags alone make one; with a config, they add to or replace what its targets say.
+        """
         if self.chart is not None and self.release and not self.names:
-            return [self.target(self.chart, *self.release)]
+            return [self.build_target(self.chart, *self.release)]
         is_for_one = len(self.names or config.targets) == 1
         if (self.chart is not None or self.release) and not is_for_one:
             raise CheckError(
@@ -65,20 +72,23 @@ class Options:
         chosen = config.select(self.names)
         if self.previous and len(chosen) > 1:
             raise CheckError("--previous is for one target. Name it, or set previous in each [[target]].")
-        return list(map(self.applied_to, chosen))
+        return list(map(self.apply_to, chosen))
 
-    def target(self, candidate: str, *references: str) -> Target:
-        """One that is in no config."""
-        return self.applied_to(Target(parse_source(candidate), tuple(map(parse_source, references))))
+    def build_target(self, candidate: str, *references: str) -> Target:
+        """Make a target that is in no config."""
+        return self.apply_to(Target(parse_source(candidate), tuple(map(parse_source, references))))
 
-    def applied_to(self, target: Target) -> Target:
+    def apply_to(self, target: Target) -> Target:
+        """Return the target with the flags' values added to its own, or in their place."""
         return replace(
             target,
             chart=target.chart if self.chart is None else parse_source(self.chart),
             release=tuple(map(parse_source, self.release)) or target.release,
             previous=parse_source(self.previous) if self.previous else target.previous,
-            values=target.values.extended(Values(tuple(self.values), tuple(self.set))),
-            old_values=Values(tuple(self.old_values), tuple(self.old_set)) if self.old_values or self.old_set else None,
+            values=target.values.extended(ChartValues(tuple(self.values), tuple(self.set))),
+            old_values=ChartValues(tuple(self.old_values), tuple(self.old_set))
+            if self.old_values or self.old_set
+            else None,
             stored=(*target.stored, *self.stored),
             deployer=Deployer(self.deployer or target.deployer),
             namespace=self.namespace or target.namespace,

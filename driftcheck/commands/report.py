@@ -1,44 +1,45 @@
-"""report: saved reports as one."""
+"""The `report` command: merges saved JSON reports into one."""
 
 import os
 from pathlib import Path
 
-from driftcheck.commands.options import Options
+from driftcheck.commands.options import CheckOptions
 from driftcheck.errors import NotFoundError
 from driftcheck.model import Command, Report
 from driftcheck.pipeline import judge
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.request import Policy, Question
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.request import CheckKind, Policy
 from driftcheck.report import saved
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Memo
-from driftcheck.runtime.stdin import standard_input
+from driftcheck.runtime.stdin import read_stdin
 from driftcheck.targets.config import load_config
 
 
-def report(memo: Memo, options: Options, files: list[str]) -> Report:
-    """With a config, a target that no report covers is an error: its job may have died."""
+def merge_reports(memo: Memo, options: CheckOptions, files: list[str]) -> Report:
+    """Read saved reports as one.
+
+    With a config, a target that no report covers is an error, since its job may have died.
+    """
     expected = load_config(options.config).targets if options.config else ()
     reports = (
-        saved.loads(file, standard_input(memo) if file == "-" else read_file(file))
+        saved.loads(file, read_stdin(memo) if file == "-" else read_file(file))
         for path in files
-        for file in _reports_in(path)
+        for file in _find_reports(path)
     )
-    results = [
-        judge.judged_anew(result, options.fail_on or result.fail_on) for each in reports for result in each.results
-    ]
+    results = [judge.rejudge(result, options.fail_on or result.fail_on) for each in reports for result in each.results]
     present = {result.target for result in results}
     for target in expected:
         if target.name not in present:
-            request = options.request(target, Question.DRIFT, Command.CHECK)
-            missing = Examination(request, error=f"No report covers {target.name}. See the log of its job.")
-            results.append(judge.result(missing, Policy()))
+            request = options.build_request(target, CheckKind.DRIFT, Command.CHECK)
+            missing = CheckRun(request, error=f"No report covers {target.name}. See the log of its job.")
+            results.append(judge.build_result(missing, Policy()))
     places = {target.name: index for index, target in enumerate(expected)}
     return Report(tuple(sorted(results, key=lambda result: places.get(result.target, len(places)))))
 
 
-def _reports_in(path: str) -> list[str]:
-    """A directory stands for the JSON files at any depth in it, as downloaded artifacts lie."""
+def _find_reports(path: str) -> list[str]:
+    """List the reports at a path. A directory stands for the JSON files at any depth, as downloaded artifacts lie."""
     if not os.path.isdir(path):
         return [path]
     if found := sorted(map(str, Path(path).rglob("*.json"))):

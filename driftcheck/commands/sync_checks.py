@@ -1,15 +1,15 @@
-"""What an edited chart must pass before sync writes it."""
+"""The checks that an edited chart must pass before `sync` writes it."""
 
 from dataclasses import replace
 
-from driftcheck.commands.sync_draft import Draft
-from driftcheck.commands.sync_switches import Intent, surprises
-from driftcheck.crd.documents import Specs
+from driftcheck.commands.sync_draft import ChartDraft
+from driftcheck.commands.sync_switches import IntendedEdits, find_surprises
+from driftcheck.crd.documents import ParseCache
 from driftcheck.errors import CheckError
 from driftcheck.model import Command, Finding
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.request import Policy, Question, Request
-from driftcheck.pipeline.run import examine_all
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.request import CheckKind, CheckRequest, Policy
+from driftcheck.pipeline.run import check_all
 from driftcheck.report.wording import full_text, place
 from driftcheck.rules.charts.objects import CHART_OBJECT_UNSERVED
 from driftcheck.rules.charts.size import RELEASE_TOO_BIG
@@ -18,16 +18,17 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import Target
 
 
-def examined(runtime: Runtime, target: Target, question: Question, policy: Policy) -> Examination:
-    request = Request(replace(target, manifests=(), stored=()), question, Command.CHECK)
-    (found,) = examine_all(runtime, [request], policy)
+def check_target(runtime: Runtime, target: Target, question: CheckKind, policy: Policy) -> CheckRun:
+    """Check a target without the user's objects, and raise if that cannot be done."""
+    request = CheckRequest(replace(target, manifests=(), stored=()), question, Command.CHECK)
+    (found,) = check_all(runtime, [request], policy)
     if found.error:
         raise CheckError(found.error)
     return found
 
 
-def drift_of(found: Examination) -> list[Finding]:
-    """What a chart that passes does not have."""
+def select_drift(found: CheckRun) -> list[Finding]:
+    """Return the findings that keep a chart from passing."""
     return [
         each
         for each in found.active("error", "warning")
@@ -35,34 +36,41 @@ def drift_of(found: Examination) -> list[Finding]:
     ]
 
 
-def checked(
-    runtime: Runtime, draft: Draft, found: Examination, intent: Intent, specs: Specs, policy: Policy
-) -> Examination | None:
-    """The upgrade from the chart as it was, or None if it stays so. Raises where the edits must not be written."""
+def verify_edits(
+    runtime: Runtime, draft: ChartDraft, found: CheckRun, intent: IntendedEdits, specs: ParseCache, policy: Policy
+) -> CheckRun | None:
+    """Raise unless the edits are safe to write.
+
+    Return the upgrade from the chart as it was, or None if nothing changes.
+    """
     untouched = f"{draft.on_disk} is untouched:"
-    if not draft.changed:
-        _refuse(f"{untouched} it would still not pass.", drift_of(found))
+    if not draft.changed_files:
+        _refuse(f"{untouched} it would still not pass.", select_drift(found))
         return None
-    release = tuple(side.source.pinned(side.content) for side in found.references)
+    release = tuple(side.source.pinned_to(side.content) for side in found.references)
     target = replace(found.request.target, chart=draft.source, release=release, old_values=None)
     try:
-        after = examined(runtime, target, Question.DRIFT, policy)
-        upgrade = examined(runtime, replace(target, release=(draft.on_disk,)), Question.UPGRADE, policy)
+        after = check_target(runtime, target, CheckKind.DRIFT, policy)
+        upgrade = check_target(runtime, replace(target, release=(draft.on_disk,)), CheckKind.UPGRADE, policy)
     except CheckError as error:
         raise CheckError(f"{untouched} the edited chart could not be checked. {error}") from None
-    _refuse(f"{untouched} it would still not pass.", drift_of(after))
+    _refuse(f"{untouched} it would still not pass.", select_drift(after))
     _refuse(f"{untouched} nobody could upgrade to it.", list(filter(_stops_upgrade, upgrade.active("error"))))
-    if surprise := next(surprises(runtime, draft, after.request, intent, specs), None):
+    if surprise := next(find_surprises(runtime, draft, after.request, intent, specs), None):
         raise CheckError(f"{untouched} {surprise}. Edit it by hand.")
     return upgrade
 
 
 def _stops_upgrade(finding: Finding) -> bool:
-    """The edited chart installs, so an object that is unserved only needs a new CRD in crds/ to be applied first."""
+    """Tell whether a finding makes the upgrade fail.
+
+    An unserved object does not: it only needs a new CRD in crds/ applied first.
+    """
     return finding.effect in ("deleted", "invalid") and finding.rule != CHART_OBJECT_UNSERVED.id
 
 
 def _refuse(lead: str, findings: list[Finding]) -> None:
+    """Raise an error that quotes the first findings, if there are any."""
     if findings:
         faults = (f"{place(each.location)}: {full_text(each)}".removeprefix(": ") for each in findings[:2])
         raise CheckError(f"{lead} {' '.join(faults)}")

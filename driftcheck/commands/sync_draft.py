@@ -7,19 +7,22 @@ from pathlib import Path
 
 from driftcheck.errors import CheckError
 from driftcheck.helm.chart_yaml import read_chart_yaml
-from driftcheck.mend.holders import same_file
-from driftcheck.mend.text import UnsafeError
-from driftcheck.runtime.changes import Change, Changes
+from driftcheck.mend.holders import match_rendered_name
+from driftcheck.mend.text import UnsafeEditError
+from driftcheck.runtime.changes import FileChange, FileChanges
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, boundary_of
-from driftcheck.sources.local import InMemory
+from driftcheck.sources.local import InMemorySource
 from driftcheck.sources.source import Source
 
 
-class Draft:
-    """Drafts share their `changes`, since targets can share a chart, and charts a linked file."""
+class ChartDraft:
+    """A chart's files with the planned changes.
 
-    def __init__(self, runtime: Runtime, chart: Source, changes: Changes) -> None:
+    Drafts share their `changes`, since targets can share a chart, and charts a linked file.
+    """
+
+    def __init__(self, runtime: Runtime, chart: Source, changes: FileChanges) -> None:
         location = chart.path or ""
         if not os.path.isdir(location) and os.path.basename(location) != "Chart.yaml":
             raise CheckError(f"{chart} is not a directory. sync edits a chart's source; unpack or clone it first.")
@@ -37,61 +40,64 @@ class Draft:
         new = {path: change.after for path, change in self._changes.items() if change.before is None}
         # Through a link, one directory can be several of the chart's.
         for folder in {posixpath.dirname(name) for name in self._paths} if new else ():
-            real = self._path_of(posixpath.join(folder, "-")).parent
+            real = self._resolve_path(posixpath.join(folder, "-")).parent
             files |= {posixpath.join(folder, path.name): data for path, data in new.items() if path.parent == real}
         return files
 
     @property
-    def changed(self) -> Files:
+    def changed_files(self) -> Files:
         before = self.content.files()
         return {name: data for name, data in self.files.items() if data != before.get(name)}
 
     @property
-    def paths(self) -> set[Path]:
-        """Where its changed files really are."""
-        return set(map(self._path_of, self.changed))
+    def changed_paths(self) -> set[Path]:
+        """Where the changed files really are on disk."""
+        return set(map(self._resolve_path, self.changed_files))
 
     @property
     def source(self) -> Source:
-        return InMemory(str(self.on_disk), files=self.files) if self.changed else self.on_disk
+        return InMemorySource(str(self.on_disk), files=self.files) if self.changed_files else self.on_disk
 
     def has_on_disk(self, name: str) -> bool:
-        """False for a file of a dependency that is packed, or was fetched."""
-        return any(self._paths[each].is_file() for each in same_file(self._paths, name))
+        """Tell whether a file can be edited here. That of a packed or fetched dependency cannot."""
+        return any(self._paths[each].is_file() for each in match_rendered_name(self._paths, name))
 
     def change(self, edited: Files) -> None:
+        """Plan new contents for these files. Raise for one that must not be written."""
         files, before = self.files, self.content.files()
         for name, data in edited.items():
             if data == files.get(name):
                 continue
-            path = self._path_of(name)
+            path = self._resolve_path(name)
             if name in before and not path.is_file():
-                raise UnsafeError(f"{name} belongs to a dependency. Mend it at its source")
+                raise UnsafeEditError(f"{name} belongs to a dependency. Mend it at its source")
             if name not in files and os.path.lexists(path):
-                raise UnsafeError(f"{name} is there already, and .helmignore leaves it out. Remove it, or that pattern")
+                raise UnsafeEditError(
+                    f"{name} is there already, and .helmignore leaves it out. Remove it, or that pattern"
+                )
             if (
                 not path.is_relative_to(boundary_of(self.directory))
                 and self.directory.resolve().parent not in path.parents
             ):
-                raise UnsafeError(f"{name} would lie outside the chart's checkout, at {path}")
-            self._changes[path] = Change(before.get(name), data)
+                raise UnsafeEditError(f"{name} would lie outside the chart's checkout, at {path}")
+            self._changes[path] = FileChange(before.get(name), data)
             if data == before.get(name):
                 del self._changes[path]
 
     @cached_property
     def _paths(self) -> dict[str, Path]:
-        return {name: self._path_of(name) for name in self.content.files()}
+        return {name: self._resolve_path(name) for name in self.content.files()}
 
-    def _path_of(self, name: str) -> Path:
-        """Links are followed, and so are the dependencies that are other directories."""
+    def _resolve_path(self, name: str) -> Path:
+        """Return a file's real path, following links and the dependencies that are other directories."""
         directory, prefix = self.directory, ""
         while name.startswith("charts/", len(prefix)) and "/" in (rest := name[len(prefix) + len("charts/") :]):
             subchart = rest.partition("/")[0]
-            directory = self._directory_of(subchart, directory, prefix)
+            directory = self._find_subchart(subchart, directory, prefix)
             prefix += f"charts/{subchart}/"
         return Path(os.path.realpath(directory / name.removeprefix(prefix)))
 
-    def _directory_of(self, subchart: str, parent: Path, prefix: str) -> Path:
+    def _find_subchart(self, subchart: str, parent: Path, prefix: str) -> Path:
         if (parent / "charts" / subchart).exists():
             return parent / "charts" / subchart
         files = {

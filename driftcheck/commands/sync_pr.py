@@ -1,4 +1,4 @@
-"""sync --pr: each target's repair as a pull request."""
+"""`sync --pr`: proposes each target's repair as a pull request."""
 
 import os
 from collections.abc import Callable
@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from driftcheck.commands import sync
-from driftcheck.commands.checklist_lines import references_of
-from driftcheck.commands.sync_checks import drift_of
-from driftcheck.commands.upgrade_notes import manual_steps, upgrade_notes
-from driftcheck.errors import CheckError, listing
+from driftcheck.commands.checklist_lines import describe_references
+from driftcheck.commands.sync_checks import select_drift
+from driftcheck.commands.upgrade_notes import write_manual_steps, write_upgrade_notes
+from driftcheck.errors import CheckError, join_names
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.request import Policy
 from driftcheck.publish import posts, pull_request_text
 from driftcheck.publish.pull_request import Proposal, PullRequest
-from driftcheck.publish.pull_request_text import Story
+from driftcheck.publish.pull_request_text import RepairSummary
 from driftcheck.runtime.access import Access
-from driftcheck.runtime.changes import Changes, patch
+from driftcheck.runtime.changes import FileChanges, format_patch
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.git import Repository
@@ -27,27 +27,32 @@ from driftcheck.targets.target import Target, is_path
 
 
 def keep_pull_requests(
-    runtime: Runtime, targets: list[Target], policy: Policy, scope: sync.Scope, emit: Callable[[str], None]
+    runtime: Runtime, targets: list[Target], policy: Policy, scope: sync.SyncScope, emit: Callable[[str], None]
 ) -> int:
-    """The exit status: 1 if a repair was left as a patch, 2 if a target failed. That does not hold up the others."""
-    posts.repository(runtime.http, "--pr")
+    """Open, update or close each target's pull request.
+
+    Return the exit status: 1 if a repair was left as a patch, 2 if a target failed.
+    """
+    posts.connect_to_repository(runtime.http, "--pr")
     statuses = [0]
     for target in targets:
         try:
-            statuses.append(_keep(runtime, target, policy, scope, emit))
+            statuses.append(_keep_pull_request(runtime, target, policy, scope, emit))
         except CheckError as error:
             runtime.progress.notice(f"error: {runtime.secrets.hide(error_text(error))}")
             statuses.append(2)
     return max(statuses)
 
 
-def _keep(runtime: Runtime, target: Target, policy: Policy, scope: sync.Scope, emit: Callable[[str], None]) -> int:
-    changes, (repair,) = sync.plan(runtime, [target], policy, scope)
-    name, directory = repair.found.name, repair.draft.directory
+def _keep_pull_request(
+    runtime: Runtime, target: Target, policy: Policy, scope: sync.SyncScope, emit: Callable[[str], None]
+) -> int:
+    changes, (repair,) = sync.plan_sync(runtime, [target], policy, scope)
+    name, directory = repair.drift.name, repair.draft.directory
     top = Repository(runtime.programs, directory).top()
     if top is None:
         raise CheckError(f"--pr needs a git checkout, and {directory} is in none.")
-    client, repository = posts.repository(runtime.http, "--pr")
+    client, repository = posts.connect_to_repository(runtime.http, "--pr")
     remote = Remote(Repository(runtime.programs, top), Access(client.site, client.git_authorization))
     if remote.is_other_than(client.site, own := repository.removeprefix("/repos/")):
         raise CheckError(f"{directory} is in a checkout of another repository than GITHUB_REPOSITORY, which is {own}.")
@@ -60,15 +65,19 @@ def _keep(runtime: Runtime, target: Target, policy: Policy, scope: sync.Scope, e
             title, body = pull_request_text.private_title(name), pull_request_text.private_body(name)
             done = request.propose(Proposal(changes, title, body))
         elif changes:
-            story = runtime.secrets.hide(_story(repair, policy))
-            done = request.propose(Proposal(changes, pull_request_text.title(story), pull_request_text.body(story)))
+            story = runtime.secrets.hide(_describe_repair(repair, policy))
+            done = request.propose(
+                Proposal(changes, pull_request_text.format_title(story), pull_request_text.format_body(story))
+            )
         else:
             done = request.withdraw()
     except CheckError as error:
         is_read_only = isinstance(error, ForbiddenError)
         if changes:
             emit(text := public_patch(runtime, changes, top))
-            is_summarised = pull_request_text.summarise(name, f"It got no pull request. {error_text(error)}", text)
+            is_summarised = pull_request_text.write_patch_summary(
+                name, f"It got no pull request. {error_text(error)}", text
+            )
             error = CheckError(f"{error}{' The patch is in the step summary.' if is_summarised else ''}")
         runtime.progress.notice(f"{'warning' if is_read_only else 'error'}: {name}: {error_text(error)}")
         return int(bool(changes)) if is_read_only else 2
@@ -76,13 +85,13 @@ def _keep(runtime: Runtime, target: Target, policy: Policy, scope: sync.Scope, e
     return 0
 
 
-def public_patch(runtime: Runtime, changes: Changes, start: Path) -> str:
+def public_patch(runtime: Runtime, changes: FileChanges, start: Path) -> str:
     """Write the patch for a log or a summary. Files that a git filter keeps private are named, and not shown."""
     private = private_files(changes, runtime.programs)
-    shown = patch({path: change for path, change in changes.items() if path not in private}, start)
+    shown = format_patch({path: change for path, change in changes.items() if path not in private}, start)
     if not private:
         return shown
-    names = listing(sorted(os.path.relpath(path, start.resolve()) for path in private), len(private))
+    names = join_names(sorted(os.path.relpath(path, start.resolve()) for path in private), len(private))
     return f"Not shown, because of a git filter: {names}. Run driftcheck sync --write for the whole repair.\n\n{shown}"
 
 
@@ -93,14 +102,17 @@ def _local_inputs(target: Target) -> list[Path]:
     return [Path(path) for path in (*releases, *values, *objects)]
 
 
-def _story(repair: sync.Repair, policy: Policy) -> Story:
-    found, upgrade = repair.found, repair.upgrade
+def _describe_repair(repair: sync.Repair, policy: Policy) -> RepairSummary:
+    """Gather what a repair's pull request says."""
+    found, upgrade = repair.drift, repair.upgrade
     assert upgrade is not None and found.candidate is not None
     # The steps' commands are in the upgrade's own findings.
     told = replace(
-        found.observing(findings=upgrade.findings),
-        manual_steps=manual_steps(upgrade),
-        upgrade_notes=upgrade_notes(upgrade),
+        found.replace_analysis(findings=upgrade.findings),
+        manual_steps=write_manual_steps(upgrade),
+        upgrade_notes=write_upgrade_notes(upgrade),
     )
     app_versions = repair.draft.content.app_version, found.candidate.content.app_version
-    return Story(judge.result(told, policy), references_of(found), drift_of(found), repair.notes, app_versions)
+    return RepairSummary(
+        judge.build_result(told, policy), describe_references(found), select_drift(found), repair.notes, app_versions
+    )

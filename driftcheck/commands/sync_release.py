@@ -1,11 +1,11 @@
-"""sync --app-version: which release that is, and Chart.yaml with it."""
+"""`sync --app-version`: chooses the release, and writes it into Chart.yaml."""
 
 import re
 
 from driftcheck import versions
-from driftcheck.commands.sync_draft import Draft
+from driftcheck.commands.sync_draft import ChartDraft
 from driftcheck.errors import CheckError
-from driftcheck.mend.app_version import with_app_version
+from driftcheck.mend.app_version import set_app_version
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
 from driftcheck.targets.target import Target
@@ -13,21 +13,22 @@ from driftcheck.targets.target import Target
 LATEST = "latest"
 
 
-def with_release(runtime: Runtime, target: Target, draft: Draft, asked: str) -> Files:
+def choose_app_version(runtime: Runtime, target: Target, draft: ChartDraft, asked: str) -> Files:
+    """Return Chart.yaml with the asked appVersion, or no file if the chart has that one."""
     if not re.fullmatch(r"\w[\w.+-]*", asked, re.A):
         raise CheckError(f"--app-version {asked!r} is not a version. Write it as 1.2.3, or as {LATEST}.")
     current = draft.content.chart.app_version if draft.content.chart else None
-    version = _latest(runtime, target, current) if asked == LATEST else asked
+    version = _find_latest(runtime, target, current) if asked == LATEST else asked
     pinned = [tag for source in target.release if (tag := source.fixed_version)]
     if len(pinned) == len(target.release) and not any(tag.endswith(version.removeprefix("v")) for tag in pinned):
         raise CheckError(
             f"--app-version {version} cannot choose a release: {target.release[0]} names its own. Take that off."
         )
-    return {} if version == current else {"Chart.yaml": with_app_version(draft.files["Chart.yaml"], version)}
+    return {} if version == current else {"Chart.yaml": set_app_version(draft.files["Chart.yaml"], version)}
 
 
-def _latest(runtime: Runtime, target: Target, current: str | None) -> str:
-    """The newest stable one, spelled as the chart spells its own. Never an older one than the chart has."""
+def _find_latest(runtime: Runtime, target: Target, current: str | None) -> str:
+    """Return the newest stable release, spelled as the chart spells its own, and never older than the chart's."""
     following = [
         source
         for source in target.release

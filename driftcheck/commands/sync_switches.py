@@ -1,4 +1,4 @@
-"""Whether the edits change the render only as intended, with each switch of the edited files on and off."""
+"""Checks that the edits change a chart's render only as intended, with each switch of the edited files on and off."""
 
 import re
 from collections import Counter
@@ -7,88 +7,95 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.commands.sync_draft import Draft
-from driftcheck.crd.definition import Bundle, Crd
-from driftcheck.crd.documents import Reader, Specs, kinds_in
+from driftcheck.commands.sync_draft import ChartDraft
+from driftcheck.crd.definition import Crd, CrdSet
+from driftcheck.crd.documents import DocumentReader, ParseCache, find_kinds
 from driftcheck.errors import CheckError
 from driftcheck.helm import render
-from driftcheck.mend.holders import owner_of
+from driftcheck.mend.holders import subchart_prefix
 from driftcheck.mend.naming import Renamer
 from driftcheck.mend.siblings import VALUE
-from driftcheck.mend.wanted import by_name
+from driftcheck.mend.wanted import versions_by_name
 from driftcheck.model import Steps
-from driftcheck.pipeline.load import bundle_from
-from driftcheck.pipeline.request import Request
-from driftcheck.pipeline.resolve import Fetched, fetched
+from driftcheck.pipeline.load import read_crd_set
+from driftcheck.pipeline.request import CheckRequest
+from driftcheck.pipeline.resolve import FetchedSide, fetch_side
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
-from driftcheck.sources.local import InMemory
-from driftcheck.targets.target import Values
-from driftcheck.values import decode, same
+from driftcheck.sources.local import InMemorySource
+from driftcheck.targets.target import ChartValues
+from driftcheck.values import decode, json_equal
 
 _CONDITION = re.compile(r"\{\{-?\s*(?:else\s+)?if\b[^}]*\}\}")
 
 
-class Addition(NamedTuple):
+class AddedCrd(NamedTuple):
+    """How a CRD was added: the CRD that it was modelled on, and whether it got a switch of its own."""
+
     sibling: str
     has_own_switch: bool
 
 
 @dataclass
-class Intent:
-    """What was done to which CRD, by name."""
+class IntendedEdits:
+    """Which CRDs were edited and which were added, by name."""
 
     edited: set[str] = field(default_factory=set)
-    added: dict[str, Addition] = field(default_factory=dict)
+    added: dict[str, AddedCrd] = field(default_factory=dict)
 
 
-class _Render(NamedTuple):
-    crds: Bundle
+class _RenderSummary(NamedTuple):
+    """What one render of a chart holds."""
+
+    crds: CrdSet
     others: Counter[tuple[str, str]]
     """The other objects, by file and kind. Their text may be random, as a certificate's is."""
 
 
-def surprises(runtime: Runtime, draft: Draft, request: Request, intent: Intent, specs: Specs) -> Iterator[str]:
+def find_surprises(
+    runtime: Runtime, draft: ChartDraft, request: CheckRequest, intent: IntendedEdits, specs: ParseCache
+) -> Iterator[str]:
+    """Render the chart before and after the edits, and describe each difference that was not intended."""
     # Another appVersion may render other objects, which is not the edits' doing.
     before = draft.content.files() | {"Chart.yaml": draft.files["Chart.yaml"]}
-    charts = [InMemory(str(draft.on_disk), files=files) for files in (before, draft.files)]
+    charts = [InMemorySource(str(draft.on_disk), files=files) for files in (before, draft.files)]
 
-    def started(*switch: str) -> list[Fetched]:
-        values = request.target.values.extended(Values(set=switch))
-        return [fetched(runtime, request, chart, values=values) for chart in charts]
+    def start_renders(*switch: str) -> list[FetchedSide]:
+        values = request.target.values.extended(ChartValues(set=switch))
+        return [fetch_side(runtime, request, chart, values=values) for chart in charts]
 
-    usual = [_read(side, specs) for side in started()]
-    yield from _unintended(usual, usual, intent, "")
-    for switch in _switches(draft.files, draft.changed, request.target.values):
-        old, new = started(switch)
+    usual = [_summarize_render(side, specs) for side in start_renders()]
+    yield from _compare_renders(usual, usual, intent, "")
+    for switch in _find_switches(draft.files, draft.changed_files, request.target.values):
+        old, new = start_renders(switch)
         try:
-            renders = [_read(old, specs)]
+            renders = [_summarize_render(old, specs)]
         except CheckError:
             continue  # The chart never worked with this value.
         try:
-            renders.append(_read(new, specs))
+            renders.append(_summarize_render(new, specs))
         except CheckError as error:
             yield f"with --set {switch}, the edited chart fails. {str(error).rstrip('.')}"
             return
-        yield from (f"with --set {switch}, {each}" for each in _unintended(renders, usual, intent, switch))
+        yield from (f"with --set {switch}, {each}" for each in _compare_renders(renders, usual, intent, switch))
 
 
-def _read(side: Fetched, specs: Specs) -> _Render:
-    crds = bundle_from(side, specs, may_be_empty=True)
-    pieces = render.pieces(side.output() if side.output else b"", side.content.spread())
-    kinds = ((piece.file, kind) for piece in pieces for kind in kinds_in(decode(piece.data)))
-    return _Render(crds, Counter(each for each in kinds if each[1] != "CustomResourceDefinition"))
+def _summarize_render(side: FetchedSide, specs: ParseCache) -> _RenderSummary:
+    crds = read_crd_set(side, specs, may_be_empty=True)
+    pieces = render.split_render(side.output() if side.output else b"", side.content.unpacked_files())
+    kinds = ((piece.file, kind) for piece in pieces for kind in find_kinds(decode(piece.data)))
+    return _RenderSummary(crds, Counter(each for each in kinds if each[1] != "CustomResourceDefinition"))
 
 
-def _switches(files: Files, changed: Files, given: Values) -> list[str]:
-    """Each value that a condition in a changed file tests, set to what it is not."""
+def _find_switches(files: Files, changed: Files, given: ChartValues) -> list[str]:
+    """List each value that a condition in a changed file tests, set to the opposite of what it is."""
     found: dict[str, None] = {}
     for name, data in changed.items():
-        owner = owner_of(name)
+        owner = subchart_prefix(name)
         subcharts = tuple(re.findall(r"charts/([^/]+)/", owner))
         for path in VALUE.findall(" ".join(_CONDITION.findall(decode(data)))):
             keys = (*subcharts, *path.split(".")[1:])
-            default = _default(files, keys, len(subcharts))
+            default = _find_default(files, keys, len(subcharts))
             is_given = any(keys[-1] in each for each in given.set) or bool(given.files)
             if default is None or isinstance(default, bool):
                 states = (True, False) if is_given else (not default,)
@@ -96,48 +103,52 @@ def _switches(files: Files, changed: Files, given: Values) -> list[str]:
     return list(found)
 
 
-def _default(files: Files, keys: tuple[str, ...], depth: int) -> Any:
-    """A parent chart's value wins over its subchart's."""
+def _find_default(files: Files, keys: tuple[str, ...], depth: int) -> Any:
+    """Return a value's default. A parent chart's wins over its subchart's."""
     for level in range(depth + 1):
         name = "".join(f"charts/{subchart}/" for subchart in keys[:level]) + "values.yaml"
-        for document in Reader().file(name, files.get(name, b"")):
+        for document in DocumentReader().file(name, files.get(name, b"")):
             if isinstance(value := value_at(document.body, keys[level:]), bool | int | float | str | list | dict):
                 return value
     return None
 
 
-def _unintended(renders: list[_Render], usual: list[_Render], intent: Intent, switch: str) -> Iterator[str]:
+def _compare_renders(
+    renders: list[_RenderSummary], usual: list[_RenderSummary], intent: IntendedEdits, switch: str
+) -> Iterator[str]:
+    """Describe how two renders differ beyond the intended edits."""
     before, after = renders
     for file, kind in (before.others - after.others) + (after.others - before.others):
         yield f"{file} would render another number of {kind} objects"
     for name in before.crds.placements.keys() | after.crds.placements.keys() | intent.added.keys():
         old, new = (each.crds.placements.get(name, []) for each in renders)
         if name in intent.added and not old:
-            yield from _misplaced(name, before.crds, after.crds, usual[1].crds, intent.added[name], switch)
+            yield from _check_added_crd(name, before.crds, after.crds, usual[1].crds, intent.added[name], switch)
         elif len(old) != len(new):
             yield f"{(old or new)[0].document.file} would render {name} {len(new)} times, and not {len(old)}"
         else:
             for pair in zip(old, new, strict=True):
-                yield from _altered(pair, usual, is_edited=name in intent.edited)
+                yield from _check_existing_crd(pair, usual, is_edited=name in intent.edited)
 
 
-def _misplaced(
-    name: str, before: Bundle, after: Bundle, usual: Bundle, addition: Addition, switch: str
+def _check_added_crd(
+    name: str, before: CrdSet, after: CrdSet, usual: CrdSet, addition: AddedCrd, switch: str
 ) -> Iterator[str]:
-    """A new CRD is there whenever its sibling is, unless each has its own switch."""
+    """Check that a new CRD is rendered whenever its sibling is, unless each has its own switch."""
     new, sibling = usual.first(name), usual.first(addition.sibling)
     if new is None or sibling is None:
         return  # It was added to another target's chart.
     expected = len(before.placements.get(sibling.name, []))
-    if addition.has_own_switch and Renamer(new, sibling).is_in(switch):
+    if addition.has_own_switch and Renamer(new, sibling).mentions_old(switch):
         return
-    if addition.has_own_switch and Renamer(sibling, new).is_in(switch):
+    if addition.has_own_switch and Renamer(sibling, new).mentions_old(switch):
         expected = len(usual.placements[name])
     if len(after.placements.get(name, [])) != expected:
         yield f"the new {name} in {new.document.file} would not be switched as {sibling.name} is"
 
 
-def _altered(pair: tuple[Crd, Crd], usual: list[_Render], *, is_edited: bool) -> Iterator[str]:
+def _check_existing_crd(pair: tuple[Crd, Crd], usual: list[_RenderSummary], *, is_edited: bool) -> Iterator[str]:
+    """Check that a CRD changed only if it was edited, and that a switch changes its spec only where it did before."""
     old, new = pair
     file = new.document.file
     repeated = {keys[-1] for keys, _ in new.document.duplicate_keys} - {
@@ -156,22 +167,23 @@ def _altered(pair: tuple[Crd, Crd], usual: list[_Render], *, is_edited: bool) ->
         for each in usual
     )
     if usual_old and usual_new:
-        known = list(_differences(_spec(usual_old), _spec(old), ()))
-        for keys in _differences(_spec(usual_new), _spec(new), ()):
+        known = list(_find_differences(_read_spec(usual_old), _read_spec(old), ()))
+        for keys in _find_differences(_read_spec(usual_new), _read_spec(new), ()):
             if not any(keys[: len(each)] == each or each[: len(keys)] == keys for each in known):
                 yield f"{file} would have another spec.{'.'.join(map(str, keys))} in {new.name}"
 
 
-def _spec(crd: Crd) -> Any:
+def _read_spec(crd: Crd) -> Any:
     spec = crd.document.body.get("spec")
-    return spec | {"versions": by_name(spec)} if isinstance(spec, dict) else spec
+    return spec | {"versions": versions_by_name(spec)} if isinstance(spec, dict) else spec
 
 
-def _differences(left: Any, right: Any, keys: Steps) -> Iterator[Steps]:
-    if same(left, right):
+def _find_differences(left: Any, right: Any, keys: Steps) -> Iterator[Steps]:
+    """Yield the keys at which two values differ."""
+    if json_equal(left, right):
         return
     if not (isinstance(left, dict) and isinstance(right, dict)):
         yield keys
         return
     for key in left | right:
-        yield from _differences(left.get(key), right.get(key), (*keys, key))
+        yield from _find_differences(left.get(key), right.get(key), (*keys, key))

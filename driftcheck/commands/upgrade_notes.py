@@ -1,49 +1,56 @@
-"""What an upgrade means for a chart's users, in words for its release notes."""
+"""Says what an upgrade means for a chart's users, in words for its release notes."""
 
-from driftcheck.errors import listing
+from driftcheck.errors import join_names
 from driftcheck.model import Finding
-from driftcheck.pipeline.examination import Examination
+from driftcheck.pipeline.examination import CheckRun
 from driftcheck.rules.registry import rule_of
-from driftcheck.rules.rule import Line
+from driftcheck.rules.rule import ChecklistSection
 
 _MOST_PATHS = 5
 
 
-def breaks(upgrade: Examination) -> list[Finding]:
-    """The findings that come of the upgrade. A new version is expected to accept more than the last."""
+def select_breaks(upgrade: CheckRun) -> list[Finding]:
+    """Return the findings that come of the upgrade.
+
+    A new version is expected to accept more than the last, so those are left out.
+    """
     return [
         finding
         for finding in upgrade.findings
-        if rule_of(finding).line in (Line.COMPARISON, Line.UPGRADE) and finding.effect not in ("loosened", "cosmetic")
+        if rule_of(finding).line in (ChecklistSection.COMPARISON, ChecklistSection.UPGRADE)
+        and finding.effect not in ("loosened", "cosmetic")
     ]
 
 
-def manual_steps(upgrade: Examination) -> tuple[str, ...]:
-    """The CRDs of one file share their step."""
+def write_manual_steps(upgrade: CheckRun) -> tuple[str, ...]:
+    """List what users must do by hand. The CRDs of one file share their step."""
     alike: dict[str, dict[str, None]] = {}
-    for finding in breaks(upgrade):
-        if rule_of(finding).line is Line.UPGRADE:
+    for finding in select_breaks(upgrade):
+        if rule_of(finding).line is ChecklistSection.UPGRADE:
             alike.setdefault(finding.message, {})[finding.crd] = None
     return tuple(f"{', '.join(crds)}: {message}" for message, crds in alike.items())
 
 
-def upgrade_notes(upgrade: Examination) -> tuple[str, ...]:
-    """One for each change in how objects are treated. A change that is ignored still happens, so it has one too."""
+def write_upgrade_notes(upgrade: CheckRun) -> tuple[str, ...]:
+    """Write a note for each change in how objects are treated.
+
+    A change that is ignored still happens, so it has one too.
+    """
     changes = [
         finding
-        for finding in breaks(upgrade)
-        if rule_of(finding).line is Line.COMPARISON and finding.effect != "hazard" and not finding.object
+        for finding in select_breaks(upgrade)
+        if rule_of(finding).line is ChecklistSection.COMPARISON and finding.effect != "hazard" and not finding.object
     ]
     alike: dict[tuple[str, str], list[Finding]] = {}
     for finding in sorted(changes, key=lambda each: each.severity != "error"):
         alike.setdefault((finding.crd, finding.message), []).append(finding)
-    notes = [f"{crd}{_where(findings)}: {message}" for (crd, message), findings in alike.items()]
-    if added := upgrade.observed.uncompared:
+    notes = [f"{crd}{_describe_places(findings)}: {message}" for (crd, message), findings in alike.items()]
+    if added := upgrade.analysis.uncompared:
         notes.append(f"New in this version: {', '.join(added)}.")
     return tuple(notes)
 
 
-def _where(findings: list[Finding]) -> str:
+def _describe_places(findings: list[Finding]) -> str:
     served = " and ".join(dict.fromkeys(each.version for each in findings if each.version))
     paths = dict.fromkeys(each.path for each in findings if each.path)
-    return (f" {served}" if served else "") + (f", at {listing(paths, _MOST_PATHS)}" if paths else "")
+    return (f" {served}" if served else "") + (f", at {join_names(paths, _MOST_PATHS)}" if paths else "")

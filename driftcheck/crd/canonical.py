@@ -1,4 +1,4 @@
-"""One spelling for all that the API server treats alike, so that equal CRDs are equal."""
+"""Give one spelling to all that the API server treats alike, so that equivalent CRDs compare equal."""
 
 import operator
 from collections.abc import Callable
@@ -15,10 +15,10 @@ from driftcheck.apiserver.nodes import (
     RULES,
 )
 from driftcheck.model import Schema
-from driftcheck.values import identity
+from driftcheck.values import canonical_json
 
 # Keywords whose zero value means nothing, unlike `default: false` or `maximum: 0`.
-_IDLE_WHEN_EMPTY = frozenset(
+_IGNORED_WHEN_EMPTY = frozenset(
     {"description", "title", "type", "format", "pattern", "nullable", "uniqueItems", "enum", "required", "properties"}
     | {"exclusiveMinimum", "exclusiveMaximum", "minLength", "minItems", "minProperties", "allOf", "anyOf", "oneOf"}
     | {PRESERVE, EMBEDDED, INT_OR_STRING, LIST_KEYS, RULES}
@@ -28,7 +28,7 @@ _MOVABLE_FROM_ALL_OF = frozenset(
     | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "required", "anyOf", "oneOf", "not"}
 )
 # How to say two values of a keyword at once.
-_BOTH: dict[str, Callable[[Any, Any], Any]] = {
+_COMBINERS: dict[str, Callable[[Any, Any], Any]] = {
     "required": operator.add,
     **{
         f"{end}{unit}": tighter
@@ -40,7 +40,10 @@ _IMPLICIT_FIELDS = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}
 
 
 def canonical_spec(spec: dict[str, Any]) -> dict[str, Any]:
-    """Versions are keyed by name, each with its `schema` directly. The webhook's address is left out."""
+    """Return the canonical form of a CRD's spec.
+
+    Versions are keyed by name, each with its `schema` directly. The webhook's address is left out.
+    """
     names = _without_empty(spec.get("names", {}))
     kind = names.get("kind", "")
     names = {"singular": kind.lower(), "listKind": kind + "List"} | names
@@ -55,10 +58,10 @@ def canonical_spec(spec: dict[str, Any]) -> dict[str, Any]:
                 "conversionReviewVersions": conversion.get("webhook", {}).get("conversionReviewVersions", []),
             },
         }
-    ) | {"versions": {version.get("name", ""): _version(version) for version in spec.get("versions", [])}}
+    ) | {"versions": {version.get("name", ""): _canonical_version(version) for version in spec.get("versions", [])}}
 
 
-def _version(version: dict[str, Any]) -> dict[str, Any]:
+def _canonical_version(version: dict[str, Any]) -> dict[str, Any]:
     schema = version.get("schema", {}).get("openAPIV3Schema")
     return _without_empty(
         version
@@ -70,17 +73,18 @@ def _version(version: dict[str, Any]) -> dict[str, Any]:
             "additionalPrinterColumns": [_without_empty(item) for item in version.get("additionalPrinterColumns", [])],
             "selectableFields": sorted({item.get("jsonPath", "") for item in version.get("selectableFields", [])}),
         }
-    ) | {"schema": {"type": "object", PRESERVE: True} if schema is None else _root(schema)}
+    ) | {"schema": {"type": "object", PRESERVE: True} if schema is None else _canonical_root(schema)}
 
 
-def _root(schema: Schema) -> Schema:
+def _canonical_root(schema: Schema) -> Schema:
     node = canonical_schema(schema) | {"type": "object"}
     _drop_implicit(node, always_present=("apiVersion", "kind", "metadata"))
     return node
 
 
 def canonical_schema(schema: Schema) -> Schema:
-    node = {key: value for key, value in schema.items() if value or key not in _IDLE_WHEN_EMPTY}
+    """Return the canonical form of a schema: without keywords that change nothing, and with its sets sorted."""
+    node = {key: value for key, value in schema.items() if value or key not in _IGNORED_WHEN_EMPTY}
     if "type" in node and len(node) == 1 + ("description" in node):
         return node
     if "properties" in node:
@@ -89,14 +93,14 @@ def canonical_schema(schema: Schema) -> Schema:
         if type(node.get(key)) is dict:
             node[key] = canonical_schema(node[key])
     if "allOf" in node or "anyOf" in node or "oneOf" in node or INT_OR_STRING in node:
-        _junctors(node)
+        _normalize_junctors(node)
     if "enum" in node:
-        node["enum"] = _as_set(node["enum"])
+        node["enum"] = _sort_unique(node["enum"])
     for key in ("required", LIST_KEYS):
         if key in node:
             node[key] = sorted(set(node[key]))
     if RULES in node:
-        node[RULES] = _as_set([_without_empty(rule) for rule in node[RULES]])
+        node[RULES] = _sort_unique([_without_empty(rule) for rule in node[RULES]])
     if node.get(LIST_TYPE) == "atomic":
         del node[LIST_TYPE]
     if node.get(MAP_TYPE) == "granular":
@@ -113,7 +117,8 @@ def canonical_schema(schema: Schema) -> Schema:
     return node
 
 
-def _junctors(node: Schema) -> None:
+def _normalize_junctors(node: Schema) -> None:
+    """Sort a node's anyOf and oneOf, and merge into the node the allOf branches that it can state itself."""
     if INT_OR_STRING in node:
         # The flag overrides `type`, and these branches only restate it.
         node.pop("type", None)
@@ -122,14 +127,14 @@ def _junctors(node: Schema) -> None:
         if "allOf" in node and node["allOf"][0].get("anyOf") == INT_OR_STRING_BRANCHES:
             node["allOf"] = [node["allOf"][0] | {"anyOf": []}, *node["allOf"][1:]]
     if "anyOf" in node:
-        node["anyOf"] = _as_set([canonical_schema(branch) for branch in node["anyOf"]])
+        node["anyOf"] = _sort_unique([canonical_schema(branch) for branch in node["anyOf"]])
     if "oneOf" in node:
-        node["oneOf"] = sorted((canonical_schema(branch) for branch in node["oneOf"]), key=identity)
+        node["oneOf"] = sorted((canonical_schema(branch) for branch in node["oneOf"]), key=canonical_json)
     kept = []
-    for branch in _as_set([canonical_schema(branch) for branch in node.pop("allOf", [])]):
+    for branch in _sort_unique([canonical_schema(branch) for branch in node.pop("allOf", [])]):
         shared = branch.keys() & node.keys()
-        if branch.keys() <= _MOVABLE_FROM_ALL_OF and shared <= _BOTH.keys():
-            node.update(branch | {key: _BOTH[key](node[key], branch[key]) for key in shared})
+        if branch.keys() <= _MOVABLE_FROM_ALL_OF and shared <= _COMBINERS.keys():
+            node.update(branch | {key: _COMBINERS[key](node[key], branch[key]) for key in shared})
         else:
             kept.append(branch)
     if kept:
@@ -137,14 +142,14 @@ def _junctors(node: Schema) -> None:
 
 
 def _drop_implicit(node: Schema, always_present: tuple[str, ...]) -> None:
-    """Every resource has apiVersion, kind and metadata, whether or not its schema says so."""
+    """Remove the declarations of apiVersion, kind and metadata that only restate what every resource has."""
     properties = {key: child for key, child in node.pop("properties", {}).items() if child != _IMPLICIT_FIELDS.get(key)}
     required = [name for name in node.pop("required", []) if name not in always_present]
     node.update(_without_empty({"properties": properties, "required": required}))
 
 
-def _as_set(items: list[Any]) -> list[Any]:
-    unique = {identity(item): item for item in items}
+def _sort_unique(items: list[Any]) -> list[Any]:
+    unique = {canonical_json(item): item for item in items}
     return [unique[key] for key in sorted(unique)]
 
 

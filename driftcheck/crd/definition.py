@@ -1,4 +1,4 @@
-"""A CRD, and all that one side of a check holds."""
+"""One CRD, and the set of CRDs on one side of a check."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from driftcheck.crd.canonical import canonical_spec
 from driftcheck.crd.documents import Document
 from driftcheck.crd.rendering import Placement, Rendering, Timing
 from driftcheck.model import ITEMS, VALUES, Steps
-from driftcheck.values import same
+from driftcheck.values import json_equal
 
 KEEP = "helm.sh/resource-policy"
 """The annotation that stops Helm from deleting an object."""
@@ -21,8 +21,8 @@ RELEASE_NAME = "meta.helm.sh/release-name"
 RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
 
 
-class Release(NamedTuple):
-    """A Helm release."""
+class HelmReleaseId(NamedTuple):
+    """The namespace and name of a Helm release."""
 
     namespace: str
     name: str
@@ -33,7 +33,10 @@ class Release(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Crd:
-    """Each form is made on first use: a CRD whose text did not drift needs few of them."""
+    """One copy of a CRD, with its decoded and canonical forms.
+
+    Each form is made on first use: a CRD whose text did not drift needs few of them.
+    """
 
     document: Document
     placement: Placement | None = None
@@ -42,6 +45,7 @@ class Crd:
 
     @cached_property
     def name(self) -> str:
+        """`metadata.name` or, where that is missing, the plural and the group."""
         metadata = self.document.body.get("metadata")
         name = metadata.get("name") if isinstance(metadata, dict) else None
         if isinstance(name, str) and name:
@@ -60,21 +64,23 @@ class Crd:
 
     @property
     def is_legacy(self) -> bool:
+        """Whether it is written as apiextensions.k8s.io/v1beta1."""
         return self.document.body.get("apiVersion") == legacy.V1BETA1
 
     def has_spec_of(self, other: Crd) -> bool:
-        """Whether the two specs were written with equal values."""
-        return self.is_legacy == other.is_legacy and same(
+        """Tell whether the two CRDs' specs were written with equal values."""
+        return self.is_legacy == other.is_legacy and json_equal(
             self.document.body.get("spec"), other.document.body.get("spec")
         )
 
     @cached_property
-    def decoded(self) -> shape.Decoded:
+    def decoded(self) -> shape.DecodedCrd:
+        """The CRD as the API server decodes it, with its mistyped values and unknown keys."""
         return shape.decode(legacy.to_v1(self.document.body))
 
     @property
     def body(self) -> dict[str, Any]:
-        """As written, but in v1's layout and with every value of the right type."""
+        """The document as written, but in v1's layout and with every value of the right type."""
         return self.decoded.body
 
     @cached_property
@@ -84,7 +90,7 @@ class Crd:
 
     @cached_property
     def stored_spec(self) -> dict[str, Any]:
-        """The same without the keys that the server drops."""
+        """The canonical spec without the unknown keys, which the server drops."""
         if not self.decoded.unknown:
             return self.spec
         body = copy.deepcopy(self.body)
@@ -100,19 +106,24 @@ class Crd:
         return self.written_metadata("annotations")
 
     @property
-    def owner(self) -> Release | None:
-        """The release that its ownership marks name. Helm wants all three."""
+    def owner(self) -> HelmReleaseId | None:
+        """The Helm release that its ownership label and annotations name. Helm wants all three."""
         namespace, name = (self.annotations.get(key) for key in (RELEASE_NAMESPACE, RELEASE_NAME))
         is_marked = self.written_metadata("labels").get(MANAGED_BY) == "Helm"
-        return Release(namespace, name) if is_marked and isinstance(namespace, str) and isinstance(name, str) else None
+        return (
+            HelmReleaseId(namespace, name)
+            if is_marked and isinstance(namespace, str) and isinstance(name, str)
+            else None
+        )
 
     def written_metadata(self, key: str) -> dict[str, Any]:
+        """Return the `labels` or `annotations` as they are written, or an empty mapping."""
         metadata = self.document.body.get("metadata")
         found = metadata.get(key) if isinstance(metadata, dict) else None
         return found if isinstance(found, dict) else {}
 
-    def keys_of(self, version: str | None, steps: Steps | None, keys: Steps) -> Steps:
-        """The keys that lead from the top of the document to a place that a claim names."""
+    def document_keys(self, version: str | None, steps: Steps | None, keys: Steps) -> Steps:
+        """Return the keys that lead from the top of the document to the place that a violation names."""
         names = [item.get("name") for item in self.body.get("spec", {}).get("versions", [])]
         if version not in names:
             return keys if version is None else ("spec", "versions")
@@ -127,8 +138,11 @@ class Crd:
             )
         return (*found, *keys)
 
-    def place_of(self, keys: Steps) -> tuple[str | None, Steps | None, Steps]:
-        """The reverse of `keys_of`: the version, the steps in its schema, and the keys left over."""
+    def split_keys(self, keys: Steps) -> tuple[str | None, Steps | None, Steps]:
+        """Split document keys into a version, the steps in its schema, and the keys left over.
+
+        This is the reverse of `document_keys`.
+        """
         versions = self.body.get("spec", {}).get("versions", [])
         index = keys[2] if keys[:2] == ("spec", "versions") and len(keys) > 3 else None
         if not isinstance(index, int) or index >= len(versions):
@@ -145,7 +159,9 @@ class Crd:
 
 
 @dataclass(frozen=True)
-class Bundle:
+class CrdSet:
+    """All the CRDs on one side of a check and, for a chart, what else it renders."""
+
     crds: list[Crd]
     rendering: Rendering | None = None
     swallowed: list[Document] = field(default_factory=list)
@@ -153,7 +169,7 @@ class Bundle:
 
     @cached_property
     def placements(self) -> dict[str, list[Crd]]:
-        """Each name with every copy of it, wherever and however often it is shipped."""
+        """Every copy of each CRD, by name, wherever and however often it is shipped."""
         copies: dict[str, list[Crd]] = {}
         for crd in self.crds:
             copies.setdefault(crd.name, []).append(crd)
@@ -161,7 +177,7 @@ class Bundle:
 
     @cached_property
     def by_name(self) -> dict[str, list[Crd]]:
-        """Each name with one copy for each way in which it is written."""
+        """The copies of each CRD, by name, with one copy for each distinct spec."""
         distinct: dict[str, list[Crd]] = {name: [] for name in self.placements}
         for crd in self.crds:
             if not any(map(crd.has_spec_of, distinct[crd.name])):
@@ -170,17 +186,20 @@ class Bundle:
 
     @cached_property
     def in_force(self) -> dict[str, Crd]:
-        """Each name with the copy that counts. Where they differ, a Job's overwrites the others."""
+        """The copy of each CRD that counts, by name. Where copies differ, a Job's overwrites the others."""
         return {name: min(copies, key=lambda crd: crd.placement != "job") for name, copies in self.by_name.items()}
 
     @property
     def has_unusable_files(self) -> bool:
+        """Whether the chart's `crds/` has a file that cannot be sent to a cluster."""
         return bool(self.rendering and self.rendering.unusable)
 
     def first(self, name: str) -> Crd | None:
+        """Return the first copy of the named CRD, or None."""
         copies = self.placements.get(name)
         return copies[0] if copies else None
 
 
 def is_crd(document: Document) -> bool:
+    """Tell whether the document's kind is CustomResourceDefinition."""
     return document.body.get("kind") == "CustomResourceDefinition"

@@ -1,4 +1,4 @@
-"""A file's bytes to the Kubernetes objects in it."""
+"""Read the Kubernetes objects in a YAML or JSON file, as kubectl does."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from driftcheck import limits
 from driftcheck.crd import blocks, joined, scalars, yaml_values
 from driftcheck.crd.joined import Joined
-from driftcheck.crd.yaml_values import Parsed, YamlError
+from driftcheck.crd.yaml_values import ParsedYaml, YamlError
 from driftcheck.errors import CheckError
 from driftcheck.model import Steps
 from driftcheck.values import decode
@@ -28,10 +28,12 @@ _USUAL_CAUSES = {
     "^(<{7}|={7}|>{7})": "Resolve the merge conflict",
 }
 
-Specs = blocks.Blocks
+ParseCache = blocks.Blocks
 
 
 class UnreadableFileError(CheckError):
+    """A file is not valid YAML or JSON. The message gives the line and what to do."""
+
     def __init__(self, name: str, line: int, error: YamlError, advice: str | None = None) -> None:
         self.line, self.problem = line + 1, str(error)
         advice = advice or "Mend the file, or leave it out"
@@ -47,6 +49,8 @@ class Chunk(NamedTuple):
 
 
 class Document(NamedTuple):
+    """One Kubernetes object, with its place in the file that it was read from."""
+
     body: dict[str, Any]
     file: str
     line: int = 0
@@ -70,8 +74,8 @@ class HiddenText(NamedTuple):
     mentions_crds: bool
 
 
-def split(text: str) -> Iterator[Chunk]:
-    """Cut at `---` lines before parsing, as kubectl does. JSON stays whole."""
+def split_documents(text: str) -> Iterator[Chunk]:
+    """Cut a file's text at its `---` lines before parsing, as kubectl does. JSON stays whole."""
     if _JSON_START.match(text) and not _SEPARATOR.search(text):
         yield Chunk(text, 0)
         return
@@ -90,21 +94,22 @@ def split(text: str) -> Iterator[Chunk]:
 
 
 def may_define_crds(text: str) -> bool:
-    """False only where the text is plainly some other object, which then need not be parsed."""
-    return "CustomResourceDefinition" in text or "apiextensions.k8s.io/" in text or not kinds_in(text)
+    """Tell whether a text may hold a CRD. False only if it is plainly another object, which need not be parsed."""
+    return "CustomResourceDefinition" in text or "apiextensions.k8s.io/" in text or not find_kinds(text)
 
 
-def kinds_in(text: str) -> list[str]:
+def find_kinds(text: str) -> list[str]:
+    """Return the value of each top-level `kind:` line, without parsing the text."""
     return _KIND.findall("\n" + text)
 
 
-class Reader:
-    """Reads the files of one source, under one limit on their total size.
+class DocumentReader:
+    """A reader for the files of one source, with one limit on their total size.
 
     Readers with the same `specs` parse a document or a schema that both sides write alike only once.
     """
 
-    def __init__(self, specs: Specs | None = None) -> None:
+    def __init__(self, specs: ParseCache | None = None) -> None:
         self._nodes_left = limits.NODES
         self._specs = {} if specs is None else specs
         self._has_other_side = specs is not None
@@ -118,19 +123,24 @@ class Reader:
     ) -> list[Document]:
         """Read the chunks that are `wanted`. `separate` says which objects with no `---` between them are all read."""
         try:
-            chunks = [chunk for chunk in split(decode(data)) if not _EMPTY.fullmatch(chunk.text) and wanted(chunk.text)]
+            chunks = [
+                chunk
+                for chunk in split_documents(decode(data))
+                if not _EMPTY.fullmatch(chunk.text) and wanted(chunk.text)
+            ]
         except YamlError as error:
             raise UnreadableFileError(name, error.line, error) from None
         return [document for chunk in chunks for document in self.chunk(name, chunk, separate)]
 
     def chunk(self, name: str, chunk: Chunk, separate: Joined = Joined.NONE) -> list[Document]:
+        """Read the objects in one document's text. A `List` gives its items. Raises UnreadableFileError."""
         values = self._values(name, chunk)
         if parts := self._joined_parts(chunk, values, separate):
             documents = (each for part, parsed in parts for each in self._documents(name, part, [parsed]))
             return [document._replace(is_joined=True) for document in documents]
         return self._documents(name, chunk, values)
 
-    def _joined_parts(self, chunk: Chunk, values: list[Parsed], separate: Joined) -> list[tuple[Chunk, Parsed]]:
+    def _joined_parts(self, chunk: Chunk, values: list[ParsedYaml], separate: Joined) -> list[tuple[Chunk, ParsedYaml]]:
         """Cut a chunk into the whole objects that were appended to each other, or return nothing."""
         if separate is Joined.NONE or not values[0].duplicate_keys or _JSON_START.match(chunk.text):
             return []
@@ -146,7 +156,7 @@ class Reader:
             line += text.count("\n")
         return parts
 
-    def _values(self, name: str, chunk: Chunk) -> list[Parsed]:
+    def _values(self, name: str, chunk: Chunk) -> list[ParsedYaml]:
         try:
             return self._parse(chunk.text)
         except YamlError as error:
@@ -154,7 +164,7 @@ class Reader:
             advice = next((words for sign, words in _USUAL_CAUSES.items() if re.search(sign, near, re.M)), None)
             raise UnreadableFileError(name, chunk.line + error.line, error, advice) from None
 
-    def _documents(self, name: str, chunk: Chunk, values: list[Parsed]) -> list[Document]:
+    def _documents(self, name: str, chunk: Chunk, values: list[ParsedYaml]) -> list[Document]:
         if place := next((place for parsed in values for place in _hiding_places(parsed)), None):
             line, key = place
             lost = chunk.text if key else chunk.text.split("\n", line)[-1]
@@ -165,12 +175,13 @@ class Reader:
         if not all(isinstance(parsed.value, dict | None) for parsed in values):
             self.strays.setdefault(name, chunk.line + 1)
         return [
-            Document(body, name, chunk.line, within, _keys_within(parsed, within, chunk.line), text)
+            Document(body, name, chunk.line, within, _find_duplicate_keys(parsed, within, chunk.line), text)
             for parsed in values
-            for body, within in _unwrap(parsed.value, ())
+            for body, within in _unwrap_lists(parsed.value, ())
         ]
 
-    def _parse(self, text: str) -> list[Parsed]:
+    def _parse(self, text: str) -> list[ParsedYaml]:
+        """Parse a document as JSON or YAML, or find it in the cache, and count it against the size limit."""
         key = hashlib.sha256(b"document" + text.encode()).digest() if self._has_other_side else b""
         values = [self._specs[key]] if key in self._specs else None
         if values is None and _JSON_START.match(text):
@@ -185,7 +196,7 @@ class Reader:
         return values
 
 
-def _hiding_places(parsed: Parsed) -> Iterator[tuple[int, str | None]]:
+def _hiding_places(parsed: ParsedYaml) -> Iterator[tuple[int, str | None]]:
     """Yield the lines at which a list is replaced by a repeated key, or after which text is ignored."""
     for keys, line in parsed.duplicate_keys:
         if keys[-1] == "items" and all(key == "items" for key in keys[::2]):
@@ -196,12 +207,14 @@ def _hiding_places(parsed: Parsed) -> Iterator[tuple[int, str | None]]:
         yield parsed.ignored_from, None
 
 
-def _keys_within(parsed: Parsed, within: Steps, offset: int) -> tuple[tuple[Steps, int], ...]:
+def _find_duplicate_keys(parsed: ParsedYaml, within: Steps, offset: int) -> tuple[tuple[Steps, int], ...]:
+    """Return the repeated keys of the object at `within`, each with its line in the file."""
     depth = len(within)
     return tuple((keys[depth:], offset + line + 1) for keys, line in parsed.duplicate_keys if keys[:depth] == within)
 
 
-def _unwrap(value: Any, within: Steps) -> Iterator[tuple[dict[str, Any], Steps]]:
+def _unwrap_lists(value: Any, within: Steps) -> Iterator[tuple[dict[str, Any], Steps]]:
+    """Yield the object or, for a `List`, each of its items, with its place in the document."""
     if not isinstance(value, dict):
         return
     kind, items = value.get("kind"), value.get("items")
@@ -212,11 +225,11 @@ def _unwrap(value: Any, within: Steps) -> Iterator[tuple[dict[str, Any], Steps]]
         if isinstance(item, dict) and "kind" not in item and kind != "List":
             # The API server leaves these two out of a typed list's items.
             item = {"apiVersion": value.get("apiVersion"), "kind": kind.removesuffix("List"), **item}
-        yield from _unwrap(item, (*within, "items", index))
+        yield from _unwrap_lists(item, (*within, "items", index))
 
 
-def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
-    """Values one after another, or None where the text is not JSON and may be flow-style YAML."""
+def _parse_json(text: str, most_nodes: int) -> list[ParsedYaml] | None:
+    """Parse JSON values that follow one another. Return None if the text is not JSON, and may be flow-style YAML."""
     if text.count(",") > most_nodes:
         raise YamlError(yaml_values.TOO_MANY, 0)
     repeats: list[str] = []
@@ -229,11 +242,11 @@ def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
 
     decoder = json.JSONDecoder(
         object_pairs_hook=as_mapping,
-        parse_float=scalars.fractional,
-        parse_int=lambda digits: scalars.whole(int(digits)),
-        parse_constant=scalars.fractional,
+        parse_float=scalars.parse_float,
+        parse_int=lambda digits: scalars.round_beyond_int64(int(digits)),
+        parse_constant=scalars.parse_float,
     )
-    values: list[Parsed] = []
+    values: list[ParsedYaml] = []
     position = 0
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         start = position
@@ -247,8 +260,8 @@ def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
             raise YamlError(error.msg, error.lineno - 1) from None
         except (ValueError, OverflowError) as error:
             raise YamlError(str(error), text.count("\n", 0, position)) from None
-        repeated = _repeated_keys(text, start, position, repeats) if repeats else []
-        values.append(Parsed(value, _count_nodes(value), repeated))
+        repeated = _locate_json_duplicates(text, start, position, repeats) if repeats else []
+        values.append(ParsedYaml(value, _count_nodes(value), repeated))
         repeats.clear()
         most_nodes -= values[-1].nodes
         if most_nodes < 0:
@@ -260,7 +273,7 @@ def _parse_json(text: str, most_nodes: int) -> list[Parsed] | None:
     return values
 
 
-def _repeated_keys(text: str, start: int, stop: int, names: list[str]) -> list[tuple[Steps, int]]:
+def _locate_json_duplicates(text: str, start: int, stop: int, names: list[str]) -> list[tuple[Steps, int]]:
     """json tells no places, but nearly all JSON is YAML too. Otherwise the keys are placed at the value's start."""
     try:
         found = yaml_values.parse(text[start:stop]).duplicate_keys
@@ -271,6 +284,7 @@ def _repeated_keys(text: str, start: int, stop: int, names: list[str]) -> list[t
 
 
 def _count_nodes(value: Any) -> int:
+    """Count the values in a parsed document. Raises YamlError if it nests too deeply."""
     level, nodes = [value], 0
     for _ in range(limits.NESTING + 1):
         nodes += len(level)

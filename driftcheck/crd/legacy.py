@@ -1,4 +1,4 @@
-"""An apiextensions.k8s.io/v1beta1 CRD in the layout of v1."""
+"""Convert an apiextensions.k8s.io/v1beta1 CRD to the layout of v1."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ SHARED_KEYS = {
 
 
 def to_v1(document: dict[str, Any]) -> dict[str, Any]:
-    """Anything of the wrong type passes through, for the decoder to report."""
+    """Return a v1beta1 CRD in v1's layout. Anything of the wrong type passes through, for the decoder to report."""
     old = document.get("spec")
     if document.get("apiVersion") != V1BETA1 or not isinstance(old, dict):
         return document
@@ -24,15 +24,15 @@ def to_v1(document: dict[str, Any]) -> dict[str, Any]:
     only = spec.pop("version", None)
     versions = spec.get("versions") or ([{"name": only, "served": True, "storage": True}] if only else [])
     if isinstance(versions, list):
-        spec["versions"] = [_version(shared | item) if isinstance(item, dict) else item for item in versions]
+        spec["versions"] = [_version_to_v1(shared | item) if isinstance(item, dict) else item for item in versions]
     spec.setdefault("scope", "Namespaced")
     spec.setdefault("preserveUnknownFields", True)
     if isinstance(spec.get("conversion"), dict):
-        spec["conversion"] = _conversion(dict(spec["conversion"]))
+        spec["conversion"] = _conversion_to_v1(dict(spec["conversion"]))
     return document | {"spec": spec}
 
 
-def _version(version: dict[str, Any]) -> dict[str, Any]:
+def _version_to_v1(version: dict[str, Any]) -> dict[str, Any]:
     columns = version.get("additionalPrinterColumns")
     if isinstance(columns, list) and all(isinstance(column, dict) for column in columns):
         version["additionalPrinterColumns"] = [
@@ -41,7 +41,7 @@ def _version(version: dict[str, Any]) -> dict[str, Any]:
     return version
 
 
-def _conversion(conversion: dict[str, Any]) -> dict[str, Any]:
+def _conversion_to_v1(conversion: dict[str, Any]) -> dict[str, Any]:
     client = conversion.pop("webhookClientConfig", None)
     reviews = conversion.pop("conversionReviewVersions", None)
     if client is not None:

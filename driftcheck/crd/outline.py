@@ -1,4 +1,4 @@
-"""Where each value of a file stands, also in a Helm template."""
+"""Find the line and column of each value in a YAML file, also in a Helm template."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import yaml
 
 from driftcheck import limits
 from driftcheck.crd import scalars
-from driftcheck.crd.documents import Chunk, split
+from driftcheck.crd.documents import Chunk, split_documents
 from driftcheck.crd.yaml_values import YamlError
 from driftcheck.model import Steps
 
@@ -34,7 +34,7 @@ _SCHEMA = re.compile(r"(\n( +)openAPIV3Schema:\n)((?:\2 .*+\n|\n)++)")
 
 @dataclass(slots=True)
 class Span:
-    """An entry with its exact extent. Lines and columns count from 0."""
+    """A YAML entry with its exact extent in the file. Lines and columns count from 0."""
 
     line: int
     column: int
@@ -52,30 +52,35 @@ class Span:
     children: dict[str | int, Span] = field(default_factory=dict)
 
     def find(self, keys: Steps) -> Span | None:
+        """Return the span at these keys, or None."""
         span: Span | None = self
         for key in keys:
             span = span.children.get(key) if span else None
         return span
 
     def nearest(self, keys: Steps) -> Span:
-        """The span of these keys or, where it is missing, of the closest parent."""
+        """Return the span at these keys or, where it is missing, that of the closest parent."""
         child = self.children.get(keys[0]) if keys else None
         return child.nearest(keys[1:]) if child else self
 
     @property
     def keeps_blank_lines(self) -> bool:
-        """Its last value is a block scalar to which the blank lines after it belong."""
+        """Whether its last value is a block scalar to which the blank lines after it belong."""
         if self.children:
             return next(reversed(self.children.values())).keeps_blank_lines
         return self.style in ("|", ">") and (self.text or "").endswith("\n\n")
 
     def text_at(self, *keys: str) -> str | None:
+        """Return the text of the scalar at these keys, or None."""
         span = self.find(keys)
         return span.text if span else None
 
 
 def mask_actions(text: str) -> str:
-    """A template as YAML with the same lines and columns: lines of actions go blank, other actions become letters."""
+    """Turn a Helm template into YAML with the same lines and columns.
+
+    Lines that hold only actions go blank, and other actions become letters.
+    """
 
     def mask(action: re.Match[str]) -> str:
         return re.sub(
@@ -87,31 +92,31 @@ def mask_actions(text: str) -> str:
     return _ONLY_ACTIONS.sub("\n", ACTION.sub(mask, inline)).replace(_MARK, "x")[1:]
 
 
-def without_schemas(text: str) -> str:
-    """The same lines, with those of each schema blank. They are nearly all of a CRD."""
+def blank_schemas(text: str) -> str:
+    """Blank the lines of each schema, which are nearly all of a CRD, so that the rest parses quickly."""
     return _SCHEMA.sub(lambda found: found[1] + "\n" * found[3].count("\n"), text)
 
 
-def outline(chunk: Chunk) -> Span | None:
-    """None where the text is not YAML."""
+def parse_outline(chunk: Chunk) -> Span | None:
+    """Parse a document into a tree of spans. Return None if the text is not YAML."""
     try:
         parser = yaml.CBaseLoader(_OTHER_LINE_ENDS.sub("x", chunk.text).encode(errors="replace"))
         parser.get_event()
         if not isinstance(parser.get_event(), yaml.DocumentStartEvent):
             return None
         event = parser.get_event()
-        return _place(parser, event, event.start_mark, chunk.line, 0)  # type: ignore[union-attr]
+        return _read_span(parser, event, event.start_mark, chunk.line, 0)  # type: ignore[union-attr]
     except (yaml.YAMLError, YamlError, UnicodeError):
         return None
 
 
-class Definitions:
-    """The CRDs in one file's text, found by name."""
+class CrdOutlines:
+    """The outlines of the CRDs in one file's text, looked up by name."""
 
     def __init__(self, text: str, *, is_template: bool, with_schemas: bool = True) -> None:
         text = mask_actions(text) if is_template and "{{" in text else text
         try:
-            self.chunks = list(split(text if with_schemas else without_schemas(text)))
+            self.chunks = list(split_documents(text if with_schemas else blank_schemas(text)))
         except YamlError:
             self.chunks = []
         self._by_plural: dict[str, list[Chunk]] = {}
@@ -121,27 +126,30 @@ class Definitions:
         self._tops: dict[int, Span | None] = {}
 
     def spans(self, name: str) -> list[Span]:
-        return [span for chunk in self._chunks_with(name) for span in _named(self._top(chunk), name)]
+        """Return the span of each copy of the named CRD."""
+        return [span for chunk in self._chunks_with(name) for span in _find_crd_spans(self._outline_chunk(chunk), name)]
 
     def places(self, name: str) -> Iterator[Span]:
-        """The spans and, of a copy that is YAML only once its actions have run, the line with its name."""
+        """Yield the span of each copy. For one that is YAML only once its actions have run, yield its name's line."""
         for chunk in self._chunks_with(name):
-            if top := self._top(chunk):
-                yield from _named(top, name)
+            if top := self._outline_chunk(chunk):
+                yield from _find_crd_spans(top, name)
             elif found := re.search(rf"""^ *name: *["']?{re.escape(name)}(?![\w.-])""", chunk.text, re.M):
                 line = chunk.line + chunk.text.count("\n", 0, found.start())
                 yield Span(line, 0, line)
 
     def _chunks_with(self, name: str) -> list[Chunk]:
+        """Return the documents that mention the CRD's plural."""
         return self._by_plural.get(name.partition(".")[0], [])
 
-    def _top(self, chunk: Chunk) -> Span | None:
+    def _outline_chunk(self, chunk: Chunk) -> Span | None:
         if chunk.line not in self._tops:
-            self._tops[chunk.line] = outline(chunk)
+            self._tops[chunk.line] = parse_outline(chunk)
         return self._tops[chunk.line]
 
 
-def _named(top: Span | None, name: str) -> Iterator[Span]:
+def _find_crd_spans(top: Span | None, name: str) -> Iterator[Span]:
+    """Yield the document, or the items of a `List`, that are the named CRD."""
     items = top.children.get("items") if top else None
     for place in items.children.values() if items else [top] if top else []:
         by_parts = f"{place.text_at('spec', 'names', 'plural')}.{place.text_at('spec', 'group')}"
@@ -150,7 +158,8 @@ def _named(top: Span | None, name: str) -> Iterator[Span]:
             yield place
 
 
-def _place(parser: Any, event: Any, start: Any, offset: int, depth: int) -> Span:
+def _read_span(parser: Any, event: Any, start: Any, offset: int, depth: int) -> Span:
+    """Build the span of the value that starts at `event`, consuming the parser's events for it."""
     line = start.line + offset
     place = Span(line, start.column, line)
     if isinstance(event, yaml.AliasEvent):
@@ -165,8 +174,8 @@ def _place(parser: Any, event: Any, start: Any, offset: int, depth: int) -> Span
         place.is_block = not event.flow_style
         is_mapping = isinstance(event, yaml.MappingStartEvent)
         while not isinstance(event := parser.get_event(), yaml.CollectionEndEvent):
-            key = _key(event, line) if is_mapping else len(place.children)
-            child = _place(parser, parser.get_event() if is_mapping else event, event.start_mark, offset, depth + 1)
+            key = _read_key(event, line) if is_mapping else len(place.children)
+            child = _read_span(parser, parser.get_event() if is_mapping else event, event.start_mark, offset, depth + 1)
             child.repeats = place.children.pop(key, None)
             place.children[key] = child
             place.last_line = child.last_line
@@ -179,15 +188,15 @@ def _place(parser: Any, event: Any, start: Any, offset: int, depth: int) -> Span
     return place
 
 
-def _key(event: Any, line: int) -> str:
-    """As Kubernetes reads it: the key `y` is `true`."""
+def _read_key(event: Any, line: int) -> str:
+    """Return a mapping key as Kubernetes reads it: the key `y` is `true`."""
     if not isinstance(event, yaml.ScalarEvent):
         raise YamlError("a key that is not text", line)
-    return event.value if event.style else _plain_key(event.value)
+    return event.value if event.style else _resolve_plain_key(event.value)
 
 
 @lru_cache(maxsize=4096)
-def _plain_key(text: str) -> str:
+def _resolve_plain_key(text: str) -> str:
     try:
         return scalars.key_text(scalars.resolve(text))
     except ValueError:

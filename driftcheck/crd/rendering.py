@@ -1,4 +1,4 @@
-"""What a chart makes beside its CRDs, as far as it bears on them."""
+"""Types for what a chart renders beside its CRDs, as far as it bears on them."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple
@@ -21,6 +21,8 @@ class Timing(NamedTuple):
 
 
 class ChartObject(NamedTuple):
+    """An object that a chart ships, with where it stands and when it is applied."""
+
     document: Document
     placement: Placement
     timing: Timing
@@ -39,6 +41,8 @@ class UnusableFile(NamedTuple):
 
 
 class Rendering(NamedTuple):
+    """What a rendered chart holds beside its CRDs."""
+
     objects: Callable[[str], list[ChartObject]]
     """Those of an API group, which are parsed when they are first asked for."""
     services: Callable[[], list[tuple[str, str]]]

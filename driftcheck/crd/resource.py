@@ -7,13 +7,15 @@ from functools import lru_cache
 from typing import Any
 
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import Chunk, Document, split
+from driftcheck.crd.documents import Chunk, Document, split_documents
 from driftcheck.crd.yaml_values import YamlError
 from driftcheck.model import Location, Steps, Unchecked
 from driftcheck.values import decode
 
 
 class Origin(enum.Enum):
+    """Where one of the user's objects was read from."""
+
     FILE = enum.auto()
     """It has a line in a file of the user's."""
     BASE = enum.auto()
@@ -23,6 +25,8 @@ class Origin(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class Resource:
+    """One of the user's objects, from a manifest or from a cluster."""
+
     document: Document
     origin: Origin = Origin.FILE
     text: bytes = b""
@@ -44,50 +48,52 @@ class Resource:
 
     @property
     def name(self) -> str:
-        return self._metadata("name")
+        return self._metadata_text("name")
 
     @property
     def namespace(self) -> str:
-        return self._metadata("namespace")
+        return self._metadata_text("namespace")
 
     @property
     def label(self) -> str:
-        """`Kind namespace/name`."""
+        """Its name in messages: `Kind namespace/name`."""
         return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name))) or '(unnamed)'}"
 
-    def _metadata(self, key: str) -> str:
+    def _metadata_text(self, key: str) -> str:
         metadata = self.body.get("metadata")
         value = metadata.get(key) if isinstance(metadata, dict) else None
         return value if isinstance(value, str) else ""
 
     def location_of(self, keys: Steps) -> Location:
-        """Where the field, or the most of the way to it, was last written."""
-        found = [(*each._nearest(keys), each.document.file) for each in (self, *self.patches)]
+        """Return the file and line at which a field was last written or, if it is missing, its closest parent."""
+        found = [(*each._find_line(keys), each.document.file) for each in (self, *self.patches)]
         deepest = max(depth for depth, _, _ in found)
         equals = [Location(file, line) for depth, line, file in found if depth == deepest]
         return equals[-1 if keys and deepest == len(keys) else 0]
 
-    def _nearest(self, keys: Steps) -> tuple[int, int | None]:
-        """How many of the keys its text has, and the line of the last of those."""
-        from driftcheck.crd.outline import outline
+    def _find_line(self, keys: Steps) -> tuple[int, int | None]:
+        """Return how many of the keys its text has, and the line of the last of those."""
+        from driftcheck.crd.outline import parse_outline
 
         document = self.document
-        chunk = Chunk(document.text, document.line) if document.is_joined else _chunks(self.text).get(document.line)
-        top = outline(chunk) if chunk else None
+        chunk = (
+            Chunk(document.text, document.line) if document.is_joined else _split_by_line(self.text).get(document.line)
+        )
+        top = parse_outline(chunk) if chunk else None
         if top is None:
             return 0, None
         start = top.nearest(self.document.within)
         depth = next(depth for depth in range(len(keys), -1, -1) if start.find(keys[:depth]))
         return depth, start.nearest(keys).line + 1
 
-    def crd_among(self, crds: Iterable[Crd]) -> str | None:
-        """The name of the first CRD that it is an instance of."""
+    def find_crd_name(self, crds: Iterable[Crd]) -> str | None:
+        """Return the name of the first CRD that this object is an instance of, or None."""
         group, kind = self.group, self.kind
         return next((crd.name for crd in crds if crd.group == group and crd.kind == kind), None)
 
 
 @dataclass(frozen=True)
-class Objects:
+class ResourceSet:
     """The objects that were found somewhere, and what could not be read there."""
 
     resources: tuple[Resource, ...] = ()
@@ -97,8 +103,9 @@ class Objects:
 
 
 @lru_cache(maxsize=8)
-def _chunks(text: bytes) -> dict[int, Chunk]:
+def _split_by_line(text: bytes) -> dict[int, Chunk]:
+    """Split a file into its documents, keyed by the line at which each starts."""
     try:
-        return {chunk.line: chunk for chunk in split(decode(text))}
+        return {chunk.line: chunk for chunk in split_documents(decode(text))}
     except YamlError:  # Helm's values need not be a file that kubectl reads.
         return {}

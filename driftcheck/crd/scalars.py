@@ -1,4 +1,4 @@
-"""What a plain YAML scalar means to Kubernetes, which follows neither YAML 1.1 nor 1.2."""
+"""Resolve plain YAML scalars as Kubernetes does, which follows neither YAML 1.1 nor 1.2."""
 
 import base64
 import binascii
@@ -24,7 +24,7 @@ _TIMESTAMP = re.compile(
 
 
 def resolve(text: str) -> Any:
-    """Raises ValueError for what JSON cannot hold."""
+    """Return the boolean, null, number or text that a plain scalar means. Raises ValueError if JSON cannot hold it."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in _NUMBER_STARTS:
@@ -34,9 +34,9 @@ def resolve(text: str) -> Any:
     digits = text.replace("_", "")
     if len(digits) < 70 and _INTEGER.fullmatch(digits):
         is_octal = re.fullmatch(r"[-+]?0[0-7]+", digits)
-        return whole(int(digits, 8 if is_octal else 0))
+        return round_beyond_int64(int(digits, 8 if is_octal else 0))
     if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
-        return fractional(digits)
+        return parse_float(digits)
     return text
 
 
@@ -64,13 +64,13 @@ def resolve_tagged(tag: str, text: str) -> Any:
     return value
 
 
-def whole(number: int) -> int:
-    """Beyond int64 the server keeps a float."""
+def round_beyond_int64(number: int) -> int:
+    """Return an integer as the server keeps it: beyond int64, it has a float's precision."""
     return number if -_INT64 <= number < _INT64 else int(float(number))
 
 
-def fractional(text: str) -> int | float:
-    """`1.0` is `1`, so that later stages can compare by type."""
+def parse_float(text: str) -> int | float:
+    """Parse a decimal number. `1.0` becomes `1`, so that later stages can compare by type."""
     number = float(text)
     if not math.isfinite(number):
         raise ValueError(f"{text[:40]} is not a number that Kubernetes accepts")
@@ -78,7 +78,7 @@ def fractional(text: str) -> int | float:
 
 
 def key_text(value: Any) -> str:
-    """JSON has only text keys, so `on: 1` has the key `true`."""
+    """Return a mapping key as text. JSON has only text keys, so `on: 1` has the key `true`."""
     if value is None or isinstance(value, dict | list):
         raise ValueError("a key must be text, a number or a boolean (is this an unrendered template?)")
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from driftcheck.model import Schema, Steps
-from driftcheck.values import kind_of
+from driftcheck.values import schema_type_of
 
 # A shape is a type's name, a list of one shape, or a dict of fields, in which "*" stands for any key.
 _SCHEMA: dict[str, Any] = {}
@@ -87,7 +87,9 @@ SPEC_KEYS = frozenset(_CRD["spec"])
 VERSION_KEYS = frozenset(_VERSION)
 
 
-class Decoded(NamedTuple):
+class DecodedCrd(NamedTuple):
+    """A decoded CRD, with the mistyped values and unknown keys that were found in it."""
+
     body: Schema
     """Without nulls and mistyped values. Unknown keys stay only in the spec, its versions and their schemas."""
     mistyped: list[tuple[Steps, str, Any]]
@@ -95,12 +97,13 @@ class Decoded(NamedTuple):
     unknown: list[Steps]
 
 
-def decode(document: dict[str, Any]) -> Decoded:
-    decoded = Decoded({}, [], [])
-    return decoded._replace(body=_fields(document, _CRD, (), decoded))
+def decode(document: dict[str, Any]) -> DecodedCrd:
+    """Check each value of a CRD against the type that belongs there, and record what does not fit."""
+    decoded = DecodedCrd({}, [], [])
+    return decoded._replace(body=_decode_fields(document, _CRD, (), decoded))
 
 
-def _fields(value: dict[str, Any], shape: dict[str, Any], keys: Steps, log: Decoded) -> dict[str, Any]:
+def _decode_fields(value: dict[str, Any], shape: dict[str, Any], keys: Steps, log: DecodedCrd) -> dict[str, Any]:
     result: dict[str, Any] = {}
     any_key = shape.get("*")
     for name, item in value.items():
@@ -113,30 +116,31 @@ def _fields(value: dict[str, Any], shape: dict[str, Any], keys: Steps, log: Deco
                 result[name] = item
         elif item is None:
             if any_key is not None:
-                result[name] = _empty(wanted)
+                result[name] = _zero_value(wanted)
         elif shape is _SCHEMA and name == "additionalProperties" and type(item) is bool:
             result[name] = item
-        elif (checked := _value(item, wanted, (*keys, name), log)) is not None:
+        elif (checked := _decode_value(item, wanted, (*keys, name), log)) is not None:
             result[name] = checked
     return result
 
 
-def _value(value: Any, shape: Any, keys: Steps, log: Decoded) -> Any:
+def _decode_value(value: Any, shape: Any, keys: Steps, log: DecodedCrd) -> Any:
+    """Return the value if it has the shape's type. Otherwise record it as mistyped and return None."""
     if type(shape) is dict:
         if type(value) is dict:
-            return _fields(value, shape, keys, log)
+            return _decode_fields(value, shape, keys, log)
         wanted = "object"
     elif type(shape) is list:
         if type(value) is list:
             if shape == ["any"]:
                 return value
-            items = (_empty(shape[0]) if item is None else item for item in value)
-            checked = (_value(item, shape[0], (*keys, index), log) for index, item in enumerate(items))
+            items = (_zero_value(shape[0]) if item is None else item for item in value)
+            checked = (_decode_value(item, shape[0], (*keys, index), log) for index, item in enumerate(items))
             # A stand-in keeps the indexes of the others.
-            return [_empty(shape[0]) if item is None else item for item in checked]
+            return [_zero_value(shape[0]) if item is None else item for item in checked]
         wanted = "array"
     else:
-        found = kind_of(value)
+        found = schema_type_of(value)
         if shape in ("any", found) or (shape, found) == ("number", "integer"):
             return value
         wanted = shape
@@ -144,5 +148,5 @@ def _value(value: Any, shape: Any, keys: Steps, log: Decoded) -> Any:
     return None
 
 
-def _empty(shape: Any) -> Any:
+def _zero_value(shape: Any) -> Any:
     return {} if type(shape) is dict else ""

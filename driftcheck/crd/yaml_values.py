@@ -1,4 +1,4 @@
-"""One YAML document to plain values, built from libyaml's events under Kubernetes' rules."""
+"""Parse one YAML document into plain values, from libyaml's events and under Kubernetes' rules."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -23,13 +23,17 @@ TOO_MANY = f"it holds more than the limit of {limits.NODES:,} values, with alias
 
 
 class YamlError(Exception):
+    """A document cannot be parsed, or is over a limit."""
+
     def __init__(self, problem: str, line: int) -> None:
         super().__init__(problem)
         self.line = line
         """From 0, within the document."""
 
 
-class Parsed(NamedTuple):
+class ParsedYaml(NamedTuple):
+    """A document's value, with its size and its repeated keys."""
+
     value: Any
     nodes: int
     duplicate_keys: list[tuple[Steps, int]]
@@ -44,11 +48,14 @@ def parse(
     text: str,
     most_nodes: int = limits.NODES,
     resolve: Callable[[str], Any] = scalars.resolve,
-    given: dict[str, Parsed] | None = None,
-) -> Parsed:
-    """`resolve` gives a plain scalar its value. An alias may name one of `given`, which is then taken out of it."""
+    given: dict[str, ParsedYaml] | None = None,
+) -> ParsedYaml:
+    """Parse one YAML document. Raises YamlError.
+
+    `resolve` gives a plain scalar its value. An alias may name one of `given`, which is then taken out of it.
+    """
     try:
-        return _build(yaml.CBaseLoader(text.encode()), most_nodes, resolve, given or {})
+        return _build_value(yaml.CBaseLoader(text.encode()), most_nodes, resolve, given or {})
     except yaml.MarkedYAMLError as error:
         problem = " ".join(filter(None, (error.problem, error.context)))
         problem = TOO_DEEP if "nesting depth" in problem else problem  # Newer libyaml has a limit of its own.
@@ -59,12 +66,15 @@ def parse(
         raise YamlError("a tag holds an escape that is not UTF-8", 0) from None
 
 
-def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any], given: dict[str, Parsed]) -> Parsed:
+def _build_value(
+    parser: Any, most_nodes: int, resolve: Callable[[str], Any], given: dict[str, ParsedYaml]
+) -> ParsedYaml:
+    """Build the document's value from the parser's events."""
     # One flat loop with local names: most of a check's own time is spent here.
     next_event = parser.get_event
     next_event()
     if not isinstance(next_event(), yaml.DocumentStartEvent):
-        return Parsed(None, 0, [])
+        return ParsedYaml(None, 0, [])
     top: list[Any] = []
     current: Any = top
     key = _NO_KEY
@@ -122,7 +132,7 @@ def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any], given: d
                 if deepest > limits.NESTING:
                     raise ValueError(TOO_DEEP)
             elif kind is DocumentEndEvent:
-                return Parsed(top[0], nodes, duplicates, deepest, bool(anchors), _line_of_rest(parser, event))
+                return ParsedYaml(top[0], nodes, duplicates, deepest, bool(anchors), _line_of_rest(parser, event))
             else:
                 value = current
                 current, key, anchor, nodes_before, deepest_before = stack.pop()
@@ -141,9 +151,9 @@ def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any], given: d
                 key = value if type(value) is str else scalars.key_text(value)
                 if key in current and (id(current), key) not in merged:  # noqa: SIM102
                     if len(duplicates) < _MOST_DUPLICATES or len(stack) == 1:
-                        duplicates.append(((*_steps(stack), key), event.start_mark.line))
+                        duplicates.append(((*_stack_keys(stack), key), event.start_mark.line))
             elif key is _MERGE:
-                merged.update((id(current), name) for name in _merge(current, value))
+                merged.update((id(current), name) for name in _apply_merge_key(current, value))
                 key = _NO_KEY
             else:
                 current[key] = value
@@ -152,7 +162,8 @@ def _build(parser: Any, most_nodes: int, resolve: Callable[[str], Any], given: d
         raise YamlError(str(error), event.start_mark.line) from None
 
 
-def _steps(stack: list[Any]) -> Steps:
+def _stack_keys(stack: list[Any]) -> Steps:
+    """Return the keys that lead to the container that is being built."""
     return tuple(len(parent) if type(parent) is list else str(key) for parent, key, *_ in stack[1:])
 
 
@@ -171,8 +182,8 @@ def _line_of_rest(parser: Any, end: Any) -> int | None:
     return int(end.end_mark.line)
 
 
-def _merge(target: dict[str, Any], value: Any) -> list[str]:
-    """Unlike in YAML 1.1, a merged key replaces one that was written before it."""
+def _apply_merge_key(target: dict[str, Any], value: Any) -> list[str]:
+    """Merge the value of `<<` into a mapping and return its keys. Unlike in YAML 1.1, they replace earlier ones."""
     sources = value if isinstance(value, list) else [value]
     if not all(isinstance(source, dict) for source in sources):
         raise ValueError(_MERGE_NEEDS)

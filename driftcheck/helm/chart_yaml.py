@@ -1,4 +1,4 @@
-"""Helm's own YAML files, read as text so that an unquoted `appVersion: 1.10` stays 1.10."""
+"""Read Helm's own YAML files with every scalar as text, so that an unquoted `appVersion: 1.10` stays 1.10."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ from driftcheck.values import decode
 
 
 def read_as_text(name: str, data: bytes) -> dict[str, Any]:
+    """Parse a YAML mapping, keeping every scalar as text. Any other document gives an empty mapping."""
     try:
         value = yaml_values.parse(decode(data), resolve=str).value
     except yaml_values.YamlError as error:
@@ -16,21 +17,25 @@ def read_as_text(name: str, data: bytes) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def texts(mapping: Any) -> dict[str, str]:
-    """The entries of a mapping that are text and not null."""
+def text_entries(mapping: Any) -> dict[str, str]:
+    """Return the entries of a mapping that are text, and are not empty or null."""
     items = mapping.items() if isinstance(mapping, dict) else ()
     return {key: value for key, value in items if isinstance(value, str) and value not in ("", "null", "~")}
 
 
-def listed(mapping: dict[str, Any], key: str) -> list[Any]:
+def get_list(mapping: dict[str, Any], key: str) -> list[Any]:
+    """Return the list under a key, or an empty list if there is none."""
     value = mapping.get(key)
     return value if isinstance(value, list) else []
 
 
 def read_chart_yaml(files: Files) -> tuple[str, str | None, str | None, list[str], list[dict[str, str]]]:
+    """Return a chart's name, version, appVersion, links and dependencies, from Chart.yaml and requirements.yaml."""
     chart = read_as_text("Chart.yaml", files["Chart.yaml"])
     requirements = read_as_text("requirements.yaml", files.get("requirements.yaml", b""))
-    fields = texts(chart)
-    links = [link for link in (*listed(chart, "sources"), fields.get("home")) if isinstance(link, str)]
-    dependencies = [texts(item) for item in listed(chart, "dependencies") or listed(requirements, "dependencies")]
+    fields = text_entries(chart)
+    links = [link for link in (*get_list(chart, "sources"), fields.get("home")) if isinstance(link, str)]
+    dependencies = [
+        text_entries(item) for item in get_list(chart, "dependencies") or get_list(requirements, "dependencies")
+    ]
     return fields.get("name", "chart"), fields.get("version"), fields.get("appVersion"), links, dependencies

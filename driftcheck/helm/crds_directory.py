@@ -1,8 +1,8 @@
-"""The files of `crds/`, which Helm sends to the cluster as they are. `helm template` does not even parse them."""
+"""Read the files of `crds/`, which Helm sends to the cluster as they are. `helm template` does not even parse them."""
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.crd.definition import is_crd
-from driftcheck.crd.documents import Document, Reader, UnreadableFileError
+from driftcheck.crd.documents import Document, DocumentReader, UnreadableFileError
 from driftcheck.crd.rendering import UnusableFile
 from driftcheck.model import Location
 
@@ -11,8 +11,8 @@ _LOCAL_GROUPS = ("kustomize.config.k8s.io/", "config.kubernetes.io/")
 _MOVE_IT = "Move that out of crds/"
 
 
-def read(reader: Reader, name: str, data: bytes) -> tuple[list[Document], UnusableFile | None]:
-    """A file's documents, and what stops Helm at it."""
+def read_crds_file(reader: DocumentReader, name: str, data: bytes) -> tuple[list[Document], UnusableFile | None]:
+    """Parse one file of `crds/`. Return its documents, and the fault that would stop Helm at it, if any."""
     try:
         documents = reader.file(name, data)
     except UnreadableFileError as error:
@@ -26,10 +26,11 @@ def read(reader: Reader, name: str, data: bytes) -> tuple[list[Document], Unusab
     if name in reader.strays:
         place = Location(name, reader.strays[name])
         return documents, UnusableFile(place, "has a document that is no Kubernetes object", _MOVE_IT)
-    return documents, _unusable(name, documents)
+    return documents, _find_fault(name, documents)
 
 
-def _unusable(name: str, documents: list[Document]) -> UnusableFile | None:
+def _find_fault(name: str, documents: list[Document]) -> UnusableFile | None:
+    """Return why Helm could not apply a file with these documents, or None if it could."""
     if not documents:
         return UnusableFile(Location(name, 1), "holds no object", "Remove the file", is_empty=True)
     for document in documents:

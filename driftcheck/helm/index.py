@@ -1,4 +1,4 @@
-"""One chart's entries from a repository's index.yaml, which can be tens of megabytes."""
+"""Read one chart's entries from a repository's index.yaml, which can be tens of megabytes."""
 
 import re
 from collections.abc import Iterator
@@ -7,26 +7,26 @@ from typing import Any
 import yaml
 
 from driftcheck import limits
-from driftcheck.errors import CheckError, NotFoundError, listing, nearest
-from driftcheck.helm.chart_yaml import listed, read_as_text, texts
+from driftcheck.errors import CheckError, NotFoundError, did_you_mean, join_names
+from driftcheck.helm.chart_yaml import get_list, read_as_text, text_entries
 
 _FIELDS = ("version", "appVersion", "digest")
 _END_OF_BLOCK = re.compile(rb"\n {0,2}[^\s#-]")
 
 
-def entries(data: bytes, chart: str) -> list[dict[str, str]]:
-    """Each usable entry's version, appVersion, digest and first URL."""
+def read_entries(data: bytes, chart: str) -> list[dict[str, str]]:
+    """Return the version, appVersion, digest and first URL of each usable entry for a chart."""
     found = []
-    for item in _sliced(data, chart) or _streamed(data, chart):
-        fields = {key: value for key, value in texts(item).items() if key in _FIELDS}
-        urls = listed(item, "urls") if fields else []
+    for item in _read_by_slicing(data, chart) or _read_by_streaming(data, chart):
+        fields = {key: value for key, value in text_entries(item).items() if key in _FIELDS}
+        urls = get_list(item, "urls") if fields else []
         if "version" in fields and urls and isinstance(urls[0], str):
             found.append(fields | {"url": urls[0]})
     return found
 
 
-def _sliced(data: bytes, chart: str) -> list[Any]:
-    """In the layout that helm writes, a chart's block can be cut out without parsing the others."""
+def _read_by_slicing(data: bytes, chart: str) -> list[Any]:
+    """Cut out the chart's block and parse only that. This works for the layout that helm writes; else it returns []."""
     top = re.search(rb"(?:^|\n)entries:\r?\n", data[:4096])
     start = (
         re.compile(rb"\n  " + re.escape(chart.encode()) + rb":\r?\n(?=  - |    - )").search(data, top.end() - 1)
@@ -37,28 +37,31 @@ def _sliced(data: bytes, chart: str) -> list[Any]:
         return []
     end = _END_OF_BLOCK.search(data, start.end())
     try:
-        return listed(read_as_text("index.yaml", data[start.start() : end.start() if end else len(data)]), chart)
+        return get_list(read_as_text("index.yaml", data[start.start() : end.start() if end else len(data)]), chart)
     except CheckError:
         return []  # It may use an anchor from elsewhere in the file.
 
 
-def _streamed(data: bytes, chart: str) -> list[Any]:
+def _read_by_streaming(data: bytes, chart: str) -> list[Any]:
+    """Find the chart's entries in an index of any layout, without building those of the other charts."""
     # libyaml reads JSON too, except for its escapes of characters beyond the first plane.
-    events = _events(re.sub(rb"\\u[dD][89a-fA-F]\w\w", b"?", data) if data[:64].lstrip().startswith(b"{") else data)
+    events = _yaml_events(
+        re.sub(rb"\\u[dD][89a-fA-F]\w\w", b"?", data) if data[:64].lstrip().startswith(b"{") else data
+    )
     names: list[str] = []
     try:
         first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
-        for key, value in _pairs(events, first):
+        for key, value in _mapping_items(events, first):
             if key != "entries":
-                _value(events, value, is_kept=False)
+                _read_value(events, value, is_kept=False)
                 continue
-            for name, block in _pairs(events, value):
-                found = _value(events, block, is_kept=name == chart)
+            for name, block in _mapping_items(events, value):
+                found = _read_value(events, block, is_kept=name == chart)
                 if name == chart:
                     return found if isinstance(found, list) else []
                 names.append(name)
             raise NotFoundError(
-                f"the repository has no chart {chart}.{nearest(chart, names)} It has: {listing(names)}."
+                f"the repository has no chart {chart}.{did_you_mean(chart, names)} It has: {join_names(names)}."
             )
     except (yaml.YAMLError, UnicodeError) as error:
         raise CheckError(
@@ -69,29 +72,30 @@ def _streamed(data: bytes, chart: str) -> list[Any]:
     )
 
 
-def _events(data: bytes) -> Iterator[Any]:
+def _yaml_events(data: bytes) -> Iterator[Any]:
     return iter(yaml.CBaseLoader(data).get_event, None)
 
 
-def _pairs(events: Iterator[Any], start: Any) -> Iterator[tuple[str, Any]]:
-    """A mapping's keys, each with the event that starts its value."""
+def _mapping_items(events: Iterator[Any], start: Any) -> Iterator[tuple[str, Any]]:
+    """Yield a mapping's keys, each with the event that starts its value."""
     if isinstance(start, yaml.MappingStartEvent):
         while not isinstance(key := next(events), yaml.MappingEndEvent):
-            yield str(_value(events, key, is_kept=isinstance(key, yaml.ScalarEvent))), next(events)
+            yield str(_read_value(events, key, is_kept=isinstance(key, yaml.ScalarEvent))), next(events)
 
 
-def _value(events: Iterator[Any], start: Any, *, is_kept: bool, levels: int = 3) -> Any:
-    """A value down to an entry's list of URLs. What is deeper, or not kept, is passed over."""
+def _read_value(events: Iterator[Any], start: Any, *, is_kept: bool, levels: int = 3) -> Any:
+    """Build a value from parser events, down to an entry's list of URLs. What is deeper, or not kept, is skipped."""
     if not isinstance(start, yaml.CollectionStartEvent):
         return getattr(start, "value", None)
     if is_kept and levels and isinstance(start, yaml.MappingStartEvent):
         return {
-            key: _value(events, event, is_kept=key == "urls", levels=levels - 1) for key, event in _pairs(events, start)
+            key: _read_value(events, event, is_kept=key == "urls", levels=levels - 1)
+            for key, event in _mapping_items(events, start)
         }
     if is_kept and levels:
         items = []
         while not isinstance(event := next(events), yaml.SequenceEndEvent):
-            items.append(_value(events, event, is_kept=True, levels=levels - 1))
+            items.append(_read_value(events, event, is_kept=True, levels=levels - 1))
             if len(items) > limits.FILES:
                 raise CheckError(f"its index.yaml lists more than the limit of {limits.FILES:,} versions.")
         return items

@@ -1,4 +1,4 @@
-"""CRDs that a chart's Job applies from a ConfigMap or a Secret."""
+"""Find the CRDs that a chart's Job applies from a ConfigMap or a Secret."""
 
 import base64
 import io
@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.collect import crd_documents
+from driftcheck.crd.collect import read_crd_documents
 from driftcheck.crd.definition import Crd, is_crd
-from driftcheck.crd.documents import Document, Reader
+from driftcheck.crd.documents import Document, DocumentReader
 from driftcheck.crd.rendering import ChartObject, Timing
 from driftcheck.errors import CheckError
 from driftcheck.helm.objects import RenderedObjects
 from driftcheck.runtime.archives import unpack
-from driftcheck.runtime.files import Budget, Files, is_manifest
+from driftcheck.runtime.files import Files, SizeBudget, is_manifest
 
 _EVENTS = frozenset({"pre-install", "post-install", "pre-upgrade", "post-upgrade"})
 # A Job that is no hook starts with the other templates, and nothing waits for it.
@@ -25,8 +25,8 @@ _NAMES_CRDS = re.compile(r"crd|CustomResourceDefinition", re.I)
 _DEFINES_CRD = re.compile(rb"""kind["']? *: *["']?CustomResourceDefinition""")
 
 
-def job_crds(objects: RenderedObjects, files: Files, reader: Reader) -> tuple[list[Crd], list[str]]:
-    """The CRDs that Jobs mount, and the templates of those Jobs that apply CRDs from somewhere else."""
+def find_job_crds(objects: RenderedObjects, files: Files, reader: DocumentReader) -> tuple[list[Crd], list[str]]:
+    """Return the CRDs that Jobs mount, and the templates of the Jobs that apply CRDs from somewhere else."""
     crds: list[Crd] = []
     blind: list[str] = []
     for job in objects.of_kind("Job"):
@@ -36,39 +36,44 @@ def job_crds(objects: RenderedObjects, files: Files, reader: Reader) -> tuple[li
         found = [
             Crd(document, "job", timing)
             for name, data in _mounted_texts(job, objects, files)
-            for document in _documents(reader, name, data)
+            for document in _parse_crds(reader, name, data)
         ]
         crds += found
-        commands = _commands(job)
+        commands = _command_text(job)
         if not found and _APPLIES.search(commands) and _NAMES_CRDS.search(commands):
             blind.append(job.document.file)
     return crds, blind
 
 
-def _documents(reader: Reader, name: str, data: bytes) -> list[Document]:
+def _parse_crds(reader: DocumentReader, name: str, data: bytes) -> list[Document]:
+    """Return the CRD documents in a mounted text, or none if it cannot be parsed."""
     try:
-        return list(filter(is_crd, crd_documents(reader, name, data)))
+        return list(filter(is_crd, read_crd_documents(reader, name, data)))
     except CheckError:
         return []  # A script that speaks of CRDs, say.
 
 
 def _mounted_texts(job: ChartObject, objects: RenderedObjects, files: Files) -> Iterator[tuple[str, bytes]]:
-    """Each with the chart's file that it is a copy of, or else the template that holds it."""
-    namespace, budget = objects.address(job)[0], Budget()
-    for kind, name in dict.fromkeys(_volumes(job)):
+    """Yield each text with a CRD in it that the Job mounts.
+
+    Each comes with the name of the chart's file that it is a copy of, or else of the template that holds it.
+    """
+    namespace, budget = objects.namespaced_name(job)[0], SizeBudget()
+    for kind, name in dict.fromkeys(_volume_sources(job)):
         for holder in objects.of_kind(kind):
-            if objects.address(holder) != (namespace, name):
+            if objects.namespaced_name(holder) != (namespace, name):
                 continue
-            for data in _entries(holder.document.body):
+            for data in _data_entries(holder.document.body):
                 bare = data.strip()
                 file = next((path for path, own in files.items() if own.strip() == bare), holder.document.file)
-                texts = _unpacked(file, files[file] if file != holder.document.file else data, budget)
+                texts = _unpack_manifests(file, files[file] if file != holder.document.file else data, budget)
                 yield from ((file, text) for text in texts if _DEFINES_CRD.search(text))
 
 
-def _volumes(job: ChartObject) -> Iterator[tuple[str, str]]:
-    for volume in _listed(job.document.body, "spec", "template", "spec", "volumes"):
-        for source in (volume, *_listed(volume, "projected", "sources")):
+def _volume_sources(job: ChartObject) -> Iterator[tuple[str, str]]:
+    """Yield the kind and name of each ConfigMap and Secret among the Job's volumes."""
+    for volume in _list_at(job.document.body, "spec", "template", "spec", "volumes"):
+        for source in (volume, *_list_at(volume, "projected", "sources")):
             for kind, keys in (
                 ("ConfigMap", ("configMap", "name")),
                 ("Secret", ("secret", "secretName")),
@@ -78,8 +83,8 @@ def _volumes(job: ChartObject) -> Iterator[tuple[str, str]]:
                     yield kind, name
 
 
-def _entries(holder: dict[str, Any]) -> Iterator[bytes]:
-    """Text is decoded wherever it is base64, as a Job can do that for itself."""
+def _data_entries(holder: dict[str, Any]) -> Iterator[bytes]:
+    """Yield the values of a ConfigMap or Secret. Any that is base64 is decoded, as a Job can do that for itself."""
     for key in ("data", "binaryData", "stringData"):
         entries = holder.get(key)
         for text in entries.values() if isinstance(entries, dict) else ():
@@ -89,13 +94,14 @@ def _entries(holder: dict[str, Any]) -> Iterator[bytes]:
                 yield str(text).encode()
 
 
-def _unpacked(name: str, data: bytes, budget: Budget) -> list[bytes]:
-    inner = unpack(name, _expanded(name, data, budget), budget)
+def _unpack_manifests(name: str, data: bytes, budget: SizeBudget) -> list[bytes]:
+    """Return the manifests in an archive, or else the data itself, decompressed."""
+    inner = unpack(name, _decompress(name, data, budget), budget)
     return [inner] if isinstance(inner, bytes) else [text for path, text in inner.items() if is_manifest(path)]
 
 
-def _expanded(name: str, data: bytes, budget: Budget) -> bytes:
-    """bzip2 and xz, which only this use has."""
+def _decompress(name: str, data: bytes, budget: SizeBudget) -> bytes:
+    """Decompress bzip2 and xz, which only Jobs' files use. Other data is returned as it is."""
     import bz2
     import lzma
 
@@ -110,13 +116,14 @@ def _expanded(name: str, data: bytes, budget: Budget) -> bytes:
     return text
 
 
-def _commands(job: ChartObject) -> str:
+def _command_text(job: ChartObject) -> str:
+    """Return the images, commands and arguments of the Job's containers as one text to search."""
     pod = value_at(job.document.body, ("spec", "template", "spec"))
-    containers = (*_listed(pod, "initContainers"), *_listed(pod, "containers"))
+    containers = (*_list_at(pod, "initContainers"), *_list_at(pod, "containers"))
     words = [value_at(each, (key,)) for each in containers for key in ("image", "command", "args")]
     return json.dumps([each for each in words if isinstance(each, str | list)])
 
 
-def _listed(value: Any, *keys: str) -> list[Any]:
+def _list_at(value: Any, *keys: str) -> list[Any]:
     found = value_at(value, keys)
     return found if isinstance(found, list) else []

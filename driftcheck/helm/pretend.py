@@ -1,4 +1,4 @@
-"""A render as it would be in a cluster that holds certain objects.
+"""Render a chart as it would render in a cluster that holds certain objects.
 
 `helm template` has flags for the API versions and for an upgrade, but its `lookup` finds nothing and its revision is 1.
 So those two are replaced in a copy of the templates.
@@ -11,8 +11,8 @@ from dataclasses import replace
 from typing import Any
 
 from driftcheck.apiserver import nodes
-from driftcheck.crd.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd, Release
-from driftcheck.helm.render import Package
+from driftcheck.crd.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd, HelmReleaseId
+from driftcheck.helm.render import ChartPackage
 from driftcheck.helm.templates import ACTION, STRING, may_be_rendered
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.files import Files
@@ -32,7 +32,10 @@ _LOOKUP = b"""{{- define "driftcheck.lookup" -}}
 
 
 def without_schemas(crd: Crd) -> Crd:
-    """helm reads no file of over 5 MiB, and a cluster's thousand schemas are slow to decode."""
+    """Return a copy of a CRD without its schemas.
+
+    helm reads no file of over 5 MiB, and a cluster's thousand schemas are slow to decode.
+    """
     spec = crd.document.body.get("spec")
     if not isinstance(spec, dict) or not isinstance(spec.get("versions"), list):
         return crd
@@ -42,14 +45,15 @@ def without_schemas(crd: Crd) -> Crd:
     )
 
 
-def api_versions(crds: Iterable[Crd]) -> Iterator[str]:
+def served_api_versions(crds: Iterable[Crd]) -> Iterator[str]:
+    """Yield what these CRDs add to `.Capabilities.APIVersions`: GROUP/VERSION and GROUP/VERSION/KIND."""
     for crd in crds:
         for version in nodes.served_versions(crd.spec):
             yield from (f"{crd.group}/{version}", f"{crd.group}/{version}/{crd.spec['names'].get('kind')}")
 
 
-def as_installed(crd: Crd, release: Release) -> dict[str, Any]:
-    """The CRD as `lookup` gives it."""
+def as_lookup_result(crd: Crd, release: HelmReleaseId) -> dict[str, Any]:
+    """Return an installed CRD as `lookup` would give it: with a status and, for a template, Helm's ownership marks."""
     spec = crd.body.get("spec", {})
     status = {
         "acceptedNames": spec.get("names"),
@@ -63,11 +67,11 @@ def as_installed(crd: Crd, release: Release) -> dict[str, Any]:
         "spec": spec,
         "status": status | {key: value for key, value in crd.body.get("status", {}).items() if value},
     }
-    return marked(body, release) if crd.placement == "templates" else body
+    return mark_owned(body, release) if crd.placement == "templates" else body
 
 
-def marked(body: dict[str, Any], release: Release) -> dict[str, Any]:
-    """With the marks that Helm puts on what it owns."""
+def mark_owned(body: dict[str, Any], release: HelmReleaseId) -> dict[str, Any]:
+    """Return an object with the label and annotations that Helm puts on what a release owns."""
     marks = {
         "labels": {MANAGED_BY: "Helm"},
         "annotations": {RELEASE_NAME: release.name, RELEASE_NAMESPACE: release.namespace},
@@ -78,23 +82,29 @@ def marked(body: dict[str, Any], release: Release) -> dict[str, Any]:
     return body | {"metadata": metadata}
 
 
-def with_lookups(chart: Package, files: Files, objects: list[dict[str, Any]], *, is_upgrade: bool) -> Package:
-    """The chart, with a `lookup` that finds `objects`. `files` has its subcharts spread out."""
+def with_lookups(chart: ChartPackage, files: Files, objects: list[dict[str, Any]], *, is_upgrade: bool) -> ChartPackage:
+    """Return a copy of the chart whose `lookup` finds `objects`. `files` has its subcharts unpacked."""
 
-    def rewritten(data: bytes) -> bytes:
+    def rewrite_file(data: bytes) -> bytes:
         if b"lookup" not in data and b".Revision" not in data:
             return data
-        return ACTION.sub(lambda action: b"".join(_rewrite(action[0], is_upgrade=is_upgrade)), data)
+        return ACTION.sub(lambda action: b"".join(_rewrite_action(action[0], is_upgrade=is_upgrade)), data)
 
-    changed = {name: rewritten(data) for name, data in files.items() if may_be_rendered(name, data)}
+    changed = {name: rewrite_file(data) for name, data in files.items() if may_be_rendered(name, data)}
     if changed.items() <= files.items():
         return chart
     helper = _LOOKUP % json.dumps(json.dumps(objects)).encode()
-    return Package(f"{chart.key} {digest(helper)}", lambda: files | changed | {"templates/_driftcheck.tpl": helper})
+    return ChartPackage(
+        f"{chart.key} {digest(helper)}", lambda: files | changed | {"templates/_driftcheck.tpl": helper}
+    )
 
 
-def _rewrite(action: bytes, *, is_upgrade: bool) -> Iterator[bytes]:
-    """`lookup A B C D` becomes `list A B C D | include HELPER | fromJson`, which fits wherever a pipeline does."""
+def _rewrite_action(action: bytes, *, is_upgrade: bool) -> Iterator[bytes]:
+    """Yield the tokens of a template action, with `lookup` replaced and, for an upgrade, the revision set to 2.
+
+    `lookup A B C D` becomes `list A B C D`, piped through our helper and `fromJson`. That fits wherever a pipeline
+    does.
+    """
     depth = 0
     open_calls: list[int] = []
     for token in _TOKEN.findall(action):

@@ -1,34 +1,38 @@
-"""An estimate of the Secret in which Helm records a release."""
+"""Estimate the size of the Secret in which Helm records a release."""
 
 import base64
 import json
 import re
 import zlib
 
-from driftcheck.helm.render import Piece
+from driftcheck.helm.render import RenderedPiece
 from driftcheck.runtime.files import Files
 
 _SURELY_SMALL = 900_000
 _SAMPLE, _STRIDE = 2048, 32_768
 
 
-def secret_bytes(files: Files, pieces: list[Piece]) -> int:
-    """The record, gzipped, in base64. Helm compresses at the best level, which is slow, so that is tried last."""
-    record = _record(files, pieces)
+def estimate_secret_bytes(files: Files, pieces: list[RenderedPiece]) -> int:
+    """Estimate the size of a release's record, gzipped and in base64.
+
+    Helm compresses at the best level. That is slow, so it is tried only if cheaper bounds come near the limit.
+    """
+    record = _build_record(files, pieces)
     # Short pieces compress worse than the whole, which puts this above the true size.
     sample = b"".join(record[start : start + _SAMPLE] for start in range(0, len(record), _STRIDE))
-    bound = _encoded(sample, 1) * _STRIDE // _SAMPLE
+    bound = _encoded_size(sample, 1) * _STRIDE // _SAMPLE
     if bound >= _SURELY_SMALL:
-        bound = _encoded(record, 1)
-    return bound if bound < _SURELY_SMALL else _encoded(record, 9)
+        bound = _encoded_size(record, 1)
+    return bound if bound < _SURELY_SMALL else _encoded_size(record, 9)
 
 
-def _encoded(data: bytes, level: int) -> int:
+def _encoded_size(data: bytes, level: int) -> int:
+    """Return the size of the data after compression and base64."""
     return len(zlib.compress(data, level)) * 4 // 3
 
 
-def _record(files: Files, pieces: list[Piece]) -> bytes:
-    """The top chart's files in base64 and the rendered templates, as JSON."""
+def _build_record(files: Files, pieces: list[RenderedPiece]) -> bytes:
+    """Approximate Helm's record of a release: the top chart's files in base64 and the rendered templates, as JSON."""
     own = [(name, data) for name, data in files.items() if not name.startswith("charts/") and name != "Chart.yaml"]
     # Helm records the default values parsed, which leaves out their comments.
     settings = re.sub(rb"\n *#.*", b"", b"\n" + files.get("values.yaml", b""))

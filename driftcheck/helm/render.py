@@ -1,4 +1,4 @@
-"""A chart, rendered by the real helm."""
+"""Render a chart with the real helm."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 from driftcheck.errors import CheckError
 from driftcheck.helm.given_values import hide_values
 from driftcheck.runtime.cache import code_version, digest
-from driftcheck.runtime.files import Budget, Files, write_tree
+from driftcheck.runtime.files import Files, SizeBudget, write_tree
 from driftcheck.runtime.programs import ProgramError, Programs
-from driftcheck.versions import kube_minor
+from driftcheck.versions import parse_kube_version
 
 FLAG_ADVICE = " Give what it needs with --set, --values or --kube-version."
 """How a failed render's error ends. It is of no use for a pin, whose values are in the repository."""
@@ -20,15 +20,15 @@ _SOURCE = re.compile(rb"---\n# Source: ([^\n]+)\n")
 
 
 class RenderError(CheckError):
-    """helm refused the chart."""
+    """helm refused to render the chart. `words` holds helm's own message."""
 
     def __init__(self, words: str) -> None:
         super().__init__(f"helm could not render the chart: {words}.{FLAG_ADVICE}")
         self.words = words
 
 
-class Package(NamedTuple):
-    """A chart for helm to load."""
+class ChartPackage(NamedTuple):
+    """A chart for helm to load: its files, and its archive if it was published as one."""
 
     key: str
     """Equal only where the files are."""
@@ -36,8 +36,8 @@ class Package(NamedTuple):
     archive: bytes | None = None
 
 
-class Inputs(NamedTuple):
-    """All that a render depends on, beside the chart and helm itself."""
+class RenderInputs(NamedTuple):
+    """Everything that a render depends on, other than the chart and helm itself."""
 
     kube_version: str
     set: tuple[str, ...] = ()
@@ -54,7 +54,9 @@ class Inputs(NamedTuple):
         return [*self.values, *(text.encode(errors="replace") for text in self.set)]
 
 
-class Piece(NamedTuple):
+class RenderedPiece(NamedTuple):
+    """One part of helm's output, with the file of the chart that it came from."""
+
     file: str
     """Relative to the chart."""
     directory: Literal["crds", "templates"]
@@ -62,35 +64,41 @@ class Piece(NamedTuple):
     data: bytes
 
 
-def render_key(programs: Programs, chart: Package, inputs: Inputs) -> list[object]:
+def render_key(programs: Programs, chart: ChartPackage, inputs: RenderInputs) -> list[object]:
+    """Return the cache key of a render."""
     values = [digest(data) for data in inputs.values]
     return [
         "render",
         code_version(),
         chart.key,
-        programs.identity("helm"),
+        programs.version_key("helm"),
         *inputs._replace(values=(), offline=False),
         values,
     ]
 
 
-def render(programs: Programs, chart: Package, inputs: Inputs) -> bytes:
-    """Without a cluster, helm denies the CRD kind and claims v1beta1. Both are put right, as charts choose by them."""
-    kube = kube_minor(inputs.kube_version)
+def render(programs: Programs, chart: ChartPackage, inputs: RenderInputs) -> bytes:
+    """Run `helm template` on a chart and return its output.
+
+    Without a cluster, helm says that the CRD kind is not served and that v1beta1 is. Both are corrected, because charts
+    choose what to render by them.
+    """
+    kube = parse_kube_version(inputs.kube_version)
     if kube >= (1, 16):
         inputs = inputs._replace(api_versions=(*inputs.api_versions, _CRD_KIND))
-    output = _template(programs, chart, inputs)
+    output = _run_template(programs, chart, inputs)
     if kube >= (1, 22) and b"apiextensions.k8s.io/v1beta1" in output:
-        from driftcheck.runtime.archives import with_subcharts
+        from driftcheck.runtime.archives import unpack_subcharts
 
-        files = with_subcharts(chart.files(), Budget())
+        files = unpack_subcharts(chart.files(), SizeBudget())
         honest = {name: _ASKS_FOR_V1BETA1.sub(rb'\1-removed"', data) for name, data in files.items()}
         if honest != files:
-            return _template(programs, Package(chart.key, lambda: honest), inputs)
+            return _run_template(programs, ChartPackage(chart.key, lambda: honest), inputs)
     return output
 
 
-def _template(programs: Programs, chart: Package, inputs: Inputs) -> bytes:
+def _run_template(programs: Programs, chart: ChartPackage, inputs: RenderInputs) -> bytes:
+    """Write the chart and its values to a temporary directory, and run `helm template` there."""
     directory = programs.workspace.scratch()
     files = {f"values-{index}.yaml": data for index, data in enumerate(inputs.values)}
     flags = [f"--values={directory / name}" for name in files]
@@ -121,16 +129,16 @@ def _template(programs: Programs, chart: Package, inputs: Inputs) -> bytes:
         raise RenderError(without_values(words, chart, inputs)) from None
 
 
-def without_values(error: str, chart: Package, inputs: Inputs) -> str:
+def without_values(error: str, chart: ChartPackage, inputs: RenderInputs) -> str:
     """Rewrite helm's error about this chart so that it quotes none of the given values."""
-    from driftcheck.runtime.archives import with_subcharts
+    from driftcheck.runtime.archives import unpack_subcharts
 
     names = {"release": f"{inputs.release_name} {inputs.namespace}".encode()}
-    return hide_values(error, with_subcharts(chart.files(), Budget()) | names, inputs.set, inputs.values)
+    return hide_values(error, unpack_subcharts(chart.files(), SizeBudget()) | names, inputs.set, inputs.values)
 
 
-def pieces(output: bytes, files: Files) -> Iterator[Piece]:
-    """The render, cut by the file that each part came from."""
+def split_render(output: bytes, files: Files) -> Iterator[RenderedPiece]:
+    """Split helm's output by the file that each part came from."""
     marks = list(_SOURCE.finditer(output))
     piece = None
     for mark, following in zip(marks, [*marks[1:], None], strict=False):
@@ -142,6 +150,6 @@ def pieces(output: bytes, files: Files) -> Iterator[Piece]:
         if piece:
             yield piece
         file = mark[1].decode(errors="replace").replace("\\", "/").partition("/")[2]
-        piece = Piece(file, "crds" if re.match(r"(charts/[^/]+/)*crds/", file) else "templates", data)
+        piece = RenderedPiece(file, "crds" if re.match(r"(charts/[^/]+/)*crds/", file) else "templates", data)
     if piece:
         yield piece

@@ -1,4 +1,4 @@
-"""What helm has stored: its repositories and its registry logins."""
+"""Read what helm has stored for the user: its repositories and its registry logins."""
 
 import os
 import sys
@@ -8,6 +8,7 @@ from driftcheck.runtime.files import read_file
 
 
 def config_path(variable: str, *parts: str) -> Path:
+    """Return the path of one of helm's config files. The environment variable `variable` overrides it."""
     if chosen := os.environ.get(variable):
         return Path(chosen)
     usual = {"darwin": "~/Library/Preferences", "win32": os.environ.get("APPDATA", "~")}.get(sys.platform, "~/.config")
@@ -17,10 +18,11 @@ def config_path(variable: str, *parts: str) -> Path:
     return Path(home, *parts)
 
 
-def repositories() -> list[dict[str, str]]:
+def read_repositories() -> list[dict[str, str]]:
+    """Return the repositories that `helm repo add` has stored."""
     path = config_path("HELM_REPOSITORY_CONFIG", "repositories.yaml")
     if not os.path.isfile(path):
         return []
-    from driftcheck.helm.chart_yaml import listed, read_as_text, texts
+    from driftcheck.helm.chart_yaml import get_list, read_as_text, text_entries
 
-    return [texts(item) for item in listed(read_as_text(str(path), read_file(path)), "repositories")]
+    return [text_entries(item) for item in get_list(read_as_text(str(path), read_file(path)), "repositories")]

@@ -1,10 +1,10 @@
-"""Which of a chart's values may switch its CRDs on."""
+"""Guess which of a chart's values switch its CRDs on."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from driftcheck.crd.documents import Reader
+from driftcheck.crd.documents import DocumentReader
 from driftcheck.errors import CheckError
 from driftcheck.runtime.files import Files
 
@@ -13,8 +13,11 @@ _NAMES_A_SWITCH = re.compile(r"crd[^.]*(\.[^.]*)?$|crd.*\.(enabled?|install|crea
 _CONDITION = re.compile(rb"\{\{-?\s*if\b[^}]*\}\}")
 
 
-def crd_switches(files: Files) -> list[str]:
-    """Values that are off by default, and guard a CRD's template or have crd in their name. Likeliest first."""
+def find_crd_switches(files: Files) -> list[str]:
+    """Return `KEY=true` for each value that may switch CRDs on, likeliest first.
+
+    Such a value is false by default, and guards a CRD's template or has crd in its name.
+    """
     guards: list[str] = []
     off: list[str] = []
     for name, data in files.items():
@@ -23,7 +26,9 @@ def crd_switches(files: Files) -> list[str]:
         if name == owner + "values.yaml":
             try:
                 off += (
-                    prefix + path for document in Reader().file(name, data) for path in _false_values(document.body)
+                    prefix + path
+                    for document in DocumentReader().file(name, data)
+                    for path in _false_values(document.body)
                 )
             except CheckError:
                 continue
@@ -35,6 +40,7 @@ def crd_switches(files: Files) -> list[str]:
 
 
 def _false_values(values: dict[str, Any]) -> Iterator[str]:
+    """Yield the dotted key of each value that is false."""
     for key, value in values.items():
         if value is False:
             yield key
@@ -43,7 +49,8 @@ def _false_values(values: dict[str, Any]) -> Iterator[str]:
 
 
 def no_crds_hint(files: Files) -> str:
-    if switches := crd_switches(files)[:3]:
+    """Return advice for a chart that rendered no CRDs."""
+    if switches := find_crd_switches(files)[:3]:
         return f"Try {' or '.join(f'--set {switch}' for switch in switches)}."
     if any(re.search(rb"helm\.sh/hook.*crd-install", data) for data in files.values()):
         return "Helm 3 and 4 drop CRDs that have Helm 2's crd-install hook."

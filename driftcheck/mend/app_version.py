@@ -1,28 +1,37 @@
-"""Chart.yaml with another appVersion."""
+"""Set the appVersion in a Chart.yaml."""
 
 import re
 
 from driftcheck.crd import scalars
-from driftcheck.crd.documents import split
-from driftcheck.crd.outline import outline
-from driftcheck.mend.text import Edit, Text, UnsafeError
+from driftcheck.crd.documents import split_documents
+from driftcheck.crd.outline import parse_outline
+from driftcheck.mend.text import ChartText, LineEdit, UnsafeEditError
 
 
-def with_app_version(data: bytes, version: str) -> bytes:
-    """Quoted as it was, or where helm would read a number. The rest of the line stays."""
-    text = Text("Chart.yaml", data, is_template=False)
-    tops = (outline(chunk) for chunk in split("\n".join(line.removesuffix("\r") for line in text.lines)))
+def set_app_version(data: bytes, version: str) -> bytes:
+    """Return Chart.yaml with another appVersion. The rest of the line stays.
+
+    The version is quoted if the old one was, or if helm would otherwise read a number.
+    """
+    text = ChartText("Chart.yaml", data, is_template=False)
+    tops = (
+        parse_outline(chunk) for chunk in split_documents("\n".join(line.removesuffix("\r") for line in text.lines))
+    )
     top = next(filter(None, tops), None)
     span = top and top.children.get("appVersion")
     quote = (span and span.style) or ("" if scalars.resolve(version) == version else '"')
     if not top or not top.is_block or (span and (span.last_line > span.line or span.anchor or quote in ("|", ">"))):
-        raise UnsafeError(f"its appVersion at {text.at(span.line if span else 0)} is not a plain line. Set it by hand")
+        raise UnsafeEditError(
+            f"its appVersion at {text.file_line(span.line if span else 0)} is not a plain line. Set it by hand"
+        )
     if span is None:
-        at = text.stop(top.children.get("version", top))
-        return text.data(
-            text.edited([Edit(at, at, text.ended([f"{' ' * top.column}appVersion: {quote}{version}{quote}"]))])
+        at = text.end_of(top.children.get("version", top))
+        return text.to_bytes(
+            text.apply_edits(
+                [LineEdit(at, at, text.with_endings([f"{' ' * top.column}appVersion: {quote}{version}{quote}"]))]
+            )
         )
     line = text.lines[span.line]
     key = re.sub(r":(\s*).*", lambda colon: ":" + (colon[1] or " "), line[: span.end_column], count=1)
     changed = f"{key}{quote}{version}{quote}{line[span.end_column :]}"
-    return text.data(text.edited([Edit(span.line, span.line + 1, [changed])]))
+    return text.to_bytes(text.apply_edits([LineEdit(span.line, span.line + 1, [changed])]))

@@ -1,4 +1,4 @@
-"""Values as YAML that Kubernetes reads back unchanged, for where there is no text to copy."""
+"""Write values as YAML that Kubernetes reads back unchanged, for where there is no text to copy."""
 
 import re
 from typing import Any
@@ -9,11 +9,15 @@ from driftcheck.crd import scalars
 
 
 class _Dumper(yaml.SafeDumper):
+    """A YAML dumper that never writes anchors or aliases."""
+
     def ignore_aliases(self, data: Any) -> bool:
+        """Write every value out, even one that is repeated."""
         return True
 
 
-def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+def _represent_string(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    """Choose the plain, block or quoted style in which a string reads back unchanged."""
     try:
         is_plain = scalars.resolve(text) == text
     except ValueError:
@@ -24,8 +28,9 @@ def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, '"' if needs_escapes else "|" if is_block else None)
 
 
-_Dumper.add_representer(str, _text)
+_Dumper.add_representer(str, _represent_string)
 
 
 def to_yaml(value: Any) -> str:
+    """Dump a value as YAML, with its keys in their order and no line wrapped."""
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)

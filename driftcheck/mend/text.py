@@ -1,19 +1,19 @@
-"""One of a chart's files as lines, with the template conditions that each line is under."""
+"""Hold one of a chart's files as lines, with the template conditions that each line is under."""
 
 import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from driftcheck.crd.outline import ACTION, LITERAL_ACTION, Definitions, Span, mask_actions
+from driftcheck.crd.outline import ACTION, LITERAL_ACTION, CrdOutlines, Span, mask_actions
 
 _CONTROL = re.compile(r"\{\{-?\s*(if|with|range|define|block|else|end)\b")
 _PRINTS_NOTHING = re.compile(r"\{\{-?\s*(/\*|\$\w*\s*:?=)")
 _INDENT = re.compile(r"indent\s+(\d+)")
 
 
-class UnsafeError(Exception):
-    """The message completes "it cannot be edited safely, as ..."."""
+class UnsafeEditError(Exception):
+    """An edit cannot be made safely. The message completes "it cannot be edited safely, as ..."."""
 
 
 class Condition(NamedTuple):
@@ -24,20 +24,22 @@ class Condition(NamedTuple):
     """With the `else` that the line is in, if any, after it."""
 
 
-class Edit(NamedTuple):
+class LineEdit(NamedTuple):
+    """A replacement of the lines from `start` up to `stop`."""
+
     start: int
     stop: int
     lines: list[str]
 
 
-class Text:
-    """Lines count from 0. Each keeps the carriage return that it had."""
+class ChartText:
+    """One of a chart's files, as lines to edit. Lines count from 0, and each keeps its carriage return."""
 
     def __init__(self, name: str, data: bytes, *, is_template: bool) -> None:
         try:
             text = data.decode()
         except UnicodeDecodeError:
-            raise UnsafeError(f"{name} is not UTF-8. Save it as that") from None
+            raise UnsafeEditError(f"{name} is not UTF-8. Save it as that") from None
         self.name, self.is_template = name, is_template
         self._mark = "\ufeff" if text.startswith("\ufeff") else ""
         self._ending = "\r" if text.count("\r\n") * 2 > text.count("\n") else ""
@@ -46,53 +48,56 @@ class Text:
         self.lines = text.split("\n")[:-1]
         self._plain = text.replace("\r\n", "\n")
 
-    def data(self, lines: list[str]) -> bytes:
-        """These lines, saved as the file was."""
+    def to_bytes(self, lines: list[str]) -> bytes:
+        """Encode these lines as the file was saved: with its byte order mark, and its last newline or lack of one."""
         text = self._mark + "".join(line + "\n" for line in lines)
         return (text if self._is_ended else text.removesuffix("\n").removesuffix("\r")).encode()
 
-    def edited(self, edits: Iterable[Edit], start: int = 0, stop: int | None = None) -> list[str]:
-        """The lines from `start` to `stop`. Insertions at one place stay in the order given."""
+    def apply_edits(self, edits: Iterable[LineEdit], start: int = 0, stop: int | None = None) -> list[str]:
+        """Return the lines from `start` to `stop` with the edits made. Insertions at one place keep their order."""
         lines: list[str] = []
         for edit in sorted(edits, key=lambda edit: edit[:2]):
             lines += self.lines[start : edit.start] + edit.lines
             start = edit.stop
         return lines + self.lines[start:stop]
 
-    def ended(self, lines: Iterable[str]) -> list[str]:
-        """New lines with the file's line ending."""
+    def with_endings(self, lines: Iterable[str]) -> list[str]:
+        """Give new lines the file's line ending."""
         return [line + self._ending for line in lines]
 
-    def copied(self, lines: Iterable[str]) -> list[str]:
-        """New lines that helm prints as they are."""
+    def as_literal(self, lines: Iterable[str]) -> list[str]:
+        """Escape new lines so that helm prints them as they are, and give them the file's line ending."""
         if self.is_template:
             lines = (re.sub(r"\{{2,}", lambda braces: f'{{{{ "{braces[0]}" }}}}', line) for line in lines)
-        return self.ended(lines)
+        return self.with_endings(lines)
 
-    def at(self, line: int) -> str:
+    def file_line(self, line: int) -> str:
+        """Return FILE:LINE for a message."""
         return f"{self.name}:{line + 1}"
 
     @cached_property
-    def definitions(self) -> Definitions:
-        return Definitions(self._plain, is_template=self.is_template)
+    def definitions(self) -> CrdOutlines:
+        """The places in the file where CRDs are written."""
+        return CrdOutlines(self._plain, is_template=self.is_template)
 
     def is_content(self, line: int) -> bool:
-        """It holds YAML, and not only blanks, a comment or actions."""
+        """Return whether a line holds YAML, and not only blanks, a comment or actions."""
         return self._masked[line].strip()[:1] not in ("", "#")
 
     def is_comment(self, line: int) -> bool:
+        """Return whether a line is a YAML comment with no template action in it."""
         return self._masked[line].lstrip().startswith("#") and line not in self._actions
 
     def conditions(self, line: int) -> tuple[Condition, ...]:
-        """Those that are open where the line starts, outermost first."""
+        """Return the template conditions that are open where a line starts, outermost first."""
         return self._conditions[line]
 
     def first_action(self, start: int, stop: int) -> int | None:
-        """The first of these lines with an action that does more than escape braces."""
+        """Return the first of these lines with an action that does more than escape braces, or None."""
         return min((line for line in self._actions if start <= line < stop), default=None)
 
-    def stop(self, span: Span) -> int:
-        """The line after an entry, and after the actions that print into it or close what it opened."""
+    def end_of(self, span: Span) -> int:
+        """Return the line after an entry, and after the actions that print into it or close what it opened."""
         stop = span.last_line + 1
         # A block scalar runs on through blank lines, and so through the actions that were blanked.
         while stop - 1 > span.line and not self._masked[stop - 1].strip():
@@ -109,7 +114,7 @@ class Text:
         return stop
 
     def _printing_column(self, line: int) -> int:
-        """Where the line's actions print, or -1."""
+        """Return the column at which the line's actions print, or -1 if they print nothing."""
         actions = self._actions.get(line, ())
         if all(_CONTROL.match(action) or _PRINTS_NOTHING.match(action) for action in actions):
             return -1
@@ -118,11 +123,12 @@ class Text:
 
     @cached_property
     def _masked(self) -> list[str]:
+        """The lines with their template actions blanked out."""
         return (mask_actions(self._plain) if self.is_template else self._plain).split("\n")
 
     @cached_property
     def _actions(self) -> dict[int, list[str]]:
-        """By the line that each starts on."""
+        """The template actions, by the line that each starts on."""
         found: dict[int, list[str]] = {}
         line = position = 0
         for action in ACTION.finditer(self._plain) if self.is_template else ():
@@ -133,6 +139,7 @@ class Text:
 
     @cached_property
     def _conditions(self) -> list[tuple[Condition, ...]]:
+        """For each line, the conditions that are open where it starts."""
         found: list[tuple[Condition, ...]] = [()]
         for line, actions in self._actions.items():
             now = found[-1]
@@ -150,4 +157,5 @@ class Text:
 
 
 def indent_of(line: str) -> int:
+    """Count the spaces that a line starts with."""
     return len(line) - len(line.lstrip(" "))

@@ -1,12 +1,12 @@
-"""How the reader of an upgrade's advice gets at the new chart's files."""
+"""Works out how the reader of an upgrade's advice can get at the new chart's files."""
 
 import os
 
-from driftcheck.crd.definition import Release
+from driftcheck.crd.definition import HelmReleaseId
 from driftcheck.model import Command
-from driftcheck.pipeline.request import Request
-from driftcheck.pipeline.resolve import Fetched
-from driftcheck.rules.charts.deployers import Address, argument, list_item
+from driftcheck.pipeline.request import CheckRequest
+from driftcheck.pipeline.resolve import FetchedSide
+from driftcheck.rules.charts.deployers import ChartAccess, list_item, safe_argument
 from driftcheck.runtime.cache import digest
 from driftcheck.sources.helm_repository import HelmChart
 from driftcheck.sources.oci import OciChart
@@ -14,15 +14,16 @@ from driftcheck.sources.oci import OciChart
 _CRD_KIND = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 
 
-def address_of(request: Request, side: Fetched, release: Release) -> Address:
+def build_address(request: CheckRequest, side: FetchedSide, release: HelmReleaseId) -> ChartAccess:
+    """Return the paths of the chart's files, and the `helm template` command that renders them."""
     content, values = side.content, request.target.values
     # A checklist's steps are for the chart's users, who do not have its author's directories.
     if request.command is Command.CHECKLIST or content.chart is None:
-        return Address({})
+        return ChartAccess({})
     paths = {name: os.path.join(content.root, name) for name in content.files()} if content.root else {}
-    chart = _for_helm(side)
+    chart = _name_for_helm(side)
     if not chart:
-        return Address(paths)
+        return ChartAccess(paths)
     # A pin's values may come from a Secret, and its report goes into a comment.
     settings = () if request.command is Command.GITOPS else values.set
     files = [file for file in values.files if isinstance(file, str)]
@@ -30,7 +31,7 @@ def address_of(request: Request, side: Fetched, release: Release) -> Address:
     identity = (side.package.key if side.package else "", release, files)
     output = f"new-crds-{digest(repr(identity).encode())[-8:]}"
     template = (
-        *("helm", "template", argument(release.name), *chart, "--namespace", release.namespace),
+        *("helm", "template", safe_argument(release.name), *chart, "--namespace", release.namespace),
         *(word for file in files for word in ("--values", list_item(file))),
         *(word for text in settings for word in ("--set", text)),
         *("--kube-version", request.kube_version),
@@ -38,11 +39,11 @@ def address_of(request: Request, side: Fetched, release: Release) -> Address:
         *("--include-crds", "--output-dir", output),
     )
     has_all_values = settings == values.set and len(files) == len(values.files)
-    return Address(paths, template, f"{output}/{content.chart.name}", has_all_values)
+    return ChartAccess(paths, template, f"{output}/{content.chart.name}", has_all_values)
 
 
-def _for_helm(side: Fetched) -> tuple[str, ...]:
-    """The chart as helm's arguments. A source with a password in it is not printed."""
+def _name_for_helm(side: FetchedSide) -> tuple[str, ...]:
+    """Return the arguments that name the chart for helm. A source with a password in it gets none."""
     source, version = side.source, ("--version", side.content.label or "")
     if source.selector or str(source) != source.text:
         return ()
@@ -51,7 +52,7 @@ def _for_helm(side: Fetched) -> tuple[str, ...]:
     if isinstance(source, HelmChart):
         repository, _, name = source.location.rpartition("/")
         if "://" in repository:
-            return (argument(name), "--repo", repository, *version)
-        return (argument(source.location), *version)
+            return (safe_argument(name), "--repo", repository, *version)
+        return (safe_argument(source.location), *version)
     on_disk = side.content.root or (source.path if side.content.archive else None)
-    return (argument(on_disk),) if on_disk else ()
+    return (safe_argument(on_disk),) if on_disk else ()

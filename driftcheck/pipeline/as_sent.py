@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from driftcheck.crd.definition import Bundle, Crd
-from driftcheck.crd.resource import Objects, Resource
-from driftcheck.errors import CheckError, listing
+from driftcheck.crd.definition import Crd, CrdSet
+from driftcheck.crd.resource import Resource, ResourceSet
+from driftcheck.errors import CheckError, join_names
 from driftcheck.model import Unchecked
-from driftcheck.pipeline.load import Bundles
+from driftcheck.pipeline.load import CheckInputs
 from driftcheck.prove.kubectl_reading import KubectlReading
 from driftcheck.runtime.programs import Programs
 
@@ -15,7 +15,7 @@ _Item = TypeVar("_Item", Crd, Resource)
 _OWN_READING = "--prove sent driftcheck's own reading of"
 
 
-def reread_with_kubectl(programs: Programs, bundles: Bundles) -> tuple[Bundles, list[Unchecked]]:
+def reread_with_kubectl(programs: Programs, bundles: CheckInputs) -> tuple[CheckInputs, list[Unchecked]]:
     """Replace each body with kubectl's reading of its text, and list the documents for which there is none."""
     crds = [crd for bundle in (bundles.reference, bundles.candidate) if bundle for crd in bundle.crds]
     kinds = {(crd.group, crd.kind) for crd in crds}
@@ -33,16 +33,18 @@ def reread_with_kubectl(programs: Programs, bundles: Bundles) -> tuple[Bundles, 
             return item
         return replace(item, document=item.document._replace(body=body))
 
-    def reread_crds(bundle: Bundle) -> Bundle:
+    def reread_crds(bundle: CrdSet) -> CrdSet:
         return replace(bundle, crds=[reread(crd) for crd in bundle.crds])
 
-    def reread_objects(objects: Objects) -> Objects:
+    def reread_objects(objects: ResourceSet) -> ResourceSet:
         return replace(objects, resources=tuple(reread(resource) for resource in objects.resources))
 
     gaps = []
     if refused := dict.fromkeys(item.document.file for item, body in bodies.items() if body is None):
         advice = "kubectl apply --dry-run=client shows why."
-        gaps.append(Unchecked("server", "", f"{_OWN_READING} {listing(refused)}, which kubectl did not read. {advice}"))
+        gaps.append(
+            Unchecked("server", "", f"{_OWN_READING} {join_names(refused)}, which kubectl did not read. {advice}")
+        )
     as_sent = bundles._replace(
         reference=reread_crds(bundles.reference) if bundles.reference else None,
         candidate=reread_crds(bundles.candidate),

@@ -1,4 +1,4 @@
-"""--base: count only the findings that are new since a git ref."""
+"""`--base`: counts only the findings that are new since a git ref."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from driftcheck.errors import CheckError
 from driftcheck.helm.chart_yaml import read_chart_yaml
-from driftcheck.pipeline.examination import Examination
+from driftcheck.pipeline.examination import CheckRun
 from driftcheck.rules.registry import signature
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
@@ -15,12 +15,12 @@ from driftcheck.runtime.git import Repository
 from driftcheck.runtime.merge_base import MergeBase, UnknownRefError, find_merge_base
 from driftcheck.targets.config import load_config, parse_config
 from driftcheck.targets.target import Target
-from driftcheck.values import count
+from driftcheck.values import pluralize
 
 _CONFIGURED = ("chart", "release", "deployer", "namespace", "release_name", "kube_version", "api_versions")
 
 
-def target_at(runtime: Runtime, target: Target, ref: str) -> Target:
+def move_to_base(runtime: Runtime, target: Target, ref: str) -> Target:
     """Return the target as it was where the branch left `ref`. Each path is looked up in the checkout that holds it."""
     here = _top_of(runtime, Path.cwd())
     charts_top = _top_of(runtime, Path(target.chart.path)) if target.chart.path else None
@@ -45,7 +45,7 @@ def target_at(runtime: Runtime, target: Target, ref: str) -> Target:
     if target.anchor:
         then = _as_configured_then(target, target.anchor.file, relocate(target.anchor.file))
     # A git source names its own ref, which the shallow checkout may not have.
-    moved = then.moved(relocate, lambda source: source.path is not None and source is not target.previous)
+    moved = then.relocated(relocate, lambda source: source.path is not None and source is not target.previous)
     if here is None and moved == target:
         raise CheckError(f"--base {ref} needs a git checkout, and this is not one.")
     return moved
@@ -121,16 +121,17 @@ def _chart_name(file: Path) -> str | None:
     return None
 
 
-def without_known(current: Examination, before: Examination, ref: str) -> Examination:
+def drop_known_findings(current: CheckRun, before: CheckRun, ref: str) -> CheckRun:
+    """Remove the findings that the base has too, and say how many they were."""
     if before.error:
-        return current.noting(
+        return current.add_notes(
             f"Every finding counts as new: the target did not exist at {ref}, or could not be checked there."
         )
     known = set(map(signature, before.findings))
     errors = {signature(finding) for finding in before.findings if finding.severity == "error"}
     # What was only a warning at the base, and is an error now, is new.
     kept = (each for each in current.findings if signature(each) not in (errors if each.severity == "error" else known))
-    new = current.observing(findings=tuple(kept))
+    new = current.replace_analysis(findings=tuple(kept))
     if old := len(current.active("error", "warning")) - len(new.active("error", "warning")):
-        return new.noting(f"Not counted: {count(old, 'finding')} that {ref} has too.")
+        return new.add_notes(f"Not counted: {pluralize(old, 'finding')} that {ref} has too.")
     return new

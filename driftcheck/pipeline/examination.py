@@ -1,16 +1,16 @@
-"""What came of one request, before it is judged."""
+"""What came of one request, before its verdict."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from driftcheck.model import Cause, ChecklistItem, Finding, Severity, Unchecked
-from driftcheck.pipeline.request import Request
-from driftcheck.pipeline.resolve import Fetched
+from driftcheck.pipeline.request import CheckRequest
+from driftcheck.pipeline.resolve import FetchedSide
 
 
 @dataclass(frozen=True)
-class Observed:
-    """What follows from the sides' content alone, and so can be cached."""
+class Analysis:
+    """The findings and gaps that follow from the sides' content alone, and so can be cached."""
 
     findings: tuple[Finding, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
@@ -22,12 +22,14 @@ class Observed:
 
 
 @dataclass(frozen=True)
-class Examination:
-    request: Request
-    candidate: Fetched | None = None
-    references: tuple[Fetched, ...] = ()
+class CheckRun:
+    """One request with its fetched sides and their analysis, or the error that stopped it."""
+
+    request: CheckRequest
+    candidate: FetchedSide | None = None
+    references: tuple[FetchedSide, ...] = ()
     """Empty unless all were fetched."""
-    observed: Observed = Observed()
+    analysis: Analysis = Analysis()
     error: str | None = None
     causes: tuple[Cause, ...] = ()
     checklist: tuple[ChecklistItem, ...] = ()
@@ -41,14 +43,16 @@ class Examination:
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return self.observed.findings
+        return self.analysis.findings
 
     def active(self, *severities: Severity) -> list[Finding]:
-        """The findings of these severities that are not ignored."""
+        """Return the findings of these severities that are not ignored."""
         return [finding for finding in self.findings if finding.severity in severities and finding.ignored is None]
 
-    def observing(self, **changes: Any) -> Self:
-        return replace(self, observed=replace(self.observed, **changes))
+    def replace_analysis(self, **changes: Any) -> Self:
+        """Return a copy with these fields of the analysis replaced."""
+        return replace(self, analysis=replace(self.analysis, **changes))
 
-    def noting(self, *notes: str) -> Self:
-        return self.observing(notes=self.observed.notes + notes)
+    def add_notes(self, *notes: str) -> Self:
+        """Return a copy with more notes."""
+        return self.replace_analysis(notes=self.analysis.notes + notes)

@@ -1,103 +1,109 @@
-"""Step 3. What the rules claim about the bundles, and what they could not look at."""
+"""Runs every rule on the inputs, and lists what the rules could not look at."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftcheck.apiserver.effort import Budget
+from driftcheck.apiserver.effort import SearchBudget
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.resource import Resource
-from driftcheck.errors import listing
+from driftcheck.errors import join_names
 from driftcheck.model import Command, Location, Unchecked
 from driftcheck.pipeline import deployment
-from driftcheck.pipeline.load import Bundles
+from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.manual_upgrades import advise_manual_upgrades
-from driftcheck.pipeline.request import Question, Request
-from driftcheck.rules.charts.rollout import Said
+from driftcheck.pipeline.request import CheckKind, CheckRequest
+from driftcheck.rules.charts.rollout import LocatedViolation
 from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import Terms
-from driftcheck.rules.lint.copies import conflicting_copies
-from driftcheck.rules.lint.crds import linted
-from driftcheck.rules.lint.hazards import swallowed_crds
+from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.lint.copies import check_copies
+from driftcheck.rules.lint.crds import lint_in_full
+from driftcheck.rules.lint.hazards import check_swallowed_crds
 from driftcheck.rules.objects.manifests import try_objects
-from driftcheck.rules.rule import Claim
+from driftcheck.rules.rule import Violation
 from driftcheck.rules.upgrade.migration import StoredObjects
-from driftcheck.rules.upgrade.server import replacement_claims
+from driftcheck.rules.upgrade.server import check_replacement
 from driftcheck.targets.target import names_cluster
-from driftcheck.versions import kube_minor
+from driftcheck.versions import parse_kube_version
 
 _SIDE_NAMES = {
-    Question.DRIFT: ("the release", "the chart"),
-    Question.UPGRADE: ("the old version", "the new version"),
-    Question.INSTALL: ("", "the CRD"),
+    CheckKind.DRIFT: ("the release", "the chart"),
+    CheckKind.UPGRADE: ("the old version", "the new version"),
+    CheckKind.INSTALL: ("", "the CRD"),
 }
 
 Subject = Crd | Resource | Location | None
-"""What a claim is about: a copy of a CRD, an object or a file. None stands for the candidate's CRD of that name."""
+"""What a violation is about: a copy of a CRD, an object or a file. None stands for the candidate's CRD of that name."""
 
 
-class Claims(NamedTuple):
-    made: list[tuple[Claim, Subject]]
+class RuleOutcomes(NamedTuple):
+    """All that the rules found in one check, and what they could not look at."""
+
+    violations: list[tuple[Violation, Subject]]
     unchecked: list[Unchecked]
     notes: list[str]
     objects_tried: int
-    budget: Budget
+    budget: SearchBudget
 
 
-def examine(request: Request, bundles: Bundles) -> Claims:
-    terms = Terms(
-        *_SIDE_NAMES[request.question], kube_minor(request.kube_version), request.question is Question.UPGRADE
+def apply_rules(request: CheckRequest, bundles: CheckInputs) -> RuleOutcomes:
+    """Run the differ, the linter, the rules about charts and those about the user's objects."""
+    terms = DiffContext(
+        *_SIDE_NAMES[request.kind], parse_kube_version(request.kube_version), request.kind is CheckKind.UPGRADE
     )
     objects = try_objects(bundles.manifests, bundles.stored, bundles.old, deployment.crds_for_objects(bundles), terms)
-    about_crds, undecided = _about_crds(request, bundles, terms)
-    deployed = list(deployment.deployment_claims(request.question, bundles, terms, undecided))
+    about_crds, undecided = _check_crds(request, bundles, terms)
+    deployed = list(deployment.check_deployment(request.kind, bundles, terms, undecided))
     about_crds = [(claim, crd) for claim, crd in about_crds if not deployment.is_superseded(claim, bundles, deployed)]
     by_hand = advise_manual_upgrades(
         request.target, bundles, (claim for claim, _ in about_crds), (claim for claim, _ in objects.claims)
     )
-    made: list[tuple[Claim, Subject]] = [
+    made: list[tuple[Violation, Subject]] = [
         *about_crds,
         *deployed,
         *by_hand,
-        *((claim, None) for claim in swallowed_crds(bundles.candidate)),
+        *((claim, None) for claim in check_swallowed_crds(bundles.candidate)),
         *objects.claims,
-        *deployment.on_stale_crds(bundles, terms),
+        *deployment.try_on_stale_crds(bundles, terms),
     ]
     unchecked = [
         *undecided,
-        *deployment.not_seen(bundles),
+        *deployment.list_unseen(bundles),
         *objects.unchecked,
         *bundles.manifests.unchecked,
         *bundles.stored.unchecked,
     ]
-    return Claims(made, unchecked, [*_notes(bundles, terms), *objects.notes], objects.number, terms.budget)
+    return RuleOutcomes(made, unchecked, [*_write_notes(bundles, terms), *objects.notes], objects.number, terms.budget)
 
 
-def _about_crds(request: Request, bundles: Bundles, terms: Terms) -> tuple[list[Said], list[Unchecked]]:
+def _check_crds(
+    request: CheckRequest, bundles: CheckInputs, terms: DiffContext
+) -> tuple[list[LocatedViolation], list[Unchecked]]:
+    """Compare each CRD with the reference's, and lint it."""
     old, new = bundles.old, bundles.candidate.by_name
     is_for_owner = bundles.install.is_live or request.command is Command.GITOPS or bool(request.target.stored)
-    said: list[Said] = [
+    said: list[LocatedViolation] = [
         (claim, None) for name in sorted(old.keys() - new.keys()) for claim in compare(old[name], None, terms)
     ]
     unchecked: list[Unchecked] = []
     stored = _stored_by_crd(request, bundles)
     for name, copies in new.items():
-        said += ((claim, copies[-1]) for claim in conflicting_copies(copies))
+        said += ((claim, copies[-1]) for claim in check_copies(copies))
         before = old.get(name)
-        if request.question is Question.DRIFT and before is None:
+        if request.kind is CheckKind.DRIFT and before is None:
             detail = "No upstream to compare with. Add the project that defines it to release."
             unchecked.append(Unchecked("reference", name, detail))
-        is_upgrade = request.question is Question.UPGRADE
+        is_upgrade = request.kind is CheckKind.UPGRADE
         for after in copies:
             claims = compare(before, after, terms) if bundles.reference else []
             if before and is_upgrade:
-                claims += replacement_claims(before, after, bundles.install, stored[name], is_for_owner=is_for_owner)
-            found = linted(after, terms.kube, known=before, is_upgrade=is_upgrade)
+                claims += check_replacement(before, after, bundles.install, stored[name], is_for_owner=is_for_owner)
+            found = lint_in_full(after, terms.kube, known=before, is_upgrade=is_upgrade)
             said += ((claim, after) for claim in (*claims, *found.claims))
             unchecked += found.unchecked
     return said, unchecked
 
 
-def _stored_by_crd(request: Request, bundles: Bundles) -> dict[str, StoredObjects]:
+def _stored_by_crd(request: CheckRequest, bundles: CheckInputs) -> dict[str, StoredObjects]:
     """Sort the user's stored objects by the name of their installed CRD."""
     if not request.target.stored and not bundles.stored.resources:
         return dict.fromkeys(bundles.old, StoredObjects())
@@ -112,8 +118,8 @@ def _stored_by_crd(request: Request, bundles: Bundles) -> dict[str, StoredObject
     }
 
 
-def _notes(bundles: Bundles, terms: Terms) -> Iterator[str]:
-    yield from deployment.release_notes(bundles)
+def _write_notes(bundles: CheckInputs, terms: DiffContext) -> Iterator[str]:
+    yield from deployment.describe_live_release(bundles)
     new = bundles.new
     if not new and not bundles.old and not bundles.candidate.has_unusable_files:
         yield "It has no CRDs, so there was nothing to compare."
@@ -121,6 +127,6 @@ def _notes(bundles: Bundles, terms: Terms) -> Iterator[str]:
         is_compared = name in new and not crd.has_spec_of(new[name])
         if is_compared and (keys := [str(keys[-1]) for keys, _, _ in crd.decoded.mistyped if keys[0] == "spec"]):
             yield (
-                f"{name}: {listing(keys)} has the wrong type in {terms.old}, and was taken as not set. See driftcheck "
-                "lint."
+                f"{name}: {join_names(keys)} has the wrong type in {terms.old}, and was taken as not set. See "
+                "driftcheck lint."
             )

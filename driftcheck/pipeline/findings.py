@@ -1,13 +1,14 @@
-"""A claim as a finding."""
+"""Turns the rules' violations into findings, and holds the findings of one check."""
 
 import shlex
 from typing import Any
 
-from driftcheck.model import Finding, Location, path_text
-from driftcheck.rules.rule import Claim
+from driftcheck.model import Finding, Location, format_path
+from driftcheck.rules.rule import Violation
 
 
-def finding_of(claim: Claim, location: Location | None = None, **details: Any) -> Finding:
+def make_finding(claim: Violation, location: Location | None = None, **details: Any) -> Finding:
+    """Make a finding of a violation. `details` are further fields of the finding."""
     commands = " && ".join(map(shlex.join, claim.commands))
     return Finding(
         claim.rule.id,
@@ -15,7 +16,7 @@ def finding_of(claim: Claim, location: Location | None = None, **details: Any) -
         claim.rule.effect,
         claim.crd,
         claim.version,
-        path_text(claim.steps),
+        format_path(claim.steps),
         f"{claim.message} {commands}" if commands else claim.message,
         claim.reference,
         claim.candidate,

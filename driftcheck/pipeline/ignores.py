@@ -1,21 +1,22 @@
-"""Ignores: applied, and themselves checked."""
+"""Applies the config's ignores, and reports those that have expired or match nothing."""
 
 import datetime
 from dataclasses import replace
 
 from driftcheck.model import Finding
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.findings import finding_of
-from driftcheck.pipeline.request import Policy, Question
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.findings import make_finding
+from driftcheck.pipeline.request import CheckKind, Policy
 from driftcheck.rules import ignores
 from driftcheck.rules.registry import RULES, rule_of
-from driftcheck.rules.rule import Claim, Line
+from driftcheck.rules.rule import ChecklistSection, Violation
 from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
 from driftcheck.targets.config import Config
 from driftcheck.targets.ignore import Ignore
 
 
-def apply_ignores(examinations: list[Examination], policy: Policy) -> list[Examination]:
+def apply_ignores(examinations: list[CheckRun], policy: Policy) -> list[CheckRun]:
+    """Mark the findings that an ignore covers, and add a finding for each expired or unused ignore."""
     today = datetime.datetime.now(datetime.UTC).date()
     done = list(examinations)
     for ignore in policy.config.ignores:
@@ -24,37 +25,39 @@ def apply_ignores(examinations: list[Examination], policy: Policy) -> list[Exami
         first = in_scope[:1] if policy.reports_unused else []
         if ignore.until and ignore.until < today:
             for index in matched or first:
-                done[index] = _adding(done[index], ignores.expired(ignore.scope, ignore.until, ignore.reason), ignore)
+                done[index] = _add_finding(
+                    done[index], ignores.report_expired(ignore.scope, ignore.until, ignore.reason), ignore
+                )
         elif matched:
             for index in matched:
-                done[index] = done[index].observing(
-                    findings=tuple(_marked(ignore, each) for each in done[index].findings)
+                done[index] = done[index].replace_analysis(
+                    findings=tuple(_mark_ignored(ignore, each) for each in done[index].findings)
                 )
         elif first and _had_every_chance(ignore, [done[index] for index in in_scope], policy.config):
-            done[first[0]] = _adding(done[first[0]], ignores.unused(ignore.scope), ignore)
+            done[first[0]] = _add_finding(done[first[0]], ignores.report_unused(ignore.scope), ignore)
     return done
 
 
 def _applies(ignore: Ignore, finding: Finding) -> bool:
     # An ignore that only hides what is hidden anyway is no longer needed.
     is_shown = finding.severity != "info" or ignore.rule == finding.rule
-    return is_shown and rule_of(finding).line is not Line.IGNORES and ignore.covers(finding)
+    return is_shown and rule_of(finding).line is not ChecklistSection.IGNORES and ignore.covers(finding)
 
 
-def _marked(ignore: Ignore, finding: Finding) -> Finding:
+def _mark_ignored(ignore: Ignore, finding: Finding) -> Finding:
     return replace(finding, ignored=finding.ignored or ignore.reason) if _applies(ignore, finding) else finding
 
 
-def _had_every_chance(ignore: Ignore, examinations: list[Examination], config: Config) -> bool:
-    """An ignore is unused only if all that it could be for was checked in this run."""
+def _had_every_chance(ignore: Ignore, examinations: list[CheckRun], config: Config) -> bool:
+    """Tell whether this run checked all that an ignore could be for. Only then is it known to be unused."""
     needs_all = ignore.target is None or ignore.rule == CRD_IN_TWO_CHARTS.id
     targets = [target for target in config.targets if needs_all or ignore.target == target.name]
-    has_upgrade = any(each.request.question is Question.UPGRADE for each in examinations)
-    is_for_upgrade = ignore.rule is not None and RULES[ignore.rule].line is Line.UPGRADE
+    has_upgrade = any(each.request.kind is CheckKind.UPGRADE for each in examinations)
+    is_for_upgrade = ignore.rule is not None and RULES[ignore.rule].line is ChecklistSection.UPGRADE
     may_be_for_upgrade = is_for_upgrade or any(target.previous for target in targets)
     has_all_targets = {target.name for target in targets} <= {each.name for each in examinations}
     return has_all_targets and not any(each.error for each in examinations) and (has_upgrade or not may_be_for_upgrade)
 
 
-def _adding(examination: Examination, claim: Claim, ignore: Ignore) -> Examination:
-    return examination.observing(findings=(*examination.findings, finding_of(claim, ignore.location)))
+def _add_finding(examination: CheckRun, claim: Violation, ignore: Ignore) -> CheckRun:
+    return examination.replace_analysis(findings=(*examination.findings, make_finding(claim, ignore.location)))

@@ -1,11 +1,11 @@
-"""Step 5. The verdict. This is the only place that makes a Result."""
+"""Gives each check its verdict. This is the only place that makes a `Result`."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
 from driftcheck.model import ChecklistItem, Command, FailOn, Finding, Harm, Report, Result, Side, Status, failing
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.remedies import remedies
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.remedies import suggest_remedies
 from driftcheck.pipeline.request import Policy
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.failure import error_text
@@ -13,30 +13,32 @@ from driftcheck.runtime.failure import error_text
 _NO_OBJECTS = "--fail-on affected needs your objects, and none were given. Add --manifests or --stored."
 
 
-def screened(examinations: list[Examination], policy: Policy) -> list[Examination]:
+def screen_runs(examinations: list[CheckRun], policy: Policy) -> list[CheckRun]:
+    """Add the findings that concern several targets, apply the ignores, and refuse a check that compared nothing."""
     if len(examinations) > 1 and policy.config.targets:
-        from driftcheck.pipeline.overlap import with_overlaps
+        from driftcheck.pipeline.overlap import report_overlaps
 
-        examinations = with_overlaps(examinations)
+        examinations = report_overlaps(examinations)
     if policy.config.ignores:
         from driftcheck.pipeline.ignores import apply_ignores
 
         examinations = apply_ignores(examinations, policy)
-    return list(map(_unless_empty, examinations))
+    return list(map(_refuse_empty, examinations))
 
 
-def result(examination: Examination, policy: Policy) -> Result:
-    request, observed = examination.request, examination.observed
+def build_result(examination: CheckRun, policy: Policy) -> Result:
+    """Give one check its verdict."""
+    request, observed = examination.request, examination.analysis
     chart, error = request.target.chart, examination.error
     has_objects = request.target.manifests or request.target.stored or request.command is Command.GITOPS
     if policy.harm == "affected" and not has_objects:
         error = error or _NO_OBJECTS
     return Result(
         examination.name,
-        _status(error, observed.findings, examination.checklist, policy.harm),
+        _decide_status(error, observed.findings, examination.checklist, policy.harm),
         error,
         observed.crds_compared,
-        reference_side(examination),
+        merge_references(examination),
         examination.candidate.side if examination.candidate else Side(str(chart.at(None)), chart.version),
         observed.findings,
         examination.causes,
@@ -50,14 +52,14 @@ def result(examination: Examination, policy: Policy) -> Result:
         examination.manual_steps,
         request.target.anchor,
         observed.unchecked,
-        remedies(examination, policy.config),
+        suggest_remedies(examination, policy.config),
         observed.objects_tried,
         examination.upgrade_notes,
         harm=policy.harm,
     )
 
 
-def judged_anew(saved: Result, fail_on: FailOn) -> Result:
+def rejudge(saved: Result, fail_on: FailOn) -> Result:
     """Give a saved result an exit threshold, and the verdict that its findings call for.
 
     Reports of release 0.1 have no `harm`, and their `status` follows the exit status.
@@ -70,16 +72,16 @@ def judged_anew(saved: Result, fail_on: FailOn) -> Result:
     has_objects = was_about_objects or saved.objects_tried or any(each.object for each in saved.findings)
     if harm == "affected" and not has_objects:
         return replace(judged, status="error", error=_NO_OBJECTS)
-    return replace(judged, status=_status(None, saved.findings, saved.checklist, harm))
+    return replace(judged, status=_decide_status(None, saved.findings, saved.checklist, harm))
 
 
-def error_report(command: Command, error: Exception) -> Report:
-    """For a run that failed before it had any target."""
+def build_error_report(command: Command, error: Exception) -> Report:
+    """Make the report of a run that failed before it had any target."""
     return Report((Result("driftcheck", "error", error_text(error), command=command.value),))
 
 
-def reference_side(examination: Examination) -> Side | None:
-    """All references as one. Those that were not fetched are as written."""
+def merge_references(examination: CheckRun) -> Side | None:
+    """Describe all references as one side. Those that were not fetched are given as written."""
     sides = [reference.side for reference in examination.references]
     if not sides:
         written = examination.request.target.release
@@ -92,16 +94,18 @@ def reference_side(examination: Examination) -> Side | None:
     return Side(" + ".join(side.source for side in sides), version, combined)
 
 
-def _unless_empty(examination: Examination) -> Examination:
-    """Ignores can hide that the sides have no CRD in common."""
-    has_looked = examination.observed.crds_compared or examination.request.may_lack_crds
+def _refuse_empty(examination: CheckRun) -> CheckRun:
+    """Make an error of a check whose sides have no CRD in common, which ignores could otherwise hide."""
+    has_looked = examination.analysis.crds_compared or examination.request.may_lack_crds
     if examination.error or has_looked or examination.active("error"):
         return examination
     error = f"{examination.name}: the two sides have no CRD in common, so nothing was compared. Check the sources."
     return replace(examination, error=error)
 
 
-def _status(error: str | None, findings: Iterable[Finding], items: Iterable[ChecklistItem], harm: Harm) -> Status:
+def _decide_status(
+    error: str | None, findings: Iterable[Finding], items: Iterable[ChecklistItem], harm: Harm
+) -> Status:
     if error:
         return "error"
     is_failing = bool(failing(findings, harm)) or any(item.outcome == "failed" for item in items)

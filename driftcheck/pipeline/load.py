@@ -1,37 +1,39 @@
-"""Step 2. The sides' files as bundles of CRDs, and the user's files as objects."""
+"""Reads the fetched sides as sets of CRDs, and gathers them with the user's objects."""
 
 import threading
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from driftcheck.crd.collect import bundle_of, crd_documents
-from driftcheck.crd.definition import Bundle, Crd
-from driftcheck.crd.documents import Reader, Specs
+from driftcheck.crd.collect import build_crd_set, read_crd_documents
+from driftcheck.crd.definition import Crd, CrdSet
+from driftcheck.crd.documents import DocumentReader, ParseCache
 from driftcheck.crd.joined import Joined
-from driftcheck.crd.resource import Objects
-from driftcheck.errors import CheckError, listing
-from driftcheck.helm.bundle import from_render
+from driftcheck.crd.resource import ResourceSet
+from driftcheck.errors import CheckError, join_names
+from driftcheck.helm.bundle import crds_from_render
 from driftcheck.model import Unchecked
-from driftcheck.pipeline.course import Loaded, charted, install_of
+from driftcheck.pipeline.course import ParsedSide, build_install, plan_rollouts
 from driftcheck.pipeline.locate import Locator
-from driftcheck.pipeline.request import Question, Request
-from driftcheck.pipeline.resolve import Fetched, Sides
-from driftcheck.rules.charts.claims import Course
-from driftcheck.rules.charts.deployers import Install
+from driftcheck.pipeline.request import CheckKind, CheckRequest
+from driftcheck.pipeline.resolve import FetchedSide, FetchedSides
+from driftcheck.rules.charts.claims import RolloutPlan
+from driftcheck.rules.charts.deployers import DeploySettings
 from driftcheck.rules.charts.rollout import Rollout
-from driftcheck.rules.drift.crds import conflicts
+from driftcheck.rules.drift.crds import copies_conflict
 from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import names_cluster
 
 
-class Bundles(NamedTuple):
-    reference: Bundle | None
-    """All references as one. None where the question has none."""
-    candidate: Bundle
-    manifests: Objects
-    stored: Objects
-    course: Course
+class CheckInputs(NamedTuple):
+    """All that the rules look at: both sides' CRDs, the user's objects, and the installs and upgrades."""
+
+    reference: CrdSet | None
+    """All references as one, or None where the check has none."""
+    candidate: CrdSet
+    manifests: ResourceSet
+    stored: ResourceSet
+    plan: RolloutPlan
     unchecked: tuple[Unchecked, ...] = ()
 
     @property
@@ -43,96 +45,106 @@ class Bundles(NamedTuple):
         return self.candidate.in_force
 
     @property
-    def install(self) -> Install:
-        return self.course.first.install
+    def install(self) -> DeploySettings:
+        return self.plan.first.install
 
 
-def load(
-    runtime: Runtime, request: Request, sides: Sides, manifests: Objects, stored: Objects, locator: Locator
-) -> Bundles:
-    specs: Specs = {}
+def load_inputs(
+    runtime: Runtime,
+    request: CheckRequest,
+    sides: FetchedSides,
+    manifests: ResourceSet,
+    stored: ResourceSet,
+    locator: Locator,
+) -> CheckInputs:
+    """Parse both sides, render a chart for each install and upgrade, and read the cluster's objects if asked to."""
+    specs: ParseCache = {}
     # Between charts, one with no CRDs is a first CRD or a deletion.
-    is_chart_upgrade = request.question is Question.UPGRADE and all(
+    is_chart_upgrade = request.kind is CheckKind.UPGRADE and all(
         side.output or (side.source.is_cluster and side is not sides.candidate)
         for side in (*sides.references, sides.candidate)
     )
     may_be_empty = request.may_lack_crds or is_chart_upgrade
     # The references are parsed first, while helm is still rendering the candidate.
-    references = [Loaded(side, bundle_from(side, specs, may_be_empty=may_be_empty)) for side in sides.references]
-    _while_rendering(sides.candidate, references, locator)
+    references = [ParsedSide(side, read_crd_set(side, specs, may_be_empty=may_be_empty)) for side in sides.references]
+    _read_ahead(sides.candidate, references, locator)
     # A file in crds/ that cannot be read is a finding about the install, but leaves nothing to compare with a release.
-    read = partial(bundle_from, may_be_empty=True) if request.question is Question.DRIFT else _read
-    new = Loaded(sides.candidate, read(sides.candidate, specs))
-    if new.bundle.rendering:
-        course, old, unchecked = charted(runtime, request, new, references, specs)
-        candidate = _in_any_render(course)
+    read = partial(read_crd_set, may_be_empty=True) if request.kind is CheckKind.DRIFT else _parse_side
+    new = ParsedSide(sides.candidate, read(sides.candidate, specs))
+    if new.crd_set.rendering:
+        course, old, unchecked = plan_rollouts(runtime, request, new, references, specs)
+        candidate = _merge_renders(course)
     else:
-        candidate = _within_groups(new, [each.bundle for each in references])
-        course, old, unchecked = Course(Rollout(candidate, install_of(request, references))), None, ()
+        candidate = _narrow_cluster(new, [each.crd_set for each in references])
+        course, old, unchecked = RolloutPlan(Rollout(candidate, build_install(request, references))), None, ()
     if not (candidate.crds or request.may_lack_crds or (old and old.crds) or candidate.has_unusable_files):
-        raise _no_crds(sides.candidate, candidate)
+        raise _explain_no_crds(sides.candidate, candidate)
     if old is None and references:
-        old = _merged(sides.references, [_within_groups(each, [candidate]) for each in references])
-    bundles = Bundles(old, candidate, manifests, stored, course, unchecked)
+        old = _merge_references(sides.references, [_narrow_cluster(each, [candidate]) for each in references])
+    bundles = CheckInputs(old, candidate, manifests, stored, course, unchecked)
     if old and not old.crds and bundles.install.is_live and not _meets_neighbours(course):
-        raise _no_crds(sides.references[0])
-    return bundles._replace(stored=_with_live_objects(runtime, request, bundles))
+        raise _explain_no_crds(sides.references[0])
+    return bundles._replace(stored=_add_live_objects(runtime, request, bundles))
 
 
-def _while_rendering(candidate: Fetched, references: list[Loaded], locator: Locator) -> None:
+def _read_ahead(candidate: FetchedSide, references: list[ParsedSide], locator: Locator) -> None:
     """Spend the wait for helm on what findings will need. Among several targets there is better work to do."""
     if candidate.output and threading.current_thread() is threading.main_thread():
-        for crd in (crd for each in references for crd in each.bundle.crds):
+        for crd in (crd for each in references for crd in each.crd_set.crds):
             if candidate.output.is_under_way and locator.read_ahead(crd.name):
                 _ = crd.spec
 
 
-def _in_any_render(course: Course) -> Bundle:
-    """The chart as it is rendered for the upgrade, with the CRDs that only a first install renders."""
+def _merge_renders(course: RolloutPlan) -> CrdSet:
+    """Return the chart as it is rendered for the upgrade, with the CRDs that only a first install renders."""
     first = course.first.chart
     if course.upgrade is None or (chart := course.upgrade.chart) is first:
         return first
     return replace(chart, crds=[*chart.crds, *(crd for crd in first.crds if crd.name not in chart.placements)])
 
 
-def _meets_neighbours(course: Course) -> bool:
+def _meets_neighbours(course: RolloutPlan) -> bool:
+    """Tell whether the upgrade sends a CRD that the cluster has from elsewhere."""
     return bool(course.upgrade and course.upgrade.neighbours.keys() & course.upgrade.sent.keys())
 
 
-def _with_live_objects(runtime: Runtime, request: Request, bundles: Bundles) -> Objects:
+def _add_live_objects(runtime: Runtime, request: CheckRequest, bundles: CheckInputs) -> ResourceSet:
     stored = bundles.stored
     for entry in dict.fromkeys(filter(names_cluster, request.target.stored)):
-        from driftcheck.pipeline.stored_in_cluster import live_objects
+        from driftcheck.pipeline.stored_in_cluster import read_live_objects
 
-        live = live_objects(runtime, entry, (bundles.old or bundles.new).values())
+        live = read_live_objects(runtime, entry, (bundles.old or bundles.new).values())
         stored = replace(
             stored, resources=stored.resources + live.resources, unchecked=stored.unchecked + live.unchecked
         )
     return stored
 
 
-def bundle_from(side: Fetched, specs: Specs | None = None, *, may_be_empty: bool = False) -> Bundle:
-    """One side's CRDs, all of which must be readable."""
-    found = _read(side, specs)
+def read_crd_set(side: FetchedSide, specs: ParseCache | None = None, *, may_be_empty: bool = False) -> CrdSet:
+    """Parse one side's CRDs, all of which must be readable."""
+    found = _parse_side(side, specs)
     for file in found.rendering.unusable if found.rendering else ():
         if file.unread:
             raise CheckError(f"{side.source}: {file.location.file}:{file.location.line} {file.reason}. {file.cure}.")
     if not found.crds and not may_be_empty:
-        raise _no_crds(side, found)
+        raise _explain_no_crds(side, found)
     return found
 
 
-def _read(side: Fetched, specs: Specs | None) -> Bundle:
-    reader = Reader(specs)
-    with side.source.naming():
-        files = side.content.spread()
+def _parse_side(side: FetchedSide, specs: ParseCache | None) -> CrdSet:
+    reader = DocumentReader(specs)
+    with side.source.named_in_errors():
+        files = side.content.unpacked_files()
         if side.output and side.inputs:
-            return from_render(files, side.output(), reader, side.inputs.namespace)
-        documents = (each for name, data in files.items() for each in crd_documents(reader, name, data, Joined.DUMPS))
-        return bundle_of([Crd(document) for document in documents])
+            return crds_from_render(files, side.output(), reader, side.inputs.namespace)
+        documents = (
+            each for name, data in files.items() for each in read_crd_documents(reader, name, data, Joined.DUMPS)
+        )
+        return build_crd_set([Crd(document) for document in documents])
 
 
-def _no_crds(side: Fetched, found: Bundle | None = None) -> CheckError:
+def _explain_no_crds(side: FetchedSide, found: CrdSet | None = None) -> CheckError:
+    """Make the error for a side without CRDs, with the likeliest cause."""
     from driftcheck.helm.switches import no_crds_hint
 
     if found and found.rendering and (jobs := found.rendering.blind_jobs):
@@ -140,38 +152,41 @@ def _no_crds(side: Fetched, found: Bundle | None = None) -> CheckError:
             f"{side.source}: the chart renders no CRDs. The Job in {jobs[0]} applies them from elsewhere: check those "
             "files, or have the chart render them with --set or --values."
         )
-    with side.source.naming():
-        files = side.content.spread()
+    with side.source.named_in_errors():
+        files = side.content.unpacked_files()
         if side.content.chart:
             return CheckError(f"{side.source}: the chart renders no CRDs. {no_crds_hint(files)}")
         # Broken YAML in what was passed over is the better explanation.
-        reader = Reader()
+        reader = DocumentReader()
         documents = [document for name, data in files.items() for document in reader.file(name, data)]
     kinds = {str(document.body.get("kind", "")) for document in documents} - {"", "CustomResourceDefinition"}
-    held = f" It holds: {listing(sorted(kinds))}." if kinds else ""
+    held = f" It holds: {join_names(sorted(kinds))}." if kinds else ""
     hint = side.content.hint or "Point at the files that define them."
     return CheckError(f"{side.source}: it has no CRDs.{held} {hint}")
 
 
-def _within_groups(loaded: Loaded, others: list[Bundle]) -> Bundle:
-    """A cluster counts only for the API groups of the other side."""
+def _narrow_cluster(loaded: ParsedSide, others: list[CrdSet]) -> CrdSet:
+    """Keep only those of a cluster's CRDs that are in the other side's API groups."""
     if not loaded.side.source.is_cluster or not others:
-        return loaded.bundle
-    from driftcheck.pipeline.installed import within_groups
+        return loaded.crd_set
+    from driftcheck.pipeline.installed import narrow_to_groups
 
-    found = within_groups(loaded.bundle, others)
+    found = narrow_to_groups(loaded.crd_set, others)
     if not found.crds:
-        raise _no_crds(loaded.side)
+        raise _explain_no_crds(loaded.side)
     return found
 
 
-def _merged(references: tuple[Fetched, ...], bundles: list[Bundle]) -> Bundle:
-    """A reference must say one thing about each CRD, or there is nothing to hold the candidate to."""
+def _merge_references(references: tuple[FetchedSide, ...], bundles: list[CrdSet]) -> CrdSet:
+    """Join the references' CRDs.
+
+    They must say one thing about each CRD, or there is nothing to hold the candidate to.
+    """
     source = " + ".join(str(reference.source) for reference in references)
-    merged = Bundle([crd for each in bundles for crd in each.crds], bundles[0].rendering)
+    merged = CrdSet([crd for each in bundles for crd in each.crds], bundles[0].rendering)
     for name, copies in merged.by_name.items():
-        if conflicts(copies):
-            places = listing(f"{crd.document.file}:{crd.document.line + 1}" for crd in copies)
+        if copies_conflict(copies):
+            places = join_names(f"{crd.document.file}:{crd.document.line + 1}" for crd in copies)
             raise CheckError(
                 f"{source}: {name} is defined in different ways, in {places}. Select one of them with #NAME."
             )

@@ -1,36 +1,37 @@
-"""From a claim's symbolic place to a file and line."""
+"""Finds the file and line that a violation is about."""
 
 from functools import cached_property
 
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.outline import Definitions, Span
+from driftcheck.crd.outline import CrdOutlines, Span
 from driftcheck.crd.resource import Origin, Resource
 from driftcheck.model import Location
-from driftcheck.rules.rule import Claim
+from driftcheck.rules.rule import Violation
 from driftcheck.runtime.files import Files
-from driftcheck.sources.content import Content
+from driftcheck.sources.content import FetchedContent
 from driftcheck.values import decode
 
 
 class Locator:
-    """Each file is read on first use, and then kept."""
+    """Finds lines in one side's files. Each file is read on first use, and then kept."""
 
-    def __init__(self, content: Content) -> None:
+    def __init__(self, content: FetchedContent) -> None:
         self._content = content
         self._definitions: dict[tuple[Crd, bool], tuple[str, Span] | None] = {}
-        self._texts: dict[tuple[str, bool, bool], Definitions] = {}
+        self._texts: dict[tuple[str, bool, bool], CrdOutlines] = {}
 
     @cached_property
     def _files(self) -> Files:
-        return self._content.spread()
+        return self._content.unpacked_files()
 
-    def in_crd(self, crd: Crd | None, claim: Claim) -> Location | None:
+    def locate_in_crd(self, crd: Crd | None, claim: Violation) -> Location | None:
+        """Return the place in the CRD's text that is nearest to what the violation is about."""
         if crd is None or not self._content.is_traceable:
             return None
         if claim.rule.severity == "info":
             return Location(crd.document.file)  # Hidden findings are not worth the search for a line.
-        keys = crd.keys_of(claim.version, claim.steps, claim.keys)
-        found = self._definition(crd, with_schemas="openAPIV3Schema" in keys)
+        keys = crd.document_keys(claim.version, claim.steps, claim.keys)
+        found = self._find_definition(crd, with_schemas="openAPIV3Schema" in keys)
         if found is None:
             return Location(crd.document.file)
         file, place = found
@@ -43,30 +44,35 @@ class Locator:
             keys = (*keys[:2], index, *keys[3:])
         return Location(file, place.nearest(keys).line + 1)
 
-    def _definition(self, crd: Crd, *, with_schemas: bool) -> tuple[str, Span] | None:
-        """The file whose text defines the CRD. A template may only pull it in from another."""
+    def _find_definition(self, crd: Crd, *, with_schemas: bool) -> tuple[str, Span] | None:
+        """Return the file and span whose text defines the CRD. A template may only pull it in from another file."""
         if (crd, with_schemas) not in self._definitions:
-            self._definitions[crd, with_schemas] = self._search(crd, with_schemas=with_schemas)
+            self._definitions[crd, with_schemas] = self._search_files(crd, with_schemas=with_schemas)
         return self._definitions[crd, with_schemas]
 
     def read_ahead(self, name: str) -> bool:
-        """Outline the template that seems to define this CRD, if there is one, before a claim needs a line of it."""
+        """Outline the template that seems to define this CRD, before a line of it is needed.
+
+        Tell whether there is one.
+        """
         line = f"name: {name}".encode()
         templates = (file for file, data in self._files.items() if file.startswith("templates/") and line in data)
-        return any(self._text_of(file, is_template=True).spans(name) for file in templates)
+        return any(self._outline_file(file, is_template=True).spans(name) for file in templates)
 
-    def in_object(self, resource: Resource, claim: Claim) -> Location | None:
+    def locate_in_object(self, resource: Resource, claim: Violation) -> Location | None:
+        """Return the place in a user's manifest that the violation is about."""
         return None if resource.origin is Origin.CLUSTER else resource.location_of(claim.keys)
 
-    def _text_of(self, file: str, *, is_template: bool, with_schemas: bool = True) -> Definitions:
+    def _outline_file(self, file: str, *, is_template: bool, with_schemas: bool = True) -> CrdOutlines:
         key = file, is_template, with_schemas
         if key not in self._texts:
-            self._texts[key] = Definitions(
+            self._texts[key] = CrdOutlines(
                 decode(self._files[file]), is_template=is_template, with_schemas=with_schemas
             )
         return self._texts[key]
 
-    def _search(self, crd: Crd, *, with_schemas: bool) -> tuple[str, Span] | None:
+    def _search_files(self, crd: Crd, *, with_schemas: bool) -> tuple[str, Span] | None:
+        """Look for the CRD's text in its own file, and then in those that a template could include."""
         own, is_template = crd.document.file, crd.placement in ("templates", "hook")
         plural = crd.name.partition(".")[0].encode()
         others = [
@@ -77,7 +83,7 @@ class Locator:
         # An aliased subchart is rendered under another name than its directory has.
         others.sort(key=lambda name: not name.endswith("/" + own.rpartition("/")[2]))
         for name in [own, *others] if own in self._files else others:
-            for place in self._text_of(name, is_template=is_template, with_schemas=with_schemas).places(crd.name):
+            for place in self._outline_file(name, is_template=is_template, with_schemas=with_schemas).places(crd.name):
                 if is_template or place.line >= crd.document.line:
                     return name, place
         return None

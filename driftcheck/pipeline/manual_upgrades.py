@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 
-from driftcheck.model import path_text
-from driftcheck.pipeline.load import Bundles
+from driftcheck.model import format_path
+from driftcheck.pipeline.load import CheckInputs
 from driftcheck.rules.charts.manual_upgrade import ManualUpgrade, Risks
-from driftcheck.rules.charts.rollout import Said
+from driftcheck.rules.charts.rollout import LocatedViolation
 from driftcheck.rules.drift.conversion import UNSERVED_VERSION_TRIMMED
-from driftcheck.rules.rule import Claim
+from driftcheck.rules.rule import Violation
 from driftcheck.rules.upgrade.server import STORED_VERSION_DROPPED
 from driftcheck.targets.target import Target, names_cluster
 
 
 def advise_manual_upgrades(
-    target: Target, bundles: Bundles, about_crds: Iterable[Claim], about_objects: Iterable[Claim]
-) -> Iterator[Said]:
+    target: Target, bundles: CheckInputs, about_crds: Iterable[Violation], about_objects: Iterable[Violation]
+) -> Iterator[LocatedViolation]:
     """Report the CRDs that the upgrade does not send. A command that could lose data is left out."""
-    if bundles.course.upgrade is None or bundles.reference is None:
+    if bundles.plan.upgrade is None or bundles.reference is None:
         return
     read = _crds_with_objects_read(target, bundles)
     harms = [claim for claim in about_objects if claim.rule.severity == "error" and claim.crd in read]
@@ -32,12 +32,12 @@ def advise_manual_upgrades(
         elif claim.rule.effect == "invalid":
             refused.add(claim.crd)
         elif claim.rule.effect == "pruned" and claim.crd not in unharmed:
-            erased.setdefault(claim.crd, []).append(path_text(claim.steps) or "fields")
+            erased.setdefault(claim.crd, []).append(format_path(claim.steps) or "fields")
     risks = Risks(erased, frozenset(refused), frozenset(unmigrated))
-    yield from ManualUpgrade(bundles.course.upgrade, bundles.course.first.chart, bundles.reference, risks).claims()
+    yield from ManualUpgrade(bundles.plan.upgrade, bundles.plan.first.chart, bundles.reference, risks).claims()
 
 
-def _crds_with_objects_read(target: Target, bundles: Bundles) -> set[str]:
+def _crds_with_objects_read(target: Target, bundles: CheckInputs) -> set[str]:
     """Name the CRDs whose stored objects were all read. A repository's manifests are not all that a cluster holds."""
     stored = bundles.stored
     if any(map(names_cluster, target.stored)):
@@ -45,5 +45,5 @@ def _crds_with_objects_read(target: Target, bundles: Bundles) -> set[str]:
     elif stored.is_complete:
         read = set()
     else:
-        read = {resource.crd_among(bundles.old.values()) or "" for resource in stored.resources}
+        read = {resource.find_crd_name(bundles.old.values()) or "" for resource in stored.resources}
     return read - {gap.crd for gap in stored.unchecked}

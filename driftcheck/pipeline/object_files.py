@@ -1,4 +1,4 @@
-"""The user's own objects, read from their files."""
+"""Reads the user's own objects from their files."""
 
 import os
 import re
@@ -8,53 +8,57 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from driftcheck.crd.documents import Reader
+from driftcheck.crd.documents import DocumentReader
 from driftcheck.crd.joined import Joined
-from driftcheck.crd.resource import Objects, Resource
-from driftcheck.errors import CheckError, NotFoundError, listing
+from driftcheck.crd.resource import Resource, ResourceSet
+from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.model import Unchecked
-from driftcheck.pipeline.request import Request
-from driftcheck.runtime.archives import unpacked
+from driftcheck.pipeline.request import CheckRequest
+from driftcheck.runtime.archives import expand_archives
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import KUSTOMIZATIONS, Budget, Files, boundary_of, read_file, read_manifests
+from driftcheck.runtime.files import KUSTOMIZATIONS, Files, SizeBudget, boundary_of, read_file, read_manifests
 from driftcheck.runtime.memo import Memo
-from driftcheck.runtime.stdin import standard_input
-from driftcheck.sources.tree import Tree
+from driftcheck.runtime.stdin import read_stdin
+from driftcheck.sources.tree import FileTree
 from driftcheck.values import decode
 
 _BUILT_FROM = ("Chart.yaml", *KUSTOMIZATIONS)
 _FLUX = re.compile(r"^apiVersion: *[\"']?kustomize\.toolkit\.fluxcd\.io/", re.M)
 
 
-def read_objects(runtime: Runtime, request: Request, entries: list[str | Objects], flag: str) -> Objects:
+def read_objects(runtime: Runtime, request: CheckRequest, entries: list[str | ResourceSet], flag: str) -> ResourceSet:
+    """Read the objects that `--manifests` or `--stored` names.
+
+    A directory of manifests is built as its deployer would build it.
+    """
     paths = [entry for entry in entries if isinstance(entry, str)]
     # What a cluster stores has been through all that.
-    built = {path: folder for path in paths if flag == "--manifests" and (folder := _to_build(path))}
-    files = _read(runtime.memo, [path for path in paths if path not in built], flag)
-    reader = Reader()
+    built = {path: folder for path in paths if flag == "--manifests" and (folder := _find_buildable(path))}
+    files = _read_files(runtime.memo, [path for path in paths if path not in built], flag)
+    reader = DocumentReader()
     read = [
         Resource(document, text=data)
-        for name, data in unpacked(files, Budget())
+        for name, data in expand_archives(files, SizeBudget())
         for document in reader.file(name, data, separate=Joined.ALL)
     ]
     hidden = _hidden_objects(reader, read, flag)
     if files and not any("kind" in resource.body for resource in read):
-        raise CheckError(f"{flag} {listing(files)} holds no Kubernetes objects. Check the path.")
+        raise CheckError(f"{flag} {join_names(files)} holds no Kubernetes objects. Check the path.")
     if flag == "--manifests":
         read = _with_unknowns(read, paths)
-    given = [entry for entry in entries if isinstance(entry, Objects)]
+    given = [entry for entry in entries if isinstance(entry, ResourceSet)]
     if built:
         from driftcheck.targets.pins.manifests import applied_objects
 
         given += (applied_objects(runtime, folder) for folder in built.values())
-    return Objects(
+    return ResourceSet(
         (*read, *(resource for each in given for resource in each.resources)),
         (*hidden, *(entry for each in given for entry in each.unchecked)),
         any(each.is_complete for each in given),
     )
 
 
-def _hidden_objects(reader: Reader, resources: list[Resource], flag: str) -> list[Unchecked]:
+def _hidden_objects(reader: DocumentReader, resources: list[Resource], flag: str) -> list[Unchecked]:
     """List the places where a file's form hides an object, or a whole part of one.
 
     Raises CheckError where --stored hides a whole object: the cluster has it, whatever kubectl makes of the file.
@@ -76,13 +80,13 @@ def _hidden_objects(reader: Reader, resources: list[Resource], flag: str) -> lis
     return list(gaps.values())
 
 
-def _to_build(path: str) -> str | None:
-    """The directory, if it holds a kustomization, a chart, or a Flux Kustomization."""
+def _find_buildable(path: str) -> str | None:
+    """Return the directory at `path`, if it holds a kustomization, a chart or a Flux Kustomization."""
     if os.path.basename(path) in _BUILT_FROM and os.path.isfile(path):
         return os.path.dirname(path) or "."
     if path == "-" or not os.path.isdir(path):
         return None
-    files = read_manifests(Path(path), Budget())
+    files = read_manifests(Path(path), SizeBudget())
     is_built = any(os.path.basename(name) in _BUILT_FROM or _FLUX.search(decode(data)) for name, data in files.items())
     return path if is_built or os.path.isfile(os.path.join(path, "Kustomization")) else None
 
@@ -93,37 +97,37 @@ def _with_unknowns(resources: list[Resource], paths: list[str]) -> list[Resource
     with_variables = {data for data, text in texts.items() if "${" in text}
     if not with_variables and not any("sops" in resource.body for resource in resources):
         return resources
-    from driftcheck.targets.pins.substitution import flux_may_substitute, substituted, without_encryption
+    from driftcheck.targets.pins.substitution import flux_may_substitute, mask_encrypted, substitute_variables
 
     if with_variables and not flux_may_substitute(chain(texts.values(), _manifests_around(paths))):
         with_variables = set()
     marked = []
     for resource in resources:
-        body = without_encryption(resource.body)
+        body = mask_encrypted(resource.body)
         if resource.text in with_variables:
-            body = substituted(body, {}, are_all_known=False)
+            body = substitute_variables(body, {}, are_all_known=False)
         marked.append(replace(resource, document=resource.document._replace(body=body)))
     return marked
 
 
 def _manifests_around(paths: list[str]) -> Iterator[str]:
     """Yield the manifests of each path's git checkout. For a path that is in none, it is the working directory's."""
-    from driftcheck.targets.pins.texts import Texts
+    from driftcheck.targets.pins.texts import ManifestCache
 
     tops = set()
     for path in paths:
         nearest = (boundary_of(Path(start)) for start in (path, "."))
         tops.add(next((top for top in nearest if (top / ".git").exists()), None))
     for top in filter(None, tops):
-        yield from Texts(Tree(top)).of_manifests()
+        yield from ManifestCache(FileTree(top)).of_manifests()
 
 
-def _read(memo: Memo, paths: list[str], flag: str) -> Files:
-    budget = Budget()
+def _read_files(memo: Memo, paths: list[str], flag: str) -> Files:
+    budget = SizeBudget()
     files: Files = {}
     for path in paths:
         if path == "-":
-            found = {"stdin": standard_input(memo)}
+            found = {"stdin": read_stdin(memo)}
         elif os.path.isdir(path):
             found = {os.path.join(path, name): data for name, data in read_manifests(Path(path), budget).items()}
         else:

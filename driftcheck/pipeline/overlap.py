@@ -1,38 +1,43 @@
-"""The CRDs that two targets of one run both ship."""
+"""Finds the CRDs that two targets of one run both ship."""
 
 from driftcheck.model import Command
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.findings import finding_of
-from driftcheck.pipeline.request import Question
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.findings import make_finding
+from driftcheck.pipeline.request import CheckKind
 from driftcheck.rules.drift.crds import CRD_MISSING
-from driftcheck.rules.targets import shipped_twice
+from driftcheck.rules.targets import report_shipped_twice
 
 
-def with_overlaps(examinations: list[Examination]) -> list[Examination]:
-    """The later of two targets gets the finding."""
-    first: dict[tuple[str, str], Examination] = {}
+def report_overlaps(examinations: list[CheckRun]) -> list[CheckRun]:
+    """Add a finding for each CRD that two charts of one publisher ship. The later target gets it."""
+    first: dict[tuple[str, str], CheckRun] = {}
     done = []
     for each in examinations:
         found = []
-        if home := _home(each):
+        if home := _find_publisher(each):
             missing = {finding.crd for finding in each.findings if finding.rule == CRD_MISSING.id}
-            for crd in (crd for crd in each.observed.crds if crd not in missing):
+            for crd in (crd for crd in each.analysis.crds if crd not in missing):
                 other = first.setdefault((home, crd), each)
-                if _chart_name(other) != _chart_name(each):
-                    found.append(finding_of(shipped_twice(crd, other.name, each.name), each.request.target.anchor))
-        done.append(each.observing(findings=(*each.findings, *found)))
+                if _get_chart_name(other) != _get_chart_name(each):
+                    found.append(
+                        make_finding(report_shipped_twice(crd, other.name, each.name), each.request.target.anchor)
+                    )
+        done.append(each.replace_analysis(findings=(*each.findings, *found)))
     return done
 
 
-def _chart_name(examination: Examination) -> str | None:
+def _get_chart_name(examination: CheckRun) -> str | None:
     chart = examination.candidate.content.chart if examination.candidate else None
     return chart.name if chart else None
 
 
-def _home(examination: Examination) -> str | None:
-    """Where its chart is kept. Charts from different publishers are alternatives, and nobody installs both."""
+def _find_publisher(examination: CheckRun) -> str | None:
+    """Return where a target's chart is kept.
+
+    Charts from different publishers are alternatives, and nobody installs both.
+    """
     request, candidate = examination.request, examination.candidate
-    if request.question is not Question.DRIFT or request.command is Command.HISTORY:
+    if request.kind is not CheckKind.DRIFT or request.command is Command.HISTORY:
         return None
     if candidate is None or candidate.content.chart is None:
         return None

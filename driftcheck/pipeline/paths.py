@@ -1,4 +1,7 @@
-"""Where a finding's file is on disk. That is no part of a source's content, so it is added after the cache."""
+"""Adds to findings the paths of their files on disk.
+
+Those are no part of a source's content, so they are not cached.
+"""
 
 import os
 from dataclasses import replace
@@ -8,33 +11,38 @@ from driftcheck.model import Finding, Location, Report
 from driftcheck.runtime.files import boundary_of
 
 
-def on_disk(finding: Finding, root: str | None) -> Finding:
-    """`root` is the directory that the candidate's file names start at. A manifest's name is already a path."""
+def add_disk_path(finding: Finding, root: str | None) -> Finding:
+    """Give a finding the path of its file.
+
+    `root` is where the candidate's file names start; a manifest's name is already a path.
+    """
     location = finding.location
     if location is None or (root is None and finding.object is None):
         return finding
     path = Path("" if finding.object else root or "", location.file)
     return (
-        replace(finding, location=replace(location, path=_relative(path, Path.cwd())))
+        replace(finding, location=replace(location, path=_make_relative(path, Path.cwd())))
         if os.path.isfile(path)
         else finding
     )
 
 
-def from_top_of_checkout(report: Report) -> Report:
-    """GitHub reads the paths in annotations and SARIF from the repository's root, wherever the command ran."""
+def rebase_paths(report: Report) -> Report:
+    """Make a report's paths relative to the repository's root, from where GitHub reads annotations and SARIF."""
     top = boundary_of(Path.cwd())
 
-    def moved(location: Location | None) -> Location | None:
-        return replace(location, path=_relative(Path(location.path), top)) if location and location.path else location
+    def rebase(location: Location | None) -> Location | None:
+        return (
+            replace(location, path=_make_relative(Path(location.path), top)) if location and location.path else location
+        )
 
     results = []
     for result in report.results:
-        findings = tuple(replace(finding, location=moved(finding.location)) for finding in result.findings)
-        results.append(replace(result, findings=findings, anchor=moved(result.anchor)))
+        findings = tuple(replace(finding, location=rebase(finding.location)) for finding in result.findings)
+        results.append(replace(result, findings=findings, anchor=rebase(result.anchor)))
     return Report(tuple(results))
 
 
-def _relative(path: Path, start: Path) -> str:
+def _make_relative(path: Path, start: Path) -> str:
     real, start = Path(os.path.realpath(path)), start.resolve()
     return (real.relative_to(start) if real.is_relative_to(start) else real).as_posix()

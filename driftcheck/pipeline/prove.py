@@ -1,52 +1,58 @@
-"""Step 4. Each claim is given its evidence: a line and a witness."""
+"""Gives each violation its evidence: a line of a file, and a witness, which is an object that shows the harm."""
 
 from typing import Any
 
-from driftcheck.apiserver.effort import Budget
+from driftcheck.apiserver.effort import SearchBudget
 from driftcheck.apiserver.witness import build_witness
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.resource import Resource
 from driftcheck.model import Finding, Location
-from driftcheck.pipeline.examine import Claims
-from driftcheck.pipeline.findings import finding_of
-from driftcheck.pipeline.load import Bundles
+from driftcheck.pipeline.examine import RuleOutcomes
+from driftcheck.pipeline.findings import make_finding
+from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.locate import Locator
 from driftcheck.rules.effects import EFFECT_RANK
-from driftcheck.rules.rule import Claim
+from driftcheck.rules.rule import Violation
 
 
-def prove(bundles: Bundles, claims: Claims, locator: Locator) -> tuple[Finding, ...]:
+def attach_evidence(bundles: CheckInputs, claims: RuleOutcomes, locator: Locator) -> tuple[Finding, ...]:
+    """Turn the rules' violations into findings, each with its line and its witness."""
     old, new = bundles.old, bundles.new
     findings = []
-    for claim, subject in claims.made:
+    for claim, subject in claims.violations:
         if isinstance(subject, Resource):
-            findings.append(finding_of(claim, locator.in_object(subject, claim), object=subject.label))
+            findings.append(make_finding(claim, locator.locate_in_object(subject, claim), object=subject.label))
         elif isinstance(subject, Location):
-            findings.append(finding_of(claim, subject))
+            findings.append(make_finding(claim, subject))
         else:
             findings.append(
-                _with_witness(claim, old.get(claim.crd), subject or new.get(claim.crd), locator, claims.budget)
+                _attach_witness(claim, old.get(claim.crd), subject or new.get(claim.crd), locator, claims.budget)
             )
-    return in_order(findings)
+    return sort_findings(findings)
 
 
-def _with_witness(claim: Claim, old: Crd | None, new: Crd | None, locator: Locator, budget: Budget) -> Finding:
+def _attach_witness(
+    claim: Violation, old: Crd | None, new: Crd | None, locator: Locator, budget: SearchBudget
+) -> Finding:
     found = None
     if old and claim.rule.effect in ("pruned", "rejected"):
-        found = build_witness(claim.aim, old.spec, new.spec if new else None, budget)
+        found = build_witness(claim.witness_goal, old.spec, new.spec if new else None, budget)
     stored, sent = found or (None, None)
-    return finding_of(claim, locator.in_crd(new, claim), witness=sent, stored_witness=stored)
+    return make_finding(claim, locator.locate_in_crd(new, claim), witness=sent, stored_witness=stored)
 
 
-def in_order(findings: list[Finding]) -> tuple[Finding, ...]:
-    """Copies of a CRD make the same finding, which is kept once. Objects of one name are told apart by their place."""
+def sort_findings(findings: list[Finding]) -> tuple[Finding, ...]:
+    """Sort findings, and keep once those that copies of a CRD repeat.
+
+    Objects of one name are told apart by their place.
+    """
     unique: dict[object, Finding] = {}
-    for finding in sorted(findings, key=_order):
-        unique.setdefault((_order(finding), finding.location if finding.object else None), finding)
+    for finding in sorted(findings, key=_rank):
+        unique.setdefault((_rank(finding), finding.location if finding.object else None), finding)
     return tuple(unique.values())
 
 
-def _order(finding: Finding) -> tuple[Any, ...]:
+def _rank(finding: Finding) -> tuple[Any, ...]:
     return (
         finding.crd,
         finding.version or "",

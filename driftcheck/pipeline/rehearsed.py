@@ -1,4 +1,4 @@
-"""--prove for charts: what the real helm did, held against the findings."""
+"""Installs and upgrades a chart with the real helm, and holds the findings against what it did."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
-from driftcheck.apiserver.witness import Aim, build_witness
-from driftcheck.crd.definition import Bundle, Crd
+from driftcheck.apiserver.witness import WitnessGoal, build_witness
+from driftcheck.crd.definition import Crd, CrdSet
 from driftcheck.model import Deployer, Finding, Unchecked
-from driftcheck.pipeline.as_installed import as_installed
-from driftcheck.pipeline.examination import Observed
-from driftcheck.pipeline.findings import finding_of
-from driftcheck.pipeline.load import Bundles
+from driftcheck.pipeline.as_installed import compare_installed
+from driftcheck.pipeline.examination import Analysis
+from driftcheck.pipeline.findings import make_finding
+from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.locate import Locator
-from driftcheck.pipeline.request import Question, Request
-from driftcheck.pipeline.resolve import Fetched, Sides
-from driftcheck.pipeline.tried import loss_finding, users_attempts
-from driftcheck.prove.client import Client
-from driftcheck.prove.rehearsal import Chart, NotRehearsedError, Run, Stage
-from driftcheck.prove.verdicts import Verdict, strongest
+from driftcheck.pipeline.request import CheckKind, CheckRequest
+from driftcheck.pipeline.resolve import FetchedSide, FetchedSides
+from driftcheck.pipeline.tried import list_sendable, report_loss
+from driftcheck.prove.client import ApiClient
+from driftcheck.prove.rehearsal import HelmOutcome, HelmSandbox, NotRehearsedError, RehearsedChart
+from driftcheck.prove.verdicts import Verdict, strongest_verdict
 from driftcheck.rules import charts
 from driftcheck.rules.charts.rehearsal import HELM_LOST_CRD, HELM_REFUSED
 from driftcheck.rules.charts.rollout import Rollout, as_warning
@@ -27,52 +27,56 @@ from driftcheck.rules.charts.serving import CRD_NEVER_INSTALLED, CRD_NEVER_SERVE
 from driftcheck.rules.charts.size import RELEASE_TOO_BIG
 from driftcheck.rules.charts.upgrade import CRD_DELETED_ON_UPGRADE, CRDS_NOT_UPGRADED
 from driftcheck.rules.registry import GROUPS, rule_of
-from driftcheck.rules.rule import Claim
+from driftcheck.rules.rule import Violation
 from driftcheck.runtime.context import Runtime
-from driftcheck.values import count
+from driftcheck.values import pluralize
 
 _ONE_HELM = ("Helm 3", "Helm 4")
 
 
-class _Scene(NamedTuple):
-    run: Run
-    deed: str
+class _RehearsedStep(NamedTuple):
+    """One install or upgrade that helm ran, beside what the rules expected of it."""
+
+    run: HelmOutcome
+    action: str
     """What was done, to follow "Helm 4.2.0's"."""
     is_asked: bool
-    """The question is about this run. Harm in another is a warning."""
-    foreseen: Rollout | None
+    """The check is about this step. Harm in another is a warning."""
+    expected: Rollout | None
 
 
 def is_about_helm(finding: Finding) -> bool:
+    """Tell whether a finding is about what Helm does, so that only a run of helm can prove it."""
     return rule_of(finding) in GROUPS[charts.__doc__] or finding.candidate in _ONE_HELM
 
 
-def rehearsed(
+def prove_with_helm(
     runtime: Runtime,
-    server: Client,
-    request: Request,
-    sides: Sides,
-    bundles: Bundles,
-    found: Observed,
+    server: ApiClient,
+    request: CheckRequest,
+    sides: FetchedSides,
+    bundles: CheckInputs,
+    found: Analysis,
     locator: Locator,
-) -> Observed:
-    new = _chart(sides.candidate, bundles.candidate)
+) -> Analysis:
+    """Rehearse the install or upgrade, mark the findings about Helm with the outcome, and add what no rule foresaw."""
+    new = _get_chart(sides.candidate, bundles.candidate)
     if new is None:
         return found
-    is_upgrade = request.question is Question.UPGRADE
-    old = _chart(sides.references[0], bundles.reference) if is_upgrade else None
-    if obstacle := _obstacle(request, sides, [new, old] if old else [new]):
+    is_upgrade = request.kind is CheckKind.UPGRADE
+    old = _get_chart(sides.references[0], bundles.reference) if is_upgrade else None
+    if obstacle := _find_obstacle(request, sides, [new, old] if old else [new]):
         return replace(found, notes=(*found.notes, f"Helm was not run: {obstacle}."))
     runtime.progress.step("rehearsing with helm")
-    stage = Stage(runtime.programs, server, [new, old] if old else [new])
+    stage = HelmSandbox(runtime.programs, server, [new, old] if old else [new])
     helm = f"Helm {stage.helm.version}"
-    scenes, gaps = _play(stage, old, new, bundles, request.question)
-    findings = [_judged(finding, scenes, helm, bundles) for finding in found.findings]
+    scenes, gaps = _run_steps(stage, old, new, bundles, request.kind)
+    findings = [_judge_finding(finding, scenes, helm, bundles) for finding in found.findings]
     for scene in scenes:
-        findings += list(_unforeseen(scene, findings, helm, bundles, locator))
+        findings += list(_find_unforeseen(scene, findings, helm, bundles, locator))
     if old and scenes and scenes[0].is_asked:
-        findings += as_installed(server, scenes[0].run, bundles, findings, locator)
-    done = f"{helm} rehearsed {' and '.join(f'the {scene.deed}' for scene in scenes)}."
+        findings += compare_installed(server, scenes[0].run, bundles, findings, locator)
+    done = f"{helm} rehearsed {' and '.join(f'the {scene.action}' for scene in scenes)}."
     return replace(
         found,
         findings=tuple(findings),
@@ -81,81 +85,90 @@ def rehearsed(
     )
 
 
-def _chart(side: Fetched, bundle: Bundle | None) -> Chart | None:
-    return Chart(side.package, side.inputs, bundle) if side.package and side.inputs and bundle else None
+def _get_chart(side: FetchedSide, bundle: CrdSet | None) -> RehearsedChart | None:
+    return RehearsedChart(side.package, side.inputs, bundle) if side.package and side.inputs and bundle else None
 
 
-def _obstacle(request: Request, sides: Sides, played: list[Chart]) -> str | None:
+def _find_obstacle(request: CheckRequest, sides: FetchedSides, played: list[RehearsedChart]) -> str | None:
+    """Return why helm cannot rehearse this check, if it cannot."""
     if request.target.deployer is not Deployer.HELM:
         return f"the deployer is {request.target.deployer}"
-    if request.question is Question.UPGRADE and sides.references[0].source.is_cluster:
+    if request.kind is CheckKind.UPGRADE and sides.references[0].source.is_cluster:
         return "to rehearse the upgrade, give the installed chart as the old side"
     if any(crd.placement == "job" for chart in played for crd in chart.bundle.crds):
         return "a Job applies CRDs, and no Job runs on the throw-away server"
     return None
 
 
-def _play(
-    stage: Stage, old: Chart | None, new: Chart, bundles: Bundles, question: Question
-) -> tuple[list[_Scene], list[str]]:
-    """The runs that were made, and why any other was not."""
-    scenes, gaps, course = [], [], bundles.course
+def _run_steps(
+    stage: HelmSandbox, old: RehearsedChart | None, new: RehearsedChart, bundles: CheckInputs, question: CheckKind
+) -> tuple[list[_RehearsedStep], list[str]]:
+    """Run the upgrade and the install. Return the steps that were run, and why any other was not."""
+    scenes, gaps, course = [], [], bundles.plan
     advice = "Try it on a cluster of your own."
     try:
         if old:
             installed = stage.install(old)
             if installed.refusal:
                 raise NotRehearsedError(f"the old chart cannot be installed: {installed.refusal}")
-            run = stage.upgrade(installed, new, _to_store(old, bundles))
-            scenes.append(_Scene(run, "upgrade", True, course.upgrade))
+            run = stage.upgrade(installed, new, _choose_objects(old, bundles))
+            scenes.append(_RehearsedStep(run, "upgrade", True, course.upgrade))
     except NotRehearsedError as error:
         gaps.append(f"Helm could not rehearse the upgrade: {error}. {advice}")
     deed = "first install"
     try:
         installed = stage.install(new)
-        scenes.append(_Scene(installed, deed, question is not Question.UPGRADE, course.first))
-        if question is Question.INSTALL and not installed.refusal:
+        scenes.append(_RehearsedStep(installed, deed, question is not CheckKind.UPGRADE, course.first))
+        if question is CheckKind.INSTALL and not installed.refusal:
             deed = "upgrade to the same chart"
-            scenes.append(_Scene(stage.upgrade(installed, new, _to_store(new, bundles)), deed, False, course.again))
+            scenes.append(
+                _RehearsedStep(stage.upgrade(installed, new, _choose_objects(new, bundles)), deed, False, course.again)
+            )
     except NotRehearsedError as error:
         gaps.append(f"Helm could not rehearse the {deed}: {error}. {advice}")
     return scenes, gaps
 
 
-def _to_store(chart: Chart, bundles: Bundles) -> Iterator[tuple[Crd, dict[str, Any]]]:
-    """The user's stored objects, but for those that need a webhook, and one of ours for each CRD."""
+def _choose_objects(chart: RehearsedChart, bundles: CheckInputs) -> Iterator[tuple[Crd, dict[str, Any]]]:
+    """Yield the objects to store before the upgrade: the user's, but for those that need a webhook, and one of
+    ours for each CRD.
+    """
     crds = chart.bundle.in_force
-    for attempt in users_attempts(bundles)[0]:
+    for attempt in list_sendable(bundles)[0]:
         if attempt.held and (crd := crds.get(attempt.crd)):
             has_webhook = any(nodes.has_webhook(each.spec) for each in (crd, bundles.new.get(crd.name, crd)))
             if not has_webhook or version_of(attempt.held) == nodes.storage_version(crd.spec):
                 yield crd, attempt.held
     for crd in crds.values():
-        witness = build_witness(Aim("rejected", nodes.storage_version(crd.spec), (), ()), crd.spec, None)
+        witness = build_witness(WitnessGoal("rejected", nodes.storage_version(crd.spec), (), ()), crd.spec, None)
         if witness and witness.sent:
             yield crd, witness.sent
 
 
-def _judged(finding: Finding, scenes: list[_Scene], helm: str, bundles: Bundles) -> Finding:
+def _judge_finding(finding: Finding, scenes: list[_RehearsedStep], helm: str, bundles: CheckInputs) -> Finding:
+    """Mark a finding about Helm as confirmed, refuted or unproven."""
     is_error = finding.severity == "error"
     if not is_about_helm(finding):
         return finding
     if finding.candidate in _ONE_HELM and not helm.startswith(finding.candidate):
         return replace(finding, proof_detail=f"The helm at hand is {helm}.")
     bearing = (scene for scene in scenes if scene.is_asked or not is_error)
-    verdicts = [_verdict(finding, scene, f"{helm}'s {scene.deed}", bundles) for scene in bearing]
+    verdicts = [_judge_step(finding, scene, f"{helm}'s {scene.action}", bundles) for scene in bearing]
     if not verdicts:
         return finding
-    proof, words = strongest(verdicts)
+    proof, words = strongest_verdict(verdicts)
     # A warning depends on something that a rehearsal need not have.
     return replace(finding, proof=proof, proof_detail=words) if is_error or proof == "confirmed" else finding
 
 
-def _verdict(finding: Finding, scene: _Scene, deed: str, bundles: Bundles) -> Verdict:
+def _judge_step(finding: Finding, scene: _RehearsedStep, deed: str, bundles: CheckInputs) -> Verdict:
+    """Say what one step of helm shows about a finding."""
     rule, name, run = rule_of(finding), finding.crd, scene.run
     if rule is CRD_DELETED_ON_UPGRADE and name in run.deleted:
         held = run.stored.count(name)
-        return "confirmed", f"{deed} deleted the CRD" + (f", with the {count(held, 'object')} in it." if held else ".")
+        return "confirmed", f"{deed} deleted the CRD" + (
+            f", with the {pluralize(held, 'object')} in it." if held else "."
+        )
     stops_helm = rule.effect == "invalid" and rule not in (CRD_NEVER_INSTALLED, CRD_NEVER_SERVED)
     if run.refusal:
         is_it = (stops_helm or finding.candidate in _ONE_HELM) and _is_named(finding, run.refusal, bundles)
@@ -172,8 +185,8 @@ def _verdict(finding: Finding, scene: _Scene, deed: str, bundles: Bundles) -> Ve
     return "refuted", f"{deed} succeeded."
 
 
-def _is_named(finding: Finding, words: str, bundles: Bundles) -> bool:
-    """Whether helm's words are about what the finding is about."""
+def _is_named(finding: Finding, words: str, bundles: CheckInputs) -> bool:
+    """Tell whether helm's message is about what the finding is about."""
     if rule_of(finding) is RELEASE_TOO_BIG:
         return "sh.helm.release" in words or "too large" in words
     crd = bundles.new.get(finding.crd) or bundles.old.get(finding.crd)
@@ -181,27 +194,30 @@ def _is_named(finding: Finding, words: str, bundles: Bundles) -> bool:
     return any(text and text in words for text in (*names, finding.location and finding.location.file))
 
 
-def _unforeseen(
-    scene: _Scene, findings: list[Finding], helm: str, bundles: Bundles, locator: Locator
+def _find_unforeseen(
+    scene: _RehearsedStep, findings: list[Finding], helm: str, bundles: CheckInputs, locator: Locator
 ) -> Iterator[Finding]:
-    run, deed = scene.run, f"{helm}'s {scene.deed}"
+    """Yield findings for what went wrong in a step that no rule had reported."""
+    run, deed = scene.run, f"{helm}'s {scene.action}"
     grave = [
         each for each in findings if each.severity == "error" or (not scene.is_asked and each.proof == "confirmed")
     ]
     stopping = {each.crd for each in grave if "invalid" in (each.effect, rule_of(each).effect)}
     known = stopping | {each.crd for each in grave if rule_of(each).effect == "deleted"}
-    claims = [Claim(HELM_REFUSED, f"{deed} fails: {run.refusal}")] if run.refusal and not stopping else []
+    claims = [Violation(HELM_REFUSED, f"{deed} fails: {run.refusal}")] if run.refusal and not stopping else []
     for name in sorted(set(run.deleted) - known):
-        claims.append(Claim(HELM_LOST_CRD, f"{deed} deletes this CRD and all its objects.", crd=name))
+        claims.append(Violation(HELM_LOST_CRD, f"{deed} deletes this CRD and all its objects.", crd=name))
     if not run.refusal and not stopping:
-        absent = sorted(scene.foreseen.after.keys() - run.after.keys() - run.before.keys()) if scene.foreseen else []
-        claims += (Claim(HELM_LOST_CRD, f"{deed} does not create this CRD.", crd=name) for name in absent)
-        claims += (Claim(HELM_LOST_CRD, f"After {deed}, this CRD is not served.", crd=name) for name in run.unserved)
+        absent = sorted(scene.expected.after.keys() - run.after.keys() - run.before.keys()) if scene.expected else []
+        claims += (Violation(HELM_LOST_CRD, f"{deed} does not create this CRD.", crd=name) for name in absent)
+        claims += (
+            Violation(HELM_LOST_CRD, f"After {deed}, this CRD is not served.", crd=name) for name in run.unserved
+        )
     for claim in claims:
         claim = claim if scene.is_asked else as_warning(claim)
-        yield finding_of(claim, locator.in_crd(bundles.new.get(claim.crd), claim), proof="confirmed")
+        yield make_finding(claim, locator.locate_in_crd(bundles.new.get(claim.crd), claim), proof="confirmed")
     losing = {(each.crd, each.object) for each in findings if each.effect == "pruned"}
-    for attempt in users_attempts(bundles)[0] if run.losses else ():
+    for attempt in list_sendable(bundles)[0] if run.losses else ():
         if attempt.stored and (attempt.crd, attempt.subject.label) not in losing:
             for loss in (loss for loss in run.losses if loss.body is attempt.held):
-                yield loss_finding(attempt.stored, loss.crd, loss.keys, f"it is gone after {deed}.", locator)
+                yield report_loss(attempt.stored, loss.crd, loss.keys, f"it is gone after {deed}.", locator)

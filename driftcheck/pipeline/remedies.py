@@ -1,30 +1,34 @@
-"""The commands that mend what was found, for the very sources and values that were checked."""
+"""Builds the commands that mend what was found, for the very sources and values that were checked."""
 
 from collections.abc import Iterator
 
 from driftcheck.model import Command, Remedy
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.request import Question
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.request import CheckKind
 from driftcheck.targets.config import Config
 from driftcheck.targets.target import Target
 
 _MENDABLE = ("pruned", "rejected", "unknown", "altered")
 
 
-def remedies(examination: Examination, config: Config) -> tuple[Remedy, ...]:
+def suggest_remedies(examination: CheckRun, config: Config) -> tuple[Remedy, ...]:
+    """Return the `sync` command that mends a chart's drift, if it has any that `sync` can mend."""
     request = examination.request
-    if request.question is not Question.DRIFT or request.command is Command.HISTORY:
+    if request.kind is not CheckKind.DRIFT or request.command is Command.HISTORY:
         return ()
     # In a checklist, the upgrade's findings are beside these, and sync can do nothing about them.
     drifted = all(item.outcome == "failed" for item in examination.checklist if item.id == "drift")
     if not drifted or not any(each.effect in _MENDABLE and not each.object for each in examination.active("error")):
         return ()
     purpose = "To mend the chart (shows a patch, which --write applies)"
-    return (Remedy(purpose, ("driftcheck", "sync", *_sync_arguments(examination, config))),)
+    return (Remedy(purpose, ("driftcheck", "sync", *_build_sync_arguments(examination, config))),)
 
 
-def _sync_arguments(examination: Examination, config: Config) -> Iterator[str]:
-    """A target of the config is named, with only what the command line changed about it."""
+def _build_sync_arguments(examination: CheckRun, config: Config) -> Iterator[str]:
+    """Yield the arguments for `sync`.
+
+    A target of the config is named, with only what the command line changed about it.
+    """
     target, candidate = examination.request.target, examination.candidate
     configured = next((each for each in config.targets if target.anchor and each.name == target.name), None)
     if configured:
@@ -37,10 +41,11 @@ def _sync_arguments(examination: Examination, config: Config) -> Iterator[str]:
     directory = candidate.content.root if candidate and candidate.content.chart else None
     if not configured or target.chart != configured.chart or not directory:
         yield from ("--chart", directory or "CHART_DIR")
-    yield from _rendering_arguments(target, configured or Target(target.chart))
+    yield from _build_render_flags(target, configured or Target(target.chart))
 
 
-def _rendering_arguments(target: Target, given: Target) -> Iterator[str]:
+def _build_render_flags(target: Target, given: Target) -> Iterator[str]:
+    """Yield the flags by which `target` is rendered differently from `given`."""
     added = {
         "--values": target.values.files[len(given.values.files) :],
         "--set": target.values.set[len(given.values.set) :],

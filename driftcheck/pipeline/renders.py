@@ -1,6 +1,6 @@
-"""A chart's further renders: in a cluster that holds CRDs, as an upgrade, and on its oldest Kubernetes.
+"""Renders a chart again: in a cluster that holds CRDs, as an upgrade, and on its oldest Kubernetes.
 
-Each is made only where the templates' text shows that it can differ from the first.
+Each render is made only where the templates' text shows that it can differ from the first.
 """
 
 from collections.abc import Iterator
@@ -9,23 +9,27 @@ from functools import cached_property
 from typing import Any
 
 from driftcheck import versions
-from driftcheck.crd.definition import Bundle, Crd, Release
-from driftcheck.crd.documents import Reader, Specs
+from driftcheck.crd.definition import Crd, CrdSet, HelmReleaseId
+from driftcheck.crd.documents import DocumentReader, ParseCache
 from driftcheck.helm import pretend, unknown_hooks
-from driftcheck.helm.bundle import from_render
-from driftcheck.helm.chart_yaml import read_as_text, texts
-from driftcheck.helm.render import Inputs, Package, RenderError
+from driftcheck.helm.bundle import crds_from_render
+from driftcheck.helm.chart_yaml import read_as_text, text_entries
+from driftcheck.helm.render import ChartPackage, RenderError, RenderInputs
 from driftcheck.helm.templates import Templates
-from driftcheck.pipeline.resolve import Fetched, start_render
-from driftcheck.rules.charts.deployers import Install
-from driftcheck.rules.charts.floor import Floor
+from driftcheck.pipeline.resolve import FetchedSide, start_render
+from driftcheck.rules.charts.deployers import DeploySettings
+from driftcheck.rules.charts.floor import OldestKube
 from driftcheck.runtime.context import Runtime
 
 _NEWEST_PATCH = 99
 
 
-class Renders:
-    def __init__(self, runtime: Runtime, side: Fetched, plain: Bundle, specs: Specs, install: Install) -> None:
+class ChartRenders:
+    """The renders of one chart under different conditions."""
+
+    def __init__(
+        self, runtime: Runtime, side: FetchedSide, plain: CrdSet, specs: ParseCache, install: DeploySettings
+    ) -> None:
         """`plain` is the side's first render."""
         assert side.package and side.inputs and side.output
         self._runtime, self._side, self._plain, self._specs = runtime, side, plain, specs
@@ -35,100 +39,110 @@ class Renders:
             namespace=install.namespace or side.inputs.namespace,
         )
         self._is_renamed = self._inputs != side.inputs
-        self.release = Release(self._inputs.namespace, self._inputs.release_name)
+        self.release = HelmReleaseId(self._inputs.namespace, self._inputs.release_name)
         self._read = {side.output(): plain}
 
     @cached_property
     def _files(self) -> dict[str, bytes]:
-        return self._side.content.spread()
+        return self._side.content.unpacked_files()
 
     @cached_property
     def _templates(self) -> Templates:
         return Templates(self._files, (*self._inputs.values, *(text.encode() for text in self._inputs.set)))
 
     @cached_property
-    def _early(self) -> list[Crd]:
-        """Helm installs `crds/` before it renders, so the templates see those CRDs."""
+    def _early_crds(self) -> list[Crd]:
+        """The CRDs of `crds/`. Helm installs them before it renders, so the templates see them."""
         return [crd for crd in self._plain.crds if crd.placement == "crds"] if self._sees_cluster else []
 
     def _install_may_differ(self) -> bool:
-        return bool(self._early) and self._templates.ask_for_crds({crd.group for crd in self._early})
+        return bool(self._early_crds) and self._templates.can_see_crds({crd.group for crd in self._early_crds})
 
     def may_differ_in_install(self, template: str) -> bool:
+        """Tell whether a template may render differently once the CRDs of `crds/` are installed."""
         return self._templates.is_conditional(template) and self._install_may_differ()
 
     @cached_property
-    def first(self) -> Bundle:
-        with self._side.source.naming():
+    def first_install(self) -> CrdSet:
+        """The chart as a first install renders it."""
+        with self._side.source.named_in_errors():
             if self._install_may_differ():
-                return self._in_cluster(self._early, None, is_upgrade=False)
-            return self._rendered(self._package, self._inputs) if self._is_renamed else self._plain
+                return self._render_in_cluster(self._early_crds, None, is_upgrade=False)
+            return self._render(self._package, self._inputs) if self._is_renamed else self._plain
 
-    def first_with_dropped(self) -> Bundle:
-        """With the CRDs that helm leaves out of a render."""
-        package = unknown_hooks.disarmed(self._package, self._files)
+    def render_with_dropped(self) -> CrdSet:
+        """Return the first install's render, with the CRDs that helm leaves out of it."""
+        package = unknown_hooks.disable_unknown_hooks(self._package, self._files)
         if package is None:
-            return self.first
-        with self._side.source.naming():
-            dropped = list(unknown_hooks.dropped(self._rendered(package, self._inputs), self._plain))
-        return replace(self.first, crds=[*self.first.crds, *dropped]) if dropped else self.first
+            return self.first_install
+        with self._side.source.named_in_errors():
+            dropped = list(unknown_hooks.find_dropped_crds(self._render(package, self._inputs), self._plain))
+        return replace(self.first_install, crds=[*self.first_install.crds, *dropped]) if dropped else self.first_install
 
-    def upgrade(self, old: Bundle, present: list[Crd]) -> Bundle:
-        """`present` are all the CRDs that the cluster holds."""
-        asks = self._templates.ask_for_crds({crd.group for crd in present})
-        if asks or (self._sees_cluster and self._templates.ask_for_release()):
-            return self._in_cluster(present, old, is_upgrade=self._sees_cluster)
-        return self.first
+    def render_upgrade(self, old: CrdSet, present: list[Crd]) -> CrdSet:
+        """Render the chart as an upgrade from `old`. `present` are all the CRDs that the cluster holds."""
+        asks = self._templates.can_see_crds({crd.group for crd in present})
+        if asks or (self._sees_cluster and self._templates.can_see_upgrade()):
+            return self._render_in_cluster(present, old, is_upgrade=self._sees_cluster)
+        return self.first_install
 
-    def unanswered_lookups(self) -> list[str]:
-        """The kinds that the templates look up, of which a real cluster may hold objects that are not known here."""
-        kinds = {kind for _, kind in self._templates.looked_up()}
+    def find_open_lookups(self) -> list[str]:
+        """List the kinds that the templates look up, of which a real cluster may hold objects that are not
+        known here.
+        """
+        kinds = {kind for _, kind in self._templates.lookup_kinds()}
         return sorted(kinds - {"CustomResourceDefinition", "Namespace"})
 
-    def floor(self, *, may_render: bool) -> Floor | None:
-        constraint = texts(read_as_text("Chart.yaml", self._files["Chart.yaml"])).get("kubeVersion")
+    def render_oldest(self, *, may_render: bool) -> OldestKube | None:
+        """Return the chart on the oldest Kubernetes that its `kubeVersion` allows, or None if it names none."""
+        constraint = text_entries(read_as_text("Chart.yaml", self._files["Chart.yaml"])).get("kubeVersion")
         if not constraint:
             return None
-        newest = versions.kube_minor(self._inputs.kube_version)[1]
+        newest = versions.parse_kube_version(self._inputs.kube_version)[1]
         allowed = versions.in_range((f"1.{minor}.{_NEWEST_PATCH}" for minor in range(newest)), constraint)
         # A range that has no lower bound promises nothing.
         if not allowed or allowed[-1] == f"1.0.{_NEWEST_PATCH}":
             return None
-        kube = versions.kube_minor(allowed[-1])
+        kube = versions.parse_kube_version(allowed[-1])
         if not may_render:
-            return Floor(kube, self._plain, self._may_differ_on_floor)
-        if not self._templates.ask_for_version():
-            return Floor(kube, self.first)
+            return OldestKube(kube, self._plain, self._may_differ_on_floor)
+        if not self._templates.can_see_version():
+            return OldestKube(kube, self.first_install)
         try:
-            return Floor(kube, self._rendered(self._package, self._inputs._replace(kube_version=allowed[-1])))
+            return OldestKube(kube, self._render(self._package, self._inputs._replace(kube_version=allowed[-1])))
         except RenderError:
             return None  # The templates refuse that Kubernetes themselves.
 
     def _may_differ_on_floor(self, template: str) -> bool:
-        return self._templates.is_conditional(template) and self._templates.ask_for_version()
+        return self._templates.is_conditional(template) and self._templates.can_see_version()
 
-    def _in_cluster(self, crds: list[Crd], old: Bundle | None, *, is_upgrade: bool) -> Bundle:
+    def _render_in_cluster(self, crds: list[Crd], old: CrdSet | None, *, is_upgrade: bool) -> CrdSet:
+        """Render the chart as if the cluster held these CRDs."""
         crds = list(map(pretend.without_schemas, crds))
-        served = (*self._inputs.api_versions, *pretend.api_versions(crds))
+        served = (*self._inputs.api_versions, *pretend.served_api_versions(crds))
         package = self._package
         if self._sees_cluster:
-            objects = [pretend.as_installed(crd, self.release) for crd in crds] + list(self._other_objects(old))
+            objects = [pretend.as_lookup_result(crd, self.release) for crd in crds] + list(
+                self._list_other_objects(old)
+            )
             package = pretend.with_lookups(package, self._files, objects, is_upgrade=is_upgrade)
-        return self._rendered(package, self._inputs._replace(api_versions=served, is_upgrade=is_upgrade))
+        return self._render(package, self._inputs._replace(api_versions=served, is_upgrade=is_upgrade))
 
-    def _other_objects(self, old: Bundle | None) -> Iterator[dict[str, Any]]:
-        """The namespaces that are sure to be there, and what the old chart made of the kinds that are looked up."""
+    def _list_other_objects(self, old: CrdSet | None) -> Iterator[dict[str, Any]]:
+        """Yield the namespaces that are sure to exist, and the old chart's objects of the kinds that are looked up."""
         for name in dict.fromkeys(("default", "kube-system", self.release.namespace)):
             yield {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
-        for group, kind in sorted(self._templates.looked_up()):
+        for group, kind in sorted(self._templates.lookup_kinds()):
             for found in old.rendering.objects(group) if old and old.rendering else ():
                 body = found.document.body
                 if body.get("kind") == kind and found.placement == "templates" and "metadata" in body:
-                    yield pretend.marked(body, self.release)
+                    yield pretend.mark_owned(body, self.release)
 
-    def _rendered(self, package: Package, inputs: Inputs) -> Bundle:
+    def _render(self, package: ChartPackage, inputs: RenderInputs) -> CrdSet:
         output = start_render(self._runtime, self._side.content.origin, package, inputs)[1]()
         if output not in self._read:
-            with self._side.source.naming():
-                self._read[output] = from_render(self._files, output, Reader(self._specs), inputs.namespace)
+            with self._side.source.named_in_errors():
+                self._read[output] = crds_from_render(
+                    self._files, output, DocumentReader(self._specs), inputs.namespace
+                )
         return self._read[output]

@@ -1,4 +1,4 @@
-"""What a command asks of the pipeline."""
+"""What a command asks the engine to check, and how the findings are judged."""
 
 import enum
 from dataclasses import dataclass
@@ -11,7 +11,9 @@ from driftcheck.targets.target import Target
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 
-class Question(enum.Enum):
+class CheckKind(enum.Enum):
+    """The three kinds of check."""
+
     DRIFT = enum.auto()
     """Does the chart treat objects as its release does? The sides' versions are matched."""
     UPGRADE = enum.auto()
@@ -21,9 +23,11 @@ class Question(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Request:
+class CheckRequest:
+    """One target, the kind of check to make of it, and the options of that check."""
+
     target: Target
-    question: Question
+    kind: CheckKind
     command: Command
     """What the report says was run."""
     prove: bool = False

@@ -1,4 +1,4 @@
-"""Step 1. A request's sources, fetched at versions that match."""
+"""Fetches a request's sources at matching versions, and starts rendering those that are charts."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,85 +7,92 @@ from typing import NamedTuple
 from driftcheck.errors import CheckError
 from driftcheck.helm import render
 from driftcheck.model import Side
-from driftcheck.pipeline.request import Question, Request
+from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.pipeline.secret_inputs import add_public_files, add_secret_values
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Once
-from driftcheck.sources.content import Content
+from driftcheck.sources.content import FetchedContent
 from driftcheck.sources.source import Source
-from driftcheck.targets.target import Values
+from driftcheck.targets.target import ChartValues
 
 
 @dataclass(frozen=True, eq=False)
-class Fetched:
-    """One side's files."""
+class FetchedSide:
+    """One side's files, with its render if it is a chart."""
 
     source: Source
     """With its placeholders filled in."""
-    content: Content
+    content: FetchedContent
     side: Side
     key: object
     """Equal only where the CRDs will be."""
     output: Once[bytes] | None = None
     """A chart's render, which starts at once and runs while the other side is fetched and parsed."""
-    package: render.Package | None = None
-    inputs: render.Inputs | None = None
+    package: render.ChartPackage | None = None
+    inputs: render.RenderInputs | None = None
     """What that render is made from."""
 
 
-class Sides(NamedTuple):
-    candidate: Fetched
-    references: tuple[Fetched, ...]
+class FetchedSides(NamedTuple):
+    """The side that is judged, and those that it is held to."""
+
+    candidate: FetchedSide
+    references: tuple[FetchedSide, ...]
 
 
-def candidate_of(runtime: Runtime, request: Request) -> Fetched:
-    """Where only the release has a version, a matched chart is the newest for it."""
+def fetch_candidate(runtime: Runtime, request: CheckRequest) -> FetchedSide:
+    """Fetch the side that is judged: the chart, or the new side of an upgrade."""
     target = request.target
     pinned = target.release[0].fixed_version if target.release else None
-    is_matched = request.question is not Question.UPGRADE and target.chart.follows_release
-    return fetched(runtime, request, target.chart.filled(None, pinned), pinned if is_matched else None)
+    is_matched = request.kind is not CheckKind.UPGRADE and target.chart.follows_release
+    return fetch_side(runtime, request, target.chart.fill_placeholders(None, pinned), pinned if is_matched else None)
 
 
-def reference_of(runtime: Runtime, request: Request, source: Source, candidate: Fetched) -> Fetched:
-    """A matched release without a version is the one for the chart's appVersion."""
+def fetch_reference(runtime: Runtime, request: CheckRequest, source: Source, candidate: FetchedSide) -> FetchedSide:
+    """Fetch a side that the candidate is held to: a release, or the old side of an upgrade."""
     app_version = candidate.content.app_version
-    source = source.filled(candidate.content, app_version, candidate.inputs)
-    if request.question is Question.UPGRADE:
-        return fetched(runtime, request, source, values=request.target.old_values)
+    source = source.fill_placeholders(candidate.content, app_version, candidate.inputs)
+    if request.kind is CheckKind.UPGRADE:
+        return fetch_side(runtime, request, source, values=request.target.old_values)
     if source.needs_app_version and candidate.content.chart and not (app_version or source.version):
         raise CheckError(f"{source}: the chart has no appVersion to choose a release by. Name one with @TAG.")
-    return fetched(runtime, request, source, app_version)
+    return fetch_side(runtime, request, source, app_version)
 
 
-def fetched(
-    runtime: Runtime, request: Request, source: Source, app_version: str | None = None, values: Values | None = None
-) -> Fetched:
+def fetch_side(
+    runtime: Runtime,
+    request: CheckRequest,
+    source: Source,
+    app_version: str | None = None,
+    values: ChartValues | None = None,
+) -> FetchedSide:
+    """Fetch one source and, if it is a chart, start rendering it."""
     content = source.fetch(runtime, app_version)
     if not content.read_chart:
         add_public_files(runtime, source, content)
-        return Fetched(source, content, _side(source, content), content.key)
-    package = render.Package(content.key, content.files, content.archive)
+        return FetchedSide(source, content, _describe_side(source, content), content.key)
+    package = render.ChartPackage(content.key, content.files, content.archive)
     values = values or request.target.values
-    inputs = _inputs(runtime, request, values)
+    inputs = _build_render_inputs(runtime, request, values)
     add_secret_values(runtime, request, values, inputs)
     add_public_files(runtime, source, content)
     # helm starts first: the side's label takes a parse of Chart.yaml.
     key, output = start_render(runtime, content.origin, package, inputs)
-    return Fetched(source, content, _side(source, content), key, output, package, inputs)
+    return FetchedSide(source, content, _describe_side(source, content), key, output, package, inputs)
 
 
-def _side(source: Source, content: Content) -> Side:
+def _describe_side(source: Source, content: FetchedContent) -> Side:
     return Side(str(source.at(None)), content.label, content.digest)
 
 
-def _inputs(runtime: Runtime, request: Request, values: Values) -> render.Inputs:
+def _build_render_inputs(runtime: Runtime, request: CheckRequest, values: ChartValues) -> render.RenderInputs:
     files = tuple(
         runtime.memo.once(("values", file), partial(read_file, file)) if isinstance(file, str) else file
         for file in values.files
     )
     target = request.target
-    inputs = render.Inputs(request.kube_version, values.set, files, target.api_versions, runtime.offline)
+    inputs = render.RenderInputs(request.kube_version, values.set, files, target.api_versions, runtime.offline)
     return inputs._replace(
         release_name=target.release_name or inputs.release_name,
         namespace=target.namespace or inputs.namespace,
@@ -94,19 +101,22 @@ def _inputs(runtime: Runtime, request: Request, values: Values) -> render.Inputs
 
 
 def start_render(
-    runtime: Runtime, origin: str, chart: render.Package, inputs: render.Inputs
+    runtime: Runtime, origin: str, chart: render.ChartPackage, inputs: render.RenderInputs
 ) -> tuple[object, Once[bytes]]:
-    """The render's key, and its output once helm is done."""
+    """Start helm in the background, unless the cache has the render.
+
+    Return the render's key, and a function that waits for its output.
+    """
     key = render.render_key(runtime.programs, chart, inputs)
 
-    def rendered() -> bytes:
+    def render_once() -> bytes:
         data = runtime.cache.get(key)
         if data is None:
             runtime.progress.step(f"rendering {origin}")
             runtime.cache.put(key, data := render.render(runtime.programs, chart, inputs))
         return data
 
-    output = Once(rendered)
+    output = Once(render_once)
     runtime.secrets.add_render(inputs.given_texts(), output)
     if not runtime.cache.has(key):
         output.start()

@@ -1,4 +1,4 @@
-"""The order of the steps."""
+"""Runs requests: each from its sources to its findings, and then all of them to a report."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,77 +6,82 @@ from functools import partial
 
 from driftcheck.model import Report
 from driftcheck.pipeline import judge, resolve
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.request import Policy, Request
-from driftcheck.pipeline.resolve import Sides
-from driftcheck.pipeline.reuse import observed
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.request import CheckRequest, Policy
+from driftcheck.pipeline.resolve import FetchedSides
+from driftcheck.pipeline.reuse import analyze_cached
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
-from driftcheck.runtime.parallel import in_parallel
-from driftcheck.versions import kube_minor
+from driftcheck.runtime.parallel import map_in_parallel
+from driftcheck.versions import parse_kube_version
 
 
-def run(runtime: Runtime, requests: Sequence[Request], policy: Policy) -> Report:
-    return Report(tuple(judge.result(each, policy) for each in examine_all(runtime, requests, policy)))
+def run_requests(runtime: Runtime, requests: Sequence[CheckRequest], policy: Policy) -> Report:
+    """Check every request, and give each its verdict."""
+    return Report(tuple(judge.build_result(each, policy) for each in check_all(runtime, requests, policy)))
 
 
-def examine_all(runtime: Runtime, requests: Sequence[Request], policy: Policy) -> list[Examination]:
-    """All but the verdict, for a command that makes one result of several examinations."""
-    return screened(runtime, in_parallel(partial(examination, runtime), requests, runtime.progress), policy)
+def check_all(runtime: Runtime, requests: Sequence[CheckRequest], policy: Policy) -> list[CheckRun]:
+    """Check every request and apply the policy, but give no verdict.
+
+    This is for a command that makes one result of several checks.
+    """
+    return apply_policy(runtime, map_in_parallel(partial(check_request, runtime), requests, runtime.progress), policy)
 
 
-def screened(runtime: Runtime, examinations: list[Examination], policy: Policy) -> list[Examination]:
-    """With the ignores applied, and without what the base has too."""
-    examinations = judge.screened(examinations, policy)
+def apply_policy(runtime: Runtime, examinations: list[CheckRun], policy: Policy) -> list[CheckRun]:
+    """Apply the ignores, and drop the findings that the base has too."""
+    examinations = judge.screen_runs(examinations, policy)
     if not any(each.request.base for each in examinations):
         return examinations
-    return in_parallel(partial(_since_base, runtime), examinations, runtime.progress)
+    return map_in_parallel(partial(_compare_with_base, runtime), examinations, runtime.progress)
 
 
-def examination(runtime: Runtime, request: Request) -> Examination:
-    """Resolve, load, examine and prove. Never raises: a target that cannot be checked has its error."""
+def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
+    """Fetch a request's sides and analyze them. This never raises: a target that cannot be checked has an error."""
     candidate = None
-    references: tuple[resolve.Fetched, ...] = ()
+    references: tuple[resolve.FetchedSide, ...] = ()
     try:
-        kube_minor(request.kube_version)
-        candidate = resolve.candidate_of(runtime, request)
+        parse_kube_version(request.kube_version)
+        candidate = resolve.fetch_candidate(runtime, request)
         references = tuple(
-            resolve.reference_of(runtime, request, source, candidate) for source in request.target.release
+            resolve.fetch_reference(runtime, request, source, candidate) for source in request.target.release
         )
-        sides = Sides(candidate, references)
+        sides = FetchedSides(candidate, references)
         if request.base and request.target.manifests and not request.target.stored:
-            request = _storing_base(runtime, request, request.base)
-        found = Examination(request, candidate, references, observed(runtime, request, sides))
+            request = _store_base_objects(runtime, request, request.base)
+        found = CheckRun(request, candidate, references, analyze_cached(runtime, request, sides))
         if runtime.offline and any(side.source.is_remote for side in (*references, candidate)):
-            found = found.noting("Offline: what is remote was read from the cache, and may have changed since.")
+            found = found.add_notes("Offline: what is remote was read from the cache, and may have changed since.")
         if request.why or request.suspects:
-            from driftcheck.pipeline.trace import traced
+            from driftcheck.pipeline.trace import trace_causes
 
-            return traced(runtime, found, sides)
+            return trace_causes(runtime, found, sides)
         return found
     except Exception as error:
-        return Examination(request, candidate, references, error=error_text(error))
+        return CheckRun(request, candidate, references, error=error_text(error))
 
 
-def _storing_base(runtime: Runtime, request: Request, ref: str) -> Request:
-    """The manifests as they were at the base stand for what the cluster holds."""
+def _store_base_objects(runtime: Runtime, request: CheckRequest, ref: str) -> CheckRequest:
+    """Let the manifests as they were at the base stand for what the cluster holds."""
     from driftcheck.pipeline import baseline
-    from driftcheck.pipeline.stored_at_base import stored_at_base
+    from driftcheck.pipeline.stored_at_base import read_base_objects
 
-    stored = stored_at_base(runtime, request, baseline.target_at(runtime, request.target, ref))
+    stored = read_base_objects(runtime, request, baseline.move_to_base(runtime, request.target, ref))
     return replace(request, target=replace(request.target, stored=stored))
 
 
-def _since_base(runtime: Runtime, current: Examination) -> Examination:
+def _compare_with_base(runtime: Runtime, current: CheckRun) -> CheckRun:
+    """Check the target as it was at the base, and keep the findings that are new."""
     from driftcheck.pipeline import baseline
 
     request = current.request
     if request.base is None or current.error:
         return current
-    earlier = baseline.target_at(runtime, request.target, request.base)
+    earlier = baseline.move_to_base(runtime, request.target, request.base)
     if earlier == request.target:
-        return current.noting("--base has no effect: none of this target's sources is in a git checkout.")
+        return current.add_notes("--base has no effect: none of this target's sources is in a git checkout.")
     # Objects that stand for the base are no part of the base's own check.
     earlier = replace(earlier, stored=tuple(entry for entry in earlier.stored if isinstance(entry, str)))
-    before = examination(runtime, replace(request, target=earlier, base=None, why=False, suspects=()))
-    return baseline.without_known(current, before, request.base)
+    before = check_request(runtime, replace(request, target=earlier, base=None, why=False, suspects=()))
+    return baseline.drop_known_findings(current, before, request.base)

@@ -6,16 +6,16 @@ from functools import partial
 
 from driftcheck.errors import CheckError
 from driftcheck.helm.given_values import public_texts, values_in_file, values_in_setting
-from driftcheck.helm.render import Inputs
+from driftcheck.helm.render import RenderInputs
 from driftcheck.model import Command
-from driftcheck.pipeline.request import Request
+from driftcheck.pipeline.request import CheckRequest
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.content import Content
+from driftcheck.sources.content import FetchedContent
 from driftcheck.sources.source import Source
-from driftcheck.targets.target import Values
+from driftcheck.targets.target import ChartValues
 
 
-def add_secret_values(runtime: Runtime, request: Request, values: Values, inputs: Inputs) -> None:
+def add_secret_values(runtime: Runtime, request: CheckRequest, values: ChartValues, inputs: RenderInputs) -> None:
     """Tell the run which of the values for a render are secret. `inputs` has the contents of the files."""
     # A pin's values are written in the repository. Those that are not were added by the reader that found them.
     if request.command is not Command.GITOPS:
@@ -32,12 +32,12 @@ def add_secret_values(runtime: Runtime, request: Request, values: Values, inputs
     runtime.secrets.add_public(lambda: [*committed, f"{inputs.release_name} {inputs.namespace}".encode()])
 
 
-def add_public_files(runtime: Runtime, source: Source, content: Content) -> None:
+def add_public_files(runtime: Runtime, source: Source, content: FetchedContent) -> None:
     """Tell the run that a side's own files, name and version are no secret. A cluster's CRDs may hold one."""
     if not source.is_cluster:
         # Of its address only the plain words count, as a helmfile can put a token from the environment into one.
         names = " ".join([content.label or "", *re.findall(r"\b[a-z]{1,12}\b", str(source))])
-        runtime.secrets.add_public(lambda: [names.encode(), *public_texts(content.spread())])
+        runtime.secrets.add_public(lambda: [names.encode(), *public_texts(content.unpacked_files())])
 
 
 def _is_committed(runtime: Runtime, path: str) -> bool:

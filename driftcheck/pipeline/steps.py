@@ -1,44 +1,52 @@
-"""Load, examine and prove, for sides that are resolved."""
+"""The steps that lead from two fetched sides to findings."""
 
-from driftcheck.crd.resource import Objects
-from driftcheck.pipeline.examination import Observed
-from driftcheck.pipeline.examine import examine
-from driftcheck.pipeline.load import Bundles, load
+from driftcheck.crd.resource import ResourceSet
+from driftcheck.pipeline.examination import Analysis
+from driftcheck.pipeline.examine import apply_rules
+from driftcheck.pipeline.load import CheckInputs, load_inputs
 from driftcheck.pipeline.locate import Locator
-from driftcheck.pipeline.prove import prove
-from driftcheck.pipeline.request import Request
-from driftcheck.pipeline.resolve import Sides
+from driftcheck.pipeline.prove import attach_evidence
+from driftcheck.pipeline.request import CheckRequest
+from driftcheck.pipeline.resolve import FetchedSides
 from driftcheck.runtime.context import Runtime
 
 
-def observe(
-    runtime: Runtime, request: Request, sides: Sides, manifests: Objects | None, stored: Objects | None
-) -> Observed:
+def analyze(
+    runtime: Runtime,
+    request: CheckRequest,
+    sides: FetchedSides,
+    manifests: ResourceSet | None,
+    stored: ResourceSet | None,
+) -> Analysis:
+    """Normalize both sides, run the rules on them, attach the evidence and, for `--prove`, ask a real server."""
     runtime.progress.step(f"comparing {sides.candidate.source}")
     locator = Locator(sides.candidate.content)
-    bundles = load(runtime, request, sides, manifests or Objects(), stored or Objects(), locator)
-    claims = examine(request, bundles)
+    bundles = load_inputs(runtime, request, sides, manifests or ResourceSet(), stored or ResourceSet(), locator)
+    claims = apply_rules(request, bundles)
     old, new = bundles.old.keys(), bundles.new.keys()
-    found = Observed(
-        prove(bundles, claims, locator),
+    found = Analysis(
+        attach_evidence(bundles, claims, locator),
         tuple(dict.fromkeys(claims.unchecked)),
         tuple(claims.notes),
         claims.objects_tried,
-        crds_compared=_compared(sides, bundles),
+        crds_compared=_count_compared(sides, bundles),
         crds=tuple(sorted(old | new)),
         uncompared=tuple(sorted(new - old)) if bundles.reference else (),
     )
     if request.prove:
-        from driftcheck.pipeline.on_server import on_server
+        from driftcheck.pipeline.on_server import prove_findings
 
-        return on_server(runtime, request, sides, bundles, found, locator)
+        return prove_findings(runtime, request, sides, bundles, found, locator)
     return found
 
 
-def _compared(sides: Sides, bundles: Bundles) -> int:
-    """Two versions of one chart need no CRD in common: what becomes of each is an answer too."""
+def _count_compared(sides: FetchedSides, bundles: CheckInputs) -> int:
+    """Count the CRDs that were compared.
+
+    Two versions of one chart need none in common: what becomes of each is an answer too.
+    """
     old, new = bundles.old.keys(), bundles.new.keys()
     if bundles.reference is None:
         return len(new)
     names = {side.content.chart.name for side in (*sides.references, sides.candidate) if side.content.chart}
-    return len(old & new) or (len(old | new) if bundles.course.upgrade and len(names) == 1 else 0)
+    return len(old & new) or (len(old | new) if bundles.plan.upgrade and len(names) == 1 else 0)

@@ -1,11 +1,11 @@
-"""`--stored kube:`, the live objects of the CRDs that are checked."""
+"""`--stored kube:` reads the live objects of the CRDs that are checked."""
 
 from collections.abc import Iterable
 
 from driftcheck.apiserver import nodes
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import Reader
-from driftcheck.crd.resource import Objects, Origin, Resource
+from driftcheck.crd.documents import DocumentReader
+from driftcheck.crd.resource import Origin, Resource, ResourceSet
 from driftcheck.errors import CheckError
 from driftcheck.model import Unchecked
 from driftcheck.runtime.context import Runtime
@@ -15,37 +15,40 @@ from driftcheck.sources.cluster import Cluster
 _NOT_SERVED = "doesn't have a resource type"
 
 
-def live_objects(runtime: Runtime, entry: str, crds: Iterable[Crd]) -> Objects:
+def read_live_objects(runtime: Runtime, entry: str, crds: Iterable[Crd]) -> ResourceSet:
+    """List each CRD's objects in a cluster. A kind that cannot be listed is reported as not checked."""
     cluster = Cluster.parse(entry.removeprefix(Cluster.prefix))
-    reader = Reader()
+    reader = DocumentReader()
     resources: list[Resource] = []
     unchecked: list[Unchecked] = []
-    with cluster.naming():
+    with cluster.named_in_errors():
         for crd in crds:
             runtime.progress.step(f"reading {crd.name} from {cluster}")
             try:
-                listed = _listed(runtime, cluster, crd)
+                listed = _list_objects(runtime, cluster, crd)
             except ProgramError as error:
-                unchecked.append(_not_read(crd, error))
+                unchecked.append(_explain_refusal(crd, error))
                 continue
             documents = (document for _, data in listed for document in reader.file(str(cluster), data))
             resources += (Resource(document, Origin.CLUSTER) for document in documents)
-    return Objects(tuple(resources), tuple(unchecked))
+    return ResourceSet(tuple(resources), tuple(unchecked))
 
 
-def _listed(runtime: Runtime, cluster: Cluster, crd: Crd) -> list[tuple[str, bytes]]:
-    """In the storage version where that is served, as it needs no conversion. Else in the one that kubectl prefers."""
+def _list_objects(runtime: Runtime, cluster: Cluster, crd: Crd) -> list[tuple[str, bytes]]:
+    """List a CRD's objects in its storage version, which needs no conversion, or else in the one that kubectl
+    prefers.
+    """
     plural = crd.name.partition(".")[0]
     try:
-        return cluster.listed(runtime, f"{plural}.{nodes.storage_version(crd.spec)}.{crd.group}")
+        return cluster.list_objects(runtime, f"{plural}.{nodes.storage_version(crd.spec)}.{crd.group}")
     except ProgramError as error:
         if _NOT_SERVED not in str(error):
             raise
-    return cluster.listed(runtime, crd.name)
+    return cluster.list_objects(runtime, crd.name)
 
 
-def _not_read(crd: Crd, error: ProgramError) -> Unchecked:
-    """A server that refuses one kind leaves that unchecked. One that cannot be reached leaves nothing to say."""
+def _explain_refusal(crd: Crd, error: ProgramError) -> Unchecked:
+    """Say why a kind could not be listed. A server that cannot be reached at all is an error."""
     words = str(error)
     if _NOT_SERVED in words:
         detail = "The cluster does not serve this kind, so no objects of it were read. Is this the right context?"

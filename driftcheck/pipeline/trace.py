@@ -1,4 +1,4 @@
-"""--why and --suspect: which other copy a drifted CRD came from."""
+"""`--why` and `--suspect`: finds which other copy a drifted CRD came from."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,51 +8,52 @@ from driftcheck import versions
 from driftcheck.errors import CheckError
 from driftcheck.model import Cause
 from driftcheck.pipeline import resolve
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.load import bundle_from
-from driftcheck.pipeline.request import Question
-from driftcheck.pipeline.resolve import Fetched, Sides
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.load import read_crd_set
+from driftcheck.pipeline.request import CheckKind
+from driftcheck.pipeline.resolve import FetchedSide, FetchedSides
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.sources import placeholders
 from driftcheck.sources.source import Source
-from driftcheck.values import same
+from driftcheck.values import json_equal
 
 MOST_RELEASES = 30
 _WORDING = ("description", "title")
 
 
-def traced(runtime: Runtime, examination: Examination, sides: Sides) -> Examination:
-    request, copies = examination.request, bundle_from(sides.candidate).by_name
+def trace_causes(runtime: Runtime, examination: CheckRun, sides: FetchedSides) -> CheckRun:
+    """Look for the suspect or earlier release that is nearest to each drifted CRD, and add it as a cause."""
+    request, copies = examination.request, read_crd_set(sides.candidate).by_name
     drifted = {
         finding.crd: copies[finding.crd][0].spec
         for finding in examination.findings
         if finding.effect in DRIFT_EFFECTS and finding.crd in copies
     }
 
-    def distances(side: Fetched) -> dict[str, tuple[int, int]]:
-        crds = bundle_from(side).by_name
-        return {name: _distance(spec, crds[name][0].spec) for name, spec in drifted.items() if name in crds}
+    def measure(side: FetchedSide) -> dict[str, tuple[int, int]]:
+        crds = read_crd_set(side).by_name
+        return {name: _count_differences(spec, crds[name][0].spec) for name, spec in drifted.items() if name in crds}
 
     # A copy is named only if it is nearer than the release that the chart should hold.
-    from_references = list(map(distances, sides.references))
+    from_references = list(map(measure, sides.references))
     best = {name: distance for each in from_references for name, distance in each.items()}
     causes: dict[str, Cause] = {}
     notes: list[str] = []
 
-    def consider(side: Fetched) -> None:
-        for name, distance in distances(side).items():
+    def consider(side: FetchedSide) -> None:
+        for name, distance in measure(side).items():
             if name in best and distance < best[name] and (distance[0] < best[name][0] or name in causes):
                 best[name], causes[name] = distance, Cause(name, side.side, distance[0] == 0)
 
-    matched = replace(request, question=Question.DRIFT)
+    matched = replace(request, kind=CheckKind.DRIFT)
     for suspect in request.suspects:
-        consider(resolve.reference_of(runtime, matched, suspect, sides.candidate))
+        consider(resolve.fetch_reference(runtime, matched, suspect, sides.candidate))
     searches = zip(request.target.release, sides.references, from_references, strict=True)
     for written, reference, own in searches if request.why and best else ():
         try:
-            earlier = list(_earlier(runtime, written, reference, sides.candidate))
+            earlier = list(_list_earlier(runtime, written, reference, sides.candidate))
         except CheckError as error:
             notes.append(f"--why found no earlier releases: {error_text(error)}")
             continue
@@ -60,41 +61,43 @@ def traced(runtime: Runtime, examination: Examination, sides: Sides) -> Examinat
             if all(best[name][0] == 0 for name in own):
                 break
             try:
-                consider(resolve.fetched(runtime, request, source))
+                consider(resolve.fetch_side(runtime, request, source))
             except CheckError as error:
                 notes = notes or [f"--why passed over a release: {error_text(error)}"]
     notes += [f"No other copy is nearer to {name} than the release is." for name in sorted(best.keys() - causes.keys())]
-    return replace(examination.noting(*notes), causes=tuple(causes[name] for name in sorted(causes)))
+    return replace(examination.add_notes(*notes), causes=tuple(causes[name] for name in sorted(causes)))
 
 
-def _earlier(runtime: Runtime, written: Source, reference: Fetched, candidate: Fetched) -> Iterator[Source]:
-    """The releases before the reference, newest first."""
+def _list_earlier(
+    runtime: Runtime, written: Source, reference: FetchedSide, candidate: FetchedSide
+) -> Iterator[Source]:
+    """Yield the releases before the reference, newest first."""
     app_version = candidate.content.app_version
     if written.has_versions and not placeholders.has_any(written.location):
         prefix, current = versions.split_tag(reference.side.version or "")
-        tags = [item.version for item in written.published(runtime)]
+        tags = [item.version for item in written.list_versions(runtime)]
         siblings = (tag.removeprefix(prefix) for tag in tags if tag.startswith(prefix))
-        for version in versions.older(siblings, current)[:MOST_RELEASES]:
-            yield written.at(prefix + version).filled(candidate.content, version, candidate.inputs)
+        for version in versions.older_than(siblings, current)[:MOST_RELEASES]:
+            yield written.at(prefix + version).fill_placeholders(candidate.content, version, candidate.inputs)
         return
     is_listed = placeholders.has_any(written.text) and candidate.source.has_versions
-    published = candidate.source.published(runtime) if is_listed else []
+    published = candidate.source.list_versions(runtime) if is_listed else []
     charts = {item.app_version: item.version for item in reversed(published) if item.app_version}
     if not charts or not app_version:
         raise CheckError(f"{written} has no list of versions. Name other copies with --suspect.")
-    for version in versions.older(charts, app_version)[:MOST_RELEASES]:
-        yield written.filled(replace(candidate.content, version=charts[version]), version)
+    for version in versions.older_than(charts, app_version)[:MOST_RELEASES]:
+        yield written.fill_placeholders(replace(candidate.content, version=charts[version]), version)
 
 
-def _distance(left: Any, right: Any) -> tuple[int, int]:
-    """How many values differ: first those that matter, then descriptions."""
-    if same(left, right):
+def _count_differences(left: Any, right: Any) -> tuple[int, int]:
+    """Count the values that differ: first those that matter, then descriptions."""
+    if json_equal(left, right):
         return 0, 0
     if not (isinstance(left, dict) and isinstance(right, dict)):
         return 1, 0
     total, wording = 0, 0
     for key in left.keys() | right.keys():
-        inner = _distance(left.get(key), right.get(key))
+        inner = _count_differences(left.get(key), right.get(key))
         is_wording = key in _WORDING and not isinstance(left.get(key, right.get(key)), dict)
         total, wording = (total, wording + inner[0]) if is_wording else (total + inner[0], wording + inner[1])
     return total, wording

@@ -1,4 +1,4 @@
-"""Requests to the throw-away server. A busy or broken server is an error, never a verdict on what was sent."""
+"""Send requests to the throw-away server. A busy or broken server is an error, never a verdict on what was sent."""
 
 import json
 import threading
@@ -19,17 +19,22 @@ _AT_ONCE = 8
 _TOO_LARGE = ("request is too large", "larger than max")
 
 
-class Answer(NamedTuple):
+class ApiResponse(NamedTuple):
+    """The API server's response: its status code, JSON body and Warning header."""
+
     code: int
     body: dict[str, Any]
     warning: str
 
     @property
     def message(self) -> str:
+        """The server's message on one line, cut to 1,000 characters."""
         return " ".join(str(self.body.get("message") or "").split())[:1000]
 
 
-class Client:
+class ApiClient:
+    """A client of the throw-away API server."""
+
     def __init__(self, http: Http, access: Access) -> None:
         self.http, self.access = http, access
         self.turn = threading.Lock()
@@ -37,26 +42,30 @@ class Client:
 
     @property
     def version(self) -> str:
+        """The server's Kubernetes version, such as 1.34.3."""
         answer = self.http.memo.once(("server version", self.access.home), lambda: self.call("GET", "/version"))
         return str(answer.body.get("gitVersion", "")).partition("-")[0].removeprefix("v")
 
-    def call(self, method: str, path: str, body: Any = None) -> Answer:
-        def unless_turned_away() -> Answer | None:
+    def call(self, method: str, path: str, body: Any = None) -> ApiResponse:
+        """Send a request, and retry while the server is busy. A failure of the server itself raises CheckError."""
+
+        def send_unless_busy() -> ApiResponse | None:
             answer = self._send(method, path, body)
             # It says "is shutting down" while it replaces a new CRD's handler.
             is_busy = answer.code in (429, 503) or (answer.code >= 500 and "is shutting down" in answer.message)
             return None if is_busy else answer
 
-        answer = wait_for("take a request", unless_turned_away)
+        answer = wait_for("take a request", send_unless_busy)
         if answer.code >= 500 and not any(words in answer.message for words in _TOO_LARGE):
             raise CheckError(f"--prove's API server failed with HTTP {answer.code}: {answer.message}. Try again.")
         return answer
 
     def serves(self, path: str) -> bool:
+        """Return whether a GET of the path succeeds."""
         return self._send("GET", path, None).code == 200
 
     def kubeconfig(self, context: str = "driftcheck") -> dict[str, Any]:
-        """What helm and kubectl need to reach this server, and no other."""
+        """Return a kubeconfig with which helm and kubectl reach this server, and no other."""
         access = self.access
         return {
             "current-context": context,
@@ -65,7 +74,7 @@ class Client:
             "contexts": [{"name": context, "context": {"cluster": "c", "user": "u"}}],
         }
 
-    def _send(self, method: str, path: str, body: Any) -> Answer:
+    def _send(self, method: str, path: str, body: Any) -> ApiResponse:
         headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
         try:
             response = self.http.request(method, self.access.home + path, self.access, headers, body)
@@ -75,11 +84,14 @@ class Client:
             value = json.loads(response.body)
         except ValueError:
             value = {"message": response.body.decode(errors="replace")}
-        return Answer(response.status, value, response.headers.get("warning", ""))
+        return ApiResponse(response.status, value, response.headers.get("warning", ""))
 
 
-def at_once(job: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> list[T]:
-    """Several requests at a time. After an error or Ctrl-C, no more are begun and none is waited for."""
+def run_concurrently(job: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> list[T]:
+    """Call `job` with each tuple of arguments, several at a time, and return the results in order.
+
+    After an error or Ctrl-C, no more calls are begun and none is waited for.
+    """
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
         return list(pool.map(lambda each: job(*each), arguments))
@@ -88,12 +100,16 @@ def at_once(job: Callable[..., T], arguments: Iterable[tuple[Any, ...]]) -> list
 
 
 def wait_for(deed: str, attempt: Callable[[], T | None]) -> T:
-    """Asks less and less often, since each question takes time from the server that is being waited for."""
-    deadline, pause = time.monotonic() + limits.seconds(), 0.02
+    """Call `attempt` until it returns a true value. `deed` says what was waited for, if time runs out.
+
+    The pauses grow, since each attempt takes time from the server that is being waited for.
+    """
+    deadline, pause = time.monotonic() + limits.timeout_seconds(), 0.02
     while not (value := attempt()):
         if time.monotonic() > deadline:
             raise CheckError(
-                f"--prove's API server did not {deed} within {limits.seconds():g} s; DRIFTCHECK_TIMEOUT raises that."
+                f"--prove's API server did not {deed} within {limits.timeout_seconds():g} s; DRIFTCHECK_TIMEOUT "
+                "raises that."
             )
         time.sleep(pause)
         pause = min(pause * 1.5, 0.5)

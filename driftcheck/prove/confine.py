@@ -1,4 +1,4 @@
-"""A copy of a chart that makes only its CRDs and its own custom resources, and is otherwise the same to helm.
+"""Copy a chart so that it makes only its CRDs and its own custom resources, and is otherwise the same to helm.
 
 A post-renderer would not do: Helm gives it neither hooks nor `crds/`.
 """
@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from driftcheck.crd.documents import Reader
+from driftcheck.crd.documents import DocumentReader
 from driftcheck.errors import CheckError
 from driftcheck.runtime.files import Files
 
@@ -48,57 +48,61 @@ _FILTER = r"""
 """
 
 
-def confined(files: Files, own_kinds: Collection[str]) -> Files:
-    """`files` has its subcharts spread out, and a kind is written `GROUP/Kind`. Conversion webhooks are taken out."""
+def confine_chart(files: Files, own_kinds: Collection[str]) -> Files:
+    """Return a copy of the chart that makes only CRDs and objects of `own_kinds`, with no conversion webhooks.
+
+    `files` has its subcharts unpacked, and a kind is written `GROUP/Kind`.
+    """
     kinds = {_CRD, *own_kinds}
-    copy = {"templates/_driftcheck.tpl": _FILTER.replace("KINDS", " ".join(map(_quoted, sorted(kinds)))).encode()}
+    copy = {"templates/_driftcheck.tpl": _FILTER.replace("KINDS", " ".join(map(_quote, sorted(kinds)))).encode()}
     for path, data in files.items():
         if _LEFT_OUT.fullmatch(path):
             continue
         if template := _TEMPLATE.fullmatch(path):
             directory, name = template["directory"], template["name"]
             partial = f"_driftcheck.{name}"
-            texts = {"OWN": _quoted(f"/templates/{directory}{name}"), "PARTIAL": _quoted(f"/{directory}{partial}")}
-            copy[path] = _filled(_WRAPPER, texts).encode()
+            texts = {"OWN": _quote(f"/templates/{directory}{name}"), "PARTIAL": _quote(f"/{directory}{partial}")}
+            copy[path] = _fill_template(_WRAPPER, texts).encode()
             copy[path.removesuffix(name) + partial] = data
         elif not _IN_CRDS.fullmatch(path):
             copy[path] = data
-        elif (kept := _confined_file(path, data, kinds)) is not None:
+        elif (kept := _confine_crds_file(path, data, kinds)) is not None:
             copy[path] = kept
     return copy
 
 
 def _without_webhook(body: dict[str, Any]) -> dict[str, Any]:
     spec = body.get("spec")
-    if _kind(body) != _CRD or not isinstance(spec, dict) or "webhook" not in str(spec.get("conversion")).lower():
+    if _group_kind(body) != _CRD or not isinstance(spec, dict) or "webhook" not in str(spec.get("conversion")).lower():
         return body
     return body | {"spec": {key: value for key, value in spec.items() if key != "conversion"}}
 
 
-def _confined_file(path: str, data: bytes, kinds: set[str]) -> bytes | None:
-    """A file of `crds/`, or None if nothing of it is left. What helm cannot apply stays, for helm to say so."""
+def _confine_crds_file(path: str, data: bytes, kinds: set[str]) -> bytes | None:
+    """Filter a file of `crds/`, or return None if nothing is left. What helm cannot apply stays, for helm to say so."""
     try:
-        bodies = [document.body for document in Reader().file(path, data)]
+        bodies = [document.body for document in DocumentReader().file(path, data)]
     except CheckError:
         return data
-    kept = [_without_webhook(body) for body in bodies if _kind(body) in kinds or not _is_object(body)]
+    kept = [_without_webhook(body) for body in bodies if _group_kind(body) in kinds or not _is_object(body)]
     if kept == bodies:
         return data
     return "".join(f"---\n{json.dumps(body, ensure_ascii=False)}\n" for body in kept).encode(errors="replace") or None
 
 
 def _is_object(body: dict[str, Any]) -> bool:
+    """Return whether a document is a whole object that a cluster could serve."""
     is_whole = all(body.get(key) for key in ("apiVersion", "kind", "metadata"))
-    return is_whole and not _kind(body).startswith("kustomize.config.k8s.io/")
+    return is_whole and not _group_kind(body).startswith("kustomize.config.k8s.io/")
 
 
-def _kind(body: dict[str, Any]) -> str:
+def _group_kind(body: dict[str, Any]) -> str:
     return f"{str(body.get('apiVersion')).partition('/')[0]}/{body.get('kind')}"
 
 
-def _filled(template: str, texts: dict[str, str]) -> str:
+def _fill_template(template: str, texts: dict[str, str]) -> str:
     return re.sub("|".join(texts), lambda match: texts[match[0]], template)
 
 
-def _quoted(text: str) -> str:
+def _quote(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""CRDs on the throw-away server: putting them there, and knowing when they have taken effect."""
+"""Create, replace and delete CRDs on the throw-away server, and wait until the change has taken effect."""
 
 import secrets
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote
 
 from driftcheck.crd import legacy
-from driftcheck.prove.client import Answer, Client, wait_for
+from driftcheck.prove.client import ApiClient, ApiResponse, wait_for
 
 CRDS = f"/apis/{legacy.V1}/customresourcedefinitions"
 _MARKER = "markers.driftcheck.invalid"
@@ -15,11 +15,12 @@ _LONG_AGO = "2001-01-01T00:00:00Z"
 
 
 def new_group() -> str:
+    """Return a random API group that no other CRD uses."""
     return f"g{secrets.token_hex(6)}.driftcheck.invalid"
 
 
-def definition(group: str, spec: dict[str, Any]) -> dict[str, Any]:
-    """A CRD with this spec, in another API group."""
+def build_crd(group: str, spec: dict[str, Any]) -> dict[str, Any]:
+    """Build a CRD with this spec, moved to another API group."""
     head = {"apiVersion": legacy.V1, "kind": "CustomResourceDefinition"}
     return head | {
         "metadata": {"name": f"{spec.get('names', {}).get('plural')}.{group}"},
@@ -27,11 +28,11 @@ def definition(group: str, spec: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def apply(server: Client, body: dict[str, Any], *, is_dry_run: bool = False) -> Answer:
-    """Create a CRD, or replace the one of its name. `settle` waits for the effect."""
-    path, query = _path(body["metadata"]["name"]), "?dryRun=All" if is_dry_run else ""
+def apply(server: ApiClient, body: dict[str, Any], *, is_dry_run: bool = False) -> ApiResponse:
+    """Create a CRD, or replace the one of its name. `wait_until_served` waits for the effect."""
+    path, query = _crd_path(body["metadata"]["name"]), "?dryRun=All" if is_dry_run else ""
 
-    def unless_overtaken() -> Answer | None:
+    def write_unless_conflict() -> ApiResponse | None:
         found = server.call("GET", path)
         if found.code == 404:
             return server.call("POST", CRDS + query, body)
@@ -40,53 +41,60 @@ def apply(server: Client, body: dict[str, Any], *, is_dry_run: bool = False) -> 
         # The server's own controllers write the status.
         return None if answer.code == 409 else answer
 
-    return wait_for("take a CRD", unless_overtaken)
+    return wait_for("take a CRD", write_unless_conflict)
 
 
-def settle(server: Client, names: Iterable[str]) -> list[str]:
-    """Wait until objects meet these CRDs as they now are. Gives the names of those that are established."""
-    established = [name for name in names if wait_for(f"start serving {name}", partial(_state, server, name)) == "True"]
-    _pass_marker(server)
+def wait_until_served(server: ApiClient, names: Iterable[str]) -> list[str]:
+    """Wait until the server handles objects by these CRDs as they now are. Return the names of the established ones."""
+    established = [
+        name
+        for name in names
+        if wait_for(f"start serving {name}", partial(_established_status, server, name)) == "True"
+    ]
+    _wait_for_marker(server)
     return established
 
 
-def live(server: Client) -> dict[str, dict[str, Any]]:
-    """The server's CRDs, by name."""
+def list_crds(server: ApiClient) -> dict[str, dict[str, Any]]:
+    """Return the server's CRDs, by name."""
     found = {item["metadata"]["name"]: item for item in server.call("GET", CRDS).body["items"]}
     found.pop(_MARKER, None)
     return found
 
 
-def settle_all(server: Client) -> list[str]:
-    """Wait for what another program did to CRDs to take effect. Gives the names of those that are established."""
-    crds = live(server)
+def wait_for_all(server: ApiClient) -> list[str]:
+    """Wait for what another program did to CRDs to take effect. Return the names of the established ones."""
+    crds = list_crds(server)
     leaving = [name for name, body in crds.items() if "deletionTimestamp" in body["metadata"]]
     remove(server, leaving)
-    return settle(server, [name for name in crds if name not in leaving])
+    return wait_until_served(server, [name for name in crds if name not in leaving])
 
 
-def clear(server: Client) -> None:
+def clear(server: ApiClient) -> None:
     """Remove every CRD with its objects, and every Helm release's record."""
-    remove(server, live(server))
+    remove(server, list_crds(server))
     for secret in server.call("GET", "/api/v1/secrets?labelSelector=owner%3Dhelm").body["items"]:
         server.call("DELETE", "/api/v1/namespaces/{namespace}/secrets/{name}".format(**secret["metadata"]))
 
 
-def remove(server: Client, names: Iterable[str]) -> None:
+def remove(server: ApiClient, names: Iterable[str]) -> None:
     """Delete CRDs and their objects, and wait until they are gone."""
-    paths = list(map(_path, names))
+    paths = list(map(_crd_path, names))
     for path in paths:
         server.call("DELETE", path)
     wait_for("delete a CRD", lambda: not any(map(server.serves, paths)))
 
 
-def _path(name: str) -> str:
+def _crd_path(name: str) -> str:
     return f"{CRDS}/{quote(name, safe='')}"
 
 
-def _state(server: Client, name: str) -> str | None:
-    """The status of its Established condition, or None while that is being decided."""
-    body = server.call("GET", _path(name)).body
+def _established_status(server: ApiClient, name: str) -> str | None:
+    """Return the status of a CRD's Established condition, or None while that is being decided.
+
+    The condition is also backdated, so that the server does not delay creates.
+    """
+    body = server.call("GET", _crd_path(name)).body
     conditions = {item["type"]: item for item in (body.get("status") or {}).get("conditions") or ()}
     established = conditions.get("Established")
     if not established or (established["status"] != "True" and established.get("reason") == "Installing"):
@@ -94,17 +102,20 @@ def _state(server: Client, name: str) -> str | None:
     if established["status"] == "True" and established["lastTransitionTime"] != _LONG_AGO:
         # The server holds back each create for 2 s while a CRD is new.
         established["lastTransitionTime"] = _LONG_AGO
-        if server.call("PUT", f"{_path(name)}/status", body).code == 409:
+        if server.call("PUT", f"{_crd_path(name)}/status", body).code == 409:
             return None
     return str(established["status"])
 
 
-def _pass_marker(server: Client) -> None:
-    """The server takes up changes to CRDs in order, so once it has taken up this one, it has all before it."""
+def _wait_for_marker(server: ApiClient) -> None:
+    """Change a marker CRD and wait for the effect.
+
+    The server takes up changes in order, so all earlier ones are done.
+    """
     plural, _, group = _MARKER.partition(".")
     text = secrets.token_hex(8)
     version = {"name": "v1", "served": True, "storage": True, "deprecated": True, "deprecationWarning": text}
     version["schema"] = {"openAPIV3Schema": {"type": "object"}}
     spec = {"scope": "Cluster", "names": {"kind": "Marker", "plural": plural}, "versions": [version]}
-    apply(server, definition(group, spec))
+    apply(server, build_crd(group, spec))
     wait_for("take up a changed CRD", lambda: text in server.call("GET", f"/apis/{group}/v1/{plural}").warning)

@@ -1,31 +1,34 @@
-"""The real helm, pointed at the throw-away server and at nothing else."""
+"""Run the real helm against the throw-away server, and against nothing else."""
 
 import json
 import os
 from collections.abc import Collection
 
-from driftcheck.helm.render import Inputs, Package, without_values
-from driftcheck.prove.client import Client
-from driftcheck.prove.confine import confined
-from driftcheck.runtime.archives import with_subcharts
-from driftcheck.runtime.files import Budget, write_tree
+from driftcheck.helm.render import ChartPackage, RenderInputs, without_values
+from driftcheck.prove.client import ApiClient
+from driftcheck.prove.confine import confine_chart
+from driftcheck.runtime.archives import unpack_subcharts
+from driftcheck.runtime.files import SizeBudget, write_tree
 from driftcheck.runtime.programs import ProgramError, Programs
 
 
-class Helm:
-    def __init__(self, programs: Programs, server: Client, own_kinds: Collection[str]) -> None:
+class ConfinedHelm:
+    """The real helm, which deploys only a chart's CRDs and custom resources to the throw-away server."""
+
+    def __init__(self, programs: Programs, server: ApiClient, own_kinds: Collection[str]) -> None:
         self._programs, self._server, self._own_kinds = programs, server, own_kinds
         said = programs.run("helm", ["version", "--template={{.Version}}"]).decode(errors="replace")
         self.version = said.strip().removeprefix("v").partition("+")[0]
 
     @property
     def major(self) -> str:
+        """Helm's major version."""
         return self.version.partition(".")[0]
 
-    def deploy(self, verb: str, chart: Package, inputs: Inputs) -> str | None:
-        """Install or upgrade. Gives helm's words if it fails."""
+    def deploy(self, verb: str, chart: ChartPackage, inputs: RenderInputs) -> str | None:
+        """Run `helm install` or `helm upgrade`. Return helm's error message, or None if it succeeds."""
         directory = self._programs.workspace.scratch()
-        files = confined(with_subcharts(chart.files(), Budget()), self._own_kinds)
+        files = confine_chart(unpack_subcharts(chart.files(), SizeBudget()), self._own_kinds)
         if chart.archive:
             files.pop(".helmignore", None)  # It does not apply to an archive.
         values = {f"values-{index}.yaml": data for index, data in enumerate(inputs.values)}

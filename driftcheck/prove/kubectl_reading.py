@@ -7,9 +7,9 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from driftcheck.crd.documents import Chunk, Document, Reader
+from driftcheck.crd.documents import Chunk, Document, DocumentReader
 from driftcheck.runtime.programs import ProgramError, Programs
-from driftcheck.values import same
+from driftcheck.values import json_equal
 
 Body = dict[str, Any]
 
@@ -30,18 +30,18 @@ class KubectlReading:
     def body_of(self, document: Document) -> Body | None:
         """Return the body to send for a document, or None if kubectl does not find that object in its text."""
         theirs = self._bodies.get(document.text, [])
-        if not document.text or (len(theirs) == 1 and same(theirs[0], document.body)):
+        if not document.text or (len(theirs) == 1 and json_equal(theirs[0], document.body)):
             return document.body
         if document.text not in self._ours:
-            found = Reader().chunk(document.file, Chunk(document.text, document.line))
+            found = DocumentReader().chunk(document.file, Chunk(document.text, document.line))
             self._ours[document.text] = {each.within: (index, each.body) for index, each in enumerate(found)}
         ours = self._ours[document.text]
         index, written = ours.get(document.within, (0, {}))
-        if not same(written, document.body):
+        if not json_equal(written, document.body):
             return document.body  # It was patched or filled in since, so its text no longer says what is sent.
         if len(theirs) != len(ours):
             return None
-        return document.body if same(theirs[index], written) else theirs[index]
+        return document.body if json_equal(theirs[index], written) else theirs[index]
 
     def _read(self, texts: list[str], halvings: int) -> None:
         """Read all texts in one run. One that kubectl refuses fails the run, so the halves are then tried."""
@@ -62,7 +62,7 @@ class KubectlReading:
         arguments = ["patch", "--local", "--type=json", "--patch=[]", "--output=json", "--filename=objects.yaml"]
         output = self._programs.run("kubectl", [*arguments, "--kubeconfig=kubeconfig"], directory=scratch)
         groups: list[list[Body]] = [[]]
-        for document in Reader().file("kubectl's output", output):
+        for document in DocumentReader().file("kubectl's output", output):
             if document.body == _DIVIDER:
                 groups.append([])
             else:

@@ -1,4 +1,4 @@
-"""Whether the server takes a CRD: as a new one, and in place of another."""
+"""Ask the server whether it accepts a CRD: as a new one, and in place of another."""
 
 import json
 
@@ -6,15 +6,15 @@ from driftcheck.crd import legacy
 from driftcheck.crd.definition import Crd
 from driftcheck.limits import MIB
 from driftcheck.prove import definitions
-from driftcheck.prove.client import Client
+from driftcheck.prove.client import ApiClient
 from driftcheck.prove.definitions import CRDS
-from driftcheck.prove.objects import as_new
+from driftcheck.prove.objects import strip_cluster_fields
 
 
-def refusal_of(server: Client, crd: Crd) -> str | None:
-    """The server's words, if it would refuse the CRD exactly as written."""
+def try_create(server: ApiClient, crd: Crd) -> str | None:
+    """Try to create a CRD exactly as written. Return the server's refusal, or None if it is accepted."""
     path = CRDS.replace(legacy.V1, legacy.V1BETA1) if crd.is_legacy else CRDS
-    body = as_new(crd.document.body)
+    body = strip_cluster_fields(crd.document.body)
     # A dry run does not reach etcd, which has a limit of its own.
     is_large = len(json.dumps(body)) > MIB
     answer = server.call("POST", path if is_large else f"{path}?dryRun=All", body)
@@ -23,22 +23,25 @@ def refusal_of(server: Client, crd: Crd) -> str | None:
     return None if answer.code < 300 else answer.message
 
 
-def replacement_refusals(server: Client, pairs: list[tuple[Crd, Crd]]) -> dict[str, str | None]:
-    """By name, the server's words if it refuses the second in place of the first. Missing if it refuses the first."""
+def try_replacements(server: ApiClient, pairs: list[tuple[Crd, Crd]]) -> dict[str, str | None]:
+    """Try to replace the first CRD of each pair with the second. Return the server's refusal or None, by name.
+
+    A pair is left out if the server refuses its first CRD.
+    """
     installed = []
     for old, new in pairs:
         group = definitions.new_group()
-        answer = server.call("POST", CRDS, definitions.definition(group, old.body.get("spec", {})))
+        answer = server.call("POST", CRDS, definitions.build_crd(group, old.body.get("spec", {})))
         if answer.code < 300:
             installed.append((answer.body["metadata"]["name"], group, old, new))
     names = [name for name, *_ in installed]
-    definitions.settle(server, names)
+    definitions.wait_until_served(server, names)
     refusals = {}
     for name, group, old, new in installed:
         recorded = old.body.get("status", {}).get("storedVersions", [])
         if stored := [version for version in recorded if version in old.spec["versions"]]:
             server.call("PATCH", f"{CRDS}/{name}/status", {"status": {"storedVersions": stored}})
-        body = definitions.definition(group, new.body.get("spec", {})) | {"metadata": {"name": name}}
+        body = definitions.build_crd(group, new.body.get("spec", {})) | {"metadata": {"name": name}}
         answer = definitions.apply(server, body, is_dry_run=True)
         refusals[new.name] = None if answer.code < 300 else answer.message.replace(group, new.group)
     definitions.remove(server, names)

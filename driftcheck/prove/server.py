@@ -1,4 +1,4 @@
-"""etcd and kube-apiserver on loopback. They live until the run ends, and know nothing of any other cluster."""
+"""Start etcd and kube-apiserver on loopback. They live until the run ends, and know nothing of any other cluster."""
 
 import base64
 import contextlib
@@ -8,13 +8,13 @@ import secrets
 from pathlib import Path
 
 from driftcheck.errors import CheckError
-from driftcheck.prove.builds import Build, nearest_server
-from driftcheck.prove.client import Client, wait_for
+from driftcheck.prove.builds import ServerBuild, find_nearest_server
+from driftcheck.prove.client import ApiClient, wait_for
 from driftcheck.runtime.access import Access
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.transport import free_ports
-from driftcheck.runtime.workspace import stop
-from driftcheck.versions import DEFAULT_KUBE_VERSION, kube_minor
+from driftcheck.runtime.workspace import kill_process
+from driftcheck.versions import DEFAULT_KUBE_VERSION, parse_kube_version
 
 _STARTS = 3
 
@@ -23,18 +23,18 @@ class _ExitedError(CheckError):
     """One of the two programs ended before the server was ready."""
 
 
-def start_server(runtime: Runtime, kube_version: str = DEFAULT_KUBE_VERSION) -> Client:
-    """The run's server that is nearest to this version. It is started on first use."""
-    kube = kube_minor(kube_version)
+def start_server(runtime: Runtime, kube_version: str = DEFAULT_KUBE_VERSION) -> ApiClient:
+    """Return a client of the run's server that is nearest to this version. The server is started on first use."""
+    kube = parse_kube_version(kube_version)
     try:
         etcd = runtime.programs.find("etcd")
-        build = runtime.memo.once(("server build", kube), lambda: nearest_server(runtime, kube))
+        build = runtime.memo.once(("server build", kube), lambda: find_nearest_server(runtime, kube))
     except CheckError as error:
         raise CheckError(f"--prove needs etcd and kube-apiserver. {error}") from None
     return runtime.memo.once(("server", build), lambda: _start_on_free_ports(runtime, etcd, build))
 
 
-def _start_on_free_ports(runtime: Runtime, etcd: str, build: Build) -> Client:
+def _start_on_free_ports(runtime: Runtime, etcd: str, build: ServerBuild) -> ApiClient:
     runtime.progress.step("starting a throw-away API server")
     # Another process can take a port between our choosing it and the server's binding it.
     for _ in range(_STARTS - 1):
@@ -43,11 +43,12 @@ def _start_on_free_ports(runtime: Runtime, etcd: str, build: Build) -> Client:
     return _start(runtime, etcd, build)
 
 
-def _start(runtime: Runtime, etcd: str, build: Build) -> Client:
+def _start(runtime: Runtime, etcd: str, build: ServerBuild) -> ApiClient:
+    """Start etcd and kube-apiserver once, and wait until they are ready."""
     directory, token = runtime.workspace.scratch(), secrets.token_hex(24)
     storage, peer, secure = free_ports(3)
     (directory / "tokens.csv").write_text(f"{token},driftcheck,driftcheck,system:masters\n")
-    (directory / "sa.key").write_text(_signing_key())
+    (directory / "sa.key").write_text(_make_signing_key())
     client_url, peer_url = f"http://127.0.0.1:{storage}", f"http://127.0.0.1:{peer}"
     commands: dict[str, dict[str, object]] = {
         etcd: {
@@ -75,7 +76,7 @@ def _start(runtime: Runtime, etcd: str, build: Build) -> Client:
             "enable-priority-and-fairness": "false",
             "watch-cache": "false",
             "disable-admission-plugins": "NamespaceLifecycle",
-            "egress-selector-config-file": _no_egress(directory),
+            "egress-selector-config-file": _write_egress_config(directory),
         },
     }
     if build.minor < (1, 24):
@@ -92,14 +93,14 @@ def _start(runtime: Runtime, etcd: str, build: Build) -> Client:
             for program, flags in commands.items()
         ]
     certificate = directory / "certs" / "apiserver.crt"
-    client = Client(
+    client = ApiClient(
         runtime.http, Access(f"https://127.0.0.1:{secure}", f"Bearer {token}", ca_file=str(certificate), is_ours=True)
     )
 
     def is_ready() -> bool:
         if any(child.poll() is not None for child in children):
             for child in children:
-                stop(child)
+                kill_process(child)
             last_words = " ".join(log.read_text(errors="replace").split("\n")[-4:])
             raise _ExitedError(f"--prove could not start its API server: {last_words}")
         try:
@@ -111,8 +112,8 @@ def _start(runtime: Runtime, etcd: str, build: Build) -> Client:
     return client
 
 
-def _no_egress(directory: Path) -> Path:
-    """Settings that send each call to a webhook through a socket that does not exist."""
+def _write_egress_config(directory: Path) -> Path:
+    """Write settings that send each call to a webhook through a socket that does not exist, and return their path."""
     connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": str(directory / "nowhere")}}}
     settings = {
         "apiVersion": "apiserver.k8s.io/v1beta1",
@@ -124,7 +125,7 @@ def _no_egress(directory: Path) -> Path:
     return path
 
 
-def _signing_key() -> str:
-    """The server insists on a key for service accounts, though none is ever used. On P-256, random bytes are one."""
+def _make_signing_key() -> str:
+    """Make the key for service accounts that the server insists on, though none is used. On P-256, random bytes do."""
     der = bytes.fromhex("30310201010420") + b"\x01" + os.urandom(31) + bytes.fromhex("a00a06082a8648ce3d030107")
     return f"-----BEGIN EC PRIVATE KEY-----\n{base64.encodebytes(der).decode()}-----END EC PRIVATE KEY-----\n"

@@ -1,21 +1,24 @@
-"""What the server's two answers say about a finding."""
+"""Decide whether the server's two answers confirm or refute a finding."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from driftcheck.apiserver.admit import MISSING, keys_text, lost, value_at, version_of
-from driftcheck.errors import listing
+from driftcheck.apiserver.admit import MISSING, find_lost_keys, format_keys, value_at, version_of
+from driftcheck.errors import join_names
 from driftcheck.model import Proof, Steps
 from driftcheck.prove.objects import NOT_SENT
-from driftcheck.prove.trials import Outcome, Trial
-from driftcheck.values import same
+from driftcheck.prove.trials import Trial, TrialOutcome
+from driftcheck.values import json_equal
 
 Verdict = tuple[Proof, str]
 _ORDER = ("confirmed", "unproven", "refuted")
 
 
-def verdict(effect: str, trial: Trial, outcome: Outcome) -> Verdict:
-    """`effect` is pruned or rejected."""
+def judge_trial(effect: str, trial: Trial, outcome: TrialOutcome) -> Verdict:
+    """Say whether a trial confirms the effect, refutes it or proves nothing, and why.
+
+    `effect` is pruned or rejected.
+    """
     before, after = outcome
     if before is not None and before.stored is None:
         return "unproven", f"With the reference: {before.words}"
@@ -23,44 +26,44 @@ def verdict(effect: str, trial: Trial, outcome: Outcome) -> Verdict:
         return ("confirmed" if effect == "rejected" and after.code in (400, 404, 422) else "unproven"), after.words
     if effect == "rejected":
         return "refuted", f"The server accepts the {'update' if trial.stored else 'object'}."
-    if gone := pruned(trial, outcome):
+    if gone := find_pruned(trial, outcome):
         how = "Read back" if trial.stored else "Stored"
-        return "confirmed", f"{how} without {listing(map(keys_text, gone), 3)}. {after.words}".strip()
+        return "confirmed", f"{how} without {join_names(map(format_keys, gone), 3)}. {after.words}".strip()
     return "refuted", "The server keeps the same fields."
 
 
-def strongest(verdicts: list[Verdict]) -> Verdict:
-    """One trial is enough to confirm a finding. It takes all to refute it."""
+def strongest_verdict(verdicts: list[Verdict]) -> Verdict:
+    """Combine the verdicts of several trials. One is enough to confirm a finding, and it takes all to refute it."""
     return min(verdicts, key=lambda each: _ORDER.index(each[0]))
 
 
-def pruned(trial: Trial, outcome: Outcome) -> list[Steps]:
-    """The places of the trial's objects that the candidate loses and the reference keeps."""
+def find_pruned(trial: Trial, outcome: TrialOutcome) -> list[Steps]:
+    """Return the paths in the trial's objects that the candidate loses and the reference keeps."""
     kept = outcome.before.stored if outcome.before else None
     stored, sent = trial.stored or {}, trial.sent or {}
     if sent and version_of(sent) == version_of(stored):
         # What an update leaves out is meant to go. Without a status, it says nothing of that.
         stored = {} if "status" in sent else {key: value for key, value in stored.items() if key == "status"}
     bodies = (stored, sent)
-    return list(dict.fromkeys(keys for body in bodies for keys in missing(body, outcome.after.stored, kept)))
+    return list(dict.fromkeys(keys for body in bodies for keys in find_lost_paths(body, outcome.after.stored, kept)))
 
 
-def missing(body: dict[str, Any], after: Any, before: dict[str, Any] | None) -> list[Steps]:
-    """The places of `body` that `after` lacks, and `before` has if it is given."""
+def find_lost_paths(body: dict[str, Any], after: Any, before: dict[str, Any] | None) -> list[Steps]:
+    """Return the paths of `body` that `after` lacks or has reset, and that `before` has if it is given."""
     gone = [
         keys
-        for keys in lost(body, after)
+        for keys in find_lost_keys(body, after)
         if (before is None or value_at(before, keys) is not MISSING)
         and not (keys[0] == "metadata" and keys[-1] in NOT_SENT)
     ]
     content = {key: value for key, value in body.items() if key not in ("apiVersion", "metadata")}
-    return [*gone, *_replaced(content, after, before, ())]
+    return [*gone, *_find_reset_values(content, after, before, ())]
 
 
-def _replaced(value: Any, after: Any, before: Any, keys: Steps) -> Iterator[Steps]:
-    """A field that is dropped comes back as its default, if it has one."""
+def _find_reset_values(value: Any, after: Any, before: Any, keys: Steps) -> Iterator[Steps]:
+    """Yield the paths whose value `before` kept and `after` changed. A dropped field comes back as its default."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _replaced(item, value_at(after, (key,)), value_at(before, (key,)), (*keys, key))
-    elif MISSING not in (after, before) and same(value, before) and not same(value, after):
+            yield from _find_reset_values(item, value_at(after, (key,)), value_at(before, (key,)), (*keys, key))
+    elif MISSING not in (after, before) and json_equal(value, before) and not json_equal(value, after):
         yield keys

@@ -1,4 +1,4 @@
-"""--comment: one comment on the pull request, edited in place."""
+"""Keep one comment on the pull request, edited in place, for --comment."""
 
 import json
 import os
@@ -16,20 +16,20 @@ _PERMISSION = "pull-requests: write"
 
 
 def marker(key: str | None) -> str:
-    """Stored in people's pull requests: a later release must go on finding this text."""
+    """Return the hidden marker of a comment. It is stored in people's pull requests, so later releases must find it."""
     return f"<!-- driftcheck:comment v1 key={quote(key or '', safe='').replace('-', '%2D')} -->"
 
 
 def publish_comment(http: Http, report: Report, key: str | None) -> str:
-    """Returns what was done. Raises ForbiddenError where the token is read-only."""
-    number = _pull_request()
+    """Create or update the pull request's comment, and say what was done. A read-only token raises ForbiddenError."""
+    number = _pull_request_number()
     if number is None:
         return "warning: --comment did nothing, as this run's event has no pull request."
-    client, repository = posts.repository(http, "--comment")
+    client, repository = posts.connect_to_repository(http, "--comment")
     path = f"{repository}/issues/{number}/comments"
 
-    def existing() -> list[posts.Post]:
-        return posts.ours(client, client.pages(path, permission=_PERMISSION, is_cached=False), marker(key))
+    def find_existing() -> list[posts.Post]:
+        return posts.find_own(client, client.pages(path, permission=_PERMISSION, is_cached=False), marker(key))
 
     # That a changed pin is safe is what its reviewer wants to know.
     has_pins = pins.is_about_pins(report) and any(map(pins.is_about_pin, report.results))
@@ -40,7 +40,7 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
         body = (
             f"{marker(key)}\n### driftcheck: resolved\n\nWhat this comment reported is fixed, and the check passes.\n"
         )
-    found = existing()
+    found = find_existing()
     if found and found[0]["body"].replace("\r\n", "\n").strip() == body.strip():
         return f"The comment on #{number} is up to date."
     if found:
@@ -50,11 +50,12 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
         return f"Edited the comment on #{number}."
     if not has_news:
         return f"#{number} is clean, so there is no comment."
-    posts.create(client, path, {"body": body}, _PERMISSION, existing)
+    posts.create_once(client, path, {"body": body}, _PERMISSION, find_existing)
     return f"Commented on #{number}."
 
 
-def _pull_request() -> int | None:
+def _pull_request_number() -> int | None:
+    """Return the number of the pull request in the workflow's event, or None if it has none."""
     path = os.environ.get("GITHUB_EVENT_PATH")
     if not path:
         raise CheckError("--comment needs GITHUB_EVENT_PATH, as a workflow sets it, to know the pull request.")

@@ -1,4 +1,4 @@
-"""After the report: the workflow's files, the comment and the issues."""
+"""Send a finished report to the workflow's files, the comment and the issues."""
 
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ from driftcheck.runtime.http import Http
 
 
 class Destinations(NamedTuple):
+    """The places on GitHub that a report is to go to."""
+
     workflow: bool
     comment: bool
     comment_key: str | None
@@ -18,6 +20,7 @@ class Destinations(NamedTuple):
 
 
 def deliver(http: Http, report: Report, to: Destinations) -> None:
+    """Publish a report to each destination. A token that may not comment gives a warning, not an error."""
     if to.workflow:
         workflow.write_summary(report)
         workflow.write_outputs(report)

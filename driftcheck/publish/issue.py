@@ -1,4 +1,4 @@
-"""--issue: one tracking issue for each target."""
+"""Keep one tracking issue for each target, for --issue."""
 
 import hashlib
 from collections.abc import Iterator
@@ -10,46 +10,48 @@ from driftcheck.model import Report, Result
 from driftcheck.publish import posts
 from driftcheck.report import markdown
 from driftcheck.report.style import Style
-from driftcheck.report.wording import plain
+from driftcheck.report.wording import printable
 from driftcheck.rules.registry import signature
 from driftcheck.runtime.github import GitHub
 from driftcheck.runtime.http import Http
-from driftcheck.values import identity
+from driftcheck.values import canonical_json
 
 _PERMISSION = "issues: write"
 
 
 def marker(target: str) -> str:
-    """Stored in people's issues: a later release must go on finding this text."""
+    """Return the hidden marker of a target's issue. It is stored in people's issues, so later releases must find it."""
     return f"<!-- driftcheck:issue v1 target={quote(target, safe='').replace('-', '%2D')} -->"
 
 
 def publish_issues(http: Http, report: Report) -> Iterator[str]:
-    """Yields what was done."""
+    """Open, edit or close each target's issue, and yield a sentence for each thing done."""
     names = [result.target for result in report.results]
     if len(set(names)) < len(names):
         raise CheckError("--issue needs one result for each target, and this report has several.")
-    client, repository = posts.repository(http, "--issue")
-    issues = _listed(client, repository)
+    client, repository = posts.connect_to_repository(http, "--issue")
+    issues = _list_issues(client, repository)
     for result in report.results:
         if result.status == "error":
             yield f"{result.target} could not be checked, so its issue is left as it is."
         else:
-            yield from _publish(client, repository, result, posts.ours(client, issues, marker(result.target)))
+            yield from _update_issue(client, repository, result, posts.find_own(client, issues, marker(result.target)))
 
 
-def _listed(client: GitHub, repository: str) -> list[posts.Post]:
-    path = f"{repository}/issues?state=all&creator={quote(posts.author(client), safe='')}"
+def _list_issues(client: GitHub, repository: str) -> list[posts.Post]:
+    """List the issues that our author opened, whether open or closed."""
+    path = f"{repository}/issues?state=all&creator={quote(posts.find_author(client), safe='')}"
     return [
         issue for issue in client.pages(path, permission=_PERMISSION, is_cached=False) if "pull_request" not in issue
     ]
 
 
-def _is_there(client: GitHub, repository: str, target: str) -> bool:
-    return bool(posts.ours(client, _listed(client, repository), marker(target)))
+def _issue_exists(client: GitHub, repository: str, target: str) -> bool:
+    return bool(posts.find_own(client, _list_issues(client, repository), marker(target)))
 
 
-def _publish(client: GitHub, repository: str, result: Result, found: list[posts.Post]) -> Iterator[str]:
+def _update_issue(client: GitHub, repository: str, result: Result, found: list[posts.Post]) -> Iterator[str]:
+    """Open, edit, reopen or close one target's issue to match its result, and yield what was done."""
     issue = max(found, key=lambda issue: (issue.get("state") == "open", issue["number"]), default=None)
     is_open = issue is not None and issue.get("state") == "open"
     edit = partial(
@@ -64,13 +66,13 @@ def _publish(client: GitHub, repository: str, result: Result, found: list[posts.
     body = f"{marker(result.target)}\n{stamp}\n{markdown.render(Report((result,)), Style(), posts.MOST_BYTES)}"
     is_headed_right = issue is not None and markdown.headline(Report((result,))) in issue["body"]
     if issue is None:
-        title = f"CRD drift: {plain(result.target)[:200]}".replace("@", "@\u200b")
-        posts.create(
+        title = f"CRD drift: {printable(result.target)[:200]}".replace("@", "@\u200b")
+        posts.create_once(
             client,
             f"{repository}/issues",
             {"title": title, "body": body},
             _PERMISSION,
-            partial(_is_there, client, repository, result.target),
+            partial(_issue_exists, client, repository, result.target),
         )
         yield f"Opened an issue for {result.target}."
     elif stamp in issue["body"] and (is_headed_right if is_open else issue.get("state_reason") == "not_planned"):
@@ -82,6 +84,6 @@ def _publish(client: GitHub, repository: str, result: Result, found: list[posts.
 
 
 def _fingerprint(result: Result) -> str:
-    """The same while the findings are, whatever the versions and lines."""
+    """Return a hash that stays the same while the findings do, whatever the versions and lines."""
     findings = sorted(map(signature, result.active("error", "warning")))
-    return hashlib.sha256(identity(findings).encode()).hexdigest()[:16]
+    return hashlib.sha256(canonical_json(findings).encode()).hexdigest()[:16]

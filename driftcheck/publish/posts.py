@@ -19,7 +19,8 @@ MOST_BYTES = 60_000
 _WORKFLOW_AUTHOR = "github-actions[bot]"
 
 
-def repository(http: Http, flag: str) -> tuple[GitHub, str]:
+def connect_to_repository(http: Http, flag: str) -> tuple[GitHub, str]:
+    """Return a client, and the API path of the workflow's repository. `flag` is the option that errors name."""
     name = os.environ.get("GITHUB_REPOSITORY", "")
     if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
         raise CheckError(f"{flag} needs GITHUB_REPOSITORY set to OWNER/REPO, as it is in a workflow.")
@@ -29,8 +30,8 @@ def repository(http: Http, flag: str) -> tuple[GitHub, str]:
     return client, f"/repos/{name}"
 
 
-def author(client: GitHub) -> str:
-    """Whose posts are ours. An app's token, such as a workflow's, may not ask who it is."""
+def find_author(client: GitHub) -> str:
+    """Return the login whose posts are ours. An app's token, such as a workflow's, may not ask who it is."""
 
     def ask() -> str:
         try:
@@ -41,14 +42,19 @@ def author(client: GitHub) -> str:
     return os.environ.get("DRIFTCHECK_AUTHOR") or client.http.memo.once("author", ask)
 
 
-def ours(client: GitHub, posts: Iterable[Post], marker: str) -> list[Post]:
-    """Anyone can paste a marker, so the author must match too."""
+def find_own(client: GitHub, posts: Iterable[Post], marker: str) -> list[Post]:
+    """Return the posts that start with the marker and are by our author. Anyone can paste a marker."""
     marked = (post for post in posts if str(post.get("body")).startswith(marker))
-    return [post for post in marked if str((post.get("user") or {}).get("login")).lower() == author(client).lower()]
+    return [
+        post for post in marked if str((post.get("user") or {}).get("login")).lower() == find_author(client).lower()
+    ]
 
 
-def create(client: GitHub, path: str, body: Post, permission: str, is_there: Callable[[], object]) -> None:
-    """A write whose answer was lost may have been carried out, so look before sending it again."""
+def create_once(client: GitHub, path: str, body: Post, permission: str, is_there: Callable[[], object]) -> None:
+    """Create a post exactly once.
+
+    A write whose answer was lost may have been carried out, so `is_there` is asked before it is sent again.
+    """
     for attempt in range(limits.RETRIES + 1):
         try:
             posted = client.write("POST", path, body, permission=permission)
@@ -60,7 +66,7 @@ def create(client: GitHub, path: str, body: Post, permission: str, is_there: Cal
                 raise
         else:
             login = str((posted.get("user") or {}).get("login"))
-            if client.is_app and login.lower() != author(client).lower():
+            if client.is_app and login.lower() != find_author(client).lower():
                 client.http.progress.notice(
                     f"warning: this token posts as {login}. Set DRIFTCHECK_AUTHOR to that, or the next run posts again."
                 )
@@ -68,4 +74,5 @@ def create(client: GitHub, path: str, body: Post, permission: str, is_there: Cal
 
 
 def needs_attention(result: Result) -> bool:
+    """Return whether a result is worth a post: it did not pass, or it has failing findings."""
     return result.status != "pass" or bool(result.over_threshold())

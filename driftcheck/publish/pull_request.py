@@ -1,4 +1,4 @@
-"""sync --pr: one branch and one pull request for each target."""
+"""Keep one branch and one pull request for each target, for `sync --pr`."""
 
 import re
 from typing import NamedTuple
@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from driftcheck.errors import CheckError
 from driftcheck.publish import posts
-from driftcheck.report.markdown import code, escape
-from driftcheck.runtime.changes import Changes
+from driftcheck.report.markdown import code_span, escape
+from driftcheck.runtime.changes import FileChanges
 from driftcheck.runtime.git_remote import Remote
 from driftcheck.runtime.github import ForbiddenError, GitHub
 
@@ -16,61 +16,64 @@ _STAMP = re.compile(r"<!-- driftcheck:repair \w+ -->\r?\n")
 
 
 class Proposal(NamedTuple):
-    changes: Changes
+    """A repair to propose: the changes, and the pull request's title and body."""
+
+    changes: FileChanges
     title: str
     body: str
 
 
 def marker(target: str) -> str:
-    """Stored in people's pull requests: a later release must go on finding this text."""
+    """Return the hidden marker of a sync's pull request. It is stored on GitHub, so later releases must find it."""
     return f"<!-- driftcheck:sync v1 target={quote(target, safe='').replace('-', '%2D')} -->"
 
 
 class PullRequest:
-    """One target's, whether or not it exists yet. Each method returns what was done."""
+    """One target's sync pull request, whether or not it exists yet. Each method returns a sentence on what it did."""
 
     def __init__(self, client: GitHub, repository: str, remote: Remote, target: str) -> None:
         self._client, self._repository, self._remote, self._target = client, repository, remote, target
         self._branch = remote.branch_for(target)
         self._tip = remote.tip(self._branch)
-        self._last = self._newest()
+        self._last = self._find_latest()
 
     def propose(self, proposal: Proposal) -> str:
-        """Raises ForbiddenError where the token is read-only."""
+        """Push the repair, and open or update the pull request. A read-only token raises ForbiddenError."""
         repair, last = self._remote.fingerprint(proposal.changes), self._last
         stamp = f"<!-- driftcheck:repair {repair} -->\n"
         has_told = last is not None and stamp.strip() in str(last.get("body"))
-        if last and has_told and not self._open and not last.get("merged_at"):
+        if last and has_told and not self._open_pull and not last.get("merged_at"):
             return f"#{last['number']} had this very repair, and was closed. Reopen it if it is wanted."
         if self._has_others_work:
-            return self._leave(proposal, stamp, has_told=has_told)
+            return self._leave_branch_alone(proposal, stamp, has_told=has_told)
         is_pushed = self._tip is not None and self._tip.repair == repair
         if not is_pushed:
             self._remote.push(self._branch, proposal.changes, proposal.title)
         text = {"title": proposal.title, "body": f"{marker(self._target)}\n{stamp}{proposal.body}"}
-        if self._open is None:
+        if self._open_pull is None:
             return self._create(text)
         if not has_told:
             self._edit(text)
         return f"#{self._number} is up to date." if is_pushed and has_told else f"Updated #{self._number}."
 
     def withdraw(self) -> str:
-        """The chart needs no repair."""
-        if self._open is None:
+        """Close the pull request, as the chart needs no repair. Its branch is deleted unless others committed to it."""
+        if self._open_pull is None:
             return "nothing to change."
         kept = " The branch stays, as it has others' commits; delete it when they are not needed."
-        self._comment(
+        self._comment_once(
             "<!-- driftcheck:closed -->\n",
-            f"The chart on {code(self._remote.base)} needs no repair now.{kept if self._has_others_work else ''}",
+            f"The chart on {code_span(self._remote.base)} needs no repair now.{kept if self._has_others_work else ''}",
         )
         # Without its stamp it is not taken for a repair that someone declined.
-        self._edit({"state": "closed", "body": _STAMP.sub("", str(self._open.get("body") or ""))})
+        self._edit({"state": "closed", "body": _STAMP.sub("", str(self._open_pull.get("body") or ""))})
         if self._tip and not self._has_others_work:
             self._remote.delete(self._branch)
         return f"nothing to change. Closed #{self._number}."
 
     @property
-    def _open(self) -> posts.Post | None:
+    def _open_pull(self) -> posts.Post | None:
+        """The pull request, if it is open."""
         return self._last if self._last and self._last.get("state") == "open" else None
 
     @property
@@ -80,29 +83,33 @@ class PullRequest:
 
     @property
     def _has_others_work(self) -> bool:
-        """The branch has commits that are not ours, and were not merged."""
+        """Whether the branch has commits that are not ours, and were not merged."""
         tip, last = self._tip, self._last
         if tip is None or tip.repair or tip.is_in_base:
             return False
         return not (last and last.get("merged_at") and last["head"].get("sha") == tip.commit)
 
-    def _newest(self) -> posts.Post | None:
-        """The open one, if any. Only those who can push to the branch can have a request from it."""
+    def _find_latest(self) -> posts.Post | None:
+        """Return the branch's open pull request, or else its newest.
+
+        Only those who can push to it can have opened one.
+        """
         head = f"{self._repository.split('/')[2]}:{self._branch}"
         path = f"{self._repository}/pulls?state=all&head={quote(head, safe='')}"
         listed = self._client.pages(path, permission=_PERMISSION, is_cached=False)
         own = [pull for pull in listed if (pull.get("head") or {}).get("ref") == self._branch]
         return max(own, key=lambda pull: (pull.get("state") == "open", pull["number"]), default=None)
 
-    def _leave(self, proposal: Proposal, stamp: str, *, has_told: bool) -> str:
-        if self._open is None:
+    def _leave_branch_alone(self, proposal: Proposal, stamp: str, *, has_told: bool) -> str:
+        """Comment that a newer repair is ready, without pushing over someone else's commits."""
+        if self._open_pull is None:
             raise CheckError(
                 f"The branch {self._branch} has someone else's commits and no open pull request. Open one for it, or "
                 "delete it."
             )
         if has_told:
             return f"#{self._number} has the repair, and someone else's commits."
-        self._comment(
+        self._comment_once(
             stamp,
             f"A newer repair is ready: {escape(proposal.title)}. This branch has others' commits, so driftcheck leaves "
             "it alone. Merge this request or delete the branch, and the next run opens a new one.",
@@ -111,12 +118,12 @@ class PullRequest:
 
     def _create(self, text: posts.Post) -> str:
         def is_there() -> bool:
-            self._last = self._newest()
-            return self._open is not None
+            self._last = self._find_latest()
+            return self._open_pull is not None
 
         sent = text | {"head": self._branch, "base": self._remote.base}
         try:
-            posts.create(self._client, f"{self._repository}/pulls", sent, _PERMISSION, is_there)
+            posts.create_once(self._client, f"{self._repository}/pulls", sent, _PERMISSION, is_there)
         except ForbiddenError as error:
             raise ForbiddenError(
                 f"{error} A workflow's token also needs leave to create pull requests, under Settings, Actions, "
@@ -127,13 +134,13 @@ class PullRequest:
     def _edit(self, fields: posts.Post) -> None:
         self._client.write("PATCH", f"{self._repository}/pulls/{self._number}", fields, permission=_PERMISSION)
 
-    def _comment(self, mark: str, text: str) -> None:
-        """Once for each mark."""
+    def _comment_once(self, mark: str, text: str) -> None:
+        """Add a comment, unless ours with this mark is already there."""
         path = f"{self._repository}/issues/{self._number}/comments"
 
         def existing() -> list[posts.Post]:
             comments = self._client.pages(path, permission=_PERMISSION, is_cached=False)
-            return posts.ours(self._client, comments, mark.strip())
+            return posts.find_own(self._client, comments, mark.strip())
 
         if not existing():
-            posts.create(self._client, path, {"body": mark + text}, _PERMISSION, existing)
+            posts.create_once(self._client, path, {"body": mark + text}, _PERMISSION, existing)

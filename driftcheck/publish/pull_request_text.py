@@ -1,16 +1,16 @@
-"""What sync --pr writes: a pull request's title and body, and the step summary of a repair that got none."""
+"""Write the text for `sync --pr`: a pull request's title and body, or the step summary of a repair that got none."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from driftcheck.errors import listing
+from driftcheck.errors import join_names
 from driftcheck.model import Finding, Result
 from driftcheck.publish import posts
 from driftcheck.report import folding, markdown, wording
-from driftcheck.report.markdown import code, escape
-from driftcheck.values import count
+from driftcheck.report.markdown import code_span, escape
+from driftcheck.values import pluralize
 
 _MOST_ENTRIES = 40
 _MOST_SUMMARY_BYTES = 1_000_000
@@ -20,7 +20,9 @@ _FOOTER = (
 )
 
 
-class Story(NamedTuple):
+class RepairSummary(NamedTuple):
+    """What a pull request has to tell about a repair."""
+
     result: Result
     """The chart against the release before the repair, with the notes for the upgrade to the repaired chart."""
     release: str
@@ -30,7 +32,8 @@ class Story(NamedTuple):
     """Before and after."""
 
 
-def title(story: Story) -> str:
+def format_title(story: RepairSummary) -> str:
+    """Write the pull request's title, in which no mention or issue reference is live."""
     (old, new), result = story.app_versions, story.result
     release = result.reference.version if result.reference else None
     if old != new:
@@ -41,13 +44,13 @@ def title(story: Story) -> str:
 
 
 def _as_title(text: str) -> str:
-    return re.sub(r"[@#]", "\\g<0>\u200b", wording.plain(text)[:120])
+    return re.sub(r"[@#]", "\\g<0>\u200b", wording.printable(text)[:120])
 
 
-def body(story: Story) -> str:
-    """The upgrade notes come before the findings, as they are what must not be cut."""
-    blocks = [*_lead(story), *markdown.upgrade_notes(story.result), *_mended(story.mended)]
-    return "\n\n".join([*_within(blocks, posts.MOST_BYTES), _FOOTER]) + "\n"
+def format_body(story: RepairSummary) -> str:
+    """Write the pull request's body. The upgrade notes come before the findings, as they must not be cut."""
+    blocks = [*_introduction(story), *markdown.upgrade_notes(story.result), *_list_mended(story.mended)]
+    return "\n\n".join([*_truncate(blocks, posts.MOST_BYTES), _FOOTER]) + "\n"
 
 
 def private_title(target: str) -> str:
@@ -57,41 +60,45 @@ def private_title(target: str) -> str:
 def private_body(target: str) -> str:
     """Write a body without findings or notes, which could quote a file that a git filter keeps private."""
     return (
-        f"This brings the CRDs of {code(target)} in line with its release. The edited chart was rendered, and passes "
-        "`driftcheck check`.\n\nThe findings and upgrade notes are left out, because they could quote a file that is "
-        "under a git filter. The release may bring breaking changes: to see them, check out this branch and run "
-        f"`driftcheck checklist --base HEAD~1`.\n\n{_FOOTER}\n"
+        f"This brings the CRDs of {code_span(target)} in line with its release. The edited chart was rendered, and "
+        "passes `driftcheck check`.\n\nThe findings and upgrade notes are left out, because they could quote a file "
+        "that is under a git filter. The release may bring breaking changes: to see them, check out this branch and "
+        f"run `driftcheck checklist --base HEAD~1`.\n\n{_FOOTER}\n"
     )
 
 
-def _lead(story: Story) -> Iterator[str]:
+def _introduction(story: RepairSummary) -> Iterator[str]:
+    """Yield the opening paragraphs: what was synced, any change of appVersion, and the notes."""
     old, new = story.app_versions
     yield (
-        f"This brings the CRDs of {code(story.result.target)} in line with {escape(story.release)}. The edited chart "
-        "was rendered, and passes `driftcheck check`."
+        f"This brings the CRDs of {code_span(story.result.target)} in line with {escape(story.release)}. The edited "
+        "chart was rendered, and passes `driftcheck check`."
     )
     if old != new:
         yield (
-            f"`appVersion` {f'goes from {code(old)} to' if old else 'is set to'} {code(new or '')}. The chart's own "
-            "version, its values and its roles stay as they are, and the new release may need changes there."
+            f"`appVersion` {f'goes from {code_span(old)} to' if old else 'is set to'} {code_span(new or '')}. The "
+            "chart's own version, its values and its roles stay as they are, and the new release may need changes "
+            "there."
         )
     yield from map(escape, story.notes)
 
 
-def _mended(findings: list[Finding]) -> Iterator[str]:
-    entries = [(subject, entry) for subject, group in folding.fold(findings).items() for entry in group]
+def _list_mended(findings: list[Finding]) -> Iterator[str]:
+    """Yield the list of the findings that the repair mends."""
+    entries = [(subject, entry) for subject, group in folding.group_findings(findings).items() for entry in group]
     if entries:
-        yield f"#### This mends {count(len(findings), 'finding')}"
+        yield f"#### This mends {pluralize(len(findings), 'finding')}"
     for subject, entry in entries[:_MOST_ENTRIES]:
         first = entry.first
-        places = [code(place) for each in entry.findings if (place := each.path or each.crd) not in subject]
-        where = f" at {listing(places, 5)}" if places else ""
-        yield f"- **{first.severity}, {first.effect}** {code(subject)}{where}: {escape(first.message)}"
+        places = [code_span(place) for each in entry.findings if (place := each.path or each.crd) not in subject]
+        where = f" at {join_names(places, 5)}" if places else ""
+        yield f"- **{first.severity}, {first.effect}** {code_span(subject)}{where}: {escape(first.message)}"
     if len(entries) > _MOST_ENTRIES:
         yield f"- and {len(entries) - _MOST_ENTRIES} more"
 
 
-def _within(blocks: Iterable[str], room: int) -> Iterator[str]:
+def _truncate(blocks: Iterable[str], room: int) -> Iterator[str]:
+    """Yield blocks while they fit in `room` bytes, and then a line that says so."""
     for block in blocks:
         room -= len(block.encode()) + 2
         if room < 0:
@@ -100,8 +107,11 @@ def _within(blocks: Iterable[str], room: int) -> Iterator[str]:
         yield block
 
 
-def summarise(target: str, why: str, patch: str) -> bool:
-    """False outside a workflow. A summary over 1 MiB is discarded whole, so a long patch is left to the log."""
+def write_patch_summary(target: str, why: str, patch: str) -> bool:
+    """Add a repair's patch to the step summary. Return False outside a workflow.
+
+    A summary over 1 MiB is discarded whole, so a long patch is left to the log.
+    """
     path = os.environ.get("GITHUB_STEP_SUMMARY")
     if path:
         fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", patch)))

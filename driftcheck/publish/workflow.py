@@ -1,4 +1,4 @@
-"""A workflow step's summary and outputs."""
+"""Write a GitHub workflow step's summary and outputs."""
 
 import os
 
@@ -11,6 +11,7 @@ _MOST_SUMMARY_BYTES = 1_000_000
 
 
 def write_summary(report: Report) -> bool:
+    """Append the Markdown report to the step summary. Return False outside a workflow."""
     path = os.environ.get("GITHUB_STEP_SUMMARY")
     if path:
         with open(path, "ab") as file:
@@ -21,6 +22,7 @@ def write_summary(report: Report) -> bool:
 
 
 def write_outputs(report: Report) -> None:
+    """Set the step's outputs `status`, `errors` and `warnings`, if this is a workflow."""
     if path := os.environ.get("GITHUB_OUTPUT"):
         outputs = {
             "status": report.status,

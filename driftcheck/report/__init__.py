@@ -1,1 +1,6 @@
-"""One module for each format. Each is a pure function of a report."""
+"""Format a report as text, JSON, Markdown, SARIF, JUnit, workflow annotations or HTML.
+
+formats.py has the table of formats. Each format is a module whose `render` is a pure function of a report; text.py is
+the one to read first. They share folding.py, which chooses and groups the findings, and wording.py, which has the
+sentences.
+"""

@@ -1,11 +1,11 @@
-"""Which findings a report shows, and which of them share an entry."""
+"""Choose which findings a report shows, and group those that share an entry."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from driftcheck.model import Command, Finding, Result
-from driftcheck.values import count
+from driftcheck.values import pluralize
 
 if TYPE_CHECKING:
     from driftcheck.rules.rule import Rule
@@ -17,23 +17,28 @@ _FOR_INSTALLERS = (
 )
 
 
-class Entry(NamedTuple):
+class ReportEntry(NamedTuple):
     """Findings with one rule and one cause: at one or more paths, or of one or more objects."""
 
     findings: list[Finding]
 
     @property
     def first(self) -> Finding:
+        """The finding that stands for the entry."""
         return self.findings[0]
 
     @property
     def extent(self) -> str:
+        """How many objects, places or CRDs the entry covers, such as "3 places"."""
         if self.first.object:
-            return count(len(self.findings), "object")
-        return count(len(self.findings), "place" if self.first.crd == self.findings[-1].crd else "CRD")
+            return pluralize(len(self.findings), "object")
+        return pluralize(len(self.findings), "place" if self.first.crd == self.findings[-1].crd else "CRD")
 
     def sample(self, most: int) -> list[Finding]:
-        """A repeated field name says little that is new, so each name gets a place before any gets a second."""
+        """Choose `most` findings to list.
+
+        Each field name gets a place before any gets a second, as repeats say little.
+        """
         seen: Counter[str] = Counter()
         turns = []
         for index, finding in enumerate(self.findings):
@@ -42,8 +47,8 @@ class Entry(NamedTuple):
         return [self.findings[index] for index in sorted(index for _, index in sorted(turns)[:most])]
 
 
-def shown(result: Result, verbose: bool) -> list[Finding]:
-    """Those that get an entry. What is left out has a line among the remarks or in the tally."""
+def visible_findings(result: Result, verbose: bool) -> list[Finding]:
+    """Return the findings that get an entry. What is left out has a line among the remarks or in the tally."""
     if verbose:
         return list(result.findings)
     findings = [finding for finding in result.findings if finding.severity != "info"]
@@ -56,12 +61,12 @@ def shown(result: Result, verbose: bool) -> list[Finding]:
 
 
 def concerns_installer(finding: Finding) -> bool:
-    """It is about the install itself or one of their objects, or it asks them to run something."""
+    """Return whether a finding is about the install or one of the user's objects, or asks them to run something."""
     return finding.affects or bool(finding.object or finding.commands) or finding.rule in _FOR_INSTALLERS
 
 
 def new_fields(result: Result) -> list[Finding]:
-    """The fields that an upgrade adds, which are expected of it."""
+    """Return the findings for the fields that an upgrade adds. Those are expected, so they get no entries."""
     loosened = [finding for finding in result.active("warning") if finding.effect == "loosened"]
     if not loosened or result.command != Command.DIFF or result.fail_on in ("warning", "affected"):
         return []
@@ -70,37 +75,40 @@ def new_fields(result: Result) -> list[Finding]:
     return [finding for finding in loosened if finding.rule == FIELD_EXTRA.id]
 
 
-def fold(findings: Sequence[Finding], *, unfolded: bool = False) -> dict[str, list[Entry]]:
-    """Entries under their CRD and version. The CRDs with errors come first."""
-    groups: dict[str, dict[object, Entry]] = {}
+def group_findings(findings: Sequence[Finding], *, unfolded: bool = False) -> dict[str, list[ReportEntry]]:
+    """Group findings into entries, under a heading for each CRD and version. The CRDs with errors come first."""
+    groups: dict[str, dict[object, ReportEntry]] = {}
     headings = {} if unfolded else _shared_headings(findings)
     for index, finding in enumerate(findings):
-        heading = headings.get(finding.rule) or subject(finding)
+        heading = headings.get(finding.rule) or heading_of(finding)
         cause = finding.message.removeprefix(finding.object or "")
         key = index if unfolded else (finding.rule, cause, finding.ignored, finding.proof)
-        groups.setdefault(heading, {}).setdefault(key, Entry([])).findings.append(finding)
+        groups.setdefault(heading, {}).setdefault(key, ReportEntry([])).findings.append(finding)
     ranked = {
-        heading: sorted(entries.values(), key=lambda entry: urgency(entry.first)) for heading, entries in groups.items()
+        heading: sorted(entries.values(), key=lambda entry: severity_rank(entry.first))
+        for heading, entries in groups.items()
     }
-    return dict(sorted(ranked.items(), key=lambda item: urgency(item[1][0].first)))
+    return dict(sorted(ranked.items(), key=lambda item: severity_rank(item[1][0].first)))
 
 
-def urgency(finding: Finding) -> int:
+def severity_rank(finding: Finding) -> int:
+    """Rank a finding for sorting: errors, warnings, info, and then the ignored."""
     return 3 if finding.ignored is not None else ("error", "warning", "info").index(finding.severity)
 
 
-def subject(finding: Finding) -> str:
-    return f"{finding.crd} {finding.version or ''}".strip() or _rule(finding).folds_under or "the whole chart"
+def heading_of(finding: Finding) -> str:
+    """Return the heading that a finding goes under: its CRD and version, or else what its rule names."""
+    return f"{finding.crd} {finding.version or ''}".strip() or _look_up_rule(finding).folds_under or "the whole chart"
 
 
 def _shared_headings(findings: Sequence[Finding]) -> dict[str, str | None]:
-    """By rule, where many CRDs have the same finding about each as a whole."""
+    """Return a common heading, by rule, where more than two CRDs have the same finding about each as a whole."""
     whole = [finding for finding in findings if not finding.path and finding.version is None]
     numbers = Counter(finding.rule for finding in whole)
-    return {finding.rule: _rule(finding).folds_under for finding in whole if numbers[finding.rule] > 2}
+    return {finding.rule: _look_up_rule(finding).folds_under for finding in whole if numbers[finding.rule] > 2}
 
 
-def _rule(finding: Finding) -> "Rule":
+def _look_up_rule(finding: Finding) -> "Rule":
     # A cached result is mostly shown without the rules, which take a fifth of a render to import.
     from driftcheck.rules.registry import rule_of
 

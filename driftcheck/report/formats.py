@@ -1,4 +1,4 @@
-"""The table of formats."""
+"""The table of report formats."""
 
 import importlib
 
@@ -18,5 +18,6 @@ FORMATS = {
 
 
 def render(report: Report, name: str, style: Style) -> str:
+    """Format a report in the format of this name."""
     text: str = importlib.import_module(f"driftcheck.report.{FORMATS[name]}").render(report, style)
     return text

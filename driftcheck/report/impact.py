@@ -1,40 +1,42 @@
-"""A result as someone who installs the chart sees it: which of their objects are affected."""
+"""Summarize results for someone who installs the chart: which of their objects are affected."""
 
 from collections.abc import Iterable
 
 from driftcheck.model import Finding, Result
 from driftcheck.report.folding import concerns_installer
-from driftcheck.values import count
+from driftcheck.values import pluralize
 
 _BREAKING = ("pruned", "rejected", "unknown")
 
 
-def impact(results: Iterable[Result]) -> str:
-    """Such as "0 of 39 objects affected; 5 breaking changes in fields you do not use"."""
+def describe_impact(results: Iterable[Result]) -> str:
+    """Summarize results in a line such as "0 of 39 objects affected; 5 breaking changes in fields you do not use"."""
     tried = affected = blocking = unused = others = 0
     for result in results:
         active = result.active("error", "warning")
         hurt = [finding for finding in active if finding.object and finding.affects]
-        rest = [each for each in active if not concerns_installer(each) and not _explains(each, hurt)]
+        rest = [each for each in active if not concerns_installer(each) and not _explains_harm(each, hurt)]
         breaking = sum(finding.effect in _BREAKING for finding in rest)
         tried += result.objects_tried
-        affected += objects_among(hurt)
+        affected += count_objects(hurt)
         blocking += sum(finding.affects and not finding.object for finding in active)
         unused, others = unused + breaking, others + len(rest) - breaking
     parts = [
-        f"{affected} of {count(max(tried, affected), 'object')} affected" if tried or affected else "no objects to try"
+        f"{affected} of {pluralize(max(tried, affected), 'object')} affected"
+        if tried or affected
+        else "no objects to try"
     ]
     if blocking:
-        parts.insert(0, f"{count(blocking, 'fault')} in installing or upgrading")
+        parts.insert(0, f"{pluralize(blocking, 'fault')} in installing or upgrading")
     if unused:
-        parts.append(count(unused, "breaking change") + (" in fields you do not use" if tried else ""))
+        parts.append(pluralize(unused, "breaking change") + (" in fields you do not use" if tried else ""))
     if others:
-        parts.append(count(others, "other finding"))
+        parts.append(pluralize(others, "other finding"))
     return "; ".join(parts)
 
 
-def objects_among(findings: Iterable[Finding]) -> int:
-    """Overlays can hold several objects of one name, each in its own file."""
+def count_objects(findings: Iterable[Finding]) -> int:
+    """Count the distinct objects that findings name. Overlays can hold several of one name, each in its own file."""
     files: dict[tuple[str, str], set[str]] = {}
     for finding in findings:
         if finding.object:
@@ -44,8 +46,8 @@ def objects_among(findings: Iterable[Finding]) -> int:
     return sum(max(len(places) for (other, _), places in files.items() if other == label) for label in labels)
 
 
-def _explains(change: Finding, hurt: list[Finding]) -> bool:
-    """An object is harmed at the place of this change, or above or below it."""
+def _explains_harm(change: Finding, hurt: list[Finding]) -> bool:
+    """Return whether an object is harmed at the path of this breaking change, or above or below it."""
 
     def lies_in(path: str, outer: str) -> bool:
         return path == outer or path.startswith((outer.rstrip(".") + ".", outer + "[]"))

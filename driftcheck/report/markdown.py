@@ -1,4 +1,4 @@
-"""The report for a comment, an issue or a step summary: the verdict and who is hurt, then folded detail."""
+"""Format a report for a comment, an issue or a step summary: the verdict and who is hurt, then folded detail."""
 
 import re
 import shlex
@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from driftcheck.model import Finding, Report, Result
 from driftcheck.report import folding, pins, wording
-from driftcheck.report.folding import Entry
+from driftcheck.report.folding import ReportEntry
 from driftcheck.report.style import Style
-from driftcheck.report.wording import plain
+from driftcheck.report.wording import printable
 
 _HEADINGS = {"PASS": "passed", "SAFE": "found no harm to your objects", "FAIL": "failed", "ERROR": "could not check"}
 _MOST_PATHS = 25
@@ -17,8 +17,8 @@ _CUT = "\n\n_The rest does not fit here. Run driftcheck with `--verbose` to see 
 
 
 def render(report: Report, style: Style, most_bytes: int | None = None) -> str:
-    """Within `most_bytes`, whole blocks are dropped from the end, so the verdict always stays."""
-    body = _about_pins(report, style) if pins.is_about_pins(report) else _about_targets(report, style)
+    """Format a report as Markdown. To fit `most_bytes`, whole blocks are dropped from the end, so the verdict stays."""
+    body = _pin_blocks(report, style) if pins.is_about_pins(report) else _target_blocks(report, style)
     room = float("inf") if most_bytes is None else most_bytes - len(_CUT) - len("\n\n</details>")
     parts: list[str] = []
     is_open = False
@@ -33,41 +33,44 @@ def render(report: Report, style: Style, most_bytes: int | None = None) -> str:
 
 def headline(report: Report) -> str:
     """Return the report's first line: the verdict and its counts."""
-    verdict, counts = wording.summary(report)
+    verdict, counts = wording.summarize(report)
     return f"### driftcheck {_HEADINGS[verdict]}" + ("" if counts == "could not be checked" else f": {counts}")
 
 
-def _about_targets(report: Report, style: Style) -> Iterator[str]:
+def _target_blocks(report: Report, style: Style) -> Iterator[str]:
+    """Yield a table of the targets if there are several, then each one's overview, then the details."""
     if len(report.results) > 1:
         yield "\n| Target | Status | Chart | Release | Findings |\n|---|---|---|---|---|"
-        yield from map(_row, report.results)
-    told = wording.worth_telling(report, style.verbose)
-    yield from ("\n" + block for result in told for block in _lead(result))
+        yield from map(_table_row, report.results)
+    told = wording.results_to_detail(report, style.verbose)
+    yield from ("\n" + block for result in told for block in _overview_blocks(result))
     for result in sorted(told, key=lambda result: result.status == "pass"):
-        yield from ("\n" + block for block in (*_detail(result, style), *upgrade_notes(result)))
+        yield from ("\n" + block for block in (*_detail_blocks(result, style), *upgrade_notes(result)))
 
 
-def _about_pins(report: Report, style: Style) -> Iterator[str]:
-    """A row for each pin, then what is affected, then what to do by hand."""
+def _pin_blocks(report: Report, style: Style) -> Iterator[str]:
+    """Yield a row for each pin, then what is affected, then what to do by hand."""
     yield ""
     for result in sorted(report.results, key=lambda result: result.status == "pass"):
-        row = escape(pins.row(result))
+        row = escape(pins.format_row(result))
         yield f"- {row}" if result.status == "pass" else f"- **{row}**"
         yield from (f"  - {escape(line)}" for line in (result.error, *wording.remarks(result)) if line)
     for title, is_step in (("What is affected", False), ("Manual steps", True)):
         blocks = []
         for result in report.results:
-            findings = [each for each in folding.shown(result, style.verbose) if bool(each.commands) == is_step]
-            for subject, entries in folding.fold(findings, unfolded=style.verbose).items():
-                blocks += [f"{escape(result.target)}: {code(subject)}", *map(_entry, entries)]
+            findings = [
+                each for each in folding.visible_findings(result, style.verbose) if bool(each.commands) == is_step
+            ]
+            for subject, entries in folding.group_findings(findings, unfolded=style.verbose).items():
+                blocks += [f"{escape(result.target)}: {code_span(subject)}", *map(_format_entry, entries)]
         if blocks:
             yield from ("\n" + block for block in (f"#### {title}", *blocks))
     yield from (f"\n{escape(line)}" for line in wording.not_checked_elsewhere(report, style.verbose))
 
 
 def escape(text: str) -> str:
-    """Text in which no markup, link, mention or issue reference is live."""
-    text = plain(text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "...")
+    """Escape text so that no markup, link, mention or issue reference in it is live. Very long text is cut."""
+    text = printable(text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "...")
     text = re.sub(r"([\\`*_\[\]|~$!])|^([-+=#])", lambda found: "\\" + found[0], text.strip())
     text = re.sub(r"^(\d+)([.)])(?= )", r"\1\\\2", text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
     # GitHub finds these after it has resolved escapes, so only a character in between stops it.
@@ -76,17 +79,21 @@ def escape(text: str) -> str:
     )
 
 
-def code(text: str) -> str:
-    return f"`{text}`" if re.fullmatch(r"[\w.\[\]*/:+ -]{1,500}", text, re.A) and plain(text) == text else escape(text)
+def code_span(text: str) -> str:
+    """Format text as inline code, or escape it if it has characters that are not safe there."""
+    return (
+        f"`{text}`" if re.fullmatch(r"[\w.\[\]*/:+ -]{1,500}", text, re.A) and printable(text) == text else escape(text)
+    )
 
 
-def _row(result: Result) -> str:
+def _table_row(result: Result) -> str:
     versions = (escape((side.version if side else None) or "") for side in (result.candidate, result.reference))
     findings = "could not be checked" if result.error else wording.tally([result])
     return f"| {escape(result.target)} | {wording.verdict(result)} | {' | '.join(versions)} | {findings} |"
 
 
-def _lead(result: Result) -> Iterator[str]:
+def _overview_blocks(result: Result) -> Iterator[str]:
+    """Yield what is shown unfolded for a result: its headline, checklist or harms, remarks and remedies."""
     yield f"**{escape(wording.headline(result))}**"
     if result.error and not result.checklist:
         yield f"> {escape(result.error)}"
@@ -97,8 +104,8 @@ def _lead(result: Result) -> Iterator[str]:
             f"{escape(item.detail)}"
             for item in result.checklist
         )
-    elif result.harm != "affected" and (harms := wording.harms(result)):
-        yield "\n".join(f"- {harm[0].upper()}{harm[1:]} {_some(crds)}" for harm, crds in harms.items())
+    elif result.harm != "affected" and (harms := wording.describe_harms(result)):
+        yield "\n".join(f"- {harm[0].upper()}{harm[1:]} {_join_first_names(crds)}" for harm, crds in harms.items())
     yield from map(escape, wording.remarks(result))
     for remedy in result.remedies:
         # What was given with --set may be secret, and a comment is not masked as a log is.
@@ -106,20 +113,21 @@ def _lead(result: Result) -> Iterator[str]:
             yield _with_commands(f"{remedy.purpose}:", [shlex.join(remedy.command)], "")
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(map(code, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+def _join_first_names(names: list[str]) -> str:
+    return ", ".join(map(code_span, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _with_commands(prose: str, commands: list[str], indent: str) -> str:
+    """Format prose, followed by its commands in a code block."""
     if not commands:
         return escape(prose)
     # Each line starts with our own program's name, so none can close the fence.
-    lines = ["```sh", *map(plain, commands), "```"]
+    lines = ["```sh", *map(printable, commands), "```"]
     return f"{escape(prose)}\n\n" + "\n".join(indent + line for line in lines)
 
 
 def upgrade_notes(result: Result) -> Iterator[str]:
-    """Blocks that are ready to paste into a release's notes."""
+    """Yield the upgrade notes as blocks that are ready to paste into a release's notes."""
     if steps := wording.upgrade_steps(result):
         yield "#### Upgrade notes"
         yield from (
@@ -127,12 +135,15 @@ def upgrade_notes(result: Result) -> Iterator[str]:
         )
 
 
-def _detail(result: Result, style: Style) -> Iterator[str]:
-    groups = folding.fold(folding.shown(result, style.verbose), unfolded=style.verbose)
+def _detail_blocks(result: Result, style: Style) -> Iterator[str]:
+    """Yield a result's findings under their headings, folded in a `details` element unless only harm is shown."""
+    groups = folding.group_findings(folding.visible_findings(result, style.verbose), unfolded=style.verbose)
     if not groups:
         return
     blocks = [
-        block for heading, entries in groups.items() for block in (f"#### {code(heading)}", *map(_entry, entries))
+        block
+        for heading, entries in groups.items()
+        for block in (f"#### {code_span(heading)}", *map(_format_entry, entries))
     ]
     if result.harm == "affected" and not style.verbose:
         yield from blocks  # All that is left is what the reader came for.
@@ -142,28 +153,30 @@ def _detail(result: Result, style: Style) -> Iterator[str]:
     yield from (*blocks, "</details>")
 
 
-def _at(finding: Finding) -> str:
-    return f" ({code(wording.place(finding.location))})" if finding.location else ""
+def _location_suffix(finding: Finding) -> str:
+    return f" ({code_span(wording.place(finding.location))})" if finding.location else ""
 
 
-def _entry(entry: Entry) -> str:
+def _format_entry(entry: ReportEntry) -> str:
     first, total = entry.first, len(entry.findings)
     severity = "ignored" if first.ignored is not None else first.severity
     where = (
         f" {'in' if first.object else 'at'} {entry.extent}"
         if total > 1
-        else f" at {code(first.path)}"
+        else f" at {code_span(first.path)}"
         if first.path
         else ""
     )
-    source = f"{code(wording.place(first.location))}, " if first.location and not (first.object and total > 1) else ""
+    source = (
+        f"{code_span(wording.place(first.location))}, " if first.location and not (first.object and total > 1) else ""
+    )
     lines = [
-        f"- **{severity}, {first.effect}**{where} ({source}{code(first.rule)})\\",
+        f"- **{severity}, {first.effect}**{where} ({source}{code_span(first.rule)})\\",
         f"  {_with_commands(*wording.entry_text(entry), '  ')}",
     ]
     if total > 1:
         lines += (
-            f"  - {code(wording.where(finding))}{_at(finding) if finding.object else ''}"
+            f"  - {code_span(wording.where(finding))}{_location_suffix(finding) if finding.object else ''}"
             for finding in entry.sample(_MOST_PATHS)
         )
         if total > _MOST_PATHS:

@@ -1,4 +1,4 @@
-"""One self-contained HTML page: versions against CRDs, coloured by the worst effect."""
+"""Format a report as one self-contained HTML page: versions against CRDs, coloured by the worst effect."""
 
 from typing import Any
 
@@ -11,45 +11,51 @@ from driftcheck.rules.effects import EFFECT_RANK, EFFECTS
 
 
 def render(report: Report, style: Style) -> str:
+    """Format a report as an HTML page, from the template page.html."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("driftcheck.report", "."),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: wording.plain(value) if type(value) is str else value,
+        finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
     by_target: dict[str, list[tuple[int, Result]]] = {}
     for number, result in enumerate(report.results):
         by_target.setdefault(result.target, []).append((number, result))
-    tables = [_table(target, results, style) for target, results in by_target.items()]
+    tables = [_build_table(target, results, style) for target, results in by_target.items()]
     return environment.get_template("page.html").render(
-        tables=tables, summary=wording.summary(report), effects=EFFECTS, wording=wording
+        tables=tables, summary=wording.summarize(report), effects=EFFECTS, wording=wording
     )
 
 
-def _table(target: str, results: list[tuple[int, Result]], style: Style) -> dict[str, Any]:
+def _build_table(target: str, results: list[tuple[int, Result]], style: Style) -> dict[str, Any]:
+    """Build the template's data for one target: a row for each result, and a column for each CRD."""
     crds = sorted(
         {
             crd
             for _, result in results
-            for crd in (*result.crds, *(finding.crd for finding in folding.shown(result, style.verbose)))
+            for crd in (*result.crds, *(finding.crd for finding in folding.visible_findings(result, style.verbose)))
         }
     )
     rows = [
-        {"result": result, "cells": [_cell(result, crd, f"r{number}c{index}", style) for index, crd in enumerate(crds)]}
+        {
+            "result": result,
+            "cells": [_build_cell(result, crd, f"r{number}c{index}", style) for index, crd in enumerate(crds)],
+        }
         for number, result in reversed(results)
     ]
     not_checked = dict.fromkeys(line for _, result in results for line in wording.not_checked(result))
     return {"target": target, "crds": crds, "rows": rows, "not_checked": not_checked}
 
 
-def _cell(result: Result, crd: str, anchor: str, style: Style) -> dict[str, Any]:
-    findings = [finding for finding in folding.shown(result, style.verbose) if finding.crd == crd]
+def _build_cell(result: Result, crd: str, anchor: str, style: Style) -> dict[str, Any]:
+    """Build the template's data for one CRD in one result: its worst effect and its findings."""
+    findings = [finding for finding in folding.visible_findings(result, style.verbose) if finding.crd == crd]
     active = [finding for finding in findings if finding.ignored is None]
     if findings:
         state = min((finding.effect for finding in active), key=EFFECT_RANK.__getitem__, default="ignored")
     else:
         state = "uncompared" if crd in result.uncompared else "clean" if crd in result.crds else "absent"
     worst = sum(finding.effect == state for finding in active)
-    return {"crd": crd, "anchor": anchor, "state": state, "count": worst, "groups": folding.fold(findings)}
+    return {"crd": crd, "anchor": anchor, "state": state, "count": worst, "groups": folding.group_findings(findings)}

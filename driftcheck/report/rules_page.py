@@ -1,13 +1,14 @@
-"""The rules as text: for `explain`, and as docs/rules.md."""
+"""Describe the rules as text: for `explain`, and as docs/rules.md."""
 
 import textwrap
 
-from driftcheck.errors import CheckError, nearest
+from driftcheck.errors import CheckError, did_you_mean
 from driftcheck.rules.effects import EFFECTS
 from driftcheck.rules.registry import GROUPS, RULES
 
 
 def explain(name: str | None) -> str:
+    """Describe one rule or, given no name, list them all."""
     if name is None:
         width = max(map(len, RULES))
         sections = (
@@ -17,7 +18,7 @@ def explain(name: str | None) -> str:
         return "\n\n".join(sections) + "\n\ndriftcheck explain RULE describes one.\n"
     rule = RULES.get(name.strip("[] "))
     if rule is None:
-        raise CheckError(f"There is no rule {name!r}.{nearest(name, RULES)} driftcheck explain lists them.")
+        raise CheckError(f"There is no rule {name!r}.{did_you_mean(name, RULES)} driftcheck explain lists them.")
     paragraphs = (
         f"{rule.id} ({rule.severity})",
         f"Effect: {rule.effect}; {EFFECTS[rule.effect]}.",
@@ -28,6 +29,7 @@ def explain(name: str | None) -> str:
 
 
 def page() -> str:
+    """Return the text of docs/rules.md."""
     lines = [
         "# Rules",
         "",

@@ -1,4 +1,4 @@
-"""SARIF 2.1.0, within what GitHub's code scanning takes."""
+"""Format a report as SARIF 2.1.0, within what GitHub's code scanning accepts."""
 
 import json
 from typing import Any
@@ -15,10 +15,15 @@ _MOST_RESULTS = 5000
 
 
 def render(report: Report, style: Style) -> str:
-    pairs = [(result, finding) for result in report.results for finding in folding.shown(result, style.verbose)]
+    """Format a report as SARIF. Ignored findings are left out, and the worst are kept if there are too many."""
+    pairs = [
+        (result, finding) for result in report.results for finding in folding.visible_findings(result, style.verbose)
+    ]
     # Code scanning passes over SARIF's suppressions, so an ignored finding would open an alert.
     pairs = [(result, finding) for result, finding in pairs if finding.ignored is None]
-    pairs = sorted(pairs, key=lambda pair: (folding.urgency(pair[1]), EFFECT_RANK[pair[1].effect]))[:_MOST_RESULTS]
+    pairs = sorted(pairs, key=lambda pair: (folding.severity_rank(pair[1]), EFFECT_RANK[pair[1].effect]))[
+        :_MOST_RESULTS
+    ]
     rules = {finding.rule: finding for _, finding in pairs}
     errors = [
         {"level": "error", "message": {"text": f"{result.target}: {result.error}"}}
@@ -26,7 +31,7 @@ def render(report: Report, style: Style) -> str:
         if result.status == "error"
     ]
     unchecked = [
-        {"level": "note", "message": {"text": _literal(f"{result.target}: {line}")}}
+        {"level": "note", "message": {"text": _escape_message(f"{result.target}: {line}")}}
         for result in report.results
         for line in wording.not_checked(result)
     ]
@@ -35,17 +40,17 @@ def render(report: Report, style: Style) -> str:
             "driver": {
                 "name": "driftcheck",
                 "version": VERSION,
-                "rules": [_rule(finding) for finding in rules.values()],
+                "rules": [_build_rule(finding) for finding in rules.values()],
             }
         },
         "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": errors + unchecked}],
-        "results": [_result(result, finding) for result, finding in pairs],
+        "results": [_build_result(result, finding) for result, finding in pairs],
     }
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     return json.dumps(log, indent=1).replace("##[", "#\\u0023[") + "\n"
 
 
-def _rule(finding: Finding) -> dict[str, Any]:
+def _build_rule(finding: Finding) -> dict[str, Any]:
     rule = rule_of(finding)
     return {
         "id": finding.rule,
@@ -57,8 +62,8 @@ def _rule(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _result(result: Result, finding: Finding) -> dict[str, Any]:
-    """A finding in a remote chart stands at its target's entry in the config."""
+def _build_result(result: Result, finding: Finding) -> dict[str, Any]:
+    """Build the SARIF result for a finding. One in a remote chart is placed at its target's entry in the config."""
     location = finding.location if finding.location and finding.location.path else result.anchor or finding.location
     file = (location.path or location.file) if location else "driftcheck.toml"
     text = f"{result.target}: {wording.full_text(finding)}"
@@ -67,7 +72,7 @@ def _result(result: Result, finding: Finding) -> dict[str, Any]:
     return {
         "ruleId": finding.rule,
         "level": _LEVELS[finding.severity],
-        "message": {"text": _literal(text)},
+        "message": {"text": _escape_message(text)},
         "locations": [
             {
                 "physicalLocation": {
@@ -79,6 +84,6 @@ def _result(result: Result, finding: Finding) -> dict[str, Any]:
     }
 
 
-def _literal(text: str) -> str:
-    """Brackets would make a link, and braces a placeholder."""
+def _escape_message(text: str) -> str:
+    """Escape text for a SARIF message, where brackets would make a link and braces a placeholder."""
     return text.replace("](", "]\\(").replace("{", "{{").replace("}", "}}")

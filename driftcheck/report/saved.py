@@ -1,4 +1,4 @@
-"""The JSON report, written and read back. docs/report.schema.json describes it."""
+"""Write the JSON report, and read it back. docs/report.schema.json describes it."""
 
 import json
 from typing import Any, TypeVar
@@ -15,14 +15,16 @@ T = TypeVar("T")
 
 
 def render(report: Report, style: Style) -> str:
+    """Format a report as JSON."""
     text = json.dumps({"schema_version": SCHEMA_VERSION} | to_plain(report), indent=1, ensure_ascii=False)
     # A workflow's log would read this as a command, anywhere in a line.
     return text.replace("##[", "#\\u0023[") + "\n"
 
 
 def loads(name: str, data: bytes) -> Report:
+    """Parse a JSON report, or raise CheckError if it is not one that this release reads. `name` is for the error."""
     try:
-        plain = json.loads(decode(data), parse_constant=_refuse)
+        plain = json.loads(decode(data), parse_constant=_refuse_constant)
         version = plain.get("schema_version") if isinstance(plain, dict) else None
         if type(version) is not int:
             raise ValueError("it has no schema_version")
@@ -40,13 +42,14 @@ def loads(name: str, data: bytes) -> Report:
 
 
 def to_plain(value: Any) -> Any:
+    """Convert the model's dataclasses to JSON values."""
     return msgspec.to_builtins(value)
 
 
 def from_plain(kind: type[T], plain: Any) -> T:
-    """Keys that a later release added are passed over."""
+    """Convert JSON values to one of the model's types. Keys that a later release added are ignored."""
     return msgspec.convert(plain, kind)
 
 
-def _refuse(constant: str) -> None:
+def _refuse_constant(constant: str) -> None:
     raise ValueError(f"{constant} is not JSON")

@@ -1,9 +1,11 @@
-"""How much a format shows, and in which colours."""
+"""The options that every report format takes."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 
 class Style(NamedTuple):
+    """How much a format shows, and the function that colours its text."""
+
     verbose: bool = False
     paint: Callable[[str, str], str] = lambda text, colour: text

@@ -1,9 +1,9 @@
-"""Lines and colours for a terminal."""
+"""Wrap and colour text for a terminal."""
 
 import textwrap
 
 from driftcheck.report.style import Style
-from driftcheck.report.wording import plain
+from driftcheck.report.wording import printable
 
 WIDTH = 100
 COLOURS = {
@@ -19,9 +19,11 @@ COLOURS = {
 
 
 def paint(style: Style, word: str, width: int = 0) -> str:
+    """Colour a severity or verdict, and pad it to `width`."""
     return (style.paint(word, COLOURS[word]) if word in COLOURS else word) + " " * (width - len(word))
 
 
-def wrapped(text: str, indent: str) -> list[str]:
-    lines = textwrap.wrap(plain(text), WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
-    return [indent + plain(line) for line in lines]
+def wrap_text(text: str, indent: str) -> list[str]:
+    """Wrap text to the report's width with an indent, and with control characters escaped."""
+    lines = textwrap.wrap(printable(text), WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
+    return [indent + printable(line) for line in lines]

@@ -1,47 +1,58 @@
-"""The report for a terminal: the consequence first, then the place."""
+"""Format a report for a terminal: the consequence first, then the place."""
 
 import shlex
 from collections.abc import Iterator
 
 from driftcheck.model import Command, Finding, Report, Result
 from driftcheck.report import folding, pins, wording
-from driftcheck.report.folding import Entry
+from driftcheck.report.folding import ReportEntry
 from driftcheck.report.style import Style
-from driftcheck.report.terminal import paint, wrapped
-from driftcheck.report.timeline import timeline
-from driftcheck.report.wording import plain
+from driftcheck.report.terminal import paint, wrap_text
+from driftcheck.report.timeline import timeline_lines
+from driftcheck.report.wording import printable
 
 _MOST_PATHS = {"error": 30, "warning": 2, "info": 2}
 _MOST_WARNINGS = 6
 
 
 def render(report: Report, style: Style) -> str:
+    """Format a report as text: an overview if there are several results, their findings, and the verdict."""
     results = report.results
     if len(results) > 1 and all(result.command == Command.HISTORY for result in results) and not style.verbose:
-        blocks = [list(timeline(results, style))]
+        blocks = [list(timeline_lines(results, style))]
     else:
-        blocks = [list(_overview(report, style))] if len(results) > 1 else []
-        blocks += [block for result in wording.worth_telling(report, style.verbose) for block in _result(result, style)]
-    blocks.append([line for text in wording.not_checked_elsewhere(report, style.verbose) for line in wrapped(text, "")])
-    verdict, counts = wording.summary(report)
+        blocks = [list(_overview_lines(report, style))] if len(results) > 1 else []
+        blocks += [
+            block
+            for result in wording.results_to_detail(report, style.verbose)
+            for block in _result_blocks(result, style)
+        ]
+    blocks.append(
+        [line for text in wording.not_checked_elsewhere(report, style.verbose) for line in wrap_text(text, "")]
+    )
+    verdict, counts = wording.summarize(report)
     blocks.append([f"{paint(style, verdict)}  {counts}"])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def _overview(report: Report, style: Style) -> Iterator[str]:
+def _overview_lines(report: Report, style: Style) -> Iterator[str]:
+    """Return a line for each pin, or a table of the targets."""
     if pins.is_about_pins(report):
-        return (f"{paint(style, wording.verdict(result), 5)}  {plain(pins.row(result))}" for result in report.results)
-    return _table(report.results, style)
+        return (
+            f"{paint(style, wording.verdict(result), 5)}  {printable(pins.format_row(result))}"
+            for result in report.results
+        )
+    return _table_lines(report.results, style)
 
 
-def _table(results: tuple[Result, ...], style: Style) -> Iterator[str]:
+def _table_lines(results: tuple[Result, ...], style: Style) -> Iterator[str]:
     rows = [("TARGET", "STATUS", "CHART", "RELEASE", "CRDS", "FINDINGS")]
     for result in results:
-        versions = (plain((side.version if side else None) or "-") for side in (result.candidate, result.reference))
+        versions = (printable((side.version if side else None) or "-") for side in (result.candidate, result.reference))
         findings = "could not be checked" if result.error else wording.tally([result])
         rows.append(
             (
-                plain(result.target),
+                printable(result.target),
                 wording.verdict(result),
                 next(versions),
                 next(versions),
@@ -57,29 +68,32 @@ def _table(results: tuple[Result, ...], style: Style) -> Iterator[str]:
         ).rstrip()
 
 
-def _result(result: Result, style: Style) -> Iterator[list[str]]:
-    head = [style.paint(plain(wording.headline(result)), "bold")]
+def _result_blocks(result: Result, style: Style) -> Iterator[list[str]]:
+    """Yield the paragraphs for one result: its headline, checklist, findings, remarks and upgrade notes."""
+    head = [style.paint(printable(wording.headline(result)), "bold")]
     if style.verbose:
         head += [
-            plain(f"  {side.source} {side.digest or ''}").rstrip()
+            printable(f"  {side.source} {side.digest or ''}").rstrip()
             for side in (result.reference, result.candidate)
             if side
         ]
         if result.kube_version:
-            head.append(plain(f"  for Kubernetes {result.kube_version}"))
-    yield head + (wrapped(result.error, "  ") if result.error and not result.checklist else [])
+            head.append(printable(f"  for Kubernetes {result.kube_version}"))
+    yield head + (wrap_text(result.error, "  ") if result.error and not result.checklist else [])
     yield [
         line
         for item in result.checklist
-        for line in (f"  {paint(style, item.outcome, 7)}  {plain(item.title)}", *wrapped(item.detail, " " * 11))
+        for line in (f"  {paint(style, item.outcome, 7)}  {printable(item.title)}", *wrap_text(item.detail, " " * 11))
     ]
     is_folded = False
-    for heading, entries in folding.fold(folding.shown(result, style.verbose), unfolded=style.verbose).items():
-        warnings = [entry for entry in entries if folding.urgency(entry.first) == 1]
+    for heading, entries in folding.group_findings(
+        folding.visible_findings(result, style.verbose), unfolded=style.verbose
+    ).items():
+        warnings = [entry for entry in entries if folding.severity_rank(entry.first) == 1]
         left_out = [] if style.verbose or len(warnings) <= _MOST_WARNINGS + 1 else warnings[_MOST_WARNINGS:]
-        lines = [style.paint(plain(heading), "bold")]
+        lines = [style.paint(printable(heading), "bold")]
         hidden = set(map(id, left_out))
-        lines += (line for entry in entries if id(entry) not in hidden for line in _entry(entry, style))
+        lines += (line for entry in entries if id(entry) not in hidden for line in _entry_lines(entry, style))
         if left_out:
             lines.append(f"  and {sum(len(entry.findings) for entry in left_out)} more warnings")
         is_folded |= bool(left_out) or any(
@@ -89,46 +103,48 @@ def _result(result: Result, style: Style) -> Iterator[list[str]]:
     notes = wording.remarks(result, style.verbose)
     if is_folded:
         notes.append("--verbose shows every path.")
-    remedies = [plain(f"{remedy.purpose}: {shlex.join(remedy.command)}") for remedy in result.remedies]
-    yield [line for note in notes for line in wrapped(note, "")] + remedies
+    remedies = [printable(f"{remedy.purpose}: {shlex.join(remedy.command)}") for remedy in result.remedies]
+    yield [line for note in notes for line in wrap_text(note, "")] + remedies
     if steps := wording.upgrade_steps(result):
-        yield [style.paint("Upgrade notes", "bold"), *(line for step in steps for line in _step(*step))]
+        yield [style.paint("Upgrade notes", "bold"), *(line for step in steps for line in _step_lines(*step))]
 
 
-def _step(prose: str, commands: list[str]) -> list[str]:
-    first, *rest = wrapped(prose, "  ") or [""]
-    return [f"- {first.lstrip()}", *rest, *(f"    {plain(command)}" for command in commands)]
+def _step_lines(prose: str, commands: list[str]) -> list[str]:
+    """Format one upgrade step as a bullet, with its commands below."""
+    first, *rest = wrap_text(prose, "  ") or [""]
+    return [f"- {first.lstrip()}", *rest, *(f"    {printable(command)}" for command in commands)]
 
 
-def _entry(entry: Entry, style: Style) -> Iterator[str]:
+def _entry_lines(entry: ReportEntry, style: Style) -> Iterator[str]:
     first, total = entry.first, len(entry.findings)
     severity = "ignored" if first.ignored is not None else first.severity
     indent = " " * (len(severity) + 4)
     where = first.path if total == 1 else entry.extent
     if total > 1 and first.object:
         where = f"{first.path} in {entry.extent}".lstrip()
-    yield f"  {paint(style, severity)}  {first.effect}  {plain(where)}".rstrip()
+    yield f"  {paint(style, severity)}  {first.effect}  {printable(where)}".rstrip()
     prose, commands = wording.entry_text(entry)
-    yield from wrapped(prose, indent)
-    yield from (f"{indent}  {plain(command)}" for command in commands)
+    yield from wrap_text(prose, indent)
+    yield from (f"{indent}  {printable(command)}" for command in commands)
     if total > 1:
         most = _MOST_PATHS[first.severity]
         listed = entry.findings if total <= most + 1 else entry.sample(most)
-        yield from (f"{indent}  {plain(_path_line(finding, first))}" for finding in listed)
+        yield from (f"{indent}  {printable(_path_line(finding, first))}" for finding in listed)
         if len(listed) < total:
             yield f"{indent}  and {total - len(listed)} more"
     if first.ignored is not None:
-        yield from wrapped(f"Ignored: {first.ignored}", indent)
+        yield from wrap_text(f"Ignored: {first.ignored}", indent)
     if first.proof and (first.proof_detail or first.severity == "error"):
-        yield from wrapped(first.proof.title() + (f": {first.proof_detail}" if first.proof_detail else "."), indent)
+        yield from wrap_text(first.proof.title() + (f": {first.proof_detail}" if first.proof_detail else "."), indent)
     for step, witness in wording.witness_steps(first) if style.verbose else ():
         yield f"{indent}{step.replace('`', '')}:"
         yield f"{indent}  {witness}"
     place = "" if first.object and total > 1 else wording.place(first.location)
-    yield indent + style.paint(plain(f"{place}  [{first.rule}]".strip()), "dim")
+    yield indent + style.paint(printable(f"{place}  [{first.rule}]".strip()), "dim")
 
 
 def _path_line(finding: Finding, first: Finding) -> str:
+    """Format the line for one of an entry's findings. Its file is left out if it is that of the first."""
     location = finding.location
     if location and first.location and not finding.object and location.file == first.location.file:
         return wording.where(finding) + (f"  (line {location.line})" if location.line else "")

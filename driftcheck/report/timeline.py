@@ -1,4 +1,4 @@
-"""history as text: when each fault came and went."""
+"""Format the results of `history` as text that shows when each fault came and went."""
 
 import itertools
 from collections.abc import Iterator
@@ -6,45 +6,48 @@ from collections.abc import Iterator
 from driftcheck.model import Finding, Result
 from driftcheck.report import folding, wording
 from driftcheck.report.style import Style
-from driftcheck.report.terminal import paint, wrapped
-from driftcheck.report.wording import plain
-from driftcheck.values import count
+from driftcheck.report.terminal import paint, wrap_text
+from driftcheck.report.wording import printable
+from driftcheck.values import pluralize
 
 _MOST_LISTED = 5
 Faults = dict[tuple[str, ...], Finding]
 
 
-def timeline(results: tuple[Result, ...], style: Style) -> Iterator[str]:
+def timeline_lines(results: tuple[Result, ...], style: Style) -> Iterator[str]:
+    """Yield each target's versions, oldest first, with the faults that came and went."""
     for target, group in itertools.groupby(results, lambda result: result.target):
         versions = list(group)
-        yield style.paint(plain(f"{target}: {count(len(versions), 'chart version')}, oldest first"), "bold")
+        yield style.paint(printable(f"{target}: {pluralize(len(versions), 'chart version')}, oldest first"), "bold")
         yield ""
-        yield from _spans(versions, style)
+        yield from _version_lines(versions, style)
         gaps = dict.fromkeys(line for result in versions for line in wording.not_checked(result))
-        yield from (line for gap in gaps for line in wrapped(gap, ""))
+        yield from (line for gap in gaps for line in wrap_text(gap, ""))
 
 
-def _faults(result: Result) -> Faults:
+def _index_faults(result: Result) -> Faults:
+    """Return a result's failing findings, by a key that stays the same across versions."""
     return {
         (finding.effect, finding.crd, finding.version or "", finding.path, finding.rule): finding
         for finding in result.failing()
     }
 
 
-def _spans(results: list[Result], style: Style) -> Iterator[str]:
-    """Neighbouring versions with the same faults share a line."""
+def _version_lines(results: list[Result], style: Style) -> Iterator[str]:
+    """Yield the lines for one target's versions. Neighbouring versions with the same faults share a line."""
     spans = [
-        list(span) for _, span in itertools.groupby(results, lambda result: (result.status, sorted(_faults(result))))
+        list(span)
+        for _, span in itertools.groupby(results, lambda result: (result.status, sorted(_index_faults(result))))
     ]
     names = [
-        " to ".join(dict.fromkeys(plain(wording.label(result.candidate)) for result in (span[0], span[-1])))
+        " to ".join(dict.fromkeys(printable(wording.label(result.candidate)) for result in (span[0], span[-1])))
         for span in spans
     ]
     width = max(map(len, names))
     indent = " " * (width + 2)
     before: Faults = {}
     for name, span in zip(names, spans, strict=True):
-        first, faults = span[0], _faults(span[0])
+        first, faults = span[0], _index_faults(span[0])
         size = (
             f"{len(span)} versions"
             if len(span) > 1
@@ -52,28 +55,29 @@ def _spans(results: list[Result], style: Style) -> Iterator[str]:
             if first.reference and first.reference.version
             else ""
         )
-        yield f"{name:<{width}}  {paint(style, wording.verdict(first), 5)}  {plain(size)}".rstrip()
+        yield f"{name:<{width}}  {paint(style, wording.verdict(first), 5)}  {printable(size)}".rstrip()
         if first.error:
-            yield from wrapped(first.error, indent)
+            yield from wrap_text(first.error, indent)
             continue  # Nothing is known to have come or gone.
-        yield from _changes("came", [finding for key, finding in faults.items() if key not in before], indent)
+        yield from _change_lines("came", [finding for key, finding in faults.items() if key not in before], indent)
         gone = [finding for key, finding in before.items() if key not in faults]
         yield from (
-            [f"{indent}went   all {len(gone)}"] if len(gone) > 2 and not faults else _changes("went", gone, indent)
+            [f"{indent}went   all {len(gone)}"] if len(gone) > 2 and not faults else _change_lines("went", gone, indent)
         )
         yield from (
             line
             for cause in first.causes
             if faults
-            for line in wrapped(f"{cause.crd}: {wording.cause_text(cause)}.", indent)
+            for line in wrap_text(f"{cause.crd}: {wording.cause_text(cause)}.", indent)
         )
         before = faults
 
 
-def _changes(word: str, findings: list[Finding], indent: str) -> Iterator[str]:
-    listed = findings if len(findings) <= _MOST_LISTED + 1 else folding.Entry(findings).sample(_MOST_LISTED)
+def _change_lines(word: str, findings: list[Finding], indent: str) -> Iterator[str]:
+    """Yield a line for each fault that came or went, as `word` says, up to a limit."""
+    listed = findings if len(findings) <= _MOST_LISTED + 1 else folding.ReportEntry(findings).sample(_MOST_LISTED)
     yield from (
-        plain(f"{indent}{word}   {finding.effect}  {finding.crd} {finding.path}").rstrip() for finding in listed
+        printable(f"{indent}{word}   {finding.effect}  {finding.crd} {finding.path}").rstrip() for finding in listed
     )
     if len(listed) < len(findings):
         yield f"{indent}{word}   {len(findings) - len(listed)} more"

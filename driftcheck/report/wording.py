@@ -1,4 +1,4 @@
-"""What all formats say the same way."""
+"""The phrases that all report formats share."""
 
 import json
 import re
@@ -6,12 +6,12 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
-from driftcheck.errors import listing
+from driftcheck.errors import join_names
 from driftcheck.model import Cause, Command, Finding, Location, Report, Result, Side
 from driftcheck.report import pins
-from driftcheck.report.folding import Entry, new_fields, shown, subject
-from driftcheck.report.impact import impact
-from driftcheck.values import count
+from driftcheck.report.folding import ReportEntry, heading_of, new_fields, visible_findings
+from driftcheck.report.impact import describe_impact
+from driftcheck.values import pluralize
 
 _VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
@@ -31,51 +31,55 @@ _HARM = {
 }
 
 
-def worth_telling(report: Report, verbose: bool) -> list[Result]:
-    """In a fleet, the table says all there is to say about a clean target."""
+def results_to_detail(report: Report, verbose: bool) -> list[Result]:
+    """Return the results that get a section. Among several, the table says all there is to say about a clean one."""
     is_alone = len(report.results) == 1
     return [
         result
         for result in report.results
-        if is_alone or result.error or result.checklist or shown(result, verbose) or remarks(result)
+        if is_alone or result.error or result.checklist or visible_findings(result, verbose) or remarks(result)
     ]
 
 
-def plain(text: str) -> str:
-    """One line that a terminal shows as it is, and that a workflow's log cannot read as a command."""
+def printable(text: str) -> str:
+    """Escape text into one line that a terminal shows as it is, and that a workflow's log cannot read as a command."""
     visible = _UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1].replace("\x7f", "\\u007f"), text)
     return re.sub(r"^(\s*):(?=:)", r"\1\\:", visible.replace("##[", "##\\["))
 
 
 def place(location: Location | None) -> str:
+    """Format a location as FILE:LINE."""
     return f"{location.path or location.file}{f':{location.line}' if location.line else ''}" if location else ""
 
 
 def label(side: Side | None) -> str:
+    """Return what to call one side: its version, or else its source."""
     return (side.version or side.source) if side else ""
 
 
 def headline(result: Result) -> str:
+    """Return a result's first line: its target, and what was compared with what."""
     if result.command == Command.GITOPS:
-        return pins.row(result)
+        return pins.format_row(result)
     old, new = _ROLES.get(result.command, ("release", "chart"))
     if result.candidate is None:
         return result.target
     against = f"{new} {label(result.candidate)} against {old} {label(result.reference)}"
     compared = against if result.reference else f"{label(result.candidate)} on Kubernetes {result.kube_version}"
     return f"{result.target}: {compared}" + (
-        f", {count(result.crds_compared, 'CRD')}" if result.status != "error" else ""
+        f", {pluralize(result.crds_compared, 'CRD')}" if result.status != "error" else ""
     )
 
 
 def tally(results: Sequence[Result]) -> str:
+    """Count the findings in a phrase such as "2 errors, 1 warning", or say how many objects are affected."""
     if all(result.command == Command.GITOPS and not (result.crds or result.findings) for result in results):
         return "no CRD is affected"
     if all(result.harm == "affected" for result in results):
-        return impact(results)
+        return describe_impact(results)
     findings = [finding for result in results for finding in result.findings if finding.severity != "info"]
     numbers = Counter(finding.severity if finding.ignored is None else "ignored" for finding in findings)
-    parts = [count(numbers[severity], severity) for severity in ("error", "warning") if numbers[severity]]
+    parts = [pluralize(numbers[severity], severity) for severity in ("error", "warning") if numbers[severity]]
     if numbers["ignored"]:
         parts.append(f"{numbers['ignored']} ignored")
     return ", ".join(parts) or "no findings"
@@ -92,21 +96,21 @@ def verdict(*results: Result) -> str:
     return _VERDICTS[status]
 
 
-def summary(report: Report) -> tuple[str, str]:
-    """The verdict on the whole report, and its counts."""
+def summarize(report: Report) -> tuple[str, str]:
+    """Return the verdict on the whole report, and its counts."""
     numbers = Counter(verdict(result) for result in report.results)
     overall = verdict(*report.results)
     if len(report.results) == 1:
         (result,) = report.results
         failed = sum(item.outcome == "failed" for item in result.checklist)
-        lines = f"{count(failed, 'line')} failed; " if failed else ""
+        lines = f"{pluralize(failed, 'line')} failed; " if failed else ""
         return overall, "could not be checked" if numbers["ERROR"] else lines + tally(report.results)
     words = {"PASS": "passed", "SAFE": "safe", "FAIL": "failed", "ERROR": "could not be checked"}
     return overall, ", ".join(f"{numbers[key]} {word}" for key, word in words.items() if numbers[key])
 
 
-def harms(result: Result) -> dict[str, list[str]]:
-    """Who is hurt: each kind of harm, worst first, with the CRDs that suffer it."""
+def describe_harms(result: Result) -> dict[str, list[str]]:
+    """Return a phrase for each kind of harm, worst first, with the CRDs that suffer it."""
     crds = {
         effect: sorted({finding.crd or "the chart" for finding in result.failing() if finding.effect == effect})
         for effect in _HARM
@@ -115,6 +119,7 @@ def harms(result: Result) -> dict[str, list[str]]:
 
 
 def cause_text(cause: Cause) -> str:
+    """Say which release's file a drifted CRD is, or is nearest to."""
     side = cause.matches
     if cause.exact:
         return (
@@ -130,28 +135,31 @@ def cause_text(cause: Cause) -> str:
 
 
 def remarks(result: Result, verbose: bool = False) -> list[str]:
+    """Return the sentences that follow a result's findings: causes, new fields, what was not checked, and notes."""
     causes = [f"{cause.crd}: {cause_text(cause)}." for cause in result.causes]
     added = [] if verbose else [finding.path for finding in new_fields(result)]
-    additions = [f"{count(len(added), 'new field')}: {listing(dict.fromkeys(added), 3)}."] if added else []
+    additions = [f"{pluralize(len(added), 'new field')}: {join_names(dict.fromkeys(added), 3)}."] if added else []
     return [*causes, *additions, *not_checked(result), *result.notes]
 
 
 def not_checked(result: Result) -> list[str]:
-    """A line for each thing that was not examined, with all the CRDs that it holds for."""
+    """Return a line for each thing that was not examined, with all the CRDs that it holds for."""
     lines = []
     if result.uncompared and result.command not in _ROLES:
-        lines.append(f"No upstream to compare with: {listing(result.uncompared, 12)}. Add their project to release.")
+        lines.append(f"No upstream to compare with: {join_names(result.uncompared, 12)}. Add their project to release.")
     crds: dict[str, list[str]] = {}
     told_apart = _ELSEWHERE if result.command == Command.GITOPS else ()
     for entry in result.unchecked:
         if entry.what not in (NO_REFERENCE, *told_apart):
             crds.setdefault(entry.detail, []).extend([entry.crd] if entry.crd else [])
-    lines += (f"Not checked{f' for {listing(names, 3)}' if names else ''}: {detail}" for detail, names in crds.items())
+    lines += (
+        f"Not checked{f' for {join_names(names, 3)}' if names else ''}: {detail}" for detail, names in crds.items()
+    )
     return lines
 
 
 def not_checked_elsewhere(report: Report, verbose: bool = False) -> list[str]:
-    """What gitops could not read in the repository. That belongs to none of its rows."""
+    """Return a line for each thing that gitops could not read in the repository. Those belong to none of its rows."""
     entries = (entry for result in report.results if result.command == Command.GITOPS for entry in result.unchecked)
     details = list(dict.fromkeys(entry.detail for entry in entries if entry.what in _ELSEWHERE))
     if not verbose and len(details) > _MOST_ELSEWHERE + 1:
@@ -169,8 +177,8 @@ def split_commands(text: str, finding: Finding | None) -> tuple[str, list[str]]:
     return text.removesuffix(" ".join(lines)).rstrip(), lines
 
 
-def entry_text(entry: Entry) -> tuple[str, list[str]]:
-    """Its prose and commands. Several objects are listed below it, so it singles out none."""
+def entry_text(entry: ReportEntry) -> tuple[str, list[str]]:
+    """Return an entry's prose and commands. If several objects are listed below it, it singles out none."""
     first = entry.first
     is_shared = first.object and len(entry.findings) > 1 and first.message.startswith(first.object)
     return split_commands(
@@ -179,7 +187,7 @@ def entry_text(entry: Entry) -> tuple[str, list[str]]:
 
 
 def where(finding: Finding) -> str:
-    """What tells a finding from the others of its entry."""
+    """Return what tells a finding from the others of its entry: its object, its path or its CRD."""
     return finding.object or finding.path or finding.crd
 
 
@@ -207,12 +215,15 @@ def witness_steps(finding: Finding) -> list[tuple[str, str]]:
 
 
 def _inert_json(value: object) -> str:
-    """JSON, since YAML's quoting rules differ between readers. Characters that markup acts on are escaped."""
+    """Dump a value as JSON, escaping the characters that markup acts on.
+
+    YAML's quoting would differ between readers.
+    """
     return re.sub(r"[<>&@`#]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value))
 
 
 def upgrade_steps(result: Result) -> list[tuple[str, list[str]]]:
-    """A checklist's notes and manual steps, each as prose and commands."""
+    """Return a checklist's notes and manual steps, each as prose and commands."""
     steps = [
         split_commands(step, next((each for each in result.findings if step.endswith(each.message)), None))
         for step in result.manual_steps
@@ -221,5 +232,5 @@ def upgrade_steps(result: Result) -> list[tuple[str, list[str]]]:
 
 
 def full_text(finding: Finding) -> str:
-    """A finding that stands alone."""
-    return f"{subject(finding)} {finding.path}".strip() + f": {finding.message}"
+    """Return a finding as one sentence that stands alone, with its CRD and path."""
+    return f"{heading_of(finding)} {finding.path}".strip() + f": {finding.message}"

@@ -1,4 +1,4 @@
-"""What a finding can mean for users' objects."""
+"""The effects that a finding can have on users' objects, and their order."""
 
 from driftcheck.model import Effect
 

@@ -14,34 +14,35 @@ from driftcheck.rules.rule import Rule
 SUBJECTS = (drift, lint, upgrade, charts, objects, targets, ignores)
 
 
-def _declared_in(subject: ModuleType) -> Iterator[Rule]:
+def _find_rules(subject: ModuleType) -> Iterator[Rule]:
+    """Yield every rule in a module, or in any module of a package."""
     found = pkgutil.iter_modules(getattr(subject, "__path__", []), f"{subject.__name__}.")
     for module in (subject, *(importlib.import_module(entry.name) for entry in found)):
         yield from (value for value in vars(module).values() if isinstance(value, Rule))
 
 
-def _groups() -> dict[str, list[Rule]]:
-    """A rule that a later subject imports stays with the first."""
+def _group_rules() -> dict[str, list[Rule]]:
+    """Group the rules under their subjects' headings. A rule that a later subject imports stays with the first."""
     seen: set[Rule] = set()
     groups = {}
     for subject in SUBJECTS:
-        own = set(_declared_in(subject)) - seen
+        own = set(_find_rules(subject)) - seen
         groups[subject.__doc__ or subject.__name__] = sorted(own, key=lambda rule: (EFFECT_RANK[rule.effect], rule.id))
         seen |= own
     return groups
 
 
-GROUPS = _groups()
+GROUPS = _group_rules()
 RULES = {rule.id: rule for group in GROUPS.values() for rule in group}
 
 
 def rule_of(finding: Finding) -> Rule:
-    """A saved report may come from a release that has more rules."""
+    """Return a finding's rule, or a stand-in for an unknown one: a saved report may come from a later release."""
     return RULES.get(finding.rule) or Rule(finding.rule, finding.effect, finding.rule, "See driftcheck explain.")
 
 
 def signature(finding: Finding) -> str:
-    """Equal for the same fault in two runs. Tracking issues store a hash of it."""
+    """Return a text that is equal for the same fault in two runs. Tracking issues store a hash of it."""
     values = [] if rule_of(finding).is_measurement else [finding.reference, finding.candidate]
     # Two faults in one place may differ only in their words.
     words = finding.message if finding.effect == "invalid" or finding.object else ""

@@ -1,13 +1,13 @@
-"""What a rule declares, and what it says when it fires. `explain`, SARIF and docs/rules.md are made from it."""
+"""Rules, and the violations that they report. `explain`, SARIF and docs/rules.md are made from the rules."""
 
 import enum
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver.replay import Witness
-from driftcheck.apiserver.witness import Aim, Request
+from driftcheck.apiserver.witness import WitnessGoal, WitnessRequest
 from driftcheck.model import Effect, Schema, Severity, ShellCommand, Steps
-from driftcheck.values import identity
+from driftcheck.values import canonical_json
 
 NOTHING_TO_DO = "Nothing needs doing."
 READ_BOTH_SIDES = "Read both sides. If the candidate is right, add an ignore with the reason."
@@ -20,8 +20,8 @@ _SEVERITIES: dict[Effect, Severity] = {
 }
 
 
-class Line(enum.Enum):
-    """The line of the checklist that a rule's findings count for."""
+class ChecklistSection(enum.Enum):
+    """The section of the release checklist that a rule's findings count for."""
 
     COMPARISON = enum.auto()
     """That of the comparison that found it: with the release, or with the previous chart."""
@@ -34,29 +34,32 @@ class Line(enum.Enum):
 
 @dataclass(frozen=True, eq=False)
 class Rule:
+    """One kind of problem that driftcheck reports: its id, its effect on objects, a summary and advice."""
+
     id: str
     effect: Effect
     summary: str
     advice: str = "Copy the CRD again, as `driftcheck sync` does."
     always_fails: bool = False
     """For the few `altered` rules that break a controller."""
-    line: Line = Line.COMPARISON
+    line: ChecklistSection = ChecklistSection.COMPARISON
     is_measurement: bool = False
     """Its values change with every edit, so two runs have the same finding whatever those are."""
     folds_under: str | None = None
     """The heading for a finding that is about no CRD, or that many CRDs have."""
-    shown_by: Request = "create"
+    shown_by: WitnessRequest = "create"
 
     @property
     def severity(self) -> Severity:
+        """Whether a finding of this rule is an error, a warning or information."""
         return "error" if self.always_fails else _SEVERITIES.get(self.effect, "error")
 
     def __repr__(self) -> str:
         return f"Rule({self.id})"
 
 
-class Claim(NamedTuple):
-    """What a rule says about a CRD, before it is given a line, a witness and a verdict."""
+class Violation(NamedTuple):
+    """What a rule reports about a CRD, before it is given a line, a witness and a verdict."""
 
     rule: Rule
     message: str
@@ -79,16 +82,19 @@ class Claim(NamedTuple):
     """Where the rule had to find one to know that it fires."""
 
     @property
-    def aim(self) -> Aim:
+    def witness_goal(self) -> WitnessGoal:
+        """What a witness for this violation must show, and where."""
         steps = self.probe if self.probe is not None else self.steps or ()
-        return Aim(self.rule.effect, self.version, steps, self.examples, self.check, self.rule.shown_by, self.witness)
+        return WitnessGoal(
+            self.rule.effect, self.version, steps, self.examples, self.check, self.rule.shown_by, self.witness
+        )
 
 
-def without_known(claims: list[Claim], known: list[Claim]) -> list[Claim]:
-    """The claims that are not also made about the other side."""
+def without_known(claims: list[Violation], known: list[Violation]) -> list[Violation]:
+    """Return the violations that the other side does not have too."""
 
-    def mark(claim: Claim) -> tuple[object, ...]:
-        return claim.rule, claim.version, claim.steps, claim.rule.is_measurement or identity(claim.candidate)
+    def identify(claim: Violation) -> tuple[object, ...]:
+        return claim.rule, claim.version, claim.steps, claim.rule.is_measurement or canonical_json(claim.candidate)
 
-    shared = set(map(mark, known))
-    return [claim for claim in claims if mark(claim) not in shared]
+    shared = set(map(identify, known))
+    return [claim for claim in claims if identify(claim) not in shared]

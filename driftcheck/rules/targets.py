@@ -1,7 +1,7 @@
 """Several targets together"""
 
 from driftcheck.rules.charts.upgrade import KEEP_FIRST
-from driftcheck.rules.rule import Claim, Rule
+from driftcheck.rules.rule import Rule, Violation
 
 CRD_IN_TWO_CHARTS = Rule(
     "crd-in-two-charts",
@@ -13,9 +13,10 @@ CRD_IN_TWO_CHARTS = Rule(
 )
 
 
-def shipped_twice(crd: str, first: str, second: str) -> Claim:
+def report_shipped_twice(crd: str, first: str, second: str) -> Violation:
+    """Build the violation for a CRD that two charts both ship."""
     message = (
         f"Both {first} and {second} ship this CRD. Where both are installed, one of them fails or leaves the other's "
         f"copy in place. Ship it in only one. {KEEP_FIRST}"
     )
-    return Claim(CRD_IN_TWO_CHARTS, message, None, first, second, crd=crd)
+    return Violation(CRD_IN_TWO_CHARTS, message, None, first, second, crd=crd)

@@ -1,4 +1,4 @@
-"""Who may be sent which credentials, and how a URL is shown without them."""
+"""Decide which hosts may be sent which credentials, and show URLs without them."""
 
 import base64
 import re
@@ -28,6 +28,8 @@ _QUERY = re.compile(r"""(\b(?:https?|oci|ssh|git)://[^\s?#"']*)\?(?:[^\s#@"']|['
 
 
 class Access(NamedTuple):
+    """The credentials and TLS settings for one server."""
+
     home: str = ""
     """A URL on the one scheme, host and port that the credentials are for."""
     authorization: str | None = None
@@ -40,22 +42,29 @@ class Access(NamedTuple):
     """A server that this run started: no proxy, no retries, and --offline does not apply."""
 
     def authorization_for(self, url: str) -> str | None:
+        """Return the Authorization header for a URL, or None if the credentials are not for its host or would
+        go in clear.
+        """
         is_private = urlsplit(url).scheme == "https" or is_loopback(url)
-        return self.authorization if is_private and (self.any_host or origin(url) == origin(self.home)) else None
+        return (
+            self.authorization if is_private and (self.any_host or url_origin(url) == url_origin(self.home)) else None
+        )
 
 
-def basic(user: str, password: str) -> str:
+def basic_auth(user: str, password: str) -> str:
+    """Build the value of a Basic Authorization header."""
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
-def written_in(url: str) -> Access:
-    """The access that a URL carries as user:password@."""
-    origin(url)
+def access_from_url(url: str) -> Access:
+    """Return the credentials that a URL carries as user:password@."""
+    url_origin(url)
     parts = urlsplit(url)
-    return Access(url, basic(unquote(parts.username), unquote(parts.password or "")) if parts.username else None)
+    return Access(url, basic_auth(unquote(parts.username), unquote(parts.password or "")) if parts.username else None)
 
 
-def origin(url: str) -> tuple[str, str | None, int]:
+def url_origin(url: str) -> tuple[str, str | None, int]:
+    """Return a URL's scheme, host and port, or raise CheckError if the URL is not valid."""
     try:
         parts = urlsplit(url)
         return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
@@ -64,15 +73,17 @@ def origin(url: str) -> tuple[str, str | None, int]:
 
 
 def is_loopback(url: str) -> bool:
-    return re.fullmatch(r"localhost|::1|127(\.\d{1,3}){3}", origin(url)[1] or "") is not None
+    """Return whether a URL's host is this machine."""
+    return re.fullmatch(r"localhost|::1|127(\.\d{1,3}){3}", url_origin(url)[1] or "") is not None
 
 
 def without_user(url: str) -> str:
+    """Remove the user and password from a URL."""
     return re.sub(r"(?<=://)[^/?#\s]*@", "", url)
 
 
 def redact(text: str) -> str:
-    """Text with the users, passwords and queries of its web addresses taken out."""
+    """Remove the users, passwords and queries from the web addresses in a text."""
 
     def without_credentials(match: re.Match[str]) -> str:
         # The user in ssh://git@host is part of the address, and no secret.

@@ -1,4 +1,4 @@
-"""Archives, unpacked into memory within limits."""
+"""Unpack archives into memory, within the limits on size."""
 
 import gzip
 import io
@@ -11,21 +11,21 @@ from typing import IO
 
 from driftcheck import limits
 from driftcheck.errors import CheckError
-from driftcheck.runtime.files import Budget, Files, is_manifest
+from driftcheck.runtime.files import Files, SizeBudget, is_manifest
 
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 _MOST_LINK_HOPS = 8
 
 
-def unpack(name: str, data: bytes, budget: Budget) -> Files | bytes:
-    """An archive's files, or the bytes of a single file that may have been compressed."""
+def unpack(name: str, data: bytes, budget: SizeBudget) -> Files | bytes:
+    """Return the files of a tar or zip archive. Any other file is returned as bytes, gunzipped if need be."""
     try:
         if data.startswith(_GZIP):
-            data = _read(name, gzip.GzipFile(fileobj=io.BytesIO(data)), budget.bytes_left)
+            data = _read_at_most(name, gzip.GzipFile(fileobj=io.BytesIO(data)), budget.bytes_left)
         if data.startswith(_ZIP):
-            return dict(_zip(name, data, budget))
+            return dict(_read_zip(name, data, budget))
         if _is_tar(data):
-            return _tar(name, data, budget)
+            return _read_tar(name, data, budget)
     except (OSError, EOFError, ValueError, RuntimeError, zlib.error, tarfile.TarError) as error:
         raise CheckError(f"{name} is a damaged archive: {error}. Fetch or pack it again.") from None
     budget.spend(name, len(data))
@@ -33,6 +33,7 @@ def unpack(name: str, data: bytes, budget: Budget) -> Files | bytes:
 
 
 def pack(files: Files) -> bytes:
+    """Pack files into an uncompressed tar archive."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for name, data in sorted(files.items()):
@@ -42,8 +43,8 @@ def pack(files: Files) -> bytes:
     return buffer.getvalue()
 
 
-def with_subcharts(files: Files, budget: Budget, depth: int = 0) -> Files:
-    """A chart's files with each packed subchart spread out under its name, as helm names them."""
+def unpack_subcharts(files: Files, budget: SizeBudget, depth: int = 0) -> Files:
+    """Return a chart's files with each packed subchart unpacked under its name, as helm names them."""
     spread: Files = {}
     for name, data in files.items():
         is_subchart = re.fullmatch(r"(charts/[^/]+/)*charts/[^/_.][^/]*\.tgz", name)
@@ -54,7 +55,7 @@ def with_subcharts(files: Files, budget: Budget, depth: int = 0) -> Files:
         if depth >= _MOST_LINK_HOPS:
             raise CheckError(f"{name} nests subcharts deeper than the limit of {_MOST_LINK_HOPS}.")
         top = next(iter(inner), "").partition("/")[0]
-        own = with_subcharts({path.partition("/")[2]: content for path, content in inner.items()}, budget, depth + 1)
+        own = unpack_subcharts({path.partition("/")[2]: content for path, content in inner.items()}, budget, depth + 1)
         spread |= {f"{posixpath.dirname(name)}/{top}/{path}": content for path, content in own.items()}
     return spread
 
@@ -63,23 +64,25 @@ def _is_tar(data: bytes) -> bool:
     return data[257:262] == b"ustar" and b"\0" in data[:257]
 
 
-def _read(name: str, stream: IO[bytes] | gzip.GzipFile, most: int) -> bytes:
+def _read_at_most(name: str, stream: IO[bytes] | gzip.GzipFile, most: int) -> bytes:
+    """Read a stream to its end, or raise CheckError once it passes `most` bytes."""
     buffer = io.BytesIO()
     while part := stream.read(limits.MIB):
         buffer.write(part)
         if buffer.tell() > most:
-            raise Budget.too_large(name)
+            raise SizeBudget.too_large(name)
     return buffer.getvalue()
 
 
 def _safe_path(archive: str, path: str) -> str:
+    """Normalize a member's path, or raise CheckError if it leads out of the archive."""
     clean = posixpath.normpath(path.replace("\\", "/"))
     if re.match(r"/|\.\.(/|$)|[A-Za-z]:", clean) or "\0" in clean:
         raise CheckError(f"{archive} holds the path {path!r}, which leaves its directory. Pack it again without.")
     return clean.encode(errors="replace").decode()
 
 
-def _zip(name: str, data: bytes, budget: Budget) -> Iterator[tuple[str, bytes]]:
+def _read_zip(name: str, data: bytes, budget: SizeBudget) -> Iterator[tuple[str, bytes]]:
     import zipfile  # Slow to import, and rare.
 
     try:
@@ -88,12 +91,13 @@ def _zip(name: str, data: bytes, budget: Budget) -> Iterator[tuple[str, bytes]]:
                 path = _safe_path(name, member.filename)
                 budget.spend(name, member.file_size)
                 if not member.is_dir() and not path.startswith("__MACOSX/"):
-                    yield path, _read(name, archive.open(member), member.file_size)
+                    yield path, _read_at_most(name, archive.open(member), member.file_size)
     except zipfile.BadZipFile as error:
         raise ValueError(error) from None
 
 
-def _tar(name: str, data: bytes, budget: Budget) -> Files:
+def _read_tar(name: str, data: bytes, budget: SizeBudget) -> Files:
+    """Return a tar archive's files, with each link replaced by a copy of what it points to."""
     files: Files = {}
     links: dict[str, str] = {}
     with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
@@ -115,8 +119,8 @@ def _tar(name: str, data: bytes, budget: Budget) -> Files:
     return files
 
 
-def unpacked(files: Files, budget: Budget) -> Iterator[tuple[str, bytes]]:
-    """Each file, or where it is an archive, the YAML and JSON files in it."""
+def expand_archives(files: Files, budget: SizeBudget) -> Iterator[tuple[str, bytes]]:
+    """Yield each file or, where it is an archive, the YAML and JSON files in it."""
     for name, data in files.items():
         inner = unpack(name, data, budget)
         if isinstance(inner, bytes):

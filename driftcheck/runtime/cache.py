@@ -20,28 +20,32 @@ Key = Sequence[Any]
 
 
 def digest(data: bytes) -> str:
+    """Return the SHA-256 of the data, as `sha256:HEX`."""
     return "sha256:" + hashlib.sha256(data).hexdigest()
 
 
 @cache
 def code_version() -> str:
-    """Changes with any edit to driftcheck itself, as installs from git share a version number."""
+    """Return a digest that changes with any edit to driftcheck itself. Installs from git share a version number."""
     package = os.path.dirname(os.path.dirname(__file__))
     # An install has its files' hashes on record. Their times would differ in every CI job.
     with contextlib.suppress(OSError):
         return digest(Path(f"{package}-{VERSION}.dist-info", "RECORD").read_bytes())
-    return digest(repr(sorted(_edits(package))).encode())
+    return digest(repr(sorted(_file_stamps(package))).encode())
 
 
-def _edits(directory: str) -> Iterator[tuple[str, int, int]]:
+def _file_stamps(directory: str) -> Iterator[tuple[str, int, int]]:
+    """Yield the path, size and modification time of each file below a directory."""
     for entry in os.scandir(directory):
         if entry.is_file():
             yield entry.path, entry.stat().st_size, entry.stat().st_mtime_ns
         elif entry.name != "__pycache__":
-            yield from _edits(entry.path)
+            yield from _file_stamps(entry.path)
 
 
 class Cache:
+    """The cache on disk. Each entry is one file, with a checksum."""
+
     def __init__(self) -> None:
         chosen = os.environ.get("DRIFTCHECK_CACHE_DIR")
         if not chosen:
@@ -54,9 +58,11 @@ class Cache:
         self._has_grown = False
 
     def has(self, key: Key) -> bool:
+        """Return whether there is an entry for the key, without reading it."""
         return os.path.exists(self._path(key))
 
     def get(self, key: Key) -> bytes | None:
+        """Return an entry and mark it as used, or return None if it is missing or damaged."""
         path = self._path(key)
         try:
             with path.open("rb") as entry:
@@ -70,6 +76,7 @@ class Cache:
         return data if _checksum(path, data) == checksum else None
 
     def put(self, key: Key, data: bytes) -> None:
+        """Store an entry atomically. A failure to write is ignored."""
         path = self._path(key)
         partial = path.with_suffix(f".{os.urandom(6).hex()}")
         self._has_grown = True
@@ -81,23 +88,24 @@ class Cache:
             partial.replace(path)
 
     def get_json(self, key: Key) -> Any:
-        """For what our own code derived, so its version is part of the key."""
+        """Return what `put_json` stored, or None. Our own code derived it, so the code's version is part of the key."""
         data = self.get([*key, code_version()])
         return None if data is None else json.loads(data)
 
     def put_json(self, key: Key, value: Any) -> None:
-        """A dataclass in it is written as a mapping."""
+        """Store a value as JSON, for this version of the code. A dataclass in it is written as a mapping."""
         text = json.dumps(value, separators=(",", ":"), check_circular=False, default=vars)
         self.put([*key, code_version()], text.encode())
 
-    def derived(self, key: Key, compute: Callable[[], Any]) -> Any:
+    def get_or_compute(self, key: Key, compute: Callable[[], Any]) -> Any:
+        """Return the cached JSON value for a key, computing and storing it on a miss."""
         value = self.get_json(key)
         if value is None:
             self.put_json(key, value := compute())
         return value
 
     def trim(self) -> None:
-        """Remove what was used longest ago, until the rest fits."""
+        """Remove the entries that were used longest ago, until the rest fit the limit."""
         if not self._has_grown:
             return
         entries = []

@@ -1,4 +1,4 @@
-"""Changes to the user's files: as a patch, and written to disk."""
+"""Show changes to the user's files as a patch, or write them to disk."""
 
 import contextlib
 import difflib
@@ -10,35 +10,38 @@ from typing import NamedTuple
 from driftcheck.errors import CheckError
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
+    """One file's content before and after an edit."""
+
     before: bytes | None
     """None for a new file."""
     after: bytes
 
 
-Changes = dict[Path, Change]
+FileChanges = dict[Path, FileChange]
 """By the file's real path, which no link is part of."""
 
 
-def patch(changes: Changes, start: Path) -> str:
-    """For `git apply`, run in `start`."""
+def format_patch(changes: FileChanges, start: Path) -> str:
+    """Format the changes as a patch for `git apply`, to be run in `start`."""
     lines: list[str] = []
     for path, (before, after) in sorted(changes.items()):
         name = Path(os.path.relpath(path, start.resolve())).as_posix()
         old_name = "/dev/null" if before is None else f"a/{name}"
         # A tab ends a name that has a space in it.
         end = "\t" if " " in name else ""
-        lines += difflib.unified_diff(_lines(before or b""), _lines(after), old_name + end, f"b/{name}{end}")
+        lines += difflib.unified_diff(_diff_lines(before or b""), _diff_lines(after), old_name + end, f"b/{name}{end}")
     return "".join(lines)
 
 
-def _lines(data: bytes) -> list[str]:
+def _diff_lines(data: bytes) -> list[str]:
+    """Split a file into lines for a diff, marking a last line that has no newline."""
     *ended, last = data.decode().split("\n")
     return [line + "\n" for line in ended] + ([last + "\n\\ No newline at end of file\n"] if last else [])
 
 
-def write(changes: Changes) -> None:
-    """Every file is staged before any is replaced, so that a full disk leaves all as it was."""
+def write_changes(changes: FileChanges) -> None:
+    """Write the changes to disk. Every file is staged before any is replaced, so a full disk leaves all as it was."""
     staged: dict[Path, Path] = {}
     try:
         for path, change in changes.items():
@@ -46,14 +49,14 @@ def write(changes: Changes) -> None:
                 raise CheckError(f"Nothing was written: {path} changed in the meantime. Run sync again.")
             staged[path] = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
             staged[path].write_bytes(change.after)
-        in_place = [path for path, partial in staged.items() if not _stands_in(partial, path)]
+        in_place = [path for path, partial in staged.items() if not _match_ownership(partial, path)]
         for path in in_place:
             path.open("r+b").close()
     except OSError as error:
-        _remove(staged)
+        _remove_staged(staged)
         raise CheckError(f"Nothing was written: {path} cannot be replaced ({error.strerror}).") from None
     except BaseException:
-        _remove(staged)
+        _remove_staged(staged)
         raise
     try:
         for path, partial in staged.items():
@@ -66,11 +69,14 @@ def write(changes: Changes) -> None:
             f"{path} cannot be written ({error.strerror}). Check the other files, and run sync again."
         ) from None
     finally:
-        _remove(staged)
+        _remove_staged(staged)
 
 
-def _stands_in(partial: Path, path: Path) -> bool:
-    """Give the staged file the owner and mode of the one that it replaces. False where it cannot be its equal."""
+def _match_ownership(partial: Path, path: Path) -> bool:
+    """Give the staged file the owner and mode of the one that it replaces.
+
+    Return False if it still cannot take that file's place, because the owner differs or the file has hard links.
+    """
     is_new = not path.exists()
     status = (path.parent if is_new else path).stat()
     if hasattr(os, "chown"):
@@ -84,6 +90,6 @@ def _stands_in(partial: Path, path: Path) -> bool:
     return (made.st_uid, made.st_gid, 1) == (status.st_uid, status.st_gid, status.st_nlink)
 
 
-def _remove(staged: dict[Path, Path]) -> None:
+def _remove_staged(staged: dict[Path, Path]) -> None:
     for partial in staged.values():
         partial.unlink(missing_ok=True)

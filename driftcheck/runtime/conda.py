@@ -1,4 +1,4 @@
-"""Pinned builds from conda-forge, for the programs that are not on PATH."""
+"""Fetch pinned builds from conda-forge, for the programs that are not on PATH."""
 
 import contextlib
 import os
@@ -28,27 +28,29 @@ SERVER_VERSIONS = (
 
 
 class Installer:
+    """A downloader of programs from conda-forge, which keeps them in the cache."""
+
     def __init__(self, directory: Path, workspace: Workspace, progress: Progress, *, offline: bool) -> None:
         self._directory, self._workspace, self._progress, self._offline = directory, workspace, progress, offline
 
-    def cached(self, name: str, version: str) -> str | None:
-        """The path of a program that an earlier run fetched."""
-        return _installed(self._prefix(name, version), name)
+    def find_cached(self, name: str, version: str) -> str | None:
+        """Return the path of a program that an earlier run fetched, or None."""
+        return _find_intact_binary(self._prefix(name, version), name)
 
-    def fetched(self, name: str, version: str | None = None) -> str:
-        """The path of a program, by default at its pinned version."""
+    def ensure_installed(self, name: str, version: str | None = None) -> str:
+        """Return the path of a program, fetching it if it is not cached. The version is the pinned one by default."""
         if name not in PACKAGES:
             raise CheckError(f"{name} is not on PATH. Install it.")
         package, version = PACKAGES[name][0], version or PACKAGES[name][1]
         prefix = self._prefix(name, version)
-        if found := _installed(prefix, name):
+        if found := _find_intact_binary(prefix, name):
             return found
         if self._offline:
             raise CheckError(f"{name} is not on PATH or in the cache, and --offline forbids fetching it. Install it.")
         self._progress.notice(f"{name} {version} is not on PATH; fetching {package} from conda-forge.")
         staging = self._workspace.scratch() / "prefix"
         _install(name, f"{package}=={version}", staging, self._workspace.scratch())
-        binary = _binary(staging, name)
+        binary = _find_binary(staging, name)
         if binary is None:
             raise CheckError(f"conda-forge's {package} {version} has no {name} for this platform. Put one on PATH.")
         (staging / "size").write_text(str(os.path.getsize(binary)))
@@ -60,25 +62,27 @@ class Installer:
             shutil.copytree(
                 staging, partial, symlinks=True, ignore=lambda at, _: unused if Path(at) == Path(binary).parent else ()
             )
-            if not _installed(prefix, name):
+            if not _find_intact_binary(prefix, name):
                 shutil.rmtree(prefix, ignore_errors=True)
                 partial.rename(prefix)
         except OSError:
             pass  # A read-only cache, or another run was first: the staged copy serves this one.
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-        return _installed(prefix, name) or binary
+        return _find_intact_binary(prefix, name) or binary
 
     def _prefix(self, name: str, version: str) -> Path:
+        """Return the directory in the cache for one version of a program."""
         return self._directory / f"{PACKAGES[name][0]}-{version}"
 
 
-def _binary(prefix: Path, name: str) -> str | None:
+def _find_binary(prefix: Path, name: str) -> str | None:
     return shutil.which(name, path=os.pathsep.join((str(prefix / "bin"), str(prefix / "Library" / "bin"))))
 
 
-def _installed(prefix: Path, name: str) -> str | None:
-    binary = _binary(prefix, name)
+def _find_intact_binary(prefix: Path, name: str) -> str | None:
+    """Return the program's path in a prefix, if it has the size that was recorded when it was installed."""
+    binary = _find_binary(prefix, name)
     with contextlib.suppress(OSError, ValueError):
         if binary and int((prefix / "size").read_text()) == os.path.getsize(binary):
             return binary
@@ -86,6 +90,7 @@ def _installed(prefix: Path, name: str) -> str | None:
 
 
 def _install(name: str, spec: str, prefix: Path, downloads: Path) -> None:
+    """Solve a package spec against conda-forge, and install it into `prefix`."""
     import asyncio
 
     import rattler
@@ -99,7 +104,7 @@ def _install(name: str, spec: str, prefix: Path, downloads: Path) -> None:
         await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
 
     try:
-        asyncio.run(asyncio.wait_for(install(), 5 * limits.seconds()))
+        asyncio.run(asyncio.wait_for(install(), 5 * limits.timeout_seconds()))
     except SolverError:
         raise CheckError(
             f"conda-forge has no build of {spec} for this platform ({sys.platform}). Put {name} on PATH."

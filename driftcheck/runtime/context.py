@@ -20,6 +20,8 @@ _PLATFORM = f"{sys.platform}-{os.uname().machine if hasattr(os, 'uname') else os
 
 
 class Runtime:
+    """What one run shares: the cache, HTTP, programs, temporary files and progress. Leaving its `with` cleans up."""
+
     def __init__(self, *, offline: bool = False, progress: Progress | None = None) -> None:
         limits.size_factor()
         self.offline = offline

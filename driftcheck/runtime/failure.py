@@ -1,4 +1,4 @@
-"""What is shown of an exception."""
+"""Turn an exception into the message that the user sees."""
 
 import os
 
@@ -8,7 +8,10 @@ from driftcheck.runtime.log import is_debugging
 
 
 def error_text(error: Exception) -> str:
-    """The message without credentials. With DRIFTCHECK_DEBUG, a bug is raised again, to show its traceback."""
+    """Return an exception's message without credentials.
+
+    With DRIFTCHECK_DEBUG, a bug is raised again for its traceback.
+    """
     if isinstance(error, CheckError):
         text = str(error)
     elif isinstance(error, OSError):

@@ -1,4 +1,4 @@
-"""Files on disk, read into memory within limits."""
+"""Read files from disk into memory, within the limits on size, and write temporary copies."""
 
 import fnmatch
 import os
@@ -15,14 +15,15 @@ KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _MANIFEST_ENDINGS = (".yaml", ".yml", ".json")
 
 
-class Budget:
-    """What is left of the limits on one source."""
+class SizeBudget:
+    """How many more bytes and files one source may have before it passes the limits."""
 
     def __init__(self) -> None:
         self.bytes_left = limits.UNPACKED_BYTES
         self._files_left = limits.FILES
 
     def spend(self, name: str, size: int) -> None:
+        """Count one file of this size, and raise CheckError if that passes a limit."""
         self.bytes_left -= max(size, 0)
         self._files_left -= 1
         if self.bytes_left < 0:
@@ -35,6 +36,7 @@ class Budget:
 
     @staticmethod
     def too_large(name: str) -> CheckError:
+        """Return the error for a file that takes its source past the limit on bytes."""
         return CheckError(
             f"{name} takes the source past the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB unpacked. Select a "
             f"smaller part of it; {limits.HOW_TO_RAISE}."
@@ -42,12 +44,14 @@ class Budget:
 
 
 def is_manifest(path: str) -> bool:
+    """Return whether a path names a YAML or JSON file, perhaps gzipped, that is not hidden."""
     is_hidden = any(part.startswith(".") for part in path.split("/"))
     return path.lower().removesuffix(".gz").endswith(_MANIFEST_ENDINGS) and not is_hidden
 
 
-def read_file(path: str | Path, budget: Budget | None = None) -> bytes:
-    budget = budget or Budget()
+def read_file(path: str | Path, budget: SizeBudget | None = None) -> bytes:
+    """Read a file, pipe or device within the budget. Any failure is a CheckError that names the path."""
+    budget = budget or SizeBudget()
     try:
         with open(path, "rb") as file:
             # A pipe or a device has no size to ask for.
@@ -60,17 +64,18 @@ def read_file(path: str | Path, budget: Budget | None = None) -> bytes:
         raise CheckError(f"{path} cannot be read: {getattr(error, 'strerror', error)}.") from None
     budget.bytes_left -= len(data)
     if budget.bytes_left < 0:
-        raise Budget.too_large(str(path))
+        raise SizeBudget.too_large(str(path))
     return data
 
 
 def boundary_of(directory: Path) -> Path:
-    """How far links may lead: through the directory's git checkout, else only through the directory."""
+    """Return how far links from a directory may lead: the top of its git checkout, or else the directory itself."""
     real = directory.resolve()
     return next((parent for parent in (real, *real.parents) if (parent / ".git").exists()), real)
 
 
-def inside(path: Path, boundary: Path) -> Path:
+def require_inside(path: Path, boundary: Path) -> Path:
+    """Return the real path, or raise CheckError if it is outside `boundary` or inside `.git`."""
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(boundary) or ".git" in real.relative_to(boundary).parts:
         raise CheckError(
@@ -79,8 +84,8 @@ def inside(path: Path, boundary: Path) -> Path:
     return real
 
 
-def read_tree(directory: Path, wanted: Callable[[str, bool], bool], budget: Budget) -> Files:
-    """`wanted` is asked about each relative path, and told whether it is a directory."""
+def read_tree(directory: Path, wanted: Callable[[str, bool], bool], budget: SizeBudget) -> Files:
+    """Read the files below a directory. `wanted` is asked about each relative path, and told if it is a directory."""
     boundary = boundary_of(directory)
     files: Files = {}
     pending: list[tuple[Path, str, tuple[Path, ...]]] = [(directory, "", (directory.resolve(),))]
@@ -94,7 +99,7 @@ def read_tree(directory: Path, wanted: Callable[[str, bool], bool], budget: Budg
             name, is_folder = prefix + entry.name.encode(errors="replace").decode(), os.path.isdir(entry)
             if entry.name == ".git" or not wanted(name, is_folder):
                 continue
-            real = inside(Path(entry), boundary) if entry.is_symlink() else parents[-1] / entry.name
+            real = require_inside(Path(entry), boundary) if entry.is_symlink() else parents[-1] / entry.name
             if is_folder and real not in parents:
                 budget.spend(name, 0)
                 pending.append((Path(entry), name + "/", (*parents, real)))
@@ -103,16 +108,24 @@ def read_tree(directory: Path, wanted: Callable[[str, bool], bool], budget: Budg
     return dict(sorted(files.items()))
 
 
-def read_manifests(directory: Path, budget: Budget) -> Files:
+def read_manifests(directory: Path, budget: SizeBudget) -> Files:
+    """Read the YAML and JSON files below a directory, except for hidden ones."""
     return read_tree(
         directory, lambda path, is_folder: "/." not in f"/{path}" if is_folder else is_manifest(path), budget
     )
 
 
-def read_chart(directory: Path, budget: Budget) -> Files:
-    """Helm applies .helmignore itself. Its plain patterns are applied here too, to spare reading what they name."""
+def read_chart(directory: Path, budget: SizeBudget) -> Files:
+    """Read the files of a chart's directory.
+
+    Helm applies .helmignore itself. Its plain patterns are applied here too, to spare reading what they name.
+    """
     ignore = directory / ".helmignore"
-    text = read_file(inside(ignore, boundary_of(directory))).decode("utf-8-sig", "replace") if ignore.is_file() else ""
+    text = (
+        read_file(require_inside(ignore, boundary_of(directory))).decode("utf-8-sig", "replace")
+        if ignore.is_file()
+        else ""
+    )
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("#")]
     patterns = [] if any(line.startswith("!") for line in lines) else [line for line in lines if "[" not in line]
 
@@ -129,6 +142,7 @@ def read_chart(directory: Path, budget: Budget) -> Files:
 
 
 def write_tree(directory: Path, files: Files) -> None:
+    """Write files below a temporary directory, creating the directories that they need."""
     for name, data in files.items():
         try:
             (directory / name).parent.mkdir(parents=True, exist_ok=True)

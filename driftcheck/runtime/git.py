@@ -1,4 +1,4 @@
-"""git, on repositories of our own and, to read them, on the user's."""
+"""Run git: on temporary repositories of our own and, only to read them, on the user's."""
 
 import contextlib
 import itertools
@@ -28,15 +28,19 @@ _REMOTE_SETTINGS = (
 
 
 class Repository:
+    """A git repository on disk, addressed by any directory in it."""
+
     def __init__(self, programs: Programs, directory: str | Path, *, offline: bool = False) -> None:
-        """`offline` keeps a partial clone from fetching what it lacks."""
+        """Open the repository at a directory. `offline` keeps a partial clone from fetching what it lacks."""
         self.programs, self.directory, self.offline = programs, Path(directory), offline
         self._variables: dict[str, str] = {}
 
     def git(self, *arguments: str) -> str:
+        """Run a git command here, and return its output without the last newline."""
         return os.fsdecode(self._output(*arguments)).removesuffix("\n")
 
     def blob(self, object_id: str) -> bytes:
+        """Return the content of a blob."""
         return self._output("cat-file", "blob", object_id)
 
     def read_file_at(self, commit: str, name: str) -> bytes:
@@ -67,17 +71,17 @@ class Repository:
         environment |= self._variables
         try:
             return self.programs.run(
-                "git", [*_SETTINGS, *self._trust, *arguments], environment=environment, directory=self.directory
+                "git", [*_SETTINGS, *self._trust_options, *arguments], environment=environment, directory=self.directory
             )
         except ProgramError as error:
             raise ProgramError(f"git {arguments[0]} failed: {error}.") from None
 
     @cached_property
-    def _trust(self) -> list[str]:
-        """git refuses another user's checkout, which is what a job in a container has.
+    def _trust_options(self) -> list[str]:
+        """The options that make git accept another user's checkout, which is what a job in a container has.
 
-        It is trusted where it belongs to the owner of the directory that we were pointed at. A stranger's
-        repository further up, as in /tmp, stays refused.
+        It is trusted where it belongs to the owner of the directory that we were pointed at. A stranger's repository
+        further up, as in /tmp, stays refused.
         """
         here = self.directory.resolve()
         top = next((folder for folder in (here, *here.parents) if os.path.exists(folder / ".git")), None)
@@ -87,7 +91,7 @@ class Repository:
         return []
 
     def top(self) -> Path | None:
-        """None outside a checkout."""
+        """Return the top of the checkout, or None outside one."""
         try:
             return Path(self.git("rev-parse", "--show-toplevel")).resolve()
         except ProgramError as error:
@@ -96,32 +100,41 @@ class Repository:
             return None
 
     def tags(self, *filters: str) -> list[str]:
+        """List the tags that pass these filters of `git for-each-ref`."""
         return self.git("for-each-ref", "--format=%(refname:lstrip=2)", *filters, "refs/tags").splitlines()
 
     def origin(self) -> str:
-        """Its address as it was written, or nothing."""
+        """Return the address of the remote `origin` as it was written, or an empty string."""
         return self.setting("remote.origin.url")
 
     def setting(self, key: str) -> str:
+        """Return a value from git's config, or an empty string."""
         return self.git("config", "--default=", "--get", key)
 
     def is_shallow(self) -> bool:
+        """Return whether this is a shallow clone."""
         return self.git("rev-parse", "--is-shallow-repository") == "true"
 
     def has_changes(self) -> bool:
-        """In this directory, since the last commit."""
+        """Return whether anything in this directory has changed since the last commit."""
         return bool(self.git("--no-optional-locks", "status", "--porcelain", "--", "."))
 
     def commit(self, ref: str) -> str | None:
-        """A CI checkout has most branches only as origin's."""
+        """Return the commit that a ref names, or None.
+
+        `origin/REF` is tried too: a CI checkout has most branches only so.
+        """
         for name in (ref, f"origin/{ref.removeprefix('refs/heads/')}"):
             with contextlib.suppress(ProgramError):
                 return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         return None
 
-    def borrower(self, commit: str) -> "Repository":
-        """An empty checkout of our own with this one's objects, tags and remotes. Nothing done there shows here."""
-        copy = _empty(self.programs, commit, offline=self.offline)
+    def scratch_clone(self, commit: str) -> "Repository":
+        """Make an empty checkout of our own with this one's objects, tags and remotes.
+
+        Nothing done there shows here.
+        """
+        copy = _init_scratch(self.programs, commit, offline=self.offline)
         (copy.directory / ".git/objects/info/alternates").write_bytes(os.fsencode(self._objects) + b"\n")
         tags = self.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
         (copy.directory / ".git/packed-refs").write_bytes(os.fsencode(tags and tags + "\n"))
@@ -133,7 +146,10 @@ class Repository:
         return copy
 
     def configure(self, settings: Iterable[tuple[str, str]]) -> None:
-        """For a repository of our own. They are written to its file, as credentials must not be on a command line."""
+        """Add settings to a repository of our own.
+
+        They go in its file, as credentials must not be on a command line.
+        """
         with (self.directory / ".git/config").open("a", errors="surrogateescape") as config:
             for key, value in settings:
                 section, *middle, name = key.split(".")
@@ -148,10 +164,10 @@ class Repository:
             self.configure([(key, ""), (key, f"Authorization: {authorization}")])
 
     def copy_at(self, commit: str, path: str | None = None) -> Path:
-        """The files of a commit, in a temporary directory."""
-        copy = self.borrower(commit)
+        """Check out a commit's files into a temporary directory, and return it."""
+        copy = self.scratch_clone(commit)
         try:
-            _checked_out(copy, commit, path)
+            _sparse_checkout(copy, commit, path)
         except CheckError as error:  # When its fetch is refused, git can also die of a broken pipe.
             if not any(self._objects.glob("pack/*.promisor")):
                 raise
@@ -197,11 +213,11 @@ class Repository:
 
 
 def checkout(programs: Programs, url: str, commit: str, path: str | None) -> Path:
-    """The files of a remote's commit, in a temporary directory."""
-    copy = _empty(programs, commit)
+    """Fetch a remote's commit, check its files out into a temporary directory, and return that."""
+    copy = _init_scratch(programs, commit)
     copy.git("remote", "add", "--", "origin", url)
     copy.git("fetch", "--quiet", "--depth=1", "--filter=blob:none", "--no-tags", "--end-of-options", "origin", commit)
-    top = _checked_out(copy, commit, path)
+    top = _sparse_checkout(copy, commit, path)
     wanted = top / (path or "").strip("/")
     for name in _submodules(copy):
         if (top / name).is_relative_to(wanted) and (wanted / "Chart.yaml").exists() and _is_part_of_chart(top, name):
@@ -223,16 +239,16 @@ def _submodules(copy: Repository) -> dict[str, str]:
     return {name: commit for commit, name in entries if (copy.directory / name).is_dir()}
 
 
-def _empty(programs: Programs, commit: str, *, offline: bool = False) -> Repository:
-    """A repository of our own that can hold the commit."""
+def _init_scratch(programs: Programs, commit: str, *, offline: bool = False) -> Repository:
+    """Create an empty repository of our own that can hold the commit."""
     empty = Repository(programs, programs.workspace.scratch(), offline=offline)
     empty.git("init", "--quiet", "--template=", f"--object-format={'sha256' if len(commit) == 64 else 'sha1'}")
     empty.configure([("core.autocrlf", "false")])
     return empty
 
 
-def _checked_out(copy: Repository, commit: str, path: str | None) -> Path:
-    """The files under `path`, and the rest of the commit only if those can refer to it."""
+def _sparse_checkout(copy: Repository, commit: str, path: str | None) -> Path:
+    """Check out the files under `path`, and the rest of the commit only if those can refer to it."""
     stem = re.sub(r"/?[^/]*[*?\[].*", "", os.path.normpath(path or ".").strip("/"))
     if stem.startswith(".."):
         raise CheckError(f"#{path} leaves the repository.")
@@ -249,7 +265,7 @@ def _checked_out(copy: Repository, commit: str, path: str | None) -> Path:
 
 
 def _needs_the_rest(copy: Repository, commit: str, stem: str) -> bool:
-    """A link, a kustomization or a chart's file:// dependency can lead anywhere."""
+    """Return whether the files under `stem` can refer to others: by a link, a kustomization or a file:// dependency."""
     if not os.path.lexists(copy.directory / stem):
         parents = [parent.as_posix() for parent in Path(stem).parents[:-1]]
         return any(copy.git("ls-tree", commit, "--", parent).startswith("120000") for parent in parents)

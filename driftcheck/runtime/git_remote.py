@@ -1,4 +1,4 @@
-"""Branches of our own on a checkout's origin. The checkout is only read: commits are made in a copy."""
+"""Push and delete our own branches on a checkout's origin. The checkout is only read: commits are made in a copy."""
 
 import difflib
 import os
@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from driftcheck.errors import CheckError, listing
+from driftcheck.errors import CheckError, join_names
 from driftcheck.runtime.access import Access, redact
 from driftcheck.runtime.cache import digest
-from driftcheck.runtime.changes import Change, Changes
+from driftcheck.runtime.changes import FileChange, FileChanges
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.git_staging import private_files, stage_files
 from driftcheck.runtime.github import ForbiddenError
@@ -25,7 +25,7 @@ _DEFAULTS = {"user.name": "driftcheck", "user.email": "driftcheck@noreply.invali
 _REFUSED = re.compile(r"\b40[13]\b|denied|not granted|read.only|authentication failed|could not read username", re.I)
 
 
-class Tip(NamedTuple):
+class BranchTip(NamedTuple):
     """A branch's last commit."""
 
     commit: str
@@ -35,12 +35,17 @@ class Tip(NamedTuple):
 
 
 class Remote:
+    """A checkout's origin, on which `sync --pr` keeps its branches."""
+
     def __init__(self, checkout: Repository, access: Access) -> None:
-        """`checkout` is at its top. `access` is used where origin is on its host; git's own credentials elsewhere."""
+        """Read origin's branches. `checkout` must be at its top.
+
+        `access` is used if origin is on its host. Elsewhere git uses its own credentials.
+        """
         head = checkout.commit("HEAD")
         if head is None or not checkout.origin():
             raise CheckError("--pr needs a checkout with a commit, and a remote named origin.")
-        self._checkout, self._head, self._copy = checkout, head, checkout.borrower(head)
+        self._checkout, self._head, self._copy = checkout, head, checkout.scratch_clone(head)
         url = checkout.git("remote", "get-url", "--push", "origin")
         self.url = url if re.match(r"\w+://|[^/]{2,}:", url) else str(checkout.directory / url)
         settings = [(key, checkout.setting(key) or value) for key, value in _DEFAULTS.items()]
@@ -49,19 +54,23 @@ class Remote:
         listed = self._git("ls-remote", "--symref", "driftcheck", "HEAD", "refs/heads/*")
         self._tips = {name: commit for commit, name in re.findall(r"^(\w+)\trefs/heads/(.+)", listed, re.M)}
         self._default = next(iter(re.findall(r"^ref: refs/heads/(.+)\tHEAD", listed, re.M)), None)
-        self.base = self._base()
+        self.base = self._find_base()
 
     def is_other_than(self, site: str, repository: str) -> bool:
-        """Whether it is another repository of that site."""
+        """Return whether origin is on this site, but is not this repository."""
         found = re.search(rf"[/@]{re.escape(urlsplit(site).netloc)}[/:]([\w.-]+/[\w.-]+?)(\.git)?/?$", self.url)
         return found is not None and found[1].lower() != repository.lower()
 
     def branch_for(self, target: str) -> str:
+        """Return the name of a target's sync branch. It includes the base, unless that is the default branch."""
         place = "" if self._default in (self.base, None) else f"-{_slug(self.base)}"
         return f"{_PREFIX}{place}/{_slug(target)}"
 
     def require_committed(self, paths: list[Path]) -> None:
-        """What was checked must be what the pull request starts from."""
+        """Raise CheckError if these paths have uncommitted changes.
+
+        The pull request must start from what was checked.
+        """
         top = self._checkout.directory
         inside = [f":(literal){path}" for path in map(Path.resolve, paths) if path.is_relative_to(top)]
         status = ("--no-optional-locks", "status", "--porcelain", "--no-renames", "-z", "--untracked-files=all")
@@ -69,11 +78,13 @@ class Remote:
         # helm dependency build leaves these.
         names = [each[3:] for each in entries if each and not re.fullmatch(r"\?\? .*(\.tgz|\.lock)", each)]
         if names:
-            raise CheckError(f"--pr starts from the last commit, and {listing(names, 3)} changed since. Commit first.")
+            raise CheckError(
+                f"--pr starts from the last commit, and {join_names(names, 3)} changed since. Commit first."
+            )
 
-    def require_tracked(self, changes: Changes) -> None:
+    def require_tracked(self, changes: FileChanges) -> None:
         """Refuse files that git ignores or was told not to look at. They often hold someone's own secrets."""
-        for name, change in self._named(changes):
+        for name, change in self._by_repository_path(changes):
             if change.before is None:
                 is_hidden = self._is_ignored(name)
             else:
@@ -90,44 +101,47 @@ class Remote:
         except ProgramError:
             return False  # That is how check-ignore says no.
 
-    def fingerprint(self, changes: Changes) -> str:
+    def fingerprint(self, changes: FileChanges) -> str:
         """Identify a repair. This is published, so it holds no hash by which to test guesses at a private file."""
         private = private_files(changes, self._checkout.programs)
         sides = [
             (name, None, _added_lines(change))
             if self._checkout.directory / name in private
             else (name, change.before and digest(change.before), digest(change.after))
-            for name, change in self._named(changes)
+            for name, change in self._by_repository_path(changes)
         ]
-        return _short(repr(sides))
+        return _short_hash(repr(sides))
 
-    def tip(self, branch: str) -> Tip | None:
+    def tip(self, branch: str) -> BranchTip | None:
+        """Return a branch's last commit, with whether it is ours, or None if origin has no such branch."""
         if (commit := self._tips.get(branch)) is None:
             return None
         if self._is_ancestor(commit, self._head):
-            return Tip(commit, None, is_in_base=True)
+            return BranchTip(commit, None, is_in_base=True)
         self._git("fetch", "--quiet", "--depth=1", "--no-tags", "--no-auto-gc", "driftcheck", commit)
         header, _, message = self._git("cat-file", "commit", commit).partition("\n\n")
         fields = re.findall(r"^(?:tree|parent|committer) ([^>\n]*)", header, re.M)
-        found = re.search(rf"^{_TRAILER}: (\w+) {_short(' '.join(fields))}$", message, re.M)
-        return Tip(commit, found and found[1])
+        found = re.search(rf"^{_TRAILER}: (\w+) {_short_hash(' '.join(fields))}$", message, re.M)
+        return BranchTip(commit, found and found[1])
 
-    def push(self, branch: str, changes: Changes, subject: str) -> None:
-        """One commit on the base, in place of the tip that was seen and of no other."""
-        files = {name: change.after for name, change in self._named(changes)}
+    def push(self, branch: str, changes: FileChanges, subject: str) -> None:
+        """Push the changes as one commit on the base. It replaces the tip that was seen, and no other."""
+        files = {name: change.after for name, change in self._by_repository_path(changes)}
         self._git("read-tree", self._head)
         if lfs_objects := stage_files(self._checkout, self._copy, files):
             self._push("lfs", "push", "--object-id", "driftcheck", *lfs_objects)
         tree = self._git("write-tree", "--missing-ok")
         # Amending or rebasing the commit breaks this seal, which is how others' work is told from ours.
-        seal = _short(" ".join((tree, self._head, self._git("var", "GIT_COMMITTER_IDENT").partition(">")[0])))
+        seal = _short_hash(" ".join((tree, self._head, self._git("var", "GIT_COMMITTER_IDENT").partition(">")[0])))
         message = f"{subject}\n\n{_TRAILER}: {self.fingerprint(changes)} {seal}"
-        self._replace(branch, self._git("commit-tree", "-p", self._head, "-m", message, tree))
+        self._push_with_lease(branch, self._git("commit-tree", "-p", self._head, "-m", message, tree))
 
     def delete(self, branch: str) -> None:
-        self._replace(branch, "")
+        """Delete a branch on origin, unless someone has pushed to it since it was seen."""
+        self._push_with_lease(branch, "")
 
-    def _replace(self, branch: str, commit: str) -> None:
+    def _push_with_lease(self, branch: str, commit: str) -> None:
+        """Point a branch at a commit, or delete it given none, if it is still at the tip that was seen."""
         ref = f"refs/heads/{branch}"
         lease = f"--force-with-lease={ref}:{self._tips.get(branch, '')}"
         try:
@@ -145,14 +159,15 @@ class Remote:
                 raise ForbiddenError(f"{error} The token needs the permission contents: write.") from None
             raise
 
-    def _named(self, changes: Changes) -> list[tuple[str, Change]]:
+    def _by_repository_path(self, changes: FileChanges) -> list[tuple[str, FileChange]]:
+        """Return the changes with their paths from the top of the checkout, or raise CheckError for one outside it."""
         top = self._checkout.directory
         if outside := [str(path) for path in changes if not path.is_relative_to(top)]:
-            raise CheckError(f"{listing(outside, 3)} must change too, and is outside this checkout. Use --write.")
+            raise CheckError(f"{join_names(outside, 3)} must change too, and is outside this checkout. Use --write.")
         return sorted((path.relative_to(top).as_posix(), change) for path, change in changes.items())
 
-    def _base(self) -> str:
-        """The branch of origin that the checkout is at. Commits that it lacks are not ours to publish."""
+    def _find_base(self) -> str:
+        """Return the branch of origin that the checkout is at. Commits that origin lacks are not ours to publish."""
         current = self._checkout.git("branch", "--show-current")
         at_head = [name for name, commit in self._tips.items() if commit == self._head]
         names = [current] if current else [os.environ.get("GITHUB_REF_NAME"), self._default, *at_head]
@@ -175,7 +190,7 @@ class Remote:
             raise ProgramError(redact(str(error))) from None
 
 
-def _added_lines(change: Change) -> str:
+def _added_lines(change: FileChange) -> str:
     """Describe a change by the lines that it writes and their places, without any that the file had."""
     before, after = (change.before or b"").splitlines(), change.after.splitlines()
     edits = difflib.SequenceMatcher(None, before, after).get_opcodes()
@@ -183,10 +198,10 @@ def _added_lines(change: Change) -> str:
 
 
 def _slug(name: str) -> str:
-    """Fit for a branch's name, and different for different names."""
+    """Make a name fit for a branch. Different names give different results."""
     is_fit = re.fullmatch(r"[\w-]+(\.[\w-]+)*", name, re.A) and len(name) <= 100 and not name.endswith(".lock")
-    return name if is_fit else f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[:80].strip('-')}-{_short(name)[:8]}"
+    return name if is_fit else f"{re.sub(r'[^A-Za-z0-9]+', '-', name)[:80].strip('-')}-{_short_hash(name)[:8]}"
 
 
-def _short(text: str) -> str:
+def _short_hash(text: str) -> str:
     return digest(os.fsencode(text)).removeprefix("sha256:")[:16]

@@ -1,4 +1,4 @@
-"""GitHub's REST API."""
+"""A client for GitHub's REST API."""
 
 import json
 import os
@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from urllib.parse import urljoin, urlsplit
 
 from driftcheck.errors import CheckError, NotFoundError
-from driftcheck.runtime.access import Access, basic, origin, redact
-from driftcheck.runtime.http import PAST_LAST_PAGE, Http, Response, TransientError, file_body, verified
+from driftcheck.runtime.access import Access, basic_auth, redact, url_origin
+from driftcheck.runtime.http import PAST_LAST_PAGE, Http, Response, TransientError, file_body, verify_digest
 
 PUBLIC_API = "https://api.github.com"
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -26,7 +26,7 @@ class ForbiddenError(CheckError):
 
 
 class _UnprocessableError(CheckError):
-    """Among other things, GitHub's answer for a page that is too deep in a list."""
+    """GitHub answered HTTP 422. Among other things, that is its answer for a page that is too deep in a list."""
 
 
 class _BarredError(ForbiddenError):
@@ -34,7 +34,10 @@ class _BarredError(ForbiddenError):
 
 
 def connect(http: Http, host: str | None = None) -> "GitHub":
-    """The client for a host. Without one it is the workflow's own, or github.com."""
+    """Return the client for a host, with the token that is meant for it.
+
+    The default is the workflow's, or github.com.
+    """
     own = (os.environ.get("GITHUB_API_URL") or PUBLIC_API).rstrip("/")
     if host is None or urlsplit(own).netloc in (host, f"api.{host}"):
         api, token = own, os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
@@ -45,11 +48,11 @@ def connect(http: Http, host: str | None = None) -> "GitHub":
 
 
 class GitHub:
-    """Calls go one at a time, as GitHub asks. Downloads do not wait for each other."""
+    """A client for one GitHub API. Calls go one at a time, as GitHub asks. Downloads do not wait for each other."""
 
     def __init__(self, http: Http, api: str, token: str) -> None:
         self.http, self.api, self.has_token = http, api, bool(token)
-        self.git_authorization = basic("x-access-token", token)
+        self.git_authorization = basic_auth("x-access-token", token)
         self.is_app = token.startswith("ghs_")
         self.access = Access(api, f"Bearer {token}" if token else None)
         self._turn = threading.Lock()
@@ -58,12 +61,15 @@ class GitHub:
 
     @property
     def site(self) -> str:
-        """Where its repositories are cloned from."""
+        """The URL that its repositories are cloned from."""
         derived = "https://github.com" if self.api == PUBLIC_API else self.api.removesuffix("/api/v3")
         return os.environ.get("GITHUB_SERVER_URL") or derived
 
-    def publicly(self, read: Callable[["GitHub"], T]) -> T:
-        """Read what may be public. An organization that bars the token still serves requests that have none."""
+    def read_public(self, read: Callable[["GitHub"], T]) -> T:
+        """Call `read` with this client, and again without the token if that is barred.
+
+        An organization that bars the token still serves public data to requests that have none.
+        """
         try:
             return read(self)
         except _BarredError as refusal:
@@ -75,12 +81,16 @@ class GitHub:
                 raise type(error)(f"{refusal} Without the token: {error}") from None
 
     def get(self, path: str, *, permission: str = "contents: read") -> Any:
-        return self._json(self._read(self.api + path, permission, is_cached=True), dict)
+        """Fetch one JSON object. `permission` is what an error says that the token needs."""
+        return self._parse_json(self._read(self.api + path, permission, is_cached=True), dict)
 
     def pages(
         self, path: str, *, permission: str = "contents: read", is_cached: bool = True, may_be_cut: bool = False
     ) -> Iterator[dict[str, Any]]:
-        """With `may_be_cut`, the list ends where GitHub stops paging, which can be after 1,000 items."""
+        """Yield the items of a paged list.
+
+        With `may_be_cut`, the list ends where GitHub stops paging, which can be after 1,000 items.
+        """
         url = f"{self.api}{path}{'&' if '?' in path else '?'}per_page=100"
         for page in range(_MOST_PAGES):
             try:
@@ -89,7 +99,7 @@ class GitHub:
                 if may_be_cut and page:
                     return
                 raise
-            yield from (item for item in self._json(response, list) if isinstance(item, dict))
+            yield from (item for item in self._parse_json(response, list) if isinstance(item, dict))
             following = re.search(r'<([^>]+)>\s*;\s*rel="next"', response.headers.get("link", ""))
             if not following:
                 return
@@ -98,17 +108,21 @@ class GitHub:
             raise CheckError(f"GitHub's list at {path} is longer than the limit of {_MOST_PAGES} pages.")
 
     def write(self, method: str, path: str, body: dict[str, Any], *, permission: str) -> Any:
-        """Raises TransientError where it is not known whether the write was carried out."""
+        """Send a request that changes something. Raise TransientError if it is not known whether it was carried out."""
         with self._turn:
             time.sleep(max(self._next_write - time.monotonic(), 0))
             try:
                 response = self.http.request(method, self.api + path, self.access, _HEADERS, body)
             finally:
                 self._next_write = time.monotonic() + _SECONDS_BETWEEN_WRITES
-        return self._json(self._checked(response, path, permission), dict)
+        return self._parse_json(self._raise_for_status(response, path, permission), dict)
 
     def download(self, asset: dict[str, Any]) -> bytes:
-        """Through the API with a token, which private assets need; otherwise as a browser, which costs no quota."""
+        """Download a release's asset, verify it and cache it.
+
+        With a token it goes through the API, which private assets need. Otherwise it goes as a browser does, which
+        costs no quota.
+        """
         url = str(
             (asset.get("url") if self.has_token else None) or asset.get("browser_download_url") or asset.get("url")
         )
@@ -124,11 +138,11 @@ class GitHub:
             if (data := self.http.cache.get(key)) is not None:
                 return data
             response = self.http.request("GET", url, self.access, _HEADERS | {"Accept": "application/octet-stream"})
-            if origin(url) == origin(self.api):
-                self._checked(response, f"the asset {asset.get('name')}", "contents: read")
+            if url_origin(url) == url_origin(self.api):
+                self._raise_for_status(response, f"the asset {asset.get('name')}", "contents: read")
             data = file_body(url, response)
             if expected:
-                verified(url, data, expected)
+                verify_digest(url, data, expected)
             elif asset.get("size") not in (None, len(data)):
                 raise CheckError(f"{redact(url)} has {len(data)} bytes, but {asset['size']} were promised. Try again.")
             self.http.cache.put(key, data)
@@ -137,6 +151,7 @@ class GitHub:
         return self.http.memo.once((json.dumps(key), self.has_token), fetch)
 
     def _read(self, url: str, permission: str, *, is_cached: bool) -> Response:
+        """Send a GET in its turn, unless the rate limit is known to be spent."""
         with self._turn:
             if self._spent:
                 raise self._spent
@@ -144,9 +159,10 @@ class GitHub:
                 response = self.http.get(url, self.access, _HEADERS)
             else:
                 response = self.http.request("GET", url, self.access, _HEADERS)
-            return self._checked(response, urlsplit(url).path, permission)
+            return self._raise_for_status(response, urlsplit(url).path, permission)
 
-    def _checked(self, response: Response, what: str, permission: str) -> Response:
+    def _raise_for_status(self, response: Response, what: str, permission: str) -> Response:
+        """Return a successful response, or raise an error that says what GitHub refused and what to do."""
         status, headers = response.status, response.headers
         if status < 300:
             return response
@@ -155,12 +171,12 @@ class GitHub:
         if status in (403, 429) and headers.get("x-ratelimit-remaining") == "0":
             advice = "Try again then." if self.has_token else "Set GITHUB_TOKEN for a larger one."
             self._spent = CheckError(
-                f"GitHub's rate limit is spent; it resets at {_clock(headers.get('x-ratelimit-reset'))}. {advice}"
+                f"GitHub's rate limit is spent; it resets at {_format_time(headers.get('x-ratelimit-reset'))}. {advice}"
             )
             raise self._spent
         if status == 429 or (status == 403 and ("retry-after" in headers or "rate limit" in words)):
             wait = headers.get("retry-after", "")
-            reset = _clock(str(int(time.time()) + (int(wait) if wait.isdecimal() else 60)))
+            reset = _format_time(str(int(time.time()) + (int(wait) if wait.isdecimal() else 60)))
             raise CheckError(f"GitHub's secondary rate limit was reached; it resets at {reset}. Try again then.")
         if status == 403:
             accepted = headers.get("x-accepted-github-permissions")
@@ -178,7 +194,7 @@ class GitHub:
             raise TransientError(f"{answer} Try again later.")
         raise (_UnprocessableError if status == PAST_LAST_PAGE else CheckError)(answer)
 
-    def _json(self, response: Response, kind: type) -> Any:
+    def _parse_json(self, response: Response, kind: type) -> Any:
         try:
             value = json.loads(response.body)
         except (ValueError, RecursionError):
@@ -191,7 +207,7 @@ class GitHub:
         return value
 
 
-def _clock(epoch: str | None) -> str:
+def _format_time(epoch: str | None) -> str:
     if not epoch or not epoch.isdecimal() or len(epoch) > 11:
         return "an unknown time"
     return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(int(epoch)))

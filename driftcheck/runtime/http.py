@@ -1,4 +1,4 @@
-"""HTTP, with bounds on size, time and retries. requests is imported only when a connection is made."""
+"""Make HTTP requests, with limits on size, time and retries. requests is imported only when a connection is made."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from urllib.parse import urljoin
 from driftcheck import limits
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.model import VERSION
-from driftcheck.runtime.access import Access, origin, redact, without_user
+from driftcheck.runtime.access import Access, redact, url_origin, without_user
 from driftcheck.runtime.cache import Cache, digest
 from driftcheck.runtime.log import debug
 from driftcheck.runtime.memo import Memo
@@ -33,6 +33,8 @@ _PAGE = re.compile(rb"\s*(<!--.*?-->\s*)?(<!doctype html|<html|<head|<body|<form
 
 
 class Response(NamedTuple):
+    """An HTTP response, read whole. The names of its headers are in lower case."""
+
     status: int
     headers: dict[str, str]
     body: bytes
@@ -50,12 +52,14 @@ class OfflineError(CheckError):
 
 
 class Http:
+    """The run's HTTP client, with its cache."""
+
     def __init__(self, cache: Cache, progress: Progress, *, offline: bool) -> None:
         self.cache, self.progress, self.offline = cache, progress, offline
         self.memo = Memo()
 
     def get(self, url: str, access: Access, headers: dict[str, str] | None = None) -> Response:
-        """Asks the server, which may answer that the cached copy still holds. Offline, the copy is the answer."""
+        """GET a URL, asking the server whether the cached copy still holds. Offline, return the cached copy."""
         key = ["http", without_user(url), headers]
         saved = self.cache.get(key)
         head, _, body = (saved or b"{}\n").partition(b"\n")
@@ -77,18 +81,24 @@ class Http:
         return response
 
     def download(self, url: str, access: Access, expected: str | None = None, accept: str | None = None) -> bytes:
-        """A file, verified where its digest is known. The server is asked even then, as it may have another now."""
+        """Download a file once in a run, and verify it if its digest is known.
+
+        The server is asked even then, as it may have another file now.
+        """
 
         def fetch() -> bytes:
             data = file_body(url, self.get(url, access, {"Accept": accept} if accept else None))
-            return verified(url, data, expected) if expected else data
+            return verify_digest(url, data, expected) if expected else data
 
         return self.memo.once(("download", url, expected), fetch)
 
     def request(
         self, method: str, url: str, access: Access, headers: dict[str, str] | None = None, body: Any = None
     ) -> Response:
-        """A POST is sent again only where the server said that it did nothing."""
+        """Send a request, with redirects and retries.
+
+        A POST is sent again only if the server said that it did nothing.
+        """
         if access.is_ours:
             return self._send(method, url, access, headers or {}, body)
         if self.offline:
@@ -97,40 +107,47 @@ class Http:
         for attempt in range(limits.RETRIES + 1):
             is_last, backoff = attempt == limits.RETRIES, 0.25 * 2**attempt
             try:
-                response = self._follow(method, url, access, headers or {}, body)
+                response = self._follow_redirects(method, url, access, headers or {}, body)
             except TransientError:
                 if is_last or method == "POST":
                     raise
                 wait: float | None = backoff
             else:
-                wait = _wait(response, backoff) if response.status < 500 or method != "POST" else None
+                wait = _retry_delay(response, backoff) if response.status < 500 or method != "POST" else None
                 if is_last or wait is None or waited + wait > limits.LONGEST_WAIT_SECONDS:
                     break
             assert wait is not None
             waited += wait
-            self.progress.step(f"waiting {wait:.0f} s for {origin(url)[1]}")
+            self.progress.step(f"waiting {wait:.0f} s for {url_origin(url)[1]}")
             time.sleep(wait)
         return response
 
-    def _follow(self, method: str, url: str, access: Access, headers: dict[str, str], body: Any) -> Response:
-        """Redirects are followed here, so that each hop gets only its own credentials, and a write keeps its body."""
+    def _follow_redirects(self, method: str, url: str, access: Access, headers: dict[str, str], body: Any) -> Response:
+        """Send a request and follow its redirects.
+
+        Each hop gets only its own credentials, and a write keeps its body.
+        """
         first = url
         for hop in range(_MOST_REDIRECTS):
-            if origin(url)[0] not in ("http", "https") or (origin(first)[0], origin(url)[0]) == ("https", "http"):
+            if url_origin(url)[0] not in ("http", "https") or (url_origin(first)[0], url_origin(url)[0]) == (
+                "https",
+                "http",
+            ):
                 raise CheckError(f"{redact(first)} leads to {redact(url)}, which is not HTTPS.")
-            allowed = access._replace(any_host=False) if hop and origin(url) != origin(first) else access
+            allowed = access._replace(any_host=False) if hop and url_origin(url) != url_origin(first) else access
             response = self._send(method, url, allowed, headers, body)
             if response.status not in (301, 302, 303, 307, 308) or "location" not in response.headers:
                 return response
-            origin(response.headers["location"])
+            url_origin(response.headers["location"])
             url = urljoin(url, response.headers["location"])
         raise CheckError(f"{redact(first)} redirects more than {_MOST_REDIRECTS} times.")
 
     def _send(self, method: str, url: str, access: Access, headers: dict[str, str], body: Any) -> Response:
+        """Send one request, with no redirect or retry, and turn network failures into CheckError."""
         import requests
         import urllib3
 
-        from driftcheck.runtime.transport import client
+        from driftcheck.runtime.transport import new_session
 
         def authorize(prepared: requests.PreparedRequest) -> requests.PreparedRequest:
             # As a hook, this also keeps requests from adding credentials of its own from .netrc.
@@ -138,12 +155,12 @@ class Http:
                 prepared.headers["Authorization"] = authorization
             return prepared
 
-        shown, seconds = redact(url), limits.seconds()
+        shown, seconds = redact(url), limits.timeout_seconds()
         # Our own server is silent only while it works, on the processors that it shares with us.
         silence = seconds if access.is_ours else min(limits.STALL_SECONDS, seconds)
         tls = access._replace(home="", authorization=None)
         connection = self.memo.once(
-            ("client", threading.get_ident(), origin(url)[0], tls), lambda: client(origin(url)[0], tls)
+            ("client", threading.get_ident(), url_origin(url)[0], tls), lambda: new_session(url_origin(url)[0], tls)
         )
         try:
             with connection.request(
@@ -164,15 +181,17 @@ class Http:
             ) as answer:
                 debug(f"{method} {shown}: {answer.status_code}")
                 found = {name.lower(): value for name, value in answer.headers.items()}
-                return Response(answer.status_code, found, _read(answer, shown, time.monotonic() + seconds))
+                return Response(answer.status_code, found, _read_body(answer, shown, time.monotonic() + seconds))
         except (requests.Timeout, urllib3.exceptions.TimeoutError):
             stalled = TransientError if method == "POST" else CheckError
             raise stalled(f"{shown} stalled for {silence:g} s. Try again later.") from None
         except requests.exceptions.SSLError as error:
-            raise CheckError(f"{shown} failed TLS: {_cause(error)}. For a private CA, set SSL_CERT_FILE.") from None
+            raise CheckError(
+                f"{shown} failed TLS: {_root_cause(error)}. For a private CA, set SSL_CERT_FILE."
+            ) from None
         except (requests.ConnectionError, urllib3.exceptions.HTTPError) as error:
             raise TransientError(
-                f"{shown} could not be fetched whole: {_cause(error)}. Check the address and the network."
+                f"{shown} could not be fetched whole: {_root_cause(error)}. Check the address and the network."
             ) from None
         except (OSError, ValueError) as error:
             raise CheckError(
@@ -180,7 +199,8 @@ class Http:
             ) from None
 
 
-def verified(url: str, data: bytes, expected: str) -> bytes:
+def verify_digest(url: str, data: bytes, expected: str) -> bytes:
+    """Return the data if it has the expected digest, or raise CheckError."""
     if (found := digest(data)) != expected:
         raise CheckError(
             f"{redact(url)} has the digest {found}, but {expected} was promised. Try again, or tell its publisher."
@@ -189,6 +209,7 @@ def verified(url: str, data: bytes, expected: str) -> bytes:
 
 
 def file_body(url: str, response: Response) -> bytes:
+    """Return the file in a response, or raise CheckError for an error status or an HTML page."""
     shown = redact(url)
     if response.status in (404, 410):
         raise NotFoundError(f"{shown} was not found (HTTP {response.status}). Check the address and the version.")
@@ -206,8 +227,8 @@ def file_body(url: str, response: Response) -> bytes:
     return response.body
 
 
-def _wait(response: Response, backoff: float) -> float | None:
-    """Seconds until it is worth asking again, if it ever is."""
+def _retry_delay(response: Response, backoff: float) -> float | None:
+    """Return the seconds to wait before asking again, or None if a retry would not help."""
     status, headers = response.status, response.headers
     if status not in (403, 408, 429, 500, 502, 503, 504):
         return None
@@ -227,7 +248,8 @@ def _wait(response: Response, backoff: float) -> float | None:
     return None if status == 403 else backoff
 
 
-def _read(answer: requests.Response, shown: str, deadline: float) -> bytes:
+def _read_body(answer: requests.Response, shown: str, deadline: float) -> bytes:
+    """Read a response's body, within the limit on size and before the deadline."""
     too_large = CheckError(
         f"{shown} is larger than the limit of {limits.DOWNLOAD_BYTES // limits.MIB} MiB; {limits.HOW_TO_RAISE}."
     )
@@ -240,18 +262,21 @@ def _read(answer: requests.Response, shown: str, deadline: float) -> bytes:
             raise too_large
         if time.monotonic() > deadline:
             raise CheckError(
-                f"{shown} took longer than the limit of {limits.seconds():g} s; DRIFTCHECK_TIMEOUT raises it."
+                f"{shown} took longer than the limit of {limits.timeout_seconds():g} s; DRIFTCHECK_TIMEOUT raises it."
             )
     return data.getvalue()
 
 
 def _is_archive(url: str) -> bool:
-    """Some servers label an archive as gzip-encoded, but its digest is of the bytes as they are sent."""
+    """Return whether a URL names a gzip file, which must not be decoded on the way.
+
+    Some servers label an archive as gzip-encoded, but its digest is of the bytes as they are sent.
+    """
     return re.search(r"\.t?gz($|\?)", url) is not None
 
 
-def _cause(error: BaseException) -> str:
-    """The innermost error: the outer ones quote the URL, with its query."""
+def _root_cause(error: BaseException) -> str:
+    """Return the message of the innermost error. The outer ones quote the URL, with its query."""
     while (inner := error.__cause__ or error.__context__) is not None:
         error = inner
     return str(error) or type(error).__name__

@@ -1,4 +1,4 @@
-"""What a run does, on standard error, when DRIFTCHECK_DEBUG is set."""
+"""Log what a run does to standard error, when DRIFTCHECK_DEBUG is set."""
 
 import os
 import sys
@@ -12,10 +12,12 @@ if TYPE_CHECKING:
 
 
 def is_debugging() -> bool:
+    """Return whether DRIFTCHECK_DEBUG is set."""
     return bool(os.environ.get("DRIFTCHECK_DEBUG"))
 
 
 def debug(message: str) -> None:
+    """Log one line without credentials, if DRIFTCHECK_DEBUG is set."""
     if is_debugging():
         # On one line, and without what a workflow's log reads as a command.
         _logger().debug(repr(redact(message))[1:-1].replace("##[", "##\\["))

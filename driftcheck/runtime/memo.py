@@ -1,4 +1,4 @@
-"""Work that is done once in a run, however many threads ask for it."""
+"""Do a piece of work once in a run, however many threads ask for it."""
 
 import contextlib
 import threading
@@ -32,10 +32,14 @@ class Once(Generic[T]):
 
     @property
     def is_under_way(self) -> bool:
+        """Whether some thread is computing the value now."""
         return self._lock.locked()
 
     def start(self) -> None:
-        """Begin in the background. Whatever goes wrong there happens again for the caller that needs the value."""
+        """Start computing in the background.
+
+        Whatever goes wrong there happens again for the caller that needs the value.
+        """
 
         def quietly() -> None:
             with contextlib.suppress(Exception):
@@ -45,16 +49,18 @@ class Once(Generic[T]):
 
 
 class Memo:
+    """The results of a run's computations, by key, shared between threads."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._results: dict[Hashable, Once[Any]] = {}
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Callers that ask for the same thing wait for one answer, or one error."""
+        """Return the result for a key, computing it on first use. Other callers wait for that answer, or its error."""
         with self._lock:
             shared: Once[T] = self._results.setdefault(key, Once(compute))
         return shared()
 
     def knows(self, key: Hashable) -> bool:
-        """Whether `once` has been asked for this."""
+        """Return whether `once` has been called with this key."""
         return key in self._results

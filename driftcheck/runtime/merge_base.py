@@ -88,7 +88,7 @@ def _cut_commits(repository: Repository, *revisions: str) -> dict[str, list[str]
 
 def _copy_for_fetching(runtime: Runtime, checkout: Repository, head: str) -> Repository:
     """Make a copy that can fetch from origin, even where a workflow's checkout kept no credentials."""
-    copy, client = checkout.borrower(head), connect(runtime.http)
+    copy, client = checkout.scratch_clone(head), connect(runtime.http)
     copy.authorize(checkout.origin(), Access(client.site, client.git_authorization))
     return copy
 

@@ -1,4 +1,4 @@
-"""One job for many items at once."""
+"""Run one job for many items at once."""
 
 import os
 import threading
@@ -8,16 +8,19 @@ from typing import TypeVar
 from driftcheck.runtime.progress import Progress
 
 Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+Output = TypeVar("Answer")
 
 
-def in_parallel(job: Callable[[Item], Answer], items: Sequence[Item], progress: Progress) -> list[Answer]:
-    """In the items' order. Unlike an executor's, the workers are daemons, so Ctrl-C does not wait for them."""
+def map_in_parallel(job: Callable[[Item], Output], items: Sequence[Item], progress: Progress) -> list[Output]:
+    """Run `job` on each item in threads, and return the results in the items' order.
+
+    Unlike an executor's, the workers are daemons, so Ctrl-C does not wait for them.
+    """
     if len(items) == 1:
         return [job(items[0])]
     progress.done, progress.total = 0, len(items)
     pending = iter(list(enumerate(items)))
-    answers: dict[int, Answer] = {}
+    answers: dict[int, Output] = {}
     errors: list[BaseException] = []
 
     def work() -> None:

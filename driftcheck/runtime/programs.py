@@ -1,4 +1,4 @@
-"""Running helm, git and the like, within limits."""
+"""Run helm, git and other programs, within limits on time, memory and output."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ from driftcheck import limits
 from driftcheck.errors import CheckError
 from driftcheck.runtime.conda import Installer
 from driftcheck.runtime.memo import Memo
-from driftcheck.runtime.workspace import Workspace, stop
+from driftcheck.runtime.workspace import Workspace, kill_process
 
 # Collecting garbage less often takes an eighth off a render. Near our limit on memory, Go collects as it must.
 _GO_TUNING = {"GOGC": "400", "GOMEMLIMIT": "600MiB"}
@@ -22,7 +22,7 @@ _SMALLEST_BINARY = 5 * limits.MIB
 
 
 class ProgramError(CheckError):
-    """A program ran and refused. The message is its own words."""
+    """A program ran and exited with an error. The message is the program's own."""
 
     def __init__(self, words: str) -> None:
         super().__init__(shorten(words))
@@ -35,16 +35,23 @@ def shorten(words: str) -> str:
 
 
 class Programs:
+    """The finder and runner of every external program."""
+
     def __init__(self, workspace: Workspace, installer: Installer) -> None:
         self.workspace, self.installer = workspace, installer
         self._memo = Memo()
 
     def find(self, name: str) -> str:
-        """From PATH, or else a pinned build from conda-forge."""
-        return self._memo.once(name, lambda: os.path.abspath(shutil.which(name) or self.installer.fetched(name)))
+        """Return a program's path: from PATH, or else of a pinned build from conda-forge."""
+        return self._memo.once(
+            name, lambda: os.path.abspath(shutil.which(name) or self.installer.ensure_installed(name))
+        )
 
-    def identity(self, name: str) -> list[object]:
-        """Differs between versions. Asking helm takes a third of a render, so only wrappers and shims are asked."""
+    def version_key(self, name: str) -> list[object]:
+        """Return a cache key that differs between versions of a program.
+
+        Asking helm for its version takes a third of a render, so only wrappers and shims are asked.
+        """
         real = Path(self.find(name)).resolve()
         status = real.stat()
         if real.stem == name and status.st_size > _SMALLEST_BINARY:
@@ -60,20 +67,23 @@ class Programs:
         directory: str | Path | None = None,
         is_bounded: bool = False,
     ) -> bytes:
-        """The program's output. `is_bounded` limits its memory, for programs that run what a source wrote."""
-        command, seconds = [self.find(name), *arguments], limits.seconds()
+        """Run a program and return its output.
+
+        `is_bounded` limits its memory, for programs that run what a source wrote.
+        """
+        command, seconds = [self.find(name), *arguments], limits.timeout_seconds()
         variables = {**(_GO_TUNING if is_bounded else {}), **os.environ, **(environment or {})}
         scratch = self.workspace.scratch()
         output, errors = scratch / "output", scratch / "errors"
         with output.open("wb") as stdout, errors.open("wb") as stderr:
             child = self.workspace.spawn(command, variables, stdout=stdout, stderr=stderr, cwd=directory)
         if is_bounded:
-            _bound_memory(child.pid)
+            _limit_memory(child.pid)
         is_late = threading.Event()
 
         def give_up() -> None:
             is_late.set()
-            stop(child)
+            kill_process(child)
 
         # Popen.wait polls when given a timeout, which would add up to 50 ms to every run.
         timer = threading.Timer(seconds, give_up)
@@ -88,7 +98,7 @@ class Programs:
                 f"{name} was stopped before it finished. The limit is {seconds:g} s; DRIFTCHECK_TIMEOUT raises it."
             )
         if status:
-            raise _failure(name, status, errors)
+            raise _describe_failure(name, status, errors)
         if output.stat().st_size > limits.UNPACKED_BYTES:
             most = limits.UNPACKED_BYTES // limits.MIB
             raise CheckError(f"{name} printed more than the limit of {most} MiB; {limits.HOW_TO_RAISE}.")
@@ -97,7 +107,7 @@ class Programs:
         return data
 
 
-def _bound_memory(process: int) -> None:
+def _limit_memory(process: int) -> None:
     if sys.platform == "linux":
         import resource
 
@@ -105,7 +115,8 @@ def _bound_memory(process: int) -> None:
             resource.prlimit(process, resource.RLIMIT_DATA, (limits.TOOL_MEMORY_BYTES,) * 2)
 
 
-def _failure(name: str, status: int, errors: Path) -> CheckError:
+def _describe_failure(name: str, status: int, errors: Path) -> CheckError:
+    """Build the error for a program that failed: it ran out of memory, crashed, or refused."""
     with errors.open(errors="replace") as file:
         text = file.read(100_000)
     words, is_go_crash = " ".join(text.split()).rstrip("."), "\ngoroutine " in text

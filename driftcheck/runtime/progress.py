@@ -1,13 +1,15 @@
-"""Words for whoever is watching a run."""
+"""Show the progress of a run to whoever is watching it."""
 
 from collections.abc import Callable
 
 
 def _silent(text: str) -> None:
-    """The default for a caller that wants no progress."""
+    """Show nothing. This is the default, for a caller that wants no progress."""
 
 
 class Progress:
+    """A run's status line and its lasting notices."""
+
     def __init__(self, show: Callable[[str], None] = _silent, notice: Callable[[str], None] = _silent) -> None:
         self._show = show
         self.notice = notice
@@ -15,10 +17,10 @@ class Progress:
         self.done, self.total = 0, 1
 
     def step(self, text: str) -> None:
-        """Says what is under way, in passing."""
+        """Show what is under way, until the next step replaces it."""
         self._show(f"{self.done}/{self.total} {text}" if self.total > 1 else text)
 
     def end(self) -> None:
-        """A worker that outlives its run shows nothing more."""
+        """Clear the status line. A worker that outlives its run shows nothing more."""
         self._show("")
         self._show = _silent

@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar, cast
 
-from driftcheck.errors import CheckError, listing
+from driftcheck.errors import CheckError, join_names
 from driftcheck.model import Finding, Location, Result
 from driftcheck.runtime.masking import ValueIndex, find_words, has_word, is_ordinary, lowercase_words, replace_spans
 
@@ -131,7 +131,7 @@ class _Search:
         hidden: Result = self._hide_in_fields(result, ())
         if not self._shortened_keys:
             return hidden
-        flags = listing(f"--set {key}" for key in dict.fromkeys(self._shortened_keys))
+        flags = join_names(f"--set {key}" for key in dict.fromkeys(self._shortened_keys))
         note = f"The commands leave out values that may be secret. Before you run one, complete {flags} as you gave it."
         return dataclasses.replace(hidden, notes=(*hidden.notes, note))
 

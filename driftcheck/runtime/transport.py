@@ -1,4 +1,4 @@
-"""Connections: requests, set up to trust what helm trusts."""
+"""Set up sessions of requests that trust the certificates that helm trusts, and find free ports."""
 
 import socket
 import ssl
@@ -13,7 +13,9 @@ from driftcheck.runtime.access import Access
 
 
 class _SystemTrust(HTTPAdapter):
-    """Adds the system's certificates and SSL_CERT_FILE, which helm reads, to those that requests loads."""
+    """An adapter that adds the system's certificates and SSL_CERT_FILE, which helm reads, to those that
+    requests loads.
+    """
 
     def __init__(self) -> None:
         self._context = ssl.create_default_context()
@@ -24,14 +26,17 @@ class _SystemTrust(HTTPAdapter):
         return host, {**options, "ssl_context": self._context}
 
 
-class _Client(requests.Session):
+class _NoRedirectSession(requests.Session):
+    """A session that leaves redirects to its caller."""
+
     def resolve_redirects(self, *arguments: Any, **options: Any) -> Any:
-        """requests would read a redirect's whole body, however long, to prepare a hop that `http` makes itself."""
+        """Prepare no redirect. requests would read its whole body, however long, for a hop that `http` makes itself."""
         return iter(())
 
 
-def client(scheme: str, access: Access) -> requests.Session:
-    connection = _Client()
+def new_session(scheme: str, access: Access) -> requests.Session:
+    """Create a session with the client certificate and TLS settings of `access`."""
+    connection = _NoRedirectSession()
     connection.cert = access.client_certificate
     if access.is_unverified:
         warnings.simplefilter("ignore", InsecureRequestWarning)
@@ -41,7 +46,7 @@ def client(scheme: str, access: Access) -> requests.Session:
 
 
 def free_ports(count: int) -> list[int]:
-    """Distinct loopback ports that nothing listens on just now."""
+    """Return distinct loopback ports that nothing listens on just now."""
     sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
     ports = [listener.getsockname()[1] for listener in sockets]
     for listener in sockets:

@@ -28,7 +28,7 @@ _GIT_SETTINGS = {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "1"}
 
 
 class Workspace:
-    """Closing it leaves nothing behind."""
+    """The owner of a run's temporary directories and child processes. Closing it leaves nothing behind."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -37,7 +37,7 @@ class Workspace:
         self.is_closed = False
 
     def scratch(self) -> Path:
-        """A new empty directory."""
+        """Create an empty temporary directory, and return it."""
         import tempfile
 
         with self._lock:
@@ -46,6 +46,7 @@ class Workspace:
             return Path(tempfile.mkdtemp(dir=self._directory)).resolve()
 
     def spawn(self, command: list[str], environment: Mapping[str, str], **options: Any) -> Popen[bytes]:
+        """Start a program in a session of its own, without the variables that point git at the user's repository."""
         import subprocess
 
         debug(
@@ -66,10 +67,11 @@ class Workspace:
         return child
 
     def close(self) -> None:
+        """Stop every child process, and remove every temporary directory."""
         with self._lock:
             self.is_closed = True
         for child in reversed(self._children):
-            stop(child)
+            kill_process(child)
         if self._directory:
             import shutil
 
@@ -82,8 +84,8 @@ class Workspace:
             raise CheckError("The run was interrupted.")
 
 
-def stop(child: Popen[bytes]) -> None:
-    """End a child, and whatever it started."""
+def kill_process(child: Popen[bytes]) -> None:
+    """Kill a child process, and whatever it started."""
     import signal
 
     if child.poll() is None:

@@ -6,17 +6,19 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from driftcheck import versions
-from driftcheck.errors import NotFoundError, listing
-from driftcheck.runtime.access import origin
+from driftcheck.errors import NotFoundError, join_names
+from driftcheck.runtime.access import url_origin
 from driftcheck.runtime.context import Runtime
 from driftcheck.sources import placeholders
-from driftcheck.sources.content import Content
+from driftcheck.sources.content import FetchedContent
 from driftcheck.sources.previous import PublishedChart, choose_previous
 from driftcheck.sources.source import Source
 
 
 @dataclass(frozen=True)
 class ChartRepository(Source):
+    """A source that publishes versions of one chart: a Helm repository or an OCI registry."""
+
     is_range: bool = False
     """The version is a range even where it has all three parts, so 1.2.3 also takes 1.2.3+build."""
 
@@ -24,33 +26,38 @@ class ChartRepository(Source):
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Parse the text of a source, and check that its location is a valid URL."""
         source = super().parse(text)
-        origin(placeholders.blanked(source.location))
+        url_origin(placeholders.fill_dummy(source.location))
         return source
 
-    def matching(self, constraint: str | None) -> Self:
-        """At the version that helm picks for a dependency's or a pin's `version`."""
+    def with_constraint(self, constraint: str | None) -> Self:
+        """Return the source at the version that helm picks for a dependency's or a pin's `version`."""
         return replace(self, version=constraint or None, is_range=True)
 
-    def pinned(self, content: Content) -> Self:
+    def pinned_to(self, content: FetchedContent) -> Self:
+        """Return the source at the exact version that was fetched."""
         return self.at(content.label or self.version)
 
-    def before(self, runtime: Runtime, current: Content) -> Self | None:
+    def previous_to(self, runtime: Runtime, current: FetchedContent) -> Self | None:
         """Choose the chart that users upgrade from among the stable versions."""
         now = current.label or ""
         if self.fixed_version:
             return self
         if not versions.parse(now) or versions.is_placeholder(now):
             return self.at(None)
-        known = versions.newest_first(item.version for item in self.published(runtime))
+        known = versions.newest_first(item.version for item in self.list_versions(runtime))
         found = choose_previous(runtime, current, now, (PublishedChart(self.at(each), each) for each in known))
         return found.source if found else None
 
     def _choose_version(
         self, known: list[str], app_version: str | None, app_version_of: Callable[[str], str | None]
     ) -> str:
+        """Choose the version to fetch: the one asked for, else the newest with this appVersion, else the newest
+        stable one.
+        """
         if self.version:
-            found, sought = self._allowed(known, self.version), f"version {self.version}"
+            found, sought = self._matching_versions(known, self.version), f"version {self.version}"
         elif app_version:
             ordered = dict.fromkeys([*versions.newest_first(known), *versions.newest_first(known, prereleases=True)])
             first = next((text for text in ordered if app_version_of(text) in versions.spellings(app_version)), None)
@@ -60,12 +67,15 @@ class ChartRepository(Source):
         if not found:
             raise NotFoundError(
                 f"the chart has no {sought}. Choose one with @VERSION; the newest are: "
-                f"{listing(versions.newest_first(known, prereleases=True))}."
+                f"{join_names(versions.newest_first(known, prereleases=True))}."
             )
         return found[0]
 
-    def _allowed(self, known: list[str], wanted: str) -> list[str]:
-        """The same text wins. An exact version never falls back to a neighbour, as it can in helm."""
+    def _matching_versions(self, known: list[str], wanted: str) -> list[str]:
+        """Return the known versions that `wanted` allows, best first.
+
+        The same text wins. An exact version never falls back to a neighbour, as it can in helm.
+        """
         if wanted in known:
             return [wanted]
         if self.is_range:

@@ -1,4 +1,4 @@
-"""The CRDs and objects in a cluster, read through kubectl and helm. Nothing here writes to it."""
+"""Read the CRDs and objects in a cluster, through kubectl and helm. Nothing here writes to it."""
 
 import json
 from dataclasses import replace
@@ -8,7 +8,7 @@ from driftcheck.errors import CheckError
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sources.content import Content, from_files
+from driftcheck.sources.content import FetchedContent, content_from_files
 from driftcheck.sources.source import Source
 
 # One line of compact JSON for each object. `-o json` would indent them, to several times the size.
@@ -18,6 +18,8 @@ _OBJECTS_IN_A_PAGE = 500
 
 
 class Cluster(Source):
+    """The source `kube:CONTEXT`: the CRDs that a live cluster has."""
+
     prefix = "kube:"
     form = "kube: or kube:CONTEXT"
     location_pattern = r"(?!-).*"
@@ -29,16 +31,17 @@ class Cluster(Source):
 
     @property
     def name(self) -> str:
+        """The name of the context, or "cluster"."""
         return self.location or "cluster"
 
-    def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
-        files = runtime.memo.once(("kube", self.location), lambda: self._crds(runtime))
-        content = from_files(runtime.cache, files, is_traceable=False)
+    def _fetch(self, runtime: Runtime, app_version: str | None) -> FetchedContent:
+        files = runtime.memo.once(("kube", self.location), lambda: self._read_crds(runtime))
+        content = content_from_files(runtime.cache, files, is_traceable=False)
         return replace(content, hint="It has none in the other side's API groups. Is this the right context?")
 
-    def _crds(self, runtime: Runtime) -> Files:
+    def _read_crds(self, runtime: Runtime) -> Files:
         try:
-            found = self.listed(runtime, "customresourcedefinitions.v1.apiextensions.k8s.io", _CRDS_IN_A_PAGE)
+            found = self.list_objects(runtime, "customresourcedefinitions.v1.apiextensions.k8s.io", _CRDS_IN_A_PAGE)
         except ProgramError as error:
             raise CheckError(
                 f"kubectl could not list the CRDs: {error}. Check kubectl config get-contexts, and the right to list "
@@ -46,20 +49,26 @@ class Cluster(Source):
             ) from None
         return {f"{name}.json": data for name, data in found}
 
-    def listed(self, runtime: Runtime, resource: str, page: int | None = None) -> list[tuple[str, bytes]]:
-        """Each object's name and JSON, from all namespaces. A ProgramError has kubectl's words."""
+    def list_objects(self, runtime: Runtime, resource: str, page: int | None = None) -> list[tuple[str, bytes]]:
+        """Return the name and JSON of each object of a resource, from all namespaces.
+
+        A ProgramError has kubectl's message.
+        """
         if runtime.offline:
             raise CheckError("a cluster cannot be read with --offline.")
-        flags = runtime.memo.once(("kubectl", self.location), lambda: self._flags(runtime))
+        flags = runtime.memo.once(("kubectl", self.location), lambda: self._kubectl_flags(runtime))
         page = page or _OBJECTS_IN_A_PAGE
         arguments = ["get", "--all-namespaces", f"--chunk-size={page}", f"--output={_LINES}", "--", resource]
         try:
-            return [_trimmed(line) for line in runtime.programs.run("kubectl", flags + arguments).splitlines()]
+            return [_trim_object(line) for line in runtime.programs.run("kubectl", flags + arguments).splitlines()]
         except (ValueError, KeyError, TypeError):
             raise CheckError(f"the cluster did not answer with {resource}. Check the context's server.") from None
 
-    def releases(self, runtime: Runtime, namespace: str | None) -> dict[tuple[str, str], str]:
-        """By namespace and name, each Helm release's chart as NAME-VERSION. Empty where helm may not list them."""
+    def list_releases(self, runtime: Runtime, namespace: str | None) -> dict[tuple[str, str], str]:
+        """Return each Helm release's chart as NAME-VERSION, by namespace and name.
+
+        It is empty if helm may not list them.
+        """
         flags = [f"--kube-context={self.location}"] if self.location else []
         flags.append(f"--namespace={namespace}" if namespace else "--all-namespaces")
         try:
@@ -68,7 +77,8 @@ class Cluster(Source):
         except (ProgramError, ValueError, KeyError, TypeError):
             return {}
 
-    def _flags(self, runtime: Runtime) -> list[str]:
+    def _kubectl_flags(self, runtime: Runtime) -> list[str]:
+        """Check that the context exists, and return the flags for kubectl to use it."""
         flags = [f"--context={self.location}"] if self.location else []
         # Without a context, kubectl would try localhost:8080.
         runtime.programs.run("kubectl", [*flags, "config", "view", "--minify"])
@@ -76,8 +86,8 @@ class Cluster(Source):
         return [*flags, f"--cache-dir={runtime.workspace.scratch()}"]
 
 
-def _trimmed(line: bytes) -> tuple[str, bytes]:
-    """Without the two records of who applied what, which can be most of an object."""
+def _trim_object(line: bytes) -> tuple[str, bytes]:
+    """Return an object's name and JSON, without managedFields and last-applied, which can be most of it."""
     item = json.loads(line)
     metadata = item["metadata"]
     metadata.pop("managedFields", None)

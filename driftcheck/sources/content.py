@@ -1,4 +1,4 @@
-"""What a source gave, and what that content is: a chart, a kustomization, or plain files."""
+"""What fetching a source gives: a chart, the build of a kustomization, or plain files."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from driftcheck.errors import CheckError
 from driftcheck.runtime.cache import Cache, digest
-from driftcheck.runtime.files import Budget, Files
+from driftcheck.runtime.files import Files, SizeBudget
 
 CHART_FILES = ("Chart.yaml", "requirements.yaml")
 
 
-class Chart(NamedTuple):
-    """From Chart.yaml."""
+class ChartMetadata(NamedTuple):
+    """What a chart's Chart.yaml says."""
 
     name: str
     version: str | None
@@ -26,13 +26,15 @@ class Chart(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Content:
+class FetchedContent:
+    """The files that a source gave, with their digest, their version and, for a chart, its metadata."""
+
     digest: str
     key: str
     """Equal only where the files, with their names, are."""
     files: Callable[[], Files]
     """Unpacks on first use, which a cached result spares."""
-    read_chart: Callable[[], Chart] | None = None
+    read_chart: Callable[[], ChartMetadata] | None = None
     """Set for a chart. Helm can start before Chart.yaml is parsed."""
     archive: bytes | None = None
     """The chart as it was published, for helm to load."""
@@ -49,7 +51,8 @@ class Content:
     """The source's text, for errors."""
 
     @cached_property
-    def chart(self) -> Chart | None:
+    def chart(self) -> ChartMetadata | None:
+        """The chart's metadata, or None if this is not a chart."""
         try:
             return self.read_chart() if self.read_chart else None
         except CheckError as error:
@@ -57,17 +60,17 @@ class Content:
                 raise
             raise CheckError(f"{self.origin}: {error}") from None
 
-    def spread(self) -> Files:
-        """The files, with the archives among them unpacked."""
-        return dict(self._spread)
+    def unpacked_files(self) -> Files:
+        """Return the files, with the archives among them unpacked."""
+        return dict(self._unpacked)
 
     @cached_property
-    def _spread(self) -> Files:
+    def _unpacked(self) -> Files:
         from driftcheck.runtime import archives
 
         if self.chart:
-            return archives.with_subcharts(self.files(), Budget())
-        return dict(archives.unpacked(self.files(), Budget()))
+            return archives.unpack_subcharts(self.files(), SizeBudget())
+        return dict(archives.expand_archives(self.files(), SizeBudget()))
 
     @property
     def label(self) -> str | None:
@@ -76,24 +79,27 @@ class Content:
 
     @property
     def app_version(self) -> str | None:
-        """What the other side is matched to. A release stands for its own app version."""
+        """The version that the other side is matched to: a chart's appVersion, or a release's tag."""
         return self.chart.app_version if self.chart else self.release
 
 
-def chart_of(cache: Cache, files: Files) -> Chart:
-    def read() -> Chart:
+def read_chart_metadata(cache: Cache, files: Files) -> ChartMetadata:
+    """Read a chart's metadata from its files, through the cache."""
+
+    def read() -> ChartMetadata:
         from driftcheck.helm.chart_yaml import read_chart_yaml
 
-        return Chart(*read_chart_yaml(files))
+        return ChartMetadata(*read_chart_yaml(files))
 
     key = ["chart", [digest(files.get(name, b"")) for name in CHART_FILES]]
-    return Chart(*cache.derived(key, read))
+    return ChartMetadata(*cache.get_or_compute(key, read))
 
 
-def from_files(cache: Cache, files: Files, **details: Any) -> Content:
+def content_from_files(cache: Cache, files: Files, **details: Any) -> FetchedContent:
+    """Wrap files as content, with a digest of their names and bytes. `details` sets its other fields."""
     checksum = hashlib.sha256()
     for name, data in sorted(files.items()):
         checksum.update(f"{len(name)}:{name}{len(data)}:".encode())
         checksum.update(data)
-    chart = partial(chart_of, cache, files) if "Chart.yaml" in files else None
-    return Content(f"sha256:{checksum.hexdigest()}", checksum.hexdigest(), lambda: files, chart, **details)
+    chart = partial(read_chart_metadata, cache, files) if "Chart.yaml" in files else None
+    return FetchedContent(f"sha256:{checksum.hexdigest()}", checksum.hexdigest(), lambda: files, chart, **details)

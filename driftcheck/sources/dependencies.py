@@ -1,4 +1,4 @@
-"""A chart directory's unbuilt dependencies, added to our copy of it. The user's files stay as they are."""
+"""Add a chart directory's unbuilt dependencies to our copy of it. The user's files stay as they are."""
 
 import re
 from pathlib import Path
@@ -7,8 +7,8 @@ from driftcheck import versions
 from driftcheck.errors import CheckError
 from driftcheck.runtime.cache import Cache
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import Budget, Files, boundary_of, read_chart
-from driftcheck.sources.content import chart_of
+from driftcheck.runtime.files import Files, SizeBudget, boundary_of, read_chart
+from driftcheck.sources.content import read_chart_metadata
 from driftcheck.sources.helm_repository import HelmChart
 from driftcheck.sources.oci import OciChart
 
@@ -17,12 +17,14 @@ Dependency = dict[str, str]
 _DEEPEST = 8
 
 
-def with_dependencies(runtime: Runtime, directory: Path, files: Files, budget: Budget, depth: int = 0) -> Files:
-    """The files as `helm dependency build` leaves them or, where the lock is stale, as `update` does."""
+def with_dependencies(runtime: Runtime, directory: Path, files: Files, budget: SizeBudget, depth: int = 0) -> Files:
+    """Return the chart's files as `helm dependency build` leaves them or, if the lock is stale, as `update` does."""
     if "Chart.yaml" not in files:
         raise CheckError("its .helmignore leaves out Chart.yaml. Mend that file.")
     wanted = [
-        item for item in chart_of(runtime.cache, files).dependencies if re.fullmatch(r"\w[\w.-]*", item.get("name", ""))
+        item
+        for item in read_chart_metadata(runtime.cache, files).dependencies
+        if re.fullmatch(r"\w[\w.-]*", item.get("name", ""))
     ]
     files = {path: data for path, data in files.items() if not _is_outdated(path, wanted)}
     for dependency in wanted:
@@ -30,9 +32,9 @@ def with_dependencies(runtime: Runtime, directory: Path, files: Files, budget: B
             continue
         try:
             if dependency.get("repository", "").startswith("file://"):
-                files |= _from_disk(runtime, directory, dependency, budget, depth)
+                files |= _read_local_dependency(runtime, directory, dependency, budget, depth)
             else:
-                files |= _from_repository(runtime, dependency, _locked(dependency, files))
+                files |= _fetch_dependency(runtime, dependency, _locked_version(dependency, files))
         except CheckError as error:
             raise CheckError(
                 f"its dependency {dependency['name']} is not in charts/ and cannot be fetched: {error} Run: helm "
@@ -41,42 +43,47 @@ def with_dependencies(runtime: Runtime, directory: Path, files: Files, budget: B
     return files
 
 
-def _allows(dependency: Dependency, version: str) -> bool:
+def _allows_version(dependency: Dependency, version: str) -> bool:
     wanted = dependency.get("version")
     return not wanted or wanted == version or bool(versions.in_range([version], wanted))
 
 
 def _packed_version(path: str, dependency: Dependency) -> str | None:
+    """Return the version in an archive's file name, or None if it is not this dependency's archive."""
     found = re.fullmatch(rf"charts/{re.escape(dependency['name'])}-(v?\d[^/]*)\.tgz", path)
     return found[1] if found else None
 
 
 def _is_outdated(path: str, wanted: list[Dependency]) -> bool:
-    """It is the archive of a dependency that Chart.yaml now asks for at another version."""
+    """Return whether a file is the archive of a dependency that Chart.yaml now asks for at another version."""
     owners = [(item, version) for item in wanted if (version := _packed_version(path, item))]
-    return bool(owners) and all("repository" in item and not _allows(item, version) for item, version in owners)
+    return bool(owners) and all("repository" in item and not _allows_version(item, version) for item, version in owners)
 
 
 def _is_built(cache: Cache, dependency: Dependency, files: Files) -> bool:
+    """Return whether `charts/` already holds the dependency."""
     packed = filter(None, (_packed_version(path, dependency) for path in files))
-    if any("repository" not in dependency or _allows(dependency, version) for version in packed):
+    if any("repository" not in dependency or _allows_version(dependency, version) for version in packed):
         return True
     subcharts = (data for path, data in files.items() if re.fullmatch(r"charts/[^/]+/Chart\.yaml", path))
-    names = (chart_of(cache, {"Chart.yaml": data}).name for data in subcharts)
+    names = (read_chart_metadata(cache, {"Chart.yaml": data}).name for data in subcharts)
     return f"charts/{dependency['name']}.tgz" in files or dependency["name"] in names
 
 
-def _locked(dependency: Dependency, files: Files) -> str | None:
-    """The lock's version, while Chart.yaml still allows it."""
+def _locked_version(dependency: Dependency, files: Files) -> str | None:
+    """Return the dependency's version in the lock file, if Chart.yaml still allows it."""
     from driftcheck.helm import chart_yaml
 
     lock = chart_yaml.read_as_text("Chart.lock", files.get("Chart.lock") or files.get("requirements.lock", b""))
-    entries = map(chart_yaml.texts, chart_yaml.listed(lock, "dependencies"))
+    entries = map(chart_yaml.text_entries, chart_yaml.get_list(lock, "dependencies"))
     locked = (entry.get("version", "") for entry in entries if entry.get("name") == dependency["name"])
-    return next((version for version in locked if _allows(dependency, version)), None)
+    return next((version for version in locked if _allows_version(dependency, version)), None)
 
 
-def _from_disk(runtime: Runtime, directory: Path, dependency: Dependency, budget: Budget, depth: int) -> Files:
+def _read_local_dependency(
+    runtime: Runtime, directory: Path, dependency: Dependency, budget: SizeBudget, depth: int
+) -> Files:
+    """Read a file:// dependency, with its own dependencies, as files under `charts/`."""
     folder = (directory / dependency["repository"].removeprefix("file://")).resolve()
     # Outside a checkout, sibling charts are the usual case.
     is_near = folder.is_relative_to(boundary_of(directory)) or folder.parent == directory.resolve().parent
@@ -86,12 +93,13 @@ def _from_disk(runtime: Runtime, directory: Path, dependency: Dependency, budget
     return {f"charts/{dependency['name']}/{path}": data for path, data in inner.items()}
 
 
-def _from_repository(runtime: Runtime, dependency: Dependency, locked: str | None) -> Files:
+def _fetch_dependency(runtime: Runtime, dependency: Dependency, locked: str | None) -> Files:
+    """Fetch a dependency from its repository, as an archive under `charts/`."""
     if "repository" not in dependency:
         raise CheckError("it names no repository.")
     address = re.sub(r"^(@|alias:)", "", dependency["repository"]).rstrip("/") + f"/{dependency['name']}"
     source = (OciChart if address.startswith("oci://") else HelmChart).parse(address)
-    content = source.matching(locked or dependency.get("version")).fetch(runtime)
+    content = source.with_constraint(locked or dependency.get("version")).fetch(runtime)
     if content.archive is None:
         raise CheckError(f"{source} is not a packaged chart.")
     version = re.sub(r"[^\w.+-]", "_", content.label or "0")

@@ -1,4 +1,4 @@
-"""A git repository at a ref: a shallow, sparse fetch into a directory of our own."""
+"""Fetch from a git repository at a ref, with a shallow, sparse checkout into a directory of our own."""
 
 import json
 import os
@@ -12,23 +12,25 @@ from pathlib import Path
 from typing import Self
 
 from driftcheck import versions
-from driftcheck.errors import CheckError, NotFoundError, listing
+from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.runtime.access import is_loopback, without_user
 from driftcheck.runtime.cache import Cache, Key
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import KUSTOMIZATIONS, Budget, boundary_of, inside
+from driftcheck.runtime.files import KUSTOMIZATIONS, SizeBudget, boundary_of, require_inside
 from driftcheck.runtime.git import Repository, checkout
 from driftcheck.runtime.http import OfflineError
-from driftcheck.sources.content import Content, from_files
-from driftcheck.sources.directory import from_path
+from driftcheck.sources.content import FetchedContent, content_from_files
+from driftcheck.sources.directory import content_from_path
 from driftcheck.sources.previous import PublishedChart, choose_previous
-from driftcheck.sources.source import Published, Source, stem
-from driftcheck.sources.tags import Place, Series, stamped
+from driftcheck.sources.source import PublishedVersion, Source, base_name
+from driftcheck.sources.tags import TagPosition, TagSeries, with_tag_versions
 
 _MOST_TAGS_TRIED = 50
 
 
 class GitRepository(Source):
+    """The source `git:URL[@REF][#PATH]`: a path in a local or remote git repository."""
+
     prefix = "git:"
     form = "git:URL[@REF][#PATH]"
     location_pattern = r"(?!-|\w+::|\w+://-).+"
@@ -37,36 +39,38 @@ class GitRepository(Source):
 
     @property
     def name(self) -> str:
+        """The last part of the selected path, or else of the repository."""
         if self.selector:
-            return stem(self.selector)
-        return super().name if self.is_remote else stem(os.path.abspath(self.location))
+            return base_name(self.selector)
+        return super().name if self.is_remote else base_name(os.path.abspath(self.location))
 
     @property
     def is_remote(self) -> bool:
+        """Whether the location is a URL or an ssh address, and not a path."""
         return re.match(r"\w+://|[^/]{2,}:", self.location) is not None
 
-    def moved(self, relocate: Callable[[str], str]) -> Self:
+    def relocated(self, relocate: Callable[[str], str]) -> Self:
         return self if self.is_remote else replace(self, location=relocate(self.location))
 
     def chart_name(self, runtime: Runtime) -> str:
-        """The directory's name can differ from the chart's, which its tags have."""
+        """Return the name in Chart.yaml, which its tags use. The directory's name can differ from it."""
         with suppress(CheckError):
             if chart := self.at(None).fetch(runtime).chart:
                 return chart.name
         return self.name
 
-    def before(self, runtime: Runtime, current: Content) -> Self | None:
+    def previous_to(self, runtime: Runtime, current: FetchedContent) -> Self | None:
         """Choose the tag that users upgrade from. Tags often count the operator's versions, so the chart is asked."""
         if self.fixed_version:
             return self
-        every = self._series(runtime, current.chart.name if current.chart else None)
+        every = self._tag_series(runtime, current.chart.name if current.chart else None)
         now, has_branched = current.label or "", partial(self._has_branched, runtime)
         choices = (
             choose_previous(runtime, current, now, self._tagged_charts(runtime, series, now), has_branched)
             for series in every
         )
         found = [choice for choice in choices if choice]
-        if not found and not self.is_remote and self._local(runtime).is_shallow():
+        if not found and not self.is_remote and self._open_local(runtime).is_shallow():
             raise CheckError(
                 f"{self}: this shallow clone has no tag with an earlier chart. Fetch the tags; in a workflow, check "
                 "out with fetch-depth: 0."
@@ -74,7 +78,7 @@ class GitRepository(Source):
         newest = next(iter(versions.newest_first((chart.version for chart in found), prereleases=True)), None)
         return next((chart.source for chart in found if newest in (None, chart.version)), None)
 
-    def _tagged_charts(self, runtime: Runtime, series: Series, now: str) -> Iterator[PublishedChart[Self]]:
+    def _tagged_charts(self, runtime: Runtime, series: TagSeries, now: str) -> Iterator[PublishedChart[Self]]:
         """Yield the chart at each tag that has one, newest first."""
         ordered, ours = versions.newest_first(series), versions.parse(now)
         tried = 0
@@ -92,85 +96,93 @@ class GitRepository(Source):
 
     def _has_branched(self, runtime: Runtime, earlier: Self, newest: Self) -> bool:
         """Tell whether HEAD comes from the earlier tag and not from the newest, as a maintenance branch does."""
-        reached = [] if self.is_remote else self._local(runtime).tags("--merged=HEAD")
+        reached = [] if self.is_remote else self._open_local(runtime).tags("--merged=HEAD")
         return earlier.version in reached and newest.version not in reached
 
-    def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
-        ref, commit = self._resolve(runtime, self.version or app_version)
+    def _fetch(self, runtime: Runtime, app_version: str | None) -> FetchedContent:
+        ref, commit = self._resolve_ref(runtime, self.version or app_version)
         key = ["git", without_user(self.location), commit, self.selector]
-        content = runtime.memo.once(json.dumps(key), lambda: self._read(runtime, commit, key))
-        content = stamped(content, lambda: self._place(runtime, ref, commit))
+        content = runtime.memo.once(json.dumps(key), lambda: self._read_commit(runtime, commit, key))
+        content = with_tag_versions(content, lambda: self._tag_position(runtime, ref, commit))
         return replace(
             content, version=None if content.chart else ref, root=None, hint="Name the CRDs' directory with #PATH."
         )
 
-    def _place(self, runtime: Runtime, ref: str, commit: str) -> Place:
-        every = [item.version for item in self._published(runtime)]
+    def _tag_position(self, runtime: Runtime, ref: str, commit: str) -> TagPosition:
+        """Return where a commit stands among the repository's tags."""
+        every = [item.version for item in self._list_versions(runtime)]
         if ref in every:
-            return Place(every, [ref], [ref])
+            return TagPosition(every, [ref], [ref])
         if self.is_remote:
-            return Place(every, [], [tag for tag in every if self._refs(runtime)[f"refs/tags/{tag}"] == commit])
-        local = self._local(runtime)
-        return Place(every, local.tags(f"--merged={commit}"), local.tags(f"--points-at={commit}"))
+            return TagPosition(
+                every, [], [tag for tag in every if self._remote_refs(runtime)[f"refs/tags/{tag}"] == commit]
+            )
+        local = self._open_local(runtime)
+        return TagPosition(every, local.tags(f"--merged={commit}"), local.tags(f"--points-at={commit}"))
 
-    def _published(self, runtime: Runtime) -> list[Published]:
+    def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
         if self.is_remote:
-            tags = [ref.removeprefix("refs/tags/") for ref in self._refs(runtime) if ref.startswith("refs/tags/")]
+            tags = [
+                ref.removeprefix("refs/tags/") for ref in self._remote_refs(runtime) if ref.startswith("refs/tags/")
+            ]
         else:
-            tags = self._local(runtime).tags()
-        return list(map(Published, versions.without_builds(tags)))
+            tags = self._open_local(runtime).tags()
+        return list(map(PublishedVersion, versions.drop_build_ids(tags)))
 
-    def _read(self, runtime: Runtime, commit: str, key: Key) -> Content:
+    def _read_commit(self, runtime: Runtime, commit: str, key: Key) -> FetchedContent:
+        """Read the selected files at a commit. A remote's are cached for --offline."""
         from driftcheck.runtime.archives import pack
 
         if self.is_remote and runtime.offline:
-            return self._saved(runtime.cache, key)
-        with self._copy(runtime, commit) as top:
-            _name_chart_file(top, self.selector)
-            content = from_path(runtime, top, self.selector, top)
+            return self._read_cached(runtime.cache, key)
+        with self._check_out(runtime, commit) as top:
+            _rename_chart_template(top, self.selector)
+            content = content_from_path(runtime, top, self.selector, top)
         if self.is_remote:
             runtime.cache.put(key, bytes([content.is_traceable]) + pack(content.files()))
         return content
 
-    def checked_out(self, runtime: Runtime) -> AbstractContextManager[Path]:
-        """Its files on disk, for a while."""
-        with self.naming():
+    def temporary_checkout(self, runtime: Runtime) -> AbstractContextManager[Path]:
+        """Return a context manager that checks the files out into a directory, and removes it afterwards."""
+        with self.named_in_errors():
             if self.is_remote and runtime.offline:
                 raise OfflineError(self.text)
-            return self._copy(runtime, self._resolve(runtime, self.version)[1])
+            return self._check_out(runtime, self._resolve_ref(runtime, self.version)[1])
 
     @contextmanager
-    def _copy(self, runtime: Runtime, commit: str) -> Iterator[Path]:
+    def _check_out(self, runtime: Runtime, commit: str) -> Iterator[Path]:
         if self.is_remote:
             top = checkout(runtime.programs, self._url, commit, self.selector)
         else:
-            top = self._local(runtime).copy_at(commit, self.selector)
+            top = self._open_local(runtime).copy_at(commit, self.selector)
         try:
             yield top
         finally:
             shutil.rmtree(top, ignore_errors=True)  # A history would otherwise fill the disk.
 
-    def _saved(self, cache: Cache, key: Key) -> Content:
+    def _read_cached(self, cache: Cache, key: Key) -> FetchedContent:
         from driftcheck.runtime.archives import unpack
 
         data = cache.get(key)
         if data is None:
             raise OfflineError(self.text)
-        files = unpack(self.name, data[1:], Budget())
-        return from_files(cache, files if isinstance(files, dict) else {}, is_traceable=bool(data[0]))
+        files = unpack(self.name, data[1:], SizeBudget())
+        return content_from_files(cache, files if isinstance(files, dict) else {}, is_traceable=bool(data[0]))
 
-    def _local(self, runtime: Runtime) -> Repository:
+    def _open_local(self, runtime: Runtime) -> Repository:
         if not os.path.isdir(self.location):
             raise NotFoundError(f"{self.location} does not exist. Check the path.")
         return Repository(runtime.programs, self.location, offline=runtime.offline)
 
     @property
     def _url(self) -> str:
+        """The location, once it is known not to send credentials over plain http."""
         if re.match(r"http://[^/]*@", self.location) and not is_loopback(self.location):
             raise CheckError("credentials are not sent over plain http. Use https.")
         return self.location
 
-    def _refs(self, runtime: Runtime) -> dict[str, str]:
+    def _remote_refs(self, runtime: Runtime) -> dict[str, str]:
+        """Return the commit of each of the remote's tags and branches, by ref."""
         key = ("git refs", without_user(self.location))
 
         def read() -> dict[str, str]:
@@ -187,38 +199,43 @@ class GitRepository(Source):
 
         return runtime.memo.once(key, read)
 
-    def _resolve(self, runtime: Runtime, wanted: str | None) -> tuple[str, str]:
-        """The ref as it is spelt, and its commit."""
+    def _resolve_ref(self, runtime: Runtime, wanted: str | None) -> tuple[str, str]:
+        """Find a ref, with or without a leading `v`. Return it as the repository spells it, and its commit."""
         tried = versions.spellings(wanted) if wanted else ("HEAD",)
         for ref in tried:
             if not self.is_remote:
-                commit = self._local(runtime).commit(ref)
+                commit = self._open_local(runtime).commit(ref)
             elif re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", ref):
                 commit = ref
             else:
-                refs = self._refs(runtime)
+                refs = self._remote_refs(runtime)
                 commit = refs.get(f"refs/tags/{ref}") or refs.get(f"refs/heads/{ref}") or refs.get(ref)
             if commit:
                 return ref, commit
         tags = (
-            series[version] for series in self._series(runtime, self.name) for version in versions.newest_first(series)
+            series[version]
+            for series in self._tag_series(runtime, self.name)
+            for version in versions.newest_first(series)
         )
         raise NotFoundError(
             f"it has no tag or branch {' or '.join(tried)}. Name one, or a full commit id, with @REF. Its newest tags "
-            f"are: {listing(tags)}."
+            f"are: {join_names(tags)}."
         )
 
 
-def _name_chart_file(top: Path, selector: str | None) -> None:
-    """In our copy. Some projects commit only a Chart.template.yaml, which their build gives its versions."""
+def _rename_chart_template(top: Path, selector: str | None) -> None:
+    """Rename Chart.template.yaml to Chart.yaml in our copy.
+
+    Some projects commit only that, for their build to fill in.
+    """
     directory = top / (selector or "").strip("/")
     if os.path.isfile(directory / "Chart.template.yaml") and not os.path.lexists(directory / "Chart.yaml"):
-        inside(directory, top)
+        require_inside(directory, top)
         (directory / "Chart.template.yaml").rename(directory / "Chart.yaml")
 
 
-def in_git(local: Source) -> GitRepository:
-    """A path in the working tree, as its repository has it."""
+def as_git_source(local: Source) -> GitRepository:
+    """Return the git source for a path in the working tree, so that it can be read at other refs."""
     path = Path(local.location).resolve()
     top = boundary_of(path)
     if not (top / ".git").exists():

@@ -1,4 +1,4 @@
-"""The assets of a GitHub release."""
+"""Fetch the assets of a GitHub release."""
 
 import contextlib
 import fnmatch
@@ -9,19 +9,19 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from driftcheck import versions
-from driftcheck.errors import CheckError, NotFoundError, listing
+from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import Budget
+from driftcheck.runtime.files import SizeBudget
 from driftcheck.runtime.github import GitHub, connect
 from driftcheck.runtime.http import OfflineError
 from driftcheck.sources import placeholders
-from driftcheck.sources.content import Content, from_files
-from driftcheck.sources.one_file import from_bytes
+from driftcheck.sources.content import FetchedContent, content_from_files
+from driftcheck.sources.one_file import content_from_bytes
 from driftcheck.sources.previous import PublishedChart, choose_previous
-from driftcheck.sources.source import Published, Source
-from driftcheck.sources.tags import Series, names_chart
+from driftcheck.sources.source import PublishedVersion, Source
+from driftcheck.sources.tags import TagSeries, names_chart
 
-Release = dict[str, Any]
+ReleaseJson = dict[str, Any]
 
 _YAML = re.compile(r"\.ya?ml(\.gz)?$", re.I)
 _READABLE = re.compile(r"\.(ya?ml|json)(\.gz)?$|\.(tgz|tar|tar\.gz|zip)$", re.I)
@@ -30,6 +30,8 @@ _MOST_RELEASES_TRIED = 5
 
 
 class GitHubRelease(Source):
+    """The source `github:OWNER/REPO[@TAG][#ASSET]`: the assets of a release."""
+
     prefix = "github:"
     form = "github:OWNER/REPO[@TAG][#ASSET]"
     location_pattern = r"([\w.-]+(:\d+)?/)?\w[\w.-]*/(?!\.+$)[\w.-]+"
@@ -37,10 +39,10 @@ class GitHubRelease(Source):
     needs_app_version = True
 
     def chart_name(self, runtime: Runtime) -> str:
-        """A chart's asset is NAME-VERSION.tgz."""
+        """Take the chart's name from the selected asset, which is named NAME-VERSION.tgz."""
         return re.split(r"-?v?[*{]|-v?\d+\.|\.tgz", self.selector or "")[0] or self.name
 
-    def before(self, runtime: Runtime, current: Content) -> Self | None:
+    def previous_to(self, runtime: Runtime, current: FetchedContent) -> Self | None:
         """Choose the release that users upgrade from. Tags with the chart's name count the chart's versions."""
         if self.fixed_version or current.chart is None:
             return self
@@ -55,41 +57,44 @@ class GitHubRelease(Source):
             found = choose_previous(runtime, current, now, charts)
             return found.source if found else None
         # These are the operator's own releases, and those from the chart's appVersion on are in no chart yet.
-        earlier = versions.older(tags, now)
+        earlier = versions.older_than(tags, now)
         return self.at(tags[earlier[0]]) if earlier else None
 
-    def _holds_chart(self, runtime: Runtime, tags: Series) -> bool:
+    def _holds_chart(self, runtime: Runtime, tags: TagSeries) -> bool:
         """Tell whether the selected asset is a chart, in the newest release that has one."""
         for version in versions.newest_first(tags)[:_MOST_RELEASES_TRIED]:
             with contextlib.suppress(NotFoundError):
                 return self.at(tags[version]).fetch(runtime).chart is not None
         return False
 
-    def expect_many(self, runtime: Runtime) -> None:
-        """One listing then answers for every tag. If it fails, each version says why."""
+    def prefetch_versions(self, runtime: Runtime) -> None:
+        """List the releases once, to answer for every tag. If that fails, each version's fetch says why."""
         if not placeholders.has_any(self.location):
             with contextlib.suppress(CheckError):
-                self.published(runtime)
+                self.list_versions(runtime)
 
-    def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
-        client, repository = self._client(runtime)
-        return client.publicly(partial(self._read, runtime, repository, app_version))
+    def _fetch(self, runtime: Runtime, app_version: str | None) -> FetchedContent:
+        client, repository = self._connect(runtime)
+        return client.read_public(partial(self._read_release, runtime, repository, app_version))
 
-    def _read(self, runtime: Runtime, repository: str, app_version: str | None, client: GitHub) -> Content:
-        release, is_listed = _release(client, repository, self.version or app_version)
-        tag, assets = release["tag_name"], _uploaded(release.get("assets"))
-        chosen = _choose(assets, self.selector)
+    def _read_release(
+        self, runtime: Runtime, repository: str, app_version: str | None, client: GitHub
+    ) -> FetchedContent:
+        """Find the release, choose its assets and download them."""
+        release, is_listed = _find_release(client, repository, self.version or app_version)
+        tag, assets = release["tag_name"], _uploaded_assets(release.get("assets"))
+        chosen = _choose_assets(assets, self.selector)
         is_first_choice = bool(chosen) and (is_listed or bool(self.selector) or "crd" in chosen[0]["name"].lower())
         # The list inside a release may be cut short.
         if not is_first_choice or len(assets) >= _DEFAULT_PAGE:
             path = f"{repository}/releases/{quote(str(release.get('id')), safe='')}/assets"
             try:
-                assets = runtime.memo.once((client, path), lambda: _uploaded(list(client.pages(path)))) or assets
+                assets = runtime.memo.once((client, path), lambda: _uploaded_assets(list(client.pages(path)))) or assets
             except (OfflineError, NotFoundError):
                 if not chosen and runtime.offline:
                     raise
-            chosen = _choose(assets, self.selector)
-        names = listing((asset["name"] for asset in assets), 20)
+            chosen = _choose_assets(assets, self.selector)
+        names = join_names((asset["name"] for asset in assets), 20)
         advice = (
             f"The assets of {tag} are: {names}. Choose one with #NAME, or read the repository with git:URL#config/crd."
         )
@@ -98,35 +103,49 @@ class GitHubRelease(Source):
                 f"no asset {f'matches #{self.selector}' if self.selector else 'is YAML or has crd in its name'}. "
                 f"{advice}"
             )
-        budget, files = Budget(), {}
+        budget, files = SizeBudget(), {}
         for asset in chosen:
             files[asset["name"]] = client.download(asset)
             budget.spend(asset["name"], len(files[asset["name"]]))
-        content = from_bytes(runtime, *files.popitem()) if len(files) == 1 else from_files(runtime.cache, files)
+        content = (
+            content_from_bytes(runtime, *files.popitem())
+            if len(files) == 1
+            else content_from_files(runtime.cache, files)
+        )
         return replace(content, version=tag, release=tag, hint=advice)
 
-    def _published(self, runtime: Runtime) -> list[Published]:
-        client, repository = self._client(runtime)
-        return list(map(Published, _stable_tags(client.publicly(lambda each: _all_releases(each, repository)))))
+    def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
+        client, repository = self._connect(runtime)
+        return list(
+            map(PublishedVersion, _stable_tags(client.read_public(lambda each: _list_releases(each, repository))))
+        )
 
     def likely_assets(self, runtime: Runtime, version: str | None) -> list[str]:
-        """The names of a release's assets that may hold CRDs, likeliest first."""
-        client, repository = self._client(runtime)
-        assets = _uploaded(client.publicly(lambda each: _release(each, repository, version))[0].get("assets"))
+        """Return the names of a release's assets that may hold CRDs, likeliest first."""
+        client, repository = self._connect(runtime)
+        assets = _uploaded_assets(
+            client.read_public(lambda each: _find_release(each, repository, version))[0].get("assets")
+        )
         return list(
             dict.fromkeys(
                 asset["name"]
-                for asset in (*_choose(assets, None), *(asset for asset in assets if _YAML.search(asset["name"])))
+                for asset in (
+                    *_choose_assets(assets, None),
+                    *(asset for asset in assets if _YAML.search(asset["name"])),
+                )
             )
         )
 
-    def _client(self, runtime: Runtime) -> tuple[GitHub, str]:
+    def _connect(self, runtime: Runtime) -> tuple[GitHub, str]:
+        """Return the client for the source's host, and the API path of its repository."""
         *host, owner, name = self.location.removesuffix(".git").split("/")
         return connect(runtime.http, host[0] if host else None), f"/repos/{owner}/{name}"
 
 
-def _all_releases(client: GitHub, repository: str) -> dict[str, Release]:
-    def read() -> dict[str, Release]:
+def _list_releases(client: GitHub, repository: str) -> dict[str, ReleaseJson]:
+    """Return the repository's published releases, by tag. They are listed once in a run."""
+
+    def read() -> dict[str, ReleaseJson]:
         releases = client.pages(f"{repository}/releases", may_be_cut=True)
         return {
             item["tag_name"]: item
@@ -137,14 +156,17 @@ def _all_releases(client: GitHub, repository: str) -> dict[str, Release]:
     return client.http.memo.once((client, repository), read)
 
 
-def _stable_tags(releases: dict[str, Release]) -> list[str]:
-    return versions.without_builds(tag for tag, release in releases.items() if not release.get("prerelease"))
+def _stable_tags(releases: dict[str, ReleaseJson]) -> list[str]:
+    return versions.drop_build_ids(tag for tag, release in releases.items() if not release.get("prerelease"))
 
 
-def _release(client: GitHub, repository: str, version: str | None) -> tuple[Release, bool]:
-    """The release, and whether it came from the list of all, which is used once anything has needed it."""
+def _find_release(client: GitHub, repository: str, version: str | None) -> tuple[ReleaseJson, bool]:
+    """Return the release for a version, or the newest, and whether it came from the list of all releases.
+
+    That list is used once anything has needed it.
+    """
     if version is None or client.http.memo.knows((client, repository)):
-        releases = _all_releases(client, repository)
+        releases = _list_releases(client, repository)
         for tag in versions.spellings(version) if version else versions.newest_first(_stable_tags(releases))[:1]:
             if tag in releases:
                 return releases[tag], True
@@ -174,7 +196,8 @@ def _release(client: GitHub, repository: str, version: str | None) -> tuple[Rele
     )
 
 
-def _uploaded(assets: Any) -> list[dict[str, Any]]:
+def _uploaded_assets(assets: Any) -> list[dict[str, Any]]:
+    """Return the assets whose upload has finished, sorted by name."""
     named = (
         asset
         for asset in (assets if isinstance(assets, list) else ())
@@ -185,7 +208,8 @@ def _uploaded(assets: Any) -> list[dict[str, Any]]:
     )
 
 
-def _choose(assets: list[dict[str, Any]], selector: str | None) -> list[dict[str, Any]]:
+def _choose_assets(assets: list[dict[str, Any]], selector: str | None) -> list[dict[str, Any]]:
+    """Return the assets that match the selector. Without one, prefer those with crd in their name, then any YAML."""
     if selector:
         matching = [asset for asset in assets if fnmatch.fnmatchcase(asset["name"], selector)]
         return [asset for asset in matching if _READABLE.search(asset["name"])] or matching

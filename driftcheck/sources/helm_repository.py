@@ -1,4 +1,4 @@
-"""A chart in a Helm repository."""
+"""Fetch a chart from a Helm repository."""
 
 import re
 from dataclasses import replace
@@ -6,24 +6,26 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.helm import settings as helm_settings
-from driftcheck.runtime.access import Access, basic, origin, without_user, written_in
+from driftcheck.runtime.access import Access, access_from_url, basic_auth, url_origin, without_user
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.http import CHART_TYPES
 from driftcheck.sources.chart_repository import ChartRepository
-from driftcheck.sources.content import Content
+from driftcheck.sources.content import FetchedContent
 from driftcheck.sources.oci import OciChart
-from driftcheck.sources.one_file import from_bytes
-from driftcheck.sources.source import Published
+from driftcheck.sources.one_file import content_from_bytes
+from driftcheck.sources.source import PublishedVersion
 
 
 class HelmChart(ChartRepository):
+    """The source `helm:https://HOST/PATH/CHART[@VERSION]`: a chart in a Helm repository."""
+
     prefix = "helm:"
     form = "helm:https://HOST/PATH/CHART[@VERSION]"
     location_pattern = r"(https?://[^/\s]+/([^?]*/)?|\w[\w.-]*/)[^/?]+(\?.*)?"
 
-    def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
-        base, access, entries = self._index(runtime)
+    def _fetch(self, runtime: Runtime, app_version: str | None) -> FetchedContent:
+        base, access, entries = self._read_index(runtime)
         by_version = {entry["version"]: entry for entry in reversed(entries)}
         version = self._choose_version(list(by_version), app_version, lambda text: by_version[text].get("appVersion"))
         entry = by_version[version]
@@ -33,45 +35,46 @@ class HelmChart(ChartRepository):
             return replace(content, version=version)
         promised = entry.get("digest", "").lower().removeprefix("sha256:")
         expected = f"sha256:{promised}" if re.fullmatch(r"[0-9a-f]{64}", promised) else None
-        data = runtime.http.download(_resolve(base, entry["url"]), access, expected, CHART_TYPES)
-        content = from_bytes(runtime, f"{self.name}-{version}.tgz", data, self.selector)
+        data = runtime.http.download(_join_url(base, entry["url"]), access, expected, CHART_TYPES)
+        content = content_from_bytes(runtime, f"{self.name}-{version}.tgz", data, self.selector)
         if content.read_chart is None and not self.selector:
             raise CheckError(f"the download for version {version} is not a chart. Tell the repository's publisher.")
         return replace(content, version=version)
 
-    def _published(self, runtime: Runtime) -> list[Published]:
-        return [Published(entry["version"], entry.get("appVersion")) for entry in self._index(runtime)[2]]
+    def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
+        return [PublishedVersion(entry["version"], entry.get("appVersion")) for entry in self._read_index(runtime)[2]]
 
-    def _index(self, runtime: Runtime) -> tuple[str, Access, list[dict[str, str]]]:
+    def _read_index(self, runtime: Runtime) -> tuple[str, Access, list[dict[str, str]]]:
+        """Download index.yaml. Return the repository's URL, its credentials, and the chart's entries."""
         address, mark, query = self.location.partition("?")
         repository, _, chart = address.rpartition("/")
-        base, access = _repository(repository + mark + query)
-        data = runtime.http.download(_resolve(base, "index.yaml"), access)
+        base, access = _find_repository(repository + mark + query)
+        data = runtime.http.download(_join_url(base, "index.yaml"), access)
 
         def read() -> list[dict[str, str]]:
             from driftcheck.helm import index as helm_index
 
-            return helm_index.entries(data, unquote(chart))
+            return helm_index.read_entries(data, unquote(chart))
 
         return (
             base,
             access,
             runtime.memo.once(
-                ("index", base, chart), lambda: runtime.cache.derived(["index", digest(data), chart], read)
+                ("index", base, chart), lambda: runtime.cache.get_or_compute(["index", digest(data), chart], read)
             ),
         )
 
 
-def _repository(written: str) -> tuple[str, Access]:
-    """A repository's URL, with the credentials and certificates that helm has for it."""
-    for stored in helm_settings.repositories():
+def _find_repository(written: str) -> tuple[str, Access]:
+    """Return the URL for a repository's name or address, with the credentials and certificates that helm has for it."""
+    for stored in helm_settings.read_repositories():
         url = stored.get("url", "")
         if url and (stored.get("name") == written or without_user(url).rstrip("/") == written.rstrip("/")):
             return url, Access(
                 url,
-                basic(stored["username"], stored.get("password", ""))
+                basic_auth(stored["username"], stored.get("password", ""))
                 if "username" in stored
-                else written_in(url).authorization,
+                else access_from_url(url).authorization,
                 stored.get("pass_credentials_all") == "true",
                 stored.get("caFile"),
                 (stored["certFile"], stored.get("keyFile", stored["certFile"])) if "certFile" in stored else None,
@@ -79,12 +82,12 @@ def _repository(written: str) -> tuple[str, Access]:
             )
     if "://" not in written:
         raise NotFoundError(f"helm knows no repository named {written}. Give its URL, or run helm repo add.")
-    return written, written_in(written)
+    return written, access_from_url(written)
 
 
-def _resolve(base: str, url: str) -> str:
-    """Unlike urljoin alone, keep the repository's last segment and its query."""
-    if origin(url)[0]:
+def _join_url(base: str, url: str) -> str:
+    """Resolve a URL against the repository's. Unlike urljoin alone, this keeps its last segment and its query."""
+    if url_origin(url)[0]:
         return url
     parts = urlsplit(base)
     joined = urljoin(parts._replace(path=parts.path.rstrip("/") + "/", query="").geturl(), url)

@@ -1,10 +1,10 @@
-"""The table of source kinds."""
+"""Parse a source's text into the kind of source that it names."""
 
 import importlib
 import os
 import re
 
-from driftcheck.errors import CheckError, nearest
+from driftcheck.errors import CheckError, did_you_mean
 from driftcheck.runtime.access import redact
 from driftcheck.sources.local import LocalPath, StandardInput
 from driftcheck.sources.source import Source
@@ -21,13 +21,15 @@ KINDS = {
 }
 
 
-def kind_of(word: str) -> type[Source]:
+def load_source_class(word: str) -> type[Source]:
+    """Import and return the class for a prefix such as `github`."""
     module, name = KINDS[word]
     kind: type[Source] = getattr(importlib.import_module(f"driftcheck.sources.{module}"), name)
     return kind
 
 
 def parse_source(text: str) -> Source:
+    """Parse a source's text. Text without a known prefix is a local path, and `-` is standard input."""
     text = text.strip()
     if not text or not text.isprintable():
         raise CheckError(
@@ -35,10 +37,11 @@ def parse_source(text: str) -> Source:
         )
     word, colon, rest = re.sub(r"^(?i:helm):(?=oci://)", "", text).partition(":")
     if colon and word.lower() in KINDS:
-        kind = kind_of(word.lower())
+        kind = load_source_class(word.lower())
         return kind.parse(f"{word.lower()}:{rest}".removeprefix(kind.prefix))
     if colon and re.fullmatch(r"[A-Za-z]{2,}", word) and not os.path.exists(text):
         raise CheckError(
-            f"{redact(text)} is of no known kind of source.{nearest(word, KINDS)} The kinds are {', '.join(KINDS)}."
+            f"{redact(text)} is of no known kind of source.{did_you_mean(word, KINDS)} The kinds are "
+            f"{', '.join(KINDS)}."
         )
     return StandardInput.parse(text) if text.partition("#")[0] == "-" else LocalPath.parse(text)

@@ -1,4 +1,4 @@
-"""A chart in an OCI registry. helm pulls it; crane lists tags, since helm hides those such as v1.2.3."""
+"""Fetch a chart from an OCI registry. helm pulls it; crane lists the tags, since helm hides those such as v1.2.3."""
 
 import json
 import re
@@ -16,14 +16,16 @@ from driftcheck.runtime.files import read_file
 from driftcheck.runtime.http import OfflineError
 from driftcheck.runtime.programs import ProgramError
 from driftcheck.sources.chart_repository import ChartRepository
-from driftcheck.sources.content import Content
-from driftcheck.sources.one_file import from_bytes
-from driftcheck.sources.source import Published
+from driftcheck.sources.content import FetchedContent
+from driftcheck.sources.one_file import content_from_bytes
+from driftcheck.sources.source import PublishedVersion
 
 _ADVICE = "Check the address and version; for a private registry, run helm registry login."
 
 
 class OciChart(ChartRepository):
+    """The source `oci://HOST/PATH/CHART[@VERSION]`: a chart in an OCI registry."""
+
     form = "oci://HOST/PATH/CHART[@VERSION]"
     location_pattern = r"oci://[^/@\s]+(/\w[\w.-]*)+"
 
@@ -31,43 +33,46 @@ class OciChart(ChartRepository):
     def _split(cls, text: str, signs: str = "@:") -> Self:
         return super()._split(text, signs)
 
-    def pinned(self, content: Content) -> Self:
-        return self if _has_digest(self.version or "") else super().pinned(content)
+    def pinned_to(self, content: FetchedContent) -> Self:
+        """Return the source at the version that was fetched, unless it already names a digest."""
+        return self if _has_digest(self.version or "") else super().pinned_to(content)
 
-    def _fetch(self, runtime: Runtime, app_version: str | None) -> Content:
+    def _fetch(self, runtime: Runtime, app_version: str | None) -> FetchedContent:
         written = (self.version or "").replace("_", "+")
         # A tag that is named is pulled without a listing, which some registries refuse.
         if _has_digest(written) or versions.parse(written):
             try:
-                return self._pulled(runtime, written)
+                return self._pull(runtime, written)
             except CheckError:
                 if _has_digest(written) or (versions.is_exact(written) and not self.is_range):
                     raise
-        known = [item.version for item in self._published(runtime)]
-        chosen = self.at(written or None)._choose_version(known, app_version, partial(self._app_version, runtime))
-        return self._pulled(runtime, chosen)
+        known = [item.version for item in self._list_versions(runtime)]
+        chosen = self.at(written or None)._choose_version(known, app_version, partial(self._read_app_version, runtime))
+        return self._pull(runtime, chosen)
 
-    def _published(self, runtime: Runtime) -> list[Published]:
+    def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
         def tags() -> bytes:
             try:
                 return runtime.programs.run(
                     "crane",
                     ["ls", "--", self.location.removeprefix("oci://")],
-                    environment=self._logins(runtime),
+                    environment=self._login_environment(runtime),
                 )
             except ProgramError as error:
                 raise CheckError(f"its tags cannot be listed: {error}. {_ADVICE}") from None
 
-        listing = self._remembered(runtime, "tags", tags)
+        listing = self._fetch_or_cached(runtime, "tags", tags)
         found = listing.decode(errors="replace").replace("_", "+").split()
-        return list(map(Published, versions.without_builds(found)))
+        return list(map(PublishedVersion, versions.drop_build_ids(found)))
 
-    def _app_version(self, runtime: Runtime, version: str) -> str | None:
-        """Tags do not carry it, so each chart is pulled in turn."""
-        chart = replace(self, selector=None)._pulled(runtime, version).chart
+    def _read_app_version(self, runtime: Runtime, version: str) -> str | None:
+        """Pull the chart at a version to read its appVersion, which tags do not carry."""
+        chart = replace(self, selector=None)._pull(runtime, version).chart
         return chart.app_version if chart else None
 
-    def _pulled(self, runtime: Runtime, version: str) -> Content:
+    def _pull(self, runtime: Runtime, version: str) -> FetchedContent:
+        """Pull one version, by tag or by digest."""
+
         def pull() -> bytes:
             is_digest = _has_digest(version)
             # Given both a tag and a digest, helm checks that they agree.
@@ -86,11 +91,13 @@ class OciChart(ChartRepository):
                 complaints.append(complaint)
             raise CheckError(f"helm could not pull it: {complaints[0]}. {_ADVICE}")
 
-        content = from_bytes(runtime, f"{self.name}.tgz", self._remembered(runtime, version, pull), self.selector)
+        content = content_from_bytes(
+            runtime, f"{self.name}.tgz", self._fetch_or_cached(runtime, version, pull), self.selector
+        )
         return content if content.chart else replace(content, version=version)
 
-    def _remembered(self, runtime: Runtime, what: str, compute: Callable[[], bytes]) -> bytes:
-        """Tags move, so the cached answer serves only --offline."""
+    def _fetch_or_cached(self, runtime: Runtime, what: str, compute: Callable[[], bytes]) -> bytes:
+        """Call `compute` once in a run, and cache its answer. Tags move, so the cached answer serves only --offline."""
         key = ("oci", self.location, what)
 
         def answer() -> bytes:
@@ -103,8 +110,11 @@ class OciChart(ChartRepository):
 
         return runtime.memo.once(key, answer)
 
-    def _logins(self, runtime: Runtime) -> dict[str, str]:
-        """crane reads only Docker's logins. One that helm has for this registry comes first, as it does for helm."""
+    def _login_environment(self, runtime: Runtime) -> dict[str, str]:
+        """Return the environment that gives crane helm's login for this registry, if helm has one.
+
+        crane reads only Docker's logins. helm's own comes first, as it does for helm.
+        """
         path = helm_settings.config_path("HELM_REGISTRY_CONFIG", "registry", "config.json")
         host = self.location.split("/")[2]
         try:

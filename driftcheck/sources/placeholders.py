@@ -1,4 +1,4 @@
-"""The parts of a source's text that stand for something of the other side, such as {version}."""
+"""Fill in the parts of a source's text that stand for something of the other side, such as {version}."""
 
 from __future__ import annotations
 
@@ -6,32 +6,38 @@ import re
 from typing import TYPE_CHECKING
 
 from driftcheck.errors import CheckError
-from driftcheck.sources.content import Content
+from driftcheck.sources.content import FetchedContent
 
 if TYPE_CHECKING:
-    from driftcheck.helm.render import Inputs
+    from driftcheck.helm.render import RenderInputs
 
 _PLACEHOLDER = re.compile(r"\{(version|app_version|chart_version|(?:values|dependency)\.[\w.-]+)\}")
 _LACKS = {"values": "the chart has no such value, or it is empty", "dependency": "the chart has no such dependency"}
 
 
 def has_any(text: str | None) -> bool:
+    """Return whether the text has a placeholder."""
     return _PLACEHOLDER.search(text or "") is not None
 
 
 def names_app_version(text: str) -> bool:
+    """Return whether the text has a placeholder for the chart's appVersion."""
     return "{version}" in text or "{app_version}" in text
 
 
-def blanked(text: str, filler: str = "1") -> str:
-    """With something in each one's place, so that the rest can be validated."""
+def fill_dummy(text: str, filler: str = "1") -> str:
+    """Put `filler` in each placeholder's place, so that the rest can be validated."""
     return _PLACEHOLDER.sub(filler, text)
 
 
-def filled(text: str, source: str, other: Content | None, app_version: str | None, inputs: Inputs | None) -> str:
+def fill(
+    text: str, source: str, other: FetchedContent | None, app_version: str | None, inputs: RenderInputs | None
+) -> str:
+    """Replace each placeholder with its value from the other side, or raise CheckError. `source` is for the error."""
+
     def value(placeholder: re.Match[str]) -> str:
         kind, _, name = placeholder[1].partition(".")
-        found = _inside(kind, name, other, inputs) if name else _version(kind, other, app_version)
+        found = _chart_value(kind, name, other, inputs) if name else _version_value(kind, other, app_version)
         if not found:
             lack = _LACKS.get(kind) if other and other.chart else None
             raise CheckError(
@@ -48,20 +54,22 @@ def filled(text: str, source: str, other: Content | None, app_version: str | Non
     return _PLACEHOLDER.sub(value, text)
 
 
-def _version(name: str, other: Content | None, app_version: str | None) -> str | None:
+def _version_value(name: str, other: FetchedContent | None, app_version: str | None) -> str | None:
+    """Return the value of {version}, {app_version} or {chart_version}."""
     if name == "chart_version":
         return other.label if other and other.chart else None
     return app_version.removeprefix("v") if app_version and name == "version" else app_version
 
 
-def _inside(kind: str, name: str, other: Content | None, inputs: Inputs | None) -> str | None:
+def _chart_value(kind: str, name: str, other: FetchedContent | None, inputs: RenderInputs | None) -> str | None:
+    """Return the value of {values.KEY} or {dependency.NAME}, from the chart on the other side."""
     from driftcheck.helm import chart_values
 
     if other is None or other.chart is None:
         return None
     if kind == "dependency":
-        subchart = chart_values.subcharts(other.spread()).get(name)
-        return chart_values.version_of(subchart) if subchart else None
-    given = chart_values.flat_values(other.spread(), *((inputs.values, inputs.set) if inputs else ()))
+        subchart = chart_values.find_subcharts(other.unpacked_files()).get(name)
+        return chart_values.read_chart_version(subchart) if subchart else None
+    given = chart_values.effective_values(other.unpacked_files(), *((inputs.values, inputs.set) if inputs else ()))
     # An image's tag is often pinned to a digest.
     return given.get(name, "").partition("@sha256:")[0]

@@ -8,7 +8,7 @@ from driftcheck import versions
 from driftcheck.errors import NotFoundError
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
-from driftcheck.sources.content import Content
+from driftcheck.sources.content import FetchedContent
 from driftcheck.sources.source import Source
 
 S = TypeVar("S", bound=Source)
@@ -24,7 +24,7 @@ class PublishedChart(NamedTuple, Generic[S]):
 
 def choose_previous(
     runtime: Runtime,
-    current: Content,
+    current: FetchedContent,
     version: str,
     published: Iterable[PublishedChart[S]],
     has_branched: Callable[[S, S], bool] = lambda earlier, newest: False,
@@ -74,7 +74,7 @@ def _is_older_line(version: str, earlier: str, newest: str) -> bool:
     return latest.minor > ours.minor and (before.major, before.minor) == (ours.major, ours.minor)
 
 
-def _is_same_chart(published: Content, current: Content) -> bool:
+def _is_same_chart(published: FetchedContent, current: FetchedContent) -> bool:
     if published.digest == current.digest:
         return True
     if published.chart is None or current.chart is None:
@@ -86,5 +86,7 @@ def _is_same_chart(published: Content, current: Content) -> bool:
     )
 
 
-def _own_files(chart: Content) -> Files:
-    return {name: data for name, data in chart.spread().items() if posixpath.basename(name) not in _PACKAGING_FILES}
+def _own_files(chart: FetchedContent) -> Files:
+    return {
+        name: data for name, data in chart.unpacked_files().items() if posixpath.basename(name) not in _PACKAGING_FILES
+    }

@@ -1,4 +1,4 @@
-"""What every kind of source does. Its text is KIND:LOCATION[@VERSION][#SELECTOR]."""
+"""The base class of every kind of source. A source's text is KIND:LOCATION[@VERSION][#SELECTOR]."""
 
 import abc
 import os
@@ -13,23 +13,27 @@ from driftcheck.runtime.access import redact, require_encoded_credentials
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.log import debug
 from driftcheck.sources import placeholders
-from driftcheck.sources.content import Content
-from driftcheck.sources.tags import Series, series_of
+from driftcheck.sources.content import FetchedContent
+from driftcheck.sources.tags import TagSeries, find_tag_series
 
 if TYPE_CHECKING:
-    from driftcheck.helm.render import Inputs
+    from driftcheck.helm.render import RenderInputs
 
 # An @ before the path belongs to the address, as in https://user@host/ or git@host:repo.
 _AUTHORITY = re.compile(r"\w+://[^/]*|[\w.-]+@[\w.-]+:|")
 
 
-class Published(NamedTuple):
+class PublishedVersion(NamedTuple):
+    """A version that a source offers, with its appVersion if the listing gives one."""
+
     version: str
     app_version: str | None = None
 
 
 @dataclass(frozen=True)
 class Source(abc.ABC):
+    """A place that CRDs or a chart can be fetched from."""
+
     location: str
     version: str | None = None
     selector: str | None = None
@@ -48,17 +52,17 @@ class Source(abc.ABC):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """`text` is all after the prefix."""
+        """Parse and validate a source's text, without its prefix."""
         require_encoded_credentials(cls.prefix + text)
         source = cls._split(text)
-        is_valid = re.fullmatch(cls.location_pattern, placeholders.blanked(source.location))
+        is_valid = re.fullmatch(cls.location_pattern, placeholders.fill_dummy(source.location))
         if not is_valid or (source.version or "").startswith("-"):
             raise CheckError(f"{redact(cls.prefix + text)} is not a valid source. Write it as {cls.form}.")
         return source
 
     @classmethod
     def _split(cls, text: str, signs: str = "@") -> Self:
-        """The version follows the first sign in the path that is one of `signs`."""
+        """Split the text into location, version and selector. The version follows the first of `signs` in the path."""
         address, _, selector = text.partition("#")
         authority = _AUTHORITY.match(address)
         start = authority.end() if authority else 0
@@ -70,6 +74,7 @@ class Source(abc.ABC):
 
     @property
     def text(self) -> str:
+        """The source as it is written, with any credentials. `str` gives it without them."""
         version, selector = f"@{self.version}" if self.version else "", f"#{self.selector}" if self.selector else ""
         return f"{self.prefix}{self.location}{version}{selector}"
 
@@ -79,10 +84,11 @@ class Source(abc.ABC):
     @property
     def name(self) -> str:
         """What to call a target that has no name of its own."""
-        return stem(redact(self.location).partition("?")[0])
+        return base_name(redact(self.location).partition("?")[0])
 
     @property
     def is_remote(self) -> bool:
+        """Whether reading it needs the network."""
         return True
 
     @property
@@ -91,64 +97,80 @@ class Source(abc.ABC):
         return None
 
     def at(self, version: str | None) -> Self:
+        """Return the same source at another version."""
         return replace(self, version=version)
 
-    def moved(self, relocate: Callable[[str], str]) -> Self:
-        """The same source, with its place on disk passed through `relocate`."""
+    def relocated(self, relocate: Callable[[str], str]) -> Self:
+        """Return the same source, with its path on disk passed through `relocate`."""
         return self
 
-    def filled(self, other: Content | None, app_version: str | None, inputs: "Inputs | None" = None) -> Self:
-        """With its placeholders filled in from the other side, and from what that is rendered with."""
+    def fill_placeholders(
+        self, other: FetchedContent | None, app_version: str | None, inputs: "RenderInputs | None" = None
+    ) -> Self:
+        """Return the source with its placeholders filled in from the other side, and from what that is rendered
+        with.
+        """
         location, version, selector = (
-            text and placeholders.filled(text, str(self), other, app_version, inputs)
+            text and placeholders.fill(text, str(self), other, app_version, inputs)
             for text in (self.location, self.version, self.selector)
         )
         return replace(self, location=location or "", version=version, selector=selector)
 
-    def fetch(self, runtime: Runtime, app_version: str | None = None) -> Content:
-        """Without a version of its own it takes the one for `app_version`, or else its newest."""
+    def fetch(self, runtime: Runtime, app_version: str | None = None) -> FetchedContent:
+        """Fetch the source's content.
+
+        Without a version of its own it takes the one for `app_version`, or its newest.
+        """
         runtime.progress.step(f"fetching {self}")
-        with self.naming():
+        with self.named_in_errors():
             content = self._fetch(runtime, app_version)
         matched = f", for the app version {app_version}" if app_version and not self.version else ""
         debug(f"{self} is {content.version or 'unversioned'}{matched}: {content.digest}")
         return replace(content, origin=str(self))
 
-    def published(self, runtime: Runtime) -> list[Published]:
-        with self.naming():
-            return self._published(runtime)
+    def list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
+        """List the versions that the source offers, or raise CheckError if it has no such list."""
+        with self.named_in_errors():
+            return self._list_versions(runtime)
 
-    def tags(self, runtime: Runtime, chart: str | None = None) -> Series:
-        """Its tags by version, with prefixes understood. Given a chart's name, that chart's own tags come first."""
-        return next(iter(self._series(runtime, chart)), {})
+    def tags(self, runtime: Runtime, chart: str | None = None) -> TagSeries:
+        """Return its tags by version, with prefixes understood.
+
+        Given a chart's name, that chart's own tags come first.
+        """
+        return next(iter(self._tag_series(runtime, chart)), {})
 
     def chart_name(self, runtime: Runtime) -> str:
-        """The name of the chart that it gives."""
+        """Return the name of the chart that the source gives."""
         return self.name
 
-    def _series(self, runtime: Runtime, chart: str | None) -> list[Series]:
-        return series_of((item.version for item in self.published(runtime)), self.version, chart)
+    def _tag_series(self, runtime: Runtime, chart: str | None) -> list[TagSeries]:
+        """Return its tags grouped by prefix, likeliest group first."""
+        return find_tag_series((item.version for item in self.list_versions(runtime)), self.version, chart)
 
     @property
     def fixed_version(self) -> str | None:
         """Its version, unless that depends on the other side."""
         return None if placeholders.has_any(self.version) else self.version
 
-    def pinned(self, content: Content) -> Self:
-        """The source that gives this content again, whatever it is compared with."""
+    def pinned_to(self, content: FetchedContent) -> Self:
+        """Return the source that gives this content again, whatever it is compared with."""
         return self.at(content.version or self.version) if self.has_versions else self
 
-    def before(self, runtime: Runtime, current: Content) -> Self | None:
-        """What users upgrade from when this is given as the previous chart. None where nothing came before."""
+    def previous_to(self, runtime: Runtime, current: FetchedContent) -> Self | None:
+        """Return the source that users upgrade from, when this is given as the previous chart.
+
+        None if nothing came before.
+        """
         return self
 
-    def expect_many(self, runtime: Runtime) -> None:
+    def prefetch_versions(self, runtime: Runtime) -> None:
         """Prepare for many of its versions to be fetched."""
         return
 
     @contextmanager
-    def naming(self) -> Iterator[None]:
-        """Make an error say which source it is about."""
+    def named_in_errors(self) -> Iterator[None]:
+        """Put the source's text before the message of any CheckError that is raised inside."""
         try:
             yield
         except CheckError as error:
@@ -157,13 +179,14 @@ class Source(abc.ABC):
             raise (NotFoundError if isinstance(error, NotFoundError) else CheckError)(f"{self}: {error}") from None
 
     @abc.abstractmethod
-    def _fetch(self, runtime: Runtime, app_version: str | None) -> Content: ...
+    def _fetch(self, runtime: Runtime, app_version: str | None) -> FetchedContent:
+        """Do the fetching for one kind of source."""
 
-    def _published(self, runtime: Runtime) -> list[Published]:
+    def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
         raise CheckError("it has no list of versions. Use a helm:, oci:, github: or git: source.")
 
 
-def stem(path: str) -> str:
-    """The last part of a path, without its version and file ending."""
+def base_name(path: str) -> str:
+    """Return the last part of a path, without its version and file ending."""
     name = os.path.basename(path.rstrip("/"))
     return re.sub(r"(-v?\d+\.\d+[\w.+-]*?)?(\.(ya?ml|json|tgz|tar|zip|gz|git))+$", "", name) or name

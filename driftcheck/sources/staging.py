@@ -1,4 +1,4 @@
-"""A kustomization that is not trusted, copied so that kustomize finds nothing to run, fetch or follow.
+"""Copy an untrusted kustomization so that kustomize finds nothing to run, fetch or follow.
 
 Every file and directory gets a number for its name, and only what the checkout holds is copied.
 """
@@ -9,11 +9,11 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from driftcheck.crd.documents import Reader
+from driftcheck.crd.documents import DocumentReader
 from driftcheck.errors import CheckError, NotFoundError
-from driftcheck.helm.chart_yaml import listed
+from driftcheck.helm.chart_yaml import get_list
 from driftcheck.runtime.files import KUSTOMIZATIONS
-from driftcheck.sources.tree import Tree
+from driftcheck.sources.tree import FileTree
 
 Settings = dict[str, Any]
 
@@ -27,7 +27,7 @@ _REMOTE = re.compile(r"(git::)?(\w+://|[\w.-]+@[\w.-]+:|(github\.com|gitlab\.com
 _DEEPEST = 50
 
 
-class Problem(NamedTuple):
+class FileProblem(NamedTuple):
     """Why a file was not read, or not all of it."""
 
     file: str
@@ -37,10 +37,10 @@ class Problem(NamedTuple):
 
 
 class _RemoteError(CheckError):
-    """kustomize would fetch it."""
+    """A kustomization names a file that kustomize would fetch."""
 
 
-class _Place(NamedTuple):
+class _Kustomization(NamedTuple):
     """One kustomization: its file and directory in the tree, and its staged directory."""
 
     file: str
@@ -48,10 +48,13 @@ class _Place(NamedTuple):
     folder: str
 
 
-class Staged:
-    """`extra` is added to the top kustomization, as a deployer does. It stands alone where `directory` has none."""
+class StagedKustomization:
+    """The plan for a safe copy of a kustomization, with its bases and every file that they name.
 
-    def __init__(self, tree: Tree, directory: str, extra: Settings | None = None) -> None:
+    `extra` is added to the top kustomization, as a deployer does. It stands alone where `directory` has none.
+    """
+
+    def __init__(self, tree: FileTree, directory: str, extra: Settings | None = None) -> None:
         self.tree = tree
         self.settings: dict[str, Settings] = {}
         """Each kustomization as kustomize is given it, by its staged directory. The top one is k0."""
@@ -61,65 +64,74 @@ class Staged:
         self.kustomizations: list[str] = []
         self.named: set[str] = set()
         """Every file that bears on the build."""
-        self.problems: list[Problem] = []
+        self.problems: list[FileProblem] = []
         self._folders: dict[str, str] = {}
         self._stage(directory, extra or {}, 0)
 
     def _stage(self, directory: str, extra: Settings, depth: int) -> str:
+        """Stage one kustomization and its bases, and return the name of its staged directory."""
         if directory in self._folders:
             return self._folders[directory]
         folder = self._folders[directory] = f"k{len(self._folders)}"
         file = kustomization_in(self.tree, directory)
-        written = self._read(file) if file else {}
+        written = self._read_kustomization(file) if file else {}
         for key, value in extra.items():
-            written[key] = listed(written, key) + value if isinstance(value, list) else value
-        place = _Place(file or directory or ".", directory, folder)
+            written[key] = get_list(written, key) + value if isinstance(value, list) else value
+        place = _Kustomization(file or directory or ".", directory, folder)
         settings = {key: written[key] for key in _WITHOUT_PATHS if written.get(key)}
-        settings["resources"] = self._parts(place, listed(written, "resources") + listed(written, "bases"), depth)
-        settings["components"] = self._parts(place, listed(written, "components"), depth)
-        settings["configurations"] = self._files(place, listed(written, "configurations"))
+        settings["resources"] = self._stage_resources(
+            place, get_list(written, "resources") + get_list(written, "bases"), depth
+        )
+        settings["components"] = self._stage_resources(place, get_list(written, "components"), depth)
+        settings["configurations"] = self._stage_files(place, get_list(written, "configurations"))
         for key in _WITH_PATHS:
-            settings[key] = [each for item in listed(written, key) for each in self._with_files(place, item)]
-        for item in listed(written, "patchesStrategicMerge"):
+            settings[key] = [each for item in get_list(written, key) for each in self._stage_paths(place, item)]
+        for item in get_list(written, "patchesStrategicMerge"):
             patch = {"patch": item} if isinstance(item, str) and "\n" in item else {"path": item}
             settings.setdefault("patchesStrategicMerge", []).extend(
-                each.get("path", item) for each in self._with_files(place, patch)
+                each.get("path", item) for each in self._stage_paths(place, patch)
             )
         for key in ("generators", "transformers"):
-            settings[key] = [each for item in listed(written, key) for each in self._built_in(place, str(item))]
+            settings[key] = [
+                each for item in get_list(written, key) for each in self._inline_builtins(place, str(item))
+            ]
         self._note_charts(place, written)
         self.settings[folder] = {key: value for key, value in settings.items() if value}
         return folder
 
-    def _read(self, file: str) -> Settings:
+    def _read_kustomization(self, file: str) -> Settings:
         self.named.add(file)
         try:
-            written = dict(self.tree.mapping(file))
+            written = dict(self.tree.read_mapping(file))
         except CheckError as error:
-            self.problems.append(Problem(file, str(error)))
+            self.problems.append(FileProblem(file, str(error)))
             return {}
         self.kustomizations.append(file)
         return written
 
-    def _parts(self, place: _Place, entries: list[Any], depth: int) -> list[str]:
-        """What is remote is left out: it is a pin."""
+    def _stage_resources(self, place: _Kustomization, entries: list[Any], depth: int) -> list[str]:
+        """Stage a list of resources or components, and return the new entries.
+
+        A remote one is left out: it is a pin.
+        """
         parts = []
         for entry in (str(entry) for entry in entries if entry and not is_remote(str(entry))):
             try:
-                name = self.tree.joined(place.directory, entry)
+                name = self.tree.resolve_path(place.directory, entry)
                 if kustomization_in(self.tree, name) and depth < _DEEPEST:
                     parts.append(f"../{self._stage(name, {}, depth + 1)}")
                 else:
-                    parts.append(self._copied(place, entry))
+                    parts.append(self._stage_file(place, entry))
                     self.manifests.append(name)
             except CheckError as error:
-                self._complain(place, error)
+                self._add_problem(place, error)
         return parts
 
-    def _copied(self, place: _Place, reference: str) -> str:
+    def _stage_file(self, place: _Kustomization, reference: str) -> str:
+        """Give a file a numbered copy, and return the copy's name."""
         if is_remote(reference):
             raise _RemoteError("it names a remote file, which was not fetched. Put a copy in the checkout.")
-        name = self.tree.joined(place.directory, reference)
+        name = self.tree.resolve_path(place.directory, reference)
         if not self.tree.is_file(name):
             raise NotFoundError(f"{reference} is not a file or a kustomization. Check the path.")
         self.tree.read(name)
@@ -128,11 +140,14 @@ class Staged:
         self.copies[f"{place.folder}/{copy}"] = name
         return copy
 
-    def _files(self, place: _Place, references: list[Any]) -> list[str]:
-        return [each["path"] for reference in references for each in self._with_files(place, {"path": reference})]
+    def _stage_files(self, place: _Kustomization, references: list[Any]) -> list[str]:
+        return [each["path"] for reference in references for each in self._stage_paths(place, {"path": reference})]
 
-    def _with_files(self, place: _Place, item: Any) -> Iterator[Settings]:
-        """A patch, generator or transformer that names our copies. Nothing, where a file cannot be had."""
+    def _stage_paths(self, place: _Kustomization, item: Any) -> Iterator[Settings]:
+        """Yield a patch, generator or transformer with its paths changed to our copies.
+
+        Yield nothing if a file is missing.
+        """
         if not isinstance(item, dict):
             return
         staged = dict(item)
@@ -140,50 +155,61 @@ class Staged:
             # kustomize reads its keys in any case.
             for key, value in item.items():
                 if key.casefold() == "replacements":
-                    staged[key] = [each for inner in listed(item, key) for each in self._with_files(place, inner)]
+                    staged[key] = [each for inner in get_list(item, key) for each in self._stage_paths(place, inner)]
                 elif key.casefold() in _PATH_KEYS and value:
-                    copies = [self._keyed(place, key, str(each)) for each in listed(item, key) or [value]]
+                    copies = [self._stage_reference(place, key, str(each)) for each in get_list(item, key) or [value]]
                     staged[key] = copies if isinstance(value, list) else copies[0]
         except CheckError as error:
-            self._complain(place, error)
+            self._add_problem(place, error)
             return
         yield staged
 
-    def _keyed(self, place: _Place, key: str, reference: str) -> str:
-        """A generator's file is `[KEY=]PATH`, where the key is by default the file's name."""
-        if key.casefold() != "files":
-            return self._copied(place, reference)
-        name, _, path = reference.rpartition("=")
-        return f"{name.replace('=', '') or posixpath.basename(path)}={self._copied(place, path)}"
+    def _stage_reference(self, place: _Kustomization, key: str, reference: str) -> str:
+        """Stage the file in one path field.
 
-    def _built_in(self, place: _Place, entry: str) -> Iterator[str]:
-        """Inline, the generators and transformers that are part of kustomize. Any other is a program."""
+        A generator's file is `[KEY=]PATH`, and keeps its key: by default, its name.
+        """
+        if key.casefold() != "files":
+            return self._stage_file(place, reference)
+        name, _, path = reference.rpartition("=")
+        return f"{name.replace('=', '') or posixpath.basename(path)}={self._stage_file(place, path)}"
+
+    def _inline_builtins(self, place: _Kustomization, entry: str) -> Iterator[str]:
+        """Yield, inline, the generators and transformers that are part of kustomize.
+
+        Any other is a program, and is not run.
+        """
         try:
-            name = place.file if "\n" in entry else self.copies[f"{place.folder}/{self._copied(place, entry)}"]
-            documents = Reader().file(name, entry.encode() if "\n" in entry else self.tree.read(name))
+            name = place.file if "\n" in entry else self.copies[f"{place.folder}/{self._stage_file(place, entry)}"]
+            documents = DocumentReader().file(name, entry.encode() if "\n" in entry else self.tree.read(name))
         except CheckError as error:
-            self._complain(place, error)
+            self._add_problem(place, error)
             return
         for body in (document.body for document in documents):
             if body.get("apiVersion") == "builtin" and body.get("kind") != "HelmChartInflationGenerator":
-                yield from map(json.dumps, self._with_files(place, body))
+                yield from map(json.dumps, self._stage_paths(place, body))
             else:
                 words = f"{place.file}: its plugin {body.get('kind')} was not run, so what it makes is missing."
-                self.problems.append(Problem(place.file, words, is_fault=False))
+                self.problems.append(FileProblem(place.file, words, is_fault=False))
 
-    def _note_charts(self, place: _Place, written: Settings) -> None:
-        """A chart is a pin too. A change to its values is still a change to this kustomization."""
-        for chart in (chart for chart in listed(written, "helmCharts") if isinstance(chart, dict)):
-            for reference in filter(None, (chart.get("valuesFile"), *listed(chart, "additionalValuesFiles"))):
+    def _note_charts(self, place: _Kustomization, written: Settings) -> None:
+        """Record the values files of `helmCharts`.
+
+        A chart is a pin, but a change to its values changes this build too.
+        """
+        for chart in (chart for chart in get_list(written, "helmCharts") if isinstance(chart, dict)):
+            for reference in filter(None, (chart.get("valuesFile"), *get_list(chart, "additionalValuesFiles"))):
                 self.named.add(posixpath.normpath(posixpath.join(place.directory, str(reference))))
 
-    def _complain(self, place: _Place, error: CheckError) -> None:
-        self.problems.append(Problem(place.file, f"{place.file}: {error}", not isinstance(error, _RemoteError)))
+    def _add_problem(self, place: _Kustomization, error: CheckError) -> None:
+        self.problems.append(FileProblem(place.file, f"{place.file}: {error}", not isinstance(error, _RemoteError)))
 
 
-def kustomization_in(tree: Tree, directory: str) -> str | None:
+def kustomization_in(tree: FileTree, directory: str) -> str | None:
+    """Return the name of a directory's kustomization file, or None if it has none."""
     return next((name for file in KUSTOMIZATIONS if tree.is_file(name := posixpath.join(directory, file))), None)
 
 
 def is_remote(reference: str) -> bool:
+    """Return whether kustomize would fetch this reference over the network."""
     return _REMOTE.match(reference) is not None

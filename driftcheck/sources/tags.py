@@ -1,4 +1,6 @@
-"""Versions as projects name them in tags: v1.2.3, op-1.2.3, chart-v1.2.3, or only in the tag and not in Chart.yaml."""
+"""Read versions from tags as projects name them: v1.2.3, op-1.2.3, chart-v1.2.3, or in the tag and not in
+Chart.yaml.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -8,9 +10,9 @@ from typing import NamedTuple
 
 from driftcheck import versions
 from driftcheck.sources import placeholders
-from driftcheck.sources.content import Chart, Content
+from driftcheck.sources.content import ChartMetadata, FetchedContent
 
-Series = dict[str, str]
+TagSeries = dict[str, str]
 """Tags that share a prefix, by their version."""
 
 _CHART_WORDS = {"chart", "charts", "helm"}
@@ -18,14 +20,17 @@ _GENERIC_WORDS = {"release", "releases", "version"}
 _FIRST_VERSIONS = ("0.0.1", "0.1.0")
 
 
-def series_of(tags: Iterable[str], written: str | None = None, chart: str | None = None) -> list[Series]:
-    """Those that can be meant, likeliest first: the one like the written tag, or the chart's own and the plain one."""
-    by_prefix: dict[str, Series] = {}
+def find_tag_series(tags: Iterable[str], written: str | None = None, chart: str | None = None) -> list[TagSeries]:
+    """Group tags by prefix, and return the groups that can be meant, likeliest first.
+
+    That is the one like the `written` tag, or else the chart's own and then the plain ones.
+    """
+    by_prefix: dict[str, TagSeries] = {}
     for tag in tags:
         prefix, version = versions.split_tag(tag)
         if versions.parse(version):
             by_prefix.setdefault(prefix, {})[version] = tag
-    example = placeholders.blanked(written or "", "1.0.0")
+    example = placeholders.fill_dummy(written or "", "1.0.0")
     if (prefix := versions.split_tag(example)[0]) and (placeholders.has_any(written) or prefix in by_prefix):
         return [by_prefix.get(prefix, {})]
     if placeholders.has_any(written):
@@ -36,7 +41,7 @@ def series_of(tags: Iterable[str], written: str | None = None, chart: str | None
 
 
 def names_chart(prefix: str, chart: str) -> bool:
-    """As in chart-, NAME- and helm/NAME/, but not NAME-crds-."""
+    """Return whether a tag's prefix stands for this chart, as chart-, NAME- and helm/NAME/ do, but not NAME-crds-."""
     words = _words(prefix) - _GENERIC_WORDS
     return bool(words) and words - _CHART_WORDS in (set(), _words(chart) - _CHART_WORDS)
 
@@ -45,7 +50,7 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"[a-z0-9]+", text.lower()))
 
 
-class Place(NamedTuple):
+class TagPosition(NamedTuple):
     """Where a chart stands among its repository's tags."""
 
     every: list[str]
@@ -55,13 +60,14 @@ class Place(NamedTuple):
     """The tags that it is at."""
 
 
-def stamped(content: Content, locate: Callable[[], Place]) -> Content:
-    """A chart whose versions are filled in only when it is released takes them from its tag."""
+def with_tag_versions(content: FetchedContent, locate: Callable[[], TagPosition]) -> FetchedContent:
+    """Return the content with its chart's versions taken from git tags, if they are only filled in at release time."""
     read = content.read_chart
-    return replace(content, read_chart=cache(lambda: _stamped(read(), locate))) if read else content
+    return replace(content, read_chart=cache(lambda: _versions_from_tags(read(), locate))) if read else content
 
 
-def _stamped(chart: Chart, locate: Callable[[], Place]) -> Chart:
+def _versions_from_tags(chart: ChartMetadata, locate: Callable[[], TagPosition]) -> ChartMetadata:
+    """Replace a chart's placeholder versions with those of the tag that it is at, or comes after."""
     written = chart.app_version or ""
     is_word = bool(written) and not re.search(r"\d", written)
     is_first = written.removeprefix("v") in _FIRST_VERSIONS and chart.version in versions.spellings(written)
@@ -74,8 +80,8 @@ def _stamped(chart: Chart, locate: Callable[[], Place]) -> Chart:
     for tags in (place.exact, [] if is_word else place.reached):
         # Beside a real chart version, a tag with the chart's name says nothing of the app's.
         usable = [tag for tag in tags if numbers_chart or not names_chart(versions.split_tag(tag)[0], chart.name)]
-        for series in series_of(usable, chart=chart.name):
+        for series in find_tag_series(usable, chart=chart.name):
             newest = versions.newest_first(series, prereleases=True)[0]
-            version = newest if tags is place.exact else versions.in_development_after(newest)
+            version = newest if tags is place.exact else versions.next_dev_version(newest)
             return chart._replace(app_version=newest, version=version if numbers_chart else chart.version)
     return chart

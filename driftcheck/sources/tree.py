@@ -1,4 +1,4 @@
-"""The files of a checkout that is not trusted, as they are or as they were. No name leads out of it."""
+"""Read the files of an untrusted checkout, as they are or as they were. No name leads out of it."""
 
 import fnmatch
 import os
@@ -10,33 +10,43 @@ from typing import Any
 
 from driftcheck.crd import scalars, yaml_values
 from driftcheck.errors import CheckError, NotFoundError
-from driftcheck.runtime.files import Budget, read_file
+from driftcheck.runtime.files import SizeBudget, read_file
 from driftcheck.values import decode
 
 _DEEPEST = 100
 
 
-class Tree:
-    """Names are relative to the top, with forward slashes. The top itself is the empty name."""
+class FileTree:
+    """The files of a checkout, read on demand.
+
+    Names are relative to the top, with forward slashes. The top itself is the empty name.
+    """
 
     def __init__(
         self, top: Path, replaced: Mapping[str, bytes | None] | None = None, ignored: frozenset[str] = frozenset()
     ) -> None:
-        """`replaced` holds the files that differ from those on disk. None is for one that is not there."""
+        """Open the tree at `top`.
+
+        `replaced` holds the files that differ from those on disk, with None for one that is gone.
+        """
         self.top, self._replaced, self._ignored = top, replaced or {}, ignored
         self.was_left = False
         """Whether something named a path above the top."""
-        self._budget, self._start = Budget(), os.path.join(top, "")
-        self.real, self.is_file = cache(self._followed), cache(self._is_file)
+        self._budget, self._start = SizeBudget(), os.path.join(top, "")
+        self.real, self.is_file = cache(self._follow_links), cache(self._is_file)
         self._contents: dict[str, bytes] = {}
         self._listings: dict[str, list[str]] = {}
         self._mappings: dict[tuple[str, bool], dict[str, Any]] = {}
 
-    def with_replaced(self, replaced: Mapping[str, bytes | None]) -> "Tree":
-        return Tree(self.top, replaced, self._ignored)
+    def with_replaced(self, replaced: Mapping[str, bytes | None]) -> "FileTree":
+        """Return the same tree with these files in place of those on disk."""
+        return FileTree(self.top, replaced, self._ignored)
 
-    def joined(self, directory: str, reference: str) -> str:
-        """The name that a file in `directory` means by `reference`, with links followed."""
+    def resolve_path(self, directory: str, reference: str) -> str:
+        """Return the name that a file in `directory` means by `reference`, with links followed.
+
+        Raise CheckError if it leaves the checkout.
+        """
         name = posixpath.normpath(posixpath.join(directory, reference))
         if (
             name.isprintable()
@@ -48,8 +58,11 @@ class Tree:
         self.was_left = True
         raise CheckError(f"{reference} leaves the checkout, and was not read. Put a copy inside it.")
 
-    def _followed(self, name: str) -> str | None:
-        """None where it leads out. Each directory is looked at once, which realpath would do for every name."""
+    def _follow_links(self, name: str) -> str | None:
+        """Return a name with its links followed, or None if it leads out.
+
+        Each directory is looked at once, where realpath would look again for every name.
+        """
         folder, _, last = name.rpartition("/")
         if name == "." or last in ("..", ".git") or (start := self.real(folder) if folder else "") is None:
             return "" if name == "." else None
@@ -61,18 +74,19 @@ class Tree:
         return "/".join(parts) if real.startswith(self._start) and ".git" not in parts else None
 
     def read(self, name: str) -> bytes:
+        """Return a file's bytes, or raise NotFoundError."""
         if name not in self._contents:
-            real = self.joined("", name)
+            real = self.resolve_path("", name)
             if not self.is_file(real):
                 raise NotFoundError(f"{name} does not exist. Check the path.")
             earlier = self._replaced.get(real)
             self._contents[name] = read_file(self._start + real, self._budget) if earlier is None else earlier
         return self._contents[name]
 
-    def mapping(self, name: str, *, as_text: bool = False) -> dict[str, Any]:
-        """A file of settings, which must not be changed. `as_text` keeps an unquoted `version: 1.10` as it is."""
+    def read_mapping(self, name: str, *, as_text: bool = False) -> dict[str, Any]:
+        """Parse a YAML file. The result is shared, so do not change it. `as_text` keeps an unquoted `1.10` as it is."""
         if (name, as_text) not in self._mappings:
-            self._mappings[name, as_text] = mapping_in(name, self.read(name), as_text=as_text)
+            self._mappings[name, as_text] = parse_mapping(name, self.read(name), as_text=as_text)
         return self._mappings[name, as_text]
 
     def _is_file(self, name: str) -> bool:
@@ -80,21 +94,21 @@ class Tree:
             return self._replaced[name] is not None
         return os.path.isfile(self._start + name)
 
-    def names(self, directory: str) -> list[str]:
-        """Of all files below it, in order. There are none below what is no directory."""
+    def files_under(self, directory: str) -> list[str]:
+        """Return the names of all files below a directory, sorted. What is not a directory has none."""
         if directory not in self._listings:
-            found = {*self._on_disk(directory), *(name for name in self._replaced if is_below(name, directory))}
+            found = {*self._walk_disk(directory), *(name for name in self._replaced if is_below(name, directory))}
             self._listings[directory] = sorted(name for name in found if self._replaced.get(name, b"") is not None)
         return self._listings[directory]
 
-    def matching(self, pattern: str) -> list[str]:
-        """The files that a glob names. As in git's pathspecs, a star can pass a slash."""
+    def glob(self, pattern: str) -> list[str]:
+        """Return the files that match a glob. As in git's pathspecs, a star can match a slash."""
         stem = posixpath.dirname(pattern[: min((pattern + "*").index(sign) for sign in "*?[" if sign in pattern + "*")])
         patterns = (pattern, pattern.replace("**/", ""))
-        names = self.names(self.joined("", stem))
+        names = self.files_under(self.resolve_path("", stem))
         return [name for name in names if any(fnmatch.fnmatchcase(name, each) for each in patterns)]
 
-    def _on_disk(self, directory: str) -> Iterator[str]:
+    def _walk_disk(self, directory: str) -> Iterator[str]:
         for folder, folders, files in os.walk(os.path.join(self.top, directory)):
             prefix = os.path.join(folder, "").removeprefix(self._start).replace(os.sep, "/")
             folders[:] = [name for name in folders if name != ".git" and f"{prefix}{name}/" not in self._ignored]
@@ -102,10 +116,12 @@ class Tree:
 
 
 def is_below(name: str, directory: str) -> bool:
+    """Return whether a name lies below a directory. Every name is below the top."""
     return not directory or name.startswith(directory + "/")
 
 
-def mapping_in(name: str, data: bytes, *, as_text: bool = False) -> dict[str, Any]:
+def parse_mapping(name: str, data: bytes, *, as_text: bool = False) -> dict[str, Any]:
+    """Parse a YAML mapping. Any other document gives an empty one. `as_text` keeps every scalar as text."""
     try:
         value = yaml_values.parse(decode(data), resolve=str if as_text else scalars.resolve).value
     except yaml_values.YamlError as error:

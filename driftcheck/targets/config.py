@@ -1,4 +1,4 @@
-"""driftcheck.toml: where it is, and where its paths lead."""
+"""Find driftcheck.toml, load it, and resolve its relative paths."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from driftcheck.errors import CheckError, listing, nearest
+from driftcheck.errors import CheckError, did_you_mean, join_names
 from driftcheck.runtime.files import boundary_of, read_file
 from driftcheck.targets.ignore import Ignore
 from driftcheck.targets.target import Target
@@ -15,6 +15,8 @@ FILE_NAMES = ("driftcheck.toml", ".github/driftcheck.toml")
 
 
 class Config(NamedTuple):
+    """The targets and ignores of one driftcheck.toml."""
+
     targets: tuple[Target, ...] = ()
     ignores: tuple[Ignore, ...] = ()
     file: str | None = None
@@ -22,6 +24,7 @@ class Config(NamedTuple):
     """It was given with --config."""
 
     def select(self, names: list[str]) -> list[Target]:
+        """Return the targets with these names, or all of them if no name is given."""
         by_name = {target.name or "": target for target in self.targets}
         if not by_name:
             lack = f"{self.file} has no [[target]]" if self.file else "There is no driftcheck.toml here"
@@ -29,13 +32,13 @@ class Config(NamedTuple):
         for name in names:
             if name not in by_name:
                 raise CheckError(
-                    f"{self.file} has no target {name!r}.{nearest(name, by_name)} It has: {listing(by_name)}."
+                    f"{self.file} has no target {name!r}.{did_you_mean(name, by_name)} It has: {join_names(by_name)}."
                 )
         return [by_name[name] for name in dict.fromkeys(names or by_name)]
 
 
 def find_config(chosen: str | None = None) -> Config:
-    """The named file, or the nearest one from here up to the top of the checkout."""
+    """Load the named config, or the nearest from here up to the top of the checkout. Without one, it is empty."""
     if chosen:
         return load_config(chosen)._replace(is_named=True)
     here = Path.cwd().resolve()
@@ -49,24 +52,26 @@ def find_config(chosen: str | None = None) -> Config:
     return Config()
 
 
-def paths_start(file: str | Path) -> Path:
-    """The directory that a config's relative paths start at."""
+def base_directory(file: str | Path) -> Path:
+    """Return the directory that a config's relative paths start at. For one in .github, that is the parent."""
     folder = Path(file).absolute().parent
     return folder.parent if folder.name == ".github" else folder
 
 
 def load_config(file: str) -> Config:
+    """Read and parse a config file."""
     return parse_config(file, read_file(file))
 
 
 def parse_config(file: str, data: bytes) -> Config:
+    """Parse a config, and make its paths relative to the working directory."""
     from driftcheck.targets.config_file import parse_tables
 
-    start = paths_start(file)
+    start = base_directory(file)
 
     def relocate(path: str) -> str:
         path = os.path.expanduser(path)
         return path if os.path.isabs(path) else os.path.relpath(start / path)
 
     targets, ignores = parse_tables(file, data)
-    return Config(tuple(target.moved(relocate) for target in targets), tuple(ignores), file)
+    return Config(tuple(target.relocated(relocate) for target in targets), tuple(ignores), file)

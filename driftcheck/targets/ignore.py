@@ -1,4 +1,4 @@
-"""A finding that the user has accepted, with the reason."""
+"""The [[ignore]] entries of a config."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ SCOPE_KEYS = ("target", "rule", "crd", "path")
 
 
 class Ignore(NamedTuple):
+    """A user's acceptance of the findings in some scope, with the reason and perhaps a last day."""
+
     reason: str
     target: str | None = None
     rule: str | None = None
@@ -23,6 +25,10 @@ class Ignore(NamedTuple):
     location: Location | None = None
 
     def covers(self, finding: Finding) -> bool:
+        """Return whether a finding has this rule and CRD, and is at or below this path.
+
+        Target and date are not checked.
+        """
         is_below = (
             self.path is None
             or finding.path == self.path
@@ -32,4 +38,5 @@ class Ignore(NamedTuple):
 
     @property
     def scope(self) -> str:
+        """The keys that limit it, as text for a message."""
         return ", ".join(f"{key} {getattr(self, key)}" for key in SCOPE_KEYS if getattr(self, key) is not None)

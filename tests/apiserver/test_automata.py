@@ -5,8 +5,8 @@ import pytest
 
 from driftcheck.apiserver import formats, patterns
 from driftcheck.apiserver.automata import find_string
-from driftcheck.apiserver.effort import Budget
-from driftcheck.apiserver.machines import UndecidedError
+from driftcheck.apiserver.effort import SearchBudget
+from driftcheck.apiserver.machines import PatternUndecidedError
 
 STRINGS = ["".join(letters) for size in range(6) for letters in itertools.product("ab1", repeat=size)]
 
@@ -27,7 +27,7 @@ def pattern(random, depth=2):
 def test_the_search_agrees_with_re2(seed):
     random = Random(seed)
     for first, second in ((pattern(random), pattern(random)) for _ in range(60)):
-        found = find_string(Budget(), [first], [second])
+        found = find_string(SearchBudget(), [first], [second])
         brute = [text for text in STRINGS if patterns.matches(first, text) and not patterns.matches(second, text)]
         if found is None:
             assert brute == []
@@ -42,34 +42,34 @@ HARD = "^(?:[ab]*a[ab]{%d}|[ab]*b[ab]{%d}|[ab]{0,%d})$"
 
 @pytest.mark.parametrize(("first", "second"), [(r"\ba", "a"), ("^[ab]*$", HARD % (30, 30, 30))])
 def test_what_cannot_be_proved_is_not_claimed(first, second):
-    with pytest.raises(UndecidedError):
-        find_string(Budget(100_000), [first], [second])
+    with pytest.raises(PatternUndecidedError):
+        find_string(SearchBudget(100_000), [first], [second])
 
 
 def test_patterns_that_are_only_spelt_differently_need_no_budget():
-    assert find_string(Budget(0), [ARN], [ARN.replace("[a-z-]", "[-a-z]").replace("0-9", r"\d")]) is None
+    assert find_string(SearchBudget(0), [ARN], [ARN.replace("[a-z-]", "[-a-z]").replace("0-9", r"\d")]) is None
 
 
 @pytest.mark.parametrize(("part", "wider"), [("{1,1000}", "+"), ("[a-z-]", "[a-z0-9-]"), (".{0,63}", ".{0,64}")])
 def test_long_repeats_are_decided_both_ways(part, wider):
-    assert find_string(Budget(), [ARN], [ARN.replace(part, wider)]) is None
-    assert find_string(Budget(), [ARN.replace(part, wider)], [ARN]).startswith("arn:aws")
+    assert find_string(SearchBudget(), [ARN], [ARN.replace(part, wider)]) is None
+    assert find_string(SearchBudget(), [ARN.replace(part, wider)], [ARN]).startswith("arn:aws")
 
 
 def test_classes_of_unicode_are_decided():
-    assert find_string(Budget(), ["^[a-z]{1,64}$"], [r"^[\p{L}]{1,64}$"]) is None
-    assert find_string(Budget(), [r"^\p{Lu}+$"], [r"^\pL+$"]) is None
-    assert patterns.matches(r"\p{Greek}", find_string(Budget(), [r"^\p{Greek}$"], [r"^\p{Han}$"]))
-    assert find_string(Budget(), [r"^[\x{100}-\x{200}]$"], [r"^[\x{100}-\x{14f}\x{151}-\x{200}]$"]) == "\u0150"
+    assert find_string(SearchBudget(), ["^[a-z]{1,64}$"], [r"^[\p{L}]{1,64}$"]) is None
+    assert find_string(SearchBudget(), [r"^\p{Lu}+$"], [r"^\pL+$"]) is None
+    assert patterns.matches(r"\p{Greek}", find_string(SearchBudget(), [r"^\p{Greek}$"], [r"^\p{Han}$"]))
+    assert find_string(SearchBudget(), [r"^[\x{100}-\x{200}]$"], [r"^[\x{100}-\x{14f}\x{151}-\x{200}]$"]) == "\u0150"
 
 
 def test_an_answer_is_paid_for_once_and_easy_questions_outlive_the_budget():
-    budget = Budget(500_000)
+    budget = SearchBudget(500_000)
     text = find_string(budget, [ARN.replace("{1,1000}", "+")], [ARN])
     left = budget.reserve
     assert find_string(budget, [ARN.replace("{1,1000}", "+")], [ARN]) == text
     assert budget.reserve == left < 500_000
-    with pytest.raises(UndecidedError):
+    with pytest.raises(PatternUndecidedError):
         find_string(budget, ["^[ab]*$"], [HARD % (30, 30, 30)])
     assert budget.reserve < 1000
     assert find_string(budget, ["^[a-z]+$"], ["^[a-y]+$"]) == "z"

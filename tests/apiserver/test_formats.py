@@ -105,14 +105,14 @@ CLASSES = [
 
 def test_unicode_classes_agree_with_the_server(cluster):
     values = [*"aZ1-!é中Ω 😀", r"\p{Letter}"]
-    assert [patterns.fault(pattern) for pattern in CLASSES] == [None] * len(CLASSES)
+    assert [patterns.find_error(pattern) for pattern in CLASSES] == [None] * len(CLASSES)
     cases = {f"p{at}": (STRING | {"pattern": f"^{pattern}$"}, values) for at, pattern in enumerate(CLASSES)}
     assert disagreements(cluster, cases) == []
 
 
 @pytest.mark.parametrize("pattern", [r"\p{Letters}", r"[\p{Alphabetic}]", r"\p{}", r"\p{L"])
 def test_a_class_that_go_lacks_is_a_fault(cluster, pattern):
-    assert patterns.fault(pattern)
+    assert patterns.find_error(pattern)
     assert cluster.refusal(crd(STRING | {"pattern": pattern}))
 
 

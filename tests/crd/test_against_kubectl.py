@@ -7,9 +7,9 @@ import os
 import random
 import subprocess
 
-from driftcheck.crd.documents import Reader
+from driftcheck.crd.documents import DocumentReader
 from driftcheck.errors import CheckError
-from driftcheck.values import same
+from driftcheck.values import json_equal
 from tests.support.toolbox import need
 
 COUNT = int(os.environ.get("DRIFTCHECK_YAML_DOCUMENTS", "600"))
@@ -63,7 +63,7 @@ def random_document(seed):
 
 def our_reading(text):
     try:
-        return Reader().file("f.yaml", text.encode())[0].body
+        return DocumentReader().file("f.yaml", text.encode())[0].body
     except CheckError:
         return None
 
@@ -79,8 +79,8 @@ def test_tags_anchors_and_merges_are_read_as_kubectl_reads_them(tmp_path):
     # kubectl goes on after a file that it refuses, so one run judges them all.
     command = ["kubectl", "patch", "--local", "--type=json", "-p", "[]", "-o", "json", "-f", folder]
     done = subprocess.run([*command, "--kubeconfig", tmp_path / "kubeconfig"], capture_output=True)
-    theirs = {each.body["metadata"]["name"]: each.body for each in Reader().file("output", done.stdout)}
+    theirs = {each.body["metadata"]["name"]: each.body for each in DocumentReader().file("output", done.stdout)}
     assert COUNT / 2 < len(theirs) < COUNT, done.stderr[-1000:]
-    differing = [name for name, text in texts.items() if not same(our_reading(text), theirs.get(name))]
+    differing = [name for name, text in texts.items() if not json_equal(our_reading(text), theirs.get(name))]
     shortest = sorted(differing, key=lambda name: len(texts[name]))[:6]
     assert not differing, "\n".join(f"{texts[n]}{our_reading(texts[n])}\n{theirs.get(n)}\n" for n in shortest)

@@ -8,7 +8,7 @@ import yaml
 from driftcheck import limits
 from driftcheck.crd import blocks, yaml_values
 from driftcheck.crd.yaml_values import YamlError
-from driftcheck.values import same
+from driftcheck.values import json_equal
 from tests.support import generate
 from tests.support.build import as_yaml, crd, obj, version
 
@@ -37,7 +37,7 @@ def test_on_damaged_schemas(seed, monkeypatch):
             lines.insert(at, " " * indent + random.choice(LINES))
         text = "\n".join(lines) + "\n"
         whole = outcome(yaml_values.parse, text)
-        assert same(list(outcome(lambda text: blocks.parse(text, limits.NODES, seen), text)), list(whole)), text
+        assert json_equal(list(outcome(lambda text: blocks.parse(text, limits.NODES, seen), text)), list(whole)), text
         parsed += len(whole) == 3
     assert parsed > 150 and seen
 

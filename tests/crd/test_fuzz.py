@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from driftcheck import versions
 from driftcheck.apiserver.witness import build_witness
-from driftcheck.crd.documents import Reader
-from driftcheck.crd.outline import Definitions
+from driftcheck.crd.documents import DocumentReader
+from driftcheck.crd.outline import CrdOutlines
 from driftcheck.crd.resource import Resource
 from driftcheck.crd.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
 from driftcheck.errors import CheckError
@@ -22,16 +22,16 @@ from driftcheck.model import Cause, ChecklistItem, Finding, Location, Report, Re
 from driftcheck.report import saved
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
-from driftcheck.rules.charts.deployers import Install
+from driftcheck.rules.charts.deployers import DeploySettings
 from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.lint.crds import lint
-from driftcheck.rules.objects.manifests import object_claims
+from driftcheck.rules.objects.manifests import check_object
 from driftcheck.rules.upgrade.migration import StoredObjects
-from driftcheck.rules.upgrade.server import replacement_claims
+from driftcheck.rules.upgrade.server import check_replacement
 from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import parse_config
-from driftcheck.values import identity
+from driftcheck.values import canonical_json
 from tests.support.build import cases, parsed, widget
 
 
@@ -198,13 +198,13 @@ def damaged(draw, originals):
 @example('{"a": "\\ud800"}')
 def test_yaml(text):
     with contextlib.suppress(CheckError):
-        for document in Reader().file("f", text.encode()):
-            assert identity(
+        for document in DocumentReader().file("f", text.encode()):
+            assert canonical_json(
                 json.loads(json.dumps(document.body, ensure_ascii=False, allow_nan=False).encode())
-            ) == identity(document.body)
+            ) == canonical_json(document.body)
     with contextlib.suppress(CheckError):
-        assert all("url" in entry for entry in helm_index.entries(text.encode(), "a"))
-    definitions = Definitions(f"plural: w\nmetadata:\n  name: w.x\nspec:\n  {text}", is_template=True)
+        assert all("url" in entry for entry in helm_index.read_entries(text.encode(), "a"))
+    definitions = CrdOutlines(f"plural: w\nmetadata:\n  name: w.x\nspec:\n  {text}", is_template=True)
     assert all(
         place.nearest(("spec", "a", 0)).line >= 0 for place in (*definitions.places("w.x"), *definitions.spans("w.x"))
     )
@@ -214,7 +214,7 @@ def test_yaml(text):
 def test_source_text_and_version_ranges(text):
     with contextlib.suppress(CheckError):
         source = parse_source(text)
-        assert isinstance(source.name + str(source.filled("1", "2")), str)
+        assert isinstance(source.name + str(source.fill_placeholders("1", "2")), str)
         assert not (source.version or "").startswith("-")
     with contextlib.suppress(CheckError):
         assert set(versions.in_range(["1.2.0", "x"], text)) <= {"1.2.0"}
@@ -243,13 +243,15 @@ def test_rules_on_malformed_crds(pair, x):
     crds = [parsed(body) for body in pair]
     for old, new in (crds, crds[::-1]):
         claims = [
-            *compare(old, new, Terms()),
-            *replacement_claims(old, new, Install(), StoredObjects()),
+            *compare(old, new, DiffContext()),
+            *check_replacement(old, new, DeploySettings(), StoredObjects()),
             *lint(new, (1, 34), known=old),
             *lint(new, (1, 17)),
         ]
         for claim in claims:
             assert claim.message
-            assert isinstance(new.keys_of(claim.version, claim.steps, claim.keys), tuple)
-            build_witness(claim.aim, old.spec, new.spec)
-        assert all(claim.message for claim in object_claims(Resource(parsed(widget(x)).document), old, new, Terms()))
+            assert isinstance(new.document_keys(claim.version, claim.steps, claim.keys), tuple)
+            build_witness(claim.witness_goal, old.spec, new.spec)
+        assert all(
+            claim.message for claim in check_object(Resource(parsed(widget(x)).document), old, new, DiffContext())
+        )

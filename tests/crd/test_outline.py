@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from driftcheck.crd.documents import Chunk
-from driftcheck.crd.outline import outline
+from driftcheck.crd.outline import parse_outline
 from tests.support import generate
 from tests.support.build import BARE, FREE, as_yaml, chart, crd, result, run, write
 
@@ -22,7 +22,7 @@ def test_each_key_is_where_its_span_says(indent):
         body = crd(generate.schema(random) | {"description": "like: a key\n- or an item\u2028# or a comment"})
         text = "# first\n\n" + yaml.dump(body, indent=indent, width=30, allow_unicode=False)
         lines = text.split("\n")
-        keyed = [(key, span) for key, span in entries(outline(Chunk(text, 7))) if isinstance(key, str)]
+        keyed = [(key, span) for key, span in entries(parse_outline(Chunk(text, 7))) if isinstance(key, str)]
         assert keyed and all(lines[span.line - 7][span.column :].startswith(f"{key}:") for key, span in keyed)
 
 

@@ -4,9 +4,9 @@ import json
 import pytest
 
 import driftcheck
-from driftcheck.crd.documents import Reader
+from driftcheck.crd.documents import DocumentReader
 from driftcheck.errors import CheckError
-from driftcheck.values import same
+from driftcheck.values import json_equal
 from tests.support.build import BARE, FREE, STRING, as_yaml, chart, crd, error, obj, rules, write
 from tests.support.toolbox import ROOT
 
@@ -49,7 +49,7 @@ VARIANTS = {
 
 
 def read(text):
-    return Reader().file("f.yaml", text if isinstance(text, bytes) else text.encode())[0].body
+    return DocumentReader().file("f.yaml", text if isinstance(text, bytes) else text.encode())[0].body
 
 
 def essentials(report):
@@ -65,7 +65,7 @@ def test_scalars_are_read_as_kubectl_reads_them(case):
     elif type(case["json"]) in (int, float) and abs(case["json"]) > 2**63:
         assert float(read(f"v: {case['yaml']}\n")["v"]) == float(case["json"])
     else:
-        assert same(read(f"v: {case['yaml']}\n")["v"], case["json"])
+        assert json_equal(read(f"v: {case['yaml']}\n")["v"], case["json"])
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_scalars_are_read_as_kubectl_reads_them(case):
     ],
 )
 def test_the_rest_of_kubernetes_yaml(text, expected):
-    assert same(read(text), expected)
+    assert json_equal(read(text), expected)
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.tree import Tree
-from driftcheck.targets.pins.changes import changes
+from driftcheck.sources.tree import FileTree
+from driftcheck.targets.pins.changes import diff_repository
 from driftcheck.targets.pins.checkout import Checkout
-from driftcheck.targets.pins.inventory import inventory_at_base, inventory_of
+from driftcheck.targets.pins.inventory import build_inventory, inventory_at_base
 from tests.support import gitops
 from tests.support.build import as_yaml, crd, widget
 from tests.support.gitops import application, flux_kustomization, flux_source, helm_release, manifest
@@ -186,16 +186,16 @@ def read(files, base=None):
         (top / name).parent.mkdir(parents=True, exist_ok=True)
         (top / name).write_bytes(as_file(content))
     with Runtime(offline=True) as runtime:
-        checkout = Checkout(Tree(top), ".", "")
-        head = inventory_of(runtime, checkout)
+        checkout = Checkout(FileTree(top), ".", "")
+        head = build_inventory(runtime, checkout)
         pins, problems = head.pins(), head.problems()
-        head.doubtful(head.units)
+        head.units_with_gaps(head.units)
         for pin in pins:
             assert pin.source or pin.unresolved
             head.objects(pin, frozenset({"example.test"}))
         if base:
             earlier = {name: as_file(content) for name, content in base.items() if content != files[name]}
-            changes(
+            diff_repository(
                 inventory_at_base(head, checkout, checkout.tree.with_replaced(earlier), earlier), head, set(earlier)
             )
     shutil.rmtree(top)

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from driftcheck.runtime.context import Runtime
-from driftcheck.targets.pins.checkout import checkout_at
-from driftcheck.targets.pins.inventory import inventory_of
+from driftcheck.targets.pins.checkout import open_checkout
+from driftcheck.targets.pins.inventory import build_inventory
 from tests.support import gitops
 from tests.support.build import as_yaml, chart, crd, write
 from tests.support.gitops import application, flux_kustomization, flux_source, helm_release, manifest, pins, put, run
@@ -22,8 +22,8 @@ def found(*groups):
     for files in groups:
         put(files)
     with Runtime(offline=True) as runtime:
-        checkout = checkout_at(runtime, ".")
-        return inventory_of(runtime, checkout).pins()
+        checkout = open_checkout(runtime, ".")
+        return build_inventory(runtime, checkout).pins()
 
 
 def brief(*groups):

@@ -8,11 +8,11 @@ from random import Random
 import pytest
 
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import Reader
-from driftcheck.mend.existing import Upstream, mended
-from driftcheck.mend.original import original_of
-from driftcheck.mend.text import Text
-from driftcheck.values import same
+from driftcheck.crd.documents import DocumentReader
+from driftcheck.mend.existing import UpstreamCrd, update_crd
+from driftcheck.mend.original import find_source_entry
+from driftcheck.mend.text import ChartText
+from driftcheck.values import json_equal
 from tests.support import generate
 from tests.support.build import (
     BARE,
@@ -139,9 +139,11 @@ def test_any_spec_can_be_edited_into_any_other():
             )
             for schema in generate.pair(random)
         )
-        upstream = Upstream(parsed(new), original_of(parsed(new), as_yaml(new).decode()))
-        edited, _ = mended(Text("f", as_yaml(old), is_template=True), parsed(old), upstream, (), brings_all=True)
-        assert same(Crd(Reader().file("f", edited)[0]).document.body, new)
+        upstream = UpstreamCrd(parsed(new), find_source_entry(parsed(new), as_yaml(new).decode()))
+        edited, _ = update_crd(
+            ChartText("f", as_yaml(old), is_template=True), parsed(old), upstream, (), brings_all=True
+        )
+        assert json_equal(Crd(DocumentReader().file("f", edited)[0]).document.body, new)
 
 
 def test_the_blank_lines_of_a_description_come_and_go_with_it():

@@ -3,8 +3,8 @@
 import pytest
 
 from driftcheck.errors import CheckError
-from driftcheck.prove.client import Client
-from driftcheck.prove.refusals import refusal_of
+from driftcheck.prove.client import ApiClient
+from driftcheck.prove.refusals import try_create
 from driftcheck.prove.trials import Trial, run_trials
 from driftcheck.runtime.access import Access
 from driftcheck.runtime.context import Runtime
@@ -17,14 +17,14 @@ CREATED = (201, {}, {})
 @pytest.fixture
 def client(web):
     with Runtime() as runtime:
-        yield Client(runtime.http, Access(web.url, None, is_ours=True))
+        yield ApiClient(runtime.http, Access(web.url, None, is_ours=True))
 
 
 @pytest.mark.parametrize(("status", "words"), [(429, "too many"), (503, "unavailable"), (500, "it is shutting down")])
 def test_a_busy_server_is_asked_again(web, client, status, words):
     web.fail("POST", (status, {}, {"message": words}), times=5)
     web.fail("POST", CREATED)
-    assert (refusal_of(client, WIDGETS), len(web.requests)) == (None, 6)
+    assert (try_create(client, WIDGETS), len(web.requests)) == (None, 6)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_failure_is_not_a_refusal(web, client, monkeypatch, answer, said):
     monkeypatch.setenv("DRIFTCHECK_TIMEOUT", "1")
     web.fail("POST", answer, times=100)
     with pytest.raises(CheckError, match=said):
-        refusal_of(client, WIDGETS)
+        try_create(client, WIDGETS)
 
 
 def test_a_crd_that_is_never_served_is_an_error(web, client, monkeypatch):

@@ -17,12 +17,12 @@ import driftcheck
 from driftcheck.apiserver.nodes import RULES as CEL
 from driftcheck.errors import CheckError
 from driftcheck.prove.client import wait_for
-from driftcheck.prove.refusals import refusal_of
+from driftcheck.prove.refusals import try_create
 from driftcheck.prove.server import start_server
 from driftcheck.prove.trials import Trial, run_trials
-from driftcheck.prove.verdicts import verdict
+from driftcheck.prove.verdicts import judge_trial
 from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.drift.site import DiffContext
 from driftcheck.runtime.context import Runtime
 from tests.support import generate
 from tests.support.build import (
@@ -63,7 +63,7 @@ def test_the_linter_agrees_with_the_server_on_mutated_crds(server):
     random = Random(int(os.environ.get("PROVE_SEED", 1)))
     for _ in range(int(os.environ.get("PROVE_PAIRS", 40)) * 8):
         body = crd(generate.mutated(random, generate.schema(random, 2)))
-        words = refusal_of(server, parsed(body))
+        words = try_create(server, parsed(body))
         assert generate.is_valid(body) == (words is None), (body, words)
 
 
@@ -83,7 +83,8 @@ def test_witnesses_of_one_name_do_not_collide(server):
     old, new = with_status(x=STRING), with_status()
     trials = [Trial(old, new, sent) for sent in (widget("a"), widget("a") | {"spec": {}, "status": {"x": "a"}}) * 20]
     assert {
-        verdict("pruned", trial, outcome)[0] for trial, outcome in zip(trials, run_trials(server, trials), strict=True)
+        judge_trial("pruned", trial, outcome)[0]
+        for trial, outcome in zip(trials, run_trials(server, trials), strict=True)
     } == {"confirmed"}
 
 
@@ -112,7 +113,7 @@ def test_what_follows_from_a_cel_rule_refuses_nothing_more(server):
     trials = []
     while len(trials) < len(values) * int(os.environ.get("PROVE_PAIRS", 40)) // 2:
         old, new = (parsed(crd(fields | {CEL: [{"rule": generate.cel(random)}]})) for _ in range(2))
-        if [claim.rule.id for claim in compare(old, new, Terms())] in (["cel-widened"], ["schema-equivalent"]):
+        if [claim.rule.id for claim in compare(old, new, DiffContext())] in (["cel-widened"], ["schema-equivalent"]):
             trials += [Trial(old, new, widget(value)) for value in values]
     codes = {(outcome.before.code, outcome.after.code) for outcome in run_trials(server, trials)}
     assert codes == {(201, 201), (422, 201), (422, 422)}
@@ -138,12 +139,12 @@ def test_behind_a_webhook_the_storage_version_does_not_prune(server, web):
         return parsed(crd(versions=versions, conversion=webhook(url=web.url.replace("http:", "https:"))))
 
     (outcome,) = run_trials(server, [trial := Trial(converted(obj(a=STRING)), converted(BARE), widget({"a": "b"}))])
-    assert verdict("pruned", trial, outcome)[0] == "confirmed"
+    assert judge_trial("pruned", trial, outcome)[0] == "confirmed"
 
 
 def test_a_wrong_claim_is_refuted(server):
     (outcome,) = run_trials(server, [trial := Trial(parsed(crd(FREE)), parsed(crd(FREE)), widget({"a": 1}))])
-    assert [verdict(effect, trial, outcome)[0] for effect in ("pruned", "rejected")] == ["refuted", "refuted"]
+    assert [judge_trial(effect, trial, outcome)[0] for effect in ("pruned", "rejected")] == ["refuted", "refuted"]
 
 
 def test_a_cluster_as_either_side(server, monkeypatch):

@@ -4,7 +4,7 @@ import os
 
 from driftcheck.apiserver.nodes import RULES
 from driftcheck.prove.trials import Trial, run_trials
-from driftcheck.prove.verdicts import verdict
+from driftcheck.prove.verdicts import judge_trial
 from tests.prove.test_prove import UNCOMPILED
 from tests.rules.charts.parts import CRDS
 from tests.support.build import STRING, as_yaml, cases, chart, crd, obj, parsed, result, version, widget, write
@@ -101,4 +101,4 @@ def test_a_value_that_comes_back_as_its_default_is_lost(cluster):
         parsed(crd(fields)), parsed(through_v2), widget({}) | {"apiVersion": "example.test/v2"}, widget({"a": "own"})
     )
     (outcome,) = run_trials(cluster.client, [trial])
-    assert verdict("pruned", trial, outcome) == ("confirmed", "Read back without .spec.x.a.")
+    assert judge_trial("pruned", trial, outcome) == ("confirmed", "Read back without .spec.x.a.")

@@ -3,13 +3,13 @@
 import json
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import admit, lost, persisted, read_back, version_of
-from driftcheck.crd.documents import Reader
+from driftcheck.apiserver.admit import admit, find_lost_keys, read_back, to_storage, version_of
+from driftcheck.crd.documents import DocumentReader
 from driftcheck.crd.resource import Resource
-from driftcheck.prove.objects import Reply
-from driftcheck.prove.trials import Outcome, Trial, run_trials
-from driftcheck.prove.verdicts import verdict
-from driftcheck.rules.objects.answers import answer
+from driftcheck.prove.objects import ObjectReply
+from driftcheck.prove.trials import Trial, TrialOutcome, run_trials
+from driftcheck.prove.verdicts import judge_trial
+from driftcheck.rules.objects.answers import simulate_attempt
 from driftcheck.rules.objects.attempts import Attempt
 from tests.prove import random_upgrades
 from tests.prove.tally import Tally, seeds
@@ -79,7 +79,7 @@ def requests(random, old, new):
     labelled = [
         (body, sent)
         for body in (stored if preferred and preferred not in served else ())
-        if (sent := read_back(persisted(body, old.spec), new.spec, preferred).stored)
+        if (sent := read_back(to_storage(body, old.spec), new.spec, preferred).stored)
     ]
     return [
         [Trial(old, new, body, writes_status=False) for body in made],
@@ -91,7 +91,7 @@ def requests(random, old, new):
 
 def is_stored_whole(body, crd):
     created, whole = admit(body, crd.spec), admit(body, crd.spec, with_status=True)
-    return created.stored and whole.stored and not any(lost(body, whole.stored))
+    return created.stored and whole.stored and not any(find_lost_keys(body, whole.stored))
 
 
 def admission(trial, crd):
@@ -99,24 +99,24 @@ def admission(trial, crd):
     if sent and trial.stored and version_of(sent) != version_of(trial.stored) and crd is trial.old:
         sent = None
     attempt = Attempt(crd.name, *(body and resource(body) for body in (sent, trial.stored)))
-    return answer(attempt, crd.spec, trial.old.spec, KUBE).admission
+    return simulate_attempt(attempt, crd.spec, trial.old.spec, KUBE).admission
 
 
 def modelled(trial, crd):
     """What the object is after the request, or None if that is refused."""
     after = admission(trial, crd).stored
     if after and trial.stored:
-        return read_back(persisted(after, crd.spec), crd.spec, version_of(trial.stored)).stored or after
+        return read_back(to_storage(after, crd.spec), crd.spec, version_of(trial.stored)).stored or after
     return after
 
 
 def modelled_outcome(trial):
     answers = (modelled(trial, crd) for crd in (trial.old, trial.new))
-    return Outcome(*(Reply(200 if stored else 422, stored, "") for stored in answers))
+    return TrialOutcome(*(ObjectReply(200 if stored else 422, stored, "") for stored in answers))
 
 
 def resource(body):
-    return Resource(Reader().file("object.json", json.dumps(body).encode())[0])
+    return Resource(DocumentReader().file("object.json", json.dumps(body).encode())[0])
 
 
 def content(body):
@@ -126,9 +126,9 @@ def content(body):
 def harm(trial, outcome):
     """The server's words, if the reference takes the request whole and the candidate does not."""
     kept = outcome.before.stored
-    if kept is None or any(lost(content(trial.sent), content(kept))):
+    if kept is None or any(find_lost_keys(content(trial.sent), content(kept))):
         return None
-    verdicts = (verdict(effect, trial, outcome) for effect in ("rejected", "pruned"))
+    verdicts = (judge_trial(effect, trial, outcome) for effect in ("rejected", "pruned"))
     return next((words or "refused" for proof, words in verdicts if proof == "confirmed"), None)
 
 

@@ -9,7 +9,7 @@ import driftcheck
 from driftcheck.rules.lint import crds
 from driftcheck.rules.lint.visit import NodeChecks, on_nodes
 from driftcheck.rules.registry import RULES
-from driftcheck.rules.rule import Claim, Rule
+from driftcheck.rules.rule import Rule, Violation
 from tests.support.build import STRING, crd, obj, result, write
 from tests.support.toolbox import ROOT
 
@@ -58,8 +58,8 @@ def test_each_rule_that_is_declared_is_registered_once():
 
 def test_a_new_check_sees_every_node(monkeypatch):
     rule = Rule("seen", "hazard", "A node was seen.")
-    check = on_nodes()(lambda node, kube: iter([Claim(rule, "Seen.", node.steps)]))
-    monkeypatch.setattr(crds, "SPEC_HAZARDS", crds.Checks((), NodeChecks(check)))
+    check = on_nodes()(lambda node, kube: iter([Violation(rule, "Seen.", node.steps)]))
+    monkeypatch.setattr(crds, "SPEC_HAZARDS", crds.LintChecks((), NodeChecks(check)))
     report = driftcheck.lint(write("c.yaml", crd(obj(a=STRING, b={"type": "array", "items": STRING}))))
     assert [finding.path for finding in report.results[0].findings] == [
         ".",

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from driftcheck.model import Command, Finding
-from driftcheck.pipeline.baseline import without_known
-from driftcheck.pipeline.examination import Examination
-from driftcheck.pipeline.request import Question, Request
+from driftcheck.pipeline.baseline import drop_known_findings
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.sources.local import LocalPath
 from driftcheck.targets.target import Target
 from tests.support.build import STRING, chart, commit, crd, git, obj, result, run, write
@@ -208,9 +208,9 @@ def test_a_warning_at_the_base_does_not_excuse_the_same_finding_as_an_error():
         finding = Finding(
             rule="crd-missing", severity=severity, effect="missing", crd="a.test", version=None, path="", message=""
         )
-        return Examination(Request(Target(LocalPath(".")), Question.DRIFT, Command.CHECK)).observing(
+        return CheckRun(CheckRequest(Target(LocalPath(".")), CheckKind.DRIFT, Command.CHECK)).replace_analysis(
             findings=(finding,)
         )
 
-    assert without_known(examined("error"), examined("warning"), "main").active("error")
-    assert not without_known(examined("warning"), examined("error"), "main").findings
+    assert drop_known_findings(examined("error"), examined("warning"), "main").active("error")
+    assert not drop_known_findings(examined("warning"), examined("error"), "main").findings

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 import driftcheck
-from driftcheck.sources.kinds import kind_of, parse_source
+from driftcheck.sources.kinds import load_source_class, parse_source
 from driftcheck.sources.local import LocalPath
 from tests.support.build import BARE, FREE, as_yaml, chart, commit, crd, error, git, result, rules, tgz, write
 
@@ -45,7 +45,7 @@ def against_good(source):
     ],
 )
 def test_source_text(text, expected):
-    kind = LocalPath if expected[0] == "local" else kind_of(expected[0].replace("url", "https"))
+    kind = LocalPath if expected[0] == "local" else load_source_class(expected[0].replace("url", "https"))
     assert parse_source(text) == kind(*expected[1:])
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from driftcheck import versions
-from driftcheck.sources.tags import series_of
+from driftcheck.sources.tags import find_tag_series
 from tests.support.build import STRING, as_yaml, chart, commit, crd, git, obj, packaged, result, results, run, write
 
 A, AB, ABC = (crd(obj(**dict.fromkeys(names, STRING))) for names in ("a", "ab", "abc"))
@@ -35,7 +35,9 @@ def test_a_tag_is_split_before_its_version(parts):
     ],
 )
 def test_which_tags_are_meant(tags, written, name, expected):
-    assert [tag for series in series_of(tags.split(), written, name) for tag in series.values()] == expected.split()
+    assert [
+        tag for series in find_tag_series(tags.split(), written, name) for tag in series.values()
+    ] == expected.split()
 
 
 def pairs(*arguments, code=0):

@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import Reader
+from driftcheck.crd.documents import DocumentReader
 from driftcheck.runtime.archives import pack
 from tests.support.toolbox import ROOT, SERVER, need
 
@@ -54,7 +54,7 @@ def widget(x, name="w"):
 
 
 def parsed(body):
-    return Crd(Reader().file("crd.json", json.dumps(body).encode())[0])
+    return Crd(DocumentReader().file("crd.json", json.dumps(body).encode())[0])
 
 
 def as_yaml(*documents):

@@ -4,10 +4,10 @@ import re
 from random import Random
 
 from driftcheck.apiserver.cel.checker import CompileError
-from driftcheck.apiserver.cel.compile import Expression, compiled
-from driftcheck.apiserver.cel.declarations import Environment, functions
-from driftcheck.apiserver.cel.schema_types import Declared
-from driftcheck.apiserver.cel.types import BOOL, DYN, INT, STRING, Type, UndecidedError
+from driftcheck.apiserver.cel.compile import Expression, compile_expression
+from driftcheck.apiserver.cel.declarations import CelEnvironment, declared_functions
+from driftcheck.apiserver.cel.schema_types import CelNode
+from driftcheck.apiserver.cel.types import BOOL, DYN, INT, STRING, CelUndecidedError, Type
 from driftcheck.apiserver.nodes import INT_OR_STRING, LIST_KEYS, LIST_TYPE, RULES
 from driftcheck.prove.definitions import CRDS
 from tests.support.build import FREE, crd, obj
@@ -72,11 +72,11 @@ _TOKENS = re.findall(
 class Generator:
     def __init__(self, seed, kube):
         self.random = Random(seed)
-        table = functions(Environment(kube, is_stored=True))
+        table = declared_functions(CelEnvironment(kube, is_stored=True))
         self.calls = [(name, overload) for name in table if name != "@sortBy" for overload in table[name]]
         usual = ("_==_", "_!=_", "_&&_", "_||_", "@in", "contains", "matches", "_[_]", "split")
         self.calls += [call for call in self.calls if call[0] in usual] * 12
-        self.root = Declared(SCHEMA, ("spec",), kube)
+        self.root = CelNode(SCHEMA, ("spec",), kube)
         self.objects = {}
 
     def rule(self):
@@ -190,10 +190,12 @@ def _filled(declared, given):
 def our_answer(rule, kube, schema=SCHEMA):
     """The rule's cost, "refused" or "undecided"."""
     try:
-        return compiled(Expression(rule, Declared(schema, ("spec",), kube), "bool", False), Environment(kube)).cost
+        return compile_expression(
+            Expression(rule, CelNode(schema, ("spec",), kube), "bool", False), CelEnvironment(kube)
+        ).cost
     except CompileError:
         return "refused"
-    except UndecidedError:
+    except CelUndecidedError:
         return "undecided"
 
 

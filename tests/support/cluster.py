@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from driftcheck.commands.diff import diff
-from driftcheck.commands.lint import lint
-from driftcheck.commands.options import Options
+from driftcheck.commands.diff import run_diff
+from driftcheck.commands.lint import run_lint
+from driftcheck.commands.options import CheckOptions
 from driftcheck.prove import definitions
 from driftcheck.prove.server import start_server
 from driftcheck.runtime.context import Runtime
@@ -38,16 +38,18 @@ class Cluster:
     def apply(self, *crds):
         """Create or replace CRDs, and wait until objects meet them as they now are. Gives the server's answers."""
         answers = [definitions.apply(self.client, crd) for crd in crds]
-        definitions.settle(self.client, [answer.body["metadata"]["name"] for answer in answers if answer.code < 300])
+        definitions.wait_until_served(
+            self.client, [answer.body["metadata"]["name"] for answer in answers if answer.code < 300]
+        )
         return answers
 
     def crds(self):
         """The live CRDs, by name."""
-        return definitions.live(self.client)
+        return definitions.list_crds(self.client)
 
     def settle(self):
         """Wait for what helm or kubectl did to CRDs to take effect. Gives the names of those that are established."""
-        return definitions.settle_all(self.client)
+        return definitions.wait_for_all(self.client)
 
     def clear(self):
         """Remove every CRD with its objects, and every Helm release record. A chart's other objects stay."""
@@ -55,8 +57,8 @@ class Cluster:
 
     def proved(self, *sides, **options):
         """The result of `lint` of one side, or `diff` of two, with --prove on this server. Name no file twice."""
-        options = Options(reads_config=False, prove=True, **options)
-        (result,) = (lint if len(sides) == 1 else diff)(self.runtime, options, *sides).results
+        options = CheckOptions(reads_config=False, prove=True, **options)
+        (result,) = (run_lint if len(sides) == 1 else run_diff)(self.runtime, options, *sides).results
         assert result.error is None, result.error
         return result
 

@@ -1,4 +1,4 @@
-"""The functions and macros that each Kubernetes has."""
+"""The CEL functions and macros that each version of Kubernetes declares."""
 
 from __future__ import annotations
 
@@ -12,17 +12,24 @@ from driftcheck.versions import KubeVersion
 NEWEST_KNOWN = (1, 36)
 
 
-class Environment(NamedTuple):
+class CelEnvironment(NamedTuple):
+    """The Kubernetes that compiles an expression, and whether the expression is stored there already."""
+
     kube: KubeVersion
     is_stored: bool = False
     """The installed CRD already has an expression with this text."""
 
     def has(self, minor: int) -> bool:
-        """A new expression may use only what the release before had too, so that the cluster can be rolled back."""
+        """Tell whether the expression may use a feature that came with version 1.`minor`.
+
+        A new expression may use only what the release before had too, so that the cluster can be rolled back.
+        """
         return self.kube >= (1, minor if self.is_stored else minor + 1)
 
 
 class Overload(NamedTuple):
+    """One signature of a function."""
+
     is_method: bool
     params: tuple[Type, ...]
     """The target comes first."""
@@ -173,13 +180,15 @@ OPTIONALS_SINCE, KEYWORD_FIELDS_SINCE = 28, 31
 
 
 def macro_since(name: str, variables: int) -> int:
+    """Return the minor version of Kubernetes that brought a macro with this many variables."""
     return (
         32 if variables == 2 else {"optMap": OPTIONALS_SINCE, "optFlatMap": OPTIONALS_SINCE, "sortBy": 34}.get(name, 0)
     )
 
 
 @cache
-def functions(environment: Environment) -> dict[str, list[Overload]]:
+def declared_functions(environment: CelEnvironment) -> dict[str, list[Overload]]:
+    """Return the overloads of each function that the environment has, by name."""
     texts = [text for minor, text in _LIBRARIES.items() if environment.has(minor)]
     if environment.kube >= (1, 33):
         texts.append(_FROM_1_33_AT_ONCE)
@@ -188,15 +197,15 @@ def functions(environment: Environment) -> dict[str, list[Overload]]:
         declaration, _, choices = line.partition(" for ")
         names, *params, _, result = declaration.split()
         for choice in choices.split("|"):
-            *taken, given = (_type(re.sub(r"\bT\b", choice, text)) for text in (*params, result))
+            *taken, given = (_parse_type(re.sub(r"\bT\b", choice, text)) for text in (*params, result))
             for name in re.split(r"(?<!\|)\|(?!\|)", names):
                 found.setdefault(name.removeprefix("."), []).append(Overload(name[0] == ".", tuple(taken), given))
     return found
 
 
 @cache
-def _type(text: str) -> Type:
+def _parse_type(text: str) -> Type:
     name, _, inner = text.partition("(")
     if not inner:
         return Type(f"?{name}" if len(name) == 1 else name)
-    return Type(name, tuple(map(_type, inner[:-1].split(",", 1) if name == "map" else [inner[:-1]])))
+    return Type(name, tuple(map(_parse_type, inner[:-1].split(",", 1) if name == "map" else [inner[:-1]])))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from driftcheck.apiserver.cel.program import MOST_STEPS, FailedError, TooManyStepsError
+from driftcheck.apiserver.cel.program import MOST_STEPS, RuleFailedError, TooManyStepsError
 from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select, walk
 from driftcheck.apiserver.cel.values import CannotRunError
 
@@ -55,7 +55,7 @@ class LongRule:
             except TooManyStepsError:
                 expr = replace(expr, target=self._with_macros_done(expr.target))
                 items = self._run(expr.target)
-        except FailedError:
+        except RuleFailedError:
             return expr  # It fails before its first step, or stands behind a has().
         return self._result_of(_Loop(expr, items)) if isinstance(items, list | dict) else expr
 
@@ -66,7 +66,7 @@ class LongRule:
         values: list[Any] = []
         failing = None
         for index, value in enumerate(self._values(loop)):
-            if isinstance(value, FailedError):
+            if isinstance(value, RuleFailedError):
                 failing = failing or loop.body_at(index)
                 if deciding is None:
                     break
@@ -96,7 +96,7 @@ class LongRule:
                     continue
                 try:
                     values = [self._run(self._with_macros_done(loop.body_at(start)))]
-                except FailedError as error:
+                except RuleFailedError as error:
                     values = [error]
             yield from values
             start = stop
@@ -104,7 +104,7 @@ class LongRule:
     def _slice(self, loop: "_Loop", start: int, stop: int) -> list[Any]:
         try:
             values: list[Any] = self._run(loop.bodies_between(start, stop))
-        except FailedError as error:
+        except RuleFailedError as error:
             if stop - start == 1:
                 return [error]
             middle = (start + stop) // 2

@@ -1,4 +1,4 @@
-"""How Kubernetes spells a property's name in a rule."""
+"""Escape and unescape a property's name as Kubernetes spells it in a CEL rule."""
 
 import re
 
@@ -11,7 +11,7 @@ _UNESCAPES = {escaped: plain for plain, escaped in _ESCAPES.items()}
 
 
 def escape(name: str) -> str | None:
-    """The property's name in a rule, or None if a rule cannot name it."""
+    """Return the property's name in a rule, or None if a rule cannot name it."""
     if name in RESERVED:
         return f"__{name}__"
     if not re.fullmatch(r"[a-zA-Z_.\-/][a-zA-Z0-9_.\-/]*", name):
@@ -20,7 +20,7 @@ def escape(name: str) -> str | None:
 
 
 def unescape(field: str) -> str:
-    """The property that a rule means by this field."""
+    """Return the property that a rule means by this field."""
     if field == f"__{field[2:-2]}__" and field[2:-2] in RESERVED:
         return field[2:-2]
     return re.sub("|".join(_UNESCAPES), lambda found: _UNESCAPES[found[0]], field)

@@ -1,4 +1,4 @@
-"""Running one rule with the CEL library."""
+"""Run one CEL rule with the CEL library."""
 
 from functools import cache, lru_cache
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 from cel_expr_python import cel
 
 from driftcheck.apiserver.cel.library.table import FUNCTIONS
-from driftcheck.apiserver.cel.lowering import OLD, OURS, PLAIN_OLD, lower
-from driftcheck.apiserver.cel.syntax import UnreadableError, parse
+from driftcheck.apiserver.cel.lowering import BRIDGE, OLD, PLAIN_OLD, lower_rule
+from driftcheck.apiserver.cel.syntax import UnreadableRuleError, parse
 from driftcheck.apiserver.cel.tree import Expr, Macro, Name, children, free_names
-from driftcheck.apiserver.cel.values import PLAIN_JSON, CannotRunError, Reads, for_rule
+from driftcheck.apiserver.cel.values import PLAIN_JSON, CannotRunError, Reads, to_cel_value
 from driftcheck.apiserver.nodes import RULES
 from driftcheck.model import Schema
 
@@ -27,7 +27,7 @@ _LIBRARY_LACKS = (
 """Errors for what the server's CEL can do."""
 
 
-class FailedError(Exception):
+class RuleFailedError(Exception):
     """The rule ends in an error on the server too, as when it reads a field that is not set."""
 
 
@@ -35,29 +35,29 @@ class TooManyStepsError(CannotRunError):
     """The library stopped at its own limit, which the server does not have."""
 
 
-class Program:
+class CelProgram:
     """A rule, ready for the values of one schema node. Raises CannotRunError."""
 
     def __init__(self, rule: str | Expr, node: Schema, *, is_old_optional: bool = False) -> None:
         try:
             tree = parse(rule) if isinstance(rule, str) else rule
-        except UnreadableError as error:
+        except UnreadableRuleError as error:
             raise CannotRunError(str(error)) from None
-        _growth(tree, {})
+        _check_growth(tree, {})
         names = free_names(tree)
         self.uses_self, self.uses_old = "self" in names, "oldSelf" in names
-        text, self.reads = lower(tree, node, is_old_optional=is_old_optional)
-        self._expression = _compiled(text)
+        text, self.reads = lower_rule(tree, node, is_old_optional=is_old_optional)
+        self._expression = _compile_text(text)
 
     def run(self, variables: cel.Activation) -> Any:
-        """The rule's value. Raises FailedError or CannotRunError."""
+        """Evaluate the rule and return its value. Raises RuleFailedError or CannotRunError."""
         try:
             result = self._expression.eval(variables)
             value = result.plain_value()
         except RuntimeError as error:
             if "Iteration budget" in str(error):
                 raise TooManyStepsError(f"it takes over {MOST_STEPS:,} steps that cannot be run in parts") from None
-            raise CannotRunError(_first_line(error)) from None
+            raise CannotRunError(_describe_error(error)) from None
         if type(value) is not str or result.type() != cel.Type.ERROR:
             return value
         status, _, reason = value.partition(": ")
@@ -66,45 +66,46 @@ class Program:
         if reason.startswith(_NOT_KNOWN):
             raise CannotRunError(reason.removeprefix(_NOT_KNOWN))
         if reason.startswith(_LIBRARY_LACKS):
-            raise CannotRunError(_first_line(reason))
-        raise FailedError(reason.replace("Key not found in map :", "no such key:"))
+            raise CannotRunError(_describe_error(reason))
+        raise RuleFailedError(reason.replace("Key not found in map :", "no such key:"))
 
 
-def bind(value: Any, old: Any, node: Schema, reads: Reads) -> cel.Activation:
-    """`self` and `oldSelf`, which is absent if `old` is None. Raises CannotRunError."""
-    earlier = [] if old is None else [for_rule(old, node, reads)]
+def bind_variables(value: Any, old: Any, node: Schema, reads: Reads) -> cel.Activation:
+    """Bind `self` and `oldSelf`, which is absent if `old` is None. Raises CannotRunError."""
+    earlier = [] if old is None else [to_cel_value(old, node, reads)]
     is_plain_read = old is not None and any("optionalOldSelf" in rule for rule in node.get(RULES, ()))
-    plain = [for_rule(old, PLAIN_JSON, None)] if is_plain_read else []
-    return _environment().Activation({"self": for_rule(value, node, reads), OLD: earlier, PLAIN_OLD: plain})
+    plain = [to_cel_value(old, PLAIN_JSON, None)] if is_plain_read else []
+    return _build_environment().Activation({"self": to_cel_value(value, node, reads), OLD: earlier, PLAIN_OLD: plain})
 
 
-def _growth(expr: Expr, bound: dict[str, int]) -> int:
-    """How many copies of its inputs a value can hold. The library has no limit on memory, so this raises if many."""
+def _check_growth(expr: Expr, bound: dict[str, int]) -> int:
+    """Count how many copies of its inputs a value can hold, and raise if many: the library has no limit on memory."""
     if isinstance(expr, Name):
         return bound.get(expr.name, 1)
     if not isinstance(expr, Macro):
-        return sum(_growth(part, bound) for part in children(expr)) or 1
-    item = _growth(expr.target, bound)
-    copies = max(item, *(_growth(arg, bound | dict.fromkeys(expr.variables, item)) for arg in expr.args))
+        return sum(_check_growth(part, bound) for part in children(expr)) or 1
+    item = _check_growth(expr.target, bound)
+    copies = max(item, *(_check_growth(arg, bound | dict.fromkeys(expr.variables, item)) for arg in expr.args))
     if copies > _MOST_COPIES:
         raise CannotRunError("its values could grow too large")
     return 1 if expr.name in ("all", "exists", "exists_one", "existsOne") else copies
 
 
 @lru_cache(maxsize=20_000)
-def _compiled(text: str) -> cel.Expression:
+def _compile_text(text: str) -> cel.Expression:
     try:
-        return _environment().compile(text, disable_check=True)
+        return _build_environment().compile(text, disable_check=True)
     except RuntimeError as error:
         is_deep = "recursion limit" in str(error)
-        raise CannotRunError("it is nested too deeply" if is_deep else _first_line(error)) from None
+        raise CannotRunError("it is nested too deeply" if is_deep else _describe_error(error)) from None
 
 
-def _first_line(error: Exception | str) -> str:
+def _describe_error(error: Exception | str) -> str:
     return "the CEL library says " + str(error).partition("\n")[0][:200]
 
 
-def _call(name: str, arguments: list[Any]) -> Any:
+def _call_function(name: str, arguments: list[Any]) -> Any:
+    """Call one of the functions that are implemented in Python, on behalf of the CEL library."""
     try:
         return FUNCTIONS[name](*arguments)
     except CannotRunError as error:
@@ -114,8 +115,8 @@ def _call(name: str, arguments: list[Any]) -> Any:
 
 
 @cache
-def _environment() -> cel.Env:
+def _build_environment() -> cel.Env:
     config = cel.NewEnvConfigFromYaml(f"extensions: {[{'name': name} for name in _EXTENSIONS]}")
-    ours = cel.Overload(OURS, cel.Type.DYN, [cel.Type.STRING, cel.Type.LIST], impl=_call)
+    ours = cel.Overload(BRIDGE, cel.Type.DYN, [cel.Type.STRING, cel.Type.LIST], impl=_call_function)
     variables = dict.fromkeys(("self", OLD, PLAIN_OLD), cel.Type.DYN)
-    return cel.NewEnv(config=config, variables=variables, functions=[cel.FunctionDecl(OURS, [ours])])
+    return cel.NewEnv(config=config, variables=variables, functions=[cel.FunctionDecl(BRIDGE, [ours])])

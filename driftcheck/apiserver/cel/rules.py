@@ -1,4 +1,4 @@
-"""Every CEL rule at and below a schema node, run on a value. The library is imported when a value meets a rule."""
+"""Run every CEL rule at and below a schema node on a value. The library is imported when a value meets a rule."""
 
 from __future__ import annotations
 
@@ -8,20 +8,24 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from driftcheck.apiserver import nodes, ratchet
-from driftcheck.apiserver.refusal import NotRun, Refusal
+from driftcheck.apiserver.refusal import Refusal, RuleNotRun
 from driftcheck.model import Schema, Steps
 
 if TYPE_CHECKING:
     from driftcheck.apiserver.cel.node_rules import NodeRules
 
 
-class Verdict(NamedTuple):
+class RuleResults(NamedTuple):
+    """The refusals from a run of CEL rules, and the rules that could not be run."""
+
     refusals: list[Refusal]
-    unchecked: list[NotRun]
+    unchecked: list[RuleNotRun]
 
 
-def run_rules(value: Any, node: Schema, old: Any = None, *, ratchets: bool = False) -> Verdict:
-    """Judge a value that is pruned, defaulted and of the right shape. `old` is the stored value, in an update.
+def run_rules(value: Any, node: Schema, old: Any = None, *, ratchets: bool = False) -> RuleResults:
+    """Run the rules on a value that is pruned, defaulted and of the right shape.
+
+    In an update, `old` is the stored one.
 
     With `ratchets`, the refusal of a value that did not change is marked as forgiven, unless the rule reads `oldSelf`.
     """
@@ -29,31 +33,31 @@ def run_rules(value: Any, node: Schema, old: Any = None, *, ratchets: bool = Fal
     def is_forgiven(keys: Steps) -> bool:
         return ratchets and ratchet.is_forgiven(keys, value, old, node)
 
-    found = list(_run(value, old, node, (), is_forgiven))
-    return Verdict(
-        [one for one in found if isinstance(one, Refusal)], [one for one in found if isinstance(one, NotRun)]
+    found = list(_run_recursively(value, old, node, (), is_forgiven))
+    return RuleResults(
+        [one for one in found if isinstance(one, Refusal)], [one for one in found if isinstance(one, RuleNotRun)]
     )
 
 
-def _run(
+def _run_recursively(
     value: Any, old: Any, node: Schema, keys: Steps, is_forgiven: Callable[[Steps], bool]
-) -> Iterator[Refusal | NotRun]:
+) -> Iterator[Refusal | RuleNotRun]:
     if value is not None and nodes.RULES in node:
-        yield from _prepared(_Ruled(node)).run(value, old, keys, is_forgiven)
+        yield from _prepare_rules(_NodeKey(node)).run(value, old, keys, is_forgiven)
     if isinstance(value, dict):
         earlier = old if isinstance(old, dict) else {}
         declared, rest = node.get("properties", {}), node.get("additionalProperties")
         for name, item in value.items():
             field = declared.get(name, rest)
             if type(field) is dict and (nodes.RULES in field or isinstance(item, dict | list)):
-                yield from _run(item, earlier.get(name), field, (*keys, name), is_forgiven)
+                yield from _run_recursively(item, earlier.get(name), field, (*keys, name), is_forgiven)
     elif isinstance(value, list) and "items" in node:
-        for index, before in enumerate(ratchet.earlier_items(value, old, node)):
-            yield from _run(value[index], before, node["items"], (*keys, index), is_forgiven)
+        for index, before in enumerate(ratchet.match_stored_items(value, old, node)):
+            yield from _run_recursively(value[index], before, node["items"], (*keys, index), is_forgiven)
 
 
 @dataclass(frozen=True)
-class _Ruled:
+class _NodeKey:
     """A node as the key of a cache. A schema cannot be hashed, but its rules can."""
 
     node: Schema
@@ -63,7 +67,7 @@ class _Ruled:
 
 
 @lru_cache(maxsize=4096)
-def _prepared(ruled: _Ruled) -> NodeRules:
+def _prepare_rules(ruled: _NodeKey) -> NodeRules:
     from driftcheck.apiserver.cel.node_rules import NodeRules
 
     return NodeRules(ruled.node)

@@ -8,7 +8,7 @@ from driftcheck.apiserver.cel import types
 from driftcheck.apiserver.cel.names import escape, unescape
 from driftcheck.apiserver.cel.types import Type
 from driftcheck.apiserver.nodes import EMBEDDED, INT_OR_STRING
-from driftcheck.model import ITEMS, VALUES, Schema, Steps, path_text
+from driftcheck.model import ITEMS, VALUES, Schema, Steps, format_path
 from driftcheck.versions import KubeVersion
 
 REQUEST_BYTES = 3 * 1024 * 1024
@@ -26,24 +26,24 @@ _RESOURCE_FIELDS: dict[str, Schema] = {
 }
 
 
-class Declared:
-    """Children are worked out on first use, since a rule at the root names few of them."""
+class CelNode:
+    """A schema node with its CEL type and size. Children are worked out on first use, as a rule names few of them."""
 
     def __init__(self, schema: Schema, steps: Steps, kube: KubeVersion) -> None:
         self.schema, self.steps, self._kube = schema, steps, kube
-        self._children: dict[str | int, Declared | None] = {}
+        self._children: dict[str | int, CelNode | None] = {}
         self.properties: dict[str, Schema] = schema.get("properties", {})
         if (not steps or schema.get(EMBEDDED)) and not _declares(self.properties, _RESOURCE_FIELDS):
             self.properties = self.properties | _RESOURCE_FIELDS
 
     @cached_property
     def type(self) -> Type | None:
-        """None if rules cannot see the node: it has no type, or its items have none."""
+        """The node's CEL type. None if rules cannot see the node: it has no type, or its items have none."""
         kind = self.schema.get("type")
         if self.schema.get(INT_OR_STRING):
             return types.DYN
         if kind == "object" and not isinstance(self.schema.get("additionalProperties"), dict):
-            return Type(f"object at {path_text(self.steps)}")
+            return Type(f"object at {format_path(self.steps)}")
         if kind in ("array", "object"):
             if not (self.element and self.element.type):
                 return None
@@ -53,25 +53,27 @@ class Declared:
         return _FORMATS.get(self._format) or _SCALARS.get(kind or "")
 
     @property
-    def element(self) -> Declared | None:
-        """A list's items, or a map's values."""
+    def element(self) -> CelNode | None:
+        """The node of a list's items, or of a map's values."""
         return self.child(ITEMS if self.schema.get("type") == "array" else VALUES)
 
-    def child(self, step: str | int) -> Declared | None:
+    def child(self, step: str | int) -> CelNode | None:
+        """Return the node one step below, or None if rules cannot see it."""
         if step not in self._children:
             keyword = "items" if step == ITEMS else "additionalProperties"
             schema = self.properties.get(step) if isinstance(step, str) else self.schema.get(keyword)
-            child = Declared(schema, (*self.steps, step), self._kube) if isinstance(schema, dict) else None
+            child = CelNode(schema, (*self.steps, step), self._kube) if isinstance(schema, dict) else None
             self._children[step] = child if child and child.type else None
         return self._children[step]
 
-    def field(self, written: str) -> Declared | None:
+    def field(self, written: str) -> CelNode | None:
+        """Return the node of a field, by its escaped name in a rule, or None."""
         name = unescape(written)
         return self.child(name) if escape(name) == written and self.schema.get("type") == "object" else None
 
     @cached_property
     def missing_bound(self) -> str | None:
-        """The keyword that would tell the server the node's size."""
+        """The keyword that would tell the server the node's size, if the node lacks it."""
         match self.type.name if self.type else "":
             case "list":
                 keyword = "maxItems"
@@ -89,7 +91,7 @@ class Declared:
 
     @cached_property
     def most_elements(self) -> int:
-        """Items, entries or bytes. Without a bound, as many as fit in a request."""
+        """The most items, entries or bytes that a value can have. Without a bound, as many as fit in a request."""
         schema, name = self.schema, self.type.name if self.type else ""
         if name in ("list", "map") and self.element:
             keyword, punctuation = ("maxItems", 1) if name == "list" else ("maxProperties", 6)
@@ -106,7 +108,7 @@ class Declared:
 
     @cached_property
     def least_bytes(self) -> int:
-        """Of a value as JSON."""
+        """The fewest bytes that a value takes as JSON."""
         name = self.type.name if self.type else ""
         if name in ("duration", "timestamp"):
             return _FORMAT_BYTES[self._format][0]
@@ -125,6 +127,7 @@ class Declared:
 
 
 def _declares(properties: dict[str, Schema], wanted: dict[str, Schema]) -> bool:
+    """Tell whether the properties declare all the wanted fields, with their types."""
     return all(
         properties.get(name, {}).get("type") == schema["type"]
         and _declares(properties[name].get("properties", {}), schema.get("properties", {}))

@@ -6,37 +6,42 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from driftcheck.apiserver.cel.checker import Typed
+from driftcheck.apiserver.cel.checker import TypedExpr
 
 LARGEST = 2**64 - 1
 
 
-class Size(NamedTuple):
+class SizeRange(NamedTuple):
+    """The least and the most that a value's size can be."""
+
     least: int
     most: int
 
-    def plus(self, other: Size) -> Size:
-        return Size(min(self.least + other.least, LARGEST), min(self.most + other.most, LARGEST))
+    def plus(self, other: SizeRange) -> SizeRange:
+        """Return the range of the sum of two sizes."""
+        return SizeRange(min(self.least + other.least, LARGEST), min(self.most + other.most, LARGEST))
 
-    def union(self, other: Size) -> Size:
-        return Size(min(self.least, other.least), max(self.most, other.most))
+    def union(self, other: SizeRange) -> SizeRange:
+        """Return the range that covers both."""
+        return SizeRange(min(self.least, other.least), max(self.most, other.most))
 
 
-UNKNOWN, ONE, EMPTY = Size(0, LARGEST), Size(1, 1), Size(0, 0)
+UNKNOWN, ONE, EMPTY = SizeRange(0, LARGEST), SizeRange(1, 1), SizeRange(0, 0)
 
 
-class Entries(NamedTuple):
+class EntrySizes(NamedTuple):
     """The sizes inside a list or map that the rule itself makes."""
 
-    keys: Size
-    values: Size
+    keys: SizeRange
+    values: SizeRange
 
 
-def both_entries(first: Entries | None, second: Entries | None) -> Entries | None:
-    return Entries(first.keys.union(second.keys), first.values.union(second.values)) if first and second else None
+def merge_entry_sizes(first: EntrySizes | None, second: EntrySizes | None) -> EntrySizes | None:
+    """Return the sizes that cover the entries of both, or None if either is not known."""
+    return EntrySizes(first.keys.union(second.keys), first.values.union(second.values)) if first and second else None
 
 
-class Path(NamedTuple):
+class SizePath(NamedTuple):
     """The way from a variable to a value, which leads to the value's node in the schema.
 
     The server keeps it in a Go slice, so two paths that grow from one can share a cell and overwrite each other. Its
@@ -48,30 +53,33 @@ class Path(NamedTuple):
 
     @property
     def names(self) -> list[str]:
+        """The steps of the path."""
         return self.cells[: self.length]
 
-    def then(self, name: str) -> Path:
+    def then(self, name: str) -> SizePath:
+        """Return the path with one more step. As Go's append does, it may overwrite a shared cell."""
         cells = self.cells if self.length < len(self.cells) else self.cells + [""] * max(1, self.length)
         cells[self.length] = name
-        return Path(cells, self.length + 1)
+        return SizePath(cells, self.length + 1)
 
 
-NO_PATH = Path([], 0)
+NO_PATH = SizePath([], 0)
 
 
 @dataclass(slots=True)
-class Value:
-    """One part of a rule, after its cost was worked out."""
+class Estimate:
+    """The estimated cost and size of one part of a rule."""
 
-    typed: Typed
+    typed: TypedExpr
     cost: int
-    path: Path = NO_PATH
-    size: Size | None = None
+    path: SizePath = NO_PATH
+    size: SizeRange | None = None
     """Where that does not come from the schema, or has been looked up already."""
-    entries: Entries | None = None
-    size_as_item: Size | None = None
+    entries: EntrySizes | None = None
+    size_as_item: SizeRange | None = None
     """For a macro's variable: what its list says about it, which counts if nothing else is known."""
 
 
-def scaled(number: int, factor: float) -> int:
+def scale_up(number: int, factor: float) -> int:
+    """Multiply by a factor and round up, stopping at the largest 64-bit number."""
     return min(math.ceil(float(min(number, LARGEST)) * factor), LARGEST)

@@ -1,4 +1,4 @@
-"""From a rule's text to its tree. The CEL library parses; the field numbers are those of cel.expr's syntax.proto."""
+"""Parse a rule's text into a tree. The CEL library parses; the field numbers are those of cel.expr's syntax.proto."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from cel_expr_python import cel  # type: ignore[import-untyped, unused-ignore]
 
 from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select
-from driftcheck.apiserver.cel.wire import Message
+from driftcheck.apiserver.cel.wire import ProtoMessage
 
 LONGEST_RULE = 100_000
 """In characters. The server's parser has the same limit."""
@@ -23,82 +23,85 @@ _VARIABLES = {
 """How many variables a macro binds, by its name and number of arguments."""
 
 
-class UnreadableError(Exception):
-    """There is no tree for this rule. The message says why, in a phrase."""
+class UnreadableRuleError(Exception):
+    """driftcheck cannot parse this rule. The message says why, in a phrase."""
 
 
-class MalformedError(UnreadableError):
-    """The server cannot parse it either."""
+class MalformedRuleError(UnreadableRuleError):
+    """The rule has a syntax error, so the server cannot parse it either."""
 
 
 def parse(rule: str) -> Expr:
-    """The rule's tree, worked out once. Raises UnreadableError."""
-    found = _parsed(rule)
-    if isinstance(found, UnreadableError):
+    """Parse a rule into its tree, which is cached. Raises UnreadableRuleError."""
+    found = _parse_cached(rule)
+    if isinstance(found, UnreadableRuleError):
         raise type(found)(*found.args)
     return found
 
 
 @lru_cache(maxsize=20_000)
-def _parsed(rule: str) -> Expr | UnreadableError:
+def _parse_cached(rule: str) -> Expr | UnreadableRuleError:
+    """Return the rule's tree or its error, so that both are cached."""
     if len(rule) > LONGEST_RULE:
-        return MalformedError(f"it has {len(rule):,} characters, and the limit is {LONGEST_RULE:,}")
+        return MalformedRuleError(f"it has {len(rule):,} characters, and the limit is {LONGEST_RULE:,}")
     try:
-        serialized = _parser().compile(rule.encode(errors="replace").decode(), disable_check=True).serialize()
-        return _expr(Message(serialized).inner(2).inner(2), 0)
+        serialized = _build_parser().compile(rule.encode(errors="replace").decode(), disable_check=True).serialize()
+        return _read_expr(ProtoMessage(serialized).inner(2).inner(2), 0)
     except RuntimeError as error:
-        return _explained(str(error))
-    except UnreadableError as error:
+        return _translate_error(str(error))
+    except UnreadableRuleError as error:
         return error
 
 
 @cache
-def _parser() -> cel.Env:
+def _build_parser() -> cel.Env:
     # Without its macros the library leaves them as calls, which are easier to read than what they expand to.
     return cel.NewEnv(config=cel.NewEnvConfigFromYaml("{stdlib: {disable_macros: true}, extensions: [name: optional]}"))
 
 
-def _explained(message: str) -> UnreadableError:
+def _translate_error(message: str) -> UnreadableRuleError:
+    """Turn the CEL library's error message into the matching exception."""
     if "recursion limit" in message.partition("\n")[0]:
-        return UnreadableError("it is nested over 32 deep, which is more than driftcheck's CEL parser takes")
+        return UnreadableRuleError("it is nested over 32 deep, which is more than driftcheck's CEL parser takes")
     found = re.search(r"<input>:(\d+):(\d+): (?:Syntax error: )?(.*?)(?: \[INVALID_ARGUMENT\])?$", message, re.M)
     if not found:
-        return UnreadableError(message.partition("\n")[0][:200])
+        return UnreadableRuleError(message.partition("\n")[0][:200])
     line = "" if found[1] == "1" else f"line {found[1]}, "
-    return MalformedError(f"{found[3][:200]} ({line}column {found[2]})")
+    return MalformedRuleError(f"{found[3][:200]} ({line}column {found[2]})")
 
 
-def _expr(message: Message, depth: int) -> Expr:
+def _read_expr(message: ProtoMessage, depth: int) -> Expr:
+    """Convert a protobuf expression to a tree."""
     if depth > _DEEPEST:
-        raise UnreadableError(f"it is nested over {_DEEPEST} deep")
+        raise UnreadableRuleError(f"it is nested over {_DEEPEST} deep")
 
-    def below(inner: Message) -> Expr:
-        return _expr(inner, depth + 1)
+    def below(inner: ProtoMessage) -> Expr:
+        return _read_expr(inner, depth + 1)
 
     kind = max(message.chunks)
     node = message.inner(kind)
     match kind:
         case 3:
-            return _literal(node)
+            return _read_literal(node)
         case 4:
             return Name(node.text(1))
         case 5:
             return Select(below(node.inner(1)), node.text(2))
         case 6:
             target = below(node.inner(1)) if 1 in node.chunks else None
-            return _call(node.text(2), tuple(map(below, node.repeated(3))), target)
+            return _build_call(node.text(2), tuple(map(below, node.repeated(3))), target)
         case 7:
             return ListOf(tuple(map(below, node.repeated(1))), frozenset(node.packed(2)))
         case 8 if node.text(1):
-            raise UnreadableError(f"it builds a {node.text(1)[:80]} message")
+            raise UnreadableRuleError(f"it builds a {node.text(1)[:80]} message")
         case 8:
             entries = node.repeated(2)
             keys, values = (tuple(below(entry.inner(field)) for entry in entries) for field in (3, 4))
             return MapOf(keys, values, frozenset(at for at, entry in enumerate(entries) if entry.numbers.get(5)))
-    return _binding(node.text(3), below(node.inner(4)), below(node.inner(7)))
+    return _build_binding(node.text(3), below(node.inner(4)), below(node.inner(7)))
 
 
-def _literal(node: Message) -> Literal:
+def _read_literal(node: ProtoMessage) -> Literal:
     [field] = [*node.numbers, *node.chunks]
     number = node.numbers.get(field, 0)
     match field:
@@ -117,32 +120,37 @@ def _literal(node: Message) -> Literal:
     return Literal("null_type", None)
 
 
-def _call(function: str, args: tuple[Expr, ...], target: Expr | None) -> Expr:
+def _build_call(function: str, args: tuple[Expr, ...], target: Expr | None) -> Expr:
+    """Build the node for a call, which may be has() or a macro."""
     match function, args, target:
         case "has", (Select(operand, field),), None:
             return Has(operand, field)
         case "has", (_,), None:
-            raise MalformedError("has() takes a field, as in has(self.name)")
+            raise MalformedRuleError("has() takes a field, as in has(self.name)")
         case "_?_:_", (_, Call("optional.of", (Macro("@bind") as bound,)), _), None:
-            return _unexpanded("optMap", bound)
+            return _restore_macro("optMap", bound)
         case "_?_:_", (_, Macro("@bind") as bound, _), None:
-            return _unexpanded("optFlatMap", bound)
+            return _restore_macro("optFlatMap", bound)
     count = _VARIABLES.get((function, len(args)))
     if target is None or count is None:
         return Call(function, args, target)
     variables = tuple(arg.name for arg in args[:count] if isinstance(arg, Name))
     if len(set(variables)) < count:
-        raise MalformedError(f"{function}() must start with {'a name' if count == 1 else 'two different names'}")
+        raise MalformedRuleError(f"{function}() must start with {'a name' if count == 1 else 'two different names'}")
     return Macro(function, target, variables, args[count:])
 
 
-def _binding(variable: str, value: Expr, body: Expr) -> Expr:
-    """The library expands optMap and optFlatMap whatever it is told: to a ?: around a binding, inside another."""
+def _build_binding(variable: str, value: Expr, body: Expr) -> Expr:
+    """Build the node for a binding that the library made.
+
+    It expands optMap and optFlatMap whatever it is told: to a ?: around a binding, inside another.
+    """
     if variable == "@target" and isinstance(body, Macro):
         return Macro(body.name, value, body.variables, body.args)
     return Macro("@bind", value, (variable,), (body,))
 
 
-def _unexpanded(name: str, bound: Macro) -> Macro:
+def _restore_macro(name: str, bound: Macro) -> Macro:
+    """Rebuild the optMap or optFlatMap that the library expanded."""
     assert isinstance(bound.target, Call) and bound.target.target  # It is `optional.value()`.
     return Macro(name, bound.target.target, bound.variables, bound.args)

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Literal:
+    """A constant."""
+
     kind: str
     """null_type, bool, int, uint, double, string or bytes. It keeps 1, 1u, 1.0 and true apart."""
     value: bool | int | float | str | bytes | None
@@ -15,6 +17,8 @@ class Literal:
 
 @dataclass(frozen=True, slots=True)
 class Name:
+    """A variable, or the name of a type or a namespace."""
+
     name: str
 
 
@@ -59,6 +63,8 @@ class Macro:
 
 @dataclass(frozen=True, slots=True)
 class ListOf:
+    """A list literal: `[a, b]`."""
+
     items: tuple[Expr, ...]
     optional: frozenset[int] = frozenset()
     """The places of the items written `?item`."""
@@ -66,6 +72,8 @@ class ListOf:
 
 @dataclass(frozen=True, slots=True)
 class MapOf:
+    """A map literal: `{key: value}`."""
+
     keys: tuple[Expr, ...]
     values: tuple[Expr, ...]
     optional: frozenset[int] = frozenset()
@@ -76,6 +84,7 @@ Expr = Literal | Name | Select | Has | Call | Macro | ListOf | MapOf
 
 
 def children(expr: Expr) -> tuple[Expr, ...]:
+    """Return the expressions directly inside this one, a target before its arguments."""
     match expr:
         case Select() | Has():
             return (expr.operand,)
@@ -89,14 +98,14 @@ def children(expr: Expr) -> tuple[Expr, ...]:
 
 
 def walk(expr: Expr) -> Iterator[Expr]:
-    """The expression and all that is in it."""
+    """Yield the expression and all that is in it."""
     yield expr
     for child in children(expr):
         yield from walk(child)
 
 
 def free_names(expr: Expr) -> frozenset[str]:
-    """The names that no macro binds. A rule is a transition rule if `oldSelf` is among them."""
+    """Return the names that no macro binds. A rule is a transition rule if `oldSelf` is among them."""
     if isinstance(expr, Name):
         return frozenset({expr.name})
     if isinstance(expr, Macro):

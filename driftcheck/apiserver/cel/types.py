@@ -1,4 +1,4 @@
-"""CEL's types, and when one fits another."""
+"""CEL's types, and the unification that decides whether one fits another."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Type(NamedTuple):
+    """A CEL type, such as `int` or `list(string)`."""
+
     name: str
     """A name that starts with `?` is a variable, which stands for a type that is not known yet."""
     params: tuple[Type, ...] = ()
@@ -17,11 +19,12 @@ class Type(NamedTuple):
 
     @property
     def is_variable(self) -> bool:
+        """Whether it stands for a type that is not known yet."""
         return self.name[0] == "?"
 
     @property
     def is_open(self) -> bool:
-        """Any value may turn out to be of this type."""
+        """Whether any value may turn out to be of this type."""
         return self.name == "dyn" or self.name[0] == "?"
 
 
@@ -31,12 +34,12 @@ DYN, NULL = Type("dyn"), Type("null_type")
 _NEVER_NULL = frozenset({"bool", "int", "uint", "double", "string", "bytes", "list", "map", "type"})
 
 
-class UndecidedError(Exception):
+class CelUndecidedError(Exception):
     """Only a real server can tell whether the rule compiles. The message says why, in a phrase."""
 
 
 class Unifier:
-    """What each type variable of one rule has come to stand for."""
+    """The bindings of one rule's type variables, with a limit on the work of finding them."""
 
     def __init__(self, most_steps: int) -> None:
         self._bound: dict[str, Type] = {}
@@ -45,23 +48,25 @@ class Unifier:
         self._steps_left = most_steps
 
     def variable(self) -> Type:
+        """Make a new type variable."""
         self._made += 1
         return Type(f"?{self._made}")
 
-    def renamed(self, kind: Type, fresh: dict[str, Type]) -> Type:
-        """A declared type with variables of its own, for one call."""
+    def instantiate(self, kind: Type, fresh: dict[str, Type]) -> Type:
+        """Return a declared type with variables of its own, for one call."""
         if kind.is_variable:
             return fresh.get(kind.name) or fresh.setdefault(kind.name, self.variable())
-        return Type(kind.name, tuple(self.renamed(param, fresh) for param in kind.params)) if kind.params else kind
+        return Type(kind.name, tuple(self.instantiate(param, fresh) for param in kind.params)) if kind.params else kind
 
-    def resolved(self, kind: Type, unbound: Type | None = None) -> Type:
-        self._step()
+    def substitute(self, kind: Type, unbound: Type | None = None) -> Type:
+        """Replace each bound variable in a type by its binding, and each other one by `unbound` if that is given."""
+        self._count_step()
         if kind.is_variable:
-            return self.resolved(self._bound[kind.name], unbound) if kind.name in self._bound else unbound or kind
-        return Type(kind.name, tuple(self.resolved(param, unbound) for param in kind.params)) if kind.params else kind
+            return self.substitute(self._bound[kind.name], unbound) if kind.name in self._bound else unbound or kind
+        return Type(kind.name, tuple(self.substitute(param, unbound) for param in kind.params)) if kind.params else kind
 
     def fit(self, given: tuple[Type, ...], wanted: tuple[Type, ...]) -> bool:
-        """Whether each type fits its partner. Variables are bound only if all do."""
+        """Tell whether each type fits its partner. Variables are bound only if all do."""
         self._undo.clear()
         if all(map(self._fits, given, wanted)):
             return True
@@ -73,27 +78,28 @@ class Unifier:
         return False
 
     def _fits(self, given: Type, wanted: Type) -> bool:
-        self._step()
+        self._count_step()
         if wanted.is_variable:
-            if self._binds(wanted, given):
+            if self._try_bind(wanted, given):
                 return True
             if wanted.name in self._bound:
                 return False
         if given.is_variable:
-            return self._binds(given, wanted)
+            return self._try_bind(given, wanted)
         if DYN in (given, wanted):
             return True
         if NULL in (given, wanted):
             return given.name not in _NEVER_NULL and wanted.name not in _NEVER_NULL
         return given.name == wanted.name and (given.name == "type" or all(map(self._fits, given.params, wanted.params)))
 
-    def _binds(self, variable: Type, kind: Type) -> bool:
+    def _try_bind(self, variable: Type, kind: Type) -> bool:
+        """Bind a variable to a type, or widen its binding, and tell whether that was possible."""
         before = self._bound.get(variable.name)
         if kind in (variable, before):
             return True
         if before and not self._fits(kind, before):
             return False
-        kind = wider(kind, before) if before else kind
+        kind = pick_wider(kind, before) if before else kind
         if self._occurs(variable, kind):
             return before is not None
         self._undo.append((variable.name, self._bound.get(variable.name)))
@@ -101,22 +107,25 @@ class Unifier:
         return True
 
     def _occurs(self, variable: Type, kind: Type) -> bool:
-        self._step()
+        """Tell whether the variable occurs in the type."""
+        self._count_step()
         inner = (self._bound[kind.name],) if kind.name in self._bound else kind.params
         return kind == variable or any(self._occurs(variable, param) for param in inner)
 
-    def _step(self) -> None:
+    def _count_step(self) -> None:
         # A short rule can double a type's size with each macro.
         self._steps_left -= 1
         if self._steps_left < 0:
-            raise UndecidedError("its types are too large to work out")
+            raise CelUndecidedError("its types are too large to work out")
 
 
-def wider(first: Type, second: Type) -> Type:
+def pick_wider(first: Type, second: Type) -> Type:
+    """Return the first type if it covers the second, and otherwise the second."""
     return first if _covers(first, second) else second
 
 
 def _covers(first: Type, second: Type) -> bool:
+    """Tell whether the first type is at least as general as the second."""
     if first.is_open or second.is_open:
         return first.is_open
     return first.name == second.name and (first.name == "type" or all(map(_covers, first.params, second.params)))

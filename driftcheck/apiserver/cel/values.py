@@ -1,4 +1,4 @@
-"""An object's values as a rule sees them."""
+"""Convert an object's values to those that a CEL rule sees."""
 
 import base64
 import datetime
@@ -7,13 +7,13 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.go import times
-from driftcheck.apiserver.unknown import READS_UNKNOWN, Unknown
+from driftcheck.apiserver.unknown import READS_UNKNOWN, UnknownValue
 from driftcheck.model import Schema
-from driftcheck.values import kind_of
+from driftcheck.values import schema_type_of
 
 
 class CannotRunError(Exception):
-    """What the server would answer is not known. The message says why, in a phrase."""
+    """driftcheck cannot run the rule, so the server's answer is not known. The message says why, in a phrase."""
 
 
 Reads = Mapping[str, bool] | None
@@ -24,26 +24,28 @@ PLAIN_JSON: Schema = {}
 PLAIN_JSON.update(additionalProperties=PLAIN_JSON, items=PLAIN_JSON)
 
 
-def for_rule(value: Any, node: Schema, reads: Reads) -> Any:
-    """The value, typed by its schema and cut down to what is read. Times stay text: the library takes no others."""
+def to_cel_value(value: Any, node: Schema, reads: Reads) -> Any:
+    """Type a value by its schema, and cut it down to what is read. Times stay text: the library takes no others."""
     kind = type(value)
     if kind is str:
         return _FORMATS[node["format"]](value) if node.get("format") in _FORMATS and "type" in node else value
     if kind is dict:
         if type(entry := node.get("additionalProperties")) is dict:
-            return {str(key): for_rule(item, entry, reads) for key, item in value.items()}
+            return {str(key): to_cel_value(item, entry, reads) for key, item in value.items()}
         declared = nodes.fields(node)
         # To has() a null is absent, but it makes two objects unequal.
         nulls = {f"null {name}": True for name, item in value.items() if item is None} if reads is None else {}
         return nulls | {
-            name: for_rule(item, declared.get(name, nodes.ANYTHING), reads) if reads is None or reads[name] else True
+            name: to_cel_value(item, declared.get(name, nodes.ANYTHING), reads)
+            if reads is None or reads[name]
+            else True
             for name, item in value.items()
             if item is not None and (reads is None or name in reads)
         }
     if kind is list:
         entry = node.get("items", nodes.ANYTHING)
-        return [for_rule(item, entry, reads) for item in value]
-    if kind is Unknown:
+        return [to_cel_value(item, entry, reads) for item in value]
+    if kind is UnknownValue:
         raise CannotRunError(READS_UNKNOWN)
     if kind is int and (node.get("type") == "number" or not -(2**63) <= value < 2**63):
         return float(value)
@@ -51,13 +53,14 @@ def for_rule(value: Any, node: Schema, reads: Reads) -> Any:
 
 
 def is_mistyped(value: Any, node: Schema) -> bool:
-    """Ratcheting lets a stored value keep a type that the schema no longer has, and no rule can read it then."""
-    if value is None or type(value) is Unknown:
+    """Tell whether a value is not of its node's type. Ratcheting lets a stored one stay so, and no rule can read it."""
+    if value is None or type(value) is UnknownValue:
         return False
-    return kind_of(int(value) if type(value) is float and value.is_integer() else value) not in nodes.kinds(node)
+    return schema_type_of(int(value) if type(value) is float and value.is_integer() else value) not in nodes.kinds(node)
 
 
 def holds_mistyped(value: Any, node: Schema, reads: Reads) -> bool:
+    """Tell whether the value, or a part of it that a rule reads, is not of its schema's type."""
     if is_mistyped(value, node):
         return True
     if type(value) is list:
@@ -69,11 +72,13 @@ def holds_mistyped(value: Any, node: Schema, reads: Reads) -> bool:
     return any(holds_mistyped(value[name], nodes.child(node, name) or nodes.ANYTHING, reads) for name in names)
 
 
-def duration_text(nanoseconds: int) -> str:
+def format_duration(nanoseconds: int) -> str:
+    """Write a duration as the CEL library reads it."""
     return f"{nanoseconds}ns"
 
 
-def timestamp_text(nanoseconds: int) -> str:
+def format_timestamp(nanoseconds: int) -> str:
+    """Write nanoseconds since 1970 as an RFC 3339 timestamp. Raises CannotRunError outside the years 1 to 9999."""
     seconds, fraction = divmod(nanoseconds, times.SECOND)
     try:
         moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=seconds)
@@ -82,8 +87,8 @@ def timestamp_text(nanoseconds: int) -> str:
     return f"{moment.isoformat()}.{fraction:09}Z"
 
 
-def _time(parse: Callable[[str], int], spell: Callable[[int], str]) -> Callable[[str], str]:
-    """One spelling for each time, so that equal ones are equal inside an object too."""
+def _build_time_converter(parse: Callable[[str], int], spell: Callable[[int], str]) -> Callable[[str], str]:
+    """Build a function that gives each time one spelling, so that equal ones are equal inside an object too."""
 
     def convert(text: str) -> str:
         try:
@@ -94,8 +99,8 @@ def _time(parse: Callable[[str], int], spell: Callable[[int], str]) -> Callable[
     return convert
 
 
-def _bytes(text: str) -> bytes:
-    """The server checks one base64 alphabet, and then decodes the other."""
+def _decode_bytes(text: str) -> bytes:
+    """Decode URL-safe base64. The server checks one alphabet, and then decodes the other."""
     try:
         return base64.b64decode(text.replace("+", "!").replace("/", "!"), altchars=b"-_", validate=True)
     except ValueError:
@@ -103,8 +108,8 @@ def _bytes(text: str) -> bytes:
 
 
 _FORMATS: dict[str, Callable[[str], Any]] = {
-    "byte": _bytes,
-    "date": _time(times.date, timestamp_text),
-    "date-time": _time(times.timestamp, timestamp_text),
-    "duration": _time(times.loose_duration, duration_text),
+    "byte": _decode_bytes,
+    "date": _build_time_converter(times.parse_date, format_timestamp),
+    "date-time": _build_time_converter(times.parse_timestamp, format_timestamp),
+    "duration": _build_time_converter(times.parse_loose_duration, format_duration),
 }

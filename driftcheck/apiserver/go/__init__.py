@@ -1,11 +1,14 @@
-"""Go's parsers, as far as formats and CEL depend on them. Python's accept other strings. Each raises ValueError."""
+"""Go's parsers for addresses, times and URLs, as far as string formats and CEL depend on them.
+
+Python's own parsers accept other strings. There is a module for each Go package, and each parser raises ValueError.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 
-def parses(parse: Callable[..., object]) -> Callable[..., bool]:
-    """The function that says whether `parse` takes its arguments."""
+def as_predicate(parse: Callable[..., object]) -> Callable[..., bool]:
+    """Turn a parser into a function that tells whether it accepts its arguments."""
 
     def accepts(*arguments: Any) -> bool:
         try:

@@ -2,7 +2,7 @@
 
 import re
 
-from driftcheck.apiserver.go import net, parses
+from driftcheck.apiserver.go import as_predicate, net
 
 _SPACE = r"[ \t]*+"
 _ATOM = r"""[^\x00-\x20\x7f()<>\[\]:;@\\,".]++"""
@@ -17,5 +17,6 @@ _MAILBOX = rf"(?:{_BARE}|{_SPACE}(?:{_NAME})?<{_BARE}>){_COMMENTS}"
 
 
 def is_address(text: str) -> bool:
+    """Tell whether Go accepts the text as one email address."""
     found = re.fullmatch(rf"{_MAILBOX}|{_SPACE}{_NAME}:{_MAILBOX};{_COMMENTS}", text, re.S)
-    return found is not None and all(map(parses(net.address), filter(None, found.groups())))
+    return found is not None and all(map(as_predicate(net.parse_address), filter(None, found.groups())))

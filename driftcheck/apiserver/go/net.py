@@ -1,4 +1,4 @@
-"""IP addresses and prefixes."""
+"""Parse IP addresses and prefixes as Go does."""
 
 import re
 from ipaddress import IPv4Address, IPv6Address, ip_address
@@ -6,22 +6,22 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 Address = IPv4Address | IPv6Address
 
 
-def address(text: str) -> Address:
-    """netip.ParseAddr, without zones."""
+def parse_address(text: str) -> Address:
+    """Parse an IP address as netip.ParseAddr does, but refuse zones."""
     if "%" in text:
         raise ValueError(f"the IP address {text!r} has a zone")
     return ip_address(text)
 
 
-def prefix(text: str) -> tuple[Address, int]:
-    """netip.ParsePrefix."""
+def parse_prefix(text: str) -> tuple[Address, int]:
+    """Parse a CIDR prefix into its address and length, as netip.ParsePrefix does."""
     host, _, bits = text.rpartition("/")
-    parsed = address(host)
+    parsed = parse_address(host)
     if not re.fullmatch(r"0|[1-9][0-9]{0,2}", bits) or int(bits) > parsed.max_prefixlen:
         raise ValueError(f"{text!r} has no valid prefix length")
     return parsed, int(bits)
 
 
 def without_leading_zeros(text: str) -> str:
-    """Kubernetes keeps a copy of Go 1.16's parser, which allows them in every number."""
+    """Strip the leading zeros of every number. Kubernetes keeps a copy of Go 1.16's parser, which allows them."""
     return re.sub(r"(?<![0-9a-fA-F])0+(?=[0-9a-fA-F])", "", text)

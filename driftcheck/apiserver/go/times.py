@@ -1,4 +1,4 @@
-"""Durations and timestamps, in nanoseconds."""
+"""Parse durations, dates and timestamps into nanoseconds, as Go does."""
 
 import datetime
 import re
@@ -22,8 +22,8 @@ _DAYS_IN_400_YEARS = 146097
 _EPOCH = datetime.date(1970, 1, 1)
 
 
-def duration(text: str) -> int:
-    """time.ParseDuration."""
+def parse_duration(text: str) -> int:
+    """Parse a duration as time.ParseDuration does."""
     if not re.fullmatch(rf"[-+]?(0|(?>{_TERM})+)", text):
         raise ValueError(f"{text!r} is not a duration")
     total = sum(int(Fraction(number) * _UNITS[unit]) for number, unit in re.findall(_TERM, text))
@@ -33,10 +33,10 @@ def duration(text: str) -> int:
     return total
 
 
-def loose_duration(text: str) -> int:
-    """The format `duration`: Go's, or any text with a number and a unit in it, as in `3 days`."""
+def parse_loose_duration(text: str) -> int:
+    """Parse the format `duration`: Go's syntax, or any text with a number and a unit in it, as in `3 days`."""
     try:
-        return duration(text)
+        return parse_duration(text)
     except ValueError:
         terms = re.findall(r"(?<![0-9])([0-9]++)[ \t\n\f\r]*+([A-Za-zµ]+)", text)
         parts = [
@@ -50,7 +50,8 @@ def loose_duration(text: str) -> int:
         return (sum(parts) + _INT64) % (2 * _INT64) - _INT64
 
 
-def date(text: str) -> int:
+def parse_date(text: str) -> int:
+    """Parse YYYY-MM-DD into nanoseconds since 1970."""
     found = re.fullmatch(r"([0-9]{4})-([0-9]{2})-([0-9]{2})", text)
     if not found:
         raise ValueError(f"{text!r} is not a date")
@@ -60,8 +61,8 @@ def date(text: str) -> int:
     return days * 86400 * SECOND
 
 
-def timestamp(text: str) -> int:
-    """time.Parse with RFC 3339."""
+def parse_timestamp(text: str) -> int:
+    """Parse an RFC 3339 timestamp into nanoseconds since 1970, as time.Parse does."""
     clock = r"([01]?[0-9]|2[0-3]):([0-5][0-9]):([0-5][0-9])(?:[.,]([0-9]+))?"
     found = re.fullmatch(rf"(.{{10}})T{clock}(?:Z|([-+])([01][0-9]|2[0-4]):([0-5][0-9]|60))", text)
     if not found:
@@ -69,4 +70,4 @@ def timestamp(text: str) -> int:
     day, hour, minute, second, fraction, sign, zone_hours, zone_minutes = found.groups("0")
     offset = (int(zone_hours) * 60 + int(zone_minutes)) * (-60 if sign == "-" else 60)
     seconds = int(hour) * 3600 + int(minute) * 60 + int(second) - offset
-    return date(day) + seconds * SECOND + int(fraction[:9].ljust(9, "0"))
+    return parse_date(day) + seconds * SECOND + int(fraction[:9].ljust(9, "0"))

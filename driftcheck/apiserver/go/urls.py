@@ -1,4 +1,4 @@
-"""net/url."""
+"""Parse URLs as Go's net/url does."""
 
 import re
 from typing import NamedTuple
@@ -10,8 +10,8 @@ _HOST = r"""([-\w.~!$&'()*+,;=:\[\]<>"]|[^\x00-\x7f]|%25|%[89a-fA-F][0-9a-fA-F])
 _USER = r"([-\w.:~!$&'()*+,;=@]|%[0-9a-fA-F]{2})*"
 
 
-class Url(NamedTuple):
-    """Each part as written, so still escaped."""
+class UrlParts(NamedTuple):
+    """The parts of a URL, each as written, so still escaped."""
 
     scheme: str = ""
     host: str = ""
@@ -19,22 +19,22 @@ class Url(NamedTuple):
     query: str = ""
 
 
-def request_uri(text: str) -> Url:
-    """ParseRequestURI: an absolute URL or path, in which `#` is a character like any other."""
+def parse_request_uri(text: str) -> UrlParts:
+    """Parse an absolute URL or path as ParseRequestURI does, to which `#` is a character like any other."""
     return _parse(text, is_request=True)
 
 
-def url(text: str) -> Url:
-    """Parse, for a text that ParseRequestURI takes."""
-    request_uri(text)
+def parse_url(text: str) -> UrlParts:
+    """Parse a URL as url.Parse does, if ParseRequestURI accepts it too."""
+    parse_request_uri(text)
     text, _, fragment = text.partition("#")
     _check_escapes(fragment)
     return _parse(text, is_request=False)
 
 
-def _parse(text: str, *, is_request: bool) -> Url:
+def _parse(text: str, *, is_request: bool) -> UrlParts:
     if text == "*":
-        return Url(path=text)
+        return UrlParts(path=text)
     found = re.fullmatch(r"(?:([a-zA-Z][-a-zA-Z0-9+.]*):|(?=/))([^?]*)\??(.*)", text, re.S)
     if not found or re.search(r"[\x00-\x1f\x7f]", text):
         raise ValueError(f"{text!r} is not an absolute URL or path")
@@ -49,7 +49,7 @@ def _parse(text: str, *, is_request: bool) -> Url:
             raise ValueError(f"{text!r} has an invalid host or user")
         path = slash + rest
     _check_escapes(path)
-    return Url(scheme.lower(), host, path, query)
+    return UrlParts(scheme.lower(), host, path, query)
 
 
 def _is_host(host: str) -> bool:
@@ -58,7 +58,7 @@ def _is_host(host: str) -> bool:
         return bool(re.fullmatch(_HOST, host, re.A) and (not colon or re.fullmatch(r"[0-9]*", port)))
     found = re.fullmatch(r"(?s:.*)\[([^%\[]*)(?:%25(.+))?\](:[0-9]*)?", host)
     zone = re.sub(r"%(20|2[de]|3[0-9]|[46][1-9a-f]|[57][0-9a]|5f|7e)", "a", found[2] or "", flags=re.I) if found else ""
-    return bool(found and net.address(found[1]).version == 6 and re.fullmatch(_HOST, zone, re.A))
+    return bool(found and net.parse_address(found[1]).version == 6 and re.fullmatch(_HOST, zone, re.A))
 
 
 def _check_escapes(text: str) -> None:

@@ -1,4 +1,8 @@
-"""Is there an object that one schema accepts, rules and all, and that breaks a given check of another?
+"""Find a witness: an object that one schema accepts, CEL rules and all, and that breaks a given check of another.
 
-The question becomes a formula, and a search ends in a proof that there is none, in such an object, or in neither.
+`build_witness` first tries sample objects, and then asks `SchemaSolver`; start at those two.
+
+The solver turns the question into a formula, and its search ends in a proof that there is no such object, in such an
+object, or in neither. The "writer" is the schema that accepts the object, and the "reader" is the one whose checks look
+at it.
 """

@@ -1,4 +1,4 @@
-"""The values that an expression can have, each under its condition."""
+"""Work with cases: the values that an expression can have, each under its condition."""
 
 import itertools
 import math
@@ -10,7 +10,14 @@ from driftcheck.apiserver.cel.tree import Call, Expr, ListOf
 from driftcheck.apiserver.solver import places
 from driftcheck.apiserver.solver.formulas import DEFINED, FALSE, TRUE, Formula, all_of, any_of, both, fact
 from driftcheck.apiserver.solver.places import Cases
-from driftcheck.apiserver.solver.terms import Place, folded, known, places_in, rebuilt, subject_of
+from driftcheck.apiserver.solver.terms import (
+    ValuePlace,
+    build_constant,
+    fold_constant,
+    map_children,
+    places_in,
+    subject_of,
+)
 
 _MOST_CASES = 64
 _NEVER_FAILS = frozenset(
@@ -20,14 +27,16 @@ _NEVER_FAILS = frozenset(
 
 
 class TooManyCasesError(Exception):
-    pass
+    """An expression has more cases than are worth listing."""
 
 
-def then_each(cases: Cases, step: Callable[[Expr], Cases]) -> Cases:
-    return merged((both(first, second), term) for first, start in cases for second, term in step(start))
+def expand_cases(cases: Cases, step: Callable[[Expr], Cases]) -> Cases:
+    """Apply a step to each case's term, and combine the conditions."""
+    return merge_cases((both(first, second), term) for first, start in cases for second, term in step(start))
 
 
-def merged(cases: Iterable[tuple[Formula, Expr]]) -> Cases:
+def merge_cases(cases: Iterable[tuple[Formula, Expr]]) -> Cases:
+    """Join the cases that have the same term, and drop the impossible ones. Raises TooManyCasesError."""
     by_term: dict[Expr, list[Formula]] = {}
     for condition, term in cases:
         if condition is not FALSE:
@@ -38,7 +47,7 @@ def merged(cases: Iterable[tuple[Formula, Expr]]) -> Cases:
 
 
 def combinations(operands: list[Cases]) -> Cases:
-    """Each combination, as a list."""
+    """Return a case for each combination of the operands' cases, with their terms as a list."""
     if math.prod(map(len, operands)) > _MOST_CASES:
         raise TooManyCasesError
     return [
@@ -48,26 +57,32 @@ def combinations(operands: list[Cases]) -> Cases:
 
 
 def chosen_terms(combination: Expr) -> tuple[Expr, ...]:
+    """Return the terms in one of the cases from `combinations`."""
     assert isinstance(combination, ListOf)
     return combination.items
 
 
-def opaque(term: Expr) -> Cases:
-    """A term that only the library can work out. It does so at once where an enum leaves few values to try."""
+def opaque_cases(term: Expr) -> Cases:
+    """Return the cases of a term that only the CEL library can evaluate.
+
+    It is run at once if an enum leaves few values.
+    """
     found = places_in(term)
     if not found:
-        return [(TRUE, value)] if (value := folded(term)) else []
-    if all(map(_choices, found)):
+        return [(TRUE, value)] if (value := fold_constant(term)) else []
+    if all(map(_enum_cases, found)):
         with suppress(TooManyCasesError):
-            return then_each(
-                combinations([_choices(place) for place in found]), lambda chosen: _folded(term, found, chosen)
+            return expand_cases(
+                combinations([_enum_cases(place) for place in found]),
+                lambda chosen: _substitute_values(term, found, chosen),
             )
     is_typed = all(nodes.cel_type(place.reader) for place in found)
     never_fails = isinstance(term, Call) and term.function in _NEVER_FAILS and (is_typed or term.function == "type")
     return [(TRUE if never_fails else fact(DEFINED, term), term)]
 
 
-def _choices(value: Place) -> Cases:
+def _enum_cases(value: ValuePlace) -> Cases:
+    """Return a case for each value of a small enum or a boolean, or none if the values cannot be listed."""
     listed = value.writer.get("enum", [False, True] if value.writer.get("type") == "boolean" else [])
     if (
         subject_of(value) != value.path
@@ -75,13 +90,14 @@ def _choices(value: Place) -> Cases:
         or any(isinstance(one, list | dict) for one in listed)
     ):
         return []
-    return [(places.is_one_of(value, [one]), known(one, value.reader)) for one in listed if one is not None]
+    return [(places.is_one_of(value, [one]), build_constant(one, value.reader)) for one in listed if one is not None]
 
 
-def _folded(term: Expr, found: list[Place], chosen: Expr) -> Cases:
+def _substitute_values(term: Expr, found: list[ValuePlace], chosen: Expr) -> Cases:
+    """Put the chosen values in for the term's places, and return the cases of the result."""
     values: dict[Expr, Expr] = dict(zip(found, chosen_terms(chosen), strict=True))
 
     def filled(part: Expr) -> Expr:
-        return values[part] if isinstance(part, Place) else rebuilt(part, filled)
+        return values[part] if isinstance(part, ValuePlace) else map_children(part, filled)
 
-    return opaque(filled(term))
+    return opaque_cases(filled(term))

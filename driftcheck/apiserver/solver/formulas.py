@@ -1,4 +1,4 @@
-"""Statements about an object that is not known yet. A negation is always pushed down to the facts."""
+"""Formulas: statements about an object that is not known yet. A negation is always pushed down to the facts."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
-Path = tuple[str | int, ...]
+ValuePath = tuple[str | int, ...]
 """SENT or STORED, then names and entries. An entry is some item of a list or a map: its number is not a position."""
 SENT, STORED = "sent", "stored"
 KEY = -1
@@ -22,7 +22,7 @@ DEFINED, SAME, BELOW = "defined", "same", "below"
 
 
 class Atom(NamedTuple):
-    """One of the above, or a test from `scalars`."""
+    """An elementary statement about a path or a term. Its test is one of the above, or one from `scalars`."""
 
     test: str
     subject: Any
@@ -31,24 +31,26 @@ class Atom(NamedTuple):
 
 
 class Fact(NamedTuple):
+    """An atom, or its negation."""
+
     atom: Atom
     holds: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class AtLeast:
-    """That so many of the parts hold. This is "and" and "or" too."""
+    """The formula that at least so many of the parts hold. This is "and" and "or" too."""
 
     number: int
     parts: tuple[Formula, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Entries:
-    """Whether at least so many entries of a list or a map meet a condition."""
+class EntryCount:
+    """The formula that at least so many entries of a list or a map meet a condition, or its negation."""
 
     number: int
-    holder: Path
+    holder: ValuePath
     condition: Callable[[int], Formula]
     holds: bool = True
     counted: frozenset[int] = frozenset()
@@ -56,26 +58,29 @@ class Entries:
 
 
 @dataclass(frozen=True, eq=False)
-class Later:
+class LazyFormula:
     """A formula that is only worked out if the search comes to it."""
 
     formula: Callable[[], Formula]
 
 
-Formula = Fact | AtLeast | Entries | Later
+Formula = Fact | AtLeast | EntryCount | LazyFormula
 TRUE = AtLeast(0, ())
 FALSE = AtLeast(1, ())
 
 
 def is_position(step: str | int) -> bool:
+    """Tell whether a step names a list item by its index, as opposed to just some entry."""
     return isinstance(step, int) and step <= FIRST
 
 
 def fact(test: str, subject: Any, operand: Any = None) -> Formula:
+    """Build the formula that an atom holds."""
     return Fact(Atom(test, subject, operand))
 
 
 def at_least(number: int, parts: Iterable[Formula]) -> Formula:
+    """Build the formula that at least `number` of the parts hold, simplified where parts are TRUE or FALSE."""
     given = list(parts)
     open_parts = [part for part in given if part is not TRUE and part is not FALSE]
     number -= sum(part is TRUE for part in given)
@@ -89,47 +94,57 @@ def at_least(number: int, parts: Iterable[Formula]) -> Formula:
 
 
 def _alternatives(formula: Formula) -> tuple[Formula, ...]:
+    """Return the parts of an "or", or else the formula alone."""
     return formula.parts if isinstance(formula, AtLeast) and formula.number == 1 else (formula,)
 
 
 def all_of(parts: Iterable[Formula]) -> Formula:
+    """Build the formula that every part holds."""
     given = list(parts)
     return at_least(len(given), given)
 
 
 def any_of(parts: Iterable[Formula]) -> Formula:
+    """Build the formula that some part holds."""
     return at_least(1, parts)
 
 
 def both(*parts: Formula) -> Formula:
+    """Build the formula that all the arguments hold."""
     return all_of(parts)
 
 
 def either(*parts: Formula) -> Formula:
+    """Build the formula that one or more of the arguments hold."""
     return any_of(parts)
 
 
 def implies(given: Formula, then: Formula) -> Formula:
-    return TRUE if then is TRUE else either(negated(given), then)
+    """Build the formula that `then` holds if `given` does."""
+    return TRUE if then is TRUE else either(negate(given), then)
 
 
-def alike(left: Formula, right: Formula) -> Formula:
+def if_and_only_if(left: Formula, right: Formula) -> Formula:
+    """Build the formula that both sides hold, or neither."""
     return both(implies(left, right), implies(right, left))
 
 
-def later(formula: Callable[[], Formula]) -> Formula:
-    return Later(cache(formula))
+def defer(formula: Callable[[], Formula]) -> Formula:
+    """Wrap a function as a formula that is built once, and only if the search comes to it."""
+    return LazyFormula(cache(formula))
 
 
-def entries(number: int, holder: Path, condition: Callable[[int], Formula]) -> Formula:
-    return TRUE if number <= 0 else Entries(number, holder, cache(condition))
+def count_entries(number: int, holder: ValuePath, condition: Callable[[int], Formula]) -> Formula:
+    """Build the formula that at least `number` entries of a list or a map meet the condition."""
+    return TRUE if number <= 0 else EntryCount(number, holder, cache(condition))
 
 
-def negated(formula: Formula) -> Formula:
+def negate(formula: Formula) -> Formula:
+    """Return the formula's negation, pushed down to its facts."""
     if isinstance(formula, Fact):
         return Fact(formula.atom, not formula.holds)
     if isinstance(formula, AtLeast):
-        return at_least(len(formula.parts) - formula.number + 1, map(negated, formula.parts))
-    if isinstance(formula, Entries):
+        return at_least(len(formula.parts) - formula.number + 1, map(negate, formula.parts))
+    if isinstance(formula, EntryCount):
         return replace(formula, holds=not formula.holds)
-    return later(lambda: negated(formula.formula()))
+    return defer(lambda: negate(formula.formula()))

@@ -1,4 +1,4 @@
-"""Questions about the objects that one version of a CRD accepts."""
+"""The solver's entry point: ask whether an object that one version of a CRD accepts can break a condition."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -6,24 +6,24 @@ from typing import NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import Body
-from driftcheck.apiserver.effort import Budget, Effort
+from driftcheck.apiserver.effort import Effort, SearchBudget
 from driftcheck.apiserver.nodes import Spec
 from driftcheck.apiserver.replay import Witness
 from driftcheck.apiserver.solver import keywords, places
 from driftcheck.apiserver.solver.acceptance import (
-    Condition,
-    Schemas,
-    Written,
+    NodeCondition,
+    RuleEntry,
+    SchemaDomain,
     applies_on_create,
-    everywhere,
+    holds_everywhere,
     is_transition,
     rules_pass,
 )
-from driftcheck.apiserver.solver.building import Builder
+from driftcheck.apiserver.solver.building import ValueBuilder
 from driftcheck.apiserver.solver.equality import equal
-from driftcheck.apiserver.solver.formulas import SENT, STORED, WRITTEN, Formula, both, fact, negated
-from driftcheck.apiserver.solver.search import Branch, ExhaustedError, Search
-from driftcheck.apiserver.solver.terms import Place
+from driftcheck.apiserver.solver.formulas import SENT, STORED, WRITTEN, Formula, both, fact, negate
+from driftcheck.apiserver.solver.search import ExhaustedError, SearchBranch, TableauSearch
+from driftcheck.apiserver.solver.terms import ValuePlace
 from driftcheck.model import Schema, Steps
 
 Judge = Callable[[Body | None, Body], Witness | None]
@@ -34,55 +34,71 @@ _MOST = 1_500_000
 _MOST_BRANCHES = 16
 
 
-class Answer(NamedTuple):
+class SearchResult(NamedTuple):
+    """The result of a search: a proof that there is no such object, a witness, or neither."""
+
     is_proof: bool
     """There is no such object."""
     witness: Witness | None = None
 
 
-def meeting(check: Schema) -> Condition:
+def require_keywords(check: Schema) -> NodeCondition:
+    """Build the condition that a value passes the keywords of `check`."""
     return lambda _node, value, _earlier: keywords.meets(value, check)
 
 
-class Inquiry:
-    """The writer accepts the objects and stores them whole. The reader's root is what they are then looked at with."""
+class SchemaSolver:
+    """A solver for the objects that the writer accepts and stores whole, as the reader's root schema sees them."""
 
-    def __init__(self, writer: Spec, version: str, reader: Schema, budget: Budget, also: Schema | None = None) -> None:
-        """`also` is a root that must accept the objects as well."""
+    def __init__(
+        self, writer: Spec, version: str, reader: Schema, budget: SearchBudget, also: Schema | None = None
+    ) -> None:
+        """Set up the solver. `also` is a root schema that must accept the objects as well."""
         self._spec, self._version, self._budget = writer, version, budget
         self._writer, self._reader = nodes.root_schema(writer, version), reader
         self._accepting = [self._writer, also] if also else [self._writer]
         storage = None if nodes.has_webhook(writer) else nodes.storage_version(writer)
-        self._schemas = Schemas(self._accepting, nodes.root_schema(writer, storage or version), budget)
+        self._schemas = SchemaDomain(self._accepting, nodes.root_schema(writer, storage or version), budget)
 
-    def breaks(self, steps: Steps, condition: Condition, judge: Judge | None, rule: Written | None = None) -> Answer:
+    def find_counterexample(
+        self, steps: Steps, condition: NodeCondition, judge: Judge | None, rule: RuleEntry | None = None
+    ) -> SearchResult:
         """Look for a create, and then for an update, with a value at that place of which the condition does not hold.
 
         With no judge, it is only asked whether there may be one. `rule` is the one that the condition is from.
         """
         is_proof = True
-        for is_update in self._modes(rule):
-            goal = everywhere(steps, self._read(SENT), self._read(STORED) if is_update else None, condition)
-            answer = self._ask([negated(goal), self._update if is_update else self._create], judge, is_update)
+        for is_update in self._requests_to_try(rule):
+            goal = holds_everywhere(
+                steps, self._reader_view(SENT), self._reader_view(STORED) if is_update else None, condition
+            )
+            answer = self._solve(
+                [negate(goal), self._valid_update if is_update else self._valid_create], judge, is_update
+            )
             if answer.witness:
                 return answer
             is_proof &= answer.is_proof
-        return Answer(is_proof)
+        return SearchResult(is_proof)
 
-    def may_break_if_older(self, steps: Steps, rule: Written, condition: Condition) -> bool:
-        """Whether an update can break it of an object that was stored before the writer's rules were."""
-        own, sent = self._own(SENT), self._read(SENT)
+    def may_break_if_older(self, steps: Steps, rule: RuleEntry, condition: NodeCondition) -> bool:
+        """Tell whether an update can break the condition, for an object stored before the writer's rules existed."""
+        own, sent = self._writer_view(SENT), self._reader_view(SENT)
         questions = []
         if is_transition(rule):
             # Written back as it is, an object is held to the transition rules only.
-            goal = negated(everywhere(steps, sent, sent, condition))
-            questions.append([goal, self._resource(SENT), rules_pass(own, own, is_transition)])
+            goal = negate(holds_everywhere(steps, sent, sent, condition))
+            questions.append([goal, self._is_resource(SENT), rules_pass(own, own, is_transition)])
         if self._has_rules_for_creates:
-            questions.append([negated(everywhere(steps, sent, self._read(STORED), condition)), self._update_of_any])
-        return not all(self._ask(formulas, None, False).is_proof for formulas in questions)
+            questions.append(
+                [negate(holds_everywhere(steps, sent, self._reader_view(STORED), condition)), self._update_of_any]
+            )
+        return not all(self._solve(formulas, None, False).is_proof for formulas in questions)
 
-    def _modes(self, rule: Written | None) -> Iterator[bool]:
-        """Whether it is an update. Where no rule is only for creates, what an update can send a create can too."""
+    def _requests_to_try(self, rule: RuleEntry | None) -> Iterator[bool]:
+        """Yield False to try a create, and True to try an update.
+
+        Where no rule is only for creates, what an update can send a create can too.
+        """
         if rule is None or applies_on_create(rule):
             yield False
         if (rule and is_transition(rule)) or self._has_rules_for_creates:
@@ -90,59 +106,69 @@ class Inquiry:
 
     @cached_property
     def _has_rules_for_creates(self) -> bool:
+        """Whether a rule of the writer has `optionalOldSelf`, and so can treat a create differently."""
+
         def has_them(node: Schema) -> bool:
             own = any("optionalOldSelf" in rule for rule in node.get(nodes.RULES, ()))
-            return own or any(has_them(inner) for _, inner in nodes.declared(node))
+            return own or any(has_them(inner) for _, inner in nodes.declared_children(node))
 
         return has_them(self._writer)
 
-    def _own(self, root: str) -> Place:
-        return places.place((root,), self._writer, self._writer)
+    def _writer_view(self, root: str) -> ValuePlace:
+        return places.build_place((root,), self._writer, self._writer)
 
-    def _read(self, root: str) -> Place:
-        return places.place((root,), self._writer, self._reader)
+    def _reader_view(self, root: str) -> ValuePlace:
+        return places.build_place((root,), self._writer, self._reader)
 
-    def _resource(self, root: str) -> Formula:
+    def _is_resource(self, root: str) -> Formula:
+        """Build the formula that the object has this CRD's apiVersion and kind, and a valid name."""
         head = {"apiVersion": f"{self._spec.get('group')}/{self._version}", "kind": self._spec["names"].get("kind")}
         metadata = {"required": ["name"], "properties": {"name": nodes.NAME}}
         properties = {name: {"enum": [value]} for name, value in head.items()} | {"metadata": metadata}
         check = {"required": list(properties), "properties": properties}
-        return both(fact(WRITTEN, (root,)), keywords.meets(self._own(root), check))
+        return both(fact(WRITTEN, (root,)), keywords.meets(self._writer_view(root), check))
 
     @cached_property
-    def _create(self) -> Formula:
-        roots = (places.place((SENT,), self._writer, reader) for reader in self._accepting)
-        return both(self._resource(SENT), *(rules_pass(root, None, lambda _: True) for root in roots))
+    def _valid_create(self) -> Formula:
+        """The formula that the sent object can be created."""
+        roots = (places.build_place((SENT,), self._writer, reader) for reader in self._accepting)
+        return both(self._is_resource(SENT), *(rules_pass(root, None, lambda _: True) for root in roots))
 
     @cached_property
-    def _update(self) -> Formula:
-        is_created = rules_pass(self._own(STORED), None, lambda rule: is_transition(rule) and applies_on_create(rule))
+    def _valid_update(self) -> Formula:
+        """The formula that the stored object can be created, and then replaced by the sent one."""
+        is_created = rules_pass(
+            self._writer_view(STORED), None, lambda rule: is_transition(rule) and applies_on_create(rule)
+        )
         return both(self._update_of_any, is_created)
 
     @cached_property
     def _update_of_any(self) -> Formula:
-        """The stored object may be one that could not be created now, for which `optionalOldSelf` allows."""
-        sent, stored = self._own(SENT), self._own(STORED)
-        names = (Place("", (root, "metadata", "name"), nodes.NAME, nodes.NAME) for root in (SENT, STORED))
+        """The formula of a valid update, even of an object that could not be created now, as `optionalOldSelf`
+        allows.
+        """
+        sent, stored = self._writer_view(SENT), self._writer_view(STORED)
+        names = (ValuePlace("", (root, "metadata", "name"), nodes.NAME, nodes.NAME) for root in (SENT, STORED))
         return both(
-            self._resource(SENT),
-            self._resource(STORED),
+            self._is_resource(SENT),
+            self._is_resource(STORED),
             equal(*names),
             rules_pass(sent, stored, is_transition),
             *(rules_pass(root, None, lambda rule: not is_transition(rule)) for root in (sent, stored)),
         )
 
-    def _ask(self, formulas: list[Formula], judge: Judge | None, is_update: bool) -> Answer:
+    def _solve(self, formulas: list[Formula], judge: Judge | None, is_update: bool) -> SearchResult:
+        """Search for objects that make the formulas true, and that the judge accepts as a witness."""
         effort = Effort(self._budget, _MOST, _FREE)
         offered, found = 0, None
 
-        def take(branch: Branch) -> bool:
+        def take(branch: SearchBranch) -> bool:
             nonlocal offered, found
             offered += 1
             if offered > _MOST_BRANCHES:
                 raise ExhaustedError
-            builder = Builder(branch, self._schemas.node_at, self._budget, effort)
-            builder.meet_the_rest()
+            builder = ValueBuilder(branch, self._schemas.node_at, self._budget, effort)
+            builder.satisfy_terms()
             if judge is None:
                 return True
             tried = []
@@ -153,6 +179,6 @@ class Inquiry:
                 tried.append(objects)
             return False
 
-        search = Search(self._schemas, effort, take)
+        search = TableauSearch(self._schemas, effort, take)
         is_found = search.run(formulas)
-        return Answer(not is_found and search.is_complete, found)
+        return SearchResult(not is_found and search.is_complete, found)

@@ -1,4 +1,4 @@
-"""A term is a CEL expression whose variables have given way to the values that they stand for."""
+"""Terms: CEL expressions whose variables are replaced by the places and values that they stand for."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select, walk
-from driftcheck.apiserver.solver.formulas import Path
+from driftcheck.apiserver.solver.formulas import ValuePath
 from driftcheck.model import Schema
-from driftcheck.values import identity
+from driftcheck.values import canonical_json
 
 ERROR: Any = object()
 """The outcome of a term that fails on the server."""
@@ -21,10 +21,10 @@ _LITERAL_KINDS = {str: "string", bool: "bool", int: "int", float: "double"}
 
 
 @dataclass(frozen=True, slots=True)
-class Place(Name):
-    """A value in the object. Its name is empty, unless its reader sees something else in it than the writer does."""
+class ValuePlace(Name):
+    """A term for a value in the object. Its name is empty, unless the reader reads it differently than the writer."""
 
-    path: Path
+    path: ValuePath
     writer: Schema = field(compare=False, repr=False)
     """Its node in the schema that accepts the object."""
     reader: Schema = field(compare=False, repr=False)
@@ -32,39 +32,42 @@ class Place(Name):
 
 
 @dataclass(frozen=True, slots=True)
-class Known(Name):
-    """A default, or a value from an enum, that is more than a literal. Its name tells it from any other."""
+class KnownValue(Name):
+    """A term for a default or an enum's value that no literal can express. Its name tells it from any other."""
 
     value: Any = field(compare=False, repr=False)
     reader: Schema = field(compare=False, repr=False)
 
 
-def known(value: Any, node: Schema) -> Expr:
+def build_constant(value: Any, node: Schema) -> Expr:
+    """Build the term for a constant of this schema: a literal where possible, and otherwise a `KnownValue`."""
     if type(value) in _LITERAL_KINDS and nodes.cel_type(node) not in nodes.CONVERTED:
         return literal(float(value) if node.get("type") == "number" else value)
-    return Known(identity([value, nodes.cel_type(node), node.get(nodes.LIST_TYPE)]), value, node)
+    return KnownValue(canonical_json([value, nodes.cel_type(node), node.get(nodes.LIST_TYPE)]), value, node)
 
 
 def literal(value: str | float) -> Literal:
+    """Build the literal for a Python string, boolean or number."""
     return Literal(_LITERAL_KINDS[type(value)], value)
 
 
 def is_plain(term: Expr) -> bool:
-    """It is a place with a scalar, which CEL compares as it was written."""
-    return isinstance(term, Place) and nodes.cel_type(term.reader) not in (*nodes.CONVERTED, "array", "object")
+    """Tell whether the term is a place with a scalar, which CEL compares as it was written."""
+    return isinstance(term, ValuePlace) and nodes.cel_type(term.reader) not in (*nodes.CONVERTED, "array", "object")
 
 
-def subject_of(term: Expr) -> Path | Expr:
-    """What a test of the term is about, so that keywords and rules speak of the same thing."""
-    return term.path if isinstance(term, Place) and is_plain(term) else term
+def subject_of(term: Expr) -> ValuePath | Expr:
+    """Return what a test of the term is about: a plain scalar's path, so that keywords and rules agree, or the term."""
+    return term.path if isinstance(term, ValuePlace) and is_plain(term) else term
 
 
-def places_in(term: Expr) -> list[Place]:
-    return list(dict.fromkeys(part for part in walk(term) if isinstance(part, Place)))
+def places_in(term: Expr) -> list[ValuePlace]:
+    """Return the distinct places that a term reads."""
+    return list(dict.fromkeys(part for part in walk(term) if isinstance(part, ValuePlace)))
 
 
-def rebuilt(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """The expression with each of its children changed, in their order."""
+def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Return the expression with each of its children changed, in their order."""
     match expr:
         case Select() | Has():
             return replace(expr, operand=change(expr.operand))
@@ -79,40 +82,44 @@ def rebuilt(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     return expr
 
 
-def closed(expr: Expr, scope: dict[str, Expr], depth: int = 0) -> Expr:
-    """The expression as one term. A macro's variables are named by their depth, so their own names do not count."""
+def to_term(expr: Expr, scope: dict[str, Expr], depth: int = 0) -> Expr:
+    """Replace an expression's variables from `scope`. A macro's are named by depth, so their own names do not count."""
     if type(expr) is Name:
         return scope.get(expr.name, expr)
     if not isinstance(expr, Macro):
-        return rebuilt(expr, lambda part: closed(part, scope, depth))
+        return map_children(expr, lambda part: to_term(part, scope, depth))
     names = tuple(f"v{depth + at}" for at in range(len(expr.variables)))
     inner = scope | dict(zip(expr.variables, map(Name, names), strict=True))
-    body = tuple(closed(arg, inner, depth + len(names)) for arg in expr.args)
-    return Macro(expr.name, closed(expr.target, scope, depth), names, body)
+    body = tuple(to_term(arg, inner, depth + len(names)) for arg in expr.args)
+    return Macro(expr.name, to_term(expr.target, scope, depth), names, body)
 
 
-def runner(term: Expr) -> Callable[[Callable[[Place], Any]], Any]:
-    """A function from the values of the term's places to its outcome. The CEL library does the work."""
-    from driftcheck.apiserver.cel.program import FailedError, Program, bind
+def build_runner(term: Expr) -> Callable[[Callable[[ValuePlace], Any]], Any]:
+    """Build a function from the values of the term's places to its outcome. The CEL library does the work."""
+    from driftcheck.apiserver.cel.program import CelProgram, RuleFailedError, bind_variables
     from driftcheck.apiserver.cel.values import CannotRunError
 
-    leaves = dict.fromkeys(part for part in walk(term) if isinstance(part, Place | Known))
+    leaves = dict.fromkeys(part for part in walk(term) if isinstance(part, ValuePlace | KnownValue))
     fields = {leaf: f"f{number}" for number, leaf in enumerate(leaves)}
     node = {"type": "object", "properties": {name: leaf.reader for leaf, name in fields.items()}}
 
     def as_rule(part: Expr) -> Expr:
-        return Select(Name("self"), fields[part]) if isinstance(part, Place | Known) else rebuilt(part, as_rule)
+        return (
+            Select(Name("self"), fields[part])
+            if isinstance(part, ValuePlace | KnownValue)
+            else map_children(part, as_rule)
+        )
 
     try:
-        program = Program(as_rule(term), node)
+        program = CelProgram(as_rule(term), node)
     except CannotRunError:
         return lambda _: NOT_KNOWN
 
-    def run(value_at: Callable[[Place], Any]) -> Any:
-        values = {name: leaf.value if isinstance(leaf, Known) else value_at(leaf) for leaf, name in fields.items()}
+    def run(value_at: Callable[[ValuePlace], Any]) -> Any:
+        values = {name: leaf.value if isinstance(leaf, KnownValue) else value_at(leaf) for leaf, name in fields.items()}
         try:
-            return program.run(bind(values, None, node, program.reads))
-        except FailedError:
+            return program.run(bind_variables(values, None, node, program.reads))
+        except RuleFailedError:
             return ERROR
         except CannotRunError:
             return NOT_KNOWN
@@ -121,9 +128,9 @@ def runner(term: Expr) -> Callable[[Callable[[Place], Any]], Any]:
 
 
 @lru_cache(maxsize=4096)
-def folded(term: Expr) -> Expr | None:
-    """A term with no place in it, as a literal where it comes to one. None where it fails."""
-    outcome = runner(term)(lambda _: None)
+def fold_constant(term: Expr) -> Expr | None:
+    """Evaluate a term with no place in it, to a literal where it comes to one. Return None if it fails."""
+    outcome = build_runner(term)(lambda _: None)
     if outcome is ERROR:
         return None
     # The library's own types, such as a URL, come back as text.
@@ -132,4 +139,5 @@ def folded(term: Expr) -> Expr | None:
 
 
 def _makes_a_type(term: Expr) -> bool:
+    """Tell whether the term gives one of Kubernetes' own types, such as a URL, which comes back as text."""
     return isinstance(term, Call) and term.function in ("url", "ip", "cidr", "semver", "masked")

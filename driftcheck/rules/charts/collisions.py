@@ -1,12 +1,12 @@
-"""A CRD that is already there when Helm comes to create it."""
+"""Rules about a CRD that is already there when Helm comes to create it."""
 
 from collections.abc import Iterator
 
 from driftcheck.crd.definition import KEEP, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd
-from driftcheck.rules.charts.deployers import Install, argument
-from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
+from driftcheck.rules.charts.deployers import DeploySettings, safe_argument
+from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
 from driftcheck.rules.charts.upgrade import KEEP_FIRST
-from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 
 CRD_SHIPPED_TWICE = Rule(
     "crd-shipped-twice",
@@ -14,7 +14,7 @@ CRD_SHIPPED_TWICE = Rule(
     "A chart creates one CRD twice. With `crds/` and a template, every Helm fails. With two templates, a hook or a "
     "Job, Helm 3 does.",
     f"Ship it in one place. {KEEP_FIRST}",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
     folds_under="CRDs that are shipped twice",
 )
 CRD_NEEDS_ADOPTION = Rule(
@@ -23,7 +23,7 @@ CRD_NEEDS_ADOPTION = Rule(
     "A CRD moved into the templates, or belongs to another release. Helm refuses to take over an object that lacks "
     "its ownership marks.",
     "Put the message's command in the upgrade notes.",
-    line=Line.UPGRADE,
+    line=ChecklistSection.UPGRADE,
 )
 HOOK_CRD_EXISTS = Rule(
     "hook-crd-exists",
@@ -31,78 +31,81 @@ HOOK_CRD_EXISTS = Rule(
     "A CRD is an upgrade hook. Helm never deletes such a hook, so Helm 3 fails to create it again. Helm 4 applies it "
     "server-side, unless Helm 3 installed the release. Argo CD deletes a hook first, which is a warning.",
     "Make it a plain template with `helm.sh/resource-policy: keep`, or have a Job apply it.",
-    line=Line.UPGRADE,
+    line=ChecklistSection.UPGRADE,
     folds_under="CRDs that are upgrade hooks",
 )
 
 
-def collisions(rollout: Rollout) -> Iterator[Said]:
+def check_collisions(rollout: Rollout) -> Iterator[LocatedViolation]:
+    """Report each CRD that the deployer fails to create, because it exists or the chart ships it twice."""
     if not rollout.ways.uses_helm:
-        yield from _recreated(rollout)
+        yield from _check_recreated_hooks(rollout)
         return
     for name, sent in rollout.sent.items():
         copies = [crd for _, crd in sent]
         for index, crd in enumerate(copies):
-            if claim := _collision(rollout, crd, copies[:index]):
+            if claim := _find_collision(rollout, crd, copies[:index]):
                 yield claim._replace(crd=name), crd
                 break
 
 
-def _recreated(rollout: Rollout) -> Iterator[Said]:
+def _check_recreated_hooks(rollout: Rollout) -> Iterator[LocatedViolation]:
+    """Warn of each installed CRD that is a hook, which Argo CD deletes and creates again."""
     for name, sent in rollout.sent.items():
         if name in rollout.present and (hooks := [crd for _, crd in sent if crd.placement == "hook"]):
             message = (
                 "This CRD is a hook, and Argo CD by default deletes a hook before it creates it again, at every sync. "
                 "Its objects would go with it. Make it a plain template."
             )
-            yield as_warning(Claim(HOOK_CRD_EXISTS, message, crd=name)), hooks[0]
+            yield as_warning(Violation(HOOK_CRD_EXISTS, message, crd=name)), hooks[0]
 
 
-def _collision(rollout: Rollout, crd: Crd, earlier: list[Crd]) -> Claim | None:
+def _find_collision(rollout: Rollout, crd: Crd, earlier: list[Crd]) -> Violation | None:
+    """Return the violation if this copy collides with the installed CRD or with an earlier copy, or None."""
     existing = rollout.present.get(crd.name)
     if crd.placement == "hook" and existing:
         message = (
             ": this CRD is an upgrade hook, and already exists. Make it a plain template with the keep policy, or "
             "have a Job apply it. A release that Helm 3 installed fails under Helm 4 too."
         )
-        return rollout.under_helm(3, Claim(HOOK_CRD_EXISTS, message))
+        return rollout.under_helm(3, Violation(HOOK_CRD_EXISTS, message))
     if crd.placement == "templates" and existing:
-        is_marked = crd.name not in rollout.neighbours and _is_marked(existing, rollout.install)
+        is_marked = crd.name not in rollout.neighbours and _is_owned_by_release(existing, rollout.install)
         is_ours = existing.placement == "templates" or is_marked
-        return None if is_ours or rollout.ways.adopts else _adoption(existing, crd, rollout.install)
+        return None if is_ours or rollout.ways.adopts else _report_adoption(existing, crd, rollout.install)
     if crd.placement not in ("templates", "hook") or not earlier:
         return None
     first = earlier[0]
-    twice = f": {_place(first)} creates this CRD, and then {_place(crd)} does. Ship it in one place."
+    twice = f": {_describe_place(first)} creates this CRD, and then {_describe_place(crd)} does. Ship it in one place."
     if (first.placement, crd.placement) != ("crds", "templates"):
-        return rollout.under_helm(3, Claim(CRD_SHIPPED_TWICE, twice))
-    if rollout.ways.adopts or _is_marked(first, rollout.install):
+        return rollout.under_helm(3, Violation(CRD_SHIPPED_TWICE, twice))
+    if rollout.ways.adopts or _is_owned_by_release(first, rollout.install):
         return None
-    return Claim(CRD_SHIPPED_TWICE, f"{rollout.name} fails{twice}")
+    return Violation(CRD_SHIPPED_TWICE, f"{rollout.name} fails{twice}")
 
 
-def _place(crd: Crd) -> str:
+def _describe_place(crd: Crd) -> str:
     return {"hook": "the hook in ", "job": "a Job with "}.get(crd.placement or "", "") + crd.document.file
 
 
-def _is_marked(crd: Crd, install: Install) -> bool:
+def _is_owned_by_release(crd: Crd, install: DeploySettings) -> bool:
     owner = crd.owner
     return bool(owner and install.release_name in (None, owner.name) and install.namespace in (None, owner.namespace))
 
 
-def _adoption(existing: Crd, crd: Crd, install: Install) -> Claim:
+def _report_adoption(existing: Crd, crd: Crd, install: DeploySettings) -> Violation:
     """Say how to hand an existing CRD to the release, whose templates now have it as `crd`."""
     if existing.owner:
         message = (
             f"helm upgrade stops at this CRD, which belongs to the release {existing.owner}. Switch it off in this "
             "chart's values."
         )
-        return Claim(CRD_NEEDS_ADOPTION, message, None, str(existing.owner), "templates")
-    name = argument(existing.name)
+        return Violation(CRD_NEEDS_ADOPTION, message, None, str(existing.owner), "templates")
+    name = safe_argument(existing.name)
     release, namespace = install.release_name or "RELEASE", install.namespace or "NAMESPACE"
     commands = (
         # This fails unless the release exists, so a wrong name or an unfilled blank marks nothing.
-        install.helm("history", argument(release), "--namespace", namespace, "--max", "1"),
+        install.helm("history", safe_argument(release), "--namespace", namespace, "--max", "1"),
         # Without --overwrite, kubectl refuses a CRD that another release owns. The keep policy is for a rollback,
         # which would delete the CRD because the earlier revision's templates lack it.
         install.kubectl(
@@ -118,4 +121,4 @@ def _adoption(existing: Crd, crd: Crd, install: Install) -> Claim:
         "If kubectl ever applied it, Helm 4's upgrade also needs --force-conflicts. To hand it to the release, "
         f"run{blanks}:"
     )
-    return Claim(CRD_NEEDS_ADOPTION, message, None, existing.placement, "templates", commands=commands)
+    return Violation(CRD_NEEDS_ADOPTION, message, None, existing.placement, "templates", commands=commands)

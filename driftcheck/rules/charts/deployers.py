@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from driftcheck.crd.resource import Resource
 from driftcheck.model import Deployer, ShellCommand
-from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, kube_minor
+from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, parse_kube_version
 
 
-class Ways(NamedTuple):
+class DeployerBehaviour(NamedTuple):
+    """How one deployer (Helm, Flux or Argo CD) treats a chart's CRDs."""
+
     install: str
     upgrade: str
     """What messages call the two."""
@@ -21,10 +23,12 @@ class Ways(NamedTuple):
     """An upgrade replaces what changed in `crds/`."""
 
 
-_FLUX = Ways("Flux's install", "Flux's upgrade")
-_ARGO_CD = Ways("Argo CD's first sync", "Argo CD's sync", uses_helm=False)
-_WAYS = {
-    Deployer.HELM: Ways("helm install", "helm upgrade", adopts=False, creates_crds=False, updates_crds=False),
+_FLUX = DeployerBehaviour("Flux's install", "Flux's upgrade")
+_ARGO_CD = DeployerBehaviour("Argo CD's first sync", "Argo CD's sync", uses_helm=False)
+_BEHAVIOURS = {
+    Deployer.HELM: DeployerBehaviour(
+        "helm install", "helm upgrade", adopts=False, creates_crds=False, updates_crds=False
+    ),
     Deployer.FLUX: _FLUX._replace(updates_crds=False),
     Deployer.FLUX_REPLACE: _FLUX,
     Deployer.ARGOCD: _ARGO_CD,
@@ -32,8 +36,8 @@ _WAYS = {
 }
 
 
-class Address(NamedTuple):
-    """How the reader gets at the new chart's files."""
+class ChartAccess(NamedTuple):
+    """How the user gets at the new chart's files, for the commands that messages suggest."""
 
     paths: dict[str, str]
     """Where those that are on disk are."""
@@ -44,8 +48,8 @@ class Address(NamedTuple):
     """`template` gives helm all the values that the chart was checked with."""
 
 
-class Install(NamedTuple):
-    """Who installs the chart, and as what. A name is None where it is not known."""
+class DeploySettings(NamedTuple):
+    """Which deployer installs the chart, as which release and on which cluster. An unknown name is None."""
 
     deployer: Deployer = Deployer.HELM
     release_name: str | None = None
@@ -54,20 +58,23 @@ class Install(NamedTuple):
     """The kubectl context that was named."""
     is_live: bool = False
     """The old side is all that a cluster holds."""
-    kube: KubeVersion = kube_minor(DEFAULT_KUBE_VERSION)
+    kube: KubeVersion = parse_kube_version(DEFAULT_KUBE_VERSION)
     api_versions: tuple[str, ...] = ()
     """What the user says that the cluster serves."""
-    address: Address = Address({})
+    address: ChartAccess = ChartAccess({})
 
     @property
-    def ways(self) -> Ways:
-        return _WAYS[self.deployer]
+    def ways(self) -> DeployerBehaviour:
+        """How its deployer behaves."""
+        return _BEHAVIOURS[self.deployer]
 
     def declares(self, resource: Resource) -> bool:
+        """Tell whether the user said that the cluster serves the object's API version or kind."""
         api = resource.body.get("apiVersion")
         return api in self.api_versions or f"{api}/{resource.kind}" in self.api_versions
 
     def kubectl(self, *arguments: str) -> ShellCommand:
+        """Build a kubectl command for this cluster's context."""
         context = ("--context", self.context) if self.context else ()
         return ("kubectl", *context, *arguments)
 
@@ -76,8 +83,8 @@ class Install(NamedTuple):
         return ("helm", *context, *arguments)
 
 
-def argument(text: str) -> str:
-    """A name that no program takes for an option."""
+def safe_argument(text: str) -> str:
+    """Return a name or a path in a form that no program takes for an option."""
     return f"./{text}" if text.startswith("-") else text
 
 

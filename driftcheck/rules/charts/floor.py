@@ -1,39 +1,44 @@
-"""The CRDs on the oldest Kubernetes that the chart's `kubeVersion` allows."""
+"""Check the CRDs on the oldest Kubernetes that the chart's `kubeVersion` allows."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from driftcheck.apiserver.nodes import RULES
-from driftcheck.crd.definition import Bundle, Crd
-from driftcheck.errors import listing
-from driftcheck.rules.charts.rollout import Said
-from driftcheck.rules.lint.crds import Checks, lint
-from driftcheck.rules.lint.definition import api_version
-from driftcheck.rules.lint.hazards import FEATURE_TOO_NEW, newer_fields, newer_keywords
+from driftcheck.crd.definition import Crd, CrdSet
+from driftcheck.errors import join_names
+from driftcheck.rules.charts.rollout import LocatedViolation
+from driftcheck.rules.lint.crds import LintChecks, lint
+from driftcheck.rules.lint.definition import check_api_version
+from driftcheck.rules.lint.hazards import FEATURE_TOO_NEW, check_newer_fields, check_newer_keywords
 from driftcheck.rules.lint.visit import NodeChecks, schema_nodes
-from driftcheck.rules.rule import Claim, without_known
+from driftcheck.rules.rule import Violation, without_known
 from driftcheck.versions import KubeVersion
 
 _RULES_SINCE = (1, 25)
-_BY_VERSION = Checks((api_version, newer_fields), NodeChecks(newer_keywords))
+_BY_VERSION = LintChecks((check_api_version, check_newer_fields), NodeChecks(check_newer_keywords))
 
 
-class Floor(NamedTuple):
+class OldestKube(NamedTuple):
+    """The oldest Kubernetes that a chart allows, and the chart's CRDs on it."""
+
     kube: KubeVersion
-    chart: Bundle
+    chart: CrdSet
     """As it is rendered there."""
     may_differ: Callable[[str], bool] | None = None
     """Set where it was not rendered again for that Kubernetes: whether that could change a template."""
 
 
-def on_floor(floor: Floor, kube: KubeVersion, known: dict[str, Crd]) -> Iterator[Said]:
-    """What only that Kubernetes objects to, once for each feature. What the other side has too is left out."""
-    uses: dict[str, dict[str, tuple[Claim, Crd]]] = {}
+def check_oldest_kube(floor: OldestKube, kube: KubeVersion, known: dict[str, Crd]) -> Iterator[LocatedViolation]:
+    """Report what only the oldest Kubernetes objects to, once for each feature.
+
+    What the other side has too is left out.
+    """
+    uses: dict[str, dict[str, tuple[Violation, Crd]]] = {}
     for name, (crd, *_) in floor.chart.by_name.items():
         if name in known and known[name].has_spec_of(crd):
             continue
-        found = _objections(crd, floor.kube)
-        excused = [*_objections(crd, kube), *_objections(known.get(name), floor.kube)] if found else []
+        found = _lint_for_version(crd, floor.kube)
+        excused = [*_lint_for_version(crd, kube), *_lint_for_version(known.get(name), floor.kube)] if found else []
         for claim in without_known(found, excused):
             uses.setdefault(claim.message, {}).setdefault(name, (claim, crd))
     for by_crd in uses.values():
@@ -41,12 +46,12 @@ def on_floor(floor: Floor, kube: KubeVersion, known: dict[str, Crd]) -> Iterator
         claim, crd = by_crd[name]
         message = f"The chart's kubeVersion allows {floor.kube[0]}.{floor.kube[1]}. {claim.message}"
         message += "" if claim.rule is FEATURE_TOO_NEW else " Or raise kubeVersion."
-        message += f" It is also in {listing(others, 3)}." if others else ""
+        message += f" It is also in {join_names(others, 3)}." if others else ""
         yield claim._replace(rule=FEATURE_TOO_NEW, message=message, crd=name), crd
 
 
-def _objections(crd: Crd | None, kube: KubeVersion) -> list[Claim]:
-    """A whole lint is slow, and is needed only to compile CEL rules."""
+def _lint_for_version(crd: Crd | None, kube: KubeVersion) -> list[Violation]:
+    """Return what this Kubernetes has against the CRD. A whole lint is slow, so it is run only to compile CEL rules."""
     if crd is None:
         return []
     nodes = list(schema_nodes(crd))

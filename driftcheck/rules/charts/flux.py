@@ -1,7 +1,7 @@
 """The CRDs that Flux deletes outside an upgrade."""
 
 from driftcheck.crd.definition import KEEP
-from driftcheck.rules.rule import Claim, Rule
+from driftcheck.rules.rule import Rule, Violation
 
 CRD_DELETED_ON_UNINSTALL = Rule(
     "crd-deleted-on-uninstall",
@@ -19,19 +19,19 @@ CRD_DELETED_ON_PRUNE = Rule(
 )
 
 
-def claim_uninstall(crd: str, reason: str) -> Claim:
+def claim_uninstall(crd: str, reason: str) -> Violation:
     # An uninstall reads the policy from the release's manifest, so annotating the live CRD would not save it.
     message = (
         f"Flux uninstalls the release, which deletes this CRD and all its objects: {reason}. To keep them, first "
         f"merge a change that gives the CRD the annotation {KEEP}: keep, through the chart's values or a "
         "post-renderer, and let Flux apply it."
     )
-    return Claim(CRD_DELETED_ON_UNINSTALL, message, crd=crd)
+    return Violation(CRD_DELETED_ON_UNINSTALL, message, crd=crd)
 
 
-def claim_pruning(crd: str, reason: str) -> Claim:
+def claim_pruning(crd: str, reason: str) -> Violation:
     message = (
         f"Flux deletes this CRD and all its objects: {reason}. To keep them, first merge a change that gives the CRD "
         "the annotation kustomize.toolkit.fluxcd.io/prune: disabled, and let Flux apply it."
     )
-    return Claim(CRD_DELETED_ON_PRUNE, message, crd=crd)
+    return Violation(CRD_DELETED_ON_PRUNE, message, crd=crd)

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
-from driftcheck.crd.definition import Bundle, Crd, is_crd
+from driftcheck.crd.definition import Crd, CrdSet, is_crd
 from driftcheck.crd.rendering import ChartObject
 from driftcheck.crd.resource import Resource
-from driftcheck.errors import listing
+from driftcheck.errors import join_names
 from driftcheck.model import Deployer, ShellCommand
-from driftcheck.rules.charts.deployers import argument, list_item
-from driftcheck.rules.charts.rollout import Rollout, Said
-from driftcheck.rules.charts.upgrade import CRDS_NOT_UPGRADED, ONLY_ON_INSTALL, stale_crds
+from driftcheck.rules.charts.deployers import list_item, safe_argument
+from driftcheck.rules.charts.rollout import LocatedViolation, Rollout
+from driftcheck.rules.charts.upgrade import CRDS_NOT_UPGRADED, ONLY_ON_INSTALL, find_stale_crds
 from driftcheck.rules.lint.packaging import client_config
-from driftcheck.rules.rule import Claim
+from driftcheck.rules.rule import Violation
 
 _CAUSES = {
     "crds": "it is in crds/",
@@ -52,12 +52,12 @@ class ManualUpgrade:
     """The part of an upgrade that is left to the cluster's owner."""
 
     rollout: Rollout
-    shipped: Bundle
+    shipped: CrdSet
     """The new chart as a first install renders it."""
-    old: Bundle
+    old: CrdSet
     risks: Risks
 
-    def claims(self) -> Iterator[Said]:
+    def claims(self) -> Iterator[LocatedViolation]:
         """Report each CRD that the upgrade does not send, with the way to apply it."""
         rendering = self.rollout.chart.rendering
         by_file: dict[str, Advice] = {}
@@ -72,11 +72,11 @@ class ManualUpgrade:
             verb = "updates" if installed else "creates"
             message = f"{self.rollout.name} never {verb} this CRD, because {cause}. {text}"
             before = installed.placement if installed else None
-            yield Claim(CRDS_NOT_UPGRADED, message, None, before, crd.placement, crd=name, commands=commands), crd
+            yield Violation(CRDS_NOT_UPGRADED, message, None, before, crd.placement, crd=name, commands=commands), crd
 
     @cached_property
     def _stale(self) -> dict[str, Crd]:
-        return stale_crds(self.rollout, self.shipped)
+        return find_stale_crds(self.rollout, self.shipped)
 
     def _advise(self, crd: Crd) -> Advice:
         """Say what to do about the file that holds this CRD."""
@@ -91,7 +91,9 @@ class ManualUpgrade:
                 "when there are none."
             )
         if refused := [each.name for each in crds if each.name in self.risks.refused]:
-            return Advice(f"It cannot be applied by hand either: the server refuses {listing(refused, _MOST_NAMES)}.")
+            return Advice(
+                f"It cannot be applied by hand either: the server refuses {join_names(refused, _MOST_NAMES)}."
+            )
         if crd.placement == "job":
             return Advice("Run it as a pre-upgrade hook too.")
         advice = self._advise_kubectl(crd, crds)
@@ -125,7 +127,7 @@ class ManualUpgrade:
 
     def _erased_fields(self, crds: list[Crd]) -> str:
         fields = [f"{crd.kind}'s {path}" for crd in crds for path in self.risks.erased.get(crd.name, ())]
-        return listing(dict.fromkeys(fields), _MOST_NAMES) if fields else ""
+        return join_names(dict.fromkeys(fields), _MOST_NAMES) if fields else ""
 
     @cached_property
     def _can_all_go_first(self) -> bool:
@@ -141,7 +143,7 @@ class ManualUpgrade:
         elif versions := self._stranded_versions(crd):
             reason = (
                 f"Helm cannot upgrade a release whose {crd.kind} is in a version that is no longer served "
-                f"({listing(versions)})."
+                f"({join_names(versions)})."
             )
         else:
             return ""
@@ -189,7 +191,7 @@ class ManualUpgrade:
                 others.append(f"{each.name}, which the upgrade sends")
         objects = self.shipped.rendering.in_file(crd.document.file) if self.shipped.rendering else []
         others += (Resource(each.document).label for each in objects if not is_crd(each.document))
-        return listing(others, _MOST_NAMES) if others else ""
+        return join_names(others, _MOST_NAMES) if others else ""
 
     def _can_render(self, crds: list[Crd]) -> bool:
         """Whether the printed `helm template` gives these CRDs as the release would have them."""
@@ -209,14 +211,14 @@ class ManualUpgrade:
         kubectl = self.rollout.install.kubectl
 
         def patch(crd: Crd, spec: dict[str, Any]) -> ShellCommand:
-            return kubectl("patch", "crd", argument(crd.name), "--type=merge", "-p", json.dumps({"spec": spec}))
+            return kubectl("patch", "crd", safe_argument(crd.name), "--type=merge", "-p", json.dumps({"spec": spec}))
 
         changed = [(self.rollout.present[crd.name], crd) for crd in crds if crd.name in self.rollout.present]
         for installed, crd in changed:
             # The server refuses `strategy: None` beside the webhook that the apply would keep.
             if client_config(installed) and not client_config(crd) and "conversion" in crd.body["spec"]:
                 yield patch(crd, {"conversion": None})
-        yield kubectl("apply", "--server-side", "--force-conflicts", "-f", list_item(argument(path)))
+        yield kubectl("apply", "--server-side", "--force-conflicts", "-f", list_item(safe_argument(path)))
         for installed, crd in changed:
             if leftovers := _leftovers(installed, crd):
                 yield patch(crd, leftovers)
@@ -240,7 +242,7 @@ def _webhook_address(crd: Crd) -> tuple[object, ...]:
     return client.get("url"), service.get("namespace"), service.get("name")
 
 
-def _objects_of(chart: Bundle, crd: Crd) -> list[ChartObject]:
+def _objects_of(chart: CrdSet, crd: Crd) -> list[ChartObject]:
     """List the chart's templates of this CRD's kind."""
     objects = chart.rendering.objects(crd.group) if chart.rendering else []
     return [each for each in objects if each.placement == "templates" and each.document.body.get("kind") == crd.kind]

@@ -1,14 +1,14 @@
-"""Whether the chart's roles know of a new CRD."""
+"""Check whether the chart's roles grant access to a new CRD."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.definition import Bundle
+from driftcheck.crd.definition import CrdSet
 from driftcheck.crd.rendering import ChartObject
-from driftcheck.errors import listing
-from driftcheck.rules.charts.rollout import Said
-from driftcheck.rules.rule import Claim, Rule
+from driftcheck.errors import join_names
+from driftcheck.rules.charts.rollout import LocatedViolation
+from driftcheck.rules.rule import Rule, Violation
 
 RBAC_MISSES_CRD = Rule(
     "rbac-misses-crd",
@@ -19,7 +19,8 @@ RBAC_MISSES_CRD = Rule(
 )
 
 
-def roles_lacking(old: Bundle, new: Bundle) -> Iterator[Said]:
+def check_roles(old: CrdSet, new: CrdSet) -> Iterator[LocatedViolation]:
+    """Report each new CRD that no role grants, though a role names other resources of its group."""
     added = [copies[0] for name, copies in new.placements.items() if name not in old.placements]
     if not added or new.rendering is None:
         return
@@ -27,18 +28,18 @@ def roles_lacking(old: Bundle, new: Bundle) -> Iterator[Said]:
     for crd in added:
         plural = crd.name.partition(".")[0]
         siblings = {name.partition(".")[0] for name, copies in old.placements.items() if copies[0].group == crd.group}
-        granted = [(role, _resources(role, crd.group)) for role in roles]
+        granted = [(role, _granted_resources(role, crd.group)) for role in roles]
         role, named = max(granted, key=lambda pair: len(pair[1] & siblings), default=(None, set[str]()))
         if role and named & siblings and not any({plural, "*"} & resources for _, resources in granted):
             message = (
-                f"No role grants this new CRD, so a controller that watches it is forbidden to. The {_label(role)} "
-                f"names {listing(sorted(named & siblings), 3)} of its group: add {plural}."
+                "No role grants this new CRD, so a controller that watches it is forbidden to. The "
+                f"{_describe_role(role)} names {join_names(sorted(named & siblings), 3)} of its group: add {plural}."
             )
-            yield Claim(RBAC_MISSES_CRD, message, None, None, plural, crd=crd.name), role.location
+            yield Violation(RBAC_MISSES_CRD, message, None, None, plural, crd=crd.name), role.location
 
 
 def _roles_in_use(objects: list[ChartObject]) -> list[ChartObject]:
-    """Those that the chart binds or aggregates for its own use. The rest are offered to users."""
+    """Return the roles that the chart binds or aggregates for its own use. The rest are offered to users."""
     bodies = [each.document.body for each in objects]
     roles = [each for each in objects if "rules" in each.document.body]
     bound = [value_at(body, ("roleRef", "name")) for body in bodies]
@@ -47,19 +48,19 @@ def _roles_in_use(objects: list[ChartObject]) -> list[ChartObject]:
     return [role for role in roles if value_at(role.document.body, ("metadata", "name")) in bound] or roles
 
 
-def _resources(role: ChartObject, group: str) -> set[str]:
+def _granted_resources(role: ChartObject, group: str) -> set[str]:
     return {
         str(resource)
-        for rule in _listed(role.document.body, "rules")
-        if any(each in (group, "*") for each in _listed(rule, "apiGroups"))
-        for resource in _listed(rule, "resources")
+        for rule in _get_list(role.document.body, "rules")
+        if any(each in (group, "*") for each in _get_list(rule, "apiGroups"))
+        for resource in _get_list(rule, "resources")
     }
 
 
-def _label(role: ChartObject) -> str:
+def _describe_role(role: ChartObject) -> str:
     return f"{role.document.body.get('kind')} {value_at(role.document.body, ('metadata', 'name'))}"
 
 
-def _listed(value: Any, key: str) -> list[Any]:
+def _get_list(value: Any, key: str) -> list[Any]:
     found = value_at(value, (key,))
     return found if isinstance(found, list) else []

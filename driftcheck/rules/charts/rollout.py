@@ -7,17 +7,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.definition import KEEP, Bundle, Crd
+from driftcheck.crd.definition import KEEP, Crd, CrdSet
 from driftcheck.crd.rendering import ChartObject
 from driftcheck.model import Deployer, Location
-from driftcheck.rules.charts.deployers import Install, Ways
-from driftcheck.rules.rule import Claim
+from driftcheck.rules.charts.deployers import DeployerBehaviour, DeploySettings
+from driftcheck.rules.rule import Violation
 
-Said = tuple[Claim, Crd | Location | None]
+LocatedViolation = tuple[Violation, Crd | Location | None]
 """A claim, with the copy of a CRD or the place in the chart that it is about."""
 
 
 class Phase(enum.IntEnum):
+    """The stages of an install or an upgrade, in their order."""
+
     CRDS = enum.auto()
     RENDER = enum.auto()
     """Helm renders, and checks that each template's kind is served and that no one else owns it."""
@@ -28,31 +30,37 @@ class Phase(enum.IntEnum):
 
 
 class Moment(NamedTuple):
+    """A point in a rollout: a phase, and a hook's weight or a file's place within it."""
+
     phase: Phase
     order: int = 0
 
 
 @dataclass(frozen=True)
 class Rollout:
-    chart: Bundle
+    """One install or upgrade of a chart, with the CRDs that the cluster holds before, during and after it."""
+
+    chart: CrdSet
     """As it is rendered for this run."""
-    install: Install
+    install: DeploySettings
     before: Mapping[str, Crd] | None = None
     """The old side's CRDs that are in the cluster. None for a first install."""
     neighbours: Mapping[str, Crd] = field(default_factory=dict)
     """The cluster's other CRDs."""
 
     @property
-    def ways(self) -> Ways:
+    def ways(self) -> DeployerBehaviour:
+        """How its deployer behaves."""
         return self.install.ways
 
     @property
     def is_upgrade(self) -> bool:
+        """Whether it replaces an earlier chart."""
         return self.before is not None
 
     @property
     def name(self) -> str:
-        """What messages call it."""
+        """What messages call it, such as "helm upgrade"."""
         return self.ways.upgrade if self.is_upgrade else self.ways.install
 
     @cached_property
@@ -61,7 +69,7 @@ class Rollout:
         return {**self.neighbours, **(self.before or {})}
 
     def moments(self, part: Crd | ChartObject) -> Iterator[Moment]:
-        """When this is sent: never, once, or for a hook perhaps twice."""
+        """Yield the moments at which a CRD or an object is sent: never, once, or for a hook perhaps twice."""
         if part.placement in ("templates", None):
             yield Moment(Phase.TEMPLATES)
         elif part.placement == "crds":
@@ -77,15 +85,15 @@ class Rollout:
 
     @cached_property
     def sent(self) -> dict[str, list[tuple[Moment, Crd]]]:
-        """By name, the copies that reach the cluster, in their order."""
+        """The copies of each CRD that reach the cluster, by name and in their order."""
         timed = {
             name: sorted(((at, crd) for crd in copies for at in self.moments(crd)), key=lambda pair: pair[0])
             for name, copies in self.chart.placements.items()
         }
         return {name: copies for name, copies in timed.items() if copies}
 
-    def held(self, until: Moment) -> dict[str, Crd]:
-        """The CRDs in the cluster just before that moment."""
+    def crds_before(self, until: Moment) -> dict[str, Crd]:
+        """Return the CRDs that are in the cluster just before that moment."""
         crds = dict(self.present)
         for name, copies in self.sent.items():
             if done := [crd for at, crd in copies if at < until]:
@@ -96,7 +104,7 @@ class Rollout:
 
     @cached_property
     def deleted(self) -> list[str]:
-        """What left the templates, without the keep policy."""
+        """The names of the CRDs that Helm deletes: they left the templates, and lack the keep policy."""
         return [
             name
             for name, crd in (self.before or {}).items()
@@ -106,22 +114,26 @@ class Rollout:
 
     @cached_property
     def after(self) -> dict[str, Crd]:
-        return {name: crd for name, crd in self.held(Moment(Phase.END)).items() if name not in self.deleted}
+        """The CRDs that are in the cluster when it ends."""
+        return {name: crd for name, crd in self.crds_before(Moment(Phase.END)).items() if name not in self.deleted}
 
     def identity(self, found: ChartObject) -> tuple[str, ...]:
-        """Equal for two manifests of one object."""
+        """Return an object's kind, namespace and name, which are equal for two manifests of one object."""
         body = found.document.body
         namespace = value_at(body, ("metadata", "namespace"))
         home = namespace if isinstance(namespace, str) and namespace else self.install.namespace or "default"
         return str(body.get("kind")), home, str(value_at(body, ("metadata", "name")))
 
-    def when_server_side(self, claim: Claim) -> Iterator[Claim]:
-        """What only server-side apply refuses, and does no harm otherwise."""
+    def when_server_side(self, claim: Violation) -> Iterator[Violation]:
+        """Yield a violation that only server-side apply has, unless the deployer is known to apply client-side."""
         if self.install.deployer is not Deployer.ARGOCD:
             yield self.under_helm(4, claim)
 
-    def under_helm(self, major: int, claim: Claim) -> Claim:
-        """A failure that only one Helm has. `claim.message` goes on from "... fails"."""
+    def under_helm(self, major: int, claim: Violation) -> Violation:
+        """Word a violation as a failure that only this major version of Helm has.
+
+        Its message goes on from "... fails".
+        """
         if self.install.deployer is Deployer.HELM:
             action = "upgrade" if self.is_upgrade else "install"
             message = f"Helm {major}'s {action} fails (Helm {7 - major}'s does not){claim.message}"
@@ -131,11 +143,11 @@ class Rollout:
         return as_warning(claim._replace(message=f"{self.name} fails where it applies {side}-side{claim.message}"))
 
 
-def as_warning(claim: Claim) -> Claim:
-    """The same rule, where this very run does not meet the harm."""
+def as_warning(claim: Violation) -> Violation:
+    """Return the violation as a warning, for when this very run does not meet the harm."""
     return claim._replace(rule=replace(claim.rule, effect="hazard"))
 
 
-def as_error(claim: Claim) -> Claim:
-    """The same rule, where it stops this deployer."""
+def as_error(claim: Violation) -> Violation:
+    """Return the violation as an error, for when it stops this deployer."""
     return claim._replace(rule=replace(claim.rule, effect="invalid"))

@@ -1,20 +1,20 @@
-"""CRDs that a chart ships, and that the cluster never comes to serve."""
+"""Rules about CRDs that a chart ships, and that the cluster never comes to serve."""
 
 from collections.abc import Iterator
 
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.rendering import HOOK
-from driftcheck.errors import listing
-from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
-from driftcheck.rules.rule import Claim, Line, Rule
-from driftcheck.values import show
+from driftcheck.errors import join_names
+from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.values import quote_value
 
 CRD_NEVER_INSTALLED = Rule(
     "crd-never-installed",
     "invalid",
     "A CRD is a hook, or is applied by one, that does not run on install. Helm 2's `crd-install` never runs.",
     "Add `pre-install` to the hook, or make the CRD a plain template.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
     folds_under="CRDs that are never installed",
 )
 CRD_NEVER_SERVED = Rule(
@@ -22,55 +22,63 @@ CRD_NEVER_SERVED = Rule(
     "invalid",
     "Two CRDs of one group share a name, a short name or a kind. The server stores both, and serves only the first.",
     "Rename one.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def never_installed(rollout: Rollout, again: Rollout | None) -> Iterator[Said]:
-    """`again` is the upgrade to the same chart, which may render more."""
+def check_never_installed(rollout: Rollout, again: Rollout | None) -> Iterator[LocatedViolation]:
+    """Report each CRD that an install never creates.
+
+    `again` is the upgrade to the same chart, which may render more.
+    """
     for name, (crd, *_) in ((again.chart.placements if again else {}) | rollout.chart.placements).items():
         if name not in rollout.after:
-            message = f"{rollout.name} never creates this CRD: {_why_not(crd, rollout)}"
-            yield Claim(CRD_NEVER_INSTALLED, message, crd=name, keys=("metadata", "annotations", HOOK)), crd
+            message = f"{rollout.name} never creates this CRD: {_explain_not_installed(crd, rollout)}"
+            yield Violation(CRD_NEVER_INSTALLED, message, crd=name, keys=("metadata", "annotations", HOOK)), crd
 
 
-def _why_not(crd: Crd, rollout: Rollout) -> str:
+def _explain_not_installed(crd: Crd, rollout: Rollout) -> str:
     if crd.name not in rollout.chart.placements:
         return "its template renders it only in an upgrade. Render it always."
     if not crd.timing.events:
-        return f"Helm drops the hook {show(crd.annotations.get(HOOK))}, which it does not know. Remove {HOOK}."
+        return f"Helm drops the hook {quote_value(crd.annotations.get(HOOK))}, which it does not know. Remove {HOOK}."
     hook = "it is" if crd.placement == "hook" else "the Job that applies it is"
-    events = listing(sorted(crd.timing.events))
+    events = join_names(sorted(crd.timing.events))
     return f"{hook} a hook for {events} only. Add pre-install, or ship the CRD as a plain template."
 
 
-def name_clashes(rollout: Rollout) -> Iterator[Said]:
-    """Whichever CRD has a name first keeps it. A CRD that is served already stays so, without the name."""
+def check_name_clashes(rollout: Rollout) -> Iterator[LocatedViolation]:
+    """Report CRDs of one group that share a name.
+
+    Whichever has the name first keeps it. A CRD that is served already stays so, without the name.
+    """
     groups = {crd.group for crd in rollout.chart.crds}
     crds = [crd for crd in rollout.after.values() if crd.group in groups]
     holders = {
         word: crd.name
         for crd in crds
         if (old := rollout.present.get(crd.name))
-        for word in (_words(crd).keys() if old.has_spec_of(crd) else _words(crd).keys() & _words(old).keys())
+        for word in (
+            _names_taken(crd).keys() if old.has_spec_of(crd) else _names_taken(crd).keys() & _names_taken(old).keys()
+        )
     }
     for crd in sorted((crd for crd in crds if crd.name in rollout.sent), key=lambda crd: rollout.sent[crd.name][0][0]):
-        for word, key in _words(crd).items():
+        for word, key in _names_taken(crd).items():
             if (other := holders.setdefault(word, crd.name)) != crd.name:
-                yield _clash(crd, key, word[2], other, is_served=crd.name in rollout.present), crd
+                yield _report_clash(crd, key, word[2], other, is_served=crd.name in rollout.present), crd
                 break
 
 
-def _clash(crd: Crd, key: str, word: str, other: str, *, is_served: bool) -> Claim:
-    cause = f"{other} has the name {show(word)} too. Change names.{key}."
-    claim = Claim(CRD_NEVER_SERVED, "", None, other, word, crd=crd.name, keys=("spec", "names", key))
+def _report_clash(crd: Crd, key: str, word: str, other: str, *, is_served: bool) -> Violation:
+    cause = f"{other} has the name {quote_value(word)} too. Change names.{key}."
+    claim = Violation(CRD_NEVER_SERVED, "", None, other, word, crd=crd.name, keys=("spec", "names", key))
     if is_served:
         return as_warning(claim._replace(message=f"The server does not accept this CRD's new names: {cause}"))
     return claim._replace(message=f"Whichever of two CRDs comes second is never served: {cause}")
 
 
-def _words(crd: Crd) -> dict[tuple[str, bool, str], str]:
-    """Each name with its key. Kinds and resources are two separate sets of names, in each group."""
+def _names_taken(crd: Crd) -> dict[tuple[str, bool, str], str]:
+    """Map each name that the CRD takes to its key in `names`. In a group, kinds and resources are two separate sets."""
     names = crd.body.get("spec", {}).get("names", {})
     kind = names.get("kind", "")
     written = [

@@ -1,4 +1,4 @@
-"""Whether Helm can record the release, and whether the deployer can apply a large CRD."""
+"""Check whether Helm can record the release, and whether the deployer can apply a large CRD."""
 
 from collections.abc import Iterator
 
@@ -6,8 +6,8 @@ from driftcheck.crd.definition import Crd
 from driftcheck.model import Deployer
 from driftcheck.rules.charts.rollout import Rollout, as_error
 from driftcheck.rules.charts.upgrade import KEEP_FIRST
-from driftcheck.rules.lint.packaging import apply_size
-from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.rules.lint.packaging import check_apply_size
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.versions import KubeVersion
 
 SECRET_BYTES = 1_048_576
@@ -20,7 +20,7 @@ RELEASE_TOO_BIG = Rule(
     "invalid",
     "Helm's record of the release is estimated to exceed the 1 MiB that a Secret holds.",
     "Move the CRDs to a subchart's `crds/`, whose files Helm does not record. " + KEEP_FIRST,
-    line=Line.SIZE,
+    line=ChecklistSection.SIZE,
     is_measurement=True,
 )
 RELEASE_NEARLY_TOO_BIG = Rule(
@@ -28,12 +28,13 @@ RELEASE_NEARLY_TOO_BIG = Rule(
     "hazard",
     "Helm's record of the release is estimated at over 90% of what a Secret holds.",
     "Move the CRDs to a subchart's `crds/` before they grow further. " + KEEP_FIRST,
-    line=Line.SIZE,
+    line=ChecklistSection.SIZE,
     is_measurement=True,
 )
 
 
-def release_size(rollout: Rollout) -> Iterator[Claim]:
+def check_release_size(rollout: Rollout) -> Iterator[Violation]:
+    """Report a Helm release that is too big for its Secret, or nearly so."""
     rendering = rollout.chart.rendering
     size = rendering.secret_bytes() if rendering and rollout.ways.uses_helm else 0
     if size > SECRET_BYTES * _NEAR:
@@ -43,13 +44,13 @@ def release_size(rollout: Rollout) -> Iterator[Claim]:
             f"{SECRET_BYTES:,} bytes that its Secret can hold. Move the CRDs to a subchart's crds/, or shorten "
             f"descriptions. {KEEP_FIRST}"
         )
-        yield Claim(RELEASE_TOO_BIG if is_over else RELEASE_NEARLY_TOO_BIG, message, None, SECRET_BYTES, size)
+        yield Violation(RELEASE_TOO_BIG if is_over else RELEASE_NEARLY_TOO_BIG, message, None, SECRET_BYTES, size)
 
 
-def too_big_for_argo_cd(crd: Crd, installed: Crd | None, deployer: Deployer, kube: KubeVersion) -> Iterator[Claim]:
-    """Of the deployers, only Argo CD applies client-side, and only by default."""
+def check_argo_cd_size(crd: Crd, installed: Crd | None, deployer: Deployer, kube: KubeVersion) -> Iterator[Violation]:
+    """Report a CRD that is too big for client-side apply, which only Argo CD uses, and only by default."""
     if deployer is Deployer.ARGOCD and not _is_exempt(crd):
-        for claim in apply_size(crd, kube):
+        for claim in check_apply_size(crd, kube):
             message = (
                 f"Argo CD cannot apply this CRD: its copy in an annotation takes {claim.candidate:,} of "
                 f"{claim.reference:,} bytes. Add ServerSideApply=true to the Application's syncOptions."
@@ -61,5 +62,6 @@ def too_big_for_argo_cd(crd: Crd, installed: Crd | None, deployer: Deployer, kub
 
 
 def _is_exempt(crd: Crd) -> bool:
+    """Tell whether the CRD's own sync options keep Argo CD from applying it client-side."""
     options = {option.strip() for option in str(crd.annotations.get(_SYNC_OPTIONS)).split(",")}
     return bool(options & {"ServerSideApply=true", "Replace=true"})

@@ -1,15 +1,15 @@
-"""The CRDs that an upgrade deletes, leaves behind or does not bring up to date."""
+"""Rules about the CRDs that an upgrade deletes, leaves behind or does not bring up to date."""
 
 from collections.abc import Iterator
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.definition import KEEP, Bundle, Crd
+from driftcheck.crd.definition import KEEP, Crd, CrdSet
 from driftcheck.model import Deployer
-from driftcheck.rules.charts.deployers import argument
-from driftcheck.rules.charts.rollout import Rollout, Said, as_warning
+from driftcheck.rules.charts.deployers import safe_argument
+from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
 from driftcheck.rules.drift.crds import CRD_MISSING
-from driftcheck.rules.rule import Claim, Line, Rule
-from driftcheck.values import same
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.values import json_equal
 
 CRD_DELETED_ON_UPGRADE = Rule(
     "crd-deleted-on-upgrade",
@@ -17,21 +17,21 @@ CRD_DELETED_ON_UPGRADE = Rule(
     "A CRD left the chart's templates, even if only for `crds/`, or is rendered only while the cluster lacks it. Helm "
     "deletes it, and Kubernetes then deletes all its objects. `lint` warns where the chart's next upgrade would.",
     "Ship `helm.sh/resource-policy: keep` on it in an earlier chart.",
-    line=Line.UPGRADE,
+    line=ChecklistSection.UPGRADE,
 )
 CRDS_NOT_UPGRADED = Rule(
     "crds-not-upgraded",
     "hazard",
     "A CRD is new or changed, and the upgrade does not send it: it is in `crds/`, or is only for an install.",
     "Put the message's steps in the upgrade notes. It has no command while applying the CRD could erase stored fields.",
-    line=Line.UPGRADE,
+    line=ChecklistSection.UPGRADE,
 )
 UPGRADE_NOT_RENDERED = Rule(
     "upgrade-not-rendered",
     "invalid",
     "The chart renders for a first install, but a template fails when it is an upgrade, or when it finds the CRDs.",
     "Do what the template asks before the upgrade, or mend it.",
-    line=Line.UPGRADE,
+    line=ChecklistSection.UPGRADE,
 )
 ONLY_ON_INSTALL = "its template renders it only on a first install, or while the cluster lacks it"
 KEEP_FIRST = (
@@ -41,13 +41,14 @@ KEEP_FIRST = (
 _FATES = {"crds": "moved to crds/", "hook": "became a hook", "job": "is now applied by a Job"}
 
 
-def not_rendered(rollout: Rollout, words: str | None) -> Iterator[Said]:
+def check_rendering(rollout: Rollout, words: str | None) -> Iterator[LocatedViolation]:
+    """Report that the chart does not render as an upgrade, if `words` has helm's error."""
     if words:
-        yield Claim(UPGRADE_NOT_RENDERED, f"{rollout.name} fails to render the chart: {words}."), None
+        yield Violation(UPGRADE_NOT_RENDERED, f"{rollout.name} fails to render the chart: {words}."), None
 
 
-def deletions(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
-    """`shipped` is the new chart as a first install renders it."""
+def check_deletions(rollout: Rollout, shipped: CrdSet) -> Iterator[LocatedViolation]:
+    """Report each CRD that the upgrade deletes. `shipped` is the new chart as a first install renders it."""
     for name in rollout.deleted:
         crd = next((each for each in shipped.placements.get(name, ()) if each.placement == "templates"), None)
         crd = crd or shipped.first(name) or rollout.chart.first(name)
@@ -62,15 +63,15 @@ def deletions(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
             message += f"Publish a chart that annotates it {KEEP}: keep first, or run:"
         else:
             message += "To keep them, first run:"
-        keep = rollout.install.kubectl("annotate", "crd", argument(name), f"{KEEP}=keep", "--overwrite")
-        claim = Claim(CRD_DELETED_ON_UPGRADE, message, None, "templates", after, crd=name, commands=(keep,))
-        if job := _keeping_job(rollout):
+        keep = rollout.install.kubectl("annotate", "crd", safe_argument(name), f"{KEEP}=keep", "--overwrite")
+        claim = Violation(CRD_DELETED_ON_UPGRADE, message, None, "templates", after, crd=name, commands=(keep,))
+        if job := _find_keep_job(rollout):
             claim = as_warning(claim._replace(message=f"Unless the Job in {job} gives it the keep policy, {message}"))
         yield claim, crd
 
 
-def _keeping_job(rollout: Rollout) -> str | None:
-    """The template of a Job that runs before the deletion, and whose commands name the keep policy."""
+def _find_keep_job(rollout: Rollout) -> str | None:
+    """Return the template of a Job that runs before the deletion, and whose commands name the keep policy."""
     for job in rollout.chart.rendering.objects("batch") if rollout.chart.rendering else ():
         pod = value_at(job.document.body, ("spec", "template", "spec"))
         if "pre-upgrade" in job.timing.events and f"{KEEP}=keep" in str(pod):
@@ -78,34 +79,35 @@ def _keeping_job(rollout: Rollout) -> str | None:
     return None
 
 
-def next_deletions(rollout: Rollout) -> Iterator[Said]:
-    """For the upgrade of a chart to itself."""
+def check_next_deletions(rollout: Rollout) -> Iterator[LocatedViolation]:
+    """Warn of each CRD that an upgrade of the chart to itself would delete."""
     for name in rollout.deleted:
         message = (
             f"The next upgrade deletes this CRD and all its objects, even one to this same chart: {ONLY_ON_INSTALL}. "
             f"Render it always, or annotate it {KEEP}: keep."
         )
-        yield as_warning(Claim(CRD_DELETED_ON_UPGRADE, message, crd=name)), rollout.present[name]
+        yield as_warning(Violation(CRD_DELETED_ON_UPGRADE, message, crd=name)), rollout.present[name]
 
 
-def left_behind(rollout: Rollout, shipped: Bundle) -> Iterator[Said]:
+def check_left_behind(rollout: Rollout, shipped: CrdSet) -> Iterator[LocatedViolation]:
+    """Warn of each CRD that the new chart lacks, and that stays in the cluster."""
     for name in rollout.before or ():
         if name in rollout.after and not (shipped.first(name) or rollout.chart.first(name)):
             message = (
                 "The new version lacks this CRD. It stays in the cluster with its objects, but is no longer updated, "
                 "and a first install will not have it."
             )
-            yield as_warning(Claim(CRD_MISSING, message, None, name, crd=name)), None
+            yield as_warning(Violation(CRD_MISSING, message, None, name, crd=name)), None
 
 
-def stale_crds(rollout: Rollout, shipped: Bundle) -> dict[str, Crd]:
-    """The new CRDs that differ from what the cluster is left with, because they are not sent."""
+def find_stale_crds(rollout: Rollout, shipped: CrdSet) -> dict[str, Crd]:
+    """Return the new CRDs that differ from what the cluster is left with, because they are not sent."""
     stale: dict[str, Crd] = {}
     for name, copies in (shipped.placements | rollout.chart.placements).items():
         if name in rollout.sent or name in rollout.deleted or name in rollout.neighbours:
             continue
         installed = rollout.present.get(name)
         for crd in copies:
-            if not (installed and (installed.has_spec_of(crd) or same(installed.stored_spec, crd.stored_spec))):
+            if not (installed and (installed.has_spec_of(crd) or json_equal(installed.stored_spec, crd.stored_spec))):
                 stale.setdefault(name, crd)
     return stale

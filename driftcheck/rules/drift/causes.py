@@ -1,11 +1,11 @@
-"""The changes that can make an unchanged check refuse objects."""
+"""Describe the schema changes that can make an unchanged check refuse objects."""
 
-from driftcheck.apiserver.readings import Difference
-from driftcheck.errors import listing
-from driftcheck.model import Schema, path_text
-from driftcheck.rules.drift.free_form import excerpts
-from driftcheck.rules.drift.site import Terms
-from driftcheck.rules.rule import Claim, Rule
+from driftcheck.apiserver.readings import ReadingDifference
+from driftcheck.errors import join_names
+from driftcheck.model import Schema, format_path
+from driftcheck.rules.drift.free_form import quote_excerpts
+from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.rule import Rule, Violation
 
 CHECK_MAY_BREAK = Rule(
     "check-may-break",
@@ -16,18 +16,21 @@ CHECK_MAY_BREAK = Rule(
 )
 
 
-def may_break(what: str, causes: list[Difference], terms: Terms) -> Claim:
-    return Claim(CHECK_MAY_BREAK, f"Whether {what} now refuses objects cannot be decided: {because(causes, terms)}.")
+def report_may_break(what: str, causes: list[ReadingDifference], terms: DiffContext) -> Violation:
+    """Build the violation for an unchanged check that may now refuse objects, where the solver cannot decide."""
+    return Violation(
+        CHECK_MAY_BREAK, f"Whether {what} now refuses objects cannot be decided: {describe_causes(causes, terms)}."
+    )
 
 
-def because(causes: list[Difference], terms: Terms) -> str:
-    """The first in full, and where the others are."""
+def describe_causes(causes: list[ReadingDifference], terms: DiffContext) -> str:
+    """Describe the first difference in full, and say where the others are."""
     steps, keyword, old, new = causes[0]
-    before, after = excerpts(old.get(keyword), new.get(keyword))
+    before, after = quote_excerpts(old.get(keyword), new.get(keyword))
 
-    def described(node: Schema, value: str) -> str:
+    def describe(node: Schema, value: str) -> str:
         return f"{keyword} {value}" if keyword in node else f"no {keyword}"
 
-    others = [place for place in dict.fromkeys(path_text(one.steps) for one in causes) if place != path_text(steps)]
-    contrast = f"{terms.new} has {described(new, after)} where {terms.old} has {described(old, before)}"
-    return f"at {path_text(steps)}, {contrast}" + (f" (see also {listing(others, 3)})" if others else "")
+    others = [place for place in dict.fromkeys(format_path(one.steps) for one in causes) if place != format_path(steps)]
+    contrast = f"{terms.new} has {describe(new, after)} where {terms.old} has {describe(old, before)}"
+    return f"at {format_path(steps)}, {contrast}" + (f" (see also {join_names(others, 3)})" if others else "")

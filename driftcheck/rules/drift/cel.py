@@ -7,22 +7,22 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.readings import Difference
+from driftcheck.apiserver.readings import ReadingDifference
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.apiserver.replay import Witness
 from driftcheck.model import Schema
-from driftcheck.rules.drift.causes import because, may_break
+from driftcheck.rules.drift.causes import describe_causes, report_may_break
 from driftcheck.rules.drift.cel_bounds import as_bound
 from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT
-from driftcheck.rules.drift.free_form import excerpts
-from driftcheck.rules.drift.pair import Node, Pair
-from driftcheck.rules.rule import READ_BOTH_SIDES, Claim, Rule
-from driftcheck.values import same, show
+from driftcheck.rules.drift.free_form import quote_excerpts
+from driftcheck.rules.drift.pair import ChangedNode, VersionPair
+from driftcheck.rules.rule import READ_BOTH_SIDES, Rule, Violation
+from driftcheck.values import json_equal, quote_value
 
 if TYPE_CHECKING:
-    from driftcheck.apiserver.solver.acceptance import Condition
+    from driftcheck.apiserver.solver.acceptance import NodeCondition
 
-Written = dict[str, Any]
+RuleEntry = dict[str, Any]
 """One item of x-kubernetes-validations."""
 
 _QUOTED = 120
@@ -51,29 +51,33 @@ CEL_RATCHETING_LOST = Rule(
 CEL_WIDENED = Rule("cel-widened", "loosened", "The candidate accepts what one of the reference's CEL rules refuses.")
 
 
-def claims_at(node: Node, pair: Pair) -> Iterator[Claim]:
+def compare_cel_rules(node: ChangedNode, pair: VersionPair) -> Iterator[Violation]:
+    """Compare the CEL rules at one node, and yield the gravest difference, if there is one."""
     old, new = node.old.get(nodes.RULES, []), node.new.get(nodes.RULES, [])
-    added, removed = _beyond(new, old), _beyond(old, new)
+    added, removed = _subtract_rules(new, old), _subtract_rules(old, new)
     kept = [rule for rule in new if rule not in added]
     claim = (
-        (_refusing(added, removed, node, pair) if added else None)
-        or _broken(kept, node, pair)
-        or (_unforgiving(added, node, pair) if added and pair.terms.is_upgrade else None)
-        or (_widened(removed, added, node, pair) if removed else None)
+        (_check_added_rules(added, removed, node, pair) if added else None)
+        or _check_kept_rules(kept, node, pair)
+        or (_check_ratcheting(added, node, pair) if added and pair.terms.is_upgrade else None)
+        or (_check_removed_rules(removed, added, node, pair) if removed else None)
     )
-    if claim is None and not same(old, new):
-        claim = Claim(SCHEMA_EQUIVALENT, f"No object is treated differently, though {show(nodes.RULES)} differs.")
+    if claim is None and not json_equal(old, new):
+        claim = Violation(
+            SCHEMA_EQUIVALENT, f"No object is treated differently, though {quote_value(nodes.RULES)} differs."
+        )
     if claim:
         yield claim._replace(steps=node.steps, reference=old or None, candidate=new or None)
 
 
-def _beyond(rules: list[Written], others: list[Written]) -> list[Written]:
+def _subtract_rules(rules: list[RuleEntry], others: list[RuleEntry]) -> list[RuleEntry]:
+    """Return the rules that are not among the others."""
     known = {(rule.get("rule"), "optionalOldSelf" in rule) for rule in others}
     return [rule for rule in rules if (rule.get("rule"), "optionalOldSelf" in rule) not in known]
 
 
-def _causes(rule: Written, node: Node) -> list[Difference]:
-    """The differences in what the rule reads."""
+def _find_causes(rule: RuleEntry, node: ChangedNode) -> list[ReadingDifference]:
+    """Return the schema differences in what the rule reads."""
     causes = [*node.within, *node.above]
     if not causes:
         return []
@@ -85,114 +89,128 @@ def _causes(rule: Written, node: Node) -> list[Difference]:
     return [one for one in causes if read.issuperset(step for step in one.steps[depth:] if isinstance(step, str))]
 
 
-def _open_clauses(rule: Written, own: Schema, other: Schema, node: Node) -> Condition | None:
-    """That the rule passes, but for the clauses that are compared as bounds or that the other side has as well."""
+def _open_clauses(rule: RuleEntry, own: Schema, other: Schema, node: ChangedNode) -> NodeCondition | None:
+    """Build the condition that a rule passes, without the clauses that count as bounds or that the other side has."""
     from driftcheck.apiserver.solver import acceptance
 
-    given = set() if _causes(rule, node) else acceptance.clauses_covering(rule, other.get(nodes.RULES, ()))
-    left = [one for one in acceptance.clauses(rule) if one not in given and not as_bound(one, rule, own)]
-    return acceptance.passing(rule, left) if left else None
+    given = set() if _find_causes(rule, node) else acceptance.clauses_covering(rule, other.get(nodes.RULES, ()))
+    left = [one for one in acceptance.split_clauses(rule) if one not in given and not as_bound(one, rule, own)]
+    return acceptance.require_clauses(rule, left) if left else None
 
 
-def _refusing(added: list[Written], removed: list[Written], node: Node, pair: Pair) -> Claim | None:
+def _check_added_rules(
+    added: list[RuleEntry], removed: list[RuleEntry], node: ChangedNode, pair: VersionPair
+) -> Violation | None:
+    """Report an added rule that refuses, or may refuse, what the reference accepts."""
     undecided = None
     for rule in added:
         if (condition := _open_clauses(rule, node.new, node.old, node)) is None:
             continue
         judge = pair.judge(partial(_is_by_or_before, rule))
-        answer = pair.of_old.breaks(node.steps, condition, judge, rule)
+        answer = pair.old_solver.find_counterexample(node.steps, condition, judge, rule)
         if answer.witness:
             message = (
-                f"{_requests(answer.witness)} refused: {_contrast(rule, removed, pair.terms.new, pair.terms.old)}."
+                f"{_describe_requests(answer.witness)} refused: "
+                f"{_describe_change(rule, removed, pair.terms.new, pair.terms.old)}."
             )
-            return Claim(CEL_NARROWED, message, witness=answer.witness)
+            return Violation(CEL_NARROWED, message, witness=answer.witness)
         undecided = undecided or (None if answer.is_proof else rule)
     if undecided is None:
         return None
-    contrast = _contrast(undecided, removed, pair.terms.new, pair.terms.old)
-    return Claim(CEL_CHANGED, f"Objects may be refused, but that cannot be decided: {contrast}.")
+    contrast = _describe_change(undecided, removed, pair.terms.new, pair.terms.old)
+    return Violation(CEL_CHANGED, f"Objects may be refused, but that cannot be decided: {contrast}.")
 
 
-def _broken(kept: list[Written], node: Node, pair: Pair) -> Claim | None:
+def _check_kept_rules(kept: list[RuleEntry], node: ChangedNode, pair: VersionPair) -> Violation | None:
+    """Report an unchanged rule that refuses, or may refuse, objects because the schema under it changed."""
     undecided = None
     for rule in kept:
-        if not (causes := _causes(rule, node)):
+        if not (causes := _find_causes(rule, node)):
             continue
         from driftcheck.apiserver.solver import acceptance
 
-        condition = acceptance.passing(rule, acceptance.clauses(rule))
-        answer = pair.of_old.breaks(node.steps, condition, pair.judge(partial(_is_by, rule)), rule)
-        what = f"the unchanged CEL rule {_quoted(rule)}"
+        condition = acceptance.require_clauses(rule, acceptance.split_clauses(rule))
+        answer = pair.old_solver.find_counterexample(
+            node.steps, condition, pair.judge(partial(_is_refused_by, rule)), rule
+        )
+        what = f"the unchanged CEL rule {_quote_rule(rule)}"
         if answer.witness:
-            message = f"{_requests(answer.witness)} refused by {what}: {because(causes, pair.terms)}."
-            return Claim(CEL_BROKEN_BY_SCHEMA, message, witness=answer.witness)
-        undecided = undecided or (None if answer.is_proof else may_break(what, causes, pair.terms))
+            message = f"{_describe_requests(answer.witness)} refused by {what}: {describe_causes(causes, pair.terms)}."
+            return Violation(CEL_BROKEN_BY_SCHEMA, message, witness=answer.witness)
+        undecided = undecided or (None if answer.is_proof else report_may_break(what, causes, pair.terms))
     return undecided
 
 
-def _unforgiving(added: list[Written], node: Node, pair: Pair) -> Claim | None:
+def _check_ratcheting(added: list[RuleEntry], node: ChangedNode, pair: VersionPair) -> Violation | None:
+    """Report an added rule that refuses updates of an old object, which the reference lets through."""
     from driftcheck.apiserver.solver import acceptance
 
     for rule in added:
-        if pair.of_old.may_break_if_older(node.steps, rule, acceptance.passing(rule, acceptance.clauses(rule))):
+        if pair.old_solver.may_break_if_older(
+            node.steps, rule, acceptance.require_clauses(rule, acceptance.split_clauses(rule))
+        ):
             message = (
                 f"If a stored object is older than a check that it breaks, {pair.terms.old} lets it be updated. The "
-                f"CEL rule {_quoted(rule)} of {pair.terms.new} does not."
+                f"CEL rule {_quote_rule(rule)} of {pair.terms.new} does not."
             )
-            return Claim(CEL_RATCHETING_LOST, message)
+            return Violation(CEL_RATCHETING_LOST, message)
     return None
 
 
-def _widened(removed: list[Written], added: list[Written], node: Node, pair: Pair) -> Claim | None:
+def _check_removed_rules(
+    removed: list[RuleEntry], added: list[RuleEntry], node: ChangedNode, pair: VersionPair
+) -> Violation | None:
+    """Report a removed rule that may have refused something that the candidate accepts."""
     for rule in removed:
         condition = _open_clauses(rule, node.old, node.new, node)
-        if condition and not pair.of_new.breaks(node.steps, condition, None, rule).is_proof:
-            if _nearest(rule, added):
-                return Claim(
-                    CEL_WIDENED, f"More objects are accepted: {_contrast(rule, added, pair.terms.old, pair.terms.new)}."
+        if condition and not pair.new_solver.find_counterexample(node.steps, condition, None, rule).is_proof:
+            if _find_similar_rule(rule, added):
+                return Violation(
+                    CEL_WIDENED,
+                    f"More objects are accepted: {_describe_change(rule, added, pair.terms.old, pair.terms.new)}.",
                 )
-            return Claim(
+            return Violation(
                 CEL_WIDENED,
-                f"More objects are accepted: {pair.terms.new} does not enforce the CEL rule {_quoted(rule)}.",
+                f"More objects are accepted: {pair.terms.new} does not enforce the CEL rule {_quote_rule(rule)}.",
             )
     return None
 
 
-def _is_by(rule: Written, refusal: Refusal) -> bool:
+def _is_refused_by(rule: RuleEntry, refusal: Refusal) -> bool:
     return refusal.rule == rule.get("rule")
 
 
-def _is_by_or_before(rule: Written, refusal: Refusal) -> bool:
-    """Where the candidate's keywords refuse the object too, the server does not come to the rule."""
-    return _is_by(rule, refusal) or refusal.stops_rules
+def _is_by_or_before(rule: RuleEntry, refusal: Refusal) -> bool:
+    """Tell whether the refusal is by this rule, or by a keyword that keeps the server from coming to it."""
+    return _is_refused_by(rule, refusal) or refusal.stops_rules
 
 
-def _requests(witness: Witness) -> str:
+def _describe_requests(witness: Witness) -> str:
     return "Some objects are" if witness.stored is None else "Some updates are"
 
 
-def _text(rule: Written) -> str:
+def _one_line(rule: RuleEntry) -> str:
     return " ".join(rule.get("rule", "").split())
 
 
-def _quoted(rule: Written) -> str:
-    return show(_text(rule), _QUOTED)
+def _quote_rule(rule: RuleEntry) -> str:
+    return quote_value(_one_line(rule), _QUOTED)
 
 
-def _nearest(rule: Written, others: list[Written]) -> Written | None:
-    """The other side's rule of which this one is an edit."""
+def _find_similar_rule(rule: RuleEntry, others: list[RuleEntry]) -> RuleEntry | None:
+    """Return the other side's rule of which this one is an edit, or None."""
     from difflib import get_close_matches
 
-    by_words = {tuple(_text(other).split()[:200]): other for other in others}
-    close = get_close_matches(tuple(_text(rule).split()[:200]), by_words, 1, 0.5)
+    by_words = {tuple(_one_line(other).split()[:200]): other for other in others}
+    close = get_close_matches(tuple(_one_line(rule).split()[:200]), by_words, 1, 0.5)
     return by_words[tuple(close[0])] if close else None
 
 
-def _contrast(rule: Written, others: list[Written], side: str, other_side: str) -> str:
-    other = _nearest(rule, others)
+def _describe_change(rule: RuleEntry, others: list[RuleEntry], side: str, other_side: str) -> str:
+    other = _find_similar_rule(rule, others)
     if other is None:
-        return f"only {side} has the CEL rule {_quoted(rule)}"
-    if _text(other) == _text(rule):
-        return f"only one side sets optionalOldSelf on the CEL rule {_quoted(rule)}"
-    theirs, ours = excerpts(_text(other), _text(rule), _QUOTED)
+        return f"only {side} has the CEL rule {_quote_rule(rule)}"
+    if _one_line(other) == _one_line(rule):
+        return f"only one side sets optionalOldSelf on the CEL rule {_quote_rule(rule)}"
+    theirs, ours = quote_excerpts(_one_line(other), _one_line(rule), _QUOTED)
     return f"{side} has the CEL rule {ours} where {other_side} has {theirs}"

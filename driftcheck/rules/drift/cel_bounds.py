@@ -1,4 +1,4 @@
-"""Clauses such as `self <= 5`, which are compared as the keywords that say the same."""
+"""Read CEL clauses such as `self <= 5` as bounds, so that they are compared as the keywords that say the same."""
 
 from __future__ import annotations
 
@@ -18,15 +18,17 @@ _SIZE_UNITS = {"string": "Length", "array": "Items"}
 _SIDES = {"_<_": "max", "_<=_": "max", "_>_": "min", "_>=_": "min"}
 
 
-def bounds(node: Schema) -> Iterator[Bound]:
+def find_bounds(node: Schema) -> Iterator[Bound]:
+    """Yield the bounds that a node's CEL rules state."""
     for rule in node.get(nodes.RULES, ()):
         if "<" in rule.get("rule", "") or ">" in rule.get("rule", ""):
-            from driftcheck.apiserver.solver.acceptance import clauses
+            from driftcheck.apiserver.solver.acceptance import split_clauses
 
-            yield from filter(None, (as_bound(clause, rule, node) for clause in clauses(rule)))
+            yield from filter(None, (as_bound(clause, rule, node) for clause in split_clauses(rule)))
 
 
 def as_bound(clause: Expr | None, rule: dict[str, Any], node: Schema) -> Bound | None:
+    """Return the keyword bound that says the same as a clause, or None."""
     from driftcheck.apiserver.cel.tree import Call, Literal, Name
     from driftcheck.apiserver.solver.acceptance import applies_on_create
 

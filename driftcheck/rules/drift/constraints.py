@@ -1,17 +1,17 @@
-"""Rules about which values a node accepts: type, enum, bounds, pattern, format and junctors."""
+"""Rules about which values a node accepts: type, enum, bounds, pattern, format, and allOf, anyOf, oneOf and not."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver import nodes
-from driftcheck.errors import listing
+from driftcheck.errors import join_names
 from driftcheck.model import Schema
 from driftcheck.rules.drift import cel_bounds
-from driftcheck.rules.drift.free_form import excerpts
-from driftcheck.rules.drift.narrowing import KEYWORDS, Narrowing, narrowings, part
-from driftcheck.rules.drift.site import Site
-from driftcheck.rules.rule import READ_BOTH_SIDES, Claim, Rule
-from driftcheck.values import same, show
+from driftcheck.rules.drift.free_form import quote_excerpts
+from driftcheck.rules.drift.narrowing import KEYWORDS, Narrowing, find_narrowings, isolate_keyword
+from driftcheck.rules.drift.site import NodePair
+from driftcheck.rules.rule import READ_BOTH_SIDES, Rule, Violation
+from driftcheck.values import json_equal, quote_value
 
 _INT32_ENFORCED_FROM = (1, 36)
 
@@ -86,38 +86,39 @@ UNDECIDED_WORDS = "Values may be refused, but that cannot be decided"
 _UNDECIDED = {"pattern": PATTERN_CHANGED, "junctor": JUNCTOR_CHANGED}
 
 
-def accepted_values(site: Site) -> Iterator[Claim]:
-    old, new = _effective(site.old, site), _effective(site.new, site)
+def compare_constraints(site: NodePair) -> Iterator[Violation]:
+    """Report each keyword by which the candidate refuses more values than the reference, or accepts more."""
+    old, new = _add_implied_bounds(site.old, site), _add_implied_bounds(site.new, site)
     if nodes.is_stand_in(site.old) and "type" in new:
         # All else that the candidate asks of a free-form value has the same cause.
-        new = part(new, "type")
+        new = isolate_keyword(new, "type")
     reported = set()
-    for found in narrowings(site.sampler(), old, new):
+    for found in find_narrowings(site.sampler(), old, new):
         subject = KEYWORDS[found.keyword][0]
         reported.add(subject if subject == "junctor" else found.keyword)
         if found.keyword == "enum" and "enum" in old:
-            message = f"Values are refused: the enum of {site.terms.new} lacks {_listed(found)}."
-            yield _claim(ENUM_NARROWED, message, site, old, new, found)
+            message = f"Values are refused: the enum of {site.terms.new} lacks {_list_examples(found)}."
+            yield _build_violation(ENUM_NARROWED, message, site, old, new, found)
         elif found.decided:
-            message = f"{_which(found)} refused: {_contrast(site, old, new, found.keyword)}."
-            yield _claim(_NARROWED[subject], message, site, old, new, found)
+            message = f"{_describe_example(found)} refused: {_describe_change(site, old, new, found.keyword)}."
+            yield _build_violation(_NARROWED[subject], message, site, old, new, found)
         else:
-            message = f"{UNDECIDED_WORDS}: {_contrast(site, old, new, found.keyword)}."
-            yield _claim(_UNDECIDED[subject], message, site, old, new, found)
-    for found in narrowings(site.sampler(), new, old):
+            message = f"{UNDECIDED_WORDS}: {_describe_change(site, old, new, found.keyword)}."
+            yield _build_violation(_UNDECIDED[subject], message, site, old, new, found)
+    for found in find_narrowings(site.sampler(), new, old):
         subject = KEYWORDS[found.keyword][0]
         if not reported & {found.keyword, subject, "type"}:
-            message = f"More values are accepted: {_contrast(site, old, new, found.keyword)}."
+            message = f"More values are accepted: {_describe_change(site, old, new, found.keyword)}."
             if found.keyword == "enum" and "enum" in new:
-                message = f"More values are accepted: the enum of {site.terms.new} also has {_listed(found)}."
-            yield _claim(_WIDENED[subject], message, site, old, new, found._replace(examples=()))
+                message = f"More values are accepted: the enum of {site.terms.new} also has {_list_examples(found)}."
+            yield _build_violation(_WIDENED[subject], message, site, old, new, found._replace(examples=()))
             if subject == "type" and nodes.is_stand_in(site.new):
                 return
 
 
-def _effective(node: Schema, site: Site) -> Schema:
-    """The node with the bounds that it states by other means."""
-    bounds = list(cel_bounds.bounds(node)) if _has_other_bounds(site) else []
+def _add_implied_bounds(node: Schema, site: NodePair) -> Schema:
+    """Return the node with the bounds that it has by other means: CEL rules, `format: int32`, or being a name."""
+    bounds = list(cel_bounds.find_bounds(node)) if _has_other_bounds(site) else []
     if node.get("format") == "int32" and node.get("type") == "integer" and site.terms.kube >= _INT32_ENFORCED_FROM:
         bounds += [("minimum", -(2**31), False), ("maximum", 2**31 - 1, False)]
     if site.steps == ("metadata", "name"):
@@ -131,41 +132,42 @@ def _effective(node: Schema, site: Site) -> Schema:
     return node
 
 
-def _has_other_bounds(site: Site) -> bool:
-    """Only then is it worth reading the rules."""
+def _has_other_bounds(site: NodePair) -> bool:
+    """Tell whether the two nodes differ in a constraint or a CEL rule. Only then is it worth reading the rules."""
     keywords = (nodes.RULES, *KEYWORDS, "exclusiveMinimum", "exclusiveMaximum")
-    return not all(same(site.old.get(keyword), site.new.get(keyword)) for keyword in keywords)
+    return not all(json_equal(site.old.get(keyword), site.new.get(keyword)) for keyword in keywords)
 
 
-def _claim(rule: Rule, message: str, site: Site, old: Schema, new: Schema, found: Narrowing) -> Claim:
-    values = _value(old, found.keyword), _value(new, found.keyword)
-    check = part(old if rule.effect == "loosened" else new, found.keyword)
-    return Claim(rule, message, site.steps, *values, examples=found.examples, check=check)
+def _build_violation(rule: Rule, message: str, site: NodePair, old: Schema, new: Schema, found: Narrowing) -> Violation:
+    values = _keyword_value(old, found.keyword), _keyword_value(new, found.keyword)
+    check = isolate_keyword(old if rule.effect == "loosened" else new, found.keyword)
+    return Violation(rule, message, site.steps, *values, examples=found.examples, check=check)
 
 
-def _value(node: Schema, keyword: str) -> Any:
-    written = part(node, keyword)
+def _keyword_value(node: Schema, keyword: str) -> Any:
+    """Return a keyword's value for a report, together with its modifier if it has one."""
+    written = isolate_keyword(node, keyword)
     return written if written.keys() - {keyword} else node.get(keyword)
 
 
-def _listed(found: Narrowing) -> str:
-    return listing(map(show, found.examples), 5)
+def _list_examples(found: Narrowing) -> str:
+    return join_names(map(quote_value, found.examples), 5)
 
 
-def _which(found: Narrowing) -> str:
-    if found.examples and len(example := show(found.examples[0])) < 50:
+def _describe_example(found: Narrowing) -> str:
+    if found.examples and len(example := quote_value(found.examples[0])) < 50:
         return f"A value such as {example} is"
     return "Some values are"
 
 
-def _contrast(site: Site, old: Schema, new: Schema, keyword: str) -> str:
-    before, after = excerpts(old.get(keyword), new.get(keyword))
-    before, after = _describe(old, keyword, before), _describe(new, keyword, after)
+def _describe_change(site: NodePair, old: Schema, new: Schema, keyword: str) -> str:
+    before, after = quote_excerpts(old.get(keyword), new.get(keyword))
+    before, after = _describe_keyword(old, keyword, before), _describe_keyword(new, keyword, after)
     return f"{site.terms.new} has {after} where {site.terms.old} has {before}"
 
 
-def _describe(node: Schema, keyword: str, value: str) -> str:
-    written = part(node, keyword)
+def _describe_keyword(node: Schema, keyword: str, value: str) -> str:
+    written = isolate_keyword(node, keyword)
     if nodes.INT_OR_STRING in written:
         return nodes.INT_OR_STRING
     if not written:

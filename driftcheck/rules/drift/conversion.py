@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
-from driftcheck.errors import listing
-from driftcheck.model import Schema, Steps, path_text
-from driftcheck.rules.drift.keeping import clashes, dropped
-from driftcheck.rules.drift.site import Terms
-from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
+from driftcheck.errors import join_names
+from driftcheck.model import Schema, Steps, format_path
+from driftcheck.rules.drift.keeping import find_dropped, find_type_clashes
+from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
 
 STORED_VERSION_TRIMMED = Rule(
     "stored-version-trimmed",
@@ -20,19 +20,22 @@ STORED_VERSION_TRIMMED = Rule(
 )
 
 
-def former_storage(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[Claim]:
-    """Where the version is still stored, or served by both sides, its own findings say this."""
+def check_former_storage(old: Spec, new: Spec, shared: list[str], terms: DiffContext) -> Iterator[Violation]:
+    """Report the fields that stored objects lose because the old storage version's schema was trimmed.
+
+    Where that version is still stored, or served by both sides, its own findings say this.
+    """
     name = nodes.storage_version(old)
     if name is None or name not in new["versions"] or name in (*shared, nodes.storage_version(new)):
         return
     stored, trimmed = nodes.root_schema(old, name), nodes.root_schema(new, name)
-    ways_in = [[]] if nodes.has_webhook(old) else [_roots(version, old, new) for version in shared]
-    if places := _distinct(place for way in ways_in for place in dropped([*way, stored], trimmed)):
+    ways_in = [[]] if nodes.has_webhook(old) else [_root_schemas(version, old, new) for version in shared]
+    if places := _without_repeats(place for way in ways_in for place in find_dropped([*way, stored], trimmed)):
         message = (
-            f"Existing objects lose {_listed(places)} when they are read: they were stored as {name}, and {terms.new} "
-            "trims that version's schema."
+            f"Existing objects lose {_list_paths(places)} when they are read: they were stored as {name}, and "
+            f"{terms.new} trims that version's schema."
         )
-        yield Claim(STORED_VERSION_TRIMMED, message, None, _texts(places), version=name, probe=places[0])
+        yield Violation(STORED_VERSION_TRIMMED, message, None, _format_paths(places), version=name, probe=places[0])
 
 
 STORED_FIELDS_STRANDED = Rule(
@@ -45,7 +48,7 @@ STORED_FIELDS_STRANDED = Rule(
 )
 
 
-def find_stranded_fields(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[Claim]:
+def find_stranded_fields(old: Spec, new: Spec, shared: list[str], terms: DiffContext) -> Iterator[Violation]:
     """Report the fields that only the retired storage version has. Those of a shared version have their own rules."""
     name, storage, served = nodes.storage_version(old), nodes.storage_version(new), nodes.served_versions(new)
     is_retired = name in nodes.served_versions(old) and name in new["versions"] and name not in (*served, storage)
@@ -53,15 +56,15 @@ def find_stranded_fields(old: Spec, new: Spec, shared: list[str], terms: Terms) 
         return
     places = [
         place
-        for place in dropped(_roots(name, old, new), nodes.root_schema(new, storage))
+        for place in find_dropped(_root_schemas(name, old, new), nodes.root_schema(new, storage))
         if all(nodes.descend(nodes.root_schema(old, version), place) is None for version in shared)
     ]
     if places:
         message = (
-            f"The next write to an existing object erases {_listed(places)}: it was stored as {name}, and {terms.new} "
-            f"stores {storage}, which lacks these fields. Replace or remove them before the upgrade."
+            f"The next write to an existing object erases {_list_paths(places)}: it was stored as {name}, and "
+            f"{terms.new} stores {storage}, which lacks these fields. Replace or remove them before the upgrade."
         )
-        yield Claim(STORED_FIELDS_STRANDED, message, None, _texts(places), version=name, probe=places[0])
+        yield Violation(STORED_FIELDS_STRANDED, message, None, _format_paths(places), version=name, probe=places[0])
 
 
 UNSERVED_VERSION_DROPPED = Rule(
@@ -82,23 +85,23 @@ UNSERVED_VERSION_DIFFERS = Rule(
 )
 
 
-def unserved(old: Spec, new: Spec, name: str, terms: Terms) -> Claim:
-    """A version that differs, and that neither side serves."""
+def compare_unserved(old: Spec, new: Spec, name: str, terms: DiffContext) -> Violation:
+    """Return the violation for a version that differs, and that neither side serves."""
     if name in old["versions"] and name != nodes.storage_version(old):
         if name not in new["versions"]:
             message = (
                 f"If a cluster's status.storedVersions still lists {name}, it refuses this CRD: {terms.new} lacks that "
                 f"version, which {terms.old} keeps unserved."
             )
-            return Claim(UNSERVED_VERSION_DROPPED, message, None, name)
-        before, after = _roots(name, old, new)
-        if places := list(dropped([before], after)):
+            return Violation(UNSERVED_VERSION_DROPPED, message, None, name)
+        before, after = _root_schemas(name, old, new)
+        if places := list(find_dropped([before], after)):
             message = (
-                f"If objects are still stored as {name}, they lose {_listed(places)} when they are read: {terms.new} "
-                "trims that version's schema, which prunes though it is not served."
+                f"If objects are still stored as {name}, they lose {_list_paths(places)} when they are read: "
+                f"{terms.new} trims that version's schema, which prunes though it is not served."
             )
-            return Claim(UNSERVED_VERSION_TRIMMED, message, None, _texts(places))
-    return Claim(UNSERVED_VERSION_DIFFERS, f"Version {name} differs, but neither side serves it.")
+            return Violation(UNSERVED_VERSION_TRIMMED, message, None, _format_paths(places))
+    return Violation(UNSERVED_VERSION_DIFFERS, f"Version {name} differs, but neither side serves it.")
 
 
 PREFERRED_VERSION_PRUNES = Rule(
@@ -118,7 +121,8 @@ VERSIONS_DISAGREE = Rule(
 )
 
 
-def between_versions(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[Claim]:
+def check_between_versions(old: Spec, new: Spec, shared: list[str], terms: DiffContext) -> Iterator[Violation]:
+    """Report new disagreements in fields or types between the candidate's versions, where no webhook converts."""
     storage, served = nodes.storage_version(new), nodes.served_versions(new)
     if nodes.has_webhook(old) or nodes.has_webhook(new) or storage is None or not shared:
         return
@@ -126,61 +130,74 @@ def between_versions(old: Spec, new: Spec, shared: list[str], terms: Terms) -> I
     preferred, erased = nodes.preferred_version(new), _erased_by_kubectl(old, new, shared)
     if erased:
         message = (
-            f"kubectl label, or any other write through {preferred}, erases {_listed(erased)}: {terms.new} makes that "
-            "the preferred version without these fields, and has no conversion webhook."
+            f"kubectl label, or any other write through {preferred}, erases {_list_paths(erased)}: {terms.new} makes "
+            "that the preferred version without these fields, and has no conversion webhook."
         )
-        yield Claim(PREFERRED_VERSION_PRUNES, message, None, _texts(erased), version=preferred, probe=erased[0])
+        yield Violation(
+            PREFERRED_VERSION_PRUNES, message, None, _format_paths(erased), version=preferred, probe=erased[0]
+        )
     for name, root in roots.items():
         stored = [] if name == storage else [roots[storage]]
-        lacking = _distinct(place for other in served for place in dropped([roots[other], *stored], root))
+        lacking = _without_repeats(place for other in served for place in find_dropped([roots[other], *stored], root))
         if places := [place for place in lacking if place not in erased and not _is_known(old, name, place)]:
             harm = (
                 "it is the storage version, so they are never stored"
                 if name == storage
                 else "a write through it erases them"
             )
-            message = f"Version {name} lacks {_listed(places)}, which another has, and no webhook converts: {harm}."
-            yield Claim(VERSIONS_DISAGREE, message, None, None, _texts(places), version=name)
+            message = f"Version {name} lacks {_list_paths(places)}, which another has, and no webhook converts: {harm}."
+            yield Violation(VERSIONS_DISAGREE, message, None, None, _format_paths(places), version=name)
     for first, second in itertools.combinations(roots, 2):
         was_compared = {first, second} <= {*nodes.served_versions(old), nodes.storage_version(old)}
-        known = set(clashes(nodes.root_schema(old, first), nodes.root_schema(old, second))) if was_compared else set()
-        if places := [place for place in clashes(roots[first], roots[second]) if place not in known]:
+        known = (
+            set(find_type_clashes(nodes.root_schema(old, first), nodes.root_schema(old, second)))
+            if was_compared
+            else set()
+        )
+        if places := [place for place in find_type_clashes(roots[first], roots[second]) if place not in known]:
             message = (
-                f"Versions {first} and {second} give {_listed(places)} different types, and no webhook converts: what "
-                "is written through one cannot be applied or decoded through the other."
+                f"Versions {first} and {second} give {_list_paths(places)} different types, and no webhook converts: "
+                "what is written through one cannot be applied or decoded through the other."
             )
-            yield Claim(VERSIONS_DISAGREE, message, None, None, _texts(places), version=second)
+            yield Violation(VERSIONS_DISAGREE, message, None, None, _format_paths(places), version=second)
 
 
 def _erased_by_kubectl(old: Spec, new: Spec, shared: list[str]) -> list[Steps]:
-    """Where the preferred version is the same, what it lost is a finding of its own."""
+    """Return the fields that a write through a new preferred version erases.
+
+    Where the preferred version is the same, what it lost is a finding of its own.
+    """
     before, after = nodes.preferred_version(old), nodes.preferred_version(new)
     if before == after:
         return []
     stored = (nodes.root_schema(spec, name) for spec in (old, new) if (name := nodes.storage_version(spec)))
     kept_by, preferred = [*stored, nodes.root_schema(old, before)], nodes.root_schema(new, after)
-    return _distinct(place for name in shared for place in dropped([*_roots(name, old, new), *kept_by], preferred))
+    return _without_repeats(
+        place for name in shared for place in find_dropped([*_root_schemas(name, old, new), *kept_by], preferred)
+    )
 
 
 def _is_known(old: Spec, version: str, place: Steps) -> bool:
-    """The reference has the version and the field. So either it disagrees too, or losing the field is a finding."""
+    """Tell whether the reference has the version and the field: then it disagrees too, or the loss is its own
+    finding.
+    """
     used = {*nodes.served_versions(old), nodes.storage_version(old)}
     return version in used and any(
         nodes.descend(nodes.root_schema(old, name), place) is not None for name in nodes.served_versions(old)
     )
 
 
-def _roots(version: str, *specs: Spec) -> list[Schema]:
+def _root_schemas(version: str, *specs: Spec) -> list[Schema]:
     return [nodes.root_schema(spec, version) for spec in specs]
 
 
-def _distinct(places: Iterable[Steps]) -> list[Steps]:
+def _without_repeats(places: Iterable[Steps]) -> list[Steps]:
     return list(dict.fromkeys(places))
 
 
-def _texts(places: list[Steps]) -> list[str]:
-    return list(map(path_text, places))
+def _format_paths(places: list[Steps]) -> list[str]:
+    return list(map(format_path, places))
 
 
-def _listed(places: list[Steps]) -> str:
-    return listing(_texts(places), 5)
+def _list_paths(places: list[Steps]) -> str:
+    return join_names(_format_paths(places), 5)

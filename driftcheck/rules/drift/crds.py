@@ -1,4 +1,4 @@
-"""Rules about a CRD as a whole."""
+"""The differ's entry point, and the rules about a CRD as a whole."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,14 +9,14 @@ from driftcheck.crd import legacy
 from driftcheck.crd.definition import Crd
 from driftcheck.model import VALUES
 from driftcheck.rules.drift.conversion import UNSERVED_VERSION_DROPPED, UNSERVED_VERSION_TRIMMED
-from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, equivalent
+from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, report_equivalent
 from driftcheck.rules.drift.fields import OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST
-from driftcheck.rules.drift.metadata import metadata_claims
-from driftcheck.rules.drift.site import Terms
-from driftcheck.rules.drift.subresources import PRESENTATION_CHANGED, other_key
+from driftcheck.rules.drift.metadata import compare_metadata
+from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.drift.subresources import PRESENTATION_CHANGED, report_other_key
 from driftcheck.rules.drift.versions import compare_versions
-from driftcheck.rules.rule import Claim, Rule
-from driftcheck.values import same, show
+from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import json_equal, quote_value
 
 _HANDLED = {"versions", "group", "scope", "names", "conversion", "preserveUnknownFields"}
 
@@ -36,25 +36,28 @@ CRD_EXTRA = Rule(
 )
 
 
-def compare(old: Crd | None, new: Crd | None, terms: Terms) -> list[Claim]:
-    """The claims about one CRD, which either side may lack."""
+def compare(old: Crd | None, new: Crd | None, terms: DiffContext) -> list[Violation]:
+    """Compare the reference's and the candidate's copy of one CRD, which either side may lack."""
     if old is None or new is None:
         present = old or new
         assert present is not None
         if new is None:
-            claim = Claim(
+            claim = Violation(
                 CRD_MISSING, f"Every object of this kind is refused: {terms.new} lacks the CRD.", None, present.name
             )
         else:
-            claim = Claim(CRD_EXTRA, f"Only {terms.new} has this CRD.", None, None, present.name)
+            claim = Violation(CRD_EXTRA, f"Only {terms.new} has this CRD.", None, None, present.name)
         return [claim._replace(crd=present.name)]
     claims = [] if old.has_spec_of(new) else compare_specs(old.spec, new.spec, terms)
     claims = [claim for claim in claims if not _is_settled_by_status(claim, old, terms)]
-    return [claim._replace(crd=new.name) for claim in (*claims, *metadata_claims(old, new, terms))]
+    return [claim._replace(crd=new.name) for claim in (*claims, *compare_metadata(old, new, terms))]
 
 
-def _is_settled_by_status(claim: Claim, old: Crd, terms: Terms) -> bool:
-    """An installed CRD lists the versions that objects may be stored in. Dropping one is an error of its own."""
+def _is_settled_by_status(claim: Violation, old: Crd, terms: DiffContext) -> bool:
+    """Tell whether the installed CRD's `status.storedVersions` makes a warning about an unserved version needless.
+
+    It lists the versions that objects may be stored in. Dropping one of those is an error of its own.
+    """
     stored = old.body.get("status", {}).get("storedVersions")
     if not stored or not terms.is_upgrade:
         return False
@@ -63,16 +66,17 @@ def _is_settled_by_status(claim: Claim, old: Crd, terms: Terms) -> bool:
     )
 
 
-def compare_specs(old: Spec, new: Spec, terms: Terms) -> list[Claim]:
-    if same(old, new):
+def compare_specs(old: Spec, new: Spec, terms: DiffContext) -> list[Violation]:
+    """Compare two canonical specs. If they differ, there is at least one violation."""
+    if json_equal(old, new):
         return []
-    claims = [*_around_versions(old, new, terms), *compare_versions(old, new, terms)]
-    return claims or [equivalent("The CRDs differ, but no object is treated differently.")]
+    claims = [*_compare_outside_versions(old, new, terms), *compare_versions(old, new, terms)]
+    return claims or [report_equivalent("The CRDs differ, but no object is treated differently.")]
 
 
-def conflicts(copies: list[Crd]) -> bool:
-    """Whether it matters to any object which of the copies is installed."""
-    claims = (claim for other in copies[1:] for claim in compare_specs(copies[0].spec, other.spec, Terms()))
+def copies_conflict(copies: list[Crd]) -> bool:
+    """Tell whether it matters to any object which of the copies is installed."""
+    claims = (claim for other in copies[1:] for claim in compare_specs(copies[0].spec, other.spec, DiffContext()))
     return any(claim.rule.effect != "cosmetic" for claim in claims)
 
 
@@ -92,11 +96,16 @@ CONVERSION_STRATEGY_CHANGED = Rule(
 )
 
 
-def _around_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
-    def differs(rule: Rule, consequence: str, before: Any, after: Any, *keys: str) -> Iterator[Claim]:
+def _compare_outside_versions(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+    """Compare the scope, group, names, conversion and all else that is outside `spec.versions`."""
+
+    def differs(rule: Rule, consequence: str, before: Any, after: Any, *keys: str) -> Iterator[Violation]:
         if before != after:
-            message = f"{consequence}: {terms.new} has {keys[-1]} {show(after)} where {terms.old} has {show(before)}."
-            yield Claim(rule, message, None, before, after, keys=("spec", *keys))
+            message = (
+                f"{consequence}: {terms.new} has {keys[-1]} {quote_value(after)} where {terms.old} has "
+                f"{quote_value(before)}."
+            )
+            yield Violation(rule, message, None, before, after, keys=("spec", *keys))
 
     yield from differs(
         SCOPE_CHANGED, "Requests go to the wrong address and are refused", old.get("scope"), new.get("scope"), "scope"
@@ -126,26 +135,28 @@ def _around_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
             "conversionReviewVersions",
         )
     if old.get("preserveUnknownFields") != new.get("preserveUnknownFields"):
-        yield from _pruning(old, new, terms)
+        yield from _compare_pruning(old, new, terms)
     for key in sorted((old.keys() | new.keys()) - _HANDLED):
-        if not same(old.get(key), new.get(key)):
+        if not json_equal(old.get(key), new.get(key)):
             is_leftover = key == "version" or key in legacy.SHARED_KEYS
-            yield other_key(key, old.get(key), new.get(key), ("spec", key), is_known=is_leftover)
+            yield report_other_key(key, old.get(key), new.get(key), ("spec", key), is_known=is_leftover)
 
 
-def _pruning(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
+def _compare_pruning(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+    """Report a change of `spec.preserveUnknownFields`."""
     values = bool(old.get("preserveUnknownFields")), bool(new.get("preserveUnknownFields"))
     if values[1]:
-        yield Claim(OTHER_FIELDS_KEPT, f"Nothing is pruned: {terms.new} has preserveUnknownFields.", None, *values)
+        yield Violation(OTHER_FIELDS_KEPT, f"Nothing is pruned: {terms.new} has preserveUnknownFields.", None, *values)
     elif any(_prunes(new["versions"][name]["schema"]) for name in nodes.served_versions(new)):
         message = (
             f"Every undeclared field is dropped: only {terms.old} has preserveUnknownFields, the default of v1beta1."
         )
-        yield Claim(PRESERVE_UNKNOWN_FIELDS_LOST, message, None, *values, probe=(VALUES,))
+        yield Violation(PRESERVE_UNKNOWN_FIELDS_LOST, message, None, *values, probe=(VALUES,))
 
 
 def _prunes(node: Any) -> bool:
+    """Tell whether the schema drops undeclared fields anywhere."""
     if not isinstance(node, dict):
         return False
     children = [*node.get("properties", {}).values(), node.get("items"), node.get("additionalProperties")]
-    return (node.get("type") == "object" and nodes.others(node) is None) or any(map(_prunes, children))
+    return (node.get("type") == "object" and nodes.undeclared_schema(node) is None) or any(map(_prunes, children))

@@ -1,4 +1,4 @@
-"""Rules about what stands in for a missing or null value."""
+"""Rules about defaults and nulls."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,10 +7,10 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.coerce import apply_defaults
 from driftcheck.apiserver.validate import accepts
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.drift.free_form import where_they_differ
-from driftcheck.rules.drift.site import Site
-from driftcheck.rules.rule import Claim, Rule
-from driftcheck.values import same, show
+from driftcheck.rules.drift.free_form import describe_differences
+from driftcheck.rules.drift.site import NodePair
+from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import json_equal, quote_value
 
 DEFAULT_CHANGED = Rule(
     "default-changed", "altered", "An object that omits the field is stored with another value, or with none."
@@ -22,25 +22,26 @@ NULL_HANDLED_DIFFERENTLY = Rule(
 )
 
 
-def default_value(site: Site) -> Iterator[Claim]:
+def compare_default(site: NodePair) -> Iterator[Violation]:
+    """Report a default that was added, removed or changed."""
     old, new = (apply_defaults(node["default"], node) if "default" in node else None for node in (site.old, site.new))
     # Where a side demands the field, the rule about required fields has the consequence.
     if (
-        same(old, new)
-        or same(site.old.get("default"), site.new.get("default"))
+        json_equal(old, new)
+        or json_equal(site.old.get("default"), site.new.get("default"))
         or site.old_demanded
         or site.new_demanded
     ):
         return
-    contrast = f"{site.terms.new} has {_describe(new)} where {site.terms.old} has {_describe(old)}"
+    contrast = f"{site.terms.new} has {_describe_default(new)} where {site.terms.old} has {_describe_default(old)}"
     if site.holder != "field":
         if "nullable" not in site.old and "nullable" not in site.new:
-            yield site.claim(NULL_HANDLED_DIFFERENTLY, f"Only an explicit null is affected: {contrast}.", "default")
+            yield site.violation(NULL_HANDLED_DIFFERENTLY, f"Only an explicit null is affected: {contrast}.", "default")
     elif new is not None and not accepts(new, site.new):
-        yield unusable_default(site.steps, site.old.get("default"), site.new["default"], site)
+        yield report_unusable_default(site.steps, site.old.get("default"), site.new["default"], site)
     elif not site.is_key:
-        message = f"An object that omits this field is stored differently: {contrast}.{where_they_differ(old, new)}"
-        yield site.claim(DEFAULT_CHANGED, message, "default")
+        message = f"An object that omits this field is stored differently: {contrast}.{describe_differences(old, new)}"
+        yield site.violation(DEFAULT_CHANGED, message, "default")
 
 
 DEFAULT_BREAKS_CONSTRAINT = Rule(
@@ -50,12 +51,16 @@ DEFAULT_BREAKS_CONSTRAINT = Rule(
 )
 
 
-def unusable_default(steps: Steps, old: Any, new: Any, site: Site) -> Claim:
-    """Below additionalProperties the server installs such a default, and then refuses the objects that get it."""
+def report_unusable_default(steps: Steps, old: Any, new: Any, site: NodePair) -> Violation:
+    """Build the violation for a default that breaks its own schema.
+
+    Below additionalProperties the server installs such a default, and then refuses the objects that get it.
+    """
     message = (
-        f"An object that omits this field is refused: {site.terms.new} gives it {show(new)}, which breaks its schema."
+        f"An object that omits this field is refused: {site.terms.new} gives it {quote_value(new)}, which breaks its "
+        "schema."
     )
-    return Claim(DEFAULT_BREAKS_CONSTRAINT, message, steps, old, new, probe=steps[:-1])
+    return Violation(DEFAULT_BREAKS_CONSTRAINT, message, steps, old, new, probe=steps[:-1])
 
 
 LIST_KEY_DEFAULT_CHANGED = Rule(
@@ -63,19 +68,19 @@ LIST_KEY_DEFAULT_CHANGED = Rule(
 )
 
 
-def key_defaults(site: Site) -> Iterator[Claim]:
-    """A list key's default decides which items count as the same."""
+def compare_key_defaults(site: NodePair) -> Iterator[Violation]:
+    """Report a changed default of a list map's key, which decides which items count as the same."""
     for name in site.list_keys:
         old, new = (nodes.fields(node).get(name, {}).get("default") for node in (site.old, site.new))
-        if old is not None and new is not None and not same(old, new):
+        if old is not None and new is not None and not json_equal(old, new):
             message = (
-                f"An item that omits this list key is refused beside one with {show(new)}: {site.terms.new} has "
-                f"{_describe(new)} where {site.terms.old} has {_describe(old)}."
+                f"An item that omits this list key is refused beside one with {quote_value(new)}: {site.terms.new} has "
+                f"{_describe_default(new)} where {site.terms.old} has {_describe_default(old)}."
             )
             pairs = tuple(
                 [item, item | {name: new}] for item in site.sampler().best(site.old, site.new) if isinstance(item, dict)
             )
-            yield Claim(
+            yield Violation(
                 LIST_KEY_DEFAULT_CHANGED,
                 message,
                 (*site.steps, name),
@@ -102,10 +107,14 @@ NULL_ACCEPTED = Rule(
 )
 
 
-def nullable(site: Site) -> Iterator[Claim]:
+def compare_nullable(site: NodePair) -> Iterator[Violation]:
+    """Report a change of `nullable` by which an explicit null is treated differently."""
     if ("nullable" in site.old) == ("nullable" in site.new) or nodes.is_stand_in(site.new):
         return
-    old, new = _fate(site.old, site.holder, site.old_demanded), _fate(site.new, site.holder, site.new_demanded)
+    old, new = (
+        _null_outcome(site.old, site.holder, site.old_demanded),
+        _null_outcome(site.new, site.holder, site.new_demanded),
+    )
     if old == new:
         return
     if nodes.is_stand_in(site.old):
@@ -113,7 +122,7 @@ def nullable(site: Site) -> Iterator[Claim]:
             message = (
                 f"Only an explicit null is affected: it is {new} with {site.terms.new} and kept with {site.terms.old}."
             )
-            yield site.claim(NULL_HANDLED_DIFFERENTLY, message, "nullable")
+            yield site.violation(NULL_HANDLED_DIFFERENTLY, message, "nullable")
         return
     has = "has" if "nullable" in site.new else "lost"
     message = f"A null here is {new} instead of {old}: {site.terms.new} {has} nullable."
@@ -123,10 +132,11 @@ def nullable(site: Site) -> Iterator[Claim]:
         rule = NULL_DEFAULTED
     else:
         rule = NULL_DROPPED if old == "kept" else NULL_ACCEPTED
-    yield site.claim(rule, message, "nullable", examples=(None,))
+    yield site.violation(rule, message, "nullable", examples=(None,))
 
 
-def _fate(node: Schema, holder: str, is_demanded: bool) -> str:
+def _null_outcome(node: Schema, holder: str, is_demanded: bool) -> str:
+    """Say what becomes of an explicit null at this node: it is kept, dropped, defaulted or refused."""
     if "nullable" not in node:
         if "default" in node:
             return "defaulted"
@@ -137,5 +147,5 @@ def _fate(node: Schema, holder: str, is_demanded: bool) -> str:
     return "refused" if "enum" in node else "kept"
 
 
-def _describe(default: Any) -> str:
-    return "no default" if default is None else f"the default {show(default)}"
+def _describe_default(default: Any) -> str:
+    return "no default" if default is None else f"the default {quote_value(default)}"

@@ -1,9 +1,9 @@
-"""Differences that treat no object differently."""
+"""The rule for differences that treat no object differently."""
 
 from typing import Any
 
 from driftcheck.model import Steps
-from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
+from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
 
 SCHEMA_EQUIVALENT = Rule(
     "schema-equivalent",
@@ -13,5 +13,6 @@ SCHEMA_EQUIVALENT = Rule(
 )
 
 
-def equivalent(message: str, steps: Steps | None = None, old: Any = None, new: Any = None) -> Claim:
-    return Claim(SCHEMA_EQUIVALENT, message, steps, old, new)
+def report_equivalent(message: str, steps: Steps | None = None, old: Any = None, new: Any = None) -> Violation:
+    """Build the violation for schemas that are written differently but mean the same."""
+    return Violation(SCHEMA_EQUIVALENT, message, steps, old, new)

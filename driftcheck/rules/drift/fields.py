@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes, samples
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
-from driftcheck.rules.drift.defaults import DEFAULT_CHANGED, unusable_default
-from driftcheck.rules.drift.site import Site
-from driftcheck.rules.rule import Claim, Rule
-from driftcheck.values import show
+from driftcheck.rules.drift.defaults import DEFAULT_CHANGED, report_unusable_default
+from driftcheck.rules.drift.site import NodePair
+from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import quote_value
 
 
-def is_object(site: Site) -> bool:
+def is_object(site: NodePair) -> bool:
+    """Tell whether both nodes admit an object."""
     return "object" in nodes.kinds(site.old) & nodes.kinds(site.new)
 
 
@@ -34,17 +35,17 @@ OTHER_FIELDS_KEPT = Rule(
 )
 
 
-def other_fields(site: Site) -> Iterator[Claim]:
-    """What happens to the fields that no property declares."""
-    old, new, terms = nodes.others(site.old), nodes.others(site.new), site.terms
+def compare_undeclared(site: NodePair) -> Iterator[Violation]:
+    """Report a change in what happens to the fields that no property declares."""
+    old, new, terms = nodes.undeclared_schema(site.old), nodes.undeclared_schema(site.new), site.terms
     if not is_object(site):
         return
     keyword = "additionalProperties" if "additionalProperties" in site.old else nodes.PRESERVE
     if new is nodes.FORBIDDEN and old is not nodes.FORBIDDEN:
         message = f"Any field here is refused: {terms.new} has additionalProperties: false."
-        yield site.claim(FIELDS_FORBIDDEN, message, "additionalProperties", examples=({"example": "a"},))
+        yield site.violation(FIELDS_FORBIDDEN, message, "additionalProperties", examples=({"example": "a"},))
     elif old is nodes.FORBIDDEN and new is not nodes.FORBIDDEN:
-        yield site.claim(OTHER_FIELDS_KEPT, f"Fields here are accepted, which {terms.old} forbids.", keyword)
+        yield site.violation(OTHER_FIELDS_KEPT, f"Fields here are accepted, which {terms.old} forbids.", keyword)
     elif old is not None and new is None:
         is_metadata = (
             site.steps[-1:] == ("metadata",) and old is nodes.ANYTHING and "labels" not in nodes.fields(site.new)
@@ -56,23 +57,27 @@ def other_fields(site: Site) -> Iterator[Claim]:
         else:
             cause = f"{terms.new} lost {keyword}"
         rule = PRESERVE_UNKNOWN_FIELDS_LOST if keyword == nodes.PRESERVE else MAP_LOST
-        claim = site.claim(rule, f"{which} is dropped: {cause}.", keyword, probe=(*site.steps, VALUES))
+        claim = site.violation(rule, f"{which} is dropped: {cause}.", keyword, probe=(*site.steps, VALUES))
         yield claim._replace(probe=(*site.steps, "labels"), examples=({"app": "example"},)) if is_metadata else claim
     elif old is None and new is not None and not nodes.is_stand_in(site.new):
         keyword = "additionalProperties" if "additionalProperties" in site.new else nodes.PRESERVE
-        yield site.claim(OTHER_FIELDS_KEPT, f"Undeclared fields here are kept: {terms.new} has {keyword}.", keyword)
+        yield site.violation(OTHER_FIELDS_KEPT, f"Undeclared fields here are kept: {terms.new} has {keyword}.", keyword)
 
 
-def array_preserving(site: Site) -> Iterator[Claim]:
-    """Preserving on an array is the cause, and its items are where it shows."""
+def compare_array_pruning(site: NodePair) -> Iterator[Violation]:
+    """Report an array that lost x-kubernetes-preserve-unknown-fields, so that its items' fields are dropped."""
     if nodes.PRESERVE not in site.old or nodes.PRESERVE in site.new or site.old.get("type") != "array":
         return
     old, new, steps = site.old, site.new, site.steps
     while old.get("type") == new.get("type") == "array" and "items" in old and "items" in new:
         old, new, steps = old["items"], new["items"], (*steps, ITEMS)
-    if "object" in nodes.kinds(old) & nodes.kinds(new) and nodes.others(old) is None and nodes.others(new) is None:
+    if (
+        "object" in nodes.kinds(old) & nodes.kinds(new)
+        and nodes.undeclared_schema(old) is None
+        and nodes.undeclared_schema(new) is None
+    ):
         message = f"Every undeclared field of the items is dropped: {site.terms.new} lost {nodes.PRESERVE}."
-        yield site.claim(PRESERVE_UNKNOWN_FIELDS_LOST, message, nodes.PRESERVE, probe=(*steps, VALUES))
+        yield site.violation(PRESERVE_UNKNOWN_FIELDS_LOST, message, nodes.PRESERVE, probe=(*steps, VALUES))
 
 
 REQUIRED_ADDED = Rule(
@@ -88,24 +93,29 @@ REQUIRED_DEFAULT_LOST = Rule(
 REQUIRED_REMOVED = Rule("required-removed", "loosened", "A field that the reference requires can be left out.")
 
 
-def required_fields(site: Site) -> Iterator[Claim]:
+def compare_required(site: NodePair) -> Iterator[Violation]:
+    """Report the fields that users must now write, and those that they may now leave out."""
     if not is_object(site):
         return
-    old, new, terms = _demanded(site.old), _demanded(site.new), site.terms
+    old, new, terms = _mandatory_fields(site.old), _mandatory_fields(site.new), site.terms
     added, removed = sorted(new - old), sorted(old - new)
-    without = bare_objects(site) if added else ()
+    without = sample_bare_objects(site) if added else ()
     for name in [name for name in added if name in site.old.get("required", ())]:
         added.remove(name)
         message = f"An object that omits this field is refused: it is required, and {terms.new} lost its default."
         default = nodes.fields(site.old)[name]["default"]
-        claim = Claim(REQUIRED_DEFAULT_LOST, message, (*site.steps, name), default, probe=site.steps, examples=without)
+        claim = Violation(
+            REQUIRED_DEFAULT_LOST, message, (*site.steps, name), default, probe=site.steps, examples=without
+        )
         yield claim._replace(check={"required": [name]})
     if added:
-        message = f"An object without {_names(added)} here is refused: {terms.new} requires what {terms.old} does not."
-        yield site.claim(REQUIRED_ADDED, message, "required", examples=without, check={"required": added})
+        message = (
+            f"An object without {_join_names(added)} here is refused: {terms.new} requires what {terms.old} does not."
+        )
+        yield site.violation(REQUIRED_ADDED, message, "required", examples=without, check={"required": added})
     if removed and not nodes.is_stand_in(site.new):
-        message = f"An object without {_names(removed)} here is accepted: {terms.old} requires it."
-        yield site.claim(REQUIRED_REMOVED, message, "required", check={"required": removed})
+        message = f"An object without {_join_names(removed)} here is accepted: {terms.old} requires it."
+        yield site.violation(REQUIRED_REMOVED, message, "required", check={"required": removed})
 
 
 FIELD_MISSING = Rule(
@@ -120,13 +130,14 @@ REQUIRED_FIELD_MISSING = Rule(
 )
 
 
-def missing_field(site: Site, name: str, field: Schema) -> Claim:
+def report_missing_field(site: NodePair, name: str, field: Schema) -> Violation:
+    """Build the violation for a field that the candidate lacks."""
     steps: Steps = (*site.steps, name)
     if name in site.new.get("required", ()):
         message = f"Every object is refused: {site.terms.new} requires this field but lacks it, so it is dropped first."
-        return Claim(REQUIRED_FIELD_MISSING, message, steps, _summary(field))
+        return Violation(REQUIRED_FIELD_MISSING, message, steps, _summarize_type(field))
     message = f"The field is dropped: {site.terms.new} lacks it."
-    return Claim(FIELD_MISSING, message, steps, _summary(field), check=nodes.FORBIDDEN)
+    return Violation(FIELD_MISSING, message, steps, _summarize_type(field), check=nodes.FORBIDDEN)
 
 
 FIELD_EXTRA = Rule(
@@ -136,29 +147,33 @@ FIELD_EXTRA = Rule(
 )
 
 
-def extra_field(site: Site, name: str, field: Schema) -> Iterator[Claim]:
+def report_extra_field(site: NodePair, name: str, field: Schema) -> Iterator[Violation]:
+    """Report a field that only the candidate keeps, or the default that objects gain with it."""
     steps: Steps = (*site.steps, name)
     if "default" in field and not samples.fits(field["default"], field):
-        yield unusable_default(steps, None, field["default"], site)
+        yield report_unusable_default(steps, None, field["default"], site)
     elif "default" in field:
-        message = f"Objects gain this field, set to {show(field['default'])}: only {site.terms.new} has it."
-        yield Claim(DEFAULT_CHANGED, message, steps, None, field["default"])
+        message = f"Objects gain this field, set to {quote_value(field['default'])}: only {site.terms.new} has it."
+        yield Violation(DEFAULT_CHANGED, message, steps, None, field["default"])
     elif name in site.old.get("required", ()) or name not in site.new.get("required", ()):
-        yield Claim(FIELD_EXTRA, f"The field is kept, though {site.terms.old} lacks it.", steps, None, _summary(field))
+        yield Violation(
+            FIELD_EXTRA, f"The field is kept, though {site.terms.old} lacks it.", steps, None, _summarize_type(field)
+        )
 
 
-def bare_objects(site: Site) -> tuple[object, ...]:
-    """The reference's objects with only the fields that they must have."""
+def sample_bare_objects(site: NodePair) -> tuple[object, ...]:
+    """Return some of the reference's objects with only the fields that they must have."""
     return tuple(itertools.islice(site.sampler().samples(site.old | {"type": "object"}), 6))
 
 
-def _demanded(node: Schema) -> set[str]:
-    return nodes.demanded(node) | ({"apiVersion", "kind"} if nodes.EMBEDDED in node else set())
+def _mandatory_fields(node: Schema) -> set[str]:
+    """Return the fields that a user must write, with an embedded resource's apiVersion and kind."""
+    return nodes.mandatory_fields(node) | ({"apiVersion", "kind"} if nodes.EMBEDDED in node else set())
 
 
-def _names(names: list[str]) -> str:
-    return " or ".join(show(name) for name in names)
+def _join_names(names: list[str]) -> str:
+    return " or ".join(quote_value(name) for name in names)
 
 
-def _summary(field: Schema) -> Schema:
+def _summarize_type(field: Schema) -> Schema:
     return {key: field[key] for key in ("type", nodes.INT_OR_STRING, nodes.PRESERVE) if key in field}

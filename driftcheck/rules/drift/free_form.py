@@ -1,17 +1,17 @@
-"""Where two long values differ, such as defaults, patterns or rules."""
+"""Show where two long values differ, such as defaults, patterns or rules."""
 
 import itertools
 import sys
 from typing import Any
 
-from driftcheck.apiserver.admit import keys_text
-from driftcheck.errors import listing
-from driftcheck.values import show
+from driftcheck.apiserver.admit import format_keys
+from driftcheck.errors import join_names
+from driftcheck.values import quote_value
 
 
-def excerpts(old: Any, new: Any, width: int = 70) -> tuple[str, str]:
-    """Both as a message quotes them. If they are too long for it, the part where they begin to differ."""
-    texts = show(old, sys.maxsize), show(new, sys.maxsize)
+def quote_excerpts(old: Any, new: Any, width: int = 70) -> tuple[str, str]:
+    """Quote two values for a message. If they are too long for it, quote the part where they begin to differ."""
+    texts = quote_value(old, sys.maxsize), quote_value(new, sys.maxsize)
     alike = len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False))))
     start = max(0, min(alike - width // 3, max(map(len, texts)) - width))
 
@@ -21,9 +21,9 @@ def excerpts(old: Any, new: Any, width: int = 70) -> tuple[str, str]:
     return excerpt(texts[0]), excerpt(texts[1])
 
 
-def where_they_differ(old: Any, new: Any) -> str:
-    """A sentence for values too long for a message to quote whole, or nothing."""
-    is_cut = any(show(value).endswith("...") for value in (old, new))
+def describe_differences(old: Any, new: Any) -> str:
+    """Return a sentence with the paths at which two values differ, if they are too long to quote whole."""
+    is_cut = any(quote_value(value).endswith("...") for value in (old, new))
     if not is_cut or type(old) is not type(new) or not isinstance(old, dict | list):
         return ""
     from deepdiff import DeepDiff
@@ -31,5 +31,7 @@ def where_they_differ(old: Any, new: Any) -> str:
     changes = DeepDiff(
         old, new, view="tree", zip_ordered_iterables=True, ignore_private_variables=False, threshold_to_diff_deeper=0
     )
-    paths = sorted(keys_text(tuple(change.path(output_format="list"))) for kind in changes.values() for change in kind)
-    return f" They differ at {listing(paths, 5)}."
+    paths = sorted(
+        format_keys(tuple(change.path(output_format="list"))) for kind in changes.values() for change in kind
+    )
+    return f" They differ at {join_names(paths, 5)}."

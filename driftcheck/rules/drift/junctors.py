@@ -1,4 +1,4 @@
-"""Whether allOf, anyOf, oneOf or not can refuse anything that a node accepts."""
+"""Decide whether a junctor can refuse anything that a node accepts. Junctors are allOf, anyOf, oneOf and not."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -15,8 +15,8 @@ Narrowings = Callable[[Schema, Schema], Iterator[Any]]
 _MOST_PRESENCE_FIELDS = 10
 
 
-def follows(wide: Schema, check: Schema, narrowings: Narrowings) -> bool:
-    """A proof that `check`, which is one junctor, accepts all that `wide` does. False says only that there is none."""
+def is_implied(wide: Schema, check: Schema, narrowings: Narrowings) -> bool:
+    """Try to prove that `check`, which is one junctor, accepts all that `wide` does. False means only no proof."""
     if _presence_allows(wide, check):
         return True
 
@@ -31,7 +31,7 @@ def follows(wide: Schema, check: Schema, narrowings: Narrowings) -> bool:
             and all(implies(*pair) for pair in inner)
         )
 
-    base = _plain(wide)
+    base = _without_junctors(wide)
     ((keyword, wanted),) = check.items()
     if keyword == "not":
         is_excluded = "enum" in wanted and not any(samples.fits(value, wide) for value in wanted["enum"])
@@ -45,28 +45,30 @@ def follows(wide: Schema, check: Schema, narrowings: Narrowings) -> bool:
     return all(any(implies(case, branch) for branch in wanted) for case in cases)
 
 
-def probes(sampler: Sampler, wide: Schema, check: Schema, narrowings: Narrowings) -> Iterator[Any]:
-    """Values on both sides of each line that the junctor draws."""
+def generate_probes(sampler: Sampler, wide: Schema, check: Schema, narrowings: Narrowings) -> Iterator[Any]:
+    """Yield values on both sides of each line that the junctor draws."""
     branches = samples.branches(check)
     yield from sampler.samples(wide, check)
     for branch in branches:
-        for found in narrowings(_plain(wide), _plain(branch)):
+        for found in narrowings(_without_junctors(wide), _without_junctors(branch)):
             yield from found.examples
     for name in dict.fromkeys(samples.mentioned_fields(check)):
         field = nodes.child(wide, name)
         constraints = [branch["properties"][name] for branch in branches if name in branch.get("properties", ())]
-        values = itertools.islice(probes(sampler, field, {"anyOf": constraints}, narrowings), 400) if field else ()
-        for value in _ends(list(values), 8):
-            yield from itertools.islice(sampler.skeletons(wide, check, {name: value}), 16)
+        values = (
+            itertools.islice(generate_probes(sampler, field, {"anyOf": constraints}, narrowings), 400) if field else ()
+        )
+        for value in _first_and_last(list(values), 8):
+            yield from itertools.islice(sampler.minimal_objects(wide, check, {name: value}), 16)
 
 
-def _ends(values: list[Any], count: int) -> list[Any]:
-    """The simplest values come first and those at a bound last."""
+def _first_and_last(values: list[Any], count: int) -> list[Any]:
+    """Keep `count` values from each end: the simplest come first, and those at a bound last."""
     return values[:count] + values[count:][-count:]
 
 
 def _presence_allows(wide: Schema, check: Schema) -> bool:
-    """Most junctors only say which fields go together, and then every combination can be tried."""
+    """Try every combination of fields, to prove that a junctor which only says which go together refuses none."""
     own = {key: wide[key] for key in nodes.JUNCTORS if key in wide and _is_about_presence({key: wide[key]})}
     names = sorted({*samples.mentioned_fields(own), *samples.mentioned_fields(check)})
     if wide.get("type") != "object" or not _is_about_presence(check) or len(names) > _MOST_PRESENCE_FIELDS:
@@ -78,8 +80,9 @@ def _presence_allows(wide: Schema, check: Schema) -> bool:
 
 
 def _is_about_presence(node: Schema) -> bool:
+    """Tell whether a schema uses only `required`, alone or inside junctors."""
     return node.keys() <= {"required", *nodes.JUNCTORS} and all(map(_is_about_presence, samples.branches(node)))
 
 
-def _plain(node: Schema) -> Schema:
+def _without_junctors(node: Schema) -> Schema:
     return {keyword: value for keyword, value in node.items() if keyword not in nodes.JUNCTORS}

@@ -7,9 +7,9 @@ from typing import Any
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import Schema
-from driftcheck.rules.drift.site import Site
-from driftcheck.rules.rule import Claim, Rule
-from driftcheck.values import show
+from driftcheck.rules.drift.site import NodePair
+from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import quote_value
 
 LIST_TYPE_NARROWED = Rule(
     "list-type-narrowed", "rejected", "A list became a set or a map, which refuses repeated items."
@@ -35,7 +35,8 @@ LIST_DUPLICATES_ACCEPTED = Rule(
 )
 
 
-def list_type(site: Site) -> Iterator[Claim]:
+def compare_list_type(site: NodePair) -> Iterator[Violation]:
+    """Report a changed list type or changed list keys, which refuse repeated items or alter server-side apply."""
     if "array" not in nodes.kinds(site.old) & nodes.kinds(site.new):
         return
     old, new = (node.get(nodes.LIST_TYPE, "atomic") for node in (site.old, site.new))
@@ -43,22 +44,25 @@ def list_type(site: Site) -> Iterator[Claim]:
     if (old, old_keys) == (new, new_keys):
         return
     keyword = nodes.LIST_KEYS if old == new else nodes.LIST_TYPE
-    contrast = f"{site.terms.new} has {_describe(site.new)} where {site.terms.old} has {_describe(site.old)}"
-    if _collides(site.old, site.new):
+    contrast = (
+        f"{site.terms.new} has {_describe_list_type(site.new)} where {site.terms.old} has "
+        f"{_describe_list_type(site.old)}"
+    )
+    if _can_collide(site.old, site.new):
         what = f"the same {' and '.join(new_keys)}" if new_keys else "the same value"
         message = f"A list in which two items have {what} is refused: {contrast}."
         rule = LIST_KEYS_NARROWED if old == new else LIST_TYPE_NARROWED
         examples = tuple(_colliding_lists(site.sampler(), site.old, new_keys))
         check = {key: site.new[key] for key in (nodes.LIST_TYPE, nodes.LIST_KEYS) if key in site.new}
-        yield site.claim(rule, message, keyword, examples=examples, check=check)
+        yield site.violation(rule, message, keyword, examples=examples, check=check)
     elif site.in_atomic:
-        if _collides(site.new, site.old):
-            yield site.claim(LIST_DUPLICATES_ACCEPTED, f"Repeated items are accepted: {contrast}.", keyword)
+        if _can_collide(site.new, site.old):
+            yield site.violation(LIST_DUPLICATES_ACCEPTED, f"Repeated items are accepted: {contrast}.", keyword)
     elif old == new:
-        yield site.claim(LIST_KEYS_CHANGED, f"Server-side apply matches items by other keys: {contrast}.", keyword)
+        yield site.violation(LIST_KEYS_CHANGED, f"Server-side apply matches items by other keys: {contrast}.", keyword)
     else:
         how = "replaces this list whole" if new == "atomic" else "merges this list differently"
-        yield site.claim(LIST_TYPE_CHANGED, f"Server-side apply {how}: {contrast}.", keyword)
+        yield site.violation(LIST_TYPE_CHANGED, f"Server-side apply {how}: {contrast}.", keyword)
 
 
 MAP_TYPE_CHANGED = Rule(
@@ -68,7 +72,8 @@ MAP_TYPE_CHANGED = Rule(
 )
 
 
-def map_type(site: Site) -> Iterator[Claim]:
+def compare_map_type(site: NodePair) -> Iterator[Violation]:
+    """Report a change in whether server-side apply replaces an object whole."""
     is_atomic = site.new.get(nodes.MAP_TYPE) == "atomic"
     if is_atomic == (site.old.get(nodes.MAP_TYPE) == "atomic") or site.in_atomic:
         return
@@ -77,33 +82,34 @@ def map_type(site: Site) -> Iterator[Claim]:
         message = (
             f"Server-side apply {how}: {site.terms.new} {'has' if is_atomic else 'lost'} {nodes.MAP_TYPE}: atomic."
         )
-        yield site.claim(MAP_TYPE_CHANGED, message, nodes.MAP_TYPE)
+        yield site.violation(MAP_TYPE_CHANGED, message, nodes.MAP_TYPE)
 
 
-def _collides(wide: Schema, narrow: Schema) -> bool:
-    """Two items that are distinct to the first count as one to the second."""
+def _can_collide(wide: Schema, narrow: Schema) -> bool:
+    """Tell whether two items that are distinct to the first list can count as one to the second."""
     old, new = (node.get(nodes.LIST_TYPE) for node in (wide, narrow))
     if new is None or wide.get("maxItems", 2) < 2:
         return False
     if old is None or new == "set":
         return old is None
     item = nodes.items(wide)
-    if old == "set" and nodes.others(item) is not None:
+    if old == "set" and nodes.undeclared_schema(item) is not None:
         return True
     return not set(wide.get(nodes.LIST_KEYS) or nodes.fields(item)) <= set(narrow.get(nodes.LIST_KEYS, ()))
 
 
 def _colliding_lists(sampler: Sampler, node: Schema, keys: list[str]) -> Iterator[list[Any]]:
+    """Yield lists that the node accepts, in which two items have the same values for these keys."""
     item, size = nodes.items(node), node.get("minItems", 0)
     if nodes.LIST_TYPE not in node:
         pairs = [[value, value] for value in sampler.best(item | {"required": [*item.get("required", ()), *keys]})]
     else:
         distinguishing = [name for name in node.get(nodes.LIST_KEYS) or nodes.fields(item) if name not in keys]
         pairs = [list(itertools.islice(sampler.variants(item, name), 2)) for name in distinguishing[:3]]
-    return (sampler.lists_of_size(node, size, pair) for pair in pairs)
+    return (sampler.build_list(node, size, pair) for pair in pairs)
 
 
-def _describe(node: Schema) -> str:
+def _describe_list_type(node: Schema) -> str:
     if nodes.LIST_KEYS in node:
-        return f"a list map keyed by {show(node[nodes.LIST_KEYS])}"
+        return f"a list map keyed by {quote_value(node[nodes.LIST_KEYS])}"
     return f"a list of type {node[nodes.LIST_TYPE]}" if nodes.LIST_TYPE in node else "an atomic list"

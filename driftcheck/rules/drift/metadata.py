@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.crd.definition import KEEP, Crd
-from driftcheck.errors import listing
-from driftcheck.rules.drift.site import Terms
-from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
-from driftcheck.values import same, show
+from driftcheck.errors import join_names
+from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
+from driftcheck.values import json_equal, quote_value
 
 # Tools that install a CRD set these, so they are expected to differ.
 _INSTALLERS = ("kubectl.kubernetes.io/", "meta.helm.sh/")
 
 
-class Said(NamedTuple):
-    """What a rule says of some keys of the labels or of the annotations."""
+class MetadataChange(NamedTuple):
+    """A change to some labels or annotations that a controller acts on, with its rule and message."""
 
     rule: Rule
     message: str
@@ -38,7 +38,7 @@ _INJECTORS = (
 )
 
 
-def _ca_injection(old: Crd, new: Crd, terms: Terms) -> Iterator[Said]:
+def _check_ca_injection(old: Crd, new: Crd, terms: DiffContext) -> Iterator[MetadataChange]:
     had, has = ([key for key in _INJECTORS if crd.annotations.get(key, "false") != "false"] for crd in (old, new))
     if not had or has or not nodes.has_webhook(new.spec) or nodes.has_one_version(new.spec):
         return
@@ -46,9 +46,9 @@ def _ca_injection(old: Crd, new: Crd, terms: Terms) -> Iterator[Said]:
     if client.get("caBundle", "") in ("", "Cg=="):  # Generators write a newline as a placeholder.
         message = (
             f"Conversion between versions fails unless something else fills in the webhook's caBundle: {terms.new} "
-            f"lacks the annotation {listing(had)}."
+            f"lacks the annotation {join_names(had)}."
         )
-        yield Said(CA_INJECTION_LOST, message, "annotations", had)
+        yield MetadataChange(CA_INJECTION_LOST, message, "annotations", had)
 
 
 KEEP_POLICY_LOST = Rule(
@@ -65,13 +65,13 @@ _KEEPERS = (
 )
 
 
-def _keep_policy(old: Crd, new: Crd, terms: Terms) -> Iterator[Said]:
+def _check_keep_policy(old: Crd, new: Crd, terms: DiffContext) -> Iterator[MetadataChange]:
     for key, value, remover in _KEEPERS if terms.is_upgrade else ():
         had, has = (value in re.split(r"\s*,\s*", str(crd.annotations.get(key)).strip()) for crd in (old, new))
         # Helm deletes only what is among its templates.
         if had and not has and (key != KEEP or new.placement in ("templates", None)):
             message = f"From now on {remover} deletes this CRD and all its objects: {terms.new} lost {key}: {value}."
-            yield Said(KEEP_POLICY_LOST, message, "annotations", [key])
+            yield MetadataChange(KEEP_POLICY_LOST, message, "annotations", [key])
 
 
 DISCOVERY_LABEL_LOST = Rule(
@@ -90,20 +90,20 @@ _READERS = {
 }
 
 
-def _discovery_labels(old: Crd, new: Crd, terms: Terms) -> Iterator[Said]:
+def _check_discovery_labels(old: Crd, new: Crd, terms: DiffContext) -> Iterator[MetadataChange]:
     before, after = old.written_metadata("labels"), new.written_metadata("labels")
     for pattern, reader in _READERS.items():
         if lost := [key for key in before if pattern.fullmatch(key) and key not in after]:
-            message = f"{reader} finds this kind by a label that {terms.new} lacks: {listing(lost)}."
-            yield Said(DISCOVERY_LABEL_LOST, message, "labels", lost)
+            message = f"{reader} finds this kind by a label that {terms.new} lacks: {join_names(lost)}."
+            yield MetadataChange(DISCOVERY_LABEL_LOST, message, "labels", lost)
     for key in filter(_CONTRACT.fullmatch, sorted(before.keys() & after.keys())):
         had, has = (set(str(labels[key]).split("_")) for labels in (before, after))
         if had != has and (not terms.is_upgrade or not has <= set(nodes.served_versions(new.spec))):
             message = (
                 f"Cluster API is pointed at other versions of this kind: {terms.new} has the label {key}: "
-                f"{show(after[key])} where {terms.old} has {show(before[key])}."
+                f"{quote_value(after[key])} where {terms.old} has {quote_value(before[key])}."
             )
-            yield Said(DISCOVERY_LABEL_LOST, message, "labels", [key])
+            yield MetadataChange(DISCOVERY_LABEL_LOST, message, "labels", [key])
 
 
 GATEWAY_BUNDLE_CHANGED = Rule(
@@ -116,16 +116,17 @@ GATEWAY_BUNDLE_CHANGED = Rule(
 _CHANNEL, _BUNDLE = "gateway.networking.k8s.io/channel", "gateway.networking.k8s.io/bundle-version"
 
 
-def _gateway_bundle(old: Crd, new: Crd, terms: Terms) -> Iterator[Said]:
+def _check_gateway_bundle(old: Crd, new: Crd, terms: DiffContext) -> Iterator[MetadataChange]:
     before, after = ({key: crd.annotations.get(key) for key in (_CHANNEL, _BUNDLE)} for crd in (old, new))
     changed = [key for key in before if before[key] not in (None, after[key])]
     had, has = ([int(part) for part in re.findall(r"\d{1,9}", str(each[_BUNDLE]))[:3]] for each in (before, after))
     if changed and not (changed == [_BUNDLE] and terms.is_upgrade and has >= had):
         was, now = (
-            f"channel {show(each[_CHANNEL])} and bundle-version {show(each[_BUNDLE])}" for each in (before, after)
+            f"channel {quote_value(each[_CHANNEL])} and bundle-version {quote_value(each[_BUNDLE])}"
+            for each in (before, after)
         )
         message = f"Gateway controllers see another Gateway API: {terms.new} has {now} where {terms.old} has {was}."
-        yield Said(GATEWAY_BUNDLE_CHANGED, message, "annotations", [_CHANNEL, _BUNDLE])
+        yield MetadataChange(GATEWAY_BUNDLE_CHANGED, message, "annotations", [_CHANNEL, _BUNDLE])
 
 
 METADATA_CHANGED = Rule(
@@ -134,30 +135,31 @@ METADATA_CHANGED = Rule(
     "The CRD's own labels or annotations differ, in keys that no known controller acts on.",
     NOTHING_TO_DO,
 )
-_ACTED_ON: tuple[Callable[[Crd, Crd, Terms], Iterator[Said]], ...] = (
-    _ca_injection,
-    _keep_policy,
-    _discovery_labels,
-    _gateway_bundle,
+_ACTED_ON: tuple[Callable[[Crd, Crd, DiffContext], Iterator[MetadataChange]], ...] = (
+    _check_ca_injection,
+    _check_keep_policy,
+    _check_discovery_labels,
+    _check_gateway_bundle,
 )
 
 
-def metadata_claims(old: Crd, new: Crd, terms: Terms) -> Iterator[Claim]:
+def compare_metadata(old: Crd, new: Crd, terms: DiffContext) -> Iterator[Violation]:
+    """Compare the CRDs' labels and annotations. Changes that no known controller acts on are cosmetic."""
     acted_on = [said for rule in _ACTED_ON for said in rule(old, new, terms)]
     for section in ("labels", "annotations"):
         before, after = (
             {key: value for key, value in crd.written_metadata(section).items() if not key.startswith(_INSTALLERS)}
             for crd in (old, new)
         )
-        rest = {key for key in before.keys() | after.keys() if not same(before.get(key), after.get(key))}
+        rest = {key for key in before.keys() | after.keys() if not json_equal(before.get(key), after.get(key))}
         for said in (said for said in acted_on if said.section == section):
-            values = _only(before, said.keys), _only(after, said.keys)
-            yield Claim(said.rule, said.message, None, *values, keys=("metadata", section))
+            values = _pick_keys(before, said.keys), _pick_keys(after, said.keys)
+            yield Violation(said.rule, said.message, None, *values, keys=("metadata", section))
             rest -= set(said.keys)
         if rest:
-            message = f"The CRD's {section} differ: {listing(sorted(rest))}."
-            yield Claim(METADATA_CHANGED, message, None, before, after, keys=("metadata", section))
+            message = f"The CRD's {section} differ: {join_names(sorted(rest))}."
+            yield Violation(METADATA_CHANGED, message, None, before, after, keys=("metadata", section))
 
 
-def _only(mapping: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+def _pick_keys(mapping: dict[str, Any], keys: list[str]) -> dict[str, Any]:
     return {key: mapping[key] for key in keys if key in mapping}

@@ -1,14 +1,14 @@
-"""A new preferred version whose checks refuse the objects that are stored already."""
+"""The rule about a new preferred version whose checks refuse the objects that are stored already."""
 
 from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
-from driftcheck.apiserver.replay import Witness, held, labelled
-from driftcheck.rules.drift.pair import Pair
-from driftcheck.rules.drift.site import Terms
-from driftcheck.rules.drift.surroundings import with_surroundings
-from driftcheck.rules.rule import Claim, Rule
+from driftcheck.apiserver.replay import Witness, simulate_label, store_whole
+from driftcheck.rules.drift.pair import VersionPair
+from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.drift.surroundings import refine_with_solver
+from driftcheck.rules.rule import Rule, Violation
 
 PREFERRED_VERSION_REFUSES = Rule(
     "preferred-version-refuses",
@@ -20,22 +20,25 @@ PREFERRED_VERSION_REFUSES = Rule(
 )
 
 
-def refused_through_preferred(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
-    """Ratcheting forgives most of what a stricter version has against an object, so each witness is tried."""
+def check_preferred_version(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+    """Report a new preferred version through which `kubectl label` fails for a stored object.
+
+    Ratcheting forgives most of what a stricter version has against an object, so each witness is tried.
+    """
     before, after = nodes.preferred_version(old), nodes.preferred_version(new)
     if after in nodes.served_versions(old) or nodes.has_webhook(old) or nodes.has_webhook(new):
         return
     in_its_place = new | {"versions": {before: new["versions"][after] | {"storage": True}}}
-    witnesses = (claim.witness for claim in with_surroundings([], Pair(old, in_its_place, before, terms)))
+    witnesses = (claim.witness for claim in refine_with_solver([], VersionPair(old, in_its_place, before, terms)))
     for body in (body for witness in witnesses if witness for body in witness if body):
-        in_etcd = held(body, old)
-        worked = in_etcd and labelled(in_etcd, old, terms.kube)
+        in_etcd = store_whole(body, old)
+        worked = in_etcd and simulate_label(in_etcd, old, terms.kube)
         if not (in_etcd and worked and worked.answer.stored):
             continue
-        if (now := labelled(in_etcd, new, terms.kube)) and now.answer.refusals:
+        if (now := simulate_label(in_etcd, new, terms.kube)) and now.answer.refusals:
             message = (
                 f"kubectl label, or any other write through {after}, is refused for some stored objects: {terms.new} "
                 f"makes that the preferred version, and in it such an object {now.answer.refusals[0].reason}."
             )
-            yield Claim(PREFERRED_VERSION_REFUSES, message, version=after, witness=Witness(body, now.sent))
+            yield Violation(PREFERRED_VERSION_REFUSES, message, version=after, witness=Witness(body, now.sent))
             return

@@ -1,30 +1,32 @@
-"""One place in two schemas, as the rules see it."""
+"""What the differ's rules are given: one place in two schemas, and the settings of the comparison."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from driftcheck.apiserver.effort import Budget
+from driftcheck.apiserver.effort import SearchBudget
 from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.rule import Claim, Rule
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.versions import KubeVersion
 
 
 @dataclass(frozen=True)
-class Terms:
+class DiffContext:
     """What holds for a whole comparison: the names of its sides, the Kubernetes that they are for, and the budget."""
 
     old: str = "the release"
     new: str = "the chart"
     kube: KubeVersion = (1, 34)
     is_upgrade: bool = False
-    budget: Budget = field(default_factory=Budget)
+    budget: SearchBudget = field(default_factory=SearchBudget)
 
 
-class Site(NamedTuple):
+class NodePair(NamedTuple):
+    """The reference's and the candidate's node at one place, with what their parents say about it."""
+
     old: Schema
     new: Schema
-    terms: Terms
+    terms: DiffContext
     steps: Steps = ()
     holder: Literal["field", "item", "value"] = "field"
     old_demanded: bool = False
@@ -36,9 +38,9 @@ class Site(NamedTuple):
     """A parent is replaced whole on apply, so how this would merge does not matter."""
 
     def sampler(self) -> Sampler:
-        """A search for one question."""
+        """Make a generator of sample values, with the work allowed for one question."""
         return Sampler(self.terms.budget)
 
-    def claim(self, rule: Rule, message: str, keyword: str, **details: Any) -> Claim:
-        """A claim that the keyword's two values support."""
-        return Claim(rule, message, self.steps, self.old.get(keyword), self.new.get(keyword), **details)
+    def violation(self, rule: Rule, message: str, keyword: str, **details: Any) -> Violation:
+        """Build a violation at this place, with the keyword's value on each side."""
+        return Violation(rule, message, self.steps, self.old.get(keyword), self.new.get(keyword), **details)

@@ -8,11 +8,11 @@ from driftcheck.apiserver.nodes import Spec
 from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import Schema, Steps
 from driftcheck.rules.drift.fields import REQUIRED_ADDED
-from driftcheck.rules.drift.narrowing import narrowings
-from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.drift.narrowing import find_narrowings
+from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.drift.walk import KEYWORD_UNRECOGNISED
-from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
-from driftcheck.values import same, show
+from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
+from driftcheck.values import json_equal, quote_value
 
 SELECTABLE_FIELD_MISSING = Rule(
     "selectable-field-missing", "rejected", "A field selector that works with the reference is refused."
@@ -26,7 +26,8 @@ STATUS_SUBRESOURCE_CHANGED = Rule(
 SELECTABLE_FIELD_EXTRA = Rule("selectable-field-extra", "loosened", "The candidate allows more field selectors.")
 
 
-def around_schema(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
+def compare_outside_schema(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+    """Compare a version's subresources, selectable fields, printer columns and other keys outside its schema."""
     before, after = old.get("subresources", {}), new.get("subresources", {})
     if ("status" in before) != ("status" in after):
         message = (
@@ -34,7 +35,7 @@ def around_schema(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
             if "status" in after
             else f"Writes to /status are refused, and any update can set .status: {terms.new} lacks that subresource."
         )
-        yield Claim(
+        yield Violation(
             STATUS_SUBRESOURCE_CHANGED,
             message,
             None,
@@ -43,19 +44,19 @@ def around_schema(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
             keys=("subresources", "status"),
         )
     if before.get("scale") != after.get("scale"):
-        yield _scale(before.get("scale"), after.get("scale"), old["schema"], terms)
-    yield from _required_status(old, new, terms)
+        yield _compare_scale(before.get("scale"), after.get("scale"), old["schema"], terms)
+    yield from _check_required_status(old, new, terms)
     had, has = (version.get("selectableFields", []) for version in (old, new))
     if lost := [path for path in had if path not in has]:
-        message = f"Requests that select by {show(lost)} are refused: {terms.new} lacks these selectableFields."
-        yield Claim(SELECTABLE_FIELD_MISSING, message, None, had, has, keys=("selectableFields",))
+        message = f"Requests that select by {quote_value(lost)} are refused: {terms.new} lacks these selectableFields."
+        yield Violation(SELECTABLE_FIELD_MISSING, message, None, had, has, keys=("selectableFields",))
     elif had != has:
         message = f"Requests can select by more fields than with {terms.old}."
-        yield Claim(SELECTABLE_FIELD_EXTRA, message, None, had, has, keys=("selectableFields",))
+        yield Violation(SELECTABLE_FIELD_EXTRA, message, None, had, has, keys=("selectableFields",))
     for key in sorted((old.keys() | new.keys()) - {"schema", "served", "storage", "subresources", "selectableFields"}):
-        if not same(old.get(key), new.get(key)):
+        if not json_equal(old.get(key), new.get(key)):
             is_known = key in ("additionalPrinterColumns", "deprecated", "deprecationWarning")
-            yield other_key(key, old.get(key), new.get(key), (key,), is_known=is_known)
+            yield report_other_key(key, old.get(key), new.get(key), (key,), is_known=is_known)
 
 
 PRESENTATION_CHANGED = Rule(
@@ -66,13 +67,14 @@ PRESENTATION_CHANGED = Rule(
 )
 
 
-def other_key(key: str, old: Any, new: Any, keys: Steps, *, is_known: bool) -> Claim:
+def report_other_key(key: str, old: Any, new: Any, keys: Steps, *, is_known: bool) -> Violation:
+    """Build the violation for a key with no rule of its own: cosmetic if it is known, and otherwise unrecognised."""
     if is_known:
-        return Claim(
+        return Violation(
             PRESENTATION_CHANGED, f"Clients show this CRD differently: {key} differs.", None, old, new, keys=keys
         )
-    message = f"The unrecognised key {show(key)} differs. A newer Kubernetes may act on it."
-    return Claim(KEYWORD_UNRECOGNISED, message, None, old, new, keys=keys)
+    message = f"The unrecognised key {quote_value(key)} differs. A newer Kubernetes may act on it."
+    return Violation(KEYWORD_UNRECOGNISED, message, None, old, new, keys=keys)
 
 
 SCALE_SUBRESOURCE_CHANGED = Rule(
@@ -98,8 +100,8 @@ _SCALE_DEMANDS = {
 }
 
 
-def _scale(old: Spec | None, new: Spec | None, schema: Schema, terms: Terms) -> Claim:
-    claim = Claim(SCALE_SUBRESOURCE_CHANGED, "", None, old, new, keys=("subresources", "scale"))
+def _compare_scale(old: Spec | None, new: Spec | None, schema: Schema, terms: DiffContext) -> Violation:
+    claim = Violation(SCALE_SUBRESOURCE_CHANGED, "", None, old, new, keys=("subresources", "scale"))
     if new is None:
         return claim._replace(
             message=f"kubectl scale and autoscalers are refused: {terms.new} lacks the scale subresource."
@@ -108,8 +110,8 @@ def _scale(old: Spec | None, new: Spec | None, schema: Schema, terms: Terms) -> 
     for key in filter(new.get, moved):
         steps, (demand, words) = tuple(new[key].removeprefix(".").split(".")), _SCALE_DEMANDS[key]
         field = nodes.descend(schema, steps)
-        if field is not None and (found := next(narrowings(Sampler(terms.budget), field, demand), None)):
-            message = f"An object is refused unless {show(new[key])} is {words}: only {terms.new} scales by it."
+        if field is not None and (found := next(find_narrowings(Sampler(terms.budget), field, demand), None)):
+            message = f"An object is refused unless {quote_value(new[key])} is {words}: only {terms.new} scales by it."
             return claim._replace(message=message, probe=steps, examples=(-1, 2**31, *found.examples))
     if old is None:
         return claim._replace(
@@ -121,12 +123,15 @@ def _scale(old: Spec | None, new: Spec | None, schema: Schema, terms: Terms) -> 
     return claim._replace(message=f"kubectl scale and autoscalers use another field: {moved[0]} differs.")
 
 
-def _required_status(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
-    """A create is stripped of its status after defaulting, so here a default does not make up for `required`."""
+def _check_required_status(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+    """Report a newly required `.status` with a default.
+
+    A create loses its status after defaulting, so it is refused.
+    """
     had, has = (
         "status" in version["schema"].get("required", ()) and "status" in version.get("subresources", {})
         for version in (old, new)
     )
     if has and not had and "status" in nodes.defaults(new["schema"]):
         message = f"Every create is refused: {terms.new} requires .status, which a create cannot set or get by default."
-        yield Claim(REQUIRED_ADDED, message, (), old["schema"].get("required"), new["schema"]["required"])
+        yield Violation(REQUIRED_ADDED, message, (), old["schema"].get("required"), new["schema"]["required"])

@@ -1,56 +1,61 @@
-"""A node's keywords, judged with the rules, junctors and defaults around them."""
+"""Judge a node's keywords together with the CEL rules, junctors and defaults around them, using the solver."""
 
 from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import steps_of
+from driftcheck.apiserver.admit import to_schema_steps
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.apiserver.witness import build_witness
 from driftcheck.model import Schema, Steps
 from driftcheck.rules.drift import cel
-from driftcheck.rules.drift.causes import because, may_break
+from driftcheck.rules.drift.causes import describe_causes, report_may_break
 from driftcheck.rules.drift.constraints import DECIDED, UNDECIDED_WORDS
 from driftcheck.rules.drift.defaults import DEFAULT_BREAKS_CONSTRAINT
-from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, equivalent
+from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, report_equivalent
 from driftcheck.rules.drift.merging import LIST_KEYS_NARROWED, LIST_TYPE_CHANGED, LIST_TYPE_NARROWED
-from driftcheck.rules.drift.pair import Node, Pair
-from driftcheck.rules.rule import Claim
+from driftcheck.rules.drift.pair import ChangedNode, VersionPair
+from driftcheck.rules.rule import Violation
 
 _ON_DEFAULTED_VALUES = (*nodes.JUNCTORS, "enum", "minProperties", "maxProperties", nodes.LIST_TYPE)
 """Defaults are filled in before these look at a value."""
 
 
-def with_surroundings(alone: list[Claim], pair: Pair) -> list[Claim]:
-    """The claims about single nodes that still stand, and those that only the whole shows."""
-    claims = [_reconsidered(claim, pair) for claim in alone]
+def refine_with_solver(alone: list[Violation], pair: VersionPair) -> list[Violation]:
+    """Return the violations at single nodes that still stand in the whole schema, and those that only the whole
+    shows.
+    """
+    claims = [_recheck(claim, pair) for claim in alone]
     refusing = [claim for claim in claims if claim.rule.effect == "rejected"]
     for node in pair.changed_nodes():
-        claims += cel.claims_at(node, pair)
-        claims += _broken_by_defaults(node, pair, refusing)
-    return _one_equivalence_each(claims)
+        claims += cel.compare_cel_rules(node, pair)
+        claims += _check_defaulted_values(node, pair, refusing)
+    return _drop_extra_equivalences(claims)
 
 
-def _reconsidered(claim: Claim, pair: Pair) -> Claim:
-    is_loosened, steps = claim.rule.effect == "loosened", claim.aim.steps
+def _recheck(claim: Violation, pair: VersionPair) -> Violation:
+    """Ask the solver about a violation: make it cosmetic if no object is affected, or settle it with a witness."""
+    is_loosened, steps = claim.rule.effect == "loosened", claim.witness_goal.steps
     if claim.check is None or claim.rule is LIST_KEYS_NARROWED:
         return claim
     if claim.rule not in DECIDED and not _is_guarded(pair.new_root if is_loosened else pair.old_root, steps):
         return claim
-    from driftcheck.apiserver.solver.inquiry import meeting
+    from driftcheck.apiserver.solver.inquiry import require_keywords
 
-    inquiry = pair.of_new if is_loosened else pair.of_old_alone if claim.rule.effect == "pruned" else pair.of_old
-    if inquiry.breaks(steps, meeting(claim.check), None).is_proof:
-        return _without_victim(claim, pair)
+    inquiry = (
+        pair.new_solver if is_loosened else pair.old_only_solver if claim.rule.effect == "pruned" else pair.old_solver
+    )
+    if inquiry.find_counterexample(steps, require_keywords(claim.check), None).is_proof:
+        return _downgrade(claim, pair)
     if claim.rule in DECIDED:
         message = claim.message.replace(UNDECIDED_WORDS, "Some values are refused")
         decided = claim._replace(rule=DECIDED[claim.rule], message=message, version=pair.version)
-        if witness := build_witness(decided.aim, pair.old, pair.new, pair.terms.budget):
+        if witness := build_witness(decided.witness_goal, pair.old, pair.new, pair.terms.budget):
             return decided._replace(witness=witness)
     return claim
 
 
 def _is_guarded(node: Schema | None, steps: Steps) -> bool:
-    """Whether more than the keywords at that place has a say in what can stand there."""
+    """Tell whether more than the keywords at that place has a say in what can stand there."""
     if node is None or nodes.is_stand_in(node):
         return False
     if any(keyword in node for keyword in (nodes.RULES, *nodes.JUNCTORS)):
@@ -58,7 +63,8 @@ def _is_guarded(node: Schema | None, steps: Steps) -> bool:
     return bool(steps) and ("enum" in node or _is_guarded(nodes.child(node, steps[0]), steps[1:]))
 
 
-def _without_victim(claim: Claim, pair: Pair) -> Claim:
+def _downgrade(claim: Violation, pair: VersionPair) -> Violation:
+    """Reword a violation that provably refuses and prunes no object."""
     old, new = pair.terms.old, pair.terms.new
     if claim.rule is LIST_TYPE_NARROWED:
         message = f"Server-side apply merges this list differently: {claim.message.partition(': ')[2]}"
@@ -68,34 +74,37 @@ def _without_victim(claim: Claim, pair: Pair) -> Claim:
     else:
         stricter, other = (old, new) if claim.rule.effect == "loosened" else (new, old)
         why = f"what {stricter} asks here, {other} asks by other means"
-    return equivalent(f"No object is treated differently: {why}.", claim.steps, claim.reference, claim.candidate)
+    return report_equivalent(f"No object is treated differently: {why}.", claim.steps, claim.reference, claim.candidate)
 
 
-def _broken_by_defaults(node: Node, pair: Pair, refusing: list[Claim]) -> Iterator[Claim]:
+def _check_defaulted_values(node: ChangedNode, pair: VersionPair, refusing: list[Violation]) -> Iterator[Violation]:
+    """Report a keyword that refuses, or may refuse, a value because the defaults inside it changed."""
     keywords = [keyword for keyword in _ON_DEFAULTED_VALUES if keyword in node.new]
     causes = [one for one in node.within if one.keyword in ("default", "nullable")] if keywords else []
     if not causes or any(claim.steps in (node.steps, causes[0].steps) for claim in refusing):
         return
-    from driftcheck.apiserver.solver.inquiry import meeting
+    from driftcheck.apiserver.solver.inquiry import require_keywords
 
     def is_here(refusal: Refusal) -> bool:
-        return refusal.rule is None and steps_of(refusal.keys, pair.new_root)[: len(node.steps)] == node.steps
+        return refusal.rule is None and to_schema_steps(refusal.keys, pair.new_root)[: len(node.steps)] == node.steps
 
     for keyword in keywords:
         check = {key: node.new[key] for key in (keyword, nodes.LIST_KEYS) if key in node.new}
-        answer = pair.of_old.breaks(node.steps, meeting(check), pair.judge(is_here))
+        answer = pair.old_solver.find_counterexample(node.steps, require_keywords(check), pair.judge(is_here))
         if answer.witness:
             what = "has repeated items" if keyword == nodes.LIST_TYPE else f"breaks {keyword}"
-            message = f"An object is refused if, with its defaults, this value {what}: {because(causes, pair.terms)}."
+            message = (
+                f"An object is refused if, with its defaults, this value {what}: {describe_causes(causes, pair.terms)}."
+            )
             defaults = nodes.defaults(node.old), nodes.defaults(node.new)
-            yield Claim(DEFAULT_BREAKS_CONSTRAINT, message, node.steps, *defaults, witness=answer.witness)
+            yield Violation(DEFAULT_BREAKS_CONSTRAINT, message, node.steps, *defaults, witness=answer.witness)
             return
         if not answer.is_proof:
-            yield may_break(keyword, causes, pair.terms)._replace(steps=node.steps)
+            yield report_may_break(keyword, causes, pair.terms)._replace(steps=node.steps)
 
 
-def _one_equivalence_each(claims: list[Claim]) -> list[Claim]:
-    """A place is said to be equivalent once, and only if nothing else is said of it."""
+def _drop_extra_equivalences(claims: list[Violation]) -> list[Violation]:
+    """Keep one "equivalent" violation for a place, and only if nothing else is reported there."""
     spoken_of = {claim.steps for claim in claims if claim.rule.effect != "cosmetic"}
     kept = []
     for claim in claims:

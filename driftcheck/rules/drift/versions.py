@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
-from driftcheck.errors import listing
-from driftcheck.model import Effect, Steps, path_text
+from driftcheck.errors import join_names
+from driftcheck.model import Effect, Steps, format_path
 from driftcheck.rules.drift import conversion
 from driftcheck.rules.drift.constraints import TYPE_NARROWED
 from driftcheck.rules.drift.defaults import DEFAULT_CHANGED
@@ -16,15 +16,15 @@ from driftcheck.rules.drift.fields import (
     OTHER_FIELDS_KEPT,
     PRESERVE_UNKNOWN_FIELDS_LOST,
 )
-from driftcheck.rules.drift.keeping import dropped
-from driftcheck.rules.drift.pair import Pair
-from driftcheck.rules.drift.preferred import refused_through_preferred
-from driftcheck.rules.drift.site import Site, Terms
-from driftcheck.rules.drift.subresources import around_schema
-from driftcheck.rules.drift.surroundings import with_surroundings
+from driftcheck.rules.drift.keeping import find_dropped
+from driftcheck.rules.drift.pair import VersionPair
+from driftcheck.rules.drift.preferred import check_preferred_version
+from driftcheck.rules.drift.site import DiffContext, NodePair
+from driftcheck.rules.drift.subresources import compare_outside_schema
+from driftcheck.rules.drift.surroundings import refine_with_solver
 from driftcheck.rules.drift.walk import DESCRIPTION_CHANGED, walk
-from driftcheck.rules.rule import NOTHING_TO_DO, Claim, Rule
-from driftcheck.values import count, same
+from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
+from driftcheck.values import json_equal, pluralize
 
 VERSION_MISSING = Rule(
     "version-missing", "rejected", "The candidate does not serve a version that the reference serves."
@@ -32,49 +32,53 @@ VERSION_MISSING = Rule(
 VERSION_EXTRA = Rule("version-extra", "loosened", "The candidate serves a version that the reference does not.")
 
 
-def compare_versions(old: Spec, new: Spec, terms: Terms) -> Iterator[Claim]:
+def compare_versions(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+    """Compare each version of two specs, and then how objects are stored and converted."""
     old_served, new_served = nodes.served_versions(old), nodes.served_versions(new)
     shared = [name for name in old_served if name in new_served]
     for name in sorted(old["versions"].keys() | new["versions"].keys()):
-        claims: list[Claim] = []
+        claims: list[Violation] = []
         if name in shared:
-            around = around_schema(old["versions"][name], new["versions"][name], terms)
-            claims += (_unless_never_stored(claim, old, name) for claim in around)
-            alone = [_unless_never_stored(claim, old, name) for claim in _schemas(old, name, new, name, terms)]
-            claims += with_surroundings(alone, Pair(old, new, name, terms))
+            around = compare_outside_schema(old["versions"][name], new["versions"][name], terms)
+            claims += (_soften_if_never_stored(claim, old, name) for claim in around)
+            alone = [
+                _soften_if_never_stored(claim, old, name) for claim in _compare_schemas(old, name, new, name, terms)
+            ]
+            claims += refine_with_solver(alone, VersionPair(old, new, name, terms))
         elif name in old_served:
             why = "does not serve" if name in new["versions"] else "lacks"
             message = f"Every request for version {name} is refused: {terms.new} {why} it."
-            claims.append(Claim(VERSION_MISSING, message, None, name, keys=("served",)))
+            claims.append(Violation(VERSION_MISSING, message, None, name, keys=("served",)))
         elif name in new_served:
             claims.append(
-                Claim(VERSION_EXTRA, f"Version {name} is served, which {terms.old} does not do.", None, None, name)
+                Violation(VERSION_EXTRA, f"Version {name} is served, which {terms.old} does not do.", None, None, name)
             )
-        elif not same(old["versions"].get(name), new["versions"].get(name)):
-            claims.append(conversion.unserved(old, new, name, terms))
+        elif not json_equal(old["versions"].get(name), new["versions"].get(name)):
+            claims.append(conversion.compare_unserved(old, new, name, terms))
         yield from (claim._replace(version=name) for claim in claims)
     yield from conversion.find_stranded_fields(old, new, shared, terms)
     if shared:
-        yield from _storage(old, new, shared, terms)
-        yield from conversion.former_storage(old, new, shared, terms)
-        yield from conversion.between_versions(old, new, shared, terms)
-        yield from refused_through_preferred(old, new, terms)
+        yield from _compare_storage(old, new, shared, terms)
+        yield from conversion.check_former_storage(old, new, shared, terms)
+        yield from conversion.check_between_versions(old, new, shared, terms)
+        yield from check_preferred_version(old, new, terms)
 
 
-def _schemas(old: Spec, old_name: str, new: Spec, new_name: str, terms: Terms) -> list[Claim]:
+def _compare_schemas(old: Spec, old_name: str, new: Spec, new_name: str, terms: DiffContext) -> list[Violation]:
+    """Walk the schemas of two versions, and fold all changed descriptions into one violation."""
     if old.get("preserveUnknownFields") != new.get("preserveUnknownFields"):
         # That is reported once, for the CRD. Compare the rest as if both sides did as the candidate does.
         old = old | {"preserveUnknownFields": new.get("preserveUnknownFields")}
-    claims = list(walk(Site(nodes.root_schema(old, old_name), nodes.root_schema(new, new_name), terms)))
+    claims = list(walk(NodePair(nodes.root_schema(old, old_name), nodes.root_schema(new, new_name), terms)))
     reworded = [claim.steps or () for claim in claims if claim.rule is DESCRIPTION_CHANGED]
     claims = [claim for claim in claims if claim.rule is not DESCRIPTION_CHANGED]
     if reworded:
-        message = f"The description, title or example differs in {count(len(reworded), 'place')}."
-        claims.append(Claim(DESCRIPTION_CHANGED, message, _common_start(reworded)))
+        message = f"The description, title or example differs in {pluralize(len(reworded), 'place')}."
+        claims.append(Violation(DESCRIPTION_CHANGED, message, _common_prefix(reworded)))
     return claims
 
 
-def _common_start(paths: list[Steps]) -> Steps:
+def _common_prefix(paths: list[Steps]) -> Steps:
     columns = zip(*paths, strict=False)
     length = next((index for index, column in enumerate(columns) if len(set(column)) > 1), min(map(len, paths)))
     return paths[0][:length]
@@ -89,12 +93,12 @@ FIELD_NEVER_STORED = Rule(
 )
 
 
-def _unless_never_stored(claim: Claim, old: Spec, version: str) -> Claim:
-    """Without a webhook the storage version prunes too, so the reference may never have kept the field."""
+def _soften_if_never_stored(claim: Violation, old: Spec, version: str) -> Violation:
+    """Turn a violation into a hazard if the reference never kept the field: without a webhook, storage prunes too."""
     storage = nodes.storage_version(old)
     if claim.rule.effect not in ("pruned", "rejected") or storage in (None, version) or nodes.has_webhook(old):
         return claim
-    if _keeps(old, str(storage), claim):
+    if _keeps_field(old, str(storage), claim):
         return claim
     how = (
         "server-side apply and strict validation now refuse"
@@ -104,14 +108,15 @@ def _unless_never_stored(claim: Claim, old: Spec, version: str) -> Claim:
     message = (
         f"No data is lost, since the storage version {storage} always dropped this, but {how} a request that sends it."
     )
-    return Claim(FIELD_NEVER_STORED, message, claim.steps, claim.reference, claim.candidate)
+    return Violation(FIELD_NEVER_STORED, message, claim.steps, claim.reference, claim.candidate)
 
 
-def _keeps(spec: Spec, version: str, claim: Claim) -> bool:
+def _keeps_field(spec: Spec, version: str, claim: Violation) -> bool:
+    """Tell whether a version's schema keeps the field that the violation is about."""
     schema, steps = nodes.root_schema(spec, version), claim.steps or ()
     node = nodes.descend(schema, steps)
     if claim.rule in (PRESERVE_UNKNOWN_FIELDS_LOST, MAP_LOST) and node is not None:
-        return node.get("type") != "object" or bool(nodes.fields(node)) or nodes.others(node) is not None
+        return node.get("type") != "object" or bool(nodes.fields(node)) or nodes.undeclared_schema(node) is not None
     return node is not None
 
 
@@ -136,13 +141,14 @@ STORAGE_VERSION_EQUIVALENT = Rule(
 )
 
 
-def _storage(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[Claim]:
+def _compare_storage(old: Spec, new: Spec, shared: list[str], terms: DiffContext) -> Iterator[Violation]:
+    """Report what changes in stored objects when the storage version is another one, or is not served by both."""
     before, after = nodes.storage_version(old), nodes.storage_version(new)
     if before is None or after is None or (before == after and before in shared):
         return
     cause = f"{terms.new} stores {after} where {terms.old} stores {before}"
     if before != after and (nodes.has_webhook(old) or nodes.has_webhook(new)):
-        yield Claim(
+        yield Violation(
             STORAGE_VERSION_CHANGED,
             f"Objects are converted and stored differently: {cause}.",
             None,
@@ -152,20 +158,20 @@ def _storage(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[
         )
         return
     # Only what changes the stored object counts: the storage version does not validate.
-    stored: dict[Effect, list[Claim]] = {"pruned": [], "altered": [], "loosened": []}
-    for claim in _schemas(old, before, new, after, terms):
+    stored: dict[Effect, list[Violation]] = {"pruned": [], "altered": [], "loosened": []}
+    for claim in _compare_schemas(old, before, new, after, terms):
         effect = claim.rule.effect
         arrives = nodes.has_webhook(new) or any(
-            _keeps(old, name, claim) and _keeps(new, name, claim) for name in shared
+            _keeps_field(old, name, claim) and _keeps_field(new, name, claim) for name in shared
         )
         if arrives and (effect == "pruned" or claim.rule in (FIELD_EXTRA, OTHER_FIELDS_KEPT, DEFAULT_CHANGED)):
             stored[effect].append(claim)
         elif arrives and claim.rule is TYPE_NARROWED:
-            stored["pruned"] += _inside_another_type(claim.steps or (), old, new, shared)
+            stored["pruned"] += _find_pruned_inside(claim.steps or (), old, new, shared)
     if before == after:
         yield from (claim._replace(version=after) for claims in stored.values() for claim in claims)
         return
-    moved = Claim(
+    moved = Violation(
         STORAGE_VERSION_EQUIVALENT,
         f"The same fields are stored, though {cause}.",
         None,
@@ -180,7 +186,7 @@ def _storage(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[
     }
     for kind, (rule, what) in outcomes.items():
         if claims := stored[kind]:
-            message = f"These are {what}, because {cause}: {listing(path_text(claim.steps) for claim in claims)}."
+            message = f"These are {what}, because {cause}: {join_names(format_path(claim.steps) for claim in claims)}."
             yield moved._replace(
                 rule=rule, message=message, probe=claims[0].probe or claims[0].steps, examples=claims[0].examples
             )
@@ -188,8 +194,8 @@ def _storage(old: Spec, new: Spec, shared: list[str], terms: Terms) -> Iterator[
         yield moved
 
 
-def _inside_another_type(steps: Steps, old: Spec, new: Spec, shared: list[str]) -> Iterator[Claim]:
-    """The storage version takes a value of any type, but prunes inside it by its own schema."""
+def _find_pruned_inside(steps: Steps, old: Spec, new: Spec, shared: list[str]) -> Iterator[Violation]:
+    """Report the fields lost where the storage version has another type. It takes any value, but prunes inside it."""
     before, after = (
         nodes.descend(nodes.root_schema(spec, str(nodes.storage_version(spec))), steps) for spec in (old, new)
     )
@@ -197,6 +203,6 @@ def _inside_another_type(steps: Steps, old: Spec, new: Spec, shared: list[str]) 
     for name in shared:
         sent = [nodes.descend(nodes.root_schema(spec, name), steps) for spec in (old, new)]
         if before is not None and after is not None and None not in sent:
-            places |= dict.fromkeys(dropped([*(node or {} for node in sent), before], after, steps))
-    message = f"The field is dropped: the storage version has another type at {path_text(steps)}."
-    return (Claim(FIELD_MISSING, message, place) for place in places)
+            places |= dict.fromkeys(find_dropped([*(node or {} for node in sent), before], after, steps))
+    message = f"The field is dropped: the storage version has another type at {format_path(steps)}."
+    return (Violation(FIELD_MISSING, message, place) for place in places)

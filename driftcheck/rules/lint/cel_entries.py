@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver.nodes import RULES
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.lint.visit import Node, on_nodes
-from driftcheck.rules.rule import Claim, Line, Rule
-from driftcheck.values import show
+from driftcheck.rules.lint.visit import LintNode, on_nodes
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
 
 _REASONS = ("FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate")
@@ -18,23 +18,25 @@ CEL_RULE_INVALID = Rule(
     "invalid",
     "A CEL rule's `message`, `reason` or `fieldPath` is malformed, or it uses `oldSelf` where there is none.",
     "Correct the entry that the message names.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def quoted(text: str) -> str:
-    """A rule as a message names it."""
-    return show(" ".join(text[:500].split()), 60)
+def quote_rule(text: str) -> str:
+    """Quote the start of a CEL rule on one line, for a message."""
+    return quote_value(" ".join(text[:500].split()), 60)
 
 
-def entry_refusal(rule: Rule, text: str, fault: str, steps: Steps, index: int, key: str = "rule") -> Claim:
+def report_entry(rule: Rule, text: str, fault: str, steps: Steps, index: int, key: str = "rule") -> Violation:
+    """Build the violation for one entry of x-kubernetes-validations that the server refuses."""
     noun = "CEL rule" if key == "rule" else key
-    message = f"The CRD is refused: the {noun} {quoted(text)} {fault}"
-    return Claim(rule, message, steps, None, text, keys=(RULES, index, key))
+    message = f"The CRD is refused: the {noun} {quote_rule(text)} {fault}"
+    return Violation(rule, message, steps, None, text, keys=(RULES, index, key))
 
 
 @on_nodes(RULES)
-def entries(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_entries(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report CEL rules that are empty, or whose message, messageExpression, reason or fieldPath is malformed."""
     for index, entry in enumerate(node.schema.get(RULES, ()) if kube >= (1, 25) else ()):
         text, message, path = entry.get("rule", ""), entry.get("message", ""), entry.get("fieldPath", "")
         if not text.strip():
@@ -44,16 +46,18 @@ def entries(node: Node, kube: KubeVersion) -> Iterator[Claim]:
         elif kube >= (1, 27) and entry.get("messageExpression", "").isspace():
             fault = "has a blank messageExpression. Remove it."
         elif kube >= (1, 28) and entry.get("reason", _REASONS[0]) not in _REASONS:
-            fault = f"has the unknown reason {show(entry['reason'])}. Use one of {', '.join(_REASONS)}."
+            fault = f"has the unknown reason {quote_value(entry['reason'])}. Use one of {', '.join(_REASONS)}."
         elif kube >= (1, 28) and (re.search(r"[\r\n]", path) or field_at(node.schema, path) is None):
-            fault = f"has the fieldPath {show(path)}, which is not a field below the rule, as in .name or ['a.b']."
+            fault = (
+                f"has the fieldPath {quote_value(path)}, which is not a field below the rule, as in .name or ['a.b']."
+            )
         else:
             continue
-        yield entry_refusal(CEL_RULE_INVALID, text, fault, node.steps, index)
+        yield report_entry(CEL_RULE_INVALID, text, fault, node.steps, index)
 
 
 def field_at(schema: Schema, path: str) -> Schema | None:
-    """The schema at a path such as `.spec.labels['a.b']`."""
+    """Return the schema at a path such as `.spec.labels['a.b']`, or None."""
     at = 0
     while at < len(path):
         step = _FIELD_PATH_STEP.match(path, at)

@@ -1,4 +1,4 @@
-"""Whether a CRD's CEL rules compile. The CEL library is imported only for a CRD that has some."""
+"""Check whether a CRD's CEL rules compile. The CEL library is imported only for a CRD that has some."""
 
 from __future__ import annotations
 
@@ -7,39 +7,44 @@ from typing import TYPE_CHECKING
 
 from driftcheck.apiserver.nodes import LIST_TYPE, RULES
 from driftcheck.crd.definition import Crd
-from driftcheck.model import Unchecked, path_text
-from driftcheck.rules.lint.cel_budget import judge_costs
-from driftcheck.rules.lint.cel_entries import CEL_RULE_INVALID, entry_refusal, quoted
-from driftcheck.rules.lint.visit import Linted, Node, root_schemas, schema_nodes
-from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.model import Unchecked, format_path
+from driftcheck.rules.lint.cel_budget import check_costs
+from driftcheck.rules.lint.cel_entries import CEL_RULE_INVALID, quote_rule, report_entry
+from driftcheck.rules.lint.visit import LintNode, LintResult, root_schemas, schema_nodes
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.versions import KubeVersion
 
 if TYPE_CHECKING:
-    from driftcheck.apiserver.cel.review import Reviewed
+    from driftcheck.apiserver.cel.review import RuleReview
 
 CEL_COMPILE_FAILED = Rule(
     "cel-compile-failed",
     "invalid",
     "A CEL rule or `messageExpression` is malformed, does not fit the schema's types, or needs a newer Kubernetes.",
     "Correct the rule, or the field that it reads. See [CEL](cel.md).",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def compile_rules(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]], installed: Crd | None) -> Linted:
-    """`nodes` are those that have rules. `installed` is the CRD that this one replaces."""
-    found = Linted([], [])
+def compile_rules(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]], installed: Crd | None) -> LintResult:
+    """Compile a CRD's CEL rules and check their cost.
+
+    `nodes` are those that have rules. `installed` is the CRD that this one replaces.
+    """
+    found = LintResult([], [])
     if not nodes or kube < (1, 25):
         return found
-    from driftcheck.apiserver.cel.review import Reviewer
+    from driftcheck.apiserver.cel.review import RuleReviewer
 
     earlier = () if installed is None else nodes if installed.has_spec_of(crd) else schema_nodes(installed)
-    reviewer = Reviewer(kube, set(_expressions(earlier)))
+    reviewer = RuleReviewer(kube, set(_list_expressions(earlier)))
     for version, root in root_schemas(crd).items():
-        reviews = [(node, one) for name, node in nodes if name == version for one in reviewer.at(root, node.steps)]
-        claims = [claim for node, one in reviews for claim in _refusals(node, one, kube)]
-        doubts = [_doubt(one) for _, one in reviews if one.doubt]
-        about_cost, cost_doubts = judge_costs(crd, version, [one for _, one in reviews], kube, installed)
+        reviews = [
+            (node, one) for name, node in nodes if name == version for one in reviewer.review_node(root, node.steps)
+        ]
+        claims = [claim for node, one in reviews for claim in _check_review(node, one, kube)]
+        doubts = [_describe_doubt(one) for _, one in reviews if one.doubt]
+        about_cost, cost_doubts = check_costs(crd, version, [one for _, one in reviews], kube, installed)
         found.claims.extend(claim._replace(version=version) for claim in claims + about_cost)
         found.unchecked.extend(
             Unchecked("cel", crd.name, f"{version} {doubt} --prove has a real server decide.")
@@ -48,16 +53,18 @@ def compile_rules(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]], in
     return found
 
 
-def _expressions(nodes: Iterable[tuple[str, Node]]) -> Iterator[tuple[str, str]]:
+def _list_expressions(nodes: Iterable[tuple[str, LintNode]]) -> Iterator[tuple[str, str]]:
+    """Yield the key and the text of each rule and messageExpression."""
     for _, node in nodes:
         for entry in node.schema.get(RULES, ()):
             yield from ((key, entry[key]) for key in ("rule", "messageExpression") if key in entry)
 
 
-def _refusals(node: Node, one: Reviewed, kube: KubeVersion) -> Iterator[Claim]:
+def _check_review(node: LintNode, one: RuleReview, kube: KubeVersion) -> Iterator[Violation]:
+    """Report an expression that does not compile, or that misuses `oldSelf` or `optionalOldSelf`."""
     rule = CEL_RULE_INVALID
     if one.fault:
-        rule, fault = CEL_COMPILE_FAILED, _why_not_compiled(one, kube)
+        rule, fault = CEL_COMPILE_FAILED, _explain_compile_error(one, kube)
     elif not one.compiled or one.key != "rule":
         return
     elif one.compiled.uses_old and node.uncorrelated:
@@ -66,10 +73,10 @@ def _refusals(node: Node, one: Reviewed, kube: KubeVersion) -> Iterator[Claim]:
         fault = "has optionalOldSelf but does not use oldSelf. Remove optionalOldSelf."
     else:
         return
-    yield entry_refusal(rule, one.expression.text, fault, node.steps, one.number, one.key)
+    yield report_entry(rule, one.expression.text, fault, node.steps, one.number, one.key)
 
 
-def _why_not_compiled(one: Reviewed, kube: KubeVersion) -> str:
+def _explain_compile_error(one: RuleReview, kube: KubeVersion) -> str:
     fault = one.fault if one.fault.endswith((".", "?")) else f"{one.fault}."
     if not (later := one.compiles_from()):
         return f"does not compile: {fault}"
@@ -79,5 +86,7 @@ def _why_not_compiled(one: Reviewed, kube: KubeVersion) -> str:
     )
 
 
-def _doubt(one: Reviewed) -> str:
-    return f"{path_text(one.expression.node.steps)}: {quoted(one.expression.text)} was not compiled, as {one.doubt}."
+def _describe_doubt(one: RuleReview) -> str:
+    return (
+        f"{format_path(one.expression.node.steps)}: {quote_rule(one.expression.text)} was not compiled, as {one.doubt}."
+    )

@@ -1,4 +1,4 @@
-"""The tables of checks about one side."""
+"""Lint one CRD, from the tables that list the checks."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -7,17 +7,20 @@ from driftcheck.apiserver.nodes import RULES
 from driftcheck.crd.definition import Crd
 from driftcheck.rules.lint import cel_entries, defaults, definition, hazards, junctors, lists, packaging, structure
 from driftcheck.rules.lint.cel_rules import compile_rules
-from driftcheck.rules.lint.visit import Linted, Node, NodeChecks, schema_nodes
-from driftcheck.rules.rule import Claim, Line, Rule, without_known
-from driftcheck.values import kind_of
+from driftcheck.rules.lint.visit import LintNode, LintResult, NodeChecks, schema_nodes
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation, without_known
+from driftcheck.values import schema_type_of
 from driftcheck.versions import KubeVersion
 
 
-class Checks(NamedTuple):
-    for_crd: tuple[Callable[[Crd, KubeVersion], Iterator[Claim]], ...]
+class LintChecks(NamedTuple):
+    """A group of checks: those on a whole CRD, and those on each schema node."""
+
+    for_crd: tuple[Callable[[Crd, KubeVersion], Iterator[Violation]], ...]
     for_node: NodeChecks
 
-    def apply(self, crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]]) -> list[Claim]:
+    def apply(self, crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]]) -> list[Violation]:
+        """Run the checks on a CRD and on these nodes of its schemas."""
         claims = [claim for check in self.for_crd for claim in check(crd, kube)]
         for version, node in nodes:
             for check in self.for_node.needed_at(node):
@@ -26,70 +29,79 @@ class Checks(NamedTuple):
         return claims
 
 
-REFUSALS = Checks(
+REFUSALS = LintChecks(
     (
-        definition.api_version,
-        definition.metadata,
-        definition.names,
-        definition.versions,
-        definition.conversion,
-        packaging.stored_size,
+        definition.check_api_version,
+        definition.check_metadata,
+        definition.check_names,
+        definition.check_versions,
+        definition.check_conversion,
+        packaging.check_stored_size,
     ),
     NodeChecks(
-        structure.types,
-        structure.unsupported_keywords,
-        structure.root_keywords,
-        junctors.junctors,
-        structure.resource_fields,
-        lists.list_types,
-        structure.pattern,
-        defaults.default,
-        cel_entries.entries,
+        structure.check_type,
+        structure.check_keywords,
+        structure.check_root_keywords,
+        junctors.check_junctors,
+        structure.check_resource_fields,
+        lists.check_list_types,
+        structure.check_pattern,
+        defaults.check_default,
+        cel_entries.check_entries,
     ),
 )
-WHEN_RULES_COMPILE = Checks((), NodeChecks(defaults.default_meets_rules))
-SPEC_HAZARDS = Checks(
-    (hazards.dropped_keys, hazards.unkept_values, hazards.newer_fields, packaging.ca_bundle),
+WHEN_RULES_COMPILE = LintChecks((), NodeChecks(defaults.check_default_rules))
+SPEC_HAZARDS = LintChecks(
+    (hazards.check_unknown_keys, hazards.check_unkept_values, hazards.check_newer_fields, packaging.check_ca_bundle),
     NodeChecks(
-        hazards.ports, hazards.boolean_enum, hazards.cast_bounds, hazards.newer_keywords, hazards.empty_keywords
+        hazards.check_ports,
+        hazards.check_boolean_enum,
+        hazards.check_cast_bounds,
+        hazards.check_newer_keywords,
+        hazards.check_empty_keywords,
     ),
 )
-FILE_HAZARDS = Checks((hazards.duplicate_keys, packaging.apply_size), NodeChecks())
+FILE_HAZARDS = LintChecks((hazards.check_duplicate_keys, packaging.check_apply_size), NodeChecks())
 
 
-def lint(crd: Crd, kube: KubeVersion, *, known: Crd | None = None) -> list[Claim]:
-    """Why the server would refuse the CRD, and its hazards, but for those that the `known` CRD has too."""
-    return linted(crd, kube, known=known).claims
+def lint(crd: Crd, kube: KubeVersion, *, known: Crd | None = None) -> list[Violation]:
+    """Return why the server would refuse the CRD, and its hazards, without the hazards that the `known` CRD has too."""
+    return lint_in_full(crd, kube, known=known).claims
 
 
-def linted(crd: Crd, kube: KubeVersion, *, known: Crd | None = None, is_upgrade: bool = False) -> Linted:
-    """`lint`, with what it could not decide. In an upgrade, `known` is the CRD that is installed."""
+def lint_in_full(crd: Crd, kube: KubeVersion, *, known: Crd | None = None, is_upgrade: bool = False) -> LintResult:
+    """Lint a CRD as `lint` does, and also return what could not be decided.
+
+    In an upgrade, `known` is the installed CRD.
+    """
     nodes = list(schema_nodes(crd))
-    refusals, unchecked = _refusals(crd, kube, nodes, known if is_upgrade else None)
-    claims = [*refusals, *_hazards(crd, kube, nodes, known)]
+    refusals, unchecked = _find_refusals(crd, kube, nodes, known if is_upgrade else None)
+    claims = [*refusals, *_find_hazards(crd, kube, nodes, known)]
     if any(claim.rule is packaging.CA_BUNDLE_REFUSED for claim in refusals):
         claims = [claim for claim in claims if claim.rule is not packaging.CA_BUNDLE_PLACEHOLDER]
-    return Linted([claim._replace(crd=crd.name) for claim in claims], unchecked)
+    return LintResult([claim._replace(crd=crd.name) for claim in claims], unchecked)
 
 
-def _refusals(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]], installed: Crd | None) -> Linted:
+def _find_refusals(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]], installed: Crd | None) -> LintResult:
+    """Run the checks for which the server refuses a CRD, stopping where one fault would cause others."""
     # The server stops at a value of the wrong type, and other faults may only be its echo.
-    if mistyped := list(_mistyped(crd)):
-        return Linted(mistyped, [])
+    if mistyped := list(_check_value_types(crd)):
+        return LintResult(mistyped, [])
     claims = REFUSALS.apply(crd, kube, nodes)
     if any(claim.rule in (structure.TYPE_INVALID, definition.VERSIONS_INVALID) for claim in claims):
-        return Linted(claims, [])  # Rules cannot be compiled against such a schema.
+        return LintResult(claims, [])  # Rules cannot be compiled against such a schema.
     with_rules = [(version, node) for version, node in nodes if RULES in node.schema]
     about_rules = compile_rules(crd, kube, with_rules, installed)
     claims += about_rules.claims
     if with_rules and not claims:
         claims = WHEN_RULES_COMPILE.apply(crd, kube, nodes)
     if installed:
-        claims += packaging.ca_bundle_in_upgrade(crd, kube, installed)
-    return Linted(claims, about_rules.unchecked)
+        claims += packaging.check_ca_bundle_upgrade(crd, kube, installed)
+    return LintResult(claims, about_rules.unchecked)
 
 
-def _hazards(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, Node]], known: Crd | None) -> list[Claim]:
+def _find_hazards(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]], known: Crd | None) -> list[Violation]:
+    """Run the checks for traps, and leave out those that the `known` CRD has too."""
     if known and known.has_spec_of(crd):
         outside = SPEC_HAZARDS.apply(crd, kube, [])
         in_spec = [claim for claim in outside if claim.version is None and claim.keys[:1] != ("spec",)]
@@ -108,14 +120,14 @@ VALUE_MISTYPED = Rule(
     "invalid",
     "A value has the wrong type, so the server cannot decode the CRD.",
     "Quote strings that look like numbers or booleans. Give `type` and `items` one value, not a list.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def _mistyped(crd: Crd) -> Iterator[Claim]:
+def _check_value_types(crd: Crd) -> Iterator[Violation]:
     for keys, wanted, value in crd.decoded.mistyped:
-        version, steps, rest = crd.place_of(keys)
+        version, steps, rest = crd.split_keys(keys)
         name = ".".join(map(str, rest or keys[-1:]))
         advice = "Quote it." if wanted == "string" and not isinstance(value, dict | list) else "Correct its value."
-        message = f"The CRD is refused: {name} must be of type {wanted}, not {kind_of(value)}. {advice}"
-        yield Claim(VALUE_MISTYPED, message, steps, None, value, version=version, keys=rest)
+        message = f"The CRD is refused: {name} must be of type {wanted}, not {schema_type_of(value)}. {advice}"
+        yield Violation(VALUE_MISTYPED, message, steps, None, value, version=version, keys=rest)

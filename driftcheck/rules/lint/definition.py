@@ -1,4 +1,4 @@
-"""The API server's checks on a CRD around its schemas."""
+"""The API server's checks on the parts of a CRD outside its schemas."""
 
 import base64
 import re
@@ -11,8 +11,8 @@ from driftcheck.crd.definition import Crd
 from driftcheck.rules.lint.cel_entries import field_at
 from driftcheck.rules.lint.structure import KEYWORD_FORBIDDEN
 from driftcheck.rules.lint.visit import schema_nodes
-from driftcheck.rules.rule import Claim, Line, Rule
-from driftcheck.values import show
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
 
 ANNOTATION_BYTES = 262_144
@@ -29,8 +29,8 @@ _SCALE_PATHS = {
 _APPROVAL = "api-approved.kubernetes.io"
 
 
-def _refusal(rule: Rule, fault: str, advice: str, *keys: str | int) -> Claim:
-    return Claim(rule, f"The CRD is refused: {fault}. {advice}.", keys=keys)
+def _report_refusal(rule: Rule, fault: str, advice: str, *keys: str | int) -> Violation:
+    return Violation(rule, f"The CRD is refused: {fault}. {advice}.", keys=keys)
 
 
 API_VERSION_UNSUPPORTED = Rule(
@@ -38,34 +38,39 @@ API_VERSION_UNSUPPORTED = Rule(
     "invalid",
     "The target Kubernetes does not serve the CRD's `apiVersion`. v1beta1 was removed in 1.22.",
     "Use `apiextensions.k8s.io/v1`, or pass the right `--kube-version`.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def api_version(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_api_version(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report an apiVersion that this Kubernetes does not serve, or a `preserveUnknownFields` that it does not allow."""
     written, rule = crd.body.get("apiVersion"), API_VERSION_UNSUPPORTED
     if crd.is_legacy and kube >= (1, 22):
-        yield _refusal(
+        yield _report_refusal(
             rule, f"Kubernetes 1.22 and later do not serve {written}", f"Convert it to {legacy.V1}", "apiVersion"
         )
     elif written == legacy.V1 and kube < (1, 16):
-        yield _refusal(
+        yield _report_refusal(
             rule, f"Kubernetes before 1.16 does not serve {written}", "Require a newer Kubernetes", "apiVersion"
         )
     elif written not in (legacy.V1, legacy.V1BETA1):
-        yield _refusal(rule, f"{show(written)} is not the apiVersion of a CRD", f"Use {legacy.V1}", "apiVersion")
+        yield _report_refusal(
+            rule, f"{quote_value(written)} is not the apiVersion of a CRD", f"Use {legacy.V1}", "apiVersion"
+        )
     if not crd.body.get("spec", {}).get("preserveUnknownFields"):
         return
     if not crd.is_legacy:
         advice = "Remove it, and set x-kubernetes-preserve-unknown-fields in the schema"
-        yield _refusal(
+        yield _report_refusal(
             KEYWORD_FORBIDDEN, "preserveUnknownFields cannot be true in v1", advice, "spec", "preserveUnknownFields"
         )
     elif crd.spec["conversion"]["strategy"] == "Webhook" or any(
         "default" in node.schema for _, node in schema_nodes(crd)
     ):
         fault = "defaults and conversion webhooks need pruning, which v1beta1 leaves off"
-        yield _refusal(KEYWORD_FORBIDDEN, fault, "Set preserveUnknownFields: false", "spec", "preserveUnknownFields")
+        yield _report_refusal(
+            KEYWORD_FORBIDDEN, fault, "Set preserveUnknownFields: false", "spec", "preserveUnknownFields"
+        )
 
 
 METADATA_INVALID = Rule(
@@ -73,24 +78,29 @@ METADATA_INVALID = Rule(
     "invalid",
     "A label or annotation is not valid, or a Kubernetes-owned group lacks its approval.",
     "Correct the label or annotation that the message names.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def metadata(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_metadata(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report invalid labels and annotations, and a Kubernetes-owned group that lacks its approval."""
     written, rule = crd.body.get("metadata", {}), METADATA_INVALID
     labels, annotations = written.get("labels", {}), written.get("annotations", {})
     for section, key in [*(("labels", key) for key in labels), *(("annotations", key) for key in annotations)]:
         prefix, slash, name = (key if section == "labels" else key.lower()).rpartition("/")
         if not re.fullmatch(_LABEL_VALUE, name) or (slash and not _is_subdomain(prefix)):
             advice = "Use an optional domain and a slash, then up to 63 letters, digits, '-', '_' and '.'"
-            yield _refusal(rule, f"{show(key)} is not a valid key of {section}", advice, "metadata", section, key)
+            yield _report_refusal(
+                rule, f"{quote_value(key)} is not a valid key of {section}", advice, "metadata", section, key
+            )
     for key, value in labels.items():
         if value and not re.fullmatch(_LABEL_VALUE, value):
             advice = "Use up to 63 letters, digits, '-', '_' and '.'; in a chart's version, replace '+' with '_'"
-            yield _refusal(rule, f"the label value {show(value)} is not valid", advice, "metadata", "labels", key)
+            yield _report_refusal(
+                rule, f"the label value {quote_value(value)} is not valid", advice, "metadata", "labels", key
+            )
     if annotation_bytes(annotations) > ANNOTATION_BYTES:
-        yield _refusal(
+        yield _report_refusal(
             rule, f"its annotations exceed {ANNOTATION_BYTES:,} bytes", "Shorten them", "metadata", "annotations"
         )
     is_protected = re.search(r"(^|\.)(k8s|kubernetes)\.io$", crd.body.get("spec", {}).get("group", ""))
@@ -100,10 +110,11 @@ def metadata(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
         and not re.match(r"unapproved|\w[\w+.-]*://[^/\s]", annotations.get(_APPROVAL, ""))
     ):
         advice = f"Annotate it {_APPROVAL} with the approval's URL, or a reason that starts with 'unapproved'"
-        yield _refusal(rule, "its group belongs to the Kubernetes project", advice, "metadata", "annotations")
+        yield _report_refusal(rule, "its group belongs to the Kubernetes project", advice, "metadata", "annotations")
 
 
 def annotation_bytes(annotations: dict[str, str]) -> int:
+    """Return the size of the annotations, as the server counts it for its limit."""
     return sum(len((key + value).encode()) for key, value in annotations.items())
 
 
@@ -112,24 +123,31 @@ NAMES_INVALID = Rule(
     "invalid",
     "The name, group, scope or one of `names` is not valid.",
     "Use DNS labels, and name the CRD `PLURAL.GROUP`.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def names(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_names(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report an invalid name, group, scope or entry of `spec.names`."""
     spec, rule = crd.body.get("spec", {}), NAMES_INVALID
     given, group = spec.get("names", {}), spec.get("group", "")
     if not _is_subdomain(group) or "." not in group:
-        yield _refusal(
-            rule, f"the group {show(group)} is not valid", "Use a lower-case domain with a dot", "spec", "group"
+        yield _report_refusal(
+            rule, f"the group {quote_value(group)} is not valid", "Use a lower-case domain with a dot", "spec", "group"
         )
     expected = f"{given.get('plural', '')}.{group}"
     if crd.body.get("metadata", {}).get("name") != expected or len(expected) > 253:
-        yield _refusal(
-            rule, "its name must be its plural, a dot and its group", f"Name it {show(expected)}", "metadata", "name"
+        yield _report_refusal(
+            rule,
+            "its name must be its plural, a dot and its group",
+            f"Name it {quote_value(expected)}",
+            "metadata",
+            "name",
         )
     if spec.get("scope") not in ("Namespaced", "Cluster"):
-        yield _refusal(rule, f"{show(spec.get('scope'))} is not a scope", "Use Namespaced or Cluster", "spec", "scope")
+        yield _report_refusal(
+            rule, f"{quote_value(spec.get('scope'))} is not a scope", "Use Namespaced or Cluster", "spec", "scope"
+        )
     kind = given.get("kind", "")
     checked = [("plural", given.get("plural", "")), ("kind", kind)]
     checked += [(key, given[key]) for key in ("singular", "listKind") if given.get(key)]
@@ -139,9 +157,11 @@ def names(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
         is_kind = key in ("kind", "listKind")
         if not _LABEL.fullmatch(name.lower() if is_kind else name):
             advice = _LABEL_ADVICE.replace("lower-case ", "") if is_kind else _LABEL_ADVICE
-            yield _refusal(rule, f"{show(name)} is not valid as names.{key}", advice, "spec", "names", key)
+            yield _report_refusal(
+                rule, f"{quote_value(name)} is not valid as names.{key}", advice, "spec", "names", key
+            )
     if kind and given.get("listKind") == kind:
-        yield _refusal(rule, "kind and listKind are the same", "Remove listKind", "spec", "names", "listKind")
+        yield _report_refusal(rule, "kind and listKind are the same", "Remove listKind", "spec", "names", "listKind")
 
 
 VERSIONS_INVALID = Rule(
@@ -149,42 +169,49 @@ VERSIONS_INVALID = Rule(
     "invalid",
     "The versions lack a schema, a valid name, or a single storage version.",
     "Give each version a name and a schema, and one of them `storage: true`.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def versions(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_versions(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report faults in the list of versions, and in each one's columns, scale paths and selectable fields."""
     spec, rule = crd.body.get("spec", {}), VERSIONS_INVALID
     listed = spec.get("versions", [])
     if (stored := sum(bool(version.get("storage")) for version in listed)) != 1:
-        yield _refusal(rule, f"{stored} versions have storage: true", "Set it on exactly one", "spec", "versions")
+        yield _report_refusal(
+            rule, f"{stored} versions have storage: true", "Set it on exactly one", "spec", "versions"
+        )
     if len({version.get("name") for version in listed}) < len(listed):
-        yield _refusal(rule, "two versions have the same name", "Remove one", "spec", "versions")
+        yield _report_refusal(rule, "two versions have the same name", "Remove one", "spec", "versions")
     if (
         crd.is_legacy
         and listed
         and (first := crd.document.body["spec"].get("version"))
         and first != listed[0].get("name")
     ):
-        yield _refusal(rule, "spec.version is not the first of spec.versions", "Remove spec.version", "spec", "version")
+        yield _report_refusal(
+            rule, "spec.version is not the first of spec.versions", "Remove spec.version", "spec", "version"
+        )
     needs_schema = not (crd.is_legacy and spec.get("preserveUnknownFields"))
     for version in listed:
-        claims = [*_version(version, needs_schema), *_columns(version), *_scale(version)]
-        claims += _selectable_fields(version) if kube >= (1, 31) else ()
+        claims = [*_check_version(version, needs_schema), *_check_columns(version), *_check_scale(version)]
+        claims += _check_selectable_fields(version) if kube >= (1, 31) else ()
         yield from (claim._replace(version=version.get("name", "")) for claim in claims)
 
 
-def _version(version: dict[str, Any], needs_schema: bool) -> Iterator[Claim]:
+def _check_version(version: dict[str, Any], needs_schema: bool) -> Iterator[Violation]:
     rule, warning = VERSIONS_INVALID, version.get("deprecationWarning")
     if not _LABEL.fullmatch(version.get("name", "")):
-        yield _refusal(rule, f"{show(version.get('name'))} is not valid as a version's name", _LABEL_ADVICE, "name")
+        yield _report_refusal(
+            rule, f"{quote_value(version.get('name'))} is not valid as a version's name", _LABEL_ADVICE, "name"
+        )
     if needs_schema and "openAPIV3Schema" not in version.get("schema", {}):
-        yield _refusal(rule, "this version has no schema", "Add schema.openAPIV3Schema", "schema")
+        yield _report_refusal(rule, "this version has no schema", "Add schema.openAPIV3Schema", "schema")
     if warning is not None and not (
         version.get("deprecated") and 0 < len(warning.encode()) <= 256 and warning.isprintable()
     ):
         advice = "Set deprecated: true, and write one line of up to 256 bytes"
-        yield _refusal(rule, "its deprecationWarning is not valid", advice, "deprecationWarning")
+        yield _report_refusal(rule, "its deprecationWarning is not valid", advice, "deprecationWarning")
 
 
 COLUMN_INVALID = Rule(
@@ -192,11 +219,11 @@ COLUMN_INVALID = Rule(
     "invalid",
     "A printer column lacks a name, a known type or a path.",
     "Correct the column that the message names.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def _columns(version: dict[str, Any]) -> Iterator[Claim]:
+def _check_columns(version: dict[str, Any]) -> Iterator[Violation]:
     for index, column in enumerate(version.get("additionalPrinterColumns", [])):
         if not column.get("name"):
             advice = "Give it a name"
@@ -208,9 +235,9 @@ def _columns(version: dict[str, Any]) -> Iterator[Claim]:
             advice = "Give it a jsonPath that starts with a dot"
         else:
             continue
-        yield _refusal(
+        yield _report_refusal(
             COLUMN_INVALID,
-            f"the printer column {show(column.get('name'))} is not valid",
+            f"the printer column {quote_value(column.get('name'))} is not valid",
             advice,
             "additionalPrinterColumns",
             index,
@@ -222,18 +249,18 @@ SCALE_INVALID = Rule(
     "invalid",
     "A path of the scale subresource is missing, or outside `.spec` or `.status`.",
     "Correct the path.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def _scale(version: dict[str, Any]) -> Iterator[Claim]:
+def _check_scale(version: dict[str, Any]) -> Iterator[Violation]:
     scale = version.get("subresources", {}).get("scale")
     for key, starts in _SCALE_PATHS.items() if scale is not None else ():
         path = scale.get(key, "")
         if not path.startswith(starts) and (path or key != "labelSelectorPath"):
-            yield _refusal(
+            yield _report_refusal(
                 SCALE_INVALID,
-                f"{key} is {show(path)}",
+                f"{key} is {quote_value(path)}",
                 f"Give a path under {' or '.join(starts)}".rstrip("."),
                 "subresources",
                 "scale",
@@ -246,19 +273,19 @@ SELECTABLE_FIELD_INVALID = Rule(
     "invalid",
     "A selectable field is not a declared scalar, is repeated, or is one too many.",
     "List up to 8 strings, integers or booleans.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def _selectable_fields(version: dict[str, Any]) -> Iterator[Claim]:
+def _check_selectable_fields(version: dict[str, Any]) -> Iterator[Violation]:
     rule, paths = SELECTABLE_FIELD_INVALID, [item.get("jsonPath", "") for item in version.get("selectableFields", [])]
     if len(paths) > 8 or len(set(paths)) < len(paths):
-        yield _refusal(rule, "selectableFields are repeated, or more than 8", "Remove some", "selectableFields")
+        yield _report_refusal(rule, "selectableFields are repeated, or more than 8", "Remove some", "selectableFields")
     for index, path in enumerate(paths):
         field = field_at(version.get("schema", {}).get("openAPIV3Schema", {}), path) or {}
         if field.get("type") not in ("string", "integer", "boolean") or "[" in path or path.startswith(".metadata."):
             advice = "Name a declared string, integer or boolean outside metadata and lists"
-            yield _refusal(rule, f"{show(path)} cannot be selected by", advice, "selectableFields", index)
+            yield _report_refusal(rule, f"{quote_value(path)} cannot be selected by", advice, "selectableFields", index)
 
 
 CONVERSION_INVALID = Rule(
@@ -266,21 +293,23 @@ CONVERSION_INVALID = Rule(
     "invalid",
     "The conversion strategy and its webhook do not fit together.",
     "Give `Webhook` one HTTPS address or Service, and `conversionReviewVersions: [v1]`.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def conversion(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_conversion(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report an invalid conversion strategy or webhook."""
     written = crd.body.get("spec", {}).get("conversion")
-    for fault, advice in _conversion_faults(written) if written is not None else ():
-        yield _refusal(CONVERSION_INVALID, fault, advice, "spec", "conversion")
+    for fault, advice in _find_conversion_faults(written) if written is not None else ():
+        yield _report_refusal(CONVERSION_INVALID, fault, advice, "spec", "conversion")
 
 
-def _conversion_faults(written: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _find_conversion_faults(written: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield each fault of `spec.conversion`, with its advice."""
     strategy, webhook = written.get("strategy"), written.get("webhook", {})
     client, reviews = webhook.get("clientConfig", {}), webhook.get("conversionReviewVersions", [])
     if strategy not in ("None", "Webhook"):
-        yield f"{show(strategy)} is not a conversion strategy", "Use None or Webhook"
+        yield f"{quote_value(strategy)} is not a conversion strategy", "Use None or Webhook"
     if strategy != "Webhook":
         if "clientConfig" in webhook or reviews:
             yield "it has a conversion webhook but not that strategy", "Set strategy: Webhook, or remove webhook"
@@ -301,12 +330,16 @@ def _conversion_faults(written: dict[str, Any]) -> Iterator[tuple[str, str]]:
         if not service.get("name") or not service.get("namespace") or not 0 < service.get("port", 443) < 65536:
             yield "the webhook's service is not valid", "Give its name, its namespace and a port from 1 to 65535"
         if not path.startswith("/") or not all(map(_is_subdomain, segments)):
-            yield f"the webhook's path {show(path)} is not valid", "Start it with a slash, and use lower-case segments"
-    if ca_bundle_bytes(client) is None:
+            yield (
+                f"the webhook's path {quote_value(path)} is not valid",
+                "Start it with a slash, and use lower-case segments",
+            )
+    if decode_ca_bundle(client) is None:
         yield "the webhook's caBundle is not base64", "Encode the certificate, or leave it for an injector to fill in"
 
 
-def ca_bundle_bytes(client: dict[str, Any]) -> bytes | None:
+def decode_ca_bundle(client: dict[str, Any]) -> bytes | None:
+    """Decode a webhook's caBundle, or return None if it is not base64."""
     try:
         return base64.b64decode(re.sub(r"[\r\n]", "", client.get("caBundle", "")), validate=True)
     except ValueError:

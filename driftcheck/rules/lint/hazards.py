@@ -1,15 +1,15 @@
-"""Traps in how a CRD is written."""
+"""Rules about legal but known traps in how a CRD is written."""
 
 from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.validate import INT64
-from driftcheck.crd.definition import Bundle, Crd
+from driftcheck.crd.definition import Crd, CrdSet
 from driftcheck.crd.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
-from driftcheck.errors import nearest
-from driftcheck.rules.lint.visit import Node, on_nodes
-from driftcheck.rules.rule import Claim, Rule
-from driftcheck.values import show
+from driftcheck.errors import did_you_mean
+from driftcheck.rules.lint.visit import LintNode, on_nodes
+from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
 
 # The first Kubernetes in which each is on by default.
@@ -33,14 +33,15 @@ PORTS_LIST_MAP = Rule(
 
 
 @on_nodes(nodes.LIST_KEYS)
-def ports(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_ports(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report container ports in a list map, which refuses one port under two names."""
     keys = node.schema.get(nodes.LIST_KEYS, ())
     if "containerPort" in keys and "name" not in keys and node.schema.get(nodes.LIST_TYPE) == "map":
         message = (
             "One port under two names is refused here, though a Pod accepts it: the list is a map keyed by "
-            f"{show(keys)}. Remove {nodes.LIST_TYPE} and its keys, or tell users to give each port once."
+            f"{quote_value(keys)}. Remove {nodes.LIST_TYPE} and its keys, or tell users to give each port once."
         )
-        yield Claim(PORTS_LIST_MAP, message, node.steps, None, keys)
+        yield Violation(PORTS_LIST_MAP, message, node.steps, None, keys)
 
 
 ENUM_BOOLEAN = Rule(
@@ -52,12 +53,13 @@ ENUM_BOOLEAN = Rule(
 
 
 @on_nodes("enum")
-def boolean_enum(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_boolean_enum(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report a boolean in a string enum, which comes from an unquoted word such as `on`."""
     if "enum" in node.schema and node.schema.get("type") == "string" and bool in map(type, node.schema["enum"]):
         message = (
             "No string can match a boolean in this enum. YAML reads on, off, yes, no, y and n as booleans: quote them."
         )
-        yield Claim(ENUM_BOOLEAN, message, node.steps, None, node.schema["enum"])
+        yield Violation(ENUM_BOOLEAN, message, node.steps, None, node.schema["enum"])
 
 
 BOUND_MISCAST = Rule(
@@ -70,35 +72,40 @@ BOUND_MISCAST = Rule(
 
 
 @on_nodes("maximum", "multipleOf")
-def cast_bounds(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_cast_bounds(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report a maximum or a multipleOf that refuses every integer once the server casts it to int64."""
     if node.schema.get("maximum", 0) >= INT64 - 512:  # As a float, which is how the server holds it, that is 2**63.
         message = (
             "Every integer here can be refused: the server casts this maximum to int64, where it overflows. Remove it."
         )
-        yield Claim(BOUND_MISCAST, message, node.steps, None, node.schema["maximum"])
+        yield Violation(BOUND_MISCAST, message, node.steps, None, node.schema["maximum"])
     elif 0 < node.schema.get("multipleOf", 1) < 1:
         message = (
             "Every whole number here is refused: for those, the server casts this multipleOf to 0. Use a CEL rule."
         )
-        yield Claim(BOUND_MISCAST, message, node.steps, None, node.schema["multipleOf"])
+        yield Violation(BOUND_MISCAST, message, node.steps, None, node.schema["multipleOf"])
 
 
 @on_nodes(*_KEYWORDS_SINCE, "format")
-def newer_keywords(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_newer_keywords(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report schema keywords, formats and CEL rule keys that this Kubernetes is too old for."""
     if kube >= _NEWEST_FEATURE:
         return
     used = {key: since for key, since in _KEYWORDS_SINCE.items() if key in node.schema}
     used |= {f"format {name}": since for name, since in _FORMATS_SINCE.items() if node.schema.get("format") == name}
     for rule in node.schema.get(nodes.RULES, ()) if kube >= _KEYWORDS_SINCE[nodes.RULES] else ():
         used |= {f"a CEL rule's {key}": since for key, since in _RULE_KEYS_SINCE.items() if key in rule}
-    yield from (_too_new(name, since, kube)._replace(steps=node.steps) for name, since in used.items() if kube < since)
+    yield from (
+        _report_too_new(name, since, kube)._replace(steps=node.steps) for name, since in used.items() if kube < since
+    )
 
 
-def newer_fields(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_newer_fields(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report the fields of a version that this Kubernetes is too old for."""
     for version in crd.body.get("spec", {}).get("versions", []):
         for key, since in _VERSION_KEYS_SINCE.items():
             if version.get(key) and kube < since:
-                yield _too_new(key, since, kube)._replace(version=version.get("name"), keys=(key,))
+                yield _report_too_new(key, since, kube)._replace(version=version.get("name"), keys=(key,))
 
 
 FEATURE_TOO_NEW = Rule(
@@ -109,12 +116,12 @@ FEATURE_TOO_NEW = Rule(
 )
 
 
-def _too_new(name: str, since: KubeVersion, kube: KubeVersion) -> Claim:
+def _report_too_new(name: str, since: KubeVersion, kube: KubeVersion) -> Violation:
     message = (
         f"Kubernetes {kube[0]}.{kube[1]} ignores or refuses {name}, which needs {since[0]}.{since[1]}. "
         "Raise the chart's kubeVersion, or leave it out for older clusters."
     )
-    return Claim(FEATURE_TOO_NEW, message, None, None, name)
+    return Violation(FEATURE_TOO_NEW, message, None, None, name)
 
 
 KEY_DROPPED = Rule(
@@ -125,16 +132,18 @@ KEY_DROPPED = Rule(
 )
 
 
-def dropped_keys(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_unknown_keys(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report the keys that the server does not know and drops."""
     for keys in crd.decoded.unknown:
-        version, steps, rest = crd.place_of(keys)
+        version, steps, rest = crd.split_keys(keys)
         known = SCHEMA_KEYWORDS if steps is not None else VERSION_KEYS if version else SPEC_KEYS
         name = str(keys[-1])
-        hint = nearest(name, known, closeness=0.85) if len(rest) == 1 or rest[:-1] == ("spec",) else ""
+        hint = did_you_mean(name, known, closeness=0.85) if len(rest) == 1 or rest[:-1] == ("spec",) else ""
         message = (
-            f"The server drops the key {show(name)}, and strict validation may refuse the CRD for it. Remove it.{hint}"
+            f"The server drops the key {quote_value(name)}, and strict validation may refuse the CRD for it. Remove "
+            f"it.{hint}"
         )
-        yield Claim(KEY_DROPPED, message, steps, None, name, version=version, keys=rest)
+        yield Violation(KEY_DROPPED, message, steps, None, name, version=version, keys=rest)
 
 
 KEY_DUPLICATED = Rule(
@@ -145,29 +154,35 @@ KEY_DUPLICATED = Rule(
 )
 
 
-def duplicate_keys(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_duplicate_keys(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report the YAML keys that are written twice."""
     for keys, _ in crd.document.duplicate_keys:
-        version, steps, rest = crd.place_of(keys)
+        version, steps, rest = crd.split_keys(keys)
         advice = "Is a --- missing between two objects?" if len(keys) == 1 else "Remove one."
         message = (
-            f"The key {show(keys[-1])} is written twice. Only the last counts, and Flux refuses the file. {advice}"
+            f"The key {quote_value(keys[-1])} is written twice. Only the last counts, and Flux refuses the file. "
+            f"{advice}"
         )
-        yield Claim(KEY_DUPLICATED, message, steps, None, keys[-1], version=version, keys=rest)
+        yield Violation(KEY_DUPLICATED, message, steps, None, keys[-1], version=version, keys=rest)
 
 
-def swallowed_crds(bundle: Bundle) -> Iterator[Claim]:
+def check_swallowed_crds(bundle: CrdSet) -> Iterator[Violation]:
+    """Report each CRD that is lost because a `---` is missing after it."""
     for document in bundle.swallowed:
         message = f"A CRD is lost: {document.file} has two objects with no --- between them, and only the last counts."
-        yield Claim(KEY_DUPLICATED, message, None, None, "kind")
+        yield Violation(KEY_DUPLICATED, message, None, None, "kind")
 
 
-def unkept_values(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_unkept_values(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report the empty or false values outside the schemas that the server omits, which Argo CD sees as a
+    difference.
+    """
     spec = crd.body.get("spec", {})
     if spec.get("preserveUnknownFields") is False and not crd.is_legacy:
-        yield _unkept("preserveUnknownFields", False)._replace(keys=("spec", "preserveUnknownFields"))
+        yield _report_unkept("preserveUnknownFields", False)._replace(keys=("spec", "preserveUnknownFields"))
     for key in ("shortNames", "categories"):
         if spec.get("names", {}).get(key) == []:
-            yield _unkept(key, [])._replace(keys=("spec", "names", key))
+            yield _report_unkept(key, [])._replace(keys=("spec", "names", key))
     for version in spec.get("versions", []):
         found = [
             ((key,), version[key])
@@ -183,17 +198,18 @@ def unkept_values(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
             ),
         ]
         yield from (
-            _unkept(str(keys[-1]), value)._replace(version=version.get("name"), keys=keys)
+            _report_unkept(str(keys[-1]), value)._replace(version=version.get("name"), keys=keys)
             for keys, value in places
             if not value
         )
 
 
 @on_nodes(*_UNKEPT_WHEN_EMPTY)
-def empty_keywords(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_empty_keywords(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report the empty or false schema keywords that the server omits, which Argo CD sees as a difference."""
     for keyword, value in node.schema.items():
         if not value and keyword in _UNKEPT_WHEN_EMPTY:
-            yield _unkept(keyword, value)._replace(steps=node.steps)
+            yield _report_unkept(keyword, value)._replace(steps=node.steps)
 
 
 VALUE_NOT_KEPT = Rule(
@@ -205,8 +221,9 @@ VALUE_NOT_KEPT = Rule(
 )
 
 
-def _unkept(key: str, value: object) -> Claim:
+def _report_unkept(key: str, value: object) -> Violation:
     message = (
-        f"The server does not keep {key}: {show(value)}, so Argo CD can show the CRD out of sync for good. Remove it."
+        f"The server does not keep {key}: {quote_value(value)}, so Argo CD can show the CRD out of sync for good. "
+        "Remove it."
     )
-    return Claim(VALUE_NOT_KEPT, message, None, None, {key: value})
+    return Violation(VALUE_NOT_KEPT, message, None, None, {key: value})

@@ -1,4 +1,4 @@
-"""The API server's checks on allOf, anyOf, oneOf and not."""
+"""The API server's checks on allOf, anyOf, oneOf and not, which Kubernetes calls junctors."""
 
 from collections.abc import Iterator
 
@@ -16,9 +16,9 @@ from driftcheck.apiserver.nodes import (
 from driftcheck.apiserver.samples import branches
 from driftcheck.crd.shape import SCHEMA_KEYWORDS
 from driftcheck.model import Schema
-from driftcheck.rules.lint.structure import is_set, pattern, unsupported_keywords
-from driftcheck.rules.lint.visit import Node, on_nodes
-from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.rules.lint.structure import check_keywords, check_pattern, is_set
+from driftcheck.rules.lint.visit import LintNode, on_nodes
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.versions import KubeVersion
 
 _NOT_IN_JUNCTORS = (
@@ -43,22 +43,23 @@ JUNCTOR_NOT_STRUCTURAL = Rule(
     "invalid",
     "A junctor holds more than value checks. controller-gen 0.16.0 put `default` inside `allOf`.",
     "Move the keyword out of the junctor, or regenerate with a later controller-gen.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
 @on_nodes(*nodes.JUNCTORS)
-def junctors(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_junctors(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report what a structural schema may not have inside allOf, anyOf, oneOf or not."""
     schema = node.schema
     # The one place where a branch may have a type.
     if _restates_int_or_string(schema):
         schema = schema | {"anyOf": []}
     if schema.get("allOf") and _restates_int_or_string(schema["allOf"][0]):
         schema = schema | {"allOf": [schema["allOf"][0] | {"anyOf": []}, *schema["allOf"][1:]]}
-    claims: dict[str, Claim] = {}
-    for branch, outer in _nested(schema, schema):
+    claims: dict[str, Violation] = {}
+    for branch, outer in _walk_branches(schema, schema):
         inner = node._replace(schema=branch, steps=(*node.steps, ""))
-        found = [*unsupported_keywords.run(inner, kube), *pattern.run(inner, kube)]
+        found = [*check_keywords.run(inner, kube), *check_pattern.run(inner, kube)]
         if node.must_be_structural:
             advice = "Move it out, beside the field's own type"
             found += (
@@ -88,10 +89,12 @@ def junctors(node: Node, kube: KubeVersion) -> Iterator[Claim]:
 
 
 def _is_overlooked(branch: Schema, keyword: str, kube: KubeVersion) -> bool:
+    """Tell whether this is `additionalProperties: false`, which Kubernetes lets pass in a junctor from 1.31."""
     return keyword == "additionalProperties" and branch[keyword] is False and kube >= (1, 31)
 
 
 def _restates_int_or_string(schema: Schema) -> bool:
+    """Tell whether the schema's `anyOf` only says "integer or string"."""
     written = [
         {key: branch[key] for key in branch if key in SCHEMA_KEYWORDS and is_set(branch, key)}
         for branch in schema.get("anyOf", ())
@@ -99,8 +102,8 @@ def _restates_int_or_string(schema: Schema) -> bool:
     return written == INT_OR_STRING_BRANCHES
 
 
-def _nested(schema: Schema, outer: Schema | None) -> Iterator[tuple[Schema, Schema | None]]:
-    """Every schema inside the junctors, each with the schema outside them for the same place."""
+def _walk_branches(schema: Schema, outer: Schema | None) -> Iterator[tuple[Schema, Schema | None]]:
+    """Yield every schema inside the junctors, each with the schema outside them for the same place."""
     pending = [(branch, outer) for branch in branches(schema)]
     while pending:
         branch, outer = pending.pop()

@@ -8,9 +8,9 @@ from driftcheck.apiserver.nodes import (
     MAP_TYPE,
 )
 from driftcheck.model import Schema
-from driftcheck.rules.lint.visit import Node, on_nodes
-from driftcheck.rules.rule import Claim, Line, Rule
-from driftcheck.values import show
+from driftcheck.rules.lint.visit import LintNode, on_nodes
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
 
 LIST_TYPE_INVALID = Rule(
@@ -18,20 +18,23 @@ LIST_TYPE_INVALID = Rule(
     "invalid",
     "A list or map type does not fit the node or its items.",
     "Use `set` for scalars, and `map` with keys for objects.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
 @on_nodes(LIST_TYPE, LIST_KEYS, MAP_TYPE)
-def list_types(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_list_types(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report a list type or a map type that does not fit the node or its items."""
     schema, rule = node.schema, LIST_TYPE_INVALID
     kind, keys, item = schema.get(LIST_TYPE), schema.get(LIST_KEYS, []), schema.get("items", {})
     if schema.get(MAP_TYPE, "atomic") not in ("atomic", "granular"):
-        yield node.refusal(rule, f"{show(schema[MAP_TYPE])} is not a map type", "Use atomic or granular", MAP_TYPE)
+        yield node.refusal(
+            rule, f"{quote_value(schema[MAP_TYPE])} is not a map type", "Use atomic or granular", MAP_TYPE
+        )
     if kind is None and not keys:
         return
     if kind not in ("atomic", "set", "map", None):
-        yield node.refusal(rule, f"{show(kind)} is not a list type", "Use atomic, set or map", LIST_TYPE)
+        yield node.refusal(rule, f"{quote_value(kind)} is not a list type", "Use atomic, set or map", LIST_TYPE)
     elif schema.get("type") != "array":
         yield node.refusal(rule, f"{LIST_TYPE} belongs on an array", "Remove it, or set type: array", LIST_TYPE)
     elif bool(keys) != (kind == "map"):
@@ -49,7 +52,7 @@ def list_types(node: Node, kube: KubeVersion) -> Iterator[Claim]:
         if item.get("type") != "object":
             yield node.refusal(rule, "the items of a list map must be objects", f"Use {LIST_TYPE}: set for scalars")
         else:
-            yield from _list_keys(node, keys, item, kube)
+            yield from _check_list_keys(node, keys, item, kube)
 
 
 LIST_KEY_INVALID = Rule(
@@ -57,11 +60,11 @@ LIST_KEY_INVALID = Rule(
     "invalid",
     "A key of a list map is not a scalar that every item has.",
     "Make the key required, or give it a default.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def _list_keys(node: Node, keys: list[str], item: Schema, kube: KubeVersion) -> Iterator[Claim]:
+def _check_list_keys(node: LintNode, keys: list[str], item: Schema, kube: KubeVersion) -> Iterator[Violation]:
     for name in dict.fromkeys(keys):
         field = item.get("properties", {}).get(name)
         if keys.count(name) > 1:
@@ -78,4 +81,4 @@ def _list_keys(node: Node, keys: list[str], item: Schema, kube: KubeVersion) -> 
             fault, advice = "is neither required nor defaulted", "Add it to the items' required, or give it a default"
         else:
             continue
-        yield node.refusal(LIST_KEY_INVALID, f"the list key {show(name)} {fault}", advice, LIST_KEYS)
+        yield node.refusal(LIST_KEY_INVALID, f"the list key {quote_value(name)} {fault}", advice, LIST_KEYS)

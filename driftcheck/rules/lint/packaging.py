@@ -1,4 +1,4 @@
-"""Traps in how a CRD is shipped."""
+"""Rules about how a CRD is shipped: its size, and its webhook's caBundle."""
 
 import json
 from collections.abc import Iterator
@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from driftcheck.crd.definition import Crd
-from driftcheck.rules.lint.definition import ANNOTATION_BYTES, annotation_bytes, ca_bundle_bytes
+from driftcheck.rules.lint.definition import ANNOTATION_BYTES, annotation_bytes, decode_ca_bundle
 from driftcheck.rules.lint.visit import root_schemas
-from driftcheck.rules.rule import Claim, Line, Rule
-from driftcheck.values import same
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.values import json_equal
 from driftcheck.versions import KubeVersion
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -22,7 +22,7 @@ TOO_BIG_FOR_APPLY = Rule(
     "hazard",
     "Client-side apply copies the CRD into an annotation, and annotations hold 262,144 bytes. Helm is not affected.",
     "Apply it server-side, or shorten its descriptions.",
-    line=Line.SIZE,
+    line=ChecklistSection.SIZE,
     is_measurement=True,
 )
 
@@ -32,57 +32,60 @@ TOO_BIG_TO_STORE = Rule(
     "invalid",
     "The CRD is over the 1.5 MiB that etcd takes by default, or the 3 MiB of a request, however it is applied.",
     "Shorten its descriptions, or drop a version.",
-    line=Line.SIZE,
+    line=ChecklistSection.SIZE,
     is_measurement=True,
 )
 
 
-def apply_size(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
-    """kubectl apply keeps a copy of the object in one of its annotations."""
+def check_apply_size(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report a CRD that is too big for `kubectl apply`, which keeps a copy of it in one of its annotations."""
     size = len(_LAST_APPLIED) + _sent_bytes(crd) + 1 + annotation_bytes(_own_annotations(crd))
-    if size > ANNOTATION_BYTES and not any(stored_size(crd, kube)):
+    if size > ANNOTATION_BYTES and not any(check_stored_size(crd, kube)):
         message = (
             f"kubectl apply refuses this CRD: its copy in an annotation takes {size:,} of {ANNOTATION_BYTES:,} bytes. "
             "Use kubectl apply --server-side, or ServerSideApply=true in Argo CD."
         )
-        yield Claim(TOO_BIG_FOR_APPLY, message, None, ANNOTATION_BYTES, size)
+        yield Violation(TOO_BIG_FOR_APPLY, message, None, ANNOTATION_BYTES, size)
 
 
-def stored_size(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_stored_size(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report a CRD that is too big for a request, or for etcd."""
     if (sent := _sent_bytes(crd)) > _REQUEST_BYTES:
-        yield _too_big(sent, _REQUEST_BYTES, "the API server takes in a request")
+        yield _report_too_big(sent, _REQUEST_BYTES, "the API server takes in a request")
     elif sent > _ETCD_BYTES and (stored := _stored_bytes(crd)) > _ETCD_BYTES:
-        yield _too_big(stored, _ETCD_BYTES, "etcd takes by default")
+        yield _report_too_big(stored, _ETCD_BYTES, "etcd takes by default")
 
 
 def _own_annotations(crd: Crd) -> dict[str, str]:
+    """Return the annotations without kubectl's copy of the object."""
     return {key: value for key, value in crd.annotations.items() if key != _LAST_APPLIED and isinstance(value, str)}
 
 
 @lru_cache(maxsize=2)
 def _sent_bytes(crd: Crd) -> int:
+    """Return the size of the CRD as JSON in a request."""
     metadata = crd.document.body.get("metadata")
     metadata = (metadata if isinstance(metadata, dict) else {}) | {"annotations": _own_annotations(crd)}
     return _json_bytes(crd.document.body | {"metadata": metadata})
 
 
-def _too_big(found: int, limit: int, whose: str) -> Claim:
+def _report_too_big(found: int, limit: int, whose: str) -> Violation:
     message = (
         f"The CRD is refused: as JSON it has {found:,} bytes, and {whose} {limit:,}. Shorten its descriptions, as "
         "controller-gen does with crd:maxDescLen=0."
     )
-    return Claim(TOO_BIG_TO_STORE, message, None, limit, found)
+    return Violation(TOO_BIG_TO_STORE, message, None, limit, found)
 
 
 def _stored_bytes(crd: Crd) -> int:
-    """A schema that all versions share is stored once."""
+    """Return the size of the spec in etcd. A schema that all versions share is stored once."""
     first, *others = root_schemas(crd).values() or [{}]
-    is_shared = all(same(first, other) for other in others)
+    is_shared = all(json_equal(first, other) for other in others)
     return _json_bytes(crd.body.get("spec")) - (len(others) * _json_bytes(first) if is_shared else 0)
 
 
 def _json_bytes(value: Any) -> int:
-    """As Go writes it, which escapes five more characters."""
+    """Return the size of a value as Go writes it in JSON, which escapes five more characters than Python."""
     text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
     return len(text.encode()) + 5 * sum(map(text.count, "<>&")) + 3 * sum(map(text.count, "\u2028\u2029"))
 
@@ -100,34 +103,37 @@ CA_BUNDLE_REFUSED = Rule(
     "invalid",
     "From Kubernetes 1.31, an upgrade cannot give a working CRD a `caBundle` that holds no certificate.",
     "Remove it, and let an injector fill it in.",
-    line=Line.UPGRADE,
+    line=ChecklistSection.UPGRADE,
 )
 
 
-def ca_bundle(crd: Crd, kube: KubeVersion) -> Iterator[Claim]:
+def check_ca_bundle(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
+    """Report a webhook's caBundle that holds no certificate."""
     if _has_placeholder(crd):
         message = (
             "The webhook's caBundle is a placeholder, so conversion fails, and from Kubernetes 1.31 so does an upgrade "
             "over a real one. Remove it, and let an injector fill it in."
         )
-        yield Claim(CA_BUNDLE_PLACEHOLDER, message, None, None, client_config(crd)["caBundle"], keys=_CA_BUNDLE)
+        yield Violation(CA_BUNDLE_PLACEHOLDER, message, None, None, client_config(crd)["caBundle"], keys=_CA_BUNDLE)
 
 
-def ca_bundle_in_upgrade(crd: Crd, kube: KubeVersion, installed: Crd) -> Iterator[Claim]:
+def check_ca_bundle_upgrade(crd: Crd, kube: KubeVersion, installed: Crd) -> Iterator[Violation]:
+    """Report an upgrade that gives a working CRD a caBundle with no certificate, which is refused from 1.31."""
     if kube >= (1, 31) and _has_placeholder(crd) and not _has_placeholder(installed):
         message = (
             "The upgrade is refused: the webhook's caBundle holds no certificate. Remove it, and let an injector fill "
             "it in."
         )
-        yield Claim(CA_BUNDLE_REFUSED, message, None, None, client_config(crd)["caBundle"], keys=_CA_BUNDLE)
+        yield Violation(CA_BUNDLE_REFUSED, message, None, None, client_config(crd)["caBundle"], keys=_CA_BUNDLE)
 
 
 def _has_placeholder(crd: Crd) -> bool:
-    bundle = ca_bundle_bytes(client_config(crd))
+    bundle = decode_ca_bundle(client_config(crd))
     return bool(bundle and b"-----BEGIN CERTIFICATE-----" not in bundle)
 
 
 def client_config(crd: Crd) -> dict[str, Any]:
+    """Return the conversion webhook's clientConfig, which is empty if the CRD has no webhook."""
     conversion = crd.body.get("spec", {}).get("conversion", {})
     client: dict[str, Any] = conversion.get("webhook", {}).get("clientConfig", {})
     return client if conversion.get("strategy") == "Webhook" else {}

@@ -1,15 +1,16 @@
-"""What only a real API server can say about a CRD."""
+"""The rule for a refusal that only a real API server reports."""
 
-from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 
 SERVER_REFUSED = Rule(
     "server-refused",
     "invalid",
     "Under `--prove`, a real API server refused the CRD for a reason that no other rule gave.",
     "Follow the server's message.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
-def refused_by_server(name: str, server_version: str, words: str) -> Claim:
-    return Claim(SERVER_REFUSED, f"The CRD is refused by Kubernetes {server_version}: {words}", crd=name)
+def report_server_refusal(name: str, server_version: str, words: str) -> Violation:
+    """Build the violation for a CRD that a real API server refused, with the server's words."""
+    return Violation(SERVER_REFUSED, f"The CRD is refused by Kubernetes {server_version}: {words}", crd=name)

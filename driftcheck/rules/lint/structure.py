@@ -12,9 +12,9 @@ from driftcheck.apiserver.nodes import (
 )
 from driftcheck.crd.shape import SCHEMA_KEYWORDS
 from driftcheck.model import Schema
-from driftcheck.rules.lint.visit import Node, on_nodes
-from driftcheck.rules.rule import Claim, Line, Rule
-from driftcheck.values import show
+from driftcheck.rules.lint.visit import LintNode, on_nodes
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
 
 _UNSUPPORTED = {
@@ -55,6 +55,7 @@ _NOT_AT_ROOT_WITH_STATUS = (
 
 
 def is_set(schema: Schema, keyword: str) -> bool:
+    """Tell whether the server counts a keyword as present. For most keywords, an empty value does not count."""
     return keyword in schema and (keyword in _EVEN_WHEN_EMPTY or bool(schema[keyword]))
 
 
@@ -63,18 +64,19 @@ TYPE_INVALID = Rule(
     "invalid",
     "A node has no type, or one that is not allowed there, so the schema is not structural.",
     "Give every field a type, and every array `items`.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
 @on_nodes()
-def types(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_type(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report a node whose type is missing, unknown or not allowed there."""
     schema, kind = node.schema, node.schema.get("type")
     if not node.must_be_structural:
         return
     if kind and kind not in nodes.ALL_KINDS:
         advice = "Use nullable: true" if kind == "null" else f"Use one of {', '.join(sorted(nodes.ALL_KINDS))}"
-        yield node.refusal(TYPE_INVALID, f"{show(kind)} is not a type", advice, "type")
+        yield node.refusal(TYPE_INVALID, f"{quote_value(kind)} is not a type", advice, "type")
     elif kind != "object" and (schema.get(EMBEDDED) or MAP_TYPE in schema or (kind and not node.steps)):
         yield node.refusal(
             TYPE_INVALID,
@@ -95,12 +97,13 @@ KEYWORD_FORBIDDEN = Rule(
     "invalid",
     "A keyword such as `$ref` or `uniqueItems` is not allowed in a CRD, or not in that place.",
     "Remove it; the message says what to use instead.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
 @on_nodes(*_UNSUPPORTED, PRESERVE, "additionalProperties")
-def unsupported_keywords(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_keywords(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report keywords that a CRD cannot have, such as `$ref`, or cannot have together."""
     schema = node.schema
     for keyword in sorted(_UNSUPPORTED.keys() & schema.keys()):
         if is_set(schema, keyword) and (keyword != "$schema" or node.must_be_structural):
@@ -112,7 +115,8 @@ def unsupported_keywords(node: Node, kube: KubeVersion) -> Iterator[Claim]:
 
 
 @on_nodes("nullable")
-def root_keywords(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_root_keywords(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report keywords that cannot stand at the root of a schema."""
     if node.steps:
         return
     banned = {"nullable": ""}
@@ -131,12 +135,13 @@ RESOURCE_SCHEMA_INVALID = Rule(
     "invalid",
     "The schema of a resource's `apiVersion`, `kind` or `metadata` is not allowed.",
     "Leave those three to the server.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
 @on_nodes(EMBEDDED)
-def resource_fields(node: Node, kube: KubeVersion) -> Iterator[Claim]:
+def check_resource_fields(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report a forbidden schema for an embedded resource, or for a resource's apiVersion, kind or metadata."""
     schema, rule = node.schema, RESOURCE_SCHEMA_INVALID
     if not node.must_be_structural or (node.steps and not schema.get(EMBEDDED)):
         return
@@ -170,12 +175,17 @@ PATTERN_INVALID = Rule(
     "invalid",
     "A pattern does not compile as RE2.",
     "Rewrite it without lookaround and backreferences, or use a CEL rule.",
-    line=Line.INSTALL,
+    line=ChecklistSection.INSTALL,
 )
 
 
 @on_nodes("pattern")
-def pattern(node: Node, kube: KubeVersion) -> Iterator[Claim]:
-    if node.must_be_structural and node.schema.get("pattern") and (fault := patterns.fault(node.schema["pattern"])):
+def check_pattern(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
+    """Report a pattern that does not compile."""
+    if (
+        node.must_be_structural
+        and node.schema.get("pattern")
+        and (fault := patterns.find_error(node.schema["pattern"]))
+    ):
         advice = "Rewrite it in RE2's syntax, which has no lookaround or backreferences"
         yield node.refusal(PATTERN_INVALID, f"the pattern does not compile ({fault})", advice, "pattern")

@@ -1,4 +1,4 @@
-"""The nodes of a CRD's schemas, as they are written."""
+"""Visit the nodes of a CRD's schemas as they are written, and pick the checks that each one needs."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -6,11 +6,13 @@ from typing import NamedTuple
 from driftcheck.apiserver import nodes
 from driftcheck.crd.definition import Crd
 from driftcheck.model import ITEMS, VALUES, Schema, Steps, Unchecked
-from driftcheck.rules.rule import Claim, Rule
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.versions import KubeVersion
 
 
-class Node(NamedTuple):
+class LintNode(NamedTuple):
+    """A schema node as it is written, with what the checks must know about its place."""
+
     schema: Schema
     steps: Steps = ()
     must_be_structural: bool = True
@@ -22,36 +24,44 @@ class Node(NamedTuple):
     uncorrelated: bool = False
     """It lies in a list whose old and new items cannot be paired."""
 
-    def refusal(self, rule: Rule, fault: str, advice: str, keyword: str | None = None) -> Claim:
+    def refusal(self, rule: Rule, fault: str, advice: str, keyword: str | None = None) -> Violation:
+        """Build the violation that the server refuses the CRD at this node, quoting the value of `keyword`."""
         value = self.schema.get(keyword) if keyword else None
-        return Claim(rule, f"The CRD is refused: {fault}. {advice}.", self.steps, None, value)
+        return Violation(rule, f"The CRD is refused: {fault}. {advice}.", self.steps, None, value)
 
 
-class Linted(NamedTuple):
-    claims: list[Claim]
+class LintResult(NamedTuple):
+    """The violations that a lint found, and what it could not check."""
+
+    claims: list[Violation]
     unchecked: list[Unchecked]
 
 
-NodeFunction = Callable[[Node, KubeVersion], Iterator[Claim]]
+NodeFunction = Callable[[LintNode, KubeVersion], Iterator[Violation]]
 
 
 class NodeCheck(NamedTuple):
+    """A check on one schema node, with the keywords that call for it."""
+
     run: NodeFunction
     keywords: frozenset[str]
     """It runs on the root and on each node that has one of these. With none, it runs on every node."""
 
 
 def on_nodes(*keywords: str) -> Callable[[NodeFunction], NodeCheck]:
-    """Declares a check with the keywords that it needs, since most nodes are only a type and a description."""
+    """Declare a check with the keywords that it needs, since most nodes are only a type and a description."""
     return lambda run: NodeCheck(run, frozenset(keywords))
 
 
 class NodeChecks:
+    """A list of node checks, indexed by the keywords that they need."""
+
     def __init__(self, *checks: NodeCheck) -> None:
         self._checks = checks
         self._by_keywords: dict[tuple[str, ...], list[NodeFunction]] = {}
 
-    def needed_at(self, node: Node) -> list[NodeFunction]:
+    def needed_at(self, node: LintNode) -> list[NodeFunction]:
+        """Return the checks to run on this node."""
         if not node.steps:
             return [check.run for check in self._checks]
         written = tuple(node.schema)
@@ -62,39 +72,42 @@ class NodeChecks:
         return self._by_keywords[written]
 
 
-def schema_nodes(crd: Crd) -> Iterator[tuple[str, Node]]:
+def schema_nodes(crd: Crd) -> Iterator[tuple[str, LintNode]]:
+    """Yield every node of the CRD's schemas, with the name of its version."""
     spec = crd.body.get("spec", {})
     for version in spec.get("versions", []):
         schema = version.get("schema", {}).get("openAPIV3Schema")
         if schema is not None:
             is_strict = not (crd.is_legacy and spec.get("preserveUnknownFields")) or _has_extensions(schema)
-            found: list[Node] = []
-            _collect(Node(schema, (), is_strict, "status" in version.get("subresources", {})), found)
+            found: list[LintNode] = []
+            _collect_nodes(LintNode(schema, (), is_strict, "status" in version.get("subresources", {})), found)
             yield from ((version.get("name", ""), node) for node in found)
 
 
 def root_schemas(crd: Crd) -> dict[str, Schema]:
-    """Each version's schema as it is written."""
+    """Return each version's schema as it is written."""
     versions = crd.body.get("spec", {}).get("versions", [])
     return {version.get("name", ""): version.get("schema", {}).get("openAPIV3Schema", {}) for version in versions}
 
 
-def _collect(node: Node, found: list[Node]) -> None:
+def _collect_nodes(node: LintNode, found: list[LintNode]) -> None:
     schema, steps, is_strict, _, resource_field, in_map, uncorrelated = node
     found.append(node)
     is_resource = not steps or schema.get(nodes.EMBEDDED)
     for name, child in schema.get("properties", {}).items():
         inside = name if is_resource and name in nodes.RESOURCE_FIELDS else resource_field
-        _collect(Node(child, (*steps, name), is_strict, False, inside, in_map, uncorrelated), found)
+        _collect_nodes(LintNode(child, (*steps, name), is_strict, False, inside, in_map, uncorrelated), found)
     if "items" in schema:
         is_unpaired = uncorrelated or schema.get(nodes.LIST_TYPE) != "map"
-        _collect(Node(schema["items"], (*steps, ITEMS), is_strict, False, resource_field, in_map, is_unpaired), found)
+        _collect_nodes(
+            LintNode(schema["items"], (*steps, ITEMS), is_strict, False, resource_field, in_map, is_unpaired), found
+        )
     if type(values := schema.get("additionalProperties")) is dict:
-        _collect(Node(values, (*steps, VALUES), is_strict, False, resource_field, True, uncorrelated), found)
+        _collect_nodes(LintNode(values, (*steps, VALUES), is_strict, False, resource_field, True, uncorrelated), found)
 
 
 def _has_extensions(schema: object) -> bool:
-    """A v1beta1 schema has to be structural only once it uses one of Kubernetes' extensions."""
+    """Tell whether a schema uses one of Kubernetes' extensions. Only then must a v1beta1 schema be structural."""
     if not isinstance(schema, dict):
         return False
     children = [*schema.get("properties", {}).values(), schema.get("items"), schema.get("additionalProperties")]

@@ -1,4 +1,4 @@
-"""What the server answers to one attempt, under one CRD."""
+"""Simulate the requests for one of the user's objects under one CRD."""
 
 from typing import Literal, NamedTuple
 
@@ -9,19 +9,21 @@ from driftcheck.apiserver.admit import (
     Spec,
     admit,
     has_status,
-    persisted,
     read_back,
+    to_storage,
     update,
     version_of,
 )
 from driftcheck.rules.objects.attempts import Attempt
 from driftcheck.versions import KubeVersion
 
-Step = Literal["create", "read", "update", "status"]
+RequestKind = Literal["create", "read", "update", "status"]
 
 
-class Answer(NamedTuple):
-    step: Step
+class AdmissionResult(NamedTuple):
+    """The server's combined response to the requests of one attempt."""
+
+    step: RequestKind
     """The request that was refused, or else the last one."""
     admission: Admission
     """With all that the requests dropped, forgave or left unchecked."""
@@ -29,40 +31,48 @@ class Answer(NamedTuple):
     """Only the conversion webhook knows what the stored object looks like, so it was left out."""
 
 
-def answer(attempt: Attempt, spec: Spec, stored_under: Spec | None, kube: KubeVersion) -> Answer:
+def simulate_attempt(attempt: Attempt, spec: Spec, stored_under: Spec | None, kube: KubeVersion) -> AdmissionResult:
+    """Create the attempt's object or, if it is stored, read it back, update it and write its status.
+
+    `stored_under` is the spec under which the stored object was written.
+    """
     sent, held = attempt.sent, attempt.held
     if held is None:
-        return Answer("create", admit(attempt.subject.body, spec, made_for=stored_under))
-    held = persisted(held, stored_under) if stored_under else held
+        return AdmissionResult("create", admit(attempt.subject.body, spec, made_for=stored_under))
+    held = to_storage(held, stored_under) if stored_under else held
     version = version_of(sent) if sent else _version_to_read(attempt.subject.body, spec)
     if version != version_of(held) and _is_converted_by_webhook(held, spec, stored_under):
         if sent:
-            return Answer("create", admit(sent, spec, made_for=stored_under), needs_webhook=True)
-        return Answer("read", Admission(200, held, [], []), needs_webhook=True)
+            return AdmissionResult("create", admit(sent, spec, made_for=stored_under), needs_webhook=True)
+        return AdmissionResult("read", Admission(200, held, [], []), needs_webhook=True)
     if sent and version_of(held) not in spec["versions"]:
         held = held | {"apiVersion": sent["apiVersion"]}  # Whether that version may go is a question about the CRD.
     read = read_back(held, spec, version)
     if read.stored is None:
-        return Answer("read", read)
+        return AdmissionResult("read", read)
     # A field that the manifest no longer has is meant to go, but no manifest speaks for the status.
     lost = [keys for keys in read.dropped if not sent or (keys[0] == "status" and attempt.holds_status)]
     body = sent or read.stored
-    updated = _after(read._replace(dropped=lost), update(body, held, spec, made_for=stored_under, kube=kube))
+    updated = _combine_responses(
+        read._replace(dropped=lost), update(body, held, spec, made_for=stored_under, kube=kube)
+    )
     if updated.stored is None or not (attempt.writes_status and has_status(spec, version)):
-        return Answer("update", updated)
-    return Answer(
-        "status", _after(updated, update(body, persisted(updated.stored, spec), spec, kube=kube, status=True))
+        return AdmissionResult("update", updated)
+    return AdmissionResult(
+        "status",
+        _combine_responses(updated, update(body, to_storage(updated.stored, spec), spec, kube=kube, status=True)),
     )
 
 
 def _version_to_read(body: Body, spec: Spec) -> str:
-    """A stored object is not harmed by the loss of one version, so long as another serves it."""
+    """Pick a served version in which to read an object. Losing one version does no harm while another serves it."""
     served = nodes.served_versions(spec)
     choices = (version_of(body), nodes.storage_version(spec), *served)
     return next((version for version in choices if version in served), version_of(body))
 
 
 def _is_converted_by_webhook(held: Body, spec: Spec, stored_under: Spec | None) -> bool:
+    """Tell whether reading the stored object in another version would go through a conversion webhook."""
     if version_of(held) in spec["versions"]:
         return nodes.has_webhook(spec)
     # It was given in a version that is gone, and etcd may hold it in one that is not.
@@ -71,7 +81,8 @@ def _is_converted_by_webhook(held: Body, spec: Spec, stored_under: Spec | None) 
     )
 
 
-def _after(first: Admission, second: Admission) -> Admission:
+def _combine_responses(first: Admission, second: Admission) -> Admission:
+    """Return the second response, with all that either request dropped, forgave or left unchecked."""
     return second._replace(
         dropped=list(dict.fromkeys(first.dropped + second.dropped)),
         unchecked=tuple(dict.fromkeys(first.unchecked + second.unchecked)),

@@ -1,4 +1,4 @@
-"""Which of the user's objects is sent to which CRD, and over which stored object."""
+"""Work out which of the user's objects is sent to which CRD, and over which stored object."""
 
 import json
 from collections.abc import Iterable
@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver.admit import Body, value_at
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Objects, Origin, Resource
-from driftcheck.values import same
+from driftcheck.crd.resource import Origin, Resource, ResourceSet
+from driftcheck.values import json_equal
 
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 
@@ -29,18 +29,22 @@ class Attempt(NamedTuple):
 
     @property
     def held(self) -> Body | None:
+        """The stored object's body, if there is one."""
         return self.stored.body if self.stored else None
 
     @property
     def sent(self) -> Body | None:
-        """The manifest. Where `kubectl apply` made the stored object, it keeps the fields that others added."""
+        """The body that is sent.
+
+        Where `kubectl apply` made the stored object, it keeps the fields that others added.
+        """
         if self.manifest is None:
             return None
         record = value_at(self.held, _LAST_APPLIED)
         if self.held and isinstance(record, str) and self.held["apiVersion"] == self.manifest.body["apiVersion"]:
             with suppress(ValueError, RecursionError):
                 kept = {name: value for name, value in self.held.items() if name != "status"}
-                return dict(_applied(self.manifest.body, json.loads(record), kept))
+                return dict(_merge_as_kubectl(self.manifest.body, json.loads(record), kept))
         return self.manifest.body
 
     @property
@@ -54,21 +58,21 @@ class Attempt(NamedTuple):
         return self.holds_status and "status" in self.subject.body
 
 
-def attempts(manifests: Objects, stored: Objects, crds: Iterable[Crd]) -> list[Attempt]:
-    """One for each manifest of these CRDs, and for each stored object that no manifest replaces."""
+def plan_attempts(manifests: ResourceSet, stored: ResourceSet, crds: Iterable[Crd]) -> list[Attempt]:
+    """Return an attempt for each manifest of these CRDs, and for each stored object that no manifest replaces."""
     by_kind = {(crd.group, crd.kind): crd for crd in reversed(list(crds))}
 
-    def identified(objects: Objects) -> Iterable[tuple[tuple[str, str, str], Resource]]:
+    def with_keys(objects: ResourceSet) -> Iterable[tuple[tuple[str, str, str], Resource]]:
         for resource in objects.resources:
             if crd := by_kind.get((resource.group, resource.kind)):
-                yield (crd.name, *_address(resource, crd)), resource
+                yield (crd.name, *_namespace_and_name(resource, crd)), resource
 
     twins: dict[tuple[str, str, str], list[Resource]] = {}
-    for key, resource in identified(stored):
+    for key, resource in with_keys(stored):
         twins.setdefault(key, []).append(resource)
     made, replaced = [], set()
-    for key, manifest in identified(manifests):
-        made.append(Attempt(key[0], manifest, _nearest(manifest, twins.get(key, [])) if key[2] else None))
+    for key, manifest in with_keys(manifests):
+        made.append(Attempt(key[0], manifest, _pick_stored_copy(manifest, twins.get(key, [])) if key[2] else None))
         replaced.add(key)
     for key, copies in twins.items():
         if key not in replaced or not key[2]:
@@ -77,24 +81,28 @@ def attempts(manifests: Objects, stored: Objects, crds: Iterable[Crd]) -> list[A
     return made
 
 
-def _address(resource: Resource, crd: Crd) -> tuple[str, str]:
+def _namespace_and_name(resource: Resource, crd: Crd) -> tuple[str, str]:
     namespace, name = (value_at(resource.body, ("metadata", key)) for key in ("namespace", "name"))
     is_in_namespace = isinstance(namespace, str) and namespace and crd.spec.get("scope") != "Cluster"
     return namespace if is_in_namespace else "default", name if isinstance(name, str) else ""
 
 
-def _nearest(manifest: Resource, copies: list[Resource]) -> Resource | None:
-    """A repository can hold one object several times, once for each cluster."""
+def _pick_stored_copy(manifest: Resource, copies: list[Resource]) -> Resource | None:
+    """Pick the stored copy that a manifest replaces. A repository can hold an object once for each cluster."""
     if len(copies) > 1:
         copies = [copy for copy in copies if copy.document.file == manifest.document.file] or copies
-        copies = [copy for copy in copies if same(copy.body, manifest.body)] or copies
+        copies = [copy for copy in copies if json_equal(copy.body, manifest.body)] or copies
     return copies[0] if copies else None
 
 
-def _applied(manifest: Any, last_applied: Any, stored: Any) -> Any:
-    """kubectl's merge for a custom resource: it replaces lists, and removes only the fields that it once set."""
+def _merge_as_kubectl(manifest: Any, last_applied: Any, stored: Any) -> Any:
+    """Merge as `kubectl apply` does for a custom resource: replace lists, and remove only the fields that it
+    once set.
+    """
     if not isinstance(manifest, dict) or not isinstance(stored, dict):
         return manifest
     earlier = last_applied if isinstance(last_applied, dict) else {}
     kept = {name: value for name, value in stored.items() if name not in earlier}
-    return kept | {name: _applied(value, earlier.get(name), stored.get(name)) for name, value in manifest.items()}
+    return kept | {
+        name: _merge_as_kubectl(value, earlier.get(name), stored.get(name)) for name, value in manifest.items()
+    }

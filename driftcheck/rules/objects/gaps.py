@@ -1,53 +1,58 @@
-"""What could not be checked about the user's objects, said once for each cause."""
+"""Collect what could not be checked about the user's objects, to say it once for each cause."""
 
 from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import keys_text, steps_of, version_of
-from driftcheck.apiserver.refusal import shown_rule
-from driftcheck.apiserver.unknown import READS_UNKNOWN, unknown_places
+from driftcheck.apiserver.admit import format_keys, to_schema_steps, version_of
+from driftcheck.apiserver.refusal import shorten_rule
+from driftcheck.apiserver.unknown import READS_UNKNOWN, find_unknown_values
 from driftcheck.crd.definition import Crd
-from driftcheck.errors import listing
+from driftcheck.errors import join_names
 from driftcheck.model import Schema, Steps, Unchecked
-from driftcheck.rules.objects.answers import Answer
+from driftcheck.rules.objects.answers import AdmissionResult
 from driftcheck.rules.objects.attempts import Attempt
 
 _HARMLESS = {"type", "description", "title", "default", "example", "nullable", nodes.PRESERVE, nodes.RULES}
 
 
-class Gaps:
+class UncheckedObjects:
+    """The objects that could not be checked in full, grouped by cause."""
+
     def __init__(self) -> None:
         self._labels: dict[tuple[Unchecked, str], dict[str, None]] = {}
 
-    def add(self, attempt: Attempt, crd: Crd, answer: Answer) -> None:
-        for what, subject, advice in _gaps(attempt, crd, answer):
+    def add(self, attempt: Attempt, crd: Crd, answer: AdmissionResult) -> None:
+        """Record what could not be checked in one attempt."""
+        for what, subject, advice in _find_gaps(attempt, crd, answer):
             self._labels.setdefault((Unchecked(what, crd.name, subject), advice), {})[attempt.subject.label] = None
 
     def unchecked(self) -> Iterator[Unchecked]:
+        """Yield one entry for each cause, which names its objects."""
         for (entry, advice), labels in self._labels.items():
-            yield Unchecked(entry.what, entry.crd, f"{entry.detail} {listing(labels)}: {advice}")
+            yield Unchecked(entry.what, entry.crd, f"{entry.detail} {join_names(labels)}: {advice}")
 
 
-def _gaps(attempt: Attempt, crd: Crd, answer: Answer) -> Iterator[tuple[str, str, str]]:
-    """Each has its kind, and the words before and after the objects' names."""
+def _find_gaps(attempt: Attempt, crd: Crd, answer: AdmissionResult) -> Iterator[tuple[str, str, str]]:
+    """Yield what was not checked in an attempt: its kind, and the words before and after the objects' names."""
     if answer.needs_webhook:
         advice = "only the conversion webhook can change its version. Give --stored the object in the version in use."
         yield "conversion", "Reading back and updating were not tried for", advice
     for not_run in answer.admission.unchecked:
-        subject = f"The rule {shown_rule(not_run.rule)} was not run on"
+        subject = f"The rule {shorten_rule(not_run.rule)} was not run on"
         if not_run.why == READS_UNKNOWN:
             yield "value", subject, f"{not_run.why}. Try it there with kubectl apply --dry-run=server."
         else:
             yield "cel", subject, f"{not_run.why}. --prove runs it."
     body = attempt.subject.body
-    for keys in unknown_places(body):
+    for keys in find_unknown_values(body):
         if version_of(body) in crd.spec["versions"] and _can_be_refused(
             keys, nodes.root_schema(crd.spec, version_of(body))
         ):
             advice = "its value is only known in the cluster. Try it there with kubectl apply --dry-run=server."
-            yield "value", f"{keys_text(keys)} was not checked in", advice
+            yield "value", f"{format_keys(keys)} was not checked in", advice
 
 
 def _can_be_refused(keys: Steps, schema: Schema) -> bool:
-    node = nodes.descend(schema, steps_of(keys, schema))
+    """Tell whether the schema at this place could refuse some string."""
+    node = nodes.descend(schema, to_schema_steps(keys, schema))
     return node is not None and (node.get("type", "string") != "string" or not node.keys() <= _HARMLESS)

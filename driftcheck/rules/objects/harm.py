@@ -1,17 +1,17 @@
-"""What the candidate does to one of the user's objects, and the reference does not."""
+"""Rules about what the candidate does to one of the user's objects, and the reference does not."""
 
 from collections.abc import Iterator
 from functools import cached_property
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import MISSING, Admission, admit, keys_text, steps_of, value_at, version_of
+from driftcheck.apiserver.admit import MISSING, Admission, admit, format_keys, to_schema_steps, value_at, version_of
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.crd.definition import Crd
 from driftcheck.model import Steps
-from driftcheck.rules.drift.site import Terms
-from driftcheck.rules.objects.answers import Step, answer
+from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.objects.answers import RequestKind, simulate_attempt
 from driftcheck.rules.objects.attempts import Attempt
-from driftcheck.rules.rule import Claim, Rule
+from driftcheck.rules.rule import Rule, Violation
 
 OBJECT_PRUNED = Rule(
     "object-pruned",
@@ -34,7 +34,7 @@ OBJECT_RATCHETED = Rule(
     "Correct the value, or loosen the CRD.",
 )
 
-_REFUSED: dict[Step, str] = {
+_REFUSED: dict[RequestKind, str] = {
     "create": "is refused",
     "read": "cannot be read",
     "update": "cannot be updated",
@@ -42,70 +42,79 @@ _REFUSED: dict[Step, str] = {
 }
 
 
-class Comparison:
+class ObjectComparison:
     """One attempt under both CRDs. The reference is asked only if the candidate finds fault.
 
     With `blames_edits`, a fault that both CRDs find is excused only if the stored object had it too.
     """
 
-    def __init__(self, attempt: Attempt, old: Crd | None, new: Crd | None, terms: Terms, *, blames_edits: bool) -> None:
+    def __init__(
+        self, attempt: Attempt, old: Crd | None, new: Crd | None, terms: DiffContext, *, blames_edits: bool
+    ) -> None:
         self._attempt, self._old, self._new, self._terms, self._blames_edits = attempt, old, new, terms, blames_edits
-        self.after = answer(attempt, new.spec, old.spec if old else None, terms.kube) if new else None
+        self.after = simulate_attempt(attempt, new.spec, old.spec if old else None, terms.kube) if new else None
 
-    def claims(self) -> Iterator[Claim]:
-        """Their `keys` lead into the object."""
+    def find_violations(self) -> Iterator[Violation]:
+        """Yield what only the candidate refuses, ratchets or drops. Each violation's `keys` lead into the object."""
         if self.after is None:
             if self._before.stored is not None:
                 what = _REFUSED["create" if self._attempt.manifest else "read"]
-                yield self._claim(OBJECT_REJECTED, (), f"{what}: {self._terms.new} lacks its CRD")
+                yield self._build_violation(OBJECT_REJECTED, (), f"{what}: {self._terms.new} lacks its CRD")
             return
         after = self.after.admission
         for refusal in after.refusals:
             if not self._is_excused(refusal):
                 what = _REFUSED["create" if after.code == 404 and self._attempt.manifest else self.after.step]
-                yield self._claim(OBJECT_REJECTED, refusal.keys, f"{what}: {self._told(refusal)}")
+                yield self._build_violation(OBJECT_REJECTED, refusal.keys, f"{what}: {self._describe_refusal(refusal)}")
         for refusal in after.forgiven:
             if all(
                 refusal.keys != other.keys
                 for other in (*self._before.forgiven, *self._before.refusals, *after.refusals)
             ):
                 what = "could not be created again, and can be updated only while this stays as it is"
-                yield self._claim(OBJECT_RATCHETED, refusal.keys, f"{what}: {self._told(refusal)}")
+                yield self._build_violation(
+                    OBJECT_RATCHETED, refusal.keys, f"{what}: {self._describe_refusal(refusal)}"
+                )
         for keys in filter(self._is_loss, after.dropped):
-            yield self._claim(OBJECT_PRUNED, keys, f"loses {keys_text(keys)}: {self._terms.new} does not keep it")
+            yield self._build_violation(
+                OBJECT_PRUNED, keys, f"loses {format_keys(keys)}: {self._terms.new} does not keep it"
+            )
 
     def refused_by_both(self) -> Iterator[str]:
-        """The refusals that are not the candidate's fault."""
+        """Describe each refusal that is not the candidate's fault."""
         refusals = self.after.admission.refusals if self.after else ()
-        return (self._told(refusal) for refusal in refusals if self._is_excused(refusal))
+        return (self._describe_refusal(refusal) for refusal in refusals if self._is_excused(refusal))
 
     @cached_property
     def _before(self) -> Admission:
+        """The reference's response, against which the candidate's is judged."""
         attempt, old = self._attempt, self._old
         if old and not (self._blames_edits and self._new):
-            return answer(attempt, old.spec, old.spec, self._terms.kube).admission
+            return simulate_attempt(attempt, old.spec, old.spec, self._terms.kube).admission
         return admit(attempt.held, old.spec) if old and attempt.held else Admission(404, None, [], [])
 
     def _is_excused(self, refusal: Refusal) -> bool:
+        """Tell whether the reference refuses the same field."""
         return any(refusal.keys == other.keys for other in self._before.refusals)
 
     def _is_loss(self, keys: Steps) -> bool:
+        """Tell whether a dropped field held a value of the user's that the reference keeps."""
         values = [value_at(body, keys) for body in (self._attempt.subject.body, self._attempt.held)]
         value = next((value for value in values if value is not MISSING), MISSING)
         if value is MISSING or (value is None and self._before.stored is None):
             return False  # A null is how people write "not set", so it is lost only if the reference keeps it.
         return not any(keys[: len(other)] == other for other in self._before.dropped)
 
-    def _told(self, refusal: Refusal) -> str:
-        """An object's values are quoted only if they are written in the user's file: others may be secrets."""
+    def _describe_refusal(self, refusal: Refusal) -> str:
+        """Word a refusal. Values are quoted only if they are written in the user's file: others may be secrets."""
         may_quote = self._attempt.subject.text and not self._blames_edits
         reason = refusal.reason if may_quote else refusal.discreet or refusal.reason
-        return f"{keys_text(refusal.keys)} {reason}" if refusal.keys else f"it {reason}" if refusal.rule else reason
+        return f"{format_keys(refusal.keys)} {reason}" if refusal.keys else f"it {reason}" if refusal.rule else reason
 
-    def _claim(self, rule: Rule, keys: Steps, what: str) -> Claim:
+    def _build_violation(self, rule: Rule, keys: Steps, what: str) -> Violation:
         crd, subject = self._new or self._old, self._attempt.subject
         assert crd is not None
         version = version_of(subject.body)
         schema = nodes.root_schema(crd.spec, version) if version in crd.spec["versions"] else None
-        steps = steps_of(keys, schema) if keys else None
-        return Claim(rule, f"{subject.label} {what}.", steps, crd=crd.name, version=version, keys=keys)
+        steps = to_schema_steps(keys, schema) if keys else None
+        return Violation(rule, f"{subject.label} {what}.", steps, crd=crd.name, version=version, keys=keys)

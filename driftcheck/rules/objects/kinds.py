@@ -1,4 +1,4 @@
-"""Objects that name one of the CRDs' groups, but none of their kinds."""
+"""Check objects that name one of the CRDs' groups, but none of their kinds."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from driftcheck.apiserver.admit import version_of
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.resource import Resource
-from driftcheck.errors import listing, nearest
+from driftcheck.errors import did_you_mean, join_names
 from driftcheck.model import Unchecked
-from driftcheck.rules.rule import Claim, Rule
+from driftcheck.rules.rule import Rule, Violation
 
 OBJECT_KIND_UNKNOWN = Rule(
     "object-kind-unknown",
@@ -19,25 +19,28 @@ OBJECT_KIND_UNKNOWN = Rule(
 )
 
 
-def unknown_kind(resource: Resource, crds: Iterable[Crd]) -> tuple[Claim | None, Unchecked | None]:
-    """Several projects can share a group, so only a near miss is a finding."""
+def check_unknown_kind(resource: Resource, crds: Iterable[Crd]) -> tuple[Violation | None, Unchecked | None]:
+    """Return a violation if the object's kind looks misspelt, and the note that the object was not tried.
+
+    Several projects can share a group, so only a near miss is a finding.
+    """
     kinds = {str(crd.kind): crd.name for crd in crds if crd.group == resource.group}
     if not kinds:
         return None, None
     detail = (
-        f"{resource.label} in {resource.document.file} was not tried: these CRDs have only {listing(kinds)} in "
+        f"{resource.label} in {resource.document.file} was not tried: these CRDs have only {join_names(kinds)} in "
         f"{resource.group}. Correct its kind, or check the chart that defines it."
     )
-    meant = next((kind for kind in kinds if _is_slip(resource.kind, kind)), None)
+    meant = next((kind for kind in kinds if _is_typo(resource.kind, kind)), None)
     if meant is None:
         return None, Unchecked("object", "", detail)
     message = f"{resource.label} is refused: no CRD here has the kind {resource.kind}. Did you mean {meant!r}?"
-    claim = Claim(OBJECT_KIND_UNKNOWN, message, crd=kinds[meant], version=version_of(resource.body), keys=("kind",))
+    claim = Violation(OBJECT_KIND_UNKNOWN, message, crd=kinds[meant], version=version_of(resource.body), keys=("kind",))
     return claim, Unchecked("object", kinds[meant], detail)
 
 
-def _is_slip(written: str, kind: str) -> bool:
-    """They differ in case, in the order of letters, or by one letter."""
+def _is_typo(written: str, kind: str) -> bool:
+    """Tell whether two kinds differ only in case, in the order of letters, or by one letter."""
     ours, theirs = Counter(written.lower()), Counter(kind.lower())
-    is_close = bool(nearest(written.lower(), [kind.lower()], closeness=0.7))
+    is_close = bool(did_you_mean(written.lower(), [kind.lower()], closeness=0.7))
     return is_close and max((ours - theirs).total(), (theirs - ours).total()) <= 1

@@ -1,1 +1,4 @@
-"""Replacing an installed CRD"""
+"""Rules about replacing an installed CRD: what the API server refuses to change, and how to migrate objects.
+
+Start at `check_replacement`.
+"""

@@ -7,8 +7,8 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.coerce import apply_defaults
-from driftcheck.model import ITEMS, VALUES, Schema, Steps, path_text
-from driftcheck.values import same
+from driftcheck.model import ITEMS, VALUES, Schema, Steps, format_path
+from driftcheck.values import json_equal
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Loss:
 
 def compare_schemas(source: Schema, destinations: list[Schema]) -> Loss | None:
     """Work out what `source` keeps and one of the destinations prunes. Return None if they all keep everything."""
-    destinations = [node for node in destinations if node is not nodes.ANYTHING and not same(node, source)]
+    destinations = [node for node in destinations if node is not nodes.ANYTHING and not json_equal(node, source)]
     if not destinations or source is nodes.FORBIDDEN:
         return None
     schemas = [source, *destinations]
@@ -54,9 +54,9 @@ def compare_schemas(source: Schema, destinations: list[Schema]) -> Loss | None:
 def list_paths(loss: Loss, steps: Steps = ()) -> Iterator[str]:
     """List every place that can be lost, as reports write it."""
     if loss.is_dropped:
-        yield path_text(steps)
+        yield format_path(steps)
     elif loss.drops_null:
-        yield f"a null at {path_text(steps)}"
+        yield f"a null at {format_path(steps)}"
     for step, inner in loss.below.items():
         yield from list_paths(inner, (*steps, step))
 
@@ -64,10 +64,10 @@ def list_paths(loss: Loss, steps: Steps = ()) -> Iterator[str]:
 def find_in_object(loss: Loss, value: Any, steps: Steps = ()) -> Iterator[str]:
     """List the places that one object would lose. `finder_template` asks the same of a cluster."""
     if loss.is_dropped:
-        if "default" not in loss.source or not same(value, loss.default):
-            yield path_text(steps)
+        if "default" not in loss.source or not json_equal(value, loss.default):
+            yield format_path(steps)
     elif value is None and loss.drops_null:
-        yield path_text(steps)
+        yield format_path(steps)
     elif isinstance(value, list) and ITEMS in loss.below:
         for item in value:
             yield from find_in_object(loss.below[ITEMS], item, (*steps, ITEMS))

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import keys_text, read_back, update, version_of
+from driftcheck.apiserver.admit import format_keys, read_back, update, version_of
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.resource import Origin, Resource
-from driftcheck.errors import listing
+from driftcheck.errors import join_names
 from driftcheck.model import Deployer, ShellCommand
-from driftcheck.rules.charts.deployers import Install
+from driftcheck.rules.charts.deployers import DeploySettings
 from driftcheck.rules.upgrade.losses import Loss, compare_schemas, find_in_object, list_paths
 from driftcheck.rules.upgrade.migration_commands import MigrationCommands
 
@@ -46,7 +46,7 @@ class _Risk(NamedTuple):
     """A served version through which those objects can be read whole."""
 
 
-def plan_migration(old: Crd, new: Crd, install: Install, stored: StoredObjects) -> Migration:
+def plan_migration(old: Crd, new: Crd, install: DeploySettings, stored: StoredObjects) -> Migration:
     """Give the script that migrates the objects where it loses nothing, and otherwise say what is in the way."""
     served = nodes.served_versions(old.spec)
     preferred = (nodes.storage_version(old.spec), nodes.storage_version(new.spec), *served)
@@ -68,7 +68,7 @@ def plan_migration(old: Crd, new: Crd, install: Install, stored: StoredObjects) 
         return Migration(_explain_losses(old, target, losers), finders)
     if refused := _name_refusals(old, target, stored, install):
         return Migration(
-            f"They cannot be migrated yet, as {target} refuses {listing(refused, _MOST_OBJECTS)}. Correct those "
+            f"They cannot be migrated yet, as {target} refuses {join_names(refused, _MOST_OBJECTS)}. Correct those "
             "objects, and run driftcheck again for the migration."
         )
     if risks and not _were_read(stored, risks):
@@ -131,15 +131,15 @@ def _name_losses(stored: StoredObjects, risks: list[_Risk]) -> dict[str, list[st
     return {label: list(dict.fromkeys(found)) for label, found in paths.items() if found}
 
 
-def _name_refusals(old: Crd, target: str, stored: StoredObjects, install: Install) -> list[str]:
+def _name_refusals(old: Crd, target: str, stored: StoredObjects, install: DeploySettings) -> list[str]:
     """Find the given objects that the server would not write again. What a webhook makes of one is not known."""
     refused = []
     for resource in stored.resources if not nodes.has_webhook(old.spec) else ():
         if (seen := read_back(resource.body, old.spec, target).stored) is None:
             continue
         if refusals := update(seen, resource.body, old.spec, kube=install.kube).refusals:
-            reasons = (f"{keys_text(each.keys)} {each.discreet or each.reason}" for each in refusals)
-            refused.append(f"{resource.label} ({listing(reasons, 3)})")
+            reasons = (f"{format_keys(each.keys)} {each.discreet or each.reason}" for each in refusals)
+            refused.append(f"{resource.label} ({join_names(reasons, 3)})")
     return refused
 
 
@@ -159,7 +159,7 @@ def _script(commands: MigrationCommands, target: str, risks: list[_Risk]) -> Ite
     yield commands.forget_other_versions(target)
 
 
-def _introduce_script(old: Crd, new: Crd, target: str, risks: list[_Risk], install: Install) -> str:
+def _introduce_script(old: Crd, new: Crd, target: str, risks: list[_Risk], install: DeploySettings) -> str:
     sentences = []
     if risks:
         sentences += [_explain_risks(old, target, risks), "The script stops if an object sets one."]
@@ -178,13 +178,13 @@ def _introduce_script(old: Crd, new: Crd, target: str, risks: list[_Risk], insta
 
 
 def _explain_risks(old: Crd, target: str, risks: list[_Risk]) -> str:
-    paths = listing(dict.fromkeys(path for risk in risks for path in list_paths(risk.loss)))
+    paths = join_names(dict.fromkeys(path for risk in risks for path in list_paths(risk.loss)))
     unless = ", unless the conversion webhook carries them over" if nodes.has_webhook(old.spec) else ""
     return f"Moving to {target} would erase these fields{unless}: {paths}."
 
 
 def _explain_losses(old: Crd, target: str, losers: dict[str, list[str]]) -> str:
-    objects = listing((f"{label} ({listing(paths)})" for label, paths in losers.items()), _MOST_OBJECTS)
+    objects = join_names((f"{label} ({join_names(paths)})" for label, paths in losers.items()), _MOST_OBJECTS)
     if nodes.has_webhook(old.spec):
         return (
             f"{target} lacks fields of {objects}, and driftcheck cannot tell whether the conversion webhook carries "
@@ -199,7 +199,7 @@ def _explain_losses(old: Crd, target: str, losers: dict[str, list[str]]) -> str:
 
 
 def _explain_unserved(old: Crd, target: str, hidden: list[_Risk]) -> str:
-    versions = listing(risk.version for risk in hidden)
+    versions = join_names(risk.version for risk in hidden)
     return (
         f"{_explain_risks(old, target, hidden)} Objects that are stored as {versions} may have them, and no served "
         f"version shows them. If the cluster's status.storedVersions lists {versions}, set served: true for it in the "

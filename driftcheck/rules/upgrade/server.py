@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.crd.definition import Crd
-from driftcheck.rules.charts.deployers import Install
-from driftcheck.rules.rule import Claim, Line, Rule
+from driftcheck.rules.charts.deployers import DeploySettings
+from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.rules.upgrade.migration import StoredObjects, plan_migration, recorded_versions
-from driftcheck.values import show
+from driftcheck.values import quote_value
 
 STORED_VERSION_DROPPED = Rule(
     "stored-version-dropped",
@@ -15,20 +15,20 @@ STORED_VERSION_DROPPED = Rule(
     "The new CRD lacks the old storage version, or one in the cluster's `status.storedVersions`.",
     "Keep the version until its objects are migrated. For a cluster's owner, the message has a script that migrates "
     "them, or names the fields that a migration would erase.",
-    line=Line.UPGRADE,
+    line=ChecklistSection.UPGRADE,
 )
 IMMUTABLE_FIELD_CHANGED = Rule(
     "immutable-field-changed",
     "invalid",
     "The scope, kind, plural or group of an installed CRD cannot change.",
     "Restore it, or publish a CRD with another name.",
-    line=Line.UPGRADE,
+    line=ChecklistSection.UPGRADE,
 )
 
 
-def replacement_claims(
-    old: Crd, new: Crd, install: Install, stored: StoredObjects, *, is_for_owner: bool = False
-) -> Iterator[Claim]:
+def check_replacement(
+    old: Crd, new: Crd, install: DeploySettings, stored: StoredObjects, *, is_for_owner: bool = False
+) -> Iterator[Violation]:
     """Say why the server would refuse the new CRD. With `is_for_owner`, the reader cannot change the chart."""
     status = old.document.body.get("status")
     if old.has_spec_of(new) and not status:
@@ -38,14 +38,14 @@ def replacement_claims(
             migration = plan_migration(old, new, install, stored)
             author = "" if is_for_owner else "Keep it in the CRD until users have migrated. "
             message = f"The new CRD is refused: objects were stored as {name}, which it lacks. {author}{migration.text}"
-            yield Claim(
+            yield Violation(
                 STORED_VERSION_DROPPED, message, None, name, crd=new.name, version=name, commands=migration.commands
             )
     for keys in (("scope",), ("group",), ("names", "kind"), ("names", "plural")):
         before, after = ((crd.spec["names"] if len(keys) > 1 else crd.spec).get(keys[-1]) for crd in (old, new))
         if before != after:
             message = (
-                f"The new CRD is refused: spec.{'.'.join(keys)} cannot change from {show(before)} to {show(after)}. "
-                "Restore it, or publish a CRD with another name."
+                f"The new CRD is refused: spec.{'.'.join(keys)} cannot change from {quote_value(before)} to "
+                f"{quote_value(after)}. Restore it, or publish a CRD with another name."
             )
-            yield Claim(IMMUTABLE_FIELD_CHANGED, message, None, before, after, crd=new.name, keys=("spec", *keys))
+            yield Violation(IMMUTABLE_FIELD_CHANGED, message, None, before, after, crd=new.name, keys=("spec", *keys))

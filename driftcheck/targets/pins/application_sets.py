@@ -1,4 +1,4 @@
-"""The Applications that an ApplicationSet makes. What only its cluster knows stays as it is written."""
+"""Expand an Argo CD ApplicationSet into its Applications. What only its cluster knows stays as it is written."""
 
 import fnmatch
 import itertools
@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from driftcheck.crd import yaml_values
 from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
-from driftcheck.targets.pins.applied import Applied
-from driftcheck.targets.pins.fields import Fields, map_at, maps_at, merged, text_at, texts_at
+from driftcheck.targets.pins.applied import AppliedRepository
+from driftcheck.targets.pins.fields import Fields, map_at, maps_at, merge_values, text_at, texts_at
 from driftcheck.values import decode
 
 Parameters = dict[str, str]
@@ -40,7 +40,9 @@ _MOST = 2000
 _VARIANT, _FILE = " variant", " file"
 
 
-class Made(NamedTuple):
+class GeneratedApplication(NamedTuple):
+    """One Application that an ApplicationSet generates."""
+
     body: Fields
     variant: str
     """The labels of the clusters that it is for, where those are all that is known of them."""
@@ -48,51 +50,59 @@ class Made(NamedTuple):
     """The one that a git generator took its parameters from."""
 
 
-def applications(applied: Applied, resource: Resource) -> Iterator[Made]:
+def expand_application_set(applied: AppliedRepository, resource: Resource) -> Iterator[GeneratedApplication]:
+    """Yield the distinct Applications that an ApplicationSet generates."""
     spec = map_at(resource.body, "spec")
     made = set()
     for generator in maps_at(spec, "generators"):
         own = next((map_at(each, "template") for each in generator.values() if map_at(each, "template")), {})
-        template = merged(map_at(spec, "template"), _without_blanks(own))
-        for parameters in _generated(applied, generator)[:_MOST]:
-            body = _patched(_filled(template, parameters), _filled(text_at(spec, "templatePatch"), parameters))
+        template = merge_values(map_at(spec, "template"), _without_blanks(own))
+        for parameters in _run_generator(applied, generator)[:_MOST]:
+            body = _apply_template_patch(
+                _fill_template(template, parameters), _fill_template(text_at(spec, "templatePatch"), parameters)
+            )
             variant = parameters.get(_VARIANT, "")
             if (text := json.dumps([body, variant])) not in made:
                 made.add(text)
-                yield Made(body, variant, parameters.get(_FILE, ""))
+                yield GeneratedApplication(body, variant, parameters.get(_FILE, ""))
 
 
-def _generated(applied: Applied, generator: Fields) -> list[Parameters]:
-    """A generator that needs a cluster or a service gives one set, with only its own `values`."""
+def _run_generator(applied: AppliedRepository, generator: Fields) -> list[Parameters]:
+    """Return a generator's sets of parameters. One that needs a cluster or a service gives one set, of its `values`."""
     kind = next((key for key in generator if key != "selector"), "")
     fields = map_at(generator, kind)
     inner = maps_at(fields, "generators")
     if kind == "list":
-        found = [_flat(element) for element in maps_at(fields, "elements")] or [{}] * ("elementsYaml" in fields)
+        found = [_flatten(element) for element in maps_at(fields, "elements")] or [{}] * ("elementsYaml" in fields)
     elif kind == "git":
-        found = _from_git(applied, fields)
+        found = _run_git_generator(applied, fields)
     elif kind == "matrix" and len(inner) == 2:
-        firsts = _generated(applied, inner[0])
-        pairs = (second | first for first in firsts for second in _generated(applied, _filled(inner[1], first)))
+        firsts = _run_generator(applied, inner[0])
+        pairs = (
+            second | first for first in firsts for second in _run_generator(applied, _fill_template(inner[1], first))
+        )
         found = list(itertools.islice(pairs, _MOST))
     elif kind == "merge" and inner:
         keys = texts_at(fields, "mergeKeys")
-        found = _merged([_generated(applied, each) for each in inner], keys)
+        found = _merge_parameters([_run_generator(applied, each) for each in inner], keys)
     else:
         found = [{}]
-    if kind == "clusters" and (chosen := _flat(map_at(fields, "selector", "matchLabels"))):
+    if kind == "clusters" and (chosen := _flatten(map_at(fields, "selector", "matchLabels"))):
         found = [{_VARIANT: ",".join(f"{key}={value}" for key, value in chosen.items())}]
         found[0] |= {f"metadata.labels.{key}": value for key, value in chosen.items()}
-    labels = _flat(map_at(generator, "selector", "matchLabels"))
+    labels = _flatten(map_at(generator, "selector", "matchLabels"))
     return [
-        each | _filled(_flat({"values": map_at(fields, "values")}), each)
+        each | _fill_template(_flatten({"values": map_at(fields, "values")}), each)
         for each in found
         if all(each.get(key, value) == value for key, value in labels.items())
     ]
 
 
-def _merged(generated: list[list[Parameters]], keys: list[str]) -> list[Parameters]:
-    """Where only the cluster knows the keys, a later set may or may not match, so both outcomes count."""
+def _merge_parameters(generated: list[list[Parameters]], keys: list[str]) -> list[Parameters]:
+    """Combine the sets of a merge generator.
+
+    Where only the cluster knows the keys, a later set may or may not match, so both outcomes count.
+    """
     found = generated[0]
     for others in generated[1:]:
         possible = []
@@ -105,28 +115,35 @@ def _merged(generated: list[list[Parameters]], keys: list[str]) -> list[Paramete
     return found
 
 
-def _from_git(applied: Applied, fields: Fields) -> list[Parameters]:
+def _run_git_generator(applied: AppliedRepository, fields: Fields) -> list[Parameters]:
+    """Return a git generator's parameters for each matching directory and file of this repository."""
     prefix = f"{text_at(fields, 'pathParamPrefix')}.".lstrip(".")
-    names = applied.tree.names("")
+    names = applied.tree.files_under("")
     directories = {
         name[: slash.start()] for name in names for slash in re.finditer("/", name) if "/." not in f"/{name}"
     }
-    found = [_of_path(prefix, path) for path in _chosen(sorted(directories), maps_at(fields, "directories"), True)]
-    for name in _chosen(names, maps_at(fields, "files"), False):
+    found = [
+        _path_parameters(prefix, path)
+        for path in _match_paths(sorted(directories), maps_at(fields, "directories"), True)
+    ]
+    for name in _match_paths(names, maps_at(fields, "files"), False):
         try:
             content = yaml_values.parse(decode(applied.tree.read(name))).value
         except (CheckError, yaml_values.YamlError):
             content = None
-        about = _of_path(prefix, posixpath.dirname(name)) | {
+        about = _path_parameters(prefix, posixpath.dirname(name)) | {
             f"{prefix}path.filename": posixpath.basename(name),
             _FILE: name,
         }
-        found += (_flat(each) | about for each in (content if isinstance(content, list) else [content or {}]))
-    return found if found or applied.is_own(text_at(fields, "repoURL")) else [{}]
+        found += (_flatten(each) | about for each in (content if isinstance(content, list) else [content or {}]))
+    return found if found or applied.is_own_url(text_at(fields, "repoURL")) else [{}]
 
 
-def _chosen(names: list[str], entries: list[Fields], is_by_level: bool) -> list[str]:
-    """A directory's pattern matches level by level. In a file's, a star can pass a slash."""
+def _match_paths(names: list[str], entries: list[Fields], is_by_level: bool) -> list[str]:
+    """Return the paths that a git generator includes and does not exclude.
+
+    A directory's pattern matches level by level. In a file's, a star can match a slash.
+    """
 
     def matches(name: str, entry: Fields) -> bool:
         pattern = posixpath.normpath(text_at(entry, "path"))
@@ -137,7 +154,7 @@ def _chosen(names: list[str], entries: list[Fields], is_by_level: bool) -> list[
     return [name for name, excludes in verdicts if excludes == {False}]
 
 
-def _of_path(prefix: str, path: str) -> Parameters:
+def _path_parameters(prefix: str, path: str) -> Parameters:
     base = posixpath.basename(path)
     about = {"": path, ".path": path, ".basename": base, ".basenameNormalized": _FUNCTIONS["normalize"](base)}
     for index, part in enumerate(path.split("/")):
@@ -145,28 +162,30 @@ def _of_path(prefix: str, path: str) -> Parameters:
     return {f"{prefix}path{key}": value for key, value in about.items()}
 
 
-def _flat(value: Any, name: str = "") -> Parameters:
+def _flatten(value: Any, name: str = "") -> Parameters:
+    """Flatten a nested value into parameters with dotted names."""
     if not isinstance(value, dict | list):
         return {name: value if isinstance(value, str) else json.dumps(value)}
     items = value.items() if isinstance(value, dict) else enumerate(value)
-    return {each: text for key, item in items for each, text in _flat(item, f"{name}.{key}".lstrip(".")).items()}
+    return {each: text for key, item in items for each, text in _flatten(item, f"{name}.{key}".lstrip(".")).items()}
 
 
-def _filled(value: Any, parameters: Parameters) -> Any:
-    """Only an action that names a parameter, perhaps through plain functions, is replaced. No template is run."""
+def _fill_template(value: Any, parameters: Parameters) -> Any:
+    """Replace each action that names a parameter, perhaps through plain functions. No template is run."""
 
     def value_of(action: re.Match[str]) -> str:
-        value = _evaluated(action[1], parameters)
+        value = _evaluate_action(action[1], parameters)
         return action[0] if value is None else value
 
     if isinstance(value, dict):
-        return {key: _filled(item, parameters) for key, item in value.items()}
+        return {key: _fill_template(item, parameters) for key, item in value.items()}
     if isinstance(value, list):
-        return [_filled(item, parameters) for item in value]
+        return [_fill_template(item, parameters) for item in value]
     return _ACTION.sub(value_of, value) if isinstance(value, str) else value
 
 
-def _evaluated(code: str, parameters: Parameters) -> str | None:
+def _evaluate_action(code: str, parameters: Parameters) -> str | None:
+    """Evaluate the pipeline in one template action, or return None if its value is not known."""
     # A parameter that is not set takes its default, unless only the cluster can say whether it is set.
     has_default = "default " in code and bool(parameters) and "metadata." not in code
 
@@ -191,17 +210,17 @@ def _evaluated(code: str, parameters: Parameters) -> str | None:
     return piped[0]
 
 
-def _patched(body: Fields, patch: str) -> Fields:
-    """A `templatePatch` counts where it holds no logic."""
+def _apply_template_patch(body: Fields, patch: str) -> Fields:
+    """Merge a `templatePatch` into an Application, unless it holds logic."""
     try:
         value = yaml_values.parse(patch).value if "{{" not in patch else None
     except yaml_values.YamlError:
         value = None
-    return merged(body, value) if isinstance(value, dict) else body
+    return merge_values(body, value) if isinstance(value, dict) else body
 
 
 def _without_blanks(template: Fields) -> Fields:
-    """A generator's template must have every required field, and leaves empty those that it does not set."""
+    """Drop a template's empty fields. A generator's must have every required field, and leaves unset ones empty."""
     return {
         key: _without_blanks(value) if isinstance(value, dict) else value for key, value in template.items() if value
     }

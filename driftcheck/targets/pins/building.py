@@ -1,4 +1,4 @@
-"""The objects of a kustomization, each with the places where it was written."""
+"""Build a kustomization's objects, each with the places where it was written."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from driftcheck.crd.documents import Reader
+from driftcheck.crd.documents import DocumentReader
 from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
 from driftcheck.helm.given_values import values_in_secret
@@ -14,9 +14,9 @@ from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, write_tree
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sources.staging import Problem, Settings, Staged
-from driftcheck.targets.pins.fields import Fields, as_file, map_at, maps_at, text_at
-from driftcheck.targets.pins.texts import Texts
+from driftcheck.sources.staging import FileProblem, Settings, StagedKustomization
+from driftcheck.targets.pins.fields import Fields, map_at, maps_at, text_at, to_json_bytes
+from driftcheck.targets.pins.texts import ManifestCache
 
 _ORIGIN = "config.kubernetes.io/origin"
 # kustomize reads these unlike kubectl: `on` as text, a date as a time, and an object that is only for itself.
@@ -24,58 +24,73 @@ _READ_DIFFERENTLY = re.compile(r"[:,\[-] *(y|n|yes|no|on|off|\d{4}-\d\d-\d\d) *(
 _PATCH_LISTS = ("patches", "patchesStrategicMerge")
 
 
-class Built(NamedTuple):
+class BuildResult(NamedTuple):
+    """The objects of a unit, and the problems met in building them."""
+
     resources: tuple[Resource, ...] = ()
-    problems: tuple[Problem, ...] = ()
+    problems: tuple[FileProblem, ...] = ()
     failure: str | None = None
     """Why it could not be built. The resources are then as they are written, without their patches."""
 
 
-def as_written(texts: Texts, staged: Staged) -> Built:
-    """What its kustomizations list. A file that cannot be read is left out, and stops no other."""
-    written, problems = _read(texts, staged)
-    return Built(tuple(_listed(staged, written, "k0", {})), tuple(problems))
+def list_unpatched(texts: ManifestCache, staged: StagedKustomization) -> BuildResult:
+    """Return the objects that a kustomization lists, without running kustomize.
+
+    A file that cannot be read is left out, and stops no other.
+    """
+    written, problems = _read_manifests(texts, staged)
+    return BuildResult(tuple(_collect_resources(staged, written, "k0", {})), tuple(problems))
 
 
-def build(runtime: Runtime, texts: Texts, staged: Staged, groups: frozenset[str] | None) -> Built:
-    """kustomize is started only if it would change an object, or given `groups`, one of those API groups."""
-    written, problems = _read(texts, staged)
+def build_kustomization(
+    runtime: Runtime, texts: ManifestCache, staged: StagedKustomization, groups: frozenset[str] | None
+) -> BuildResult:
+    """Build a kustomization's objects.
+
+    kustomize is started only if it would change an object or, given `groups`, an object of those API groups.
+    """
+    written, problems = _read_manifests(texts, staged)
     wanted = [each for resources in written.values() for each in resources if groups is None or each.group in groups]
     files = {each.document.file for each in wanted} if staged.kustomizations else set()
     kinds = None if groups is None else {each.kind for each in wanted}
     if all(_leaves_alone(each, kinds) for each in staged.settings.values()) and not any(
         _READ_DIFFERENTLY.search(texts.text(name)) for name in files
     ):
-        return as_written(texts, staged)
+        return list_unpatched(texts, staged)
     top = staged.kustomizations[0] if staged.kustomizations else next(iter(staged.manifests), ".")
     try:
-        output = _kustomized(runtime, texts, staged, written)
-        bodies = [document.body for document in Reader().file(top, output)]
+        output = _build_staged(runtime, texts, staged, written)
+        bodies = [document.body for document in DocumentReader().file(top, output)]
     except CheckError as error:
-        failure = f"{top} cannot be built: {_without_content(str(error), staged)}. Try kustomize build on it."
+        failure = f"{top} cannot be built: {_redact_error(str(error), staged)}. Try kustomize build on it."
         resources = tuple(resource for each in written.values() for resource in each)
-        return Built(resources, (*problems, Problem(top, failure)), failure)
+        return BuildResult(resources, (*problems, FileProblem(top, failure)), failure)
     if any(settings.get("replacements") or settings.get("vars") for settings in staged.settings.values()):
         # These can copy a Secret's value into any other object.
         for secret in (body for body in bodies if body.get("kind") == "Secret"):
             runtime.secrets.add(values_in_secret(secret))
-    patches = list(_patches(texts, staged))
-    return Built(tuple(_traced(body, staged, written, patches, top) for body in bodies), tuple(problems))
+    patches = list(_list_patches(texts, staged))
+    return BuildResult(tuple(_trace_origin(body, staged, written, patches, top) for body in bodies), tuple(problems))
 
 
-def _read(texts: Texts, staged: Staged) -> tuple[dict[str, list[Resource]], list[Problem]]:
+def _read_manifests(
+    texts: ManifestCache, staged: StagedKustomization
+) -> tuple[dict[str, list[Resource]], list[FileProblem]]:
+    """Parse each manifest. Return the objects by file, and the problems."""
     written: dict[str, list[Resource]] = {}
     problems = list(staged.problems)
     for name in staged.manifests:
         try:
             written[name] = texts.resources(name)
         except CheckError as error:
-            problems.append(Problem(name, str(error)))
+            problems.append(FileProblem(name, str(error)))
     return written, problems
 
 
 def _leaves_alone(settings: Settings, kinds: set[str] | None) -> bool:
-    """Whether the kustomization does no more to objects of these kinds, or of any, than list them in a namespace."""
+    """Return whether a kustomization does no more to objects of these kinds, or of any, than list them in a
+    namespace.
+    """
     keys = settings.keys() - {"kind", "resources", "components"}
     if settings.get("kind") != "Component":
         keys -= {"namespace"}
@@ -87,20 +102,23 @@ def _leaves_alone(settings: Settings, kinds: set[str] | None) -> bool:
     return are_for_others and keys <= {"patches", "configMapGenerator", "secretGenerator", "generatorOptions"}
 
 
-def _listed(
-    staged: Staged, written: dict[str, list[Resource]], folder: str, done: dict[str, list[Resource]]
+def _collect_resources(
+    staged: StagedKustomization, written: dict[str, list[Resource]], folder: str, done: dict[str, list[Resource]]
 ) -> list[Resource]:
-    """A base that is listed many times is gone through once, and gives each object once in each namespace."""
+    """Return the objects that a staged kustomization and its bases list.
+
+    A base that is listed many times is gone through once, and gives each object once in each namespace.
+    """
     if folder not in done:
         done[folder] = []
         settings, found = staged.settings[folder], []
         for entry in (*settings.get("resources", ()), *settings.get("components", ())):
             if entry.startswith("../"):
-                found += _listed(staged, written, entry.removeprefix("../"), done)
+                found += _collect_resources(staged, written, entry.removeprefix("../"), done)
             else:
                 found += written.get(staged.copies[f"{folder}/{entry}"], ())
         if namespace := text_at(settings, "namespace"):
-            found = [in_namespace(resource, namespace) for resource in found]
+            found = [with_namespace(resource, namespace) for resource in found]
         done[folder] = list(
             {
                 (each.document.file, each.document.line, each.document.within, each.label): each for each in found
@@ -109,17 +127,22 @@ def _listed(
     return done[folder]
 
 
-def in_namespace(resource: Resource, namespace: str) -> Resource:
+def with_namespace(resource: Resource, namespace: str) -> Resource:
+    """Return a copy of an object in this namespace."""
     return with_body(
         resource, resource.body | {"metadata": map_at(resource.body, "metadata") | {"namespace": namespace}}
     )
 
 
 def with_body(resource: Resource, body: Fields) -> Resource:
+    """Return a copy of an object with another body, at the same location."""
     return replace(resource, document=resource.document._replace(body=body))
 
 
-def _kustomized(runtime: Runtime, texts: Texts, staged: Staged, written: dict[str, list[Resource]]) -> bytes:
+def _build_staged(
+    runtime: Runtime, texts: ManifestCache, staged: StagedKustomization, written: dict[str, list[Resource]]
+) -> bytes:
+    """Run kustomize on the staged copy. If a patch matches nothing, run it again in a way that allows that."""
     files: Files = {}
     for copy, name in staged.copies.items():
         if name in staged.manifests:
@@ -127,19 +150,24 @@ def _kustomized(runtime: Runtime, texts: Texts, staged: Staged, written: dict[st
         else:
             files[copy] = staged.tree.read(name)
     try:
-        return _run(runtime, files, staged.settings)
+        return _run_kustomize(runtime, files, staged.settings)
     except ProgramError as error:
         # A patch may be for what was left out: a CRD, a chart's object or a remote file's.
         if "no matches for" not in str(error) and "no resource matches" not in str(error):
             raise
-        return _run(runtime, files, {folder: _aimed(each, folder, files) for folder, each in staged.settings.items()})
+        return _run_kustomize(
+            runtime,
+            files,
+            {folder: _with_patch_targets(each, folder, files) for folder, each in staged.settings.items()},
+        )
 
 
-def _run(runtime: Runtime, files: Files, settings: dict[str, Settings]) -> bytes:
+def _run_kustomize(runtime: Runtime, files: Files, settings: dict[str, Settings]) -> bytes:
+    """Write the staged files and run `kustomize build` on them, through the cache."""
     top = settings["k0"] | {"kind": "Kustomization", "buildMetadata": ["originAnnotations"]}
     for folder, each in (settings | {"k0": top}).items():
-        files = files | {f"{folder}/kustomization.yaml": as_file({"resources": []} | each)}
-    key = ["build", runtime.programs.identity("kustomize"), [(name, digest(data)) for name, data in files.items()]]
+        files = files | {f"{folder}/kustomization.yaml": to_json_bytes({"resources": []} | each)}
+    key = ["build", runtime.programs.version_key("kustomize"), [(name, digest(data)) for name, data in files.items()]]
 
     def output() -> bytes:
         if (data := runtime.cache.get(key)) is None:
@@ -151,8 +179,8 @@ def _run(runtime: Runtime, files: Files, settings: dict[str, Settings]) -> bytes
     return runtime.memo.once(json.dumps(key), output)
 
 
-def _aimed(settings: Settings, folder: str, files: Files) -> Settings:
-    """With a target on each patch. kustomize lets only such a patch match nothing."""
+def _with_patch_targets(settings: Settings, folder: str, files: Files) -> Settings:
+    """Give each patch an explicit target, because kustomize lets only such a patch match nothing."""
     merges = [{"patch" if "\n" in item else "path": item} for item in settings.get("patchesStrategicMerge", ())]
     patches: list[Any] = []
     for patch in (*merges, *maps_at(settings, "patches")):
@@ -160,14 +188,14 @@ def _aimed(settings: Settings, folder: str, files: Files) -> Settings:
             patches.append(patch)
             continue
         data = files.get(f"{folder}/{patch.get('path')}") or text_at(patch, "patch").encode()
-        for body in (document.body for document in Reader().file("a patch", data)):
+        for body in (document.body for document in DocumentReader().file("a patch", data)):
             target = {"kind": text_at(body, "kind"), "name": re.escape(text_at(body, "metadata", "name"))}
-            patches.append({"patch": as_file(body).decode(), "target": target})
+            patches.append({"patch": to_json_bytes(body).decode(), "target": target})
     return {key: value for key, value in settings.items() if key not in _PATCH_LISTS} | {"patches": patches}
 
 
-def _patches(texts: Texts, staged: Staged) -> Iterator[tuple[Resource, Fields]]:
-    """Each patch that is an object in a file of its own, with its target. A base's come before its overlay's."""
+def _list_patches(texts: ManifestCache, staged: StagedKustomization) -> Iterator[tuple[Resource, Fields]]:
+    """Yield each patch that is an object in a file of its own, with its target. A base's come before its overlay's."""
     for folder, settings in staged.settings.items():
         merges = [{"path": item} for item in settings.get("patchesStrategicMerge", ())]
         for patch in (*merges, *maps_at(settings, "patches")):
@@ -178,9 +206,14 @@ def _patches(texts: Texts, staged: Staged) -> Iterator[tuple[Resource, Fields]]:
                     continue
 
 
-def _traced(
-    body: Fields, staged: Staged, written: dict[str, list[Resource]], patches: list[tuple[Resource, Fields]], top: str
+def _trace_origin(
+    body: Fields,
+    staged: StagedKustomization,
+    written: dict[str, list[Resource]],
+    patches: list[tuple[Resource, Fields]],
+    top: str,
 ) -> Resource:
+    """Match an object in kustomize's output to where it was written, and to the patches that changed it."""
     metadata = map_at(body, "metadata")
     origin = re.search(r"path: (?:\.\./(k\d+)/)?(f\d+)", str(map_at(metadata, "annotations").pop(_ORIGIN, "")))
     if not metadata.get("annotations"):
@@ -193,7 +226,7 @@ def _traced(
         if each.kind == body.get("kind") and (file or each.name in name)
     ]
     if not of_kind:
-        return Resource(Reader().file(top, b"{}")[0]._replace(body=body))
+        return Resource(DocumentReader().file(top, b"{}")[0]._replace(body=body))
     # A prefix or a suffix may have been added to its name.
     namespace = text_at(metadata, "namespace")
     first = max(of_kind, key=lambda each: (each.name in name, len(each.name), each.namespace == namespace))
@@ -206,8 +239,8 @@ def _traced(
     return replace(with_body(first, body), patches=tuple(own))
 
 
-def _without_content(words: str, staged: Staged) -> str:
-    """kustomize quotes what it stumbled over, which may be values. Its last words are the cause."""
+def _redact_error(words: str, staged: StagedKustomization) -> str:
+    """Remove what kustomize's error quotes, which may be values. Keep its last words, which are the cause."""
     words = re.sub(r"""[{\[].*[}\]]|".*"|`.*`""", "...", words.removeprefix("Error: "))
     words = re.sub(r"\S*/(k\d+/f\d+)\b", lambda found: staged.copies.get(found[1], ""), words)
     return words if len(words) < 200 else "..." + words[-200:]

@@ -1,11 +1,11 @@
-"""A chart that the repository itself holds."""
+"""Read and render a chart that the repository itself holds."""
 
 import posixpath
 import re
 from collections import Counter
 from dataclasses import replace
 
-from driftcheck.crd.documents import Reader, kinds_in, split
+from driftcheck.crd.documents import DocumentReader, find_kinds, split_documents
 from driftcheck.crd.outline import mask_actions
 from driftcheck.crd.resource import Resource
 from driftcheck.crd.yaml_values import YamlError
@@ -13,13 +13,13 @@ from driftcheck.errors import CheckError
 from driftcheck.helm import render
 from driftcheck.helm.given_values import public_texts
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import Budget, Files
-from driftcheck.sources.content import from_files
+from driftcheck.runtime.files import Files, SizeBudget
+from driftcheck.sources.content import content_from_files
 from driftcheck.sources.dependencies import with_dependencies
-from driftcheck.sources.tree import Tree, mapping_in
-from driftcheck.targets.pins.fields import Fields, as_file, maps_at, text_at
+from driftcheck.sources.tree import FileTree, parse_mapping
+from driftcheck.targets.pins.fields import Fields, maps_at, text_at, to_json_bytes
 from driftcheck.targets.pins.texts import is_not_crd
-from driftcheck.targets.pins.units import Release
+from driftcheck.targets.pins.units import InstallSettings
 from driftcheck.values import decode
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
@@ -27,87 +27,94 @@ _DEEPEST = 8
 _ASKED_FOR = re.compile(r'APIVersions\.Has\s+"(([^"/]+)/([^"/]+)[^"]*)"')
 
 
-def dependencies_of(tree: Tree, directory: str) -> tuple[str, list[Fields]]:
-    """The file that lists them, and its entries."""
+def read_dependencies(tree: FileTree, directory: str) -> tuple[str, list[Fields]]:
+    """Return the file that lists a chart's dependencies, and its entries."""
     older = posixpath.join(directory, "requirements.yaml")
     file = older if tree.is_file(older) else posixpath.join(directory, "Chart.yaml")
-    return file, maps_at(tree.mapping(file, as_text=True), "dependencies")
+    return file, maps_at(tree.read_mapping(file, as_text=True), "dependencies")
 
 
-def local_dependency(tree: Tree, directory: str, dependency: Fields) -> str | None:
-    """The directory of a dependency that the repository holds too."""
+def local_dependency(tree: FileTree, directory: str, dependency: Fields) -> str | None:
+    """Return the directory of a dependency, if the repository holds it too."""
     repository, name = text_at(dependency, "repository"), text_at(dependency, "name")
     path = repository.removeprefix("file://") if repository.startswith("file://") else f"charts/{name}"
-    found = tree.joined(directory, path)
+    found = tree.resolve_path(directory, path)
     return found if tree.is_file(posixpath.join(found, "Chart.yaml")) and found != directory else None
 
 
-def chart_names(tree: Tree, directory: str, depth: int = 0) -> dict[str, str]:
-    """The name in the tree of each of its files, with its `file://` dependencies put into `charts/`."""
+def list_chart_files(tree: FileTree, directory: str, depth: int = 0) -> dict[str, str]:
+    """Map each path in a chart to its name in the tree, with `file://` dependencies put into `charts/`."""
     start = len(directory) + bool(directory)
-    names = {name[start:]: name for name in tree.names(directory) if "/." not in f"/{name[start:]}"}
+    names = {name[start:]: name for name in tree.files_under(directory) if "/." not in f"/{name[start:]}"}
     try:
-        for dependency in dependencies_of(tree, directory)[1] if depth < _DEEPEST else ():
+        for dependency in read_dependencies(tree, directory)[1] if depth < _DEEPEST else ():
             inner = local_dependency(tree, directory, dependency)
             if inner is not None and text_at(dependency, "repository").startswith("file://"):
                 prefix = "charts/" + re.sub(r"\W", "-", text_at(dependency, "name"))
-                names |= {f"{prefix}/{path}": name for path, name in chart_names(tree, inner, depth + 1).items()}
+                names |= {f"{prefix}/{path}": name for path, name in list_chart_files(tree, inner, depth + 1).items()}
     except CheckError:
         pass  # The reader of umbrella charts says why.
     return names
 
 
-def own_files(tree: Tree, directory: str) -> Files:
-    """The chart without the dependencies that would have to be fetched."""
-    files = {path: tree.read(name) for path, name in chart_names(tree, directory).items()}
+def read_own_files(tree: FileTree, directory: str) -> Files:
+    """Read a chart's files, without the dependencies that would have to be fetched."""
+    files = {path: tree.read(name) for path, name in list_chart_files(tree, directory).items()}
     for path in [path for path in files if re.fullmatch(r"(charts/[^/]+/)*(Chart|requirements)\.yaml", path)]:
-        fields, folder = mapping_in(path, files[path], as_text=True), posixpath.dirname(path)
+        fields, folder = parse_mapping(path, files[path], as_text=True), posixpath.dirname(path)
         held = [
             {key: value for key, value in each.items() if key != "enabled"}
             for each in maps_at(fields, "dependencies")
             if posixpath.join(folder, "charts", text_at(each, "name"), "Chart.yaml") in files
         ]
         kept = {key: fields[key] for key in ("apiVersion", "name", "version", "appVersion", "type") if key in fields}
-        files[path] = as_file(kept | {"dependencies": held})
+        files[path] = to_json_bytes(kept | {"dependencies": held})
     return {path: data for path, data in files.items() if not re.search(r"charts/[^/]+\.tgz$", path)}
 
 
-def with_groups_served(release: Release, text: str, groups: frozenset[str]) -> Release:
-    """Charts often make an object only where the cluster has its API. One that chooses among versions is left to it."""
+def with_groups_served(release: InstallSettings, text: str, groups: frozenset[str]) -> InstallSettings:
+    """Add to the install's API versions those of `groups` that the chart's text asks for.
+
+    Charts often make an object only where the cluster has its API. A group that the chart asks for in several versions
+    is left for it to choose.
+    """
     asked = set(_ASKED_FOR.findall(text))
     versions = Counter(group for group, _ in {(group, version) for _, group, version in asked})
     served = sorted(api for api, group, _ in asked if group in groups and versions[group] == 1)
     return replace(release, api_versions=(*release.api_versions, *served))
 
 
-def rendered(runtime: Runtime, tree: Tree, directory: str, release: Release) -> list[Resource]:
-    """The objects that its own templates make. Its dependencies are fetched only if those need them."""
-    names = chart_names(tree, directory)
+def render_objects(runtime: Runtime, tree: FileTree, directory: str, release: InstallSettings) -> list[Resource]:
+    """Render the objects that a chart's own templates make. Its dependencies are fetched only if those need them."""
+    names = list_chart_files(tree, directory)
     try:
-        files = own_files(tree, directory)
-        output = _output(runtime, files, release)
+        files = read_own_files(tree, directory)
+        output = _run_helm(runtime, files, release)
     except CheckError as error:
-        if not dependencies_of(tree, directory)[1]:
+        if not read_dependencies(tree, directory)[1]:
             raise
         try:
             files = {path: tree.read(name) for path, name in names.items()}
-            files = with_dependencies(runtime, runtime.workspace.scratch(), files, Budget())
+            files = with_dependencies(runtime, runtime.workspace.scratch(), files, SizeBudget())
         except CheckError:
             raise error from None
-        output = _output(runtime, files, release)
+        output = _run_helm(runtime, files, release)
     return [
-        _in_template(Resource(document), files[piece.file])
-        for piece in render.pieces(output, files)
+        _locate_in_template(Resource(document), files[piece.file])
+        for piece in render.split_render(output, files)
         if piece.file in names and piece.file in files
-        for document in Reader().file(names[piece.file], piece.data, is_not_crd)
+        for document in DocumentReader().file(names[piece.file], piece.data, is_not_crd)
     ]
 
 
-def _output(runtime: Runtime, files: Files, release: Release) -> bytes:
-    content = from_files(runtime.cache, files)
-    chart = render.Package(content.key, content.files)
+def _run_helm(runtime: Runtime, files: Files, release: InstallSettings) -> bytes:
+    """Render a chart through the cache. An error has the values taken out."""
+    content = content_from_files(runtime.cache, files)
+    chart = render.ChartPackage(content.key, content.files)
     values = tuple(file for file in release.values.files if isinstance(file, bytes))
-    inputs = render.Inputs(DEFAULT_KUBE_VERSION, release.values.set, values, release.api_versions, runtime.offline)
+    inputs = render.RenderInputs(
+        DEFAULT_KUBE_VERSION, release.values.set, values, release.api_versions, runtime.offline
+    )
     inputs = inputs._replace(
         release_name=release.name or inputs.release_name, namespace=release.namespace or inputs.namespace
     )
@@ -127,11 +134,11 @@ def _output(runtime: Runtime, files: Files, release: Release) -> bytes:
     return data
 
 
-def _in_template(resource: Resource, template: bytes) -> Resource:
-    """Placed at the template's document of its kind, and if there are several, of its name."""
+def _locate_in_template(resource: Resource, template: bytes) -> Resource:
+    """Place a rendered object at the template's document of its kind and, if there are several, of its name."""
     text = mask_actions(decode(template))
     try:
-        chunks = [chunk for chunk in split(text) if resource.kind in kinds_in(chunk.text)]
+        chunks = [chunk for chunk in split_documents(text) if resource.kind in find_kinds(chunk.text)]
     except YamlError:
         chunks = []
     named = re.compile(rf"""\n +name: *["']?{re.escape(resource.name)}["']?\s""")

@@ -1,4 +1,4 @@
-"""The working tree, and the same at the base."""
+"""Open a repository's working tree, and the same files as they were at the base."""
 
 import os
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.merge_base import find_merge_base
-from driftcheck.sources.tree import Tree
+from driftcheck.sources.tree import FileTree
 
 _MOST_READ_SINGLY = 24
 _PLAIN_MODES = ("100644", "100755", "000000")
@@ -19,7 +19,9 @@ _PLAIN_MODES = ("100644", "100755", "000000")
 
 @dataclass(frozen=True)
 class Checkout:
-    tree: Tree
+    """The directory that the user gave, in its working tree and, if there is one, its git repository."""
+
+    tree: FileTree
     given: str
     """The directory as the user wrote it."""
     directory: str
@@ -27,8 +29,8 @@ class Checkout:
     repository: Repository | None = None
     untracked: tuple[str, ...] = ()
 
-    def located(self, location: Location) -> Location:
-        """With the path from the working directory, if the file is still there."""
+    def with_local_path(self, location: Location) -> Location:
+        """Return a location with its path from the working directory, if the file is still there."""
         if not self.tree.is_file(location.file):
             return replace(location, path=None)
         path, here = self.tree.top / location.file, Path.cwd().resolve()
@@ -36,11 +38,12 @@ class Checkout:
 
     @cached_property
     def remotes(self) -> tuple[str, ...]:
+        """The URLs of the repository's remotes."""
         lines = self.repository.git("remote", "--verbose").splitlines() if self.repository else []
         return tuple(line.split()[1] for line in lines if len(line.split()) > 1)
 
-    def at_base(self, runtime: Runtime, ref: str) -> tuple[Tree, list[str]]:
-        """The tree at the commit where the branch left the ref, and the files that differ now."""
+    def at_base(self, runtime: Runtime, ref: str) -> tuple[FileTree, list[str]]:
+        """Return the tree at the commit where the branch left the ref, and the files that differ now."""
         if self.repository is None:
             raise CheckError(f"--base {ref} needs a git checkout, and {self.given} is not in one.")
         repository, commit = find_merge_base(runtime, self.repository, ref)
@@ -50,24 +53,24 @@ class Checkout:
         changed = sorted({*entries, *self.untracked})
         is_plain = all(mode in _PLAIN_MODES for entry in entries.values() for mode in entry[:2])
         if len(entries) > _MOST_READ_SINGLY or not is_plain:
-            return Tree(repository.copy_at(commit)), changed
+            return FileTree(repository.copy_at(commit)), changed
         earlier: dict[str, bytes | None] = dict.fromkeys(changed)
         for name, (mode, *_) in entries.items():
             earlier[name] = repository.read_file_at(commit, name) if int(mode) else None
         return self.tree.with_replaced(earlier), changed
 
 
-def directory_at(path: str) -> Checkout:
-    """Every file below it counts, whatever git makes of it."""
+def open_directory(path: str) -> Checkout:
+    """Open a directory without git. Every file below it counts, even those that git ignores."""
     if not os.path.isdir(path):
         raise NotFoundError(f"{path} is not a directory. Give the repository, or a directory in it.")
     top = boundary_of(Path(path))
-    return Checkout(Tree(top), path, "/".join(Path(path).resolve().relative_to(top).parts))
+    return Checkout(FileTree(top), path, "/".join(Path(path).resolve().relative_to(top).parts))
 
 
-def checkout_at(runtime: Runtime, path: str) -> Checkout:
-    """What git ignores is not deployed."""
-    plain = directory_at(path)
+def open_checkout(runtime: Runtime, path: str) -> Checkout:
+    """Open the repository that contains `path`. Files that git ignores are left out, because no deployer sees them."""
+    plain = open_directory(path)
     top = plain.tree.top
     if not (top / ".git").exists():
         return plain
@@ -75,4 +78,4 @@ def checkout_at(runtime: Runtime, path: str) -> Checkout:
     others = ("ls-files", "-z", "--others", "--exclude-standard")
     ignored = frozenset(repository.git(*others, "--ignored", "--directory").split("\0"))
     untracked = tuple(name for name in repository.git(*others).split("\0") if name and not name.endswith("/"))
-    return Checkout(Tree(top, ignored=ignored), path, plain.directory, repository, untracked)
+    return Checkout(FileTree(top, ignored=ignored), path, plain.directory, repository, untracked)

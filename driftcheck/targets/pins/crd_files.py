@@ -1,21 +1,22 @@
-"""CRDs that the repository holds as plain files, as Flux's bootstrap does. Those of one directory are one pin."""
+"""Read pins from the CRDs that the repository holds as plain files, as Flux's bootstrap leaves them."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 
 from driftcheck.model import Deployer, Location
-from driftcheck.sources.local import InMemory
-from driftcheck.targets.pins.applied import Applied
-from driftcheck.targets.pins.kustomize import with_crd_patches
+from driftcheck.sources.local import InMemorySource
+from driftcheck.targets.pins.applied import AppliedRepository
+from driftcheck.targets.pins.kustomize import note_crd_patches
 from driftcheck.targets.pins.texts import has_crds
-from driftcheck.targets.pins.units import Applier, Found, Pin, Unit
+from driftcheck.targets.pins.units import Applier, DeployUnit, Discovery, Pin
 from driftcheck.values import decode
 
 _VERSION = re.compile(r"""^ {4}(?:app\.kubernetes\.io/version|[\w.]+/bundle-version): *["']?([\w.+-]+)""", re.M)
 
 
-def read(applied: Applied, unit: Unit) -> Iterator[Found]:
+def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
+    """Yield one pin for each directory of CRD files in a unit."""
     staged = applied.staged(unit)
     folders: dict[str, dict[str, bytes]] = {}
     for name in staged.manifests if unit.applier is not Applier.NOTHING else ():
@@ -30,13 +31,13 @@ def read(applied: Applied, unit: Unit) -> Iterator[Found]:
         # A file that nothing lists is a unit, and so a pin, of its own.
         address = first if first == unit.path else folder or "."
         pin = Pin(
-            InMemory(address).name or "crds",
+            InMemorySource(address).name or "crds",
             location,
             unit,
             unit.home,
             unit.deployer or Deployer.ARGOCD_SSA,
             address,
             version[1] if version else None,
-            InMemory(address, files=files),
+            InMemorySource(address, files=files),
         )
-        yield with_crd_patches(applied, pin)
+        yield note_crd_patches(applied, pin)

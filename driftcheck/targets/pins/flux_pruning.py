@@ -11,23 +11,23 @@ from driftcheck.targets.pins.fields import text_at
 from driftcheck.targets.pins.flux_objects import FluxObject, read_flux_object
 from driftcheck.targets.pins.inventory import Inventory
 from driftcheck.targets.pins.readers import has_pins_as_objects
-from driftcheck.targets.pins.units import Applier, Form, Pin, Unit
+from driftcheck.targets.pins.units import Applier, DeployUnit, Pin, UnitForm
 
 
 class Declaration(NamedTuple):
     """A Flux object, and the unit whose manifests hold it."""
 
     object: FluxObject
-    unit: Unit
+    unit: DeployUnit
 
 
 class Declarations:
     """The Flux objects that some units of one commit hold."""
 
-    def __init__(self, inventory: Inventory, units: Sequence[Unit]) -> None:
+    def __init__(self, inventory: Inventory, units: Sequence[DeployUnit]) -> None:
         self._by_name: dict[str, list[Declaration]] = defaultdict(list)
         holders = [unit for unit in units if has_pins_as_objects(inventory.applied, unit)]
-        inventory.build(holders)
+        inventory.prebuild(holders)
         for unit in holders:
             for resource in inventory.applied.objects(unit).resources:
                 if found := read_flux_object(resource):
@@ -37,7 +37,7 @@ class Declarations:
         """Return the declarations of that object in all clusters."""
         return [each for each in self._by_name.get(wanted.name, ()) if each.object.is_same_object(wanted)]
 
-    def owner_of(self, deployed: Pin | Unit) -> Declaration | None:
+    def owner_of(self, deployed: Pin | DeployUnit) -> Declaration | None:
         """Return the Flux object that applies the pin or the unit, if one does."""
         owner = deployed.owner if isinstance(deployed, Pin) else deployed.flux_object
         candidates = self.of_same_object(owner) if owner else []
@@ -49,17 +49,17 @@ class Declarations:
 class FluxChange:
     """Follows the Flux objects in the given units from the base to the head."""
 
-    def __init__(self, base: Inventory, head: Inventory, units: Collection[Unit]) -> None:
+    def __init__(self, base: Inventory, head: Inventory, units: Collection[DeployUnit]) -> None:
         self._base, self._head = base, head
         listed = [unit for unit in base.units if unit in units and unit.applier is not Applier.NOTHING]
         self._before = Declarations(base, listed)
         self._after = Declarations(head, [unit for unit in head.units if unit in units and self.is_deployed(unit)])
 
-    def is_deployed(self, unit: Unit) -> bool:
+    def is_deployed(self, unit: DeployUnit) -> bool:
         """Tell whether a unit of the head is applied. Files can stay in git after what deployed them is gone."""
         return unit.applier is not Applier.NOTHING and unit.home.root not in self._abandoned_roots
 
-    def emptied_units(self) -> set[Unit]:
+    def emptied_units(self) -> set[DeployUnit]:
         """Return the units of the base whose objects are deleted along with the Flux object that applies them."""
         owners = ((unit, self._before.owner_of(unit)) for unit in self._base.units)
         return {unit for unit, owner in owners if owner and self._why_emptied(owner, frozenset())}
@@ -186,6 +186,6 @@ class FluxChange:
         }
 
 
-def _chart_name(inventory: Inventory, unit: Unit) -> str:
-    assert unit.form is Form.CHART
-    return text_at(inventory.applied.tree.mapping(posixpath.join(unit.path, "Chart.yaml"), as_text=True), "name")
+def _chart_name(inventory: Inventory, unit: DeployUnit) -> str:
+    assert unit.form is UnitForm.CHART
+    return text_at(inventory.applied.tree.read_mapping(posixpath.join(unit.path, "Chart.yaml"), as_text=True), "name")

@@ -1,4 +1,4 @@
-"""helmfile's templates. The real helmfile runs them, and is given nothing else.
+"""Render helmfile's templates safely. The real helmfile runs them, and is given nothing else.
 
 Its own commands would run the `prepare` hooks, a `helmBinary` and `ref+exec://` values, and read any path.
 """
@@ -14,9 +14,9 @@ from driftcheck.errors import CheckError
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import write_tree
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.targets.pins.fields import Fields, as_file
+from driftcheck.targets.pins.fields import Fields, to_json_bytes
 
-Read = Callable[[str], bytes | None]
+ReadFile = Callable[[str], bytes | None]
 """The file that a template names, or None if the checkout has none."""
 
 # helmfile's own switch stops those that run a program or read a file. These are put out of reach here.
@@ -60,46 +60,51 @@ _CAUSES = {
 }
 
 
-def rendered(runtime: Runtime, template: str, context: Fields, read: Read) -> str:
-    harmless = _harmless(template)
+def render_template(runtime: Runtime, template: str, context: Fields, read: ReadFile) -> str:
+    """Render an untrusted helmfile template with this context. It gets files only through `read`."""
+    harmless = _make_safe(template)
     known: dict[str, str] = {}
 
-    def learn(name: str) -> None:
+    def load_file(name: str) -> None:
         data = read(name)
-        known[name] = "" if data is None else f"+{_encoded(data)}"
+        known[name] = "" if data is None else f"+{_to_base64(data)}"
 
     for name in _PLAINLY_READ.findall(template):
-        learn(name)
+        load_file(name)
     while len(known) <= _MOST_FILES:
-        prelude = _PRELUDE.replace("KNOWN", _encoded(as_file(known)))
-        answer = _run(runtime, prelude + _TPL.replace("PRELUDE", _encoded(prelude.encode())) + harmless, context)
+        prelude = _PRELUDE.replace("KNOWN", _to_base64(to_json_bytes(known)))
+        answer = _run_helmfile(
+            runtime, prelude + _TPL.replace("PRELUDE", _to_base64(prelude.encode())) + harmless, context
+        )
         if "output" in answer:
             return answer["output"]
         if "asks" not in answer:
             raise CheckError(answer["cause"])
-        learn(answer["asks"])
+        load_file(answer["asks"])
     raise CheckError(f"it reads more than {_MOST_FILES} files.")
 
 
-def _harmless(template: str) -> str:
+def _make_safe(template: str) -> str:
+    """Return the template with each unsafe function replaced, or raise CheckError if one has no replacement."""
     parts: list[str] = []
     end = 0
     for action in ACTION.finditer(template):
-        parts += (_inert(template[end : action.start()]), _with_stand_ins(action[0]))
+        parts += (_require_no_action(template[end : action.start()]), _replace_unsafe_calls(action[0]))
         end = action.end()
-    return "".join([*parts, _inert(template[end:])])
+    return "".join([*parts, _require_no_action(template[end:])])
 
 
-def _inert(text: str) -> str:
-    """An action that is not found here would not be vetted."""
+def _require_no_action(text: str) -> str:
+    """Return the text, or raise CheckError if an action opens in it. Such an action would not be vetted."""
     if "{{" in text:
         raise CheckError("one of its actions is not closed.")
     return text
 
 
-def _with_stand_ins(action: str) -> str:
+def _replace_unsafe_calls(action: str) -> str:
+    """Rewrite one action so that its calls that read files, secrets or templates go to our safe versions."""
     code = _STRING.sub(lambda found: "\0" * len(found[0]), action)
-    _inert(code[2:-2].replace("}}", "{{"))
+    _require_no_action(code[2:-2].replace("}}", "{{"))
     if refused := _REFUSED.search(code):
         raise CheckError(f"it calls {refused[1]}, which is not run for a change under review.")
     edits = []
@@ -113,6 +118,7 @@ def _with_stand_ins(action: str) -> str:
 
 
 def _end_of_call(code: str, start: int) -> int:
+    """Return the position at which the arguments of a function call end."""
     depth = 0
     for sign in re.compile(r"[()|]| -\}\}|\}\}").finditer(code, start):
         if depth == 0 and sign[0] != "(":
@@ -121,11 +127,9 @@ def _end_of_call(code: str, start: int) -> int:
     return len(code)
 
 
-def _run(runtime: Runtime, template: str, context: Fields) -> dict[str, str]:
-    """The `output`, the file that it `asks` for, or the `cause` of its failure."""
-    data = (
-        f'{{{{ $t := b64dec "{_encoded(template.encode())}" }}}}{{{{ $c := b64dec "{_encoded(as_file(context))}" }}}}'
-    )
+def _run_helmfile(runtime: Runtime, template: str, context: Fields) -> dict[str, str]:
+    """Have helmfile run a template. Return its `output`, the file that it `asks` for, or the `cause` of its failure."""
+    data = f'{{{{ $t := b64dec "{_to_base64(template.encode())}" }}}}{{{{ $c := b64dec "{_to_base64(to_json_bytes(context))}" }}}}'
     state = data + '\nreleases:\n- name: r\n  chart: r/r\n  version: "v{{ tpl $t (fromYaml $c) | b64enc }}"\n'
 
     # A template could put a token from the environment into a chart's address, so it sees only what it is allowed.
@@ -146,24 +150,24 @@ def _run(runtime: Runtime, template: str, context: Fields) -> dict[str, str]:
             )
         except ProgramError as error:
             asked = _ASKED.search(str(error))
-            return {"asks": _decoded(asked[1])} if asked else {"cause": _cause(str(error))}
-        return {"output": _decoded(json.loads(listed)[0]["version"][1:])}
+            return {"asks": _from_base64(asked[1])} if asked else {"cause": _safe_cause(str(error))}
+        return {"output": _from_base64(json.loads(listed)[0]["version"][1:])}
 
-    key = ["helmfile", runtime.programs.identity("helmfile"), state, given]
-    return runtime.memo.once(state, lambda: dict(runtime.cache.derived(key, answer)))
+    key = ["helmfile", runtime.programs.version_key("helmfile"), state, given]
+    return runtime.memo.once(state, lambda: dict(runtime.cache.get_or_compute(key, answer)))
 
 
-def _cause(words: str) -> str:
-    """Only what names a key or a variable. The rest can quote values."""
+def _safe_cause(words: str) -> str:
+    """Reduce helmfile's error to what names a key or a variable. The rest can quote values."""
     for pattern, cause in _CAUSES.items():
         if found := re.search(pattern, words):
             return f"{cause.format(found[0])}."
     return "one of its templates fails. Try helmfile build on it."
 
 
-def _encoded(data: bytes) -> str:
+def _to_base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def _decoded(text: str) -> str:
+def _from_base64(text: str) -> str:
     return base64.b64decode(text + "===").decode(errors="replace")

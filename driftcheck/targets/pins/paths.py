@@ -1,70 +1,71 @@
-"""Whether a deployer's path is in this repository or in another."""
+"""Resolve the paths that deployers name, in this repository or in another, and find the lines that state pins."""
 
 import posixpath
 import re
 from dataclasses import replace
 
 from driftcheck.crd.documents import Chunk
-from driftcheck.crd.outline import outline
+from driftcheck.crd.outline import parse_outline
 from driftcheck.errors import CheckError
 from driftcheck.model import Location, Steps
-from driftcheck.sources.tree import Tree
+from driftcheck.sources.tree import FileTree
 from driftcheck.targets.pins import addresses
-from driftcheck.targets.pins.applied import Applied
-from driftcheck.targets.pins.units import Applier, Form, Pin, Unit
+from driftcheck.targets.pins.applied import AppliedRepository
+from driftcheck.targets.pins.units import Applier, DeployUnit, Pin, UnitForm
 from driftcheck.values import decode
 
 
-def directory_for(applied: Applied, file: str, path: str, url: str, is_tagged: bool) -> str | None:
-    """The directory here that `file` means by a path in the repository at `url`, which is empty if not known.
+def find_directory(applied: AppliedRepository, file: str, path: str, url: str, is_tagged: bool) -> str | None:
+    """Return the local directory that `file` means by a path in the repository at `url`, or None if it is elsewhere.
 
-    A fork or a mirror has another address, so a path that is here counts, unless a tag or commit is asked for.
+    `url` is empty if it is not known. A fork or a mirror has another address, so a path that is here counts, unless a
+    tag or commit is asked for.
     """
     path = posixpath.normpath(path.lstrip("/") or ".")
-    is_own = not url or applied.is_own(url) or bool(addresses.placeholder_in(url))
+    is_own = not url or applied.is_own_url(url) or bool(addresses.find_placeholder(url))
     if not is_own and (is_tagged or path == "."):
         return None
-    for start in _tops(file) if path != "." else [""]:
+    for start in _possible_tops(file) if path != "." else [""]:
         try:
-            directory = applied.tree.joined(start, path)
+            directory = applied.tree.resolve_path(start, path)
         except CheckError:
             return None
-        if applied.tree.names(directory):
+        if applied.tree.files_under(directory):
             return directory
     return None
 
 
-def top_for(tree: Tree, file: str, path: str) -> str:
-    """The top of the repository from which `file` names that other file."""
-    return next((start for start in _tops(file) if tree.is_file(tree.joined(start, path))), "")
+def find_top(tree: FileTree, file: str, path: str) -> str:
+    """Return the directory that `file` takes for the top of its repository when it names the file at `path`."""
+    return next((start for start in _possible_tops(file) if tree.is_file(tree.resolve_path(start, path))), "")
 
 
-def _tops(file: str) -> list[str]:
-    """The repository can itself be a directory of the checkout."""
+def _possible_tops(file: str) -> list[str]:
+    """Return each directory above a file, outermost first. The repository can itself be a directory of the checkout."""
     parts = file.split("/")[:-1]
     return ["/".join(parts[:end]) for end in range(len(parts) + 1)]
 
 
-def chart_unit(applied: Applied, pin: Pin, directory: str, start: str) -> Pin | Unit:
-    """The chart in that directory, installed as the pin says. Its files of values are named from `start`."""
+def chart_unit(applied: AppliedRepository, pin: Pin, directory: str, start: str) -> Pin | DeployUnit:
+    """Return the unit for a local chart, installed as the pin says. Its values files are named from `start`."""
     tree, release = applied.tree, pin.release
     if not tree.is_file(posixpath.join(directory, "Chart.yaml")):
-        return addresses.unresolved(pin, f"{directory or '.'} holds no chart.", directory)
+        return addresses.mark_unresolved(pin, f"{directory or '.'} holds no chart.", directory)
     files, gaps = [], list(release.gaps)
     for reference in release.chart_values:
         try:
-            files.append(tree.read(tree.joined(start, reference)))
+            files.append(tree.read(tree.resolve_path(start, reference)))
         except CheckError:
             gaps.append(f"its values file {reference} is not in this repository")
     values = replace(release.values, files=(*files, *release.values.files))
     release = replace(release, values=values, chart_values=(), gaps=tuple(gaps))
-    return Unit(
-        Form.CHART, directory, pin.home, Applier.OTHER, pin.deployer, release=release, flux_object=pin.flux_object
+    return DeployUnit(
+        UnitForm.CHART, directory, pin.home, Applier.OTHER, pin.deployer, release=release, flux_object=pin.flux_object
     )
 
 
-def line_with(applied: Applied, template: Location, others: list[str], version: str) -> Location:
-    """The line that has the version, where the pin's own line only refers to it."""
+def find_version_line(applied: AppliedRepository, template: Location, others: list[str], version: str) -> Location:
+    """Find the line that has the version, for when the pin's own line only refers to it."""
     written = re.compile(rf"""[:=] *["']?{re.escape(version)}["']? *(#|,|}}|$)""")
     for name in (template.file, *others):
         lines = decode(applied.tree.read(name)).split("\n") if version and applied.texts.text(name) else []
@@ -74,7 +75,7 @@ def line_with(applied: Applied, template: Location, others: list[str], version: 
     return template
 
 
-def location_in(tree: Tree, file: str, keys: Steps) -> Location:
-    """Of a field in a file of settings."""
-    top = outline(Chunk(decode(tree.read(file)), 0))
+def locate_field(tree: FileTree, file: str, keys: Steps) -> Location:
+    """Return the location of a field in a YAML file, or of its nearest parent."""
+    top = parse_outline(Chunk(decode(tree.read(file)), 0))
     return Location(file, top.nearest(keys).line + 1 if top else 1)

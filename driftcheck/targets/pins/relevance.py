@@ -1,11 +1,11 @@
-"""Whether a change can touch a pin or a custom object at all. Most do not, and are passed without any parsing."""
+"""Decide whether a change can touch a pin or a custom object at all. Most cannot, and pass without any parsing."""
 
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
 from driftcheck.errors import CheckError
-from driftcheck.sources.tree import Tree
+from driftcheck.sources.tree import FileTree
 from driftcheck.values import decode
 
 _SETTINGS = (".yaml", ".yml", ".gotmpl")
@@ -19,18 +19,22 @@ _NAME = re.compile(r"""\bname: *["']?([\w.-]+)""")
 
 
 def is_helmfile(name: str, text: str) -> bool:
+    """Return whether a file's name and text look like a helmfile's."""
     is_named = "helmfile" in name.lower() and name.endswith(_SETTINGS)
     has_releases = re.search(r"^releases:", text, re.M) and re.search(r"^[ -]+chart:", text, re.M)
     return bool(has_releases or (is_named and re.search(r"^(releases|helmfiles|bases):", text, re.M)))
 
 
-def can_matter(head: Tree, base: Tree, changed: Iterable[str]) -> bool:
-    """False only where that is plain from the text."""
+def can_matter(head: FileTree, base: FileTree, changed: Iterable[str]) -> bool:
+    """Return whether the changed files may affect a pin or a custom object.
+
+    It is False only if the text makes that plain.
+    """
     everything: list[str] = []
 
     def all_settings() -> list[str]:
-        names = (name for name in head.names("") if name.endswith(_SETTINGS) and not name.startswith(".github/"))
-        everything[:] = everything or [_text(head, name) for name in names]
+        names = (name for name in head.files_under("") if name.endswith(_SETTINGS) and not name.startswith(".github/"))
+        everything[:] = everything or [_read_text(head, name) for name in names]
         return everything
 
     for name in changed:
@@ -39,7 +43,7 @@ def can_matter(head: Tree, base: Tree, changed: Iterable[str]) -> bool:
         if _is_in_chart(head, name) or _is_in_chart(base, name):
             return True
         if name.endswith((*_SETTINGS, ".json", ".lock", "Kustomization")) and not name.startswith("."):
-            words = _words_that_use(_documents(head, name) ^ _documents(base, name))
+            words = _reference_words(_split_documents(head, name) ^ _split_documents(base, name))
         else:
             words = [(posixpath.basename(name),)]
         if words is None or any(all(word in text for word in each) for each in words for text in all_settings()):
@@ -47,8 +51,11 @@ def can_matter(head: Tree, base: Tree, changed: Iterable[str]) -> bool:
     return False
 
 
-def _words_that_use(documents: set[str]) -> list[tuple[str, ...]] | None:
-    """The sets of words with which another file could pass one of them on. None unless all are Kubernetes' own."""
+def _reference_words(documents: set[str]) -> list[tuple[str, ...]] | None:
+    """Return the sets of words with which another file could pass on one of these documents.
+
+    Return None unless all the documents are of Kubernetes' own kinds.
+    """
     words: list[tuple[str, ...]] = []
     for text in documents:
         kinds = _KIND.findall(text)
@@ -61,22 +68,24 @@ def _words_that_use(documents: set[str]) -> list[tuple[str, ...]] | None:
     return words
 
 
-def _documents(tree: Tree, name: str) -> set[str]:
+def _split_documents(tree: FileTree, name: str) -> set[str]:
     return {
-        text for text in re.split(r"^---.*\n?", _text(tree, name), flags=re.M) if re.search(r"^\s*[^\s#]", text, re.M)
+        text
+        for text in re.split(r"^---.*\n?", _read_text(tree, name), flags=re.M)
+        if re.search(r"^\s*[^\s#]", text, re.M)
     }
 
 
-def _is_in_chart(tree: Tree, name: str) -> bool:
-    return any(tree.is_file(posixpath.join(folder, "Chart.yaml")) for folder in _folders(name))
+def _is_in_chart(tree: FileTree, name: str) -> bool:
+    return any(tree.is_file(posixpath.join(folder, "Chart.yaml")) for folder in _parent_folders(name))
 
 
-def _folders(name: str) -> Iterator[str]:
+def _parent_folders(name: str) -> Iterator[str]:
     while name:
         yield (name := posixpath.dirname(name))
 
 
-def _text(tree: Tree, name: str) -> str:
+def _read_text(tree: FileTree, name: str) -> str:
     try:
         return decode(tree.read(name))
     except CheckError:

@@ -1,41 +1,46 @@
-"""A tree's manifests: their text, to search before anything is parsed, and their objects."""
+"""Read a tree's manifests: as text, to search before anything is parsed, and as objects."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from driftcheck.crd.documents import Reader, kinds_in, split
+from driftcheck.crd.documents import DocumentReader, find_kinds, split_documents
 from driftcheck.crd.joined import Joined
 from driftcheck.crd.resource import Resource
 from driftcheck.crd.yaml_values import YamlError
 from driftcheck.errors import CheckError
 from driftcheck.runtime.files import is_manifest
-from driftcheck.sources.tree import Tree
+from driftcheck.sources.tree import FileTree
 from driftcheck.values import decode
 
 CRD_KIND = "CustomResourceDefinition"
 _HOLDS_CRDS = re.compile(rf"""^kind: *["']?({CRD_KIND}|List)|"kind"\s*:\s*"{CRD_KIND}\"""", re.M)
 
 
-class Texts:
-    """CRDs are passed over. They are large, and name every kind without being of it."""
+class ManifestCache:
+    """The text and the objects of each file in a tree, read once.
 
-    def __init__(self, tree: Tree, other: "Texts | None" = None, differing: frozenset[str] = frozenset()) -> None:
-        """`other` has the same files, but for those that are `differing`."""
+    CRDs are left out. They are large, and name every kind without being of it.
+    """
+
+    def __init__(
+        self, tree: FileTree, other: "ManifestCache | None" = None, differing: frozenset[str] = frozenset()
+    ) -> None:
+        """Read from `tree`. `other` is reused for every file but those that are `differing`."""
         self._tree = tree
         self.text: Callable[[str], str] = cache(
-            lambda name: other.text(name) if other and name not in differing else self._text(name)
+            lambda name: other.text(name) if other and name not in differing else self._read_text(name)
         )
         self.resources: Callable[[str], list[Resource]] = cache(
-            lambda name: other.resources(name) if other and name not in differing else self._resources(name)
+            lambda name: other.resources(name) if other and name not in differing else self._parse_resources(name)
         )
 
     def of_manifests(self) -> Iterator[str]:
         """Yield the text of every YAML or JSON file in the tree."""
-        return (self.text(name) for name in self._tree.names("") if is_manifest(name))
+        return (self.text(name) for name in self._tree.files_under("") if is_manifest(name))
 
     def has_objects(self, name: str) -> bool:
-        """CRDs count here."""
+        """Return whether a file seems to hold Kubernetes objects. CRDs count here."""
         if "kind" in (text := self.text(name)) and "apiVersion" in text:
             return True
         try:
@@ -43,16 +48,16 @@ class Texts:
         except CheckError:
             return False
 
-    def _text(self, name: str) -> str:
-        """Empty where the file cannot be read."""
+    def _read_text(self, name: str) -> str:
+        """Return a file's text without its CRDs, or an empty string if it cannot be read."""
         try:
             return without_crds(decode(self._tree.read(name)))
         except CheckError:
             return ""
 
-    def _resources(self, name: str) -> list[Resource]:
+    def _parse_resources(self, name: str) -> list[Resource]:
         data = self._tree.read(name)
-        reader = Reader()
+        reader = DocumentReader()
         documents = reader.file(name, data, is_not_crd, Joined.ALL)
         if (hidden := reader.hidden.get(name)) and hidden.key:
             raise CheckError(
@@ -62,16 +67,23 @@ class Texts:
 
 
 def is_not_crd(chunk: str) -> bool:
-    return CRD_KIND not in chunk or kinds_in(chunk) != [CRD_KIND]
+    """Return whether a YAML document's text is anything other than a CRD."""
+    return CRD_KIND not in chunk or find_kinds(chunk) != [CRD_KIND]
 
 
 def has_crds(data: bytes) -> bool:
+    """Return whether a file seems to hold CRDs, from its text alone."""
     text = decode(data)
     return CRD_KIND in text and _HOLDS_CRDS.search(text) is not None
 
 
 def without_crds(text: str) -> str:
+    """Remove the CRD documents from a YAML text."""
     try:
-        return "---\n".join(chunk.text for chunk in split(text) if is_not_crd(chunk.text)) if CRD_KIND in text else text
+        return (
+            "---\n".join(chunk.text for chunk in split_documents(text) if is_not_crd(chunk.text))
+            if CRD_KIND in text
+            else text
+        )
     except YamlError:
         return text

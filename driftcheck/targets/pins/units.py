@@ -1,4 +1,4 @@
-"""What a repository deploys, and where to."""
+"""The types that describe a GitOps repository: its units, its pins, and the clusters that they go to."""
 
 import enum
 import re
@@ -9,13 +9,13 @@ from typing import NamedTuple, Self
 
 from driftcheck.model import Deployer, Location
 from driftcheck.sources.source import Source
-from driftcheck.sources.staging import Problem
+from driftcheck.sources.staging import FileProblem
 from driftcheck.targets.pins.flux_objects import FluxObject
-from driftcheck.targets.target import Values
+from driftcheck.targets.target import ChartValues
 
 
-class Home(NamedTuple):
-    """What tells one cluster's things from another's."""
+class ClusterScope(NamedTuple):
+    """What is known of the cluster that something is deployed to."""
 
     root: str
     """The file or directory that nothing else deploys, and from which this was reached."""
@@ -23,12 +23,15 @@ class Home(NamedTuple):
     """Its name or address, where the repository says."""
 
     def is_apart_from(self, other: Self) -> bool:
-        """A name and an address may well mean one cluster, and so may `prod` and `production`."""
+        """Return whether two scopes are surely different clusters.
+
+        A name and an address may well mean one cluster, and so may `prod` and `production`.
+        """
         is_comparable = bool(self.cluster and other.cluster) and ("://" in self.cluster) == ("://" in other.cluster)
         return is_comparable and not (self.cluster.startswith(other.cluster) or other.cluster.startswith(self.cluster))
 
     def nearness(self, other: Self) -> tuple[bool, bool, int]:
-        """`apps/prod` is nearer to `infra/prod` than to `infra/staging`."""
+        """Rank how likely two scopes are one cluster. `apps/prod` is nearer to `infra/prod` than to `infra/staging`."""
         return self.root == other.root, self.cluster == other.cluster, len(_words(self.root) & _words(other.root))
 
 
@@ -37,8 +40,8 @@ def _words(path: str) -> frozenset[str]:
     return frozenset(re.split(r"[/._-]", path)) - {"yaml", "yml"}
 
 
-class Variables(NamedTuple):
-    """A Flux Kustomization's `postBuild`."""
+class FluxVariables(NamedTuple):
+    """The variables in a Flux Kustomization's `postBuild`."""
 
     given: tuple[tuple[str, str], ...] = ()
     sources: tuple[tuple[str, str], ...] = ()
@@ -47,12 +50,12 @@ class Variables(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Release:
-    """How a chart is installed."""
+class InstallSettings:
+    """How a chart is installed: the release's name, namespace and values."""
 
     name: str = ""
     namespace: str = ""
-    values: Values = field(default_factory=Values)
+    values: ChartValues = field(default_factory=ChartValues)
     chart_values: tuple[str, ...] = ()
     """Files of values that are in the chart itself. The other values win over them."""
     may_lack_chart_values: bool = False
@@ -61,7 +64,9 @@ class Release:
     """What bears on the render and could not be read."""
 
 
-class Form(enum.Enum):
+class UnitForm(enum.Enum):
+    """What a unit is made of."""
+
     MANIFESTS = enum.auto()
     """A kustomization, or plain files."""
     CHART = enum.auto()
@@ -69,6 +74,8 @@ class Form(enum.Enum):
 
 
 class Applier(enum.Enum):
+    """What the repository says about who applies a unit."""
+
     UNKNOWN = enum.auto()
     """Nothing in the repository says what applies it."""
     NOTHING = enum.auto()
@@ -78,18 +85,18 @@ class Applier(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Unit:
+class DeployUnit:
     """A directory or file of the repository that is applied as one."""
 
-    form: Form
+    form: UnitForm
     path: str
-    home: Home
+    home: ClusterScope
     applier: Applier = Applier.UNKNOWN
     deployer: Deployer | None = None
     extra: str = "{}"
     """As JSON, what the deployer adds to the kustomization. Plain files are its `resources`."""
-    variables: Variables | None = None
-    release: Release = Release()
+    variables: FluxVariables | None = None
+    release: InstallSettings = InstallSettings()
     """For a chart. Its namespace is also that of any object that names none."""
     flux_object: FluxObject | None = None
     """The Kustomization or HelmRelease that applies it."""
@@ -97,12 +104,12 @@ class Unit:
 
 @dataclass(frozen=True)
 class Pin:
-    """A chart, or a set of CRDs, at a version."""
+    """A chart, or a set of CRDs, that the repository deploys at a stated version."""
 
     name: str
     location: Location
-    unit: Unit
-    home: Home
+    unit: DeployUnit
+    home: ClusterScope
     deployer: Deployer
     address: str = ""
     """The source's text without its version, as far as it is known."""
@@ -110,7 +117,7 @@ class Pin:
     source: Source | None = None
     unresolved: str | None = None
     """Why there is no source."""
-    release: Release = Release()
+    release: InstallSettings = InstallSettings()
     obstacle: str | None = None
     """Why it cannot be rendered as it will be, though its source is known."""
     variant: str = ""
@@ -126,18 +133,19 @@ class Pin:
 
     @property
     def chart(self) -> str:
+        """The chart's name."""
         return self.source.name if self.source else self.address.rpartition("/")[2]
 
     @property
-    def unversioned(self) -> str:
-        """A URL has its version inside."""
+    def address_without_version(self) -> str:
+        """The address with the version taken out. A URL has its version inside."""
         return self.address.replace(self.version, "") if self.version else self.address
 
     @property
-    def substance(self) -> Hashable:
-        """All but where it is written."""
+    def comparison_key(self) -> Hashable:
+        """All that decides what the pin deploys, without where it is written."""
         return self.address, self.version, self.source, self.deployer, self.release, self.obstacle is None
 
 
-Found = Pin | Unit | Problem
+Discovery = Pin | DeployUnit | FileProblem
 """What a reader finds in a unit. Another unit is one that this one deploys."""

@@ -9,7 +9,7 @@ import driftcheck
 from driftcheck.apiserver.nodes import INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE
 from driftcheck.apiserver.nodes import RULES as CEL
 from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.drift.site import DiffContext
 from tests.support.build import BARE, FREE, crd, obj, parsed, run, version, write
 
 TEXT = {"type": "string", "maxLength": 20}
@@ -53,7 +53,7 @@ def record(*rules, required=(), without=(), **changed):
 
 
 def claims(old, new):
-    return compare(parsed(crd(old)), parsed(crd(new)), Terms(is_upgrade=True))
+    return compare(parsed(crd(old)), parsed(crd(new)), DiffContext(is_upgrade=True))
 
 
 def verdict(old, new):
@@ -236,7 +236,7 @@ def test_a_lost_default_breaks_an_immutable_root():
     def side(x):
         return parsed(crd(versions=[version(schema={"openAPIV3Schema": ruled(obj(spec=obj(x=x)), "self == oldSelf")})]))
 
-    (broken,) = (claim for claim in compare(side(TEXT | {"default": "x"}), side(TEXT), Terms()) if claim.witness)
+    (broken,) = (claim for claim in compare(side(TEXT | {"default": "x"}), side(TEXT), DiffContext()) if claim.witness)
     assert broken.witness.stored["spec"] == broken.witness.sent["spec"] == {}
 
 
@@ -245,7 +245,7 @@ def test_a_rule_about_what_the_storage_version_drops_harms_nobody():
         return parsed(crd(versions=[version(obj(a=TEXT)), version(x, "v0", storage=False)]))
 
     both = obj(a=TEXT, b=TEXT)
-    assert [claim.rule.id for claim in compare(sides(both), sides(ruled(both, "!has(self.b)")), Terms())] == [
+    assert [claim.rule.id for claim in compare(sides(both), sides(ruled(both, "!has(self.b)")), DiffContext())] == [
         "schema-equivalent"
     ]
 

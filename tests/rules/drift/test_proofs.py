@@ -6,27 +6,27 @@ from random import Random
 
 import pytest
 
-from driftcheck.apiserver.replay import created, held, is_whole, replaced
+from driftcheck.apiserver.replay import is_whole, simulate_create, simulate_replace, store_whole
 from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.lint.crds import lint
 from tests.rules.drift import random_rules
 from tests.support.build import crd, parsed, widget
 
 PAIRS = int(os.environ.get("PROOF_PAIRS", "200"))
-KUBE = Terms().kube
+KUBE = DiffContext().kube
 
 
 def victim(random, schema, old, new):
     """A create or an update that the old side serves in full and the new one refuses."""
     for _ in range(80):
         first = random_rules.value(random, schema)
-        if (in_etcd := held(stored := widget(first), old)) is None:
+        if (in_etcd := store_whole(stored := widget(first), old)) is None:
             continue
-        if created(stored, new).stored is None:
+        if simulate_create(stored, new).stored is None:
             return None, first
         for second in (first, *(random_rules.changed(random, first, schema) for _ in range(2))):
-            before, after = (replaced(stored, in_etcd, widget(second), side, KUBE) for side in (old, new))
+            before, after = (simulate_replace(stored, in_etcd, widget(second), side, KUBE) for side in (old, new))
             if is_whole(before, widget(second)) and after.stored is None:
                 return first, second
     return None
@@ -39,7 +39,7 @@ def judged(seed):
     old, new = (parsed(crd(schema)) for schema in schemas)
     if any(claim.rule.effect == "invalid" for side in (old, new) for claim in lint(side, KUBE)):
         return None
-    claims = compare(old, new, Terms(is_upgrade=True))
+    claims = compare(old, new, DiffContext(is_upgrade=True))
     errors = [claim for claim in claims if claim.rule.severity == "error"]
     is_warned_of = any(claim.rule.id.startswith(("null-", "check-may-break")) for claim in claims)
     return errors, None if errors or is_warned_of else victim(random, schemas[0], old.spec, new.spec), schemas

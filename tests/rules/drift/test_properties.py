@@ -5,11 +5,11 @@ import pytest
 import yaml
 from deepdiff import DeepDiff
 
-from driftcheck.apiserver.admit import admit, lost, value_at
+from driftcheck.apiserver.admit import admit, find_lost_keys, value_at
 from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import Reader
+from driftcheck.crd.documents import DocumentReader
 from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import Terms
+from driftcheck.rules.drift.site import DiffContext
 from tests.support import generate
 from tests.support.build import cases, crd, parsed, widget
 
@@ -42,8 +42,8 @@ def test_a_reordered_or_reformatted_copy_is_silent(seed):
         )
         # PyYAML leaves y and n bare, which Kubernetes reads as booleans.
         if '"y"' not in json.dumps(body) and '"n"' not in json.dumps(body):
-            assert compare(parsed(body), Crd(Reader().file("copy", text.encode())[0]), Terms()) == []
-        assert compare(parsed(body), parsed(body), Terms()) == []
+            assert compare(parsed(body), Crd(DocumentReader().file("copy", text.encode())[0]), DiffContext()) == []
+        assert compare(parsed(body), parsed(body), DiffContext()) == []
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -52,14 +52,14 @@ def test_whatever_deepdiff_sees_is_a_finding(seed):
     pairs = [tuple(map(crd, generate.pair(random))) for _ in range(60)]
     pairs += [(case["chart"], case["release"]) for case in cases("drift.jsonl")[seed::6]]
     for old, new in (map(parsed, pair) for pair in pairs):
-        assert not DeepDiff(old.spec, new.spec) or compare(old, new, Terms())
+        assert not DeepDiff(old.spec, new.spec) or compare(old, new, DiffContext())
 
 
 def missed_harm(random, tries=40):
     """An object that is harmed although no finding says so."""
     before, after = generate.pair(random)
     old, new = parsed(crd(before)), parsed(crd(after))
-    claims = compare(old, new, Terms())
+    claims = compare(old, new, DiffContext())
     effects = {claim.rule.effect for claim in claims}
     if effects & {"pruned", "rejected", "unknown"} or any(
         claim.rule.id == "null-handled-differently" for claim in claims
@@ -69,7 +69,9 @@ def missed_harm(random, tries=40):
         first, second = admit(sent, old.spec), admit(sent, new.spec)
         if first.stored is None or first.dropped:
             continue
-        is_harmed = second.stored is None or any(value_at(sent, keys) is not None for keys in lost(sent, second.stored))
+        is_harmed = second.stored is None or any(
+            value_at(sent, keys) is not None for keys in find_lost_keys(sent, second.stored)
+        )
         if is_harmed or (first.stored != second.stored and "altered" not in effects):
             return before, after, sent["spec"]
     return None

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import driftcheck
 from driftcheck.apiserver.admit import admit
 from driftcheck.apiserver.nodes import RULES
-from driftcheck.rules.lint.crds import linted
+from driftcheck.rules.lint.crds import lint_in_full
 from tests.support.build import STRING, cases, crd, obj, parsed, rules, run, widget, write
 from tests.support.corpus import recorded
 
@@ -26,7 +26,7 @@ def lint(body, **options):
 
 
 def is_invalid(body, kube=(1, 34)):
-    return any(claim.rule.effect == "invalid" for claim in linted(parsed(body), kube).claims)
+    return any(claim.rule.effect == "invalid" for claim in lint_in_full(parsed(body), kube).claims)
 
 
 @pytest.mark.parametrize("case", cases("cel-versions.jsonl"), ids=lambda case: f"{case['kube_version']} {case['id']}")

@@ -9,9 +9,9 @@ import pytest
 
 from driftcheck.apiserver.nodes import RULES
 from driftcheck.prove.definitions import CRDS
-from driftcheck.rules.lint.crds import linted
+from driftcheck.rules.lint.crds import lint_in_full
 from driftcheck.runtime.workspace import Workspace
-from driftcheck.versions import kube_minor
+from driftcheck.versions import parse_kube_version
 from tests.support.build import NAME, STRING, crd, obj, parsed
 from tests.support.cel_rules import Generator, array, disagreements, text
 from tests.support.cluster import started
@@ -29,7 +29,9 @@ def with_rule(rule, description="d"):
 
 def our_verdict(rule, version):
     def is_taken(new, old=None):
-        claims = linted(parsed(new), kube_minor(version), known=old and parsed(old), is_upgrade=bool(old)).claims
+        claims = lint_in_full(
+            parsed(new), parse_kube_version(version), known=old and parsed(old), is_upgrade=bool(old)
+        ).claims
         return not any(claim.rule.effect == "invalid" for claim in claims)
 
     body = with_rule(rule)
@@ -87,7 +89,7 @@ def test_record(version, monkeypatch):
 @asks_servers
 @pytest.mark.parametrize("version", VERSIONS)
 def test_seeded_rules_compile_and_cost_as_on_each_server(version):
-    kube, wrong = kube_minor(version), []
+    kube, wrong = parse_kube_version(version), []
     with started(version) as cluster:
         for seed in range(int(os.environ.get("CEL_BATCHES", 10))):
             generator = Generator(seed, kube)

@@ -1,4 +1,4 @@
-"""Quantities and semantic versions, which share the functions that compare."""
+"""CEL's functions for quantities and semantic versions, which share those that compare."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from typing import Any
 from semver import Version
 
 from driftcheck.apiserver.cel.values import CannotRunError
-from driftcheck.apiserver.go import parses
+from driftcheck.apiserver.go import as_predicate
 
 Quantity = list[Any]
 """Its billionths as text, and the power of ten at which Go holds it in an int64, or None if it does not."""
@@ -21,7 +21,7 @@ _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 _MOST_DIGITS = 1000
 
 
-def _quantity(text: str) -> Quantity:
+def _parse_quantity(text: str) -> Quantity:
     found = re.fullmatch(r"([-+]?)0*+([0-9]*+)(?:\.([0-9]*+))?([KMGTPE]i|[numkMGTPE]?|[eE][-+]?[0-9]{1,18})", text)
     if not text or not found:
         raise ValueError(f"{text!r} is not a quantity")
@@ -40,30 +40,33 @@ def _quantity(text: str) -> Quantity:
     return [sign + str(nanos), scale if is_small else None]
 
 
-def _nanos(amount: Quantity | int) -> int:
+def _to_billionths(amount: Quantity | int) -> int:
     return amount * _NANO if isinstance(amount, int) else int(amount[0])
 
 
-def _add(left: Quantity, right: Quantity | int, sign: int = 1) -> Quantity:
-    total = _nanos(left) + sign * _nanos(right)
+def _add_quantities(left: Quantity, right: Quantity | int, sign: int = 1) -> Quantity:
+    total = _to_billionths(left) + sign * _to_billionths(right)
     scales = [left[1], 0 if isinstance(right, int) else right[1]]
     if None in scales:
         return [str(total), None]
-    scale = scales[0] if not _nanos(right) else scales[1] if not _nanos(left) else min(scales)
+    scale = scales[0] if not _to_billionths(right) else scales[1] if not _to_billionths(left) else min(scales)
     return [str(total), scale if abs(total) < _INT64 * 10 ** (scale + 9) else None]
 
 
 def _as_integer(quantity: Quantity) -> int:
-    """It depends on the spelling: 1000m and 1.5Gi are not integers to Go."""
-    number = _nanos(quantity) // _NANO
+    """Return a quantity as an integer. That depends on the spelling: 1000m and 1.5Gi are not integers to Go."""
+    number = _to_billionths(quantity) // _NANO
     if quantity[1] is None or quantity[1] < 0 or not -_INT64 <= number < _INT64:
         raise ValueError("the quantity is not an integer")
     return number
 
 
-def _semver(text: str, normalize: bool = False) -> str:
+def _parse_semver(text: str, normalize: bool = False) -> str:
     if normalize:
-        parts = [re.sub(r"^0+(?=[0-9])|^(?=[^0-9].)", _zero, part) for part in text.removeprefix("v").split(".", 2)]
+        parts = [
+            re.sub(r"^0+(?=[0-9])|^(?=[^0-9].)", _fix_leading_zero, part)
+            for part in text.removeprefix("v").split(".", 2)
+        ]
         if len(parts) < 3 and re.search(r"[-+]", parts[-1]):
             raise ValueError(f"the short version {text!r} has a suffix")
         text = ".".join([*parts, "0", "0"][:3])
@@ -73,28 +76,29 @@ def _semver(text: str, normalize: bool = False) -> str:
     return str(version.replace(build=None))
 
 
-def _zero(found: re.Match[str]) -> str:
-    """Leading zeros go, and a part that starts with no digit gets one."""
+def _fix_leading_zero(found: re.Match[str]) -> str:
+    """Remove a version part's leading zeros, or give a zero to a part that starts with no digit."""
     return "" if found[0] else "0"
 
 
 def _compare(left: Any, right: Any) -> int:
+    """Compare two versions or two quantities, and return -1, 0 or 1."""
     if isinstance(left, str):
         return Version.parse(left).compare(right)
-    return (_nanos(left) > _nanos(right)) - (_nanos(left) < _nanos(right))
+    return (_to_billionths(left) > _to_billionths(right)) - (_to_billionths(left) < _to_billionths(right))
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "quantity": _quantity,
-    "isQuantity": parses(_quantity),
+    "quantity": _parse_quantity,
+    "isQuantity": as_predicate(_parse_quantity),
     "asApproximateFloat": lambda quantity: float(f"{quantity[0]}e-9"),
     "asInteger": _as_integer,
-    "isInteger": parses(_as_integer),
+    "isInteger": as_predicate(_as_integer),
     "sign": lambda quantity: _compare(quantity, 0),
-    "add": _add,
-    "sub": lambda left, right: _add(left, right, -1),
-    "semver": _semver,
-    "isSemver": parses(_semver),
+    "add": _add_quantities,
+    "sub": lambda left, right: _add_quantities(left, right, -1),
+    "semver": _parse_semver,
+    "isSemver": as_predicate(_parse_semver),
     "major": lambda version: Version.parse(version).major,
     "minor": lambda version: Version.parse(version).minor,
     "patch": lambda version: Version.parse(version).patch,

@@ -1,4 +1,4 @@
-"""Lists, and the equality and union that sets and list maps have."""
+"""CEL's functions for lists, and the equality and union that sets and list maps have."""
 
 import datetime
 import json
@@ -7,51 +7,54 @@ from functools import lru_cache
 from typing import Any
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.cel.values import duration_text
+from driftcheck.apiserver.cel.values import format_duration
 from driftcheck.model import Schema
 
-_read_outline = lru_cache(maxsize=1024)(json.loads)
+_parse_list_types = lru_cache(maxsize=1024)(json.loads)
 
 
-def outline(node: Schema) -> Schema:
-    """The schema cut down to its sets and list maps. It is empty if the order of every list counts."""
+def keep_list_types(node: Schema) -> Schema:
+    """Cut a schema down to its sets and list maps. The result is empty if the order of every list counts."""
     kept = {key: node[key] for key in (nodes.LIST_TYPE, nodes.LIST_KEYS) if key in node}
     for key in ("items", "additionalProperties"):
-        if type(node.get(key)) is dict and (inner := outline(node[key])):
+        if type(node.get(key)) is dict and (inner := keep_list_types(node[key])):
             kept[key] = inner
-    fields = {name: inner for name, field in node.get("properties", {}).items() if (inner := outline(field))}
+    fields = {name: inner for name, field in node.get("properties", {}).items() if (inner := keep_list_types(field))}
     return kept | {"properties": fields} if fields else kept
 
 
-def _key(item: Any, node: Schema) -> str:
+def _item_key(item: Any, node: Schema) -> str:
+    """Return what identifies an item in a set or a list map."""
     if node[nodes.LIST_TYPE] == "map" and isinstance(item, dict):
         item = [item.get(name) for name in node.get(nodes.LIST_KEYS, ())]
     return json.dumps(item, sort_keys=True, default=repr)
 
 
-def _equal(left: Any, right: Any, node: Schema | None) -> bool:
-    """It is the left side's list type that counts."""
+def _are_equal(left: Any, right: Any, node: Schema | None) -> bool:
+    """Compare two values, ignoring the order of sets and list maps. It is the left side's list type that counts."""
     if not node or type(left) is not type(right) or not isinstance(left, list | dict):
         return bool(left == right)
     if isinstance(left, dict):
         return left.keys() == right.keys() and all(
-            _equal(value, right[name], nodes.child(node, name)) for name, value in left.items()
+            _are_equal(value, right[name], nodes.child(node, name)) for name, value in left.items()
         )
     if len(left) != len(right):
         return False
     if nodes.LIST_TYPE in node:
-        by_key = {_key(item, node): item for item in left}
-        left = [by_key.get(_key(item, node)) for item in right]
-    return all(_equal(ours, theirs, node.get("items")) for ours, theirs in zip(left, right, strict=True))
+        by_key = {_item_key(item, node): item for item in left}
+        left = [by_key.get(_item_key(item, node)) for item in right]
+    return all(_are_equal(ours, theirs, node.get("items")) for ours, theirs in zip(left, right, strict=True))
 
 
 def _union(left: list[Any], right: list[Any], node: Schema) -> list[Any]:
-    return list({_key(item, node): item for item in left + right}.values())
+    """Join two sets or list maps. An item on the right replaces one with the same key."""
+    return list({_item_key(item, node): item for item in left + right}.values())
 
 
 def _sum(items: list[Any]) -> Any:
+    """Add up numbers or durations. Raises ValueError if an integer overflows."""
     if items and isinstance(items[0], datetime.timedelta):
-        return duration_text(sum(item // datetime.timedelta(microseconds=1) for item in items) * 1000)
+        return format_duration(sum(item // datetime.timedelta(microseconds=1) for item in items) * 1000)
     total = sum(items)
     if isinstance(total, int) and not -(2**63) <= total < 2**63:
         raise ValueError("integer overflow")
@@ -78,7 +81,8 @@ def _last_index_of(within: Any, wanted: Any, start: int | None = None) -> int:
     return int(within.rfind(wanted, 0, start + len(wanted))) if start < len(within) else -1
 
 
-def _merged(entries: list[dict[Any, Any]]) -> dict[Any, Any]:
+def _merge_entries(entries: list[dict[Any, Any]]) -> dict[Any, Any]:
+    """Merge maps into one. Raises ValueError if a key comes twice."""
     merged = {key: value for entry in entries for key, value in entry.items()}
     if len(merged) < sum(map(len, entries)):
         raise ValueError("a key is inserted twice")
@@ -89,8 +93,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sum": _sum,
     "indexOf": _index_of,
     "lastIndexOf": _last_index_of,
-    "@merged": _merged,
-    "@equal": lambda left, right, node: _equal(left, right, _read_outline(node)),
-    "@in": lambda item, items, node: any(_equal(other, item, _read_outline(node)) for other in items),
-    "@union": lambda left, right, node: _union(left, right, _read_outline(node)),
+    "@merged": _merge_entries,
+    "@equal": lambda left, right, node: _are_equal(left, right, _parse_list_types(node)),
+    "@in": lambda item, items, node: any(_are_equal(other, item, _parse_list_types(node)) for other in items),
+    "@union": lambda left, right, node: _union(left, right, _parse_list_types(node)),
 }

@@ -1,4 +1,4 @@
-"""`format.dns1123Label().validate(name)` and the like."""
+"""CEL's functions for named formats, such as `format.dns1123Label().validate(name)`."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""Regular expressions, conversions from text, and the functions that can make a text much longer."""
+"""CEL's functions for regular expressions and conversions from text, and those that can make a text much longer."""
 
 import datetime
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from driftcheck.apiserver import patterns
-from driftcheck.apiserver.cel.values import CannotRunError, duration_text, timestamp_text
+from driftcheck.apiserver.cel.values import CannotRunError, format_duration, format_timestamp
 from driftcheck.apiserver.go import times
 
 _LONGEST_MADE = 4_000_000
@@ -14,19 +14,19 @@ _TRUTH = dict.fromkeys(("1", "t", "T", "true", "True", "TRUE"), True)
 _TRUTH |= dict.fromkeys(("0", "f", "F", "false", "False", "FALSE"), False)
 
 
-def _regex(text: Any, pattern: Any) -> Any:
+def _compile_regex(text: Any, pattern: Any) -> Any:
     if not isinstance(text, str) or not isinstance(pattern, str):
         raise ValueError("no such overload")
-    if fault := patterns.fault(pattern):
+    if fault := patterns.find_error(pattern):
         raise ValueError(fault)
-    if isinstance(compiled := patterns.compiled(pattern), str):
+    if isinstance(compiled := patterns.compile_pattern(pattern), str):
         raise CannotRunError("its pattern is too large")
     return compiled
 
 
 def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:
     found, end = [], -1
-    for match in _regex(text, pattern).finditer(text):
+    for match in _compile_regex(text, pattern).finditer(text):
         if match[0] or match.start() != end:  # Go skips an empty match that touches the one before.
             found.append(match[0])
         end = match.end()
@@ -44,19 +44,20 @@ def _join(items: list[str], separator: str = "") -> str:
 
 
 def _substring(text: str, start: int, end: int | None = None) -> str:
-    """The library's own miscounts a text that is not ASCII."""
+    """Return part of a text. The library's own function miscounts a text that is not ASCII."""
     if not 0 <= start <= (len(text) if end is None else end) <= len(text):
         raise ValueError("index out of range")
     return text[start:end]
 
 
-def _printable(values: list[Any]) -> list[Any]:
+def _check_printable(values: list[Any]) -> list[Any]:
+    """Return the arguments of format(). Raises CannotRunError for a list or a map."""
     if any(isinstance(value, list | dict) for value in values):
         raise CannotRunError("it formats a list or a map, which the CEL library writes otherwise than the server")
     return values
 
 
-def _microseconds(value: datetime.timedelta) -> int:
+def _to_microseconds(value: datetime.timedelta) -> int:
     return value // datetime.timedelta(microseconds=1)
 
 
@@ -65,44 +66,44 @@ def _check_length(characters: int) -> None:
         raise CannotRunError(f"it makes a text of over {_LONGEST_MADE:,} characters")
 
 
-def _duration(value: Any) -> str:
+def _to_duration(value: Any) -> str:
     if isinstance(value, datetime.timedelta):
-        return duration_text(_microseconds(value) * 1000)
-    return duration_text(times.duration(value))
+        return format_duration(_to_microseconds(value) * 1000)
+    return format_duration(times.parse_duration(value))
 
 
-def _timestamp(value: Any) -> str:
+def _to_timestamp(value: Any) -> str:
     if isinstance(value, datetime.datetime):
         return value.isoformat()
-    return timestamp_text(value * times.SECOND if isinstance(value, int) else times.timestamp(value))
+    return format_timestamp(value * times.SECOND if isinstance(value, int) else times.parse_timestamp(value))
 
 
-def _bool(value: Any) -> bool:
+def _to_bool(value: Any) -> bool:
     if value not in _TRUTH and not isinstance(value, bool):
         raise ValueError(f"{value!r} is not a boolean")
     return bool(_TRUTH.get(value, value))
 
 
-def _unpadded(value: Any) -> Any:
-    """The library would read a number with spaces around it."""
+def _check_no_spaces(value: Any) -> Any:
+    """Return the value, unless it is a text with spaces, which the library would still read as a number."""
     if isinstance(value, str) and re.search(r"\s", value):
         raise ValueError(f"{value!r} is not a number")
     return value
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "matches": lambda text, pattern: _regex(text, pattern).search(text) is not None,
-    "find": lambda text, pattern: match[0] if (match := _regex(text, pattern).search(text)) else "",
+    "matches": lambda text, pattern: _compile_regex(text, pattern).search(text) is not None,
+    "find": lambda text, pattern: match[0] if (match := _compile_regex(text, pattern).search(text)) else "",
     "findAll": _find_all,
     "replace": _replace,
     "join": _join,
     "substring": _substring,
     "charAt": lambda text, index: _substring(text, index)[:1],
-    "@printable": _printable,
-    "@nanoseconds": lambda value: _microseconds(value) * 1000,
-    "@milliseconds": lambda value: int(_microseconds(value) / 1000),
-    "bool": _bool,
-    "@duration": _duration,
-    "@timestamp": _timestamp,
-    "@unpadded": _unpadded,
+    "@printable": _check_printable,
+    "@nanoseconds": lambda value: _to_microseconds(value) * 1000,
+    "@milliseconds": lambda value: int(_to_microseconds(value) / 1000),
+    "bool": _to_bool,
+    "@duration": _to_duration,
+    "@timestamp": _to_timestamp,
+    "@unpadded": _check_no_spaces,
 }
