@@ -9,7 +9,7 @@ from driftcheck.model import Command, Report
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.request import CheckKind, Policy
-from driftcheck.report import saved
+from driftcheck.report import json_report
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Memo
 from driftcheck.runtime.stdin import read_stdin
@@ -23,7 +23,7 @@ def merge_reports(memo: Memo, options: CheckOptions, files: list[str]) -> Report
     """
     expected = load_config(options.config).targets if options.config else ()
     reports = (
-        saved.loads(file, read_stdin(memo) if file == "-" else read_file(file))
+        json_report.loads(file, read_stdin(memo) if file == "-" else read_file(file))
         for path in files
         for file in _find_reports(path)
     )

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from driftcheck.apiserver.witness import build_witness
 from driftcheck.crd import legacy
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.documents import DocumentReader
@@ -20,6 +19,7 @@ from driftcheck.rules.drift.crds import compare
 from driftcheck.rules.drift.site import DiffContext
 from driftcheck.values import json_equal
 from driftcheck.versions import parse_kube_version
+from driftcheck.witness.build import build_witness
 
 
 def compare_installed(

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftcheck.apiserver.effort import SearchBudget
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.resource import Resource
 from driftcheck.errors import join_names
@@ -24,6 +23,7 @@ from driftcheck.rules.upgrade.migration import StoredObjects
 from driftcheck.rules.upgrade.server import check_replacement
 from driftcheck.targets.target import names_cluster
 from driftcheck.versions import parse_kube_version
+from driftcheck.witness.effort import SearchBudget
 
 _SIDE_NAMES = {
     CheckKind.DRIFT: ("the release", "the chart"),

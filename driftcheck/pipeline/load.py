@@ -11,7 +11,7 @@ from driftcheck.crd.documents import DocumentReader, ParseCache
 from driftcheck.crd.joined import Joined
 from driftcheck.crd.resource import ResourceSet
 from driftcheck.errors import CheckError, join_names
-from driftcheck.helm.bundle import crds_from_render
+from driftcheck.helm.rendered_crds import crds_from_render
 from driftcheck.model import Unchecked
 from driftcheck.pipeline.course import ParsedSide, build_install, plan_rollouts
 from driftcheck.pipeline.locate import Locator

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from driftcheck.apiserver.effort import SearchBudget
-from driftcheck.apiserver.witness import build_witness
 from driftcheck.crd.definition import Crd
 from driftcheck.crd.resource import Resource
 from driftcheck.model import Finding, Location
@@ -13,6 +11,8 @@ from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.locate import Locator
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Violation
+from driftcheck.witness.build import build_witness
+from driftcheck.witness.effort import SearchBudget
 
 
 def attach_evidence(bundles: CheckInputs, claims: RuleOutcomes, locator: Locator) -> tuple[Finding, ...]:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
-from driftcheck.apiserver.witness import WitnessGoal, build_witness
 from driftcheck.crd.definition import Crd, CrdSet
 from driftcheck.model import Deployer, Finding, Unchecked
 from driftcheck.pipeline.as_installed import compare_installed
@@ -30,6 +29,7 @@ from driftcheck.rules.registry import GROUPS, rule_of
 from driftcheck.rules.rule import Violation
 from driftcheck.runtime.context import Runtime
 from driftcheck.values import pluralize
+from driftcheck.witness.build import WitnessGoal, build_witness
 
 _ONE_HELM = ("Helm 3", "Helm 4")
 

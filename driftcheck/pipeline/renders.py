@@ -11,10 +11,10 @@ from typing import Any
 from driftcheck import versions
 from driftcheck.crd.definition import Crd, CrdSet, HelmReleaseId
 from driftcheck.crd.documents import DocumentReader, ParseCache
-from driftcheck.helm import pretend, unknown_hooks
-from driftcheck.helm.bundle import crds_from_render
+from driftcheck.helm import fake_cluster, unknown_hooks
 from driftcheck.helm.chart_yaml import read_as_text, text_entries
 from driftcheck.helm.render import ChartPackage, RenderError, RenderInputs
+from driftcheck.helm.rendered_crds import crds_from_render
 from driftcheck.helm.templates import Templates
 from driftcheck.pipeline.resolve import FetchedSide, start_render
 from driftcheck.rules.charts.deployers import DeploySettings
@@ -118,14 +118,14 @@ class ChartRenders:
 
     def _render_in_cluster(self, crds: list[Crd], old: CrdSet | None, *, is_upgrade: bool) -> CrdSet:
         """Render the chart as if the cluster held these CRDs."""
-        crds = list(map(pretend.without_schemas, crds))
-        served = (*self._inputs.api_versions, *pretend.served_api_versions(crds))
+        crds = list(map(fake_cluster.without_schemas, crds))
+        served = (*self._inputs.api_versions, *fake_cluster.served_api_versions(crds))
         package = self._package
         if self._sees_cluster:
-            objects = [pretend.as_lookup_result(crd, self.release) for crd in crds] + list(
+            objects = [fake_cluster.as_lookup_result(crd, self.release) for crd in crds] + list(
                 self._list_other_objects(old)
             )
-            package = pretend.with_lookups(package, self._files, objects, is_upgrade=is_upgrade)
+            package = fake_cluster.with_lookups(package, self._files, objects, is_upgrade=is_upgrade)
         return self._render(package, self._inputs._replace(api_versions=served, is_upgrade=is_upgrade))
 
     def _list_other_objects(self, old: CrdSet | None) -> Iterator[dict[str, Any]]:
@@ -136,7 +136,7 @@ class ChartRenders:
             for found in old.rendering.objects(group) if old and old.rendering else ():
                 body = found.document.body
                 if body.get("kind") == kind and found.placement == "templates" and "metadata" in body:
-                    yield pretend.mark_owned(body, self.release)
+                    yield fake_cluster.mark_owned(body, self.release)
 
     def _render(self, package: ChartPackage, inputs: RenderInputs) -> CrdSet:
         output = start_render(self._runtime, self._side.content.origin, package, inputs)[1]()

@@ -4,10 +4,10 @@ import enum
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from driftcheck.apiserver.replay import Witness
-from driftcheck.apiserver.witness import WitnessGoal, WitnessRequest
 from driftcheck.model import Effect, Schema, Severity, ShellCommand, Steps
 from driftcheck.values import canonical_json
+from driftcheck.witness.build import WitnessGoal, WitnessRequest
+from driftcheck.witness.replay import Witness
 
 NOTHING_TO_DO = "Nothing needs doing."
 READ_BOTH_SIDES = "Read both sides. If the candidate is right, add an ignore with the reason."

@@ -11,7 +11,6 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from driftcheck import versions
-from driftcheck.apiserver.witness import build_witness
 from driftcheck.crd.documents import DocumentReader
 from driftcheck.crd.outline import CrdOutlines
 from driftcheck.crd.resource import Resource
@@ -19,7 +18,7 @@ from driftcheck.crd.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
 from driftcheck.errors import CheckError
 from driftcheck.helm import index as helm_index
 from driftcheck.model import Cause, ChecklistItem, Finding, Location, Report, Result, Side
-from driftcheck.report import saved
+from driftcheck.report import json_report
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.rules.charts.deployers import DeploySettings
@@ -32,6 +31,7 @@ from driftcheck.rules.upgrade.server import check_replacement
 from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import parse_config
 from driftcheck.values import canonical_json
+from driftcheck.witness.build import build_witness
 from tests.support.build import cases, parsed, widget
 
 
@@ -228,10 +228,10 @@ def test_config(text):
         assert all(ignore.reason for ignore in config.ignores)
 
 
-@given(damaged([json.loads(saved.render(Report((RESULT, RESULT)), Style()))]))
+@given(damaged([json.loads(json_report.render(Report((RESULT, RESULT)), Style()))]))
 def test_saved_reports(pair):
     with contextlib.suppress(CheckError):
-        report = saved.loads("f", json.dumps(pair[1]).encode())
+        report = json_report.loads("f", json.dumps(pair[1]).encode())
         for name in ("text", "json", "markdown", "sarif", "junit", "github"):
             assert render(report, name, Style(verbose=True))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from driftcheck.helm.given_values import hide_values
-from driftcheck.report import saved
+from driftcheck.report import json_report
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.runtime.access import redact
@@ -144,7 +144,7 @@ def choose_cases():
 def test_a_secret_is_in_no_output(route, shape, sink, seed, web, caplog):
     secret, marks = make_secret(shape, random.Random(f"{route} {shape} {sink} {seed}"))
     done = run_by(route, secret, leaky_chart(sink), web)
-    report = saved.loads("report", done.stdout.encode())
+    report = json_report.loads("report", done.stdout.encode())
     shown = done.stderr + caplog.text + "".join(render(report, name, Style(verbose=True)) for name in FORMATS)
     encoded = base64.b64encode(str(secret).encode()).decode().rstrip("=")
     assert [mark for mark in (*marks, encoded[:12]) if mark.lower() in shown.lower()] == []

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.readings import ReadingDifference
 from driftcheck.apiserver.refusal import Refusal
-from driftcheck.apiserver.replay import Witness
 from driftcheck.model import Schema
 from driftcheck.rules.drift.causes import describe_causes, report_may_break
 from driftcheck.rules.drift.cel_bounds import as_bound
@@ -18,9 +17,10 @@ from driftcheck.rules.drift.free_form import quote_excerpts
 from driftcheck.rules.drift.pair import ChangedNode, VersionPair
 from driftcheck.rules.rule import READ_BOTH_SIDES, Rule, Violation
 from driftcheck.values import json_equal, quote_value
+from driftcheck.witness.replay import Witness
 
 if TYPE_CHECKING:
-    from driftcheck.apiserver.solver.acceptance import NodeCondition
+    from driftcheck.witness.solver.acceptance import NodeCondition
 
 RuleEntry = dict[str, Any]
 """One item of x-kubernetes-validations."""
@@ -81,7 +81,7 @@ def _find_causes(rule: RuleEntry, node: ChangedNode) -> list[ReadingDifference]:
     causes = [*node.within, *node.above]
     if not causes:
         return []
-    from driftcheck.apiserver.solver.acceptance import fields_read
+    from driftcheck.witness.solver.acceptance import fields_read
 
     if (read := fields_read(rule, node.new)) is None:
         return causes
@@ -91,7 +91,7 @@ def _find_causes(rule: RuleEntry, node: ChangedNode) -> list[ReadingDifference]:
 
 def _open_clauses(rule: RuleEntry, own: Schema, other: Schema, node: ChangedNode) -> NodeCondition | None:
     """Build the condition that a rule passes, without the clauses that count as bounds or that the other side has."""
-    from driftcheck.apiserver.solver import acceptance
+    from driftcheck.witness.solver import acceptance
 
     given = set() if _find_causes(rule, node) else acceptance.clauses_covering(rule, other.get(nodes.RULES, ()))
     left = [one for one in acceptance.split_clauses(rule) if one not in given and not as_bound(one, rule, own)]
@@ -127,7 +127,7 @@ def _check_kept_rules(kept: list[RuleEntry], node: ChangedNode, pair: VersionPai
     for rule in kept:
         if not (causes := _find_causes(rule, node)):
             continue
-        from driftcheck.apiserver.solver import acceptance
+        from driftcheck.witness.solver import acceptance
 
         condition = acceptance.require_clauses(rule, acceptance.split_clauses(rule))
         answer = pair.old_solver.find_counterexample(
@@ -143,7 +143,7 @@ def _check_kept_rules(kept: list[RuleEntry], node: ChangedNode, pair: VersionPai
 
 def _check_ratcheting(added: list[RuleEntry], node: ChangedNode, pair: VersionPair) -> Violation | None:
     """Report an added rule that refuses updates of an old object, which the reference lets through."""
-    from driftcheck.apiserver.solver import acceptance
+    from driftcheck.witness.solver import acceptance
 
     for rule in added:
         if pair.old_solver.may_break_if_older(

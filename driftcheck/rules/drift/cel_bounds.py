@@ -22,7 +22,7 @@ def find_bounds(node: Schema) -> Iterator[Bound]:
     """Yield the bounds that a node's CEL rules state."""
     for rule in node.get(nodes.RULES, ()):
         if "<" in rule.get("rule", "") or ">" in rule.get("rule", ""):
-            from driftcheck.apiserver.solver.acceptance import split_clauses
+            from driftcheck.witness.solver.acceptance import split_clauses
 
             yield from filter(None, (as_bound(clause, rule, node) for clause in split_clauses(rule)))
 
@@ -30,7 +30,7 @@ def find_bounds(node: Schema) -> Iterator[Bound]:
 def as_bound(clause: Expr | None, rule: dict[str, Any], node: Schema) -> Bound | None:
     """Return the keyword bound that says the same as a clause, or None."""
     from driftcheck.apiserver.cel.tree import Call, Literal, Name
-    from driftcheck.apiserver.solver.acceptance import applies_on_create
+    from driftcheck.witness.solver.acceptance import applies_on_create
 
     if not isinstance(clause, Call) or clause.function not in _SIDES or not applies_on_create(rule):
         return None

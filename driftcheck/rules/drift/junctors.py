@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from driftcheck.apiserver import nodes, samples
-from driftcheck.apiserver.samples import Sampler
+from driftcheck.apiserver import nodes
 from driftcheck.apiserver.validate import accepts
 from driftcheck.model import Schema
+from driftcheck.witness import samples
+from driftcheck.witness.samples import Sampler
 
 Narrowings = Callable[[Schema, Schema], Iterator[Any]]
 """`narrowing.narrowings`, which calls back here for the junctors inside a branch."""

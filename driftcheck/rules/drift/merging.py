@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import Schema
 from driftcheck.rules.drift.site import NodePair
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
+from driftcheck.witness.samples import Sampler
 
 LIST_TYPE_NARROWED = Rule(
     "list-type-narrowed", "rejected", "A list became a set or a map, which refuses repeated items."

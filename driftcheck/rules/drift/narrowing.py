@@ -12,15 +12,16 @@ from fractions import Fraction
 from functools import partial
 from typing import Any, NamedTuple
 
-from driftcheck.apiserver import formats, nodes, samples
-from driftcheck.apiserver.automata import find_string, pattern_for_texts
+from driftcheck.apiserver import formats, nodes
 from driftcheck.apiserver.coerce import apply_defaults
-from driftcheck.apiserver.machines import PatternUndecidedError
-from driftcheck.apiserver.samples import Sampler
 from driftcheck.apiserver.validate import INT64, accepts, cast_bounds_to_int, is_multiple
 from driftcheck.model import Schema
 from driftcheck.rules.drift import junctors
 from driftcheck.values import canonical_json, json_equal, schema_type_of
+from driftcheck.witness import samples
+from driftcheck.witness.pattern_automaton import PatternUndecidedError
+from driftcheck.witness.pattern_search import find_string, pattern_for_texts
+from driftcheck.witness.samples import Sampler
 
 _MOST_LISTED = 256
 _SIZES = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")

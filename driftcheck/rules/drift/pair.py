@@ -12,13 +12,13 @@ from driftcheck.apiserver.admit import Body
 from driftcheck.apiserver.nodes import Spec
 from driftcheck.apiserver.readings import DROPPED, ReadingDifference, find_differences
 from driftcheck.apiserver.refusal import Refusal
-from driftcheck.apiserver.replay import Witness, find_new_refusals
 from driftcheck.model import Schema, Steps
 from driftcheck.rules.drift.site import DiffContext
 from driftcheck.values import json_equal
+from driftcheck.witness.replay import Witness, find_new_refusals
 
 if TYPE_CHECKING:
-    from driftcheck.apiserver.solver.inquiry import Judge, SchemaSolver
+    from driftcheck.witness.solver.schema_solver import Judge, SchemaSolver
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class VersionPair:
         return self._build_solver(self.old, self.old_root)
 
     def _build_solver(self, writer: Spec, reader: Schema) -> SchemaSolver:
-        from driftcheck.apiserver.solver.inquiry import SchemaSolver
+        from driftcheck.witness.solver.schema_solver import SchemaSolver
 
         return SchemaSolver(writer, self.version, reader, self.terms.budget)
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from driftcheck.apiserver.effort import SearchBudget
-from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import Schema, Steps
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.versions import KubeVersion
+from driftcheck.witness.effort import SearchBudget
+from driftcheck.witness.samples import Sampler
 
 
 @dataclass(frozen=True)

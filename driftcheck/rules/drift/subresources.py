@@ -5,7 +5,6 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
-from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import Schema, Steps
 from driftcheck.rules.drift.fields import REQUIRED_ADDED
 from driftcheck.rules.drift.narrowing import find_narrowings
@@ -13,6 +12,7 @@ from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.drift.walk import KEYWORD_UNRECOGNISED
 from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
 from driftcheck.values import json_equal, quote_value
+from driftcheck.witness.samples import Sampler
 
 SELECTABLE_FIELD_MISSING = Rule(
     "selectable-field-missing", "rejected", "A field selector that works with the reference is refused."

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import to_schema_steps
 from driftcheck.apiserver.refusal import Refusal
-from driftcheck.apiserver.witness import build_witness
 from driftcheck.model import Schema, Steps
 from driftcheck.rules.drift import cel
 from driftcheck.rules.drift.causes import describe_causes, report_may_break
@@ -15,6 +14,7 @@ from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, report_equivale
 from driftcheck.rules.drift.merging import LIST_KEYS_NARROWED, LIST_TYPE_CHANGED, LIST_TYPE_NARROWED
 from driftcheck.rules.drift.pair import ChangedNode, VersionPair
 from driftcheck.rules.rule import Violation
+from driftcheck.witness.build import build_witness
 
 _ON_DEFAULTED_VALUES = (*nodes.JUNCTORS, "enum", "minProperties", "maxProperties", nodes.LIST_TYPE)
 """Defaults are filled in before these look at a value."""
@@ -39,7 +39,7 @@ def _recheck(claim: Violation, pair: VersionPair) -> Violation:
         return claim
     if claim.rule not in DECIDED and not _is_guarded(pair.new_root if is_loosened else pair.old_root, steps):
         return claim
-    from driftcheck.apiserver.solver.inquiry import require_keywords
+    from driftcheck.witness.solver.schema_solver import require_keywords
 
     inquiry = (
         pair.new_solver if is_loosened else pair.old_only_solver if claim.rule.effect == "pruned" else pair.old_solver
@@ -83,7 +83,7 @@ def _check_defaulted_values(node: ChangedNode, pair: VersionPair, refusing: list
     causes = [one for one in node.within if one.keyword in ("default", "nullable")] if keywords else []
     if not causes or any(claim.steps in (node.steps, causes[0].steps) for claim in refusing):
         return
-    from driftcheck.apiserver.solver.inquiry import require_keywords
+    from driftcheck.witness.solver.schema_solver import require_keywords
 
     def is_here(refusal: Refusal) -> bool:
         return refusal.rule is None and to_schema_steps(refusal.keys, pair.new_root)[: len(node.steps)] == node.steps

@@ -13,13 +13,13 @@ from driftcheck.apiserver.nodes import (
     PRESERVE,
     RULES,
 )
-from driftcheck.apiserver.samples import branches
 from driftcheck.crd.shape import SCHEMA_KEYWORDS
 from driftcheck.model import Schema
 from driftcheck.rules.lint.structure import check_keywords, check_pattern, is_set
 from driftcheck.rules.lint.visit import LintNode, on_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.versions import KubeVersion
+from driftcheck.witness.samples import branches
 
 _NOT_IN_JUNCTORS = (
     "type",

@@ -6,10 +6,10 @@ from random import Random
 
 import pytest
 
-from driftcheck.apiserver.replay import is_whole, simulate_create, simulate_replace, store_whole
 from driftcheck.rules.drift.crds import compare
 from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.lint.crds import lint
+from driftcheck.witness.replay import is_whole, simulate_create, simulate_replace, store_whole
 from tests.rules.drift import random_rules
 from tests.support.build import crd, parsed, widget
 

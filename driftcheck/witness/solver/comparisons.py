@@ -6,26 +6,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from driftcheck.apiserver import automata, nodes
+from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.tree import Call, Expr, ListOf, Literal, Name
 from driftcheck.apiserver.go import times
-from driftcheck.apiserver.solver import places
-from driftcheck.apiserver.solver.equality import equal
-from driftcheck.apiserver.solver.formulas import (
-    BELOW,
-    FALSE,
-    TRUE,
-    Formula,
-    all_of,
-    any_of,
-    both,
-    either,
-    fact,
-    negate,
-)
-from driftcheck.apiserver.solver.scalars import ABOVE, MINIMUM, PATTERN
-from driftcheck.apiserver.solver.terms import KnownValue, ValuePlace, places_in, subject_of
 from driftcheck.apiserver.validate import cast_bounds_to_int
+from driftcheck.witness import pattern_search
+from driftcheck.witness.solver import places
+from driftcheck.witness.solver.equality import equal
+from driftcheck.witness.solver.formulas import BELOW, FALSE, TRUE, Formula, all_of, any_of, both, either, fact, negate
+from driftcheck.witness.solver.scalars import ABOVE, MINIMUM, PATTERN
+from driftcheck.witness.solver.terms import KnownValue, ValuePlace, places_in, subject_of
 
 OPERATORS = ("_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "@in")
 SizeCounter = Callable[[Expr], Callable[[int], Formula] | None]
@@ -151,7 +141,8 @@ def _special_equality(term: Expr, other: Expr, counter: SizeCounter) -> Formula 
             if any(sign in letters.swapcase() for sign in wanted):
                 return FALSE
             signs = (
-                f"[{sign}{sign.swapcase()}]" if sign in letters else automata.escape_pattern(sign) for sign in wanted
+                f"[{sign}{sign.swapcase()}]" if sign in letters else pattern_search.escape_pattern(sign)
+                for sign in wanted
             )
             return fact(PATTERN, text.path, f"^{''.join(signs)}$")
         case _, Call() | KnownValue() if places_in(term) and (nanoseconds := _constant_number(other)) is not None:

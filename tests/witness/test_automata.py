@@ -4,9 +4,9 @@ from random import Random
 import pytest
 
 from driftcheck.apiserver import formats, patterns
-from driftcheck.apiserver.automata import find_string
-from driftcheck.apiserver.effort import SearchBudget
-from driftcheck.apiserver.machines import PatternUndecidedError
+from driftcheck.witness.effort import SearchBudget
+from driftcheck.witness.pattern_automaton import PatternUndecidedError
+from driftcheck.witness.pattern_search import find_string
 
 STRINGS = ["".join(letters) for size in range(6) for letters in itertools.product("ab1", repeat=size)]
 

@@ -9,11 +9,13 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import MISSING
 from driftcheck.apiserver.cel.tree import Call, Expr, Literal, walk
 from driftcheck.apiserver.coerce import apply_defaults
-from driftcheck.apiserver.effort import Effort, SearchBudget
-from driftcheck.apiserver.samples import LARGEST, Sampler
-from driftcheck.apiserver.solver import scalars
-from driftcheck.apiserver.solver.equality import as_text
-from driftcheck.apiserver.solver.formulas import (
+from driftcheck.model import Schema
+from driftcheck.values import canonical_json
+from driftcheck.witness.effort import Effort, SearchBudget
+from driftcheck.witness.samples import LARGEST, Sampler
+from driftcheck.witness.solver import scalars
+from driftcheck.witness.solver.equality import as_text
+from driftcheck.witness.solver.formulas import (
     BELOW,
     DEFINED,
     FIRST,
@@ -26,11 +28,9 @@ from driftcheck.apiserver.solver.formulas import (
     ValuePath,
     is_position,
 )
-from driftcheck.apiserver.solver.scalars import ScalarConstraints
-from driftcheck.apiserver.solver.search import ClashError, ExhaustedError, NotBuiltError, SearchBranch
-from driftcheck.apiserver.solver.terms import ERROR, NOT_KNOWN, KnownValue, ValuePlace, build_runner, places_in
-from driftcheck.model import Schema
-from driftcheck.values import canonical_json
+from driftcheck.witness.solver.scalars import ScalarConstraints
+from driftcheck.witness.solver.search import ClashError, ExhaustedError, NotBuiltError, SearchBranch
+from driftcheck.witness.solver.terms import ERROR, NOT_KNOWN, KnownValue, ValuePlace, build_runner, places_in
 
 # What CEL's functions tell apart: numbers, durations, quantities, addresses, names and times.
 _TEXTS = (

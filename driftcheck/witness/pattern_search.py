@@ -13,8 +13,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver import patterns
-from driftcheck.apiserver.effort import Effort, SearchBudget
-from driftcheck.apiserver.machines import (
+from driftcheck.witness.effort import Effort, SearchBudget
+from driftcheck.witness.pattern_automaton import (
     MATCHED,
     MOST_STATES,
     START,

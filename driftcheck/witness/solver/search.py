@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from driftcheck.apiserver.effort import Effort
-from driftcheck.apiserver.solver import scalars
-from driftcheck.apiserver.solver.formulas import (
+from driftcheck.witness.effort import Effort
+from driftcheck.witness.solver import scalars
+from driftcheck.witness.solver.formulas import (
     BELOW,
     DEFINED,
     FALSE,
@@ -35,8 +35,8 @@ from driftcheck.apiserver.solver.formulas import (
     is_position,
     negate,
 )
-from driftcheck.apiserver.solver.scalars import SIZE, ScalarConstraints
-from driftcheck.apiserver.solver.terms import subject_of
+from driftcheck.witness.solver.scalars import SIZE, ScalarConstraints
+from driftcheck.witness.solver.terms import subject_of
 
 ChoiceSet = int
 """The choices that something rests on, a bit for each."""

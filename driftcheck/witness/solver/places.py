@@ -6,8 +6,10 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.tree import Call, Expr, ListOf
 from driftcheck.apiserver.coerce import apply_defaults
 from driftcheck.apiserver.readings import find_differences
-from driftcheck.apiserver.solver import formulas
-from driftcheck.apiserver.solver.formulas import (
+from driftcheck.model import Schema
+from driftcheck.values import canonical_json
+from driftcheck.witness.solver import formulas
+from driftcheck.witness.solver.formulas import (
     DEFINED,
     FALSE,
     KEY,
@@ -24,10 +26,8 @@ from driftcheck.apiserver.solver.formulas import (
     fact,
     negate,
 )
-from driftcheck.apiserver.solver.scalars import ENUM, SIZE, TYPE
-from driftcheck.apiserver.solver.terms import KnownValue, ValuePlace, build_constant, literal, subject_of
-from driftcheck.model import Schema
-from driftcheck.values import canonical_json
+from driftcheck.witness.solver.scalars import ENUM, SIZE, TYPE
+from driftcheck.witness.solver.terms import KnownValue, ValuePlace, build_constant, literal, subject_of
 
 Cases = list[tuple[Formula, Expr]]
 """What a value is, under conditions that exclude each other. Where none holds, there is no value."""

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import formats, nodes
 from driftcheck.apiserver.cel.tree import Expr, Literal
-from driftcheck.apiserver.solver import places
-from driftcheck.apiserver.solver.equality import as_text, equal, equal_field
-from driftcheck.apiserver.solver.formulas import (
+from driftcheck.apiserver.validate import accepts, cast_bounds_to_int
+from driftcheck.model import Schema
+from driftcheck.witness.solver import places
+from driftcheck.witness.solver.equality import as_text, equal, equal_field
+from driftcheck.witness.solver.formulas import (
     FALSE,
     TRUE,
     Formula,
@@ -19,10 +21,8 @@ from driftcheck.apiserver.solver.formulas import (
     implies,
     negate,
 )
-from driftcheck.apiserver.solver.scalars import ABOVE, FORMAT, MINIMUM, MULTIPLE, PATTERN
-from driftcheck.apiserver.solver.terms import KnownValue, ValuePlace, build_constant
-from driftcheck.apiserver.validate import accepts, cast_bounds_to_int
-from driftcheck.model import Schema
+from driftcheck.witness.solver.scalars import ABOVE, FORMAT, MINIMUM, MULTIPLE, PATTERN
+from driftcheck.witness.solver.terms import KnownValue, ValuePlace, build_constant
 
 _SIZED = {"Length": "string", "Items": "array", "Properties": "object"}
 

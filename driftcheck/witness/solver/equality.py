@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.tree import Expr, ListOf, Literal
 from driftcheck.apiserver.readings import DROPPED, find_differences
-from driftcheck.apiserver.solver import places
-from driftcheck.apiserver.solver.formulas import (
+from driftcheck.model import Steps
+from driftcheck.values import json_equal
+from driftcheck.witness.solver import places
+from driftcheck.witness.solver.formulas import (
     FALSE,
     SAME,
     TRUE,
@@ -20,9 +22,7 @@ from driftcheck.apiserver.solver.formulas import (
     implies,
     negate,
 )
-from driftcheck.apiserver.solver.terms import KnownValue, ValuePlace, is_plain
-from driftcheck.model import Steps
-from driftcheck.values import json_equal
+from driftcheck.witness.solver.terms import KnownValue, ValuePlace, is_plain
 
 
 def equal(left: Expr, right: Expr) -> Formula:

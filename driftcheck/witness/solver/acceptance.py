@@ -5,10 +5,12 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.tree import Call, Expr, children, free_names
-from driftcheck.apiserver.effort import SearchBudget
-from driftcheck.apiserver.solver import conditions, keywords, places
-from driftcheck.apiserver.solver.equality import equal
-from driftcheck.apiserver.solver.formulas import (
+from driftcheck.apiserver.validate import accepts
+from driftcheck.model import ITEMS, VALUES, Schema, Steps
+from driftcheck.witness.effort import SearchBudget
+from driftcheck.witness.solver import conditions, keywords, places
+from driftcheck.witness.solver.equality import equal
+from driftcheck.witness.solver.formulas import (
     FALSE,
     FIRST,
     KEY,
@@ -29,10 +31,8 @@ from driftcheck.apiserver.solver.formulas import (
     is_position,
     negate,
 )
-from driftcheck.apiserver.solver.scalars import SIZE, ScalarConstraints
-from driftcheck.apiserver.solver.terms import KnownValue, ValuePlace, to_term
-from driftcheck.apiserver.validate import accepts
-from driftcheck.model import ITEMS, VALUES, Schema, Steps
+from driftcheck.witness.solver.scalars import SIZE, ScalarConstraints
+from driftcheck.witness.solver.terms import KnownValue, ValuePlace, to_term
 
 RuleEntry = dict[str, Any]
 """One item of x-kubernetes-validations."""

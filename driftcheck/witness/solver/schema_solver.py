@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import Body
-from driftcheck.apiserver.effort import Effort, SearchBudget
 from driftcheck.apiserver.nodes import Spec
-from driftcheck.apiserver.replay import Witness
-from driftcheck.apiserver.solver import keywords, places
-from driftcheck.apiserver.solver.acceptance import (
+from driftcheck.model import Schema, Steps
+from driftcheck.witness.effort import Effort, SearchBudget
+from driftcheck.witness.replay import Witness
+from driftcheck.witness.solver import keywords, places
+from driftcheck.witness.solver.acceptance import (
     NodeCondition,
     RuleEntry,
     SchemaDomain,
@@ -19,12 +20,11 @@ from driftcheck.apiserver.solver.acceptance import (
     is_transition,
     rules_pass,
 )
-from driftcheck.apiserver.solver.building import ValueBuilder
-from driftcheck.apiserver.solver.equality import equal
-from driftcheck.apiserver.solver.formulas import SENT, STORED, WRITTEN, Formula, both, fact, negate
-from driftcheck.apiserver.solver.search import ExhaustedError, SearchBranch, TableauSearch
-from driftcheck.apiserver.solver.terms import ValuePlace
-from driftcheck.model import Schema, Steps
+from driftcheck.witness.solver.building import ValueBuilder
+from driftcheck.witness.solver.equality import equal
+from driftcheck.witness.solver.formulas import SENT, STORED, WRITTEN, Formula, both, fact, negate
+from driftcheck.witness.solver.search import ExhaustedError, SearchBranch, TableauSearch
+from driftcheck.witness.solver.terms import ValuePlace
 
 Judge = Callable[[Body | None, Body], Witness | None]
 """Given a stored object, if it is an update, and one that is sent: the witness, if they make one."""

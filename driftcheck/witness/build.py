@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from driftcheck.apiserver import nodes, samples
+from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import Body, Spec, read_back, to_storage, value_at, version_of
-from driftcheck.apiserver.effort import SearchBudget
-from driftcheck.apiserver.replay import Witness, find_new_refusals, simulate_create, simulate_label, store_whole
-from driftcheck.apiserver.samples import Sampler
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
 from driftcheck.values import json_equal
+from driftcheck.witness import samples
+from driftcheck.witness.effort import SearchBudget
+from driftcheck.witness.replay import Witness, find_new_refusals, simulate_create, simulate_label, store_whole
+from driftcheck.witness.samples import Sampler
 
 WitnessRequest = Literal["create", "read", "label"]
 """What shows the harm: creating the object, reading it back, or labelling it through the preferred version."""
@@ -81,7 +82,7 @@ class _WitnessSearch:
 
     def find_by_solving(self) -> Witness | None:
         """Look for a witness with the solver, which also takes CEL rules and junctors into account."""
-        from driftcheck.apiserver.solver.inquiry import SchemaSolver, require_keywords
+        from driftcheck.witness.solver.schema_solver import SchemaSolver, require_keywords
 
         aim = self._aim
 

@@ -8,13 +8,13 @@ from fractions import Fraction
 from typing import Any
 
 from driftcheck.apiserver import formats, nodes
-from driftcheck.apiserver.automata import find_string, pattern_for_texts
 from driftcheck.apiserver.coerce import apply_defaults, prune
-from driftcheck.apiserver.effort import Effort, SearchBudget
-from driftcheck.apiserver.machines import PatternUndecidedError
 from driftcheck.apiserver.validate import accepts
 from driftcheck.model import Schema
 from driftcheck.values import canonical_json
+from driftcheck.witness.effort import Effort, SearchBudget
+from driftcheck.witness.pattern_automaton import PatternUndecidedError
+from driftcheck.witness.pattern_search import find_string, pattern_for_texts
 
 LARGEST = 2000
 """No sample has more items or fields than this."""

@@ -9,11 +9,12 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
-from driftcheck.apiserver import automata, nodes, patterns
+from driftcheck.apiserver import nodes, patterns
 from driftcheck.apiserver.cel.names import unescape
 from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, Name, Select, children
-from driftcheck.apiserver.solver import comparisons, places
-from driftcheck.apiserver.solver.cases import (
+from driftcheck.witness import pattern_search
+from driftcheck.witness.solver import comparisons, places
+from driftcheck.witness.solver.cases import (
     TooManyCasesError,
     chosen_terms,
     combinations,
@@ -21,8 +22,8 @@ from driftcheck.apiserver.solver.cases import (
     merge_cases,
     opaque_cases,
 )
-from driftcheck.apiserver.solver.comparisons import Extent, Truth, conjunction, select_truth, to_truth
-from driftcheck.apiserver.solver.formulas import (
+from driftcheck.witness.solver.comparisons import Extent, Truth, conjunction, select_truth, to_truth
+from driftcheck.witness.solver.formulas import (
     FALSE,
     FIRST,
     KEY,
@@ -35,9 +36,9 @@ from driftcheck.apiserver.solver.formulas import (
     fact,
     negate,
 )
-from driftcheck.apiserver.solver.places import Cases
-from driftcheck.apiserver.solver.scalars import PATTERN
-from driftcheck.apiserver.solver.terms import (
+from driftcheck.witness.solver.places import Cases
+from driftcheck.witness.solver.scalars import PATTERN
+from driftcheck.witness.solver.terms import (
     KnownValue,
     ValuePlace,
     literal,
@@ -359,7 +360,9 @@ def _translate_text_test(function: str, text: Expr, wanted: Expr) -> Truth:
     """Translate matches(), contains(), startsWith() or endsWith(), as a pattern where the argument is constant."""
     if isinstance(wanted, Literal) and isinstance(wanted.value, str) and places_in(text):
         pattern = (
-            wanted.value if function == "matches" else _ANCHORS[function].format(automata.escape_pattern(wanted.value))
+            wanted.value
+            if function == "matches"
+            else _ANCHORS[function].format(pattern_search.escape_pattern(wanted.value))
         )
         if not isinstance(patterns.compile_pattern(pattern), str):
             is_text = places.is_kind(text, "string") if isinstance(text, ValuePlace) else TRUE

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.tree import Call, Expr, ListOf
-from driftcheck.apiserver.solver import places
-from driftcheck.apiserver.solver.formulas import DEFINED, FALSE, TRUE, Formula, all_of, any_of, both, fact
-from driftcheck.apiserver.solver.places import Cases
-from driftcheck.apiserver.solver.terms import (
+from driftcheck.witness.solver import places
+from driftcheck.witness.solver.formulas import DEFINED, FALSE, TRUE, Formula, all_of, any_of, both, fact
+from driftcheck.witness.solver.places import Cases
+from driftcheck.witness.solver.terms import (
     ValuePlace,
     build_constant,
     fold_constant,

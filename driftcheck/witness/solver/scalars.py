@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from driftcheck.apiserver import automata, formats, patterns
-from driftcheck.apiserver.effort import SearchBudget
-from driftcheck.apiserver.machines import PatternUndecidedError
-from driftcheck.apiserver.samples import LARGEST, UNUSUAL, as_number
+from driftcheck.apiserver import formats, patterns
 from driftcheck.apiserver.validate import is_multiple
 from driftcheck.values import canonical_json, schema_type_of
+from driftcheck.witness import pattern_search
+from driftcheck.witness.effort import SearchBudget
+from driftcheck.witness.pattern_automaton import PatternUndecidedError
+from driftcheck.witness.samples import LARGEST, UNUSUAL, as_number
 
 # The tests. An enum's operand is a frozenset of `identity` texts, and a size's is the least one.
 TYPE, ENUM, SIZE, PATTERN, FORMAT = "type", "enum", "size", "pattern", "format"
@@ -142,8 +143,8 @@ class ScalarConstraints(NamedTuple):
     def _find_text(self, budget: SearchBudget, least: int, found: Iterable[str] = ()) -> str | None:
         """Find a string that meets the patterns and sizes and is not among `found`, or return None."""
         excluded = [*self._excluded_values(str), *found]
-        avoiding = self.operands(PATTERN, False) + ([automata.pattern_for_texts(excluded)] if excluded else [])
-        return automata.find_string(budget, self.operands(PATTERN, True), avoiding, least, self.sizes()[1])
+        avoiding = self.operands(PATTERN, False) + ([pattern_search.pattern_for_texts(excluded)] if excluded else [])
+        return pattern_search.find_string(budget, self.operands(PATTERN, True), avoiding, least, self.sizes()[1])
 
     def _guess_texts(self, budget: SearchBudget, hints: list[str]) -> Iterator[str]:
         least = max(self.sizes()[0], 1)

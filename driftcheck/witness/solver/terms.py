@@ -9,9 +9,9 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select, walk
-from driftcheck.apiserver.solver.formulas import ValuePath
 from driftcheck.model import Schema
 from driftcheck.values import canonical_json
+from driftcheck.witness.solver.formulas import ValuePath
 
 ERROR: Any = object()
 """The outcome of a term that fails on the server."""
