@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from driftcheck.commands.gitops_pin import CheckedPin
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Resource, ResourceSet
 from driftcheck.model import Finding
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.findings import make_finding
 from driftcheck.pipeline.load import read_crd_set

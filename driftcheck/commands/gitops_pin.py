@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from driftcheck import versions
 from driftcheck.commands.options import CheckOptions
-from driftcheck.crd.resource import Origin, ResourceSet
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.model import Command, Finding, Unchecked
+from driftcheck.normalizer.resource import Origin, ResourceSet
 from driftcheck.pipeline import resolve, run
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.load import read_crd_set

@@ -10,9 +10,9 @@ from driftcheck import versions
 from driftcheck.commands.gitops_deletions import FluxDeletions
 from driftcheck.commands.gitops_pin import CheckedPin, PinChecker
 from driftcheck.commands.options import CheckOptions
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError, join_names
 from driftcheck.model import Location, Report, Result, Side, Unchecked
+from driftcheck.normalizer.resource import Resource
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.findings import make_finding

@@ -9,8 +9,6 @@ from driftcheck.commands import sync_checks
 from driftcheck.commands.sync_draft import ChartDraft
 from driftcheck.commands.sync_release import choose_app_version
 from driftcheck.commands.sync_switches import AddedCrd, IntendedEdits
-from driftcheck.crd.definition import Crd, CrdSet
-from driftcheck.crd.documents import ParseCache
 from driftcheck.errors import CheckError, join_names
 from driftcheck.mend.additions import add_crd
 from driftcheck.mend.existing import UpstreamCrd, update_crd
@@ -19,6 +17,8 @@ from driftcheck.mend.original import find_source_entry
 from driftcheck.mend.siblings import choose_sibling
 from driftcheck.mend.text import UnsafeEditError
 from driftcheck.model import Finding
+from driftcheck.normalizer.definition import Crd, CrdSet
+from driftcheck.normalizer.documents import ParseCache
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.load import read_crd_set
 from driftcheck.pipeline.request import CheckKind, Policy

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from driftcheck.commands.sync_draft import ChartDraft
 from driftcheck.commands.sync_switches import IntendedEdits, find_surprises
-from driftcheck.crd.documents import ParseCache
 from driftcheck.errors import CheckError
 from driftcheck.model import Command, Finding
+from driftcheck.normalizer.documents import ParseCache
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.request import CheckKind, CheckRequest, Policy
 from driftcheck.pipeline.run import check_all

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.commands.sync_draft import ChartDraft
-from driftcheck.crd.definition import Crd, CrdSet
-from driftcheck.crd.documents import DocumentReader, ParseCache, find_kinds
 from driftcheck.errors import CheckError
 from driftcheck.helm import render
 from driftcheck.mend.holders import subchart_prefix
@@ -17,6 +15,8 @@ from driftcheck.mend.naming import Renamer
 from driftcheck.mend.siblings import VALUE
 from driftcheck.mend.wanted import versions_by_name
 from driftcheck.model import Steps
+from driftcheck.normalizer.definition import Crd, CrdSet
+from driftcheck.normalizer.documents import DocumentReader, ParseCache, find_kinds
 from driftcheck.pipeline.load import read_crd_set
 from driftcheck.pipeline.request import CheckRequest
 from driftcheck.pipeline.resolve import FetchedSide, fetch_side

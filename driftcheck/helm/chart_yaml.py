@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from driftcheck.crd import yaml_values
 from driftcheck.errors import CheckError
+from driftcheck.normalizer import yaml_values
 from driftcheck.runtime.files import Files
 from driftcheck.values import decode
 

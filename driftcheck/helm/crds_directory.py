@@ -1,10 +1,10 @@
 """Read the files of `crds/`, which Helm sends to the cluster as they are. `helm template` does not even parse them."""
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.definition import is_crd
-from driftcheck.crd.documents import Document, DocumentReader, UnreadableFileError
-from driftcheck.crd.rendering import UnusableFile
 from driftcheck.model import Location
+from driftcheck.normalizer.definition import is_crd
+from driftcheck.normalizer.documents import Document, DocumentReader, UnreadableFileError
+from driftcheck.normalizer.rendering import UnusableFile
 
 # Programs read these from disk, and no cluster serves them.
 _LOCAL_GROUPS = ("kustomize.config.k8s.io/", "config.kubernetes.io/")

@@ -11,9 +11,9 @@ from dataclasses import replace
 from typing import Any
 
 from driftcheck.apiserver import nodes
-from driftcheck.crd.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd, HelmReleaseId
 from driftcheck.helm.render import ChartPackage
 from driftcheck.helm.templates import ACTION, STRING, may_be_rendered
+from driftcheck.normalizer.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd, HelmReleaseId
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.files import Files
 

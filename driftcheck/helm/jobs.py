@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.collect import read_crd_documents
-from driftcheck.crd.definition import Crd, is_crd
-from driftcheck.crd.documents import Document, DocumentReader
-from driftcheck.crd.rendering import ChartObject, Timing
 from driftcheck.errors import CheckError
 from driftcheck.helm.objects import RenderedObjects
+from driftcheck.normalizer.collect import read_crd_documents
+from driftcheck.normalizer.definition import Crd, is_crd
+from driftcheck.normalizer.documents import Document, DocumentReader
+from driftcheck.normalizer.rendering import ChartObject, Timing
 from driftcheck.runtime.archives import unpack
 from driftcheck.runtime.files import Files, SizeBudget, is_manifest
 

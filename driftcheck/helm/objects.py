@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.documents import Document, DocumentReader
-from driftcheck.crd.rendering import HOOK, ChartObject, Placement, Timing
 from driftcheck.helm.render import RenderedPiece
 from driftcheck.model import Location
+from driftcheck.normalizer.documents import Document, DocumentReader
+from driftcheck.normalizer.rendering import HOOK, ChartObject, Placement, Timing
 from driftcheck.runtime.files import Files
 
 

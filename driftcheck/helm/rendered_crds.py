@@ -2,13 +2,13 @@
 
 from functools import cache, partial
 
-from driftcheck.crd.collect import build_crd_set, hidden_crds, read_crd_documents, select_crds
-from driftcheck.crd.definition import Crd, CrdSet, is_crd
-from driftcheck.crd.documents import Document, DocumentReader
-from driftcheck.crd.rendering import Rendering, UnusableFile
 from driftcheck.helm import crds_directory, render
 from driftcheck.helm.objects import RenderedObjects, find_placement
 from driftcheck.helm.release_size import estimate_secret_bytes
+from driftcheck.normalizer.collect import build_crd_set, hidden_crds, read_crd_documents, select_crds
+from driftcheck.normalizer.definition import Crd, CrdSet, is_crd
+from driftcheck.normalizer.documents import Document, DocumentReader
+from driftcheck.normalizer.rendering import Rendering, UnusableFile
 from driftcheck.runtime.files import Files
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from driftcheck.crd.documents import DocumentReader
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.files import Files
 
 # As in installCRDs, crds.gateway or crds.gateway.enabled, but not crds.securityContext.privileged.

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from driftcheck.crd.definition import Crd, CrdSet
-from driftcheck.crd.rendering import HOOK, Timing
 from driftcheck.helm.render import ChartPackage
 from driftcheck.helm.templates import may_be_rendered
+from driftcheck.normalizer.definition import Crd, CrdSet
+from driftcheck.normalizer.rendering import HOOK, Timing
 from driftcheck.runtime.files import Files
 
 _DISARMED = "driftcheck/hook"

@@ -5,8 +5,6 @@ import re
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.apiserver.nodes import has_one_version
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.outline import Span
 from driftcheck.mend import metadata
 from driftcheck.mend.edits import EntryEditor, WantedEntry
 from driftcheck.mend.existing import UpstreamCrd, crd_as_written
@@ -16,6 +14,8 @@ from driftcheck.mend.original import YamlLayout, infer_layout
 from driftcheck.mend.siblings import Sibling, add_switch, conditions_of, rename_values
 from driftcheck.mend.text import ChartText, Condition, LineEdit, UnsafeEditError
 from driftcheck.mend.wanted import has_webhook, merge_conversion
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.outline import Span
 from driftcheck.values import json_equal
 
 _ANY_CRDS = re.compile(r"crds|^crd\.|resource|definitions", re.I)

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from driftcheck.crd import scalars
+from driftcheck.normalizer import scalars
 
 
 class _Dumper(yaml.SafeDumper):

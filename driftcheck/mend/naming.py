@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from driftcheck.crd.definition import Crd
+from driftcheck.normalizer.definition import Crd
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from driftcheck.crd.outline import ACTION, LITERAL_ACTION, CrdOutlines, Span, mask_actions
+from driftcheck.normalizer.outline import ACTION, LITERAL_ACTION, CrdOutlines, Span, mask_actions
 
 _CONTROL = re.compile(r"\{\{-?\s*(if|with|range|define|block|else|end)\b")
 _PRINTS_NOTHING = re.compile(r"\{\{-?\s*(/\*|\$\w*\s*:?=)")

@@ -2,8 +2,8 @@
 
 import os
 
-from driftcheck.crd.definition import HelmReleaseId
 from driftcheck.model import Command
+from driftcheck.normalizer.definition import HelmReleaseId
 from driftcheck.pipeline.request import CheckRequest
 from driftcheck.pipeline.resolve import FetchedSide
 from driftcheck.rules.charts.deployers import ChartAccess, list_item, safe_argument

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from driftcheck.crd import legacy
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import DocumentReader
 from driftcheck.model import Finding
+from driftcheck.normalizer import legacy
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.pipeline.findings import make_finding
 from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.locate import Locator

@@ -4,11 +4,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from driftcheck.crd.definition import CrdSet
-from driftcheck.crd.documents import ParseCache
 from driftcheck.errors import join_names
 from driftcheck.helm.render import RenderError
 from driftcheck.model import Unchecked
+from driftcheck.normalizer.definition import CrdSet
+from driftcheck.normalizer.documents import ParseCache
 from driftcheck.pipeline.renders import ChartRenders
 from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.pipeline.resolve import FetchedSide

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Resource
 from driftcheck.model import Deployer, Unchecked
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.resource import Resource
 from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.request import CheckKind
 from driftcheck.rules.charts import claims

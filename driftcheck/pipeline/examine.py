@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import join_names
 from driftcheck.model import Command, Location, Unchecked
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.resource import Resource
 from driftcheck.pipeline import deployment
 from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.manual_upgrades import advise_manual_upgrades

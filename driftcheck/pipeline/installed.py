@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from driftcheck.crd.definition import Crd, CrdSet, HelmReleaseId
 from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.chart_yaml import read_as_text
 from driftcheck.model import Unchecked
+from driftcheck.normalizer.definition import Crd, CrdSet, HelmReleaseId
 from driftcheck.runtime.files import Files
 from driftcheck.targets.target import Target
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from driftcheck.crd.collect import build_crd_set, read_crd_documents
-from driftcheck.crd.definition import Crd, CrdSet
-from driftcheck.crd.documents import DocumentReader, ParseCache
-from driftcheck.crd.joined import Joined
-from driftcheck.crd.resource import ResourceSet
 from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.rendered_crds import crds_from_render
 from driftcheck.model import Unchecked
+from driftcheck.normalizer.collect import build_crd_set, read_crd_documents
+from driftcheck.normalizer.definition import Crd, CrdSet
+from driftcheck.normalizer.documents import DocumentReader, ParseCache
+from driftcheck.normalizer.joined import Joined
+from driftcheck.normalizer.resource import ResourceSet
 from driftcheck.pipeline.course import ParsedSide, build_install, plan_rollouts
 from driftcheck.pipeline.locate import Locator
 from driftcheck.pipeline.request import CheckKind, CheckRequest

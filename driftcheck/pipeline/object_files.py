@@ -8,11 +8,11 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from driftcheck.crd.documents import DocumentReader
-from driftcheck.crd.joined import Joined
-from driftcheck.crd.resource import Resource, ResourceSet
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.model import Unchecked
+from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.normalizer.joined import Joined
+from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.pipeline.request import CheckRequest
 from driftcheck.runtime.archives import expand_archives
 from driftcheck.runtime.context import Runtime

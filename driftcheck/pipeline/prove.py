@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Resource
 from driftcheck.model import Finding, Location
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.resource import Resource
 from driftcheck.pipeline.examine import RuleOutcomes
 from driftcheck.pipeline.findings import make_finding
 from driftcheck.pipeline.load import CheckInputs

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
-from driftcheck.crd.definition import Crd, CrdSet
 from driftcheck.model import Deployer, Finding, Unchecked
+from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.pipeline.as_installed import compare_installed
 from driftcheck.pipeline.examination import Analysis
 from driftcheck.pipeline.findings import make_finding

@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import Any
 
 from driftcheck import versions
-from driftcheck.crd.definition import Crd, CrdSet, HelmReleaseId
-from driftcheck.crd.documents import DocumentReader, ParseCache
 from driftcheck.helm import fake_cluster, unknown_hooks
 from driftcheck.helm.chart_yaml import read_as_text, text_entries
 from driftcheck.helm.render import ChartPackage, RenderError, RenderInputs
 from driftcheck.helm.rendered_crds import crds_from_render
 from driftcheck.helm.templates import Templates
+from driftcheck.normalizer.definition import Crd, CrdSet, HelmReleaseId
+from driftcheck.normalizer.documents import DocumentReader, ParseCache
 from driftcheck.pipeline.resolve import FetchedSide, start_render
 from driftcheck.rules.charts.deployers import DeploySettings
 from driftcheck.rules.charts.floor import OldestKube

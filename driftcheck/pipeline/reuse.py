@@ -16,7 +16,7 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import names_cluster
 
 if TYPE_CHECKING:
-    from driftcheck.crd.resource import ResourceSet
+    from driftcheck.normalizer.resource import ResourceSet
 
 
 def analyze_cached(runtime: Runtime, request: CheckRequest, sides: FetchedSides) -> Analysis:

@@ -1,6 +1,6 @@
 """The steps that lead from two fetched sides to findings."""
 
-from driftcheck.crd.resource import ResourceSet
+from driftcheck.normalizer.resource import ResourceSet
 from driftcheck.pipeline.examination import Analysis
 from driftcheck.pipeline.examine import apply_rules
 from driftcheck.pipeline.load import CheckInputs, load_inputs

@@ -3,8 +3,8 @@
 import contextlib
 from dataclasses import replace
 
-from driftcheck.crd.resource import Origin, Resource, ResourceSet
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.pipeline.object_files import read_objects
 from driftcheck.pipeline.request import CheckRequest
 from driftcheck.runtime.context import Runtime

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from driftcheck.apiserver import nodes
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import DocumentReader
-from driftcheck.crd.resource import Origin, Resource, ResourceSet
 from driftcheck.errors import CheckError
 from driftcheck.model import Unchecked
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.programs import ProgramError
 from driftcheck.sources.cluster import Cluster

@@ -7,9 +7,9 @@ from typing import TypeVar
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import format_keys, to_schema_steps, version_of
 from driftcheck.apiserver.unknown import is_known
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Resource
 from driftcheck.model import Finding, Steps
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.resource import Resource
 from driftcheck.pipeline.deployment import crds_for_objects
 from driftcheck.pipeline.examination import Analysis
 from driftcheck.pipeline.findings import make_finding

@@ -8,8 +8,8 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from driftcheck.crd.documents import DocumentReader
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.files import Files
 
 _CRD = "apiextensions.k8s.io/CustomResourceDefinition"

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from driftcheck.crd import legacy
+from driftcheck.normalizer import legacy
 from driftcheck.prove.client import ApiClient, ApiResponse, wait_for
 
 CRDS = f"/apis/{legacy.V1}/customresourcedefinitions"

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from driftcheck.crd.documents import Chunk, Document, DocumentReader
+from driftcheck.normalizer.documents import Chunk, Document, DocumentReader
 from driftcheck.runtime.programs import ProgramError, Programs
 from driftcheck.values import json_equal
 

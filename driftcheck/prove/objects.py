@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from driftcheck.apiserver.admit import version_of
-from driftcheck.crd.definition import Crd
 from driftcheck.errors import join_names
+from driftcheck.normalizer.definition import Crd
 from driftcheck.prove.client import ApiClient, ApiResponse
 
 # What a cluster adds to an object, and what would keep it from being deleted.

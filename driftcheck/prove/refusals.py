@@ -2,9 +2,9 @@
 
 import json
 
-from driftcheck.crd import legacy
-from driftcheck.crd.definition import Crd
 from driftcheck.limits import MIB
+from driftcheck.normalizer import legacy
+from driftcheck.normalizer.definition import Crd
 from driftcheck.prove import definitions
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.definitions import CRDS

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver.admit import value_at, version_of
-from driftcheck.crd.definition import Crd, CrdSet
 from driftcheck.errors import CheckError
 from driftcheck.helm.render import ChartPackage, RenderInputs
 from driftcheck.model import Steps
+from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.prove import definitions
 from driftcheck.prove.client import ApiClient, run_concurrently
 from driftcheck.prove.helm import ConfinedHelm

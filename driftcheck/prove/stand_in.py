@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver.nodes import PRESERVE, RULES, has_webhook
 from driftcheck.apiserver.validate import accepts
-from driftcheck.crd.canonical import canonical_schema
-from driftcheck.crd.definition import Crd
 from driftcheck.model import Schema
+from driftcheck.normalizer.canonical import canonical_schema
+from driftcheck.normalizer.definition import Crd
 from driftcheck.prove.definitions import build_crd
 
 

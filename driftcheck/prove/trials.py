@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import value_at, version_of
-from driftcheck.crd.definition import Crd
+from driftcheck.normalizer.definition import Crd
 from driftcheck.prove import definitions
 from driftcheck.prove.client import ApiClient, run_concurrently
 from driftcheck.prove.objects import ObjectClient, ObjectReply

@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from driftcheck.crd.documents import DocumentReader
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.helm.chart_yaml import get_list
+from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.files import KUSTOMIZATIONS
 from driftcheck.sources.tree import FileTree
 

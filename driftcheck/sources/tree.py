@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from driftcheck.crd import scalars, yaml_values
 from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.normalizer import scalars, yaml_values
 from driftcheck.runtime.files import SizeBudget, read_file
 from driftcheck.values import decode
 

@@ -10,7 +10,7 @@ from driftcheck.model import Deployer, Location, UpstreamChanges
 from driftcheck.sources.source import Source
 
 if TYPE_CHECKING:
-    from driftcheck.crd.resource import ResourceSet
+    from driftcheck.normalizer.resource import ResourceSet
 
 
 @dataclass(frozen=True)

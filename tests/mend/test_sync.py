@@ -7,11 +7,11 @@ from random import Random
 
 import pytest
 
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import DocumentReader
 from driftcheck.mend.existing import UpstreamCrd, update_crd
 from driftcheck.mend.original import find_source_entry
 from driftcheck.mend.text import ChartText
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.values import json_equal
 from tests.support import generate
 from tests.support.build import (

@@ -1,6 +1,6 @@
 """--prove gives the server what kubectl would, so a mistake in our own reading is refuted and not confirmed."""
 
-from driftcheck.crd import yaml_values
+from driftcheck.normalizer import yaml_values
 from tests.support.build import STRING, as_yaml, crd, obj, widget, write
 
 MERGING = as_yaml(crd(obj(a="FIRST", b="SECOND"))).decode()

@@ -4,8 +4,8 @@ import json
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import admit, find_lost_keys, read_back, to_storage, version_of
-from driftcheck.crd.documents import DocumentReader
-from driftcheck.crd.resource import Resource
+from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.normalizer.resource import Resource
 from driftcheck.prove.objects import ObjectReply
 from driftcheck.prove.trials import Trial, TrialOutcome, run_trials
 from driftcheck.prove.verdicts import judge_trial

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import yaml
 
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import DocumentReader
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.archives import pack
 from tests.support.toolbox import ROOT, SERVER, need
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from driftcheck.crd.definition import Crd, CrdSet
 from driftcheck.model import Deployer, Unchecked
+from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.rules.charts import collisions, crds_directory, objects, rbac, serving, size, strict, upgrade
 from driftcheck.rules.charts.floor import OldestKube
 from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning

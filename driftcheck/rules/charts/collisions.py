@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from driftcheck.crd.definition import KEEP, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd
+from driftcheck.normalizer.definition import KEEP, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd
 from driftcheck.rules.charts.deployers import DeploySettings, safe_argument
 from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
 from driftcheck.rules.charts.upgrade import KEEP_FIRST

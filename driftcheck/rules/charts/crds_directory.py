@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Resource
 from driftcheck.model import Deployer, Steps
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.resource import Resource
 from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value

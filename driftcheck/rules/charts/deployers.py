@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from driftcheck.crd.resource import Resource
 from driftcheck.model import Deployer, ShellCommand
+from driftcheck.normalizer.resource import Resource
 from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, parse_kube_version
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from driftcheck.apiserver.nodes import RULES
-from driftcheck.crd.definition import Crd, CrdSet
 from driftcheck.errors import join_names
+from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.rules.charts.rollout import LocatedViolation
 from driftcheck.rules.lint.crds import LintChecks, lint
 from driftcheck.rules.lint.definition import check_api_version

@@ -1,6 +1,6 @@
 """The CRDs that Flux deletes outside an upgrade."""
 
-from driftcheck.crd.definition import KEEP
+from driftcheck.normalizer.definition import KEEP
 from driftcheck.rules.rule import Rule, Violation
 
 CRD_DELETED_ON_UNINSTALL = Rule(

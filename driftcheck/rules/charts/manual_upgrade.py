@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
-from driftcheck.crd.definition import Crd, CrdSet, is_crd
-from driftcheck.crd.rendering import ChartObject
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import join_names
 from driftcheck.model import Deployer, ShellCommand
+from driftcheck.normalizer.definition import Crd, CrdSet, is_crd
+from driftcheck.normalizer.rendering import ChartObject
+from driftcheck.normalizer.resource import Resource
 from driftcheck.rules.charts.deployers import list_item, safe_argument
 from driftcheck.rules.charts.rollout import LocatedViolation, Rollout
 from driftcheck.rules.charts.upgrade import CRDS_NOT_UPGRADED, ONLY_ON_INSTALL, find_stale_crds

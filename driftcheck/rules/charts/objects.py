@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
-from driftcheck.crd.definition import Crd, CrdSet, is_crd
-from driftcheck.crd.rendering import ChartObject
-from driftcheck.crd.resource import Resource
 from driftcheck.model import Unchecked
+from driftcheck.normalizer.definition import Crd, CrdSet, is_crd
+from driftcheck.normalizer.rendering import ChartObject
+from driftcheck.normalizer.resource import Resource
 from driftcheck.rules.charts.refusals import APPLY_BY_HAND, SentObject, check_sent_object
 from driftcheck.rules.charts.rollout import LocatedViolation, Moment, Phase, Rollout, as_warning
 from driftcheck.rules.charts.upgrade import KEEP_FIRST

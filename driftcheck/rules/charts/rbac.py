@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.definition import CrdSet
-from driftcheck.crd.rendering import ChartObject
 from driftcheck.errors import join_names
+from driftcheck.normalizer.definition import CrdSet
+from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.rules.charts.rollout import LocatedViolation
 from driftcheck.rules.rule import Rule, Violation
 

@@ -16,10 +16,10 @@ from driftcheck.apiserver.admit import (
 )
 from driftcheck.apiserver.coerce import prune
 from driftcheck.apiserver.refusal import shorten_rule
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.rendering import ChartObject
-from driftcheck.crd.resource import Resource
 from driftcheck.model import Schema, Steps, Unchecked
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.rendering import ChartObject
+from driftcheck.normalizer.resource import Resource
 from driftcheck.rules.charts.rollout import Rollout, as_warning
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.definition import KEEP, Crd, CrdSet
-from driftcheck.crd.rendering import ChartObject
 from driftcheck.model import Deployer, Location
+from driftcheck.normalizer.definition import KEEP, Crd, CrdSet
+from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.rules.charts.deployers import DeployerBehaviour, DeploySettings
 from driftcheck.rules.rule import Violation
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from driftcheck.crd.definition import Crd
 from driftcheck.model import Deployer
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.charts.rollout import Rollout, as_error
 from driftcheck.rules.charts.upgrade import KEEP_FIRST
 from driftcheck.rules.lint.packaging import check_apply_size

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.definition import Crd
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_error
 from driftcheck.rules.lint.hazards import KEY_DROPPED
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.crd.definition import KEEP, Crd, CrdSet
 from driftcheck.model import Deployer
+from driftcheck.normalizer.definition import KEEP, Crd, CrdSet
 from driftcheck.rules.charts.deployers import safe_argument
 from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
 from driftcheck.rules.drift.crds import CRD_MISSING

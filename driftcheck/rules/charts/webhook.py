@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.rendering import Rendering
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.rendering import Rendering
 from driftcheck.rules.lint.packaging import client_config
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value

@@ -5,9 +5,9 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
-from driftcheck.crd import legacy
-from driftcheck.crd.definition import Crd
 from driftcheck.model import VALUES
+from driftcheck.normalizer import legacy
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.drift.conversion import UNSERVED_VERSION_DROPPED, UNSERVED_VERSION_TRIMMED
 from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, report_equivalent
 from driftcheck.rules.drift.fields import OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST

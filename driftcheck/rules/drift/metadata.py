@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
-from driftcheck.crd.definition import KEEP, Crd
 from driftcheck.errors import join_names
+from driftcheck.normalizer.definition import KEEP, Crd
 from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
 from driftcheck.values import json_equal, quote_value

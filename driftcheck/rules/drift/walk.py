@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from driftcheck.apiserver import nodes
-from driftcheck.crd.shape import SCHEMA_KEYWORDS
 from driftcheck.model import ITEMS, VALUES, Schema
+from driftcheck.normalizer.shape import SCHEMA_KEYWORDS
 from driftcheck.rules.drift import constraints, defaults, fields, merging
 from driftcheck.rules.drift.constraints import TYPE_NARROWED
 from driftcheck.rules.drift.defaults import DEFAULT_CHANGED

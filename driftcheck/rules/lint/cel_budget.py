@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from driftcheck.crd.definition import Crd
 from driftcheck.errors import join_names
 from driftcheck.model import format_path
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.lint.cel_entries import quote_rule, report_entry
 from driftcheck.rules.lint.visit import root_schemas
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from driftcheck.crd.definition import Crd
 from driftcheck.errors import join_names
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.drift.crds import copies_conflict
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from driftcheck.apiserver.nodes import RULES
-from driftcheck.crd.definition import Crd
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.lint import cel_entries, defaults, definition, hazards, junctors, lists, packaging, structure
 from driftcheck.rules.lint.cel_rules import compile_rules
 from driftcheck.rules.lint.visit import LintNode, LintResult, NodeChecks, schema_nodes

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver.formats import DNS_SUBDOMAIN
-from driftcheck.crd import legacy
-from driftcheck.crd.definition import Crd
+from driftcheck.normalizer import legacy
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.lint.cel_entries import field_at
 from driftcheck.rules.lint.structure import KEYWORD_FORBIDDEN
 from driftcheck.rules.lint.visit import schema_nodes

@@ -13,8 +13,8 @@ from driftcheck.apiserver.nodes import (
     PRESERVE,
     RULES,
 )
-from driftcheck.crd.shape import SCHEMA_KEYWORDS
 from driftcheck.model import Schema
+from driftcheck.normalizer.shape import SCHEMA_KEYWORDS
 from driftcheck.rules.lint.structure import check_keywords, check_pattern, is_set
 from driftcheck.rules.lint.visit import LintNode, on_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation

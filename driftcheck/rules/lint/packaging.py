@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from driftcheck.crd.definition import Crd
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.lint.definition import ANNOTATION_BYTES, annotation_bytes, decode_ca_bundle
 from driftcheck.rules.lint.visit import root_schemas
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation

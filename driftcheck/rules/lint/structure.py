@@ -10,8 +10,8 @@ from driftcheck.apiserver.nodes import (
     MAP_TYPE,
     PRESERVE,
 )
-from driftcheck.crd.shape import SCHEMA_KEYWORDS
 from driftcheck.model import Schema
+from driftcheck.normalizer.shape import SCHEMA_KEYWORDS
 from driftcheck.rules.lint.visit import LintNode, on_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value

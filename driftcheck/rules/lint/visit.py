@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from driftcheck.apiserver import nodes
-from driftcheck.crd.definition import Crd
 from driftcheck.model import ITEMS, VALUES, Schema, Steps, Unchecked
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.versions import KubeVersion
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver.admit import Body, value_at
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Origin, Resource, ResourceSet
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.values import json_equal
 
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")

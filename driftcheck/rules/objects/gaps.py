@@ -6,9 +6,9 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import format_keys, to_schema_steps, version_of
 from driftcheck.apiserver.refusal import shorten_rule
 from driftcheck.apiserver.unknown import READS_UNKNOWN, find_unknown_values
-from driftcheck.crd.definition import Crd
 from driftcheck.errors import join_names
 from driftcheck.model import Schema, Steps, Unchecked
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.objects.answers import AdmissionResult
 from driftcheck.rules.objects.attempts import Attempt
 

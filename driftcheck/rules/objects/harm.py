@@ -6,8 +6,8 @@ from functools import cached_property
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import MISSING, Admission, admit, format_keys, to_schema_steps, value_at, version_of
 from driftcheck.apiserver.refusal import Refusal
-from driftcheck.crd.definition import Crd
 from driftcheck.model import Steps
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.objects.answers import RequestKind, simulate_attempt
 from driftcheck.rules.objects.attempts import Attempt

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 
 from driftcheck.apiserver.admit import version_of
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import did_you_mean, join_names
 from driftcheck.model import Unchecked
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.resource import Resource
 from driftcheck.rules.rule import Rule, Violation
 
 OBJECT_KIND_UNKNOWN = Rule(

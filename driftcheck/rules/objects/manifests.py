@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.resource import Origin, Resource, ResourceSet
 from driftcheck.model import Unchecked
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.objects.attempts import Attempt, plan_attempts
 from driftcheck.rules.objects.gaps import UncheckedObjects

@@ -6,8 +6,8 @@ import json
 from dataclasses import dataclass
 
 from driftcheck.apiserver import nodes
-from driftcheck.crd.definition import Crd
 from driftcheck.model import ShellCommand
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.upgrade.losses import Loss, finder_template
 
 # Names reach these scripts as arguments, so the shell never reads one as code.

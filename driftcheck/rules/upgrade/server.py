@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
-from driftcheck.crd.definition import Crd
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.charts.deployers import DeploySettings
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.rules.upgrade.migration import StoredObjects, plan_migration, recorded_versions

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from driftcheck.crd import yaml_values
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
+from driftcheck.normalizer import yaml_values
+from driftcheck.normalizer.resource import Resource
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.fields import Fields, map_at, maps_at, merge_values, text_at, texts_at
 from driftcheck.values import decode

@@ -8,8 +8,8 @@ from functools import cache
 from typing import NamedTuple, Self
 
 from driftcheck.apiserver.unknown import UnknownValue
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.context import Runtime
 from driftcheck.sources.staging import FileProblem, StagedKustomization
 from driftcheck.sources.tree import FileTree

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
 from driftcheck.model import Deployer, Steps
+from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_manifest
 from driftcheck.sources.staging import FileProblem, kustomization_in
 from driftcheck.targets.pins import addresses

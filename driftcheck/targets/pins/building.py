@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from driftcheck.crd.documents import DocumentReader
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
 from driftcheck.helm.given_values import values_in_secret
+from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, write_tree

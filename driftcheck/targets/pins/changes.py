@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_manifest
 from driftcheck.sources.staging import FileProblem
 from driftcheck.targets.pins.embedded import embedded_objects

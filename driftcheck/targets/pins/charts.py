@@ -5,13 +5,13 @@ import re
 from collections import Counter
 from dataclasses import replace
 
-from driftcheck.crd.documents import DocumentReader, find_kinds, split_documents
-from driftcheck.crd.outline import mask_actions
-from driftcheck.crd.resource import Resource
-from driftcheck.crd.yaml_values import YamlError
 from driftcheck.errors import CheckError
 from driftcheck.helm import render
 from driftcheck.helm.given_values import public_texts
+from driftcheck.normalizer.documents import DocumentReader, find_kinds, split_documents
+from driftcheck.normalizer.outline import mask_actions
+from driftcheck.normalizer.resource import Resource
+from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, SizeBudget
 from driftcheck.sources.content import content_from_files

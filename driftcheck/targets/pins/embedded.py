@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver.unknown import UnknownValue
-from driftcheck.crd.documents import Document
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.documents import Document
+from driftcheck.normalizer.resource import Resource
 from driftcheck.sources.tree import parse_mapping
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.building import with_namespace

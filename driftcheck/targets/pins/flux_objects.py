@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass
 
-from driftcheck.crd.definition import KEEP
-from driftcheck.crd.resource import Resource
+from driftcheck.normalizer.definition import KEEP
+from driftcheck.normalizer.resource import Resource
 from driftcheck.targets.pins.fields import Fields, map_at, maps_at, text_at
 
 PRUNE = "kustomize.toolkit.fluxcd.io/prune"

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from driftcheck import versions
-from driftcheck.crd.outline import ACTION
 from driftcheck.errors import CheckError
 from driftcheck.model import Deployer, Location
+from driftcheck.normalizer.outline import ACTION
 from driftcheck.runtime.files import is_manifest
 from driftcheck.runtime.parallel import map_in_parallel
 from driftcheck.runtime.progress import Progress

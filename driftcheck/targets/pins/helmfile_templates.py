@@ -9,8 +9,8 @@ import os
 import re
 from collections.abc import Callable
 
-from driftcheck.crd.outline import ACTION
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.outline import ACTION
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import write_tree
 from driftcheck.runtime.programs import ProgramError

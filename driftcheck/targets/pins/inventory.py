@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TypeVar
 
-from driftcheck.crd.resource import Resource, ResourceSet
 from driftcheck.model import Unchecked
+from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS
 from driftcheck.runtime.parallel import map_in_parallel

@@ -4,8 +4,8 @@ import os
 import posixpath
 from dataclasses import replace
 
-from driftcheck.crd.resource import Resource, ResourceSet
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
 from driftcheck.sources.tree import FileTree
 from driftcheck.targets.pins.checkout import Checkout, open_directory

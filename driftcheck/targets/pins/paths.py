@@ -4,10 +4,10 @@ import posixpath
 import re
 from dataclasses import replace
 
-from driftcheck.crd.documents import Chunk
-from driftcheck.crd.outline import parse_outline
 from driftcheck.errors import CheckError
 from driftcheck.model import Location, Steps
+from driftcheck.normalizer.documents import Chunk
+from driftcheck.normalizer.outline import parse_outline
 from driftcheck.sources.tree import FileTree
 from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.applied import AppliedRepository

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from driftcheck.apiserver.unknown import UnknownValue
-from driftcheck.crd import yaml_values
+from driftcheck.normalizer import yaml_values
 from driftcheck.targets.pins.fields import Fields, map_at
 
 _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{([A-Za-z_]\w*)(?:(:?[=-])((?:[^{}]|\{[^{}]*\})*)|([^{}]*))\}")

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from driftcheck.crd.documents import DocumentReader, find_kinds, split_documents
-from driftcheck.crd.joined import Joined
-from driftcheck.crd.resource import Resource
-from driftcheck.crd.yaml_values import YamlError
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.documents import DocumentReader, find_kinds, split_documents
+from driftcheck.normalizer.joined import Joined
+from driftcheck.normalizer.resource import Resource
+from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.runtime.files import is_manifest
 from driftcheck.sources.tree import FileTree
 from driftcheck.values import decode

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import reduce
 
 from driftcheck import versions
-from driftcheck.crd.documents import Document
-from driftcheck.crd.resource import Resource
 from driftcheck.errors import CheckError
 from driftcheck.model import Deployer
+from driftcheck.normalizer.documents import Document
+from driftcheck.normalizer.resource import Resource
 from driftcheck.sources.local import InMemorySource
 from driftcheck.sources.staging import FileProblem
 from driftcheck.sources.tree import FileTree, parse_mapping

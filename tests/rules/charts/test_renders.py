@@ -3,8 +3,8 @@
 import pytest
 
 import driftcheck
-from driftcheck.crd import yaml_values
 from driftcheck.helm import render
+from driftcheck.normalizer import yaml_values
 from tests.rules.charts.parts import CRDS, GADGETS, LOOKUP, SECOND, TEMPLATE, guarded, said, with_metadata
 from tests.support.build import as_yaml, chart, crd, version, write
 

@@ -6,8 +6,8 @@ import yaml
 from deepdiff import DeepDiff
 
 from driftcheck.apiserver.admit import admit, find_lost_keys, value_at
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import DocumentReader
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.rules.drift.crds import compare
 from driftcheck.rules.drift.site import DiffContext
 from tests.support import generate

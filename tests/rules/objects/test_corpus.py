@@ -2,8 +2,8 @@
 
 import json
 
-from driftcheck.crd.documents import DocumentReader
-from driftcheck.crd.resource import Resource
+from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.normalizer.resource import Resource
 from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.objects.manifests import OBJECT_REJECTED, check_object
 from tests.support.build import parsed

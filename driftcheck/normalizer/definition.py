@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from driftcheck.crd import legacy, shape
-from driftcheck.crd.canonical import canonical_spec
-from driftcheck.crd.documents import Document
-from driftcheck.crd.rendering import Placement, Rendering, Timing
 from driftcheck.model import ITEMS, VALUES, Steps
+from driftcheck.normalizer import legacy, shape
+from driftcheck.normalizer.canonical import canonical_spec
+from driftcheck.normalizer.documents import Document
+from driftcheck.normalizer.rendering import Placement, Rendering, Timing
 from driftcheck.values import json_equal
 
 KEEP = "helm.sh/resource-policy"

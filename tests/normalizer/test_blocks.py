@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from driftcheck import limits
-from driftcheck.crd import blocks, yaml_values
-from driftcheck.crd.yaml_values import YamlError
+from driftcheck.normalizer import blocks, yaml_values
+from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.values import json_equal
 from tests.support import generate
 from tests.support.build import as_yaml, crd, obj, version

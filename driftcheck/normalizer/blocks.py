@@ -6,8 +6,8 @@ Each schema's outermost `properties` block is cut out, parsed or found among tho
 import hashlib
 import re
 
-from driftcheck.crd import yaml_values
-from driftcheck.crd.yaml_values import ParsedYaml, YamlError
+from driftcheck.normalizer import yaml_values
+from driftcheck.normalizer.yaml_values import ParsedYaml, YamlError
 
 Blocks = dict[bytes, ParsedYaml]
 """The blocks parsed so far, by the digest of their text."""

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from driftcheck.crd.documents import Document
 from driftcheck.model import Location
+from driftcheck.normalizer.documents import Document
 
 HOOK = "helm.sh/hook"
 

@@ -1,9 +1,9 @@
 """Pick out the CRDs among a file's documents."""
 
-from driftcheck.crd.definition import Crd, CrdSet, is_crd
-from driftcheck.crd.documents import Document, DocumentReader, find_kinds, may_define_crds
-from driftcheck.crd.joined import Joined
-from driftcheck.crd.rendering import Rendering
+from driftcheck.normalizer.definition import Crd, CrdSet, is_crd
+from driftcheck.normalizer.documents import Document, DocumentReader, find_kinds, may_define_crds
+from driftcheck.normalizer.joined import Joined
+from driftcheck.normalizer.rendering import Rendering
 from driftcheck.values import decode
 
 

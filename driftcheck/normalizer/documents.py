@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from driftcheck import limits
-from driftcheck.crd import blocks, joined, scalars, yaml_values
-from driftcheck.crd.joined import Joined
-from driftcheck.crd.yaml_values import ParsedYaml, YamlError
 from driftcheck.errors import CheckError
 from driftcheck.model import Steps
+from driftcheck.normalizer import blocks, joined, scalars, yaml_values
+from driftcheck.normalizer.joined import Joined
+from driftcheck.normalizer.yaml_values import ParsedYaml, YamlError
 from driftcheck.values import decode
 
 _SEPARATOR = re.compile(r"\n\ufeff?---([^\n]*)")

@@ -7,8 +7,8 @@ import os
 import random
 import subprocess
 
-from driftcheck.crd.documents import DocumentReader
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.values import json_equal
 from tests.support.toolbox import need
 

@@ -11,10 +11,10 @@ from typing import Any
 import yaml
 
 from driftcheck import limits
-from driftcheck.crd import scalars
-from driftcheck.crd.documents import Chunk, split_documents
-from driftcheck.crd.yaml_values import YamlError
 from driftcheck.model import Steps
+from driftcheck.normalizer import scalars
+from driftcheck.normalizer.documents import Chunk, split_documents
+from driftcheck.normalizer.yaml_values import YamlError
 
 ACTION = re.compile(
     r"""\{\{(?:-?\s*/\*.{0,5000}?\*/\s*-?|(?:"(?:[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{)[^"`])*+)\}\}""", re.S

@@ -3,8 +3,8 @@ from random import Random
 import pytest
 import yaml
 
-from driftcheck.crd.documents import Chunk
-from driftcheck.crd.outline import parse_outline
+from driftcheck.normalizer.documents import Chunk
+from driftcheck.normalizer.outline import parse_outline
 from tests.support import generate
 from tests.support.build import BARE, FREE, as_yaml, chart, crd, result, run, write
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from driftcheck.crd.definition import Crd
-from driftcheck.crd.documents import Chunk, Document, split_documents
-from driftcheck.crd.yaml_values import YamlError
 from driftcheck.model import Location, Steps, Unchecked
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.documents import Chunk, Document, split_documents
+from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.values import decode
 
 
@@ -73,7 +73,7 @@ class Resource:
 
     def _find_line(self, keys: Steps) -> tuple[int, int | None]:
         """Return how many of the keys its text has, and the line of the last of those."""
-        from driftcheck.crd.outline import parse_outline
+        from driftcheck.normalizer.outline import parse_outline
 
         document = self.document
         chunk = (

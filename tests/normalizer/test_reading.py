@@ -4,8 +4,8 @@ import json
 import pytest
 
 import driftcheck
-from driftcheck.crd.documents import DocumentReader
 from driftcheck.errors import CheckError
+from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.values import json_equal
 from tests.support.build import BARE, FREE, STRING, as_yaml, chart, crd, error, obj, rules, write
 from tests.support.toolbox import ROOT

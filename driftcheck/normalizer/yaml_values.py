@@ -7,8 +7,8 @@ import yaml
 from yaml import AliasEvent, DocumentEndEvent, MappingStartEvent, ScalarEvent, SequenceStartEvent
 
 from driftcheck import limits
-from driftcheck.crd import scalars
 from driftcheck.model import Steps
+from driftcheck.normalizer import scalars
 
 _NO_KEY: Any = object()
 _MERGE: Any = object()

@@ -11,13 +11,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from driftcheck import versions
-from driftcheck.crd.documents import DocumentReader
-from driftcheck.crd.outline import CrdOutlines
-from driftcheck.crd.resource import Resource
-from driftcheck.crd.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
 from driftcheck.errors import CheckError
 from driftcheck.helm import index as helm_index
 from driftcheck.model import Cause, ChecklistItem, Finding, Location, Report, Result, Side
+from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.normalizer.outline import CrdOutlines
+from driftcheck.normalizer.resource import Resource
+from driftcheck.normalizer.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
 from driftcheck.report import json_report
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
