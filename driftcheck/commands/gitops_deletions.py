@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from driftcheck.commands.gitops_pin import CheckedPin
+from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource, ResourceSet
@@ -11,7 +12,6 @@ from driftcheck.pipeline.findings import make_finding
 from driftcheck.pipeline.load import read_crd_set
 from driftcheck.rules.charts.flux import claim_pruning, claim_uninstall
 from driftcheck.rules.charts.rollout import as_warning
-from driftcheck.rules.drift.crds import CRD_MISSING
 from driftcheck.rules.rule import Violation
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.fields import map_at

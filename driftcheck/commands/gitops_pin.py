@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from driftcheck import versions
 from driftcheck.commands.options import CheckOptions
+from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.model import Command, Finding, Unchecked
@@ -17,7 +18,6 @@ from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.load import read_crd_set
 from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.rules.charts.upgrade import CRD_DELETED_ON_UPGRADE
-from driftcheck.rules.drift.crds import CRD_MISSING
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.parallel import map_in_parallel

@@ -10,6 +10,7 @@ from driftcheck import versions
 from driftcheck.commands.gitops_deletions import FluxDeletions
 from driftcheck.commands.gitops_pin import CheckedPin, PinChecker
 from driftcheck.commands.options import CheckOptions
+from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.errors import CheckError, join_names
 from driftcheck.model import Location, Report, Result, Side, Unchecked
 from driftcheck.normalizer.resource import Resource
@@ -17,7 +18,6 @@ from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.findings import make_finding
 from driftcheck.pipeline.request import CheckRequest, Policy
-from driftcheck.rules.drift.crds import CRD_MISSING
 from driftcheck.rules.rule import Violation
 from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
 from driftcheck.runtime.context import Runtime

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from driftcheck.differ.crds import compare
 from driftcheck.model import Finding
 from driftcheck.normalizer import legacy
 from driftcheck.normalizer.definition import Crd
@@ -15,8 +16,7 @@ from driftcheck.pipeline.tried import apply_outcomes
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.rehearsal import HelmOutcome
 from driftcheck.prove.trials import Trial, run_trials
-from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.rule import DiffContext
 from driftcheck.values import json_equal
 from driftcheck.versions import parse_kube_version
 from driftcheck.witness.build import build_witness

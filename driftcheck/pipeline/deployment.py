@@ -4,6 +4,8 @@ import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from driftcheck.differ.crds import CRD_MISSING
+from driftcheck.differ.replacement import IMMUTABLE_FIELD_CHANGED, STORED_VERSION_DROPPED
 from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
@@ -16,13 +18,10 @@ from driftcheck.rules.charts.serving import check_name_clashes
 from driftcheck.rules.charts.size import check_argo_cd_size
 from driftcheck.rules.charts.strict import CRD_HAS_SERVER_FIELDS
 from driftcheck.rules.charts.upgrade import find_stale_crds
-from driftcheck.rules.drift.crds import CRD_MISSING
-from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.lint.hazards import KEY_DROPPED
 from driftcheck.rules.lint.packaging import TOO_BIG_FOR_APPLY
 from driftcheck.rules.objects.manifests import check_object
-from driftcheck.rules.rule import Violation
-from driftcheck.rules.upgrade.server import IMMUTABLE_FIELD_CHANGED, STORED_VERSION_DROPPED
+from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.values import json_equal
 
 

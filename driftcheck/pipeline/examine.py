@@ -3,6 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from driftcheck.differ.copies import check_copies
+from driftcheck.differ.crds import compare
+from driftcheck.differ.migration import StoredObjects
+from driftcheck.differ.replacement import check_replacement
 from driftcheck.errors import join_names
 from driftcheck.model import Command, Location, Unchecked
 from driftcheck.normalizer.definition import Crd
@@ -12,15 +16,10 @@ from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.manual_upgrades import advise_manual_upgrades
 from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.rules.charts.rollout import LocatedViolation
-from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import DiffContext
-from driftcheck.rules.lint.copies import check_copies
 from driftcheck.rules.lint.crds import lint_in_full
 from driftcheck.rules.lint.hazards import check_swallowed_crds
 from driftcheck.rules.objects.manifests import try_objects
-from driftcheck.rules.rule import Violation
-from driftcheck.rules.upgrade.migration import StoredObjects
-from driftcheck.rules.upgrade.server import check_replacement
+from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.targets.target import names_cluster
 from driftcheck.versions import parse_kube_version
 from driftcheck.witness.effort import SearchBudget

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from driftcheck.differ.crds import copies_conflict
 from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.rendered_crds import crds_from_render
 from driftcheck.model import Unchecked
@@ -20,7 +21,6 @@ from driftcheck.pipeline.resolve import FetchedSide, FetchedSides
 from driftcheck.rules.charts.claims import RolloutPlan
 from driftcheck.rules.charts.deployers import DeploySettings
 from driftcheck.rules.charts.rollout import Rollout
-from driftcheck.rules.drift.crds import copies_conflict
 from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import names_cluster
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from driftcheck.differ.conversion import UNSERVED_VERSION_TRIMMED
+from driftcheck.differ.replacement import STORED_VERSION_DROPPED
 from driftcheck.model import format_path
 from driftcheck.pipeline.load import CheckInputs
 from driftcheck.rules.charts.manual_upgrade import ManualUpgrade, Risks
 from driftcheck.rules.charts.rollout import LocatedViolation
-from driftcheck.rules.drift.conversion import UNSERVED_VERSION_TRIMMED
 from driftcheck.rules.rule import Violation
-from driftcheck.rules.upgrade.server import STORED_VERSION_DROPPED
 from driftcheck.targets.target import Target, names_cluster
 
 

@@ -70,7 +70,7 @@ def new_fields(result: Result) -> list[Finding]:
     loosened = [finding for finding in result.active("warning") if finding.effect == "loosened"]
     if not loosened or result.command != Command.DIFF or result.fail_on in ("warning", "affected"):
         return []
-    from driftcheck.rules.drift.fields import FIELD_EXTRA
+    from driftcheck.differ.fields import FIELD_EXTRA
 
     return [finding for finding in loosened if finding.rule == FIELD_EXTRA.id]
 

@@ -1,12 +1,14 @@
 """Rules, and the violations that they report. `explain`, SARIF and docs/rules.md are made from the rules."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from driftcheck.model import Effect, Schema, Severity, ShellCommand, Steps
 from driftcheck.values import canonical_json
+from driftcheck.versions import KubeVersion
 from driftcheck.witness.build import WitnessGoal, WitnessRequest
+from driftcheck.witness.effort import SearchBudget
 from driftcheck.witness.replay import Witness
 
 NOTHING_TO_DO = "Nothing needs doing."
@@ -98,3 +100,14 @@ def without_known(claims: list[Violation], known: list[Violation]) -> list[Viola
 
     shared = set(map(identify, known))
     return [claim for claim in claims if identify(claim) not in shared]
+
+
+@dataclass(frozen=True)
+class DiffContext:
+    """What holds for a whole comparison: the names of its sides, the Kubernetes that they are for, and the budget."""
+
+    old: str = "the release"
+    new: str = "the chart"
+    kube: KubeVersion = (1, 34)
+    is_upgrade: bool = False
+    budget: SearchBudget = field(default_factory=SearchBudget)

@@ -11,6 +11,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from driftcheck import versions
+from driftcheck.differ.crds import compare
+from driftcheck.differ.migration import StoredObjects
+from driftcheck.differ.replacement import check_replacement
 from driftcheck.errors import CheckError
 from driftcheck.helm import index as helm_index
 from driftcheck.model import Cause, ChecklistItem, Finding, Location, Report, Result, Side
@@ -22,12 +25,9 @@ from driftcheck.report import json_report
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.rules.charts.deployers import DeploySettings
-from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.lint.crds import lint
 from driftcheck.rules.objects.manifests import check_object
-from driftcheck.rules.upgrade.migration import StoredObjects
-from driftcheck.rules.upgrade.server import check_replacement
+from driftcheck.rules.rule import DiffContext
 from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import parse_config
 from driftcheck.values import canonical_json

@@ -15,14 +15,14 @@ import rattler.exceptions
 
 import driftcheck
 from driftcheck.apiserver.nodes import RULES as CEL
+from driftcheck.differ.crds import compare
 from driftcheck.errors import CheckError
 from driftcheck.prove.client import wait_for
 from driftcheck.prove.refusals import try_create
 from driftcheck.prove.server import start_server
 from driftcheck.prove.trials import Trial, run_trials
 from driftcheck.prove.verdicts import judge_trial
-from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.rule import DiffContext
 from driftcheck.runtime.context import Runtime
 from tests.support import generate
 from tests.support.build import (

@@ -6,12 +6,11 @@ from typing import NamedTuple
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
-from driftcheck.rules.drift.site import DiffContext
 from driftcheck.rules.objects.attempts import Attempt, plan_attempts
 from driftcheck.rules.objects.gaps import UncheckedObjects
 from driftcheck.rules.objects.harm import OBJECT_PRUNED, OBJECT_REJECTED, ObjectComparison
 from driftcheck.rules.objects.kinds import check_unknown_kind
-from driftcheck.rules.rule import Rule, Violation
+from driftcheck.rules.rule import DiffContext, Rule, Violation
 from driftcheck.values import pluralize
 
 __all__ = ["OBJECT_PRUNED", "OBJECT_REJECTED", "object_claims", "try_objects"]

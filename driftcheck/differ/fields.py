@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
+from driftcheck.differ.defaults import DEFAULT_CHANGED, report_unusable_default
+from driftcheck.differ.node_pair import NodePair
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
-from driftcheck.rules.drift.defaults import DEFAULT_CHANGED, report_unusable_default
-from driftcheck.rules.drift.site import NodePair
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.witness import samples

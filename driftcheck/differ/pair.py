@@ -13,7 +13,7 @@ from driftcheck.apiserver.nodes import Spec
 from driftcheck.apiserver.readings import DROPPED, ReadingDifference, find_differences
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.rule import DiffContext
 from driftcheck.values import json_equal
 from driftcheck.witness.replay import Witness, find_new_refusals
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver import nodes
+from driftcheck.differ import cel_bounds
+from driftcheck.differ.free_form import quote_excerpts
+from driftcheck.differ.narrowing import KEYWORDS, Narrowing, find_narrowings, isolate_keyword
+from driftcheck.differ.node_pair import NodePair
 from driftcheck.errors import join_names
 from driftcheck.model import Schema
-from driftcheck.rules.drift import cel_bounds
-from driftcheck.rules.drift.free_form import quote_excerpts
-from driftcheck.rules.drift.narrowing import KEYWORDS, Narrowing, find_narrowings, isolate_keyword
-from driftcheck.rules.drift.site import NodePair
 from driftcheck.rules.rule import READ_BOTH_SIDES, Rule, Violation
 from driftcheck.values import json_equal, quote_value
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from driftcheck.differ.crds import copies_conflict
 from driftcheck.errors import join_names
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.drift.crds import copies_conflict
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 
 CRD_CONFLICT = Rule(

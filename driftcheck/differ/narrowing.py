@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 from driftcheck.apiserver import formats, nodes
 from driftcheck.apiserver.coerce import apply_defaults
 from driftcheck.apiserver.validate import INT64, accepts, cast_bounds_to_int, is_multiple
+from driftcheck.differ import junctors
 from driftcheck.model import Schema
-from driftcheck.rules.drift import junctors
 from driftcheck.values import canonical_json, json_equal, schema_type_of
 from driftcheck.witness import samples
 from driftcheck.witness.pattern_automaton import PatternUndecidedError

@@ -5,12 +5,11 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
+from driftcheck.differ.fields import REQUIRED_ADDED
+from driftcheck.differ.narrowing import find_narrowings
+from driftcheck.differ.walk import KEYWORD_UNRECOGNISED
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.drift.fields import REQUIRED_ADDED
-from driftcheck.rules.drift.narrowing import find_narrowings
-from driftcheck.rules.drift.site import DiffContext
-from driftcheck.rules.drift.walk import KEYWORD_UNRECOGNISED
-from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
+from driftcheck.rules.rule import NOTHING_TO_DO, DiffContext, Rule, Violation
 from driftcheck.values import json_equal, quote_value
 from driftcheck.witness.samples import Sampler
 

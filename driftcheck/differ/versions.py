@@ -4,26 +4,26 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
-from driftcheck.errors import join_names
-from driftcheck.model import Effect, Steps, format_path
-from driftcheck.rules.drift import conversion
-from driftcheck.rules.drift.constraints import TYPE_NARROWED
-from driftcheck.rules.drift.defaults import DEFAULT_CHANGED
-from driftcheck.rules.drift.fields import (
+from driftcheck.differ import conversion
+from driftcheck.differ.constraints import TYPE_NARROWED
+from driftcheck.differ.defaults import DEFAULT_CHANGED
+from driftcheck.differ.fields import (
     FIELD_EXTRA,
     FIELD_MISSING,
     MAP_LOST,
     OTHER_FIELDS_KEPT,
     PRESERVE_UNKNOWN_FIELDS_LOST,
 )
-from driftcheck.rules.drift.keeping import find_dropped
-from driftcheck.rules.drift.pair import VersionPair
-from driftcheck.rules.drift.preferred import check_preferred_version
-from driftcheck.rules.drift.site import DiffContext, NodePair
-from driftcheck.rules.drift.subresources import compare_outside_schema
-from driftcheck.rules.drift.surroundings import refine_with_solver
-from driftcheck.rules.drift.walk import DESCRIPTION_CHANGED, walk
-from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
+from driftcheck.differ.keeping import find_dropped
+from driftcheck.differ.node_pair import NodePair
+from driftcheck.differ.pair import VersionPair
+from driftcheck.differ.preferred import check_preferred_version
+from driftcheck.differ.subresources import compare_outside_schema
+from driftcheck.differ.surroundings import refine_with_solver
+from driftcheck.differ.walk import DESCRIPTION_CHANGED, walk
+from driftcheck.errors import join_names
+from driftcheck.model import Effect, Steps, format_path
+from driftcheck.rules.rule import NOTHING_TO_DO, DiffContext, Rule, Violation
 from driftcheck.values import json_equal, pluralize
 
 VERSION_MISSING = Rule(

@@ -1,24 +1,10 @@
 """What the differ's rules are given: one place in two schemas, and the settings of the comparison."""
 
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.rule import Rule, Violation
-from driftcheck.versions import KubeVersion
-from driftcheck.witness.effort import SearchBudget
+from driftcheck.rules.rule import DiffContext, Rule, Violation
 from driftcheck.witness.samples import Sampler
-
-
-@dataclass(frozen=True)
-class DiffContext:
-    """What holds for a whole comparison: the names of its sides, the Kubernetes that they are for, and the budget."""
-
-    old: str = "the release"
-    new: str = "the chart"
-    kube: KubeVersion = (1, 34)
-    is_upgrade: bool = False
-    budget: SearchBudget = field(default_factory=SearchBudget)
 
 
 class NodePair(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver import nodes
+from driftcheck.differ.node_pair import NodePair
 from driftcheck.model import Schema
-from driftcheck.rules.drift.site import NodePair
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.witness.samples import Sampler

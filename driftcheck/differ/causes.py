@@ -1,11 +1,10 @@
 """Describe the schema changes that can make an unchanged check refuse objects."""
 
 from driftcheck.apiserver.readings import ReadingDifference
+from driftcheck.differ.free_form import quote_excerpts
 from driftcheck.errors import join_names
 from driftcheck.model import Schema, format_path
-from driftcheck.rules.drift.free_form import quote_excerpts
-from driftcheck.rules.drift.site import DiffContext
-from driftcheck.rules.rule import Rule, Violation
+from driftcheck.rules.rule import DiffContext, Rule, Violation
 
 CHECK_MAY_BREAK = Rule(
     "check-may-break",

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from driftcheck.apiserver import nodes
+from driftcheck.differ import constraints, defaults, fields, merging
+from driftcheck.differ.constraints import TYPE_NARROWED
+from driftcheck.differ.defaults import DEFAULT_CHANGED
+from driftcheck.differ.equivalent import SCHEMA_EQUIVALENT
+from driftcheck.differ.fields import FIELDS_FORBIDDEN, OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST
+from driftcheck.differ.merging import LIST_TYPE_NARROWED
+from driftcheck.differ.node_pair import NodePair
 from driftcheck.model import ITEMS, VALUES, Schema
 from driftcheck.normalizer.shape import SCHEMA_KEYWORDS
-from driftcheck.rules.drift import constraints, defaults, fields, merging
-from driftcheck.rules.drift.constraints import TYPE_NARROWED
-from driftcheck.rules.drift.defaults import DEFAULT_CHANGED
-from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT
-from driftcheck.rules.drift.fields import FIELDS_FORBIDDEN, OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST
-from driftcheck.rules.drift.merging import LIST_TYPE_NARROWED
-from driftcheck.rules.drift.site import NodePair
 from driftcheck.rules.rule import NOTHING_TO_DO, READ_BOTH_SIDES, Rule, Violation
 from driftcheck.values import json_equal, quote_value
 

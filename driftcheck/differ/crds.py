@@ -5,17 +5,16 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
+from driftcheck.differ.conversion import UNSERVED_VERSION_DROPPED, UNSERVED_VERSION_TRIMMED
+from driftcheck.differ.equivalent import SCHEMA_EQUIVALENT, report_equivalent
+from driftcheck.differ.fields import OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST
+from driftcheck.differ.metadata import compare_metadata
+from driftcheck.differ.subresources import PRESENTATION_CHANGED, report_other_key
+from driftcheck.differ.versions import compare_versions
 from driftcheck.model import VALUES
 from driftcheck.normalizer import legacy
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.drift.conversion import UNSERVED_VERSION_DROPPED, UNSERVED_VERSION_TRIMMED
-from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, report_equivalent
-from driftcheck.rules.drift.fields import OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST
-from driftcheck.rules.drift.metadata import compare_metadata
-from driftcheck.rules.drift.site import DiffContext
-from driftcheck.rules.drift.subresources import PRESENTATION_CHANGED, report_other_key
-from driftcheck.rules.drift.versions import compare_versions
-from driftcheck.rules.rule import Rule, Violation
+from driftcheck.rules.rule import DiffContext, Rule, Violation
 from driftcheck.values import json_equal, quote_value
 
 _HANDLED = {"versions", "group", "scope", "names", "conversion", "preserveUnknownFields"}

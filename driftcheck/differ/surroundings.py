@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import to_schema_steps
 from driftcheck.apiserver.refusal import Refusal
+from driftcheck.differ import cel
+from driftcheck.differ.causes import describe_causes, report_may_break
+from driftcheck.differ.constraints import DECIDED, UNDECIDED_WORDS
+from driftcheck.differ.defaults import DEFAULT_BREAKS_CONSTRAINT
+from driftcheck.differ.equivalent import SCHEMA_EQUIVALENT, report_equivalent
+from driftcheck.differ.merging import LIST_KEYS_NARROWED, LIST_TYPE_CHANGED, LIST_TYPE_NARROWED
+from driftcheck.differ.pair import ChangedNode, VersionPair
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.drift import cel
-from driftcheck.rules.drift.causes import describe_causes, report_may_break
-from driftcheck.rules.drift.constraints import DECIDED, UNDECIDED_WORDS
-from driftcheck.rules.drift.defaults import DEFAULT_BREAKS_CONSTRAINT
-from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT, report_equivalent
-from driftcheck.rules.drift.merging import LIST_KEYS_NARROWED, LIST_TYPE_CHANGED, LIST_TYPE_NARROWED
-from driftcheck.rules.drift.pair import ChangedNode, VersionPair
 from driftcheck.rules.rule import Violation
 from driftcheck.witness.build import build_witness
 

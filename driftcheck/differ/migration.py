@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import format_keys, read_back, update, version_of
+from driftcheck.differ.losses import Loss, compare_schemas, find_in_object, list_paths
+from driftcheck.differ.migration_commands import MigrationCommands
 from driftcheck.errors import join_names
 from driftcheck.model import Deployer, ShellCommand
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Origin, Resource
 from driftcheck.rules.charts.deployers import DeploySettings
-from driftcheck.rules.upgrade.losses import Loss, compare_schemas, find_in_object, list_paths
-from driftcheck.rules.upgrade.migration_commands import MigrationCommands
 
 _MOST_OBJECTS = 10
 _ASK_THE_CLUSTER = "driftcheck diff kube: CHART --stored kube:"

@@ -6,9 +6,9 @@ from typing import Any
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.coerce import apply_defaults
 from driftcheck.apiserver.validate import accepts
+from driftcheck.differ.free_form import describe_differences
+from driftcheck.differ.node_pair import NodePair
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.drift.free_form import describe_differences
-from driftcheck.rules.drift.site import NodePair
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import json_equal, quote_value
 

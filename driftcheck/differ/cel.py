@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.readings import ReadingDifference
 from driftcheck.apiserver.refusal import Refusal
+from driftcheck.differ.causes import describe_causes, report_may_break
+from driftcheck.differ.cel_bounds import as_bound
+from driftcheck.differ.equivalent import SCHEMA_EQUIVALENT
+from driftcheck.differ.free_form import quote_excerpts
+from driftcheck.differ.pair import ChangedNode, VersionPair
 from driftcheck.model import Schema
-from driftcheck.rules.drift.causes import describe_causes, report_may_break
-from driftcheck.rules.drift.cel_bounds import as_bound
-from driftcheck.rules.drift.equivalent import SCHEMA_EQUIVALENT
-from driftcheck.rules.drift.free_form import quote_excerpts
-from driftcheck.rules.drift.pair import ChangedNode, VersionPair
 from driftcheck.rules.rule import READ_BOTH_SIDES, Rule, Violation
 from driftcheck.values import json_equal, quote_value
 from driftcheck.witness.replay import Witness

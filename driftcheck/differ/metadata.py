@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from driftcheck.apiserver import nodes
 from driftcheck.errors import join_names
 from driftcheck.normalizer.definition import KEEP, Crd
-from driftcheck.rules.drift.site import DiffContext
-from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
+from driftcheck.rules.rule import NOTHING_TO_DO, DiffContext, Rule, Violation
 from driftcheck.values import json_equal, quote_value
 
 # Tools that install a CRD set these, so they are expected to differ.

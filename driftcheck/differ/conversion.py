@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
+from driftcheck.differ.keeping import find_dropped, find_type_clashes
 from driftcheck.errors import join_names
 from driftcheck.model import Schema, Steps, format_path
-from driftcheck.rules.drift.keeping import find_dropped, find_type_clashes
-from driftcheck.rules.drift.site import DiffContext
-from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
+from driftcheck.rules.rule import NOTHING_TO_DO, DiffContext, Rule, Violation
 
 STORED_VERSION_TRIMMED = Rule(
     "stored-version-trimmed",

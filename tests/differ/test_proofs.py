@@ -6,11 +6,11 @@ from random import Random
 
 import pytest
 
-from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import DiffContext
+from driftcheck.differ.crds import compare
 from driftcheck.rules.lint.crds import lint
+from driftcheck.rules.rule import DiffContext
 from driftcheck.witness.replay import is_whole, simulate_create, simulate_replace, store_whole
-from tests.rules.drift import random_rules
+from tests.differ import random_rules
 from tests.support.build import crd, parsed, widget
 
 PAIRS = int(os.environ.get("PROOF_PAIRS", "200"))

@@ -8,8 +8,8 @@ import pytest
 import driftcheck
 from driftcheck.apiserver.nodes import INT_OR_STRING, LIST_KEYS, LIST_TYPE, MAP_TYPE
 from driftcheck.apiserver.nodes import RULES as CEL
-from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import DiffContext
+from driftcheck.differ.crds import compare
+from driftcheck.rules.rule import DiffContext
 from tests.support.build import BARE, FREE, crd, obj, parsed, run, version, write
 
 TEXT = {"type": "string", "maxLength": 20}

@@ -6,10 +6,10 @@ import yaml
 from deepdiff import DeepDiff
 
 from driftcheck.apiserver.admit import admit, find_lost_keys, value_at
+from driftcheck.differ.crds import compare
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import DocumentReader
-from driftcheck.rules.drift.crds import compare
-from driftcheck.rules.drift.site import DiffContext
+from driftcheck.rules.rule import DiffContext
 from tests.support import generate
 from tests.support.build import cases, crd, parsed, widget
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
-from driftcheck.rules.drift.pair import VersionPair
-from driftcheck.rules.drift.site import DiffContext
-from driftcheck.rules.drift.surroundings import refine_with_solver
-from driftcheck.rules.rule import Rule, Violation
+from driftcheck.differ.pair import VersionPair
+from driftcheck.differ.surroundings import refine_with_solver
+from driftcheck.rules.rule import DiffContext, Rule, Violation
 from driftcheck.witness.replay import Witness, simulate_label, store_whole
 
 PREFERRED_VERSION_REFUSES = Rule(

@@ -1,0 +1,5 @@
+"""The differ: compares two versions of a CRD, and says what each difference does to users' objects.
+
+Start at `crds.py`. Schemas are walked in pairs by `walk.py`, which lists the rules that run at each node, and DeepDiff
+compares all that is outside the schemas. Each rule stands beside the function that reports it.
+"""
