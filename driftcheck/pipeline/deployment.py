@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.differ.replacement import IMMUTABLE_FIELD_CHANGED, STORED_VERSION_DROPPED
+from driftcheck.linter.hazards import KEY_DROPPED
+from driftcheck.linter.packaging import TOO_BIG_FOR_APPLY
 from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
@@ -18,8 +20,6 @@ from driftcheck.rules.charts.serving import check_name_clashes
 from driftcheck.rules.charts.size import check_argo_cd_size
 from driftcheck.rules.charts.strict import CRD_HAS_SERVER_FIELDS
 from driftcheck.rules.charts.upgrade import find_stale_crds
-from driftcheck.rules.lint.hazards import KEY_DROPPED
-from driftcheck.rules.lint.packaging import TOO_BIG_FOR_APPLY
 from driftcheck.rules.objects.manifests import check_object
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.values import json_equal

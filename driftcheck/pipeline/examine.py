@@ -8,6 +8,8 @@ from driftcheck.differ.crds import compare
 from driftcheck.differ.migration import StoredObjects
 from driftcheck.differ.replacement import check_replacement
 from driftcheck.errors import join_names
+from driftcheck.linter.crds import lint_in_full
+from driftcheck.linter.hazards import check_swallowed_crds
 from driftcheck.model import Command, Location, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
@@ -16,8 +18,6 @@ from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.manual_upgrades import advise_manual_upgrades
 from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.rules.charts.rollout import LocatedViolation
-from driftcheck.rules.lint.crds import lint_in_full
-from driftcheck.rules.lint.hazards import check_swallowed_crds
 from driftcheck.rules.objects.manifests import try_objects
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.targets.target import names_cluster

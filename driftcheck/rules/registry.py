@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from types import ModuleType
 
 from driftcheck.model import Finding
-from driftcheck.rules import charts, ignores, lint, objects, targets
+from driftcheck.rules import charts, ignores, objects, targets
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Rule
 

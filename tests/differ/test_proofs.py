@@ -7,7 +7,7 @@ from random import Random
 import pytest
 
 from driftcheck.differ.crds import compare
-from driftcheck.rules.lint.crds import lint
+from driftcheck.linter.crds import lint
 from driftcheck.rules.rule import DiffContext
 from driftcheck.witness.replay import is_whole, simulate_create, simulate_replace, store_whole
 from tests.differ import random_rules

@@ -16,6 +16,7 @@ from driftcheck.differ.migration import StoredObjects
 from driftcheck.differ.replacement import check_replacement
 from driftcheck.errors import CheckError
 from driftcheck.helm import index as helm_index
+from driftcheck.linter.crds import lint
 from driftcheck.model import Cause, ChecklistItem, Finding, Location, Report, Result, Side
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.outline import CrdOutlines
@@ -25,7 +26,6 @@ from driftcheck.report import json_report
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.rules.charts.deployers import DeploySettings
-from driftcheck.rules.lint.crds import lint
 from driftcheck.rules.objects.manifests import check_object
 from driftcheck.rules.rule import DiffContext
 from driftcheck.sources.kinds import parse_source

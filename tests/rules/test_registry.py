@@ -6,8 +6,8 @@ import importlib
 import pytest
 
 import driftcheck
-from driftcheck.rules.lint import crds
-from driftcheck.rules.lint.visit import NodeChecks, on_nodes
+from driftcheck.linter import crds
+from driftcheck.linter.visit import NodeChecks, on_nodes
 from driftcheck.rules.registry import RULES
 from driftcheck.rules.rule import Rule, Violation
 from tests.support.build import STRING, crd, obj, result, write

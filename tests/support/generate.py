@@ -3,7 +3,7 @@
 import copy
 
 from driftcheck.apiserver import nodes
-from driftcheck.rules.lint.crds import lint
+from driftcheck.linter.crds import lint
 from tests.support.build import PRESERVE, crd, parsed
 
 NAMES = ("a", "b", "c")

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from driftcheck.apiserver.nodes import RULES
 from driftcheck.errors import join_names
+from driftcheck.linter.crds import LintChecks, lint
+from driftcheck.linter.definition import check_api_version
+from driftcheck.linter.hazards import FEATURE_TOO_NEW, check_newer_fields, check_newer_keywords
+from driftcheck.linter.visit import NodeChecks, schema_nodes
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.rules.charts.rollout import LocatedViolation
-from driftcheck.rules.lint.crds import LintChecks, lint
-from driftcheck.rules.lint.definition import check_api_version
-from driftcheck.rules.lint.hazards import FEATURE_TOO_NEW, check_newer_fields, check_newer_keywords
-from driftcheck.rules.lint.visit import NodeChecks, schema_nodes
 from driftcheck.rules.rule import Violation, without_known
 from driftcheck.versions import KubeVersion
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
 from driftcheck.errors import join_names
+from driftcheck.linter.packaging import client_config
 from driftcheck.model import Deployer, ShellCommand
 from driftcheck.normalizer.definition import Crd, CrdSet, is_crd
 from driftcheck.normalizer.rendering import ChartObject
@@ -19,7 +20,6 @@ from driftcheck.normalizer.resource import Resource
 from driftcheck.rules.charts.deployers import list_item, safe_argument
 from driftcheck.rules.charts.rollout import LocatedViolation, Rollout
 from driftcheck.rules.charts.upgrade import CRDS_NOT_UPGRADED, ONLY_ON_INSTALL, find_stale_crds
-from driftcheck.rules.lint.packaging import client_config
 from driftcheck.rules.rule import Violation
 
 _CAUSES = {

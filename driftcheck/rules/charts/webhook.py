@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from driftcheck.linter.packaging import client_config
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.rendering import Rendering
-from driftcheck.rules.lint.packaging import client_config
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 

@@ -8,8 +8,8 @@ import urllib.request
 import pytest
 
 from driftcheck.apiserver.nodes import RULES
+from driftcheck.linter.crds import lint_in_full
 from driftcheck.prove.definitions import CRDS
-from driftcheck.rules.lint.crds import lint_in_full
 from driftcheck.runtime.workspace import Workspace
 from driftcheck.versions import parse_kube_version
 from tests.support.build import NAME, STRING, crd, obj, parsed

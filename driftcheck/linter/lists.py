@@ -7,8 +7,8 @@ from driftcheck.apiserver.nodes import (
     LIST_TYPE,
     MAP_TYPE,
 )
+from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema
-from driftcheck.rules.lint.visit import LintNode, on_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion

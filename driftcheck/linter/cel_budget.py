@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from driftcheck.errors import join_names
+from driftcheck.linter.cel_entries import quote_rule, report_entry
+from driftcheck.linter.visit import root_schemas
 from driftcheck.model import format_path
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.lint.cel_entries import quote_rule, report_entry
-from driftcheck.rules.lint.visit import root_schemas
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import json_equal
 from driftcheck.versions import KubeVersion

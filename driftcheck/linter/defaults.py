@@ -9,9 +9,9 @@ from driftcheck.apiserver.coerce import prune
 from driftcheck.apiserver.nodes import EMBEDDED, INT_OR_STRING, descend
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.apiserver.validate import validate_value
+from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema, Steps
 from driftcheck.normalizer.canonical import canonical_schema
-from driftcheck.rules.lint.visit import LintNode, on_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.versions import KubeVersion
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from driftcheck.apiserver.nodes import RULES
+from driftcheck.linter import cel_entries, defaults, definition, hazards, junctors, lists, packaging, structure
+from driftcheck.linter.cel_rules import compile_rules
+from driftcheck.linter.visit import LintNode, LintResult, NodeChecks, schema_nodes
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.lint import cel_entries, defaults, definition, hazards, junctors, lists, packaging, structure
-from driftcheck.rules.lint.cel_rules import compile_rules
-from driftcheck.rules.lint.visit import LintNode, LintResult, NodeChecks, schema_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation, without_known
 from driftcheck.values import schema_type_of
 from driftcheck.versions import KubeVersion

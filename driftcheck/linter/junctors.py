@@ -13,10 +13,10 @@ from driftcheck.apiserver.nodes import (
     PRESERVE,
     RULES,
 )
+from driftcheck.linter.structure import check_keywords, check_pattern, is_set
+from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema
 from driftcheck.normalizer.shape import SCHEMA_KEYWORDS
-from driftcheck.rules.lint.structure import check_keywords, check_pattern, is_set
-from driftcheck.rules.lint.visit import LintNode, on_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.versions import KubeVersion
 from driftcheck.witness.samples import branches

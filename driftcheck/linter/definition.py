@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver.formats import DNS_SUBDOMAIN
+from driftcheck.linter.cel_entries import field_at
+from driftcheck.linter.structure import KEYWORD_FORBIDDEN
+from driftcheck.linter.visit import schema_nodes
 from driftcheck.normalizer import legacy
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.lint.cel_entries import field_at
-from driftcheck.rules.lint.structure import KEYWORD_FORBIDDEN
-from driftcheck.rules.lint.visit import schema_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from driftcheck.apiserver.nodes import LIST_TYPE, RULES
+from driftcheck.linter.cel_budget import check_costs
+from driftcheck.linter.cel_entries import CEL_RULE_INVALID, quote_rule, report_entry
+from driftcheck.linter.visit import LintNode, LintResult, root_schemas, schema_nodes
 from driftcheck.model import Unchecked, format_path
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.lint.cel_budget import check_costs
-from driftcheck.rules.lint.cel_entries import CEL_RULE_INVALID, quote_rule, report_entry
-from driftcheck.rules.lint.visit import LintNode, LintResult, root_schemas, schema_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.versions import KubeVersion
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from driftcheck.linter.definition import ANNOTATION_BYTES, annotation_bytes, decode_ca_bundle
+from driftcheck.linter.visit import root_schemas
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.lint.definition import ANNOTATION_BYTES, annotation_bytes, decode_ca_bundle
-from driftcheck.rules.lint.visit import root_schemas
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import json_equal
 from driftcheck.versions import KubeVersion

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import driftcheck
 from driftcheck.apiserver.admit import admit
 from driftcheck.apiserver.nodes import RULES
-from driftcheck.rules.lint.crds import lint_in_full
+from driftcheck.linter.crds import lint_in_full
 from tests.support.build import STRING, cases, crd, obj, parsed, rules, run, widget, write
 from tests.support.corpus import recorded
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.validate import INT64
 from driftcheck.errors import did_you_mean
+from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
-from driftcheck.rules.lint.visit import LintNode, on_nodes
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from driftcheck.apiserver.nodes import RULES
+from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.lint.visit import LintNode, on_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion

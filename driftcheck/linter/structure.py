@@ -10,9 +10,9 @@ from driftcheck.apiserver.nodes import (
     MAP_TYPE,
     PRESERVE,
 )
+from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema
 from driftcheck.normalizer.shape import SCHEMA_KEYWORDS
-from driftcheck.rules.lint.visit import LintNode, on_nodes
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
