@@ -11,6 +11,7 @@ from driftcheck.linter.packaging import TOO_BIG_FOR_APPLY
 from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
+from driftcheck.objects.manifests import check_object
 from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.request import CheckKind
 from driftcheck.rules.charts import claims
@@ -20,7 +21,6 @@ from driftcheck.rules.charts.serving import check_name_clashes
 from driftcheck.rules.charts.size import check_argo_cd_size
 from driftcheck.rules.charts.strict import CRD_HAS_SERVER_FIELDS
 from driftcheck.rules.charts.upgrade import find_stale_crds
-from driftcheck.rules.objects.manifests import check_object
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.values import json_equal
 

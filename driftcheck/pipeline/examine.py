@@ -13,12 +13,12 @@ from driftcheck.linter.hazards import check_swallowed_crds
 from driftcheck.model import Command, Location, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
+from driftcheck.objects.manifests import try_objects
 from driftcheck.pipeline import deployment
 from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.manual_upgrades import advise_manual_upgrades
 from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.rules.charts.rollout import LocatedViolation
-from driftcheck.rules.objects.manifests import try_objects
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.targets.target import names_cluster
 from driftcheck.versions import parse_kube_version

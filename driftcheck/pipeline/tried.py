@@ -10,6 +10,8 @@ from driftcheck.apiserver.unknown import is_known
 from driftcheck.model import Finding, Steps
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
+from driftcheck.objects.attempts import Attempt, plan_attempts
+from driftcheck.objects.harm import OBJECT_PRUNED, OBJECT_REJECTED
 from driftcheck.pipeline.deployment import crds_for_objects
 from driftcheck.pipeline.examination import Analysis
 from driftcheck.pipeline.findings import make_finding
@@ -19,8 +21,6 @@ from driftcheck.prove.client import ApiClient
 from driftcheck.prove.trials import Trial, TrialOutcome, run_trials
 from driftcheck.prove.verdicts import find_pruned, judge_trial, strongest_verdict
 from driftcheck.rules.charts.upgrade import find_stale_crds
-from driftcheck.rules.objects.attempts import Attempt, plan_attempts
-from driftcheck.rules.objects.harm import OBJECT_PRUNED, OBJECT_REJECTED
 from driftcheck.rules.rule import Violation
 
 _Run = tuple[Trial, TrialOutcome]

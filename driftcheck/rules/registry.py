@@ -6,8 +6,9 @@ import pkgutil
 from collections.abc import Iterator
 from types import ModuleType
 
+from driftcheck import objects
 from driftcheck.model import Finding
-from driftcheck.rules import charts, ignores, objects, targets
+from driftcheck.rules import charts, ignores, targets
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Rule
 

@@ -22,11 +22,11 @@ from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.outline import CrdOutlines
 from driftcheck.normalizer.resource import Resource
 from driftcheck.normalizer.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
+from driftcheck.objects.manifests import check_object
 from driftcheck.report import json_report
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.rules.charts.deployers import DeploySettings
-from driftcheck.rules.objects.manifests import check_object
 from driftcheck.rules.rule import DiffContext
 from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import parse_config

@@ -6,11 +6,11 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import admit, find_lost_keys, read_back, to_storage, version_of
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.resource import Resource
+from driftcheck.objects.answers import simulate_attempt
+from driftcheck.objects.attempts import Attempt
 from driftcheck.prove.objects import ObjectReply
 from driftcheck.prove.trials import Trial, TrialOutcome, run_trials
 from driftcheck.prove.verdicts import judge_trial
-from driftcheck.rules.objects.answers import simulate_attempt
-from driftcheck.rules.objects.attempts import Attempt
 from tests.prove import random_upgrades
 from tests.prove.tally import Tally, seeds
 from tests.support import generate

@@ -14,7 +14,7 @@ from driftcheck.apiserver.admit import (
     update,
     version_of,
 )
-from driftcheck.rules.objects.attempts import Attempt
+from driftcheck.objects.attempts import Attempt
 from driftcheck.versions import KubeVersion
 
 RequestKind = Literal["create", "read", "update", "status"]

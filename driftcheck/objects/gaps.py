@@ -9,8 +9,8 @@ from driftcheck.apiserver.unknown import READS_UNKNOWN, find_unknown_values
 from driftcheck.errors import join_names
 from driftcheck.model import Schema, Steps, Unchecked
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.objects.answers import AdmissionResult
-from driftcheck.rules.objects.attempts import Attempt
+from driftcheck.objects.answers import AdmissionResult
+from driftcheck.objects.attempts import Attempt
 
 _HARMLESS = {"type", "description", "title", "default", "example", "nullable", nodes.PRESERVE, nodes.RULES}
 

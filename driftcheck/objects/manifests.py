@@ -6,10 +6,10 @@ from typing import NamedTuple
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
-from driftcheck.rules.objects.attempts import Attempt, plan_attempts
-from driftcheck.rules.objects.gaps import UncheckedObjects
-from driftcheck.rules.objects.harm import OBJECT_PRUNED, OBJECT_REJECTED, ObjectComparison
-from driftcheck.rules.objects.kinds import check_unknown_kind
+from driftcheck.objects.attempts import Attempt, plan_attempts
+from driftcheck.objects.gaps import UncheckedObjects
+from driftcheck.objects.harm import OBJECT_PRUNED, OBJECT_REJECTED, ObjectComparison
+from driftcheck.objects.kinds import check_unknown_kind
 from driftcheck.rules.rule import DiffContext, Rule, Violation
 from driftcheck.values import pluralize
 

@@ -8,8 +8,8 @@ from driftcheck.apiserver.admit import MISSING, Admission, admit, format_keys, t
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.model import Steps
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.objects.answers import RequestKind, simulate_attempt
-from driftcheck.rules.objects.attempts import Attempt
+from driftcheck.objects.answers import RequestKind, simulate_attempt
+from driftcheck.objects.attempts import Attempt
 from driftcheck.rules.rule import DiffContext, Rule, Violation
 
 OBJECT_PRUNED = Rule(
