@@ -10,8 +10,8 @@ from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.findings import make_finding
 from driftcheck.pipeline.load import read_crd_set
-from driftcheck.rules.charts.flux import claim_pruning, claim_uninstall
-from driftcheck.rules.charts.rollout import as_warning
+from driftcheck.rollout.flux import claim_pruning, claim_uninstall
+from driftcheck.rollout.rollout import as_warning
 from driftcheck.rules.rule import Violation
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.fields import map_at

@@ -17,7 +17,7 @@ from driftcheck.pipeline import resolve, run
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.load import read_crd_set
 from driftcheck.pipeline.request import CheckKind, CheckRequest
-from driftcheck.rules.charts.upgrade import CRD_DELETED_ON_UPGRADE
+from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.parallel import map_in_parallel

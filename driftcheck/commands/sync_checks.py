@@ -11,8 +11,8 @@ from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.request import CheckKind, CheckRequest, Policy
 from driftcheck.pipeline.run import check_all
 from driftcheck.report.wording import full_text, place
-from driftcheck.rules.charts.objects import CHART_OBJECT_UNSERVED
-from driftcheck.rules.charts.size import RELEASE_TOO_BIG
+from driftcheck.rollout.objects import CHART_OBJECT_UNSERVED
+from driftcheck.rollout.size import RELEASE_TOO_BIG
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import Target

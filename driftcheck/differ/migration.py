@@ -12,7 +12,7 @@ from driftcheck.errors import join_names
 from driftcheck.model import Deployer, ShellCommand
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Origin, Resource
-from driftcheck.rules.charts.deployers import DeploySettings
+from driftcheck.rollout.deployers import DeploySettings
 
 _MOST_OBJECTS = 10
 _ASK_THE_CLUSTER = "driftcheck diff kube: CHART --stored kube:"

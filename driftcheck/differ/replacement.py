@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from driftcheck.apiserver import nodes
 from driftcheck.differ.migration import StoredObjects, plan_migration, recorded_versions
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.charts.deployers import DeploySettings
+from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 

@@ -6,7 +6,7 @@ from driftcheck.model import Command
 from driftcheck.normalizer.definition import HelmReleaseId
 from driftcheck.pipeline.request import CheckRequest
 from driftcheck.pipeline.resolve import FetchedSide
-from driftcheck.rules.charts.deployers import ChartAccess, list_item, safe_argument
+from driftcheck.rollout.deployers import ChartAccess, list_item, safe_argument
 from driftcheck.runtime.cache import digest
 from driftcheck.sources.helm_repository import HelmChart
 from driftcheck.sources.oci import OciChart

@@ -5,10 +5,10 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from driftcheck.catalog import signature
 from driftcheck.errors import CheckError
 from driftcheck.helm.chart_yaml import read_chart_yaml
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.rules.registry import signature
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.git import Repository

@@ -12,9 +12,9 @@ from driftcheck.normalizer.documents import ParseCache
 from driftcheck.pipeline.renders import ChartRenders
 from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.pipeline.resolve import FetchedSide
-from driftcheck.rules.charts.claims import RolloutPlan
-from driftcheck.rules.charts.deployers import DeploySettings
-from driftcheck.rules.charts.rollout import Rollout
+from driftcheck.rollout.checks import RolloutPlan
+from driftcheck.rollout.deployers import DeploySettings
+from driftcheck.rollout.rollout import Rollout
 from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import names_cluster
 from driftcheck.versions import parse_kube_version

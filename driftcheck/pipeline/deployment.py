@@ -14,13 +14,13 @@ from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.manifests import check_object
 from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.request import CheckKind
-from driftcheck.rules.charts import claims
-from driftcheck.rules.charts.floor import check_oldest_kube
-from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
-from driftcheck.rules.charts.serving import check_name_clashes
-from driftcheck.rules.charts.size import check_argo_cd_size
-from driftcheck.rules.charts.strict import CRD_HAS_SERVER_FIELDS
-from driftcheck.rules.charts.upgrade import find_stale_crds
+from driftcheck.rollout import checks
+from driftcheck.rollout.oldest_kube import check_oldest_kube
+from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.serving import check_name_clashes
+from driftcheck.rollout.size import check_argo_cd_size
+from driftcheck.rollout.strict import CRD_HAS_SERVER_FIELDS
+from driftcheck.rollout.upgrade import find_stale_crds
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.values import json_equal
 
@@ -38,15 +38,15 @@ def check_deployment(
         kept = {name: crd for name, crd in installed.items() if name in bundles.new}
         yield from check_name_clashes(Rollout(bundles.candidate, bundles.install, kept))
         return
-    yield from claims.check_placements(bundles.candidate, bundles.reference)
+    yield from checks.check_placements(bundles.candidate, bundles.reference)
     if is_upgrade and bundles.reference:
-        yield from claims.check_upgrade(course, bundles.reference, undecided)
+        yield from checks.check_upgrade(course, bundles.reference, undecided)
     elif question is CheckKind.DRIFT:
         yield from _keep_certain(
-            _soften_for_drift(claims.check_install(course, undecided)), course.may_differ, undecided
+            _soften_for_drift(checks.check_install(course, undecided)), course.may_differ, undecided
         )
     else:
-        yield from claims.check_install(course, undecided)
+        yield from checks.check_install(course, undecided)
     old = bundles.old
     has_news = any(name not in old or not old[name].has_spec_of(crd) for name, crd in bundles.new.items())
     if has_news and course.floor and (floor := course.floor()):

@@ -18,7 +18,7 @@ from driftcheck.pipeline import deployment
 from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.manual_upgrades import advise_manual_upgrades
 from driftcheck.pipeline.request import CheckKind, CheckRequest
-from driftcheck.rules.charts.rollout import LocatedViolation
+from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.targets.target import names_cluster
 from driftcheck.versions import parse_kube_version

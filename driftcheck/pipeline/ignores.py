@@ -3,12 +3,12 @@
 import datetime
 from dataclasses import replace
 
+from driftcheck.catalog import RULES, rule_of
 from driftcheck.model import Finding
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.findings import make_finding
 from driftcheck.pipeline.request import CheckKind, Policy
 from driftcheck.rules import ignores
-from driftcheck.rules.registry import RULES, rule_of
 from driftcheck.rules.rule import ChecklistSection, Violation
 from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
 from driftcheck.targets.config import Config

@@ -18,9 +18,9 @@ from driftcheck.pipeline.course import ParsedSide, build_install, plan_rollouts
 from driftcheck.pipeline.locate import Locator
 from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.pipeline.resolve import FetchedSide, FetchedSides
-from driftcheck.rules.charts.claims import RolloutPlan
-from driftcheck.rules.charts.deployers import DeploySettings
-from driftcheck.rules.charts.rollout import Rollout
+from driftcheck.rollout.checks import RolloutPlan
+from driftcheck.rollout.deployers import DeploySettings
+from driftcheck.rollout.rollout import Rollout
 from driftcheck.runtime.context import Runtime
 from driftcheck.targets.target import names_cluster
 

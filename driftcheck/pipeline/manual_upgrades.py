@@ -6,8 +6,8 @@ from driftcheck.differ.conversion import UNSERVED_VERSION_TRIMMED
 from driftcheck.differ.replacement import STORED_VERSION_DROPPED
 from driftcheck.model import format_path
 from driftcheck.pipeline.load import CheckInputs
-from driftcheck.rules.charts.manual_upgrade import ManualUpgrade, Risks
-from driftcheck.rules.charts.rollout import LocatedViolation
+from driftcheck.rollout.manual_upgrade import ManualUpgrade, Risks
+from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import Violation
 from driftcheck.targets.target import Target, names_cluster
 

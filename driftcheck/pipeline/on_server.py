@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from driftcheck.catalog import rule_of
 from driftcheck.linter.server import SERVER_REFUSED, report_server_refusal
 from driftcheck.model import Finding, Unchecked
 from driftcheck.pipeline.as_sent import reread_with_kubectl
@@ -19,8 +20,7 @@ from driftcheck.prove import definitions
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.refusals import try_create, try_replacements
 from driftcheck.prove.server import start_server
-from driftcheck.rules.charts.rollout import as_warning
-from driftcheck.rules.registry import rule_of
+from driftcheck.rollout.rollout import as_warning
 from driftcheck.rules.rule import ChecklistSection, Violation
 from driftcheck.runtime.context import Runtime
 from driftcheck.versions import KubeVersion, parse_kube_version

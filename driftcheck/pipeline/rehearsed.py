@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from driftcheck import rollout
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
+from driftcheck.catalog import GROUPS, rule_of
 from driftcheck.model import Deployer, Finding, Unchecked
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.pipeline.as_installed import compare_installed
@@ -19,13 +21,11 @@ from driftcheck.pipeline.tried import list_sendable, report_loss
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.rehearsal import HelmOutcome, HelmSandbox, NotRehearsedError, RehearsedChart
 from driftcheck.prove.verdicts import Verdict, strongest_verdict
-from driftcheck.rules import charts
-from driftcheck.rules.charts.rehearsal import HELM_LOST_CRD, HELM_REFUSED
-from driftcheck.rules.charts.rollout import Rollout, as_warning
-from driftcheck.rules.charts.serving import CRD_NEVER_INSTALLED, CRD_NEVER_SERVED
-from driftcheck.rules.charts.size import RELEASE_TOO_BIG
-from driftcheck.rules.charts.upgrade import CRD_DELETED_ON_UPGRADE, CRDS_NOT_UPGRADED
-from driftcheck.rules.registry import GROUPS, rule_of
+from driftcheck.rollout.rehearsal import HELM_LOST_CRD, HELM_REFUSED
+from driftcheck.rollout.rollout import Rollout, as_warning
+from driftcheck.rollout.serving import CRD_NEVER_INSTALLED, CRD_NEVER_SERVED
+from driftcheck.rollout.size import RELEASE_TOO_BIG
+from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE, CRDS_NOT_UPGRADED
 from driftcheck.rules.rule import Violation
 from driftcheck.runtime.context import Runtime
 from driftcheck.values import pluralize
@@ -47,7 +47,7 @@ class _RehearsedStep(NamedTuple):
 
 def is_about_helm(finding: Finding) -> bool:
     """Tell whether a finding is about what Helm does, so that only a run of helm can prove it."""
-    return rule_of(finding) in GROUPS[charts.__doc__] or finding.candidate in _ONE_HELM
+    return rule_of(finding) in GROUPS[rollout.__doc__] or finding.candidate in _ONE_HELM
 
 
 def prove_with_helm(

@@ -17,8 +17,8 @@ from driftcheck.helm.templates import Templates
 from driftcheck.normalizer.definition import Crd, CrdSet, HelmReleaseId
 from driftcheck.normalizer.documents import DocumentReader, ParseCache
 from driftcheck.pipeline.resolve import FetchedSide, start_render
-from driftcheck.rules.charts.deployers import DeploySettings
-from driftcheck.rules.charts.floor import OldestKube
+from driftcheck.rollout.deployers import DeploySettings
+from driftcheck.rollout.oldest_kube import OldestKube
 from driftcheck.runtime.context import Runtime
 
 _NEWEST_PATCH = 99

@@ -20,7 +20,7 @@ from driftcheck.pipeline.locate import Locator
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.trials import Trial, TrialOutcome, run_trials
 from driftcheck.prove.verdicts import find_pruned, judge_trial, strongest_verdict
-from driftcheck.rules.charts.upgrade import find_stale_crds
+from driftcheck.rollout.upgrade import find_stale_crds
 from driftcheck.rules.rule import Violation
 
 _Run = tuple[Trial, TrialOutcome]

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from urllib.parse import quote
 
+from driftcheck.catalog import signature
 from driftcheck.errors import CheckError
 from driftcheck.model import Report, Result
 from driftcheck.publish import posts
 from driftcheck.report import markdown
 from driftcheck.report.style import Style
 from driftcheck.report.wording import printable
-from driftcheck.rules.registry import signature
 from driftcheck.runtime.github import GitHub
 from driftcheck.runtime.http import Http
 from driftcheck.values import canonical_json

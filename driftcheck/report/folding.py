@@ -110,6 +110,6 @@ def _shared_headings(findings: Sequence[Finding]) -> dict[str, str | None]:
 
 def _look_up_rule(finding: Finding) -> "Rule":
     # A cached result is mostly shown without the rules, which take a fifth of a render to import.
-    from driftcheck.rules.registry import rule_of
+    from driftcheck.catalog import rule_of
 
     return rule_of(finding)

@@ -2,9 +2,9 @@
 
 import textwrap
 
+from driftcheck.catalog import GROUPS, RULES
 from driftcheck.errors import CheckError, did_you_mean
 from driftcheck.rules.effects import EFFECTS
-from driftcheck.rules.registry import GROUPS, RULES
 
 
 def explain(name: str | None) -> str:

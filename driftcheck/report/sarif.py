@@ -4,11 +4,11 @@ import json
 from typing import Any
 from urllib.parse import quote
 
+from driftcheck.catalog import rule_of
 from driftcheck.model import VERSION, Finding, Report, Result
 from driftcheck.report import folding, wording
 from driftcheck.report.style import Style
 from driftcheck.rules.effects import EFFECT_RANK
-from driftcheck.rules.registry import rule_of
 
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 _MOST_RESULTS = 5000

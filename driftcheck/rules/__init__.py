@@ -1,1 +1,5 @@
-"""Each rule beside the function that fires it. The docstring of each subject is its heading in docs/rules.md."""
+"""What all rules have in common: the `Rule` and `Violation` types, and the effects that a finding can have.
+
+Start at `rule.py`. The few rules about the config and about several targets are here too. The others are in `differ`,
+`linter`, `objects` and `rollout`, and `catalog.py` lists them all.
+"""

@@ -1,6 +1,6 @@
 """Several targets together"""
 
-from driftcheck.rules.charts.upgrade import KEEP_FIRST
+from driftcheck.rollout.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import Rule, Violation
 
 CRD_IN_TWO_CHARTS = Rule(

@@ -156,7 +156,7 @@ def _build_target(table: _TargetTable, location: Location) -> Target:
 
 
 def _build_ignore(table: _IgnoreTable, targets: list[str], location: Location) -> Ignore:
-    from driftcheck.rules.registry import RULES
+    from driftcheck.catalog import RULES
 
     if not table.reason.strip():
         raise CheckError("an ignore needs a reason.")

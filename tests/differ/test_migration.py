@@ -10,7 +10,7 @@ import yaml
 
 import driftcheck
 from driftcheck.apiserver import nodes
-from tests.rules.charts.parts import TEMPLATE
+from tests.rollout.parts import TEMPLATE
 from tests.support.build import FREE, NAME, STRING, as_yaml, chart, crd, obj, run, version, webhook, widget, write
 
 WIDE, NARROW = obj(size=STRING, retention=STRING), obj(size=STRING)

@@ -7,7 +7,7 @@ import pytest
 import driftcheck
 from driftcheck.apiserver.nodes import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE
 from driftcheck.apiserver.nodes import RULES as CEL
-from driftcheck.rules.registry import RULES
+from driftcheck.catalog import RULES
 from tests.support.build import BARE, FREE, PRESERVE, STRING, crd, obj, rules, version, webhook, write
 
 INTEGER = {"type": "integer"}

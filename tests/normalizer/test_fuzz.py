@@ -26,7 +26,7 @@ from driftcheck.objects.manifests import check_object
 from driftcheck.report import json_report
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
-from driftcheck.rules.charts.deployers import DeploySettings
+from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rules.rule import DiffContext
 from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import parse_config

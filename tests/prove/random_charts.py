@@ -3,7 +3,7 @@
 import copy
 from typing import NamedTuple
 
-from tests.rules.charts.parts import SETTINGS, SUBCHART, guarded, named
+from tests.rollout.parts import SETTINGS, SUBCHART, guarded, named
 from tests.support.build import STRING, as_bytes, crd, obj, version, widget
 
 _PLURALS = ("widgets", "gadgets")

@@ -4,19 +4,7 @@ import os
 
 import pytest
 
-from tests.rules.charts.parts import (
-    CRDS,
-    GADGETS,
-    GROWN,
-    KEPT,
-    LOOKUP,
-    OBJECT,
-    SECOND,
-    SETTINGS,
-    TEMPLATE,
-    guarded,
-    hook,
-)
+from tests.rollout.parts import CRDS, GADGETS, GROWN, KEPT, LOOKUP, OBJECT, SECOND, SETTINGS, TEMPLATE, guarded, hook
 from tests.support.build import STRING, as_yaml, chart, crd, obj, result, widget, write
 from tests.support.toolbox import HELM3_BIN
 

@@ -6,7 +6,7 @@ from driftcheck.apiserver.nodes import RULES
 from driftcheck.prove.trials import Trial, run_trials
 from driftcheck.prove.verdicts import judge_trial
 from tests.prove.test_prove import UNCOMPILED
-from tests.rules.charts.parts import CRDS
+from tests.rollout.parts import CRDS
 from tests.support.build import STRING, as_yaml, cases, chart, crd, obj, parsed, result, version, widget, write
 
 IMMUTABLE = STRING | {RULES: [{"rule": "self == oldSelf"}]}

@@ -8,7 +8,7 @@ import pytest
 
 import driftcheck
 from driftcheck.sources import cluster as cluster_source
-from tests.rules.charts.parts import CRDS, GADGETS, GROWN, LOOKUP, STRICT, TEMPLATE, guarded, said, with_metadata
+from tests.rollout.parts import CRDS, GADGETS, GROWN, LOOKUP, STRICT, TEMPLATE, guarded, said, with_metadata
 from tests.support.build import BARE, FREE, NAME, chart, crd, error, widget, write
 
 OTHER = {"templates/g.yaml": GADGETS}

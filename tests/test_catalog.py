@@ -6,9 +6,9 @@ import importlib
 import pytest
 
 import driftcheck
+from driftcheck.catalog import RULES
 from driftcheck.linter import crds
 from driftcheck.linter.visit import NodeChecks, on_nodes
-from driftcheck.rules.registry import RULES
 from driftcheck.rules.rule import Rule, Violation
 from tests.support.build import STRING, crd, obj, result, write
 from tests.support.toolbox import ROOT

@@ -1,7 +1,7 @@
 import pytest
 
 import driftcheck
-from tests.rules.charts.parts import predicted, said
+from tests.rollout.parts import predicted, said
 from tests.support.build import cases, chart
 from tests.support.toolbox import ROOT
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import driftcheck
-from tests.rules.charts.parts import CRDS, GADGETS, GROWN, OBJECT, SETTINGS, TEMPLATE, hook, named, with_metadata
+from tests.rollout.parts import CRDS, GADGETS, GROWN, OBJECT, SETTINGS, TEMPLATE, hook, named, with_metadata
 from tests.support.build import NAME, STRING, as_yaml, chart, crd, obj, version, webhook, widget
 
 WIDGET = "/apis/example.test/v1/namespaces/default/widgets"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from driftcheck.normalizer.definition import KEEP, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd
-from driftcheck.rules.charts.deployers import DeploySettings, safe_argument
-from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
-from driftcheck.rules.charts.upgrade import KEEP_FIRST
+from driftcheck.rollout.deployers import DeploySettings, safe_argument
+from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 
 CRD_SHIPPED_TWICE = Rule(

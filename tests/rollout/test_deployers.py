@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 import driftcheck
-from tests.rules.charts.parts import CRDS, GADGETS, GROWN, LOOKUP, OBJECT, TEMPLATE, examined, guarded, hook, said
+from tests.rollout.parts import CRDS, GADGETS, GROWN, LOOKUP, OBJECT, TEMPLATE, examined, guarded, hook, said
 from tests.support.build import STRING, chart, crd, result, rules, widget, write
 
 DEPLOYERS = ("helm", "flux", "flux-replace", "argocd", "argocd-ssa")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.rules.charts.parts import (
+from tests.rollout.parts import (
     CRDS,
     GADGETS,
     GROWN,

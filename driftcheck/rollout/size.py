@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from driftcheck.linter.packaging import check_apply_size
 from driftcheck.model import Deployer
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.charts.rollout import Rollout, as_error
-from driftcheck.rules.charts.upgrade import KEEP_FIRST
+from driftcheck.rollout.rollout import Rollout, as_error
+from driftcheck.rollout.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.versions import KubeVersion
 

@@ -1,7 +1,7 @@
 import pytest
 
 import driftcheck
-from tests.rules.charts.parts import guarded
+from tests.rollout.parts import guarded
 from tests.support.build import BARE, FREE, chart, crd, rules
 
 KEPT = crd(annotations={"helm.sh/resource-policy": "keep"})

@@ -10,7 +10,7 @@ from driftcheck.linter.definition import check_api_version
 from driftcheck.linter.hazards import FEATURE_TOO_NEW, check_newer_fields, check_newer_keywords
 from driftcheck.linter.visit import NodeChecks, schema_nodes
 from driftcheck.normalizer.definition import Crd, CrdSet
-from driftcheck.rules.charts.rollout import LocatedViolation
+from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import Violation, without_known
 from driftcheck.versions import KubeVersion
 

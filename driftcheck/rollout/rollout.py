@@ -10,7 +10,7 @@ from driftcheck.apiserver.admit import value_at
 from driftcheck.model import Deployer, Location
 from driftcheck.normalizer.definition import KEEP, Crd, CrdSet
 from driftcheck.normalizer.rendering import ChartObject
-from driftcheck.rules.charts.deployers import DeployerBehaviour, DeploySettings
+from driftcheck.rollout.deployers import DeployerBehaviour, DeploySettings
 from driftcheck.rules.rule import Violation
 
 LocatedViolation = tuple[Violation, Crd | Location | None]

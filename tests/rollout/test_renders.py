@@ -5,7 +5,7 @@ import pytest
 import driftcheck
 from driftcheck.helm import render
 from driftcheck.normalizer import yaml_values
-from tests.rules.charts.parts import CRDS, GADGETS, LOOKUP, SECOND, TEMPLATE, guarded, said, with_metadata
+from tests.rollout.parts import CRDS, GADGETS, LOOKUP, SECOND, TEMPLATE, guarded, said, with_metadata
 from tests.support.build import as_yaml, chart, crd, version, write
 
 SELECTABLE = crd(versions=[version(selectableFields=[{"jsonPath": ".spec.x"}])])

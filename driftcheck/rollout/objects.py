@@ -9,9 +9,9 @@ from driftcheck.normalizer.definition import Crd, CrdSet, is_crd
 from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.kinds import check_unknown_kind
-from driftcheck.rules.charts.refusals import APPLY_BY_HAND, SentObject, check_sent_object
-from driftcheck.rules.charts.rollout import LocatedViolation, Moment, Phase, Rollout, as_warning
-from driftcheck.rules.charts.upgrade import KEEP_FIRST
+from driftcheck.rollout.refusals import APPLY_BY_HAND, SentObject, check_sent_object
+from driftcheck.rollout.rollout import LocatedViolation, Moment, Phase, Rollout, as_warning
+from driftcheck.rollout.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 
 CHART_OBJECT_UNSERVED = Rule(

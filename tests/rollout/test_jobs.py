@@ -6,7 +6,7 @@ import lzma
 import pytest
 
 import driftcheck
-from tests.rules.charts.parts import CRDS, GROWN, TEMPLATE, examined, hook, said
+from tests.rollout.parts import CRDS, GROWN, TEMPLATE, examined, hook, said
 from tests.support.build import BARE, FREE, as_yaml, chart, crd, rules, tgz, write
 
 JOB, HOLDER = "templates/job.yaml", "templates/holder.yaml"

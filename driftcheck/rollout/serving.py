@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from driftcheck.errors import join_names
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.rendering import HOOK
-from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 

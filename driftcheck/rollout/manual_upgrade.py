@@ -17,9 +17,9 @@ from driftcheck.model import Deployer, ShellCommand
 from driftcheck.normalizer.definition import Crd, CrdSet, is_crd
 from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.normalizer.resource import Resource
-from driftcheck.rules.charts.deployers import list_item, safe_argument
-from driftcheck.rules.charts.rollout import LocatedViolation, Rollout
-from driftcheck.rules.charts.upgrade import CRDS_NOT_UPGRADED, ONLY_ON_INSTALL, find_stale_crds
+from driftcheck.rollout.deployers import list_item, safe_argument
+from driftcheck.rollout.rollout import LocatedViolation, Rollout
+from driftcheck.rollout.upgrade import CRDS_NOT_UPGRADED, ONLY_ON_INSTALL, find_stale_crds
 from driftcheck.rules.rule import Violation
 
 _CAUSES = {

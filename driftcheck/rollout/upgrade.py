@@ -6,8 +6,8 @@ from driftcheck.apiserver.admit import value_at
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.model import Deployer
 from driftcheck.normalizer.definition import KEEP, Crd, CrdSet
-from driftcheck.rules.charts.deployers import safe_argument
-from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.deployers import safe_argument
+from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import json_equal
 

@@ -20,7 +20,7 @@ from driftcheck.model import Schema, Steps, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.normalizer.resource import Resource
-from driftcheck.rules.charts.rollout import Rollout, as_warning
+from driftcheck.rollout.rollout import Rollout, as_warning
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 
 CHART_OBJECT_REFUSED = Rule(

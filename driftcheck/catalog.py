@@ -8,7 +8,7 @@ from types import ModuleType
 
 from driftcheck import objects
 from driftcheck.model import Finding
-from driftcheck.rules import charts, ignores, targets
+from driftcheck.rules import ignores, targets
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Rule
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from driftcheck.apiserver.admit import value_at
 from driftcheck.linter.hazards import KEY_DROPPED
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_error
+from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_error
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 

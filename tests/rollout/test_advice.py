@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 import driftcheck
-from tests.rules.charts.parts import CRDS, GADGETS, GROWN, TEMPLATE, guarded, hook, said
+from tests.rollout.parts import CRDS, GADGETS, GROWN, TEMPLATE, guarded, hook, said
 from tests.support.build import NAME, STRING, as_yaml, chart, crd, packaged, widget, write
 
 OTHER = {"templates/g.yaml": GADGETS}

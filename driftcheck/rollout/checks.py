@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.definition import Crd, CrdSet
-from driftcheck.rules.charts import collisions, crds_directory, objects, rbac, serving, size, strict, upgrade
-from driftcheck.rules.charts.floor import OldestKube
-from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
-from driftcheck.rules.charts.webhook import check_webhook_service
+from driftcheck.rollout import collisions, crds_directory, objects, rbac, serving, size, strict, upgrade
+from driftcheck.rollout.oldest_kube import OldestKube
+from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.webhook import check_webhook_service
 from driftcheck.rules.rule import Violation, without_known
 
 

@@ -7,7 +7,7 @@ from driftcheck.apiserver.admit import value_at
 from driftcheck.errors import join_names
 from driftcheck.normalizer.definition import CrdSet
 from driftcheck.normalizer.rendering import ChartObject
-from driftcheck.rules.charts.rollout import LocatedViolation
+from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import Rule, Violation
 
 RBAC_MISSES_CRD = Rule(

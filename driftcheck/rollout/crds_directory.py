@@ -7,7 +7,7 @@ from typing import Any
 from driftcheck.model import Deployer, Steps
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
-from driftcheck.rules.charts.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 
