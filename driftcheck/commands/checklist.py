@@ -7,6 +7,7 @@ from functools import partial
 from driftcheck.commands.checklist_lines import ChecklistRuns, build_checklist
 from driftcheck.commands.options import CheckOptions
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import FetchedContent
 from driftcheck.model import Command, Report, Unchecked
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
@@ -15,7 +16,6 @@ from driftcheck.pipeline.run import apply_policy, check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.parallel import map_in_parallel
-from driftcheck.sources.content import FetchedContent
 
 
 def run_checklist(runtime: Runtime, options: CheckOptions) -> Report:

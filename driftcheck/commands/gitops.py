@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from driftcheck.commands.options import CheckOptions
+from driftcheck.fetcher.local import InMemorySource
 from driftcheck.model import Command, Report
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.local import InMemorySource
 from driftcheck.targets.pins.checkout import open_checkout
 from driftcheck.targets.pins.relevance import can_matter
 from driftcheck.targets.target import Target

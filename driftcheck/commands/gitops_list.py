@@ -2,11 +2,11 @@
 
 import json
 
+from driftcheck.fetcher.local import InMemorySource
+from driftcheck.fetcher.staging import FileProblem
 from driftcheck.model import Location
 from driftcheck.report.wording import place, printable
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.local import InMemorySource
-from driftcheck.sources.staging import FileProblem
 from driftcheck.targets.pins.changes import PinChange, without_repeats
 from driftcheck.targets.pins.checkout import open_checkout
 from driftcheck.targets.pins.inventory import build_inventory

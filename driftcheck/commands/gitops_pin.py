@@ -10,6 +10,9 @@ from driftcheck import versions
 from driftcheck.commands.options import CheckOptions
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.errors import CheckError, NotFoundError, join_names
+from driftcheck.fetcher.git import GitRepository
+from driftcheck.fetcher.local import InMemorySource
+from driftcheck.fetcher.source import Source
 from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.model import Command, Finding, Unchecked
 from driftcheck.normalizer.resource import Origin, ResourceSet
@@ -21,9 +24,6 @@ from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.parallel import map_in_parallel
-from driftcheck.sources.git import GitRepository
-from driftcheck.sources.local import InMemorySource
-from driftcheck.sources.source import Source
 from driftcheck.targets.pins.changes import PinChange
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.inventory import Inventory

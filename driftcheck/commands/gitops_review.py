@@ -12,6 +12,8 @@ from driftcheck.commands.gitops_pin import CheckedPin, PinChecker
 from driftcheck.commands.options import CheckOptions
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.errors import CheckError, join_names
+from driftcheck.fetcher.staging import FileProblem
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.model import Location, Report, Result, Side, Unchecked
 from driftcheck.normalizer.resource import Resource
 from driftcheck.pipeline import judge
@@ -23,8 +25,6 @@ from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.memo import Once
 from driftcheck.runtime.parallel import map_in_parallel
-from driftcheck.sources.staging import FileProblem
-from driftcheck.sources.tree import FileTree
 from driftcheck.targets.pins.changes import (
     PinChange,
     RepositoryDiff,

@@ -10,14 +10,14 @@ from driftcheck import versions
 from driftcheck.commands.guess_paths import find_crd_paths, rank_paths
 from driftcheck.commands.guess_repositories import RepositoryGuess
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.git import GitRepository
+from driftcheck.fetcher.github import GitHubRelease
+from driftcheck.fetcher.local import LocalPath
+from driftcheck.fetcher.source import Source
+from driftcheck.fetcher.tags import names_chart
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.github import PUBLIC_API, connect
-from driftcheck.sources.git import GitRepository
-from driftcheck.sources.github import GitHubRelease
-from driftcheck.sources.local import LocalPath
-from driftcheck.sources.source import Source
-from driftcheck.sources.tags import names_chart
 
 _PUBLIC_GIT = "https://github.com"
 _MOST_TRIES = 4

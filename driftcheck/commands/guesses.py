@@ -14,6 +14,10 @@ from driftcheck.commands.guess_repositories import (
     parse_repository,
 )
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import FetchedContent, read_chart_metadata
+from driftcheck.fetcher.git import GitRepository
+from driftcheck.fetcher.github import GitHubRelease
+from driftcheck.fetcher.source import Source
 from driftcheck.helm.switches import find_crd_switches
 from driftcheck.model import Command
 from driftcheck.pipeline import resolve
@@ -25,10 +29,6 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
-from driftcheck.sources.content import FetchedContent, read_chart_metadata
-from driftcheck.sources.git import GitRepository
-from driftcheck.sources.github import GitHubRelease
-from driftcheck.sources.source import Source
 from driftcheck.targets.target import ChartValues, Target
 
 _MOST_SWITCHES = 8

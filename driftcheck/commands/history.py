@@ -6,13 +6,13 @@ from functools import partial
 from driftcheck import versions
 from driftcheck.commands.options import CheckOptions
 from driftcheck.errors import CheckError, NotFoundError, join_names
+from driftcheck.fetcher.git import GitRepository, as_git_source
+from driftcheck.fetcher.source import Source
 from driftcheck.model import Command, Report
 from driftcheck.pipeline.request import CheckKind
 from driftcheck.pipeline.run import run_requests
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.parallel import map_in_parallel
-from driftcheck.sources.git import GitRepository, as_git_source
-from driftcheck.sources.source import Source
 from driftcheck.targets.target import Target
 
 

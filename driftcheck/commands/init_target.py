@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from driftcheck.commands.guesses import UpstreamGuess, UpstreamSearch, collect_crds, switch_crds_on
 from driftcheck.errors import CheckError, join_names
+from driftcheck.fetcher.git import as_git_source
+from driftcheck.fetcher.source import Source
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.git import as_git_source
-from driftcheck.sources.source import Source
 from driftcheck.targets.target import Target
 from driftcheck.values import pluralize
 

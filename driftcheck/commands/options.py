@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.kinds import parse_source
 from driftcheck.model import Command, Deployer, FailOn, UpstreamChanges
 from driftcheck.pipeline.request import CheckKind, CheckRequest, Policy
-from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import Config, find_config
 from driftcheck.targets.target import ChartValues, Target
 

@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.local import InMemorySource
+from driftcheck.fetcher.source import Source
 from driftcheck.helm.chart_yaml import read_chart_yaml
 from driftcheck.mend.holders import match_rendered_name
 from driftcheck.mend.text import UnsafeEditError
 from driftcheck.runtime.changes import FileChange, FileChanges
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, boundary_of
-from driftcheck.sources.local import InMemorySource
-from driftcheck.sources.source import Source
 
 
 class ChartDraft:

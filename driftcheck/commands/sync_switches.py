@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from driftcheck.apiserver.admit import value_at
 from driftcheck.commands.sync_draft import ChartDraft
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.local import InMemorySource
 from driftcheck.helm import render
 from driftcheck.mend.holders import subchart_prefix
 from driftcheck.mend.naming import Renamer
@@ -22,7 +23,6 @@ from driftcheck.pipeline.request import CheckRequest
 from driftcheck.pipeline.resolve import FetchedSide, fetch_side
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
-from driftcheck.sources.local import InMemorySource
 from driftcheck.targets.target import ChartValues
 from driftcheck.values import decode, json_equal
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from driftcheck.commands.upgrade_notes import select_breaks
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.git import GitRepository, as_git_source
+from driftcheck.fetcher.source import Source
 from driftcheck.model import Finding
 from driftcheck.pipeline import baseline, resolve
 from driftcheck.pipeline.examination import CheckRun
@@ -12,8 +14,6 @@ from driftcheck.pipeline.resolve import FetchedSide
 from driftcheck.pipeline.run import check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
-from driftcheck.sources.git import GitRepository, as_git_source
-from driftcheck.sources.source import Source
 from driftcheck.targets.target import Target
 
 REASON = "the release made this change itself; it is in the upgrade notes"

@@ -2,14 +2,14 @@
 
 import os
 
+from driftcheck.fetcher.helm_repository import HelmChart
+from driftcheck.fetcher.oci import OciChart
 from driftcheck.model import Command
 from driftcheck.normalizer.definition import HelmReleaseId
 from driftcheck.pipeline.request import CheckRequest
 from driftcheck.pipeline.resolve import FetchedSide
 from driftcheck.rollout.deployers import ChartAccess, list_item, safe_argument
 from driftcheck.runtime.cache import digest
-from driftcheck.sources.helm_repository import HelmChart
-from driftcheck.sources.oci import OciChart
 
 _CRD_KIND = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 

@@ -87,8 +87,8 @@ def _plan_from_cluster(
     install: DeploySettings,
 ) -> PlannedRollouts:
     """Plan the upgrade of the release that a live cluster holds."""
+    from driftcheck.fetcher.cluster import Cluster
     from driftcheck.pipeline.installed import find_installed
-    from driftcheck.sources.cluster import Cluster
 
     cluster = old.side.source
     assert isinstance(cluster, Cluster)

@@ -2,13 +2,13 @@
 
 from functools import cached_property
 
+from driftcheck.fetcher.content import FetchedContent
 from driftcheck.model import Location
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.outline import CrdOutlines, Span
 from driftcheck.normalizer.resource import Origin, Resource
 from driftcheck.rules.rule import Violation
 from driftcheck.runtime.files import Files
-from driftcheck.sources.content import FetchedContent
 from driftcheck.values import decode
 
 

@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from driftcheck.errors import CheckError, NotFoundError, join_names
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.joined import Joined
@@ -19,7 +20,6 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS, Files, SizeBudget, boundary_of, read_file, read_manifests
 from driftcheck.runtime.memo import Memo
 from driftcheck.runtime.stdin import read_stdin
-from driftcheck.sources.tree import FileTree
 from driftcheck.values import decode
 
 _BUILT_FROM = ("Chart.yaml", *KUSTOMIZATIONS)

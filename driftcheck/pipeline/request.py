@@ -4,8 +4,8 @@ import enum
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from driftcheck.fetcher.source import Source
 from driftcheck.model import Command, FailOn, Harm
-from driftcheck.sources.source import Source
 from driftcheck.targets.config import Config
 from driftcheck.targets.target import Target
 from driftcheck.versions import DEFAULT_KUBE_VERSION

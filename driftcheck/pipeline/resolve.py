@@ -5,6 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.source import Source
 from driftcheck.helm import render
 from driftcheck.model import Side
 from driftcheck.pipeline.request import CheckKind, CheckRequest
@@ -12,8 +14,6 @@ from driftcheck.pipeline.secret_inputs import add_public_files, add_secret_value
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Once
-from driftcheck.sources.content import FetchedContent
-from driftcheck.sources.source import Source
 from driftcheck.targets.target import ChartValues
 
 

@@ -5,13 +5,13 @@ import re
 from functools import partial
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.source import Source
 from driftcheck.helm.given_values import public_texts, values_in_file, values_in_setting
 from driftcheck.helm.render import RenderInputs
 from driftcheck.model import Command
 from driftcheck.pipeline.request import CheckRequest
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.content import FetchedContent
-from driftcheck.sources.source import Source
 from driftcheck.targets.target import ChartValues
 
 

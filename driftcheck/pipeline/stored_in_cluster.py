@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from driftcheck.apiserver import nodes
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.cluster import Cluster
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sources.cluster import Cluster
 
 _NOT_SERVED = "doesn't have a resource type"
 

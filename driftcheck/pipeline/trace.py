@@ -6,6 +6,8 @@ from typing import Any
 
 from driftcheck import versions
 from driftcheck.errors import CheckError
+from driftcheck.fetcher import placeholders
+from driftcheck.fetcher.source import Source
 from driftcheck.model import Cause
 from driftcheck.pipeline import resolve
 from driftcheck.pipeline.examination import CheckRun
@@ -15,8 +17,6 @@ from driftcheck.pipeline.resolve import FetchedSide, FetchedSides
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
-from driftcheck.sources import placeholders
-from driftcheck.sources.source import Source
 from driftcheck.values import json_equal
 
 MOST_RELEASES = 30

@@ -10,8 +10,8 @@ from typing import Annotated, Any, TypeVar, get_args
 import msgspec
 
 from driftcheck.errors import CheckError, did_you_mean
+from driftcheck.fetcher.kinds import parse_source
 from driftcheck.model import Deployer, Location, UpstreamChanges
-from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.ignore import SCOPE_KEYS, Ignore
 from driftcheck.targets.target import ChartValues, Target
 from driftcheck.values import decode

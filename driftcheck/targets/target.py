@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, TypeGuard
 
+from driftcheck.fetcher.source import Source
 from driftcheck.model import Deployer, Location, UpstreamChanges
-from driftcheck.sources.source import Source
 
 if TYPE_CHECKING:
     from driftcheck.normalizer.resource import ResourceSet

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.tree import FileTree
 from driftcheck.targets.pins.changes import diff_repository
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.inventory import build_inventory, inventory_at_base

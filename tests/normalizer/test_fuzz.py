@@ -15,6 +15,7 @@ from driftcheck.differ.crds import compare
 from driftcheck.differ.migration import StoredObjects
 from driftcheck.differ.replacement import check_replacement
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.kinds import parse_source
 from driftcheck.helm import index as helm_index
 from driftcheck.linter.crds import lint
 from driftcheck.model import Cause, ChecklistItem, Finding, Location, Report, Result, Side
@@ -28,7 +29,6 @@ from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rules.rule import DiffContext
-from driftcheck.sources.kinds import parse_source
 from driftcheck.targets.config import parse_config
 from driftcheck.values import canonical_json
 from driftcheck.witness.build import build_witness

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from driftcheck.fetcher.local import LocalPath
 from driftcheck.model import Command, Finding
 from driftcheck.pipeline.baseline import drop_known_findings
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.request import CheckKind, CheckRequest
-from driftcheck.sources.local import LocalPath
 from driftcheck.targets.target import Target
 from tests.support.build import STRING, chart, commit, crd, git, obj, result, run, write
 

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.git import GitRepository
+from driftcheck.fetcher.helm_repository import HelmChart
+from driftcheck.fetcher.local import InMemorySource
+from driftcheck.fetcher.oci import OciChart
+from driftcheck.fetcher.oci_manifests import OciManifests
+from driftcheck.fetcher.source import Source
+from driftcheck.fetcher.url import Url
 from driftcheck.runtime.access import redact
 from driftcheck.runtime.archives import unpack
 from driftcheck.runtime.files import SizeBudget
-from driftcheck.sources.git import GitRepository
-from driftcheck.sources.helm_repository import HelmChart
-from driftcheck.sources.local import InMemorySource
-from driftcheck.sources.oci import OciChart
-from driftcheck.sources.oci_manifests import OciManifests
-from driftcheck.sources.source import Source
-from driftcheck.sources.url import Url
 from driftcheck.targets.pins.units import Pin
 
 _PLACEHOLDER = re.compile(r"\{\{.*?\}\}|\$\{.*?\}|ENC\[|<<.*?>>|[{}]")

@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 
 from driftcheck.apiserver.unknown import UnknownValue
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.staging import FileProblem, StagedKustomization
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.staging import FileProblem, StagedKustomization
-from driftcheck.sources.tree import FileTree
 from driftcheck.targets.pins import charts
 from driftcheck.targets.pins.building import BuildResult, build_kustomization, list_unpatched, with_body, with_namespace
 from driftcheck.targets.pins.fields import map_at

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.staging import FileProblem, kustomization_in
 from driftcheck.model import Deployer, Steps
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_manifest
-from driftcheck.sources.staging import FileProblem, kustomization_in
 from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.application_sets import GeneratedApplication, expand_application_set
 from driftcheck.targets.pins.applied import AppliedRepository

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.staging import FileProblem, Settings, StagedKustomization
 from driftcheck.helm.given_values import values_in_secret
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.resource import Resource
@@ -14,7 +15,6 @@ from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, write_tree
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sources.staging import FileProblem, Settings, StagedKustomization
 from driftcheck.targets.pins.fields import Fields, map_at, maps_at, text_at, to_json_bytes
 from driftcheck.targets.pins.texts import ManifestCache
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.staging import FileProblem
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_manifest
-from driftcheck.sources.staging import FileProblem
 from driftcheck.targets.pins.embedded import embedded_objects
 from driftcheck.targets.pins.flux_pruning import FluxChange
 from driftcheck.targets.pins.inventory import Inventory

@@ -6,6 +6,9 @@ from collections import Counter
 from dataclasses import replace
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import content_from_files
+from driftcheck.fetcher.dependencies import with_dependencies
+from driftcheck.fetcher.tree import FileTree, parse_mapping
 from driftcheck.helm import render
 from driftcheck.helm.given_values import public_texts
 from driftcheck.normalizer.documents import DocumentReader, find_kinds, split_documents
@@ -14,9 +17,6 @@ from driftcheck.normalizer.resource import Resource
 from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, SizeBudget
-from driftcheck.sources.content import content_from_files
-from driftcheck.sources.dependencies import with_dependencies
-from driftcheck.sources.tree import FileTree, parse_mapping
 from driftcheck.targets.pins.fields import Fields, maps_at, text_at, to_json_bytes
 from driftcheck.targets.pins.texts import is_not_crd
 from driftcheck.targets.pins.units import InstallSettings

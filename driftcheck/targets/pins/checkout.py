@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 
 from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.model import Location
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.merge_base import find_merge_base
-from driftcheck.sources.tree import FileTree
 
 _MOST_READ_SINGLY = 24
 _PLAIN_MODES = ("100644", "100755", "000000")

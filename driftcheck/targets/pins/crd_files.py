@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from driftcheck.fetcher.local import InMemorySource
 from driftcheck.model import Deployer, Location
-from driftcheck.sources.local import InMemorySource
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.kustomize import note_crd_patches
 from driftcheck.targets.pins.texts import has_crds

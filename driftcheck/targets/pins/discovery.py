@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.staging import kustomization_in
+from driftcheck.fetcher.tree import is_below
 from driftcheck.runtime.files import KUSTOMIZATIONS, is_manifest
 from driftcheck.runtime.parallel import map_in_parallel
-from driftcheck.sources.staging import kustomization_in
-from driftcheck.sources.tree import is_below
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.readers import can_deploy_units, read_unit
 from driftcheck.targets.pins.relevance import is_helmfile

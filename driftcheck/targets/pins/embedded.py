@@ -6,9 +6,9 @@ from typing import Any
 
 from driftcheck.apiserver.unknown import UnknownValue
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.tree import parse_mapping
 from driftcheck.normalizer.documents import Document
 from driftcheck.normalizer.resource import Resource
-from driftcheck.sources.tree import parse_mapping
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.building import with_namespace
 from driftcheck.targets.pins.fields import Fields, text_at

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from driftcheck.errors import join_names
+from driftcheck.fetcher.staging import FileProblem, kustomization_in
 from driftcheck.helm.given_values import values_in_file
 from driftcheck.model import Deployer, Steps
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_manifest
-from driftcheck.sources.staging import FileProblem, kustomization_in
 from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.fields import (

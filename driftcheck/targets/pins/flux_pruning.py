@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from driftcheck.sources.staging import kustomization_in
+from driftcheck.fetcher.staging import kustomization_in
 from driftcheck.targets.pins.fields import text_at
 from driftcheck.targets.pins.flux_objects import FluxObject, read_flux_object
 from driftcheck.targets.pins.inventory import Inventory

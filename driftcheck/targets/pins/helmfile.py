@@ -10,13 +10,13 @@ from typing import Any
 
 from driftcheck import versions
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.staging import FileProblem, kustomization_in
+from driftcheck.fetcher.tree import FileTree, parse_mapping
 from driftcheck.model import Deployer, Location
 from driftcheck.normalizer.outline import ACTION
 from driftcheck.runtime.files import is_manifest
 from driftcheck.runtime.parallel import map_in_parallel
 from driftcheck.runtime.progress import Progress
-from driftcheck.sources.staging import FileProblem, kustomization_in
-from driftcheck.sources.tree import FileTree, parse_mapping
 from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.fields import (

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.tree import FileTree, parse_mapping
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.tree import FileTree, parse_mapping
 from driftcheck.targets.pins.fields import Fields, field_at, list_at, map_at, merge_values, texts_at
 from driftcheck.targets.pins.helmfile_templates import render_template
 from driftcheck.values import decode

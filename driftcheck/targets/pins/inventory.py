@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import TypeVar
 
+from driftcheck.fetcher.staging import FileProblem
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS
 from driftcheck.runtime.parallel import map_in_parallel
-from driftcheck.sources.staging import FileProblem
-from driftcheck.sources.tree import FileTree
 from driftcheck.targets.pins.applied import AppliedRepository, OtherCommit
 from driftcheck.targets.pins.checkout import Checkout
 from driftcheck.targets.pins.discovery import discover_units

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.kustomize_charts import read_entry_values
+from driftcheck.fetcher.staging import is_remote
 from driftcheck.model import Deployer
-from driftcheck.sources.helm_charts import read_entry_values
-from driftcheck.sources.staging import is_remote
 from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.fields import Fields, field_at, list_at, text_at, texts_at

@@ -5,9 +5,9 @@ import posixpath
 from dataclasses import replace
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources.tree import FileTree
 from driftcheck.targets.pins.checkout import Checkout, open_directory
 from driftcheck.targets.pins.inventory import Inventory, build_inventory
 from driftcheck.targets.pins.units import UnitForm

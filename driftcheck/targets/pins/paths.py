@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.model import Location, Steps
 from driftcheck.normalizer.documents import Chunk
 from driftcheck.normalizer.outline import parse_outline
-from driftcheck.sources.tree import FileTree
 from driftcheck.targets.pins import addresses
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.units import Applier, DeployUnit, Pin, UnitForm

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from driftcheck.errors import CheckError
-from driftcheck.sources.staging import FileProblem
+from driftcheck.fetcher.staging import FileProblem
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.units import DeployUnit, Discovery, UnitForm
 

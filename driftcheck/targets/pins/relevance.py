@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from driftcheck.errors import CheckError
-from driftcheck.sources.tree import FileTree
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.values import decode
 
 _SETTINGS = (".yaml", ".yml", ".gotmpl")

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.normalizer.documents import DocumentReader, find_kinds, split_documents
 from driftcheck.normalizer.joined import Joined
 from driftcheck.normalizer.resource import Resource
 from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.runtime.files import is_manifest
-from driftcheck.sources.tree import FileTree
 from driftcheck.values import decode
 
 CRD_KIND = "CustomResourceDefinition"

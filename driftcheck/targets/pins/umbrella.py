@@ -7,12 +7,12 @@ from functools import reduce
 
 from driftcheck import versions
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.local import InMemorySource
+from driftcheck.fetcher.staging import FileProblem
+from driftcheck.fetcher.tree import FileTree, parse_mapping
 from driftcheck.model import Deployer
 from driftcheck.normalizer.documents import Document
 from driftcheck.normalizer.resource import Resource
-from driftcheck.sources.local import InMemorySource
-from driftcheck.sources.staging import FileProblem
-from driftcheck.sources.tree import FileTree, parse_mapping
 from driftcheck.targets.pins import addresses, argocd, charts
 from driftcheck.targets.pins.applied import AppliedRepository
 from driftcheck.targets.pins.fields import (

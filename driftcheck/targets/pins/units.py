@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple, Self
 
+from driftcheck.fetcher.source import Source
+from driftcheck.fetcher.staging import FileProblem
 from driftcheck.model import Deployer, Location
-from driftcheck.sources.source import Source
-from driftcheck.sources.staging import FileProblem
 from driftcheck.targets.pins.flux_objects import FluxObject
 from driftcheck.targets.target import ChartValues
 

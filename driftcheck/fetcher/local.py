@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from driftcheck.fetcher.content import FetchedContent, content_from_files
+from driftcheck.fetcher.directory import content_from_path
+from driftcheck.fetcher.one_file import content_from_bytes
+from driftcheck.fetcher.source import Source, base_name
+from driftcheck.fetcher.tags import TagPosition, with_tag_versions
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS, Files, boundary_of, read_file
 from driftcheck.runtime.stdin import read_stdin
-from driftcheck.sources.content import FetchedContent, content_from_files
-from driftcheck.sources.directory import content_from_path
-from driftcheck.sources.one_file import content_from_bytes
-from driftcheck.sources.source import Source, base_name
-from driftcheck.sources.tags import TagPosition, with_tag_versions
 
 
 class _LocalSource(Source):

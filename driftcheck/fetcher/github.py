@@ -10,16 +10,16 @@ from urllib.parse import quote
 
 from driftcheck import versions
 from driftcheck.errors import CheckError, NotFoundError, join_names
+from driftcheck.fetcher import placeholders
+from driftcheck.fetcher.content import FetchedContent, content_from_files
+from driftcheck.fetcher.one_file import content_from_bytes
+from driftcheck.fetcher.previous import PublishedChart, choose_previous
+from driftcheck.fetcher.source import PublishedVersion, Source
+from driftcheck.fetcher.tags import TagSeries, names_chart
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import SizeBudget
 from driftcheck.runtime.github import GitHub, connect
 from driftcheck.runtime.http import OfflineError
-from driftcheck.sources import placeholders
-from driftcheck.sources.content import FetchedContent, content_from_files
-from driftcheck.sources.one_file import content_from_bytes
-from driftcheck.sources.previous import PublishedChart, choose_previous
-from driftcheck.sources.source import PublishedVersion, Source
-from driftcheck.sources.tags import TagSeries, names_chart
 
 ReleaseJson = dict[str, Any]
 

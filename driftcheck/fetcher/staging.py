@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.fetcher.tree import FileTree
 from driftcheck.helm.chart_yaml import get_list
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.files import KUSTOMIZATIONS
-from driftcheck.sources.tree import FileTree
 
 Settings = dict[str, Any]
 

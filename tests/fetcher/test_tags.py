@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from driftcheck import versions
-from driftcheck.sources.tags import find_tag_series
+from driftcheck.fetcher.tags import find_tag_series
 from tests.support.build import STRING, as_yaml, chart, commit, crd, git, obj, packaged, result, results, run, write
 
 A, AB, ABC = (crd(obj(**dict.fromkeys(names, STRING))) for names in ("a", "ab", "abc"))

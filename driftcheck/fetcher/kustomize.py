@@ -4,11 +4,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import FetchedContent, content_from_files
 from driftcheck.helm.chart_yaml import get_list, read_as_text
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS, read_file
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sources.content import FetchedContent, content_from_files
 
 Inflate = Callable[[Runtime, Path, dict[Path, Path], Path | None], Path]
 """From a kustomization and its parts to one in which their `helmCharts` are resources."""

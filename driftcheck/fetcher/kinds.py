@@ -5,9 +5,9 @@ import os
 import re
 
 from driftcheck.errors import CheckError, did_you_mean
+from driftcheck.fetcher.local import LocalPath, StandardInput
+from driftcheck.fetcher.source import Source
 from driftcheck.runtime.access import redact
-from driftcheck.sources.local import LocalPath, StandardInput
-from driftcheck.sources.source import Source
 
 # Each kind's module and class. They are imported on use, as most runs need one or none.
 KINDS = {

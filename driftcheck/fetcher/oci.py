@@ -9,16 +9,16 @@ from typing import Self
 
 from driftcheck import versions
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.chart_repository import ChartRepository
+from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.one_file import content_from_bytes
+from driftcheck.fetcher.source import PublishedVersion
 from driftcheck.helm import settings as helm_settings
 from driftcheck.runtime.access import is_loopback
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.http import OfflineError
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sources.chart_repository import ChartRepository
-from driftcheck.sources.content import FetchedContent
-from driftcheck.sources.one_file import content_from_bytes
-from driftcheck.sources.source import PublishedVersion
 
 _ADVICE = "Check the address and version; for a private registry, run helm registry login."
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from driftcheck.errors import NotFoundError
+from driftcheck.fetcher.content import FetchedContent, content_from_files
+from driftcheck.fetcher.one_file import content_from_bytes
+from driftcheck.fetcher.selection import plain_files, select_files
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS, SizeBudget, read_chart, read_file, read_manifests, require_inside
-from driftcheck.sources.content import FetchedContent, content_from_files
-from driftcheck.sources.one_file import content_from_bytes
-from driftcheck.sources.selection import plain_files, select_files
 
 
 def content_from_path(
@@ -36,15 +36,15 @@ def content_from_path(
 def _read_directory(runtime: Runtime, directory: Path, boundary: Path | None) -> FetchedContent:
     """Read a chart with its dependencies, build a kustomization, or else read the plain manifests."""
     if (directory / "Chart.yaml").is_file():
-        from driftcheck.sources.dependencies import with_dependencies
+        from driftcheck.fetcher.dependencies import with_dependencies
 
         budget = SizeBudget()
         return content_from_files(
             runtime.cache, with_dependencies(runtime, directory, read_chart(directory, budget), budget)
         )
     if any((directory / name).is_file() for name in KUSTOMIZATIONS):
-        from driftcheck.sources.helm_charts import inflate_charts
-        from driftcheck.sources.kustomize import content_from_kustomization
+        from driftcheck.fetcher.kustomize import content_from_kustomization
+        from driftcheck.fetcher.kustomize_charts import inflate_charts
 
         return content_from_kustomization(runtime, directory, boundary, inflate_charts)
     return content_from_files(runtime.cache, plain_files(read_manifests(directory, SizeBudget())))

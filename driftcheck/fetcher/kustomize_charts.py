@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import content_from_files
+from driftcheck.fetcher.helm_repository import HelmChart
+from driftcheck.fetcher.oci import OciChart
+from driftcheck.fetcher.tree import parse_mapping
 from driftcheck.helm import render
 from driftcheck.helm.chart_yaml import get_list, read_as_text, text_entries
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import SizeBudget, read_chart, read_file, read_tree, require_inside, write_tree
-from driftcheck.sources.content import content_from_files
-from driftcheck.sources.helm_repository import HelmChart
-from driftcheck.sources.oci import OciChart
-from driftcheck.sources.tree import parse_mapping
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 

@@ -6,10 +6,10 @@ from typing import Generic, NamedTuple, TypeVar
 
 from driftcheck import versions
 from driftcheck.errors import NotFoundError
+from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.source import Source
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
-from driftcheck.sources.content import FetchedContent
-from driftcheck.sources.source import Source
 
 S = TypeVar("S", bound=Source)
 

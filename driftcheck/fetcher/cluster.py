@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Self
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import FetchedContent, content_from_files
+from driftcheck.fetcher.source import Source
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sources.content import FetchedContent, content_from_files
-from driftcheck.sources.source import Source
 
 # One line of compact JSON for each object. `-o json` would indent them, to several times the size.
 _LINES = 'jsonpath={range .items[*]}{@}{"\\n"}{end}'

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.fetcher import placeholders
+from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.tags import TagSeries, find_tag_series
 from driftcheck.runtime.access import redact, require_encoded_credentials
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.log import debug
-from driftcheck.sources import placeholders
-from driftcheck.sources.content import FetchedContent
-from driftcheck.sources.tags import TagSeries, find_tag_series
 
 if TYPE_CHECKING:
     from driftcheck.helm.render import RenderInputs

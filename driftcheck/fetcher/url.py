@@ -3,13 +3,13 @@
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
+from driftcheck.fetcher import placeholders
+from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.one_file import content_from_bytes
+from driftcheck.fetcher.source import Source
 from driftcheck.runtime.access import access_from_url, url_origin
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.http import CHART_TYPES
-from driftcheck.sources import placeholders
-from driftcheck.sources.content import FetchedContent
-from driftcheck.sources.one_file import content_from_bytes
-from driftcheck.sources.source import Source
 
 
 class Url(Source):

@@ -5,8 +5,8 @@ import zipfile
 import pytest
 
 import driftcheck
-from driftcheck.sources.kinds import load_source_class, parse_source
-from driftcheck.sources.local import LocalPath
+from driftcheck.fetcher.kinds import load_source_class, parse_source
+from driftcheck.fetcher.local import LocalPath
 from tests.support.build import BARE, FREE, as_yaml, chart, commit, crd, error, git, result, rules, tgz, write
 
 GOOD = as_yaml(crd(FREE))

@@ -7,12 +7,12 @@ from typing import Self
 
 from driftcheck import versions
 from driftcheck.errors import NotFoundError, join_names
+from driftcheck.fetcher import placeholders
+from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.previous import PublishedChart, choose_previous
+from driftcheck.fetcher.source import Source
 from driftcheck.runtime.access import url_origin
 from driftcheck.runtime.context import Runtime
-from driftcheck.sources import placeholders
-from driftcheck.sources.content import FetchedContent
-from driftcheck.sources.previous import PublishedChart, choose_previous
-from driftcheck.sources.source import Source
 
 
 @dataclass(frozen=True)

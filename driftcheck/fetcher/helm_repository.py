@@ -5,16 +5,16 @@ from dataclasses import replace
 from urllib.parse import unquote, urljoin, urlsplit
 
 from driftcheck.errors import CheckError, NotFoundError
+from driftcheck.fetcher.chart_repository import ChartRepository
+from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.oci import OciChart
+from driftcheck.fetcher.one_file import content_from_bytes
+from driftcheck.fetcher.source import PublishedVersion
 from driftcheck.helm import settings as helm_settings
 from driftcheck.runtime.access import Access, access_from_url, basic_auth, url_origin, without_user
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.http import CHART_TYPES
-from driftcheck.sources.chart_repository import ChartRepository
-from driftcheck.sources.content import FetchedContent
-from driftcheck.sources.oci import OciChart
-from driftcheck.sources.one_file import content_from_bytes
-from driftcheck.sources.source import PublishedVersion
 
 
 class HelmChart(ChartRepository):

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import driftcheck
-from driftcheck.sources import cluster as cluster_source
+from driftcheck.fetcher import cluster as cluster_source
 from tests.rollout.parts import CRDS, GADGETS, GROWN, LOOKUP, STRICT, TEMPLATE, guarded, said, with_metadata
 from tests.support.build import BARE, FREE, NAME, chart, crd, error, widget, write
 

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.oci import OciChart
+from driftcheck.fetcher.one_file import content_from_bytes
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sources.content import FetchedContent
-from driftcheck.sources.oci import OciChart
-from driftcheck.sources.one_file import content_from_bytes
 
 
 class OciManifests(OciChart):

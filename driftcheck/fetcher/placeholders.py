@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from driftcheck.errors import CheckError
-from driftcheck.sources.content import FetchedContent
+from driftcheck.fetcher.content import FetchedContent
 
 if TYPE_CHECKING:
     from driftcheck.helm.render import RenderInputs

@@ -5,11 +5,11 @@ from functools import cache, partial
 from typing import Any
 
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import CHART_FILES, FetchedContent, read_chart_metadata
+from driftcheck.fetcher.selection import plain_files, select_files
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS, Files, SizeBudget, write_tree
-from driftcheck.sources.content import CHART_FILES, FetchedContent, read_chart_metadata
-from driftcheck.sources.selection import plain_files, select_files
 from driftcheck.values import decode
 
 
@@ -44,7 +44,7 @@ def content_from_bytes(runtime: Runtime, name: str, data: bytes, selector: str |
     key = f"{found} {name} {selector}"
     facts = runtime.cache.get_or_compute(["survey", key], classify)
     if facts["is_kustomization"]:
-        from driftcheck.sources.kustomize import content_from_kustomization
+        from driftcheck.fetcher.kustomize import content_from_kustomization
 
         _, everything, top = unpack_selected()
         write_tree(directory := runtime.workspace.scratch(), everything)

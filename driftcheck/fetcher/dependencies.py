@@ -5,12 +5,12 @@ from pathlib import Path
 
 from driftcheck import versions
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import read_chart_metadata
+from driftcheck.fetcher.helm_repository import HelmChart
+from driftcheck.fetcher.oci import OciChart
 from driftcheck.runtime.cache import Cache
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, SizeBudget, boundary_of, read_chart
-from driftcheck.sources.content import read_chart_metadata
-from driftcheck.sources.helm_repository import HelmChart
-from driftcheck.sources.oci import OciChart
 
 Dependency = dict[str, str]
 

@@ -13,17 +13,17 @@ from typing import Self
 
 from driftcheck import versions
 from driftcheck.errors import CheckError, NotFoundError, join_names
+from driftcheck.fetcher.content import FetchedContent, content_from_files
+from driftcheck.fetcher.directory import content_from_path
+from driftcheck.fetcher.previous import PublishedChart, choose_previous
+from driftcheck.fetcher.source import PublishedVersion, Source, base_name
+from driftcheck.fetcher.tags import TagPosition, TagSeries, with_tag_versions
 from driftcheck.runtime.access import is_loopback, without_user
 from driftcheck.runtime.cache import Cache, Key
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS, SizeBudget, boundary_of, require_inside
 from driftcheck.runtime.git import Repository, checkout
 from driftcheck.runtime.http import OfflineError
-from driftcheck.sources.content import FetchedContent, content_from_files
-from driftcheck.sources.directory import content_from_path
-from driftcheck.sources.previous import PublishedChart, choose_previous
-from driftcheck.sources.source import PublishedVersion, Source, base_name
-from driftcheck.sources.tags import TagPosition, TagSeries, with_tag_versions
 
 _MOST_TAGS_TRIED = 50
 

@@ -9,8 +9,8 @@ from functools import cache
 from typing import NamedTuple
 
 from driftcheck import versions
-from driftcheck.sources import placeholders
-from driftcheck.sources.content import ChartMetadata, FetchedContent
+from driftcheck.fetcher import placeholders
+from driftcheck.fetcher.content import ChartMetadata, FetchedContent
 
 TagSeries = dict[str, str]
 """Tags that share a prefix, by their version."""
