@@ -6,8 +6,8 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import conclude, working, write
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.gitops import run_gitops
 from driftcheck.errors import CheckError
+from driftcheck.gitops.command import run_gitops
 from driftcheck.model import Command
 
 
@@ -38,7 +38,7 @@ def main(invocation: Invocation) -> int:
         return conclude(Command.GITOPS, options, lambda runtime: run_gitops(runtime, options, options.path))
     if options.format not in ("text", "json") or options.base is not None or options.comment:
         raise CheckError("--list prints text or json, and takes neither --base nor --comment.")
-    from driftcheck.commands.gitops_list import list_pins
+    from driftcheck.gitops.listing import list_pins
 
     with working(offline=True) as runtime:
         text = list_pins(runtime, options.path, as_json=options.format == "json")

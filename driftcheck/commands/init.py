@@ -50,7 +50,7 @@ def run_init(
 
 
 def _find_pins() -> list[str]:
-    from driftcheck.commands.gitops_list import find_pin_names
+    from driftcheck.gitops.listing import find_pin_names
 
     with Runtime(offline=True) as runtime:
         try:

@@ -48,7 +48,7 @@ def read_objects(runtime: Runtime, request: CheckRequest, entries: list[str | Re
         read = _with_unknowns(read, paths)
     given = [entry for entry in entries if isinstance(entry, ResourceSet)]
     if built:
-        from driftcheck.targets.pins.manifests import applied_objects
+        from driftcheck.manifests.directory import applied_objects
 
         given += (applied_objects(runtime, folder) for folder in built.values())
     return ResourceSet(
@@ -97,7 +97,7 @@ def _with_unknowns(resources: list[Resource], paths: list[str]) -> list[Resource
     with_variables = {data for data, text in texts.items() if "${" in text}
     if not with_variables and not any("sops" in resource.body for resource in resources):
         return resources
-    from driftcheck.targets.pins.substitution import flux_may_substitute, mask_encrypted, substitute_variables
+    from driftcheck.manifests.substitution import flux_may_substitute, mask_encrypted, substitute_variables
 
     if with_variables and not flux_may_substitute(chain(texts.values(), _manifests_around(paths))):
         with_variables = set()
@@ -112,7 +112,7 @@ def _with_unknowns(resources: list[Resource], paths: list[str]) -> list[Resource
 
 def _manifests_around(paths: list[str]) -> Iterator[str]:
     """Yield the manifests of each path's git checkout. For a path that is in none, it is the working directory's."""
-    from driftcheck.targets.pins.texts import ManifestCache
+    from driftcheck.manifests.texts import ManifestCache
 
     tops = set()
     for path in paths:

@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftcheck.fetcher.tree import FileTree
+from driftcheck.gitops.changes import diff_repository
+from driftcheck.manifests.checkout import Checkout
+from driftcheck.manifests.inventory import build_inventory, inventory_at_base
 from driftcheck.runtime.context import Runtime
-from driftcheck.targets.pins.changes import diff_repository
-from driftcheck.targets.pins.checkout import Checkout
-from driftcheck.targets.pins.inventory import build_inventory, inventory_at_base
 from tests.support import gitops
 from tests.support.build import as_yaml, crd, widget
 from tests.support.gitops import application, flux_kustomization, flux_source, helm_release, manifest

@@ -1,0 +1,141 @@
+"""The findings about CRDs that Flux deletes, or leaves behind, because of where and how a pin is declared."""
+
+from collections.abc import Iterator
+
+from driftcheck.differ.crds import CRD_MISSING
+from driftcheck.gitops.flux_pruning import FluxChange
+from driftcheck.gitops.pin_check import CheckedPin
+from driftcheck.manifests.checkout import Checkout
+from driftcheck.manifests.fields import map_at
+from driftcheck.manifests.flux_objects import PRUNE, has_keep_policy, is_exempt_from_pruning, mentions_key
+from driftcheck.manifests.inventory import Inventory
+from driftcheck.manifests.texts import CRD_KIND
+from driftcheck.manifests.units import Pin, UnitForm
+from driftcheck.model import Finding
+from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.resource import Resource, ResourceSet
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.findings import make_finding
+from driftcheck.pipeline.load import read_crd_set
+from driftcheck.rollout.flux import claim_pruning, claim_uninstall
+from driftcheck.rollout.rollout import as_warning
+from driftcheck.rules.rule import Violation
+from driftcheck.values import decode
+
+_LEFT_BEHIND = (
+    "This CRD is no longer deployed. Flux does not prune it, so it stays in the cluster with its objects, but a new "
+    "cluster will not have it."
+)
+
+
+class FluxDeletions:
+    """Corrects each pin's findings, which take the change for an upgrade in place, by what Flux really does."""
+
+    def __init__(self, change: FluxChange, base: Inventory, checkout: Checkout, examined: list[CheckedPin]) -> None:
+        self._change, self._base, self._checkout = change, base, checkout
+        self._holders: dict[str, list[Pin]] = {}
+        """The changed pins that have each CRD at the head."""
+        for each in examined:
+            for name in each.shipped_crds:
+                self._holders.setdefault(name, []).append(each.pair.pin)
+
+    def correct(self, examined: CheckedPin) -> CheckedPin:
+        old, examination = examined.pair.old, examined.run
+        if not (old and old.owner and examination.references and self._change.is_followed(old)) or examination.error:
+            return examined
+        if old.owner.is_helm_release:
+            return examined._replace(run=self._after_uninstall(old, examined))
+        return examined._replace(run=self._after_pruning(old, examination))
+
+    def _after_uninstall(self, old: Pin, examined: CheckedPin) -> CheckRun:
+        assert old.owner
+        examination, is_removed = examined.run, examined.pair.new is None
+        if is_removed and self._change.is_orphaned(old):
+            note = f"Flux does not uninstall {old.owner.label}, so its CRDs stay in the cluster with their objects."
+            return examination.replace_analysis(findings=(), notes=(note,))
+        reason = self._change.why_uninstalled(old, None if is_removed else _chart_names(examination))
+        if reason is None:
+            return examination
+        templated = [crd for crd in _old_crds(examination) if crd.placement == "templates"]
+        if old.owner.protects_contents:
+            kept = _replacing(examination, {crd.name: [] for crd in templated if is_removed})
+            return kept.replace_analysis(notes=()) if is_removed else kept
+        findings = {}
+        for crd in templated:
+            # A chart is removed on purpose. That is a fault only where its CRD is still wanted.
+            is_wanted = not is_removed or self._is_shipped(crd.name, old) or any(_objects_of(crd, examination))
+            if is_wanted and not has_keep_policy(map_at(crd.document.body, "metadata")):
+                claim = claim_uninstall(crd.name, reason)
+                findings[crd.name] = self._deletion(claim, crd, examination, is_in_doubt=old.owner.may_protect_crds)
+        return _replacing(examination, findings)
+
+    def _after_pruning(self, old: Pin, examination: CheckRun) -> CheckRun:
+        assert old.owner
+        names = set(examination.analysis.crds) - set(examination.analysis.uncompared)
+        reasons = {name: self._change.why_pruned(old, self._holders.get(name, [])) for name in names}
+        if not any(reason or not self._is_shipped(name, old) for name, reason in reasons.items()):
+            return examination
+        is_in_doubt = old.owner.may_protect_crds or self._may_be_exempted_by_kustomize(old)
+        findings = {}
+        for crd in _old_crds(examination):
+            reason = reasons.get(crd.name)
+            if reason and not is_exempt_from_pruning(map_at(crd.document.body, "metadata")):
+                claim = claim_pruning(crd.name, reason)
+                findings[crd.name] = self._deletion(claim, crd, examination, is_in_doubt=is_in_doubt)
+            elif not self._is_shipped(crd.name, old):
+                claim = as_warning(Violation(CRD_MISSING, _LEFT_BEHIND, reference=crd.name, crd=crd.name))
+                findings[crd.name] = [make_finding(claim, examination.request.target.anchor)]
+        return _replacing(examination, findings)
+
+    def _is_shipped(self, crd: str, old: Pin) -> bool:
+        return any(not pin.home.is_apart_from(old.home) for pin in self._holders.get(crd, ()))
+
+    def _may_be_exempted_by_kustomize(self, old: Pin) -> bool:
+        """Tell whether the pin's kustomizations may mark CRDs as exempt. CRDs are not put through kustomize."""
+        if old.flux_object or old.unit.form is not UnitForm.MANIFESTS:
+            return False
+        staged = self._base.applied.staged(old.unit)
+        settings = list(staged.settings.values())
+        common = [each.get(key) for each in settings for key in ("commonAnnotations", "commonLabels", "labels")]
+        files = (decode(staged.tree.read(name)) for name in staged.copies.values() if name not in staged.manifests)
+        patches = " ".join([repr(settings), *files])
+        return mentions_key(repr(common), PRUNE) or (CRD_KIND in patches and mentions_key(patches, PRUNE))
+
+    def _deletion(self, claim: Violation, crd: Crd, examination: CheckRun, *, is_in_doubt: bool) -> list[Finding]:
+        """Return the finding about the CRD, and one for each of the repository's objects that goes with it."""
+        anchor = examination.request.target.anchor
+        if is_in_doubt:
+            doubt = (
+                "A patch or common annotation seems to protect CRDs here, and was not applied. If it misses this one:"
+            )
+            return [make_finding(as_warning(claim._replace(message=f"{doubt} {claim.message}")), anchor)]
+        findings = [make_finding(claim, anchor)]
+        for resource in _objects_of(crd, examination):
+            message = f"{resource.label} is deleted with its CRD, and loses whatever is not in git."
+            location = self._checkout.with_local_path(resource.location_of(()))
+            findings.append(make_finding(claim._replace(message=message), location, object=resource.label))
+        return findings
+
+
+def _old_crds(examination: CheckRun) -> list[Crd]:
+    return read_crd_set(examination.references[0], may_be_empty=True).crds
+
+
+def _chart_names(examination: CheckRun) -> tuple[str, str] | None:
+    old = examination.references[0].content.chart
+    new = examination.candidate.content.chart if examination.candidate else None
+    return (old.name, new.name) if old and new else None
+
+
+def _objects_of(crd: Crd, examination: CheckRun) -> Iterator[Resource]:
+    """Yield the head's objects of the CRD's kind."""
+    for objects in examination.request.target.manifests:
+        assert isinstance(objects, ResourceSet)
+        yield from (each for each in objects.resources if (each.group, each.kind) == (crd.group, crd.kind))
+
+
+def _replacing(examination: CheckRun, findings: dict[str, list[Finding]]) -> CheckRun:
+    """Put these findings in place of all that was said about their CRDs."""
+    others = (each for each in examination.findings if each.crd not in findings)
+    added = (each for group in findings.values() for each in group)
+    return examination.replace_analysis(findings=(*added, *others))

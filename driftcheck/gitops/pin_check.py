@@ -1,0 +1,224 @@
+"""Puts one pin through the engine, with the objects of its cluster."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from driftcheck import versions
+from driftcheck.commands.options import CheckOptions
+from driftcheck.differ.crds import CRD_MISSING
+from driftcheck.errors import CheckError, NotFoundError, join_names
+from driftcheck.fetcher.git import GitRepository
+from driftcheck.fetcher.local import InMemorySource
+from driftcheck.fetcher.source import Source
+from driftcheck.gitops.changes import PinChange
+from driftcheck.helm.render import FLAG_ADVICE
+from driftcheck.manifests.checkout import Checkout
+from driftcheck.manifests.inventory import Inventory
+from driftcheck.manifests.units import InstallSettings, Pin, UnitForm
+from driftcheck.model import Command, Finding, Unchecked
+from driftcheck.normalizer.resource import Origin, ResourceSet
+from driftcheck.pipeline import resolve, run
+from driftcheck.pipeline.examination import CheckRun
+from driftcheck.pipeline.load import read_crd_set
+from driftcheck.pipeline.request import CheckKind, CheckRequest
+from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.failure import error_text
+from driftcheck.runtime.parallel import map_in_parallel
+from driftcheck.targets.target import ChartValues, Target
+from driftcheck.values import decode
+
+_GROUP = re.compile(r"""group"?: *["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)""")
+_NO_CHART = InMemorySource("nothing", files={"Chart.yaml": b"apiVersion: v2\nname: nothing\nversion: 0.0.0\n"})
+
+
+class CheckedPin(NamedTuple):
+    """A changed pin, and what its check found."""
+
+    pair: PinChange
+    run: CheckRun
+
+    @property
+    def shipped_crds(self) -> set[str]:
+        """The CRDs that the pin has now."""
+        gone = {each.crd for each in self.run.findings if each.rule == CRD_MISSING.id or _is_dropped(each)}
+        return set(self.run.analysis.crds) - gone if self.pair.new else set()
+
+    @property
+    def gained_crds(self) -> set[str]:
+        """The CRDs that the pin has now and did not have before."""
+        return set(self.run.analysis.uncompared) if self.run.references else self.shipped_crds
+
+
+class PinChecker:
+    """Checks pins against the objects of a repository's base and head."""
+
+    def __init__(
+        self, runtime: Runtime, options: CheckOptions, checkout: Checkout, base: Inventory | None, head: Inventory
+    ) -> None:
+        self._runtime, self._options, self._checkout, self._base, self._head = runtime, options, checkout, base, head
+
+    def check(self, pair: PinChange) -> CheckedPin:
+        """Check one pin's install, upgrade or removal. This never raises: a pin that cannot be checked has an error."""
+        # A change can mend a pin that never worked. That is a first install.
+        old, new = pair.old if pair.old and not pair.old.unresolved else None, pair.new
+        gaps = [f"{gap}." for gap in pair.pin.release.gaps]
+        if pair.old and not old:
+            gaps.append(f"the upgrade, since at the base {pair.old.unresolved}")
+        request = self._build_request(pair.pin, CheckKind.UPGRADE if old else CheckKind.INSTALL)
+        try:
+            done = run.check_request(self._runtime, self._add_inputs(request, old, new))
+        except Exception as error:
+            done = CheckRun(request, error=error_text(error))
+        if done.error:
+            return CheckedPin(pair, replace(done, error=done.error.removesuffix(FLAG_ADVICE)))
+        # Projects can share an API group, and the other's objects are its own pin's matter.
+        unchecked = [entry for entry in done.analysis.unchecked if entry.what != "object" or entry.crd]
+        unchecked += (Unchecked("values", "", gap) for gap in gaps)
+        # Its row says that it has no CRDs.
+        notes = done.analysis.notes if done.analysis.crds else ()
+        done = done.replace_analysis(
+            findings=tuple(self._locate_finding(pair.pin, each) for each in done.findings),
+            unchecked=tuple(unchecked),
+            notes=notes,
+        )
+        return CheckedPin(pair, done if new else _judge_removal(done))
+
+    def find_crds(self, pin: Pin) -> dict[str, tuple[str, str]]:
+        """Return the group and kind of each of the pin's CRDs, by the CRD's name."""
+        try:
+            return self._read_kinds(self._fetch_pin(self._build_request(pin, CheckKind.INSTALL), pin)[0])
+        except CheckError as error:
+            raise CheckError(error_text(error).removesuffix(FLAG_ADVICE)) from None
+
+    def find_kinds(self, examined: CheckedPin) -> set[tuple[str, str]]:
+        """Return the group and kind of every CRD on either side of a checked pin."""
+        done = examined.run
+        sides = () if done.error or done.candidate is None else (done.candidate, *done.references)
+        return {kind for side in sides for kind in self._read_kinds(side).values()}
+
+    def _read_kinds(self, side: resolve.FetchedSide) -> dict[str, tuple[str, str]]:
+        """Return the group and kind of each of a side's CRDs, by the CRD's name."""
+
+        def read() -> dict[str, tuple[str, str]]:
+            crds = read_crd_set(side, may_be_empty=True).crds
+            return {crd.name: (crd.group, str(crd.kind)) for crd in crds}
+
+        found = self._runtime.cache.get_or_compute(["kinds", side.key], read)
+        return {name: (group, kind) for name, (group, kind) in found.items()}
+
+    def _find_groups(self, side: resolve.FetchedSide) -> set[str]:
+        """Return at least the API groups of a side's CRDs.
+
+        The text shows them sooner than parsing does, but a Job's are packed.
+        """
+        texts = list(map(decode, [side.output()] if side.output else side.content.unpacked_files().values()))
+        found = {group for text in texts if "CustomResourceDefinition" in text for group in _GROUP.findall(text)}
+        if found and not any("\nkind: Job\n" in text for text in texts):
+            return found
+        return found | {group for group, _ in self._read_kinds(side).values()}
+
+    def _build_request(self, pin: Pin, question: CheckKind) -> CheckRequest:
+        target = Target(
+            pin.source or InMemorySource(pin.address or pin.name),
+            name=pin.name,
+            deployer=pin.deployer,
+            namespace=pin.release.namespace or None,
+            release_name=pin.release.name or None,
+            kube_version=self._options.kube_version,
+            api_versions=(*pin.release.api_versions, *self._options.api_versions),
+            anchor=self._checkout.with_local_path(pin.location),
+        )
+        return CheckRequest(target, question, Command.GITOPS, self._options.prove, may_lack_crds=True)
+
+    def _add_inputs(self, request: CheckRequest, old: Pin | None, new: Pin | None) -> CheckRequest:
+        """Give a request its two sides and its objects.
+
+        The sides come first, since their CRDs decide which objects are built.
+        """
+        pins = [pin for pin in (old, new) if pin]
+        sides = map_in_parallel(lambda pin: self._fetch_pin(request, pin), pins, self._runtime.progress)
+        groups = frozenset(group for side, _ in sides for group in self._find_groups(side))
+        target = replace(request.target, chart=_NO_CHART)
+        if old:
+            target = replace(target, release=(sides[0][0].source,), old_values=sides[0][1])
+        if new:
+            target = replace(target, chart=sides[-1][0].source, values=sides[-1][1])
+        manifests = self._head.objects(pins[-1], groups) if pins else ResourceSet()
+        before = self._base.objects(pins[0], groups).resources if self._base and old else ()
+        stored = ResourceSet(tuple(replace(each, origin=Origin.BASE) for each in before), is_complete=True)
+        return replace(request, target=replace(target, manifests=(manifests,), stored=(stored,)))
+
+    def _fetch_pin(self, request: CheckRequest, pin: Pin) -> tuple[resolve.FetchedSide, ChartValues]:
+        """Fetch and render a pin's chart. Return it with the values that it was rendered with."""
+        if pin.source is None or pin.obstacle:
+            place = f"{pin.location.file}:{pin.location.line}"
+            raise CheckError(f"{pin.name} ({place}): {pin.unresolved or pin.obstacle}")
+        source, values = self._resolve_tag(pin.source), pin.release.values
+        if pin.release.chart_values:
+            values = replace(
+                values,
+                files=(*_read_chart_values(source, source.fetch(self._runtime).files(), pin.release), *values.files),
+            )
+        side = resolve.fetch_side(self._runtime, request, source, values=values)
+        if side.output:
+            with source.named_in_errors():
+                side.output()
+        return side, values
+
+    def _resolve_tag(self, source: Source) -> Source:
+        """Replace a range of git tags by the newest tag in it, as Flux and Argo CD do."""
+        if not (isinstance(source, GitRepository) and re.search(r"[*^~<>=|]|\.[xX]\b", source.version or "")):
+            return source
+        tags = versions.in_range((item.version for item in source.list_versions(self._runtime)), source.version or "")
+        if not tags:
+            raise NotFoundError(f"{source}: no tag is in that range.")
+        return source.at(tags[0])
+
+    def _locate_finding(self, pin: Pin, finding: Finding) -> Finding:
+        """Point a finding at its file in the checkout, where the file is there."""
+        location = finding.location
+        if (
+            location
+            and not finding.object
+            and pin.unit.form is UnitForm.CHART
+            and isinstance(pin.source, InMemorySource)
+        ):
+            location = replace(location, file=posixpath.join(pin.source.location, location.file).removeprefix("./"))
+        is_here = finding.object or isinstance(pin.source, InMemorySource)
+        return replace(finding, location=self._checkout.with_local_path(location)) if location and is_here else finding
+
+
+def _read_chart_values(source: Source, files: dict[str, bytes], release: InstallSettings) -> Iterator[bytes]:
+    """Yield the values files that a pin names inside its chart.
+
+    Flux names them from the top of a git repository, and Argo CD from the chart.
+    """
+    for name in release.chart_values:
+        path = name.removeprefix("./").removeprefix(f"{source.selector or source.name}/")
+        if path in files:
+            yield files[path]
+        elif not release.may_lack_chart_values:
+            raise NotFoundError(f"{source}: the chart has no values file {name}. Check the pin.")
+
+
+def _is_dropped(finding: Finding) -> bool:
+    """Tell whether a finding says that a CRD has left the chart."""
+    return finding.rule == CRD_DELETED_ON_UPGRADE.id and finding.candidate is None
+
+
+def _judge_removal(examination: CheckRun) -> CheckRun:
+    """Keep the findings that matter when a chart is removed on purpose: those about CRDs that still have
+    objects here.
+    """
+    in_use = {finding.crd for finding in examination.findings if finding.object}
+    unused = [each.crd for each in examination.findings if each.effect == "deleted" and each.crd not in in_use]
+    kept = examination.replace_analysis(
+        findings=tuple(each for each in examination.findings if each.crd in in_use), notes=()
+    )
+    if not unused:
+        return kept
+    return kept.add_notes(f"This deletes {join_names(unused, 3)}, with any objects that are only in the cluster.")

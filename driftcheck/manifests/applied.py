@@ -1,0 +1,207 @@
+"""Build a repository's objects as they will be applied. A unit is built only when something needs it."""
+
+import copy
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple, Self
+
+from driftcheck.apiserver.unknown import UnknownValue
+from driftcheck.errors import CheckError
+from driftcheck.fetcher.staging import FileProblem, StagedKustomization
+from driftcheck.fetcher.tree import FileTree
+from driftcheck.manifests import charts
+from driftcheck.manifests.building import BuildResult, build_kustomization, list_unpatched, with_body, with_namespace
+from driftcheck.manifests.fields import map_at
+from driftcheck.manifests.substitution import flux_may_substitute, mask_encrypted, substitute_variables
+from driftcheck.manifests.texts import ManifestCache
+from driftcheck.manifests.units import Applier, DeployUnit, Discovery, FluxVariables, UnitForm
+from driftcheck.normalizer.resource import Resource
+from driftcheck.runtime.context import Runtime
+
+
+class AppliedRepository:
+    """One commit of a repository, which builds and remembers each unit's files, text and objects on demand."""
+
+    def __init__(self, runtime: Runtime, tree: FileTree, remotes: tuple[str, ...], twin: "OtherCommit | None") -> None:
+        """Start with no units. `remotes` are the addresses of the repository itself."""
+        self.runtime, self.tree, self._twin = runtime, tree, twin
+        self.texts: ManifestCache = ManifestCache(tree, twin.applied.texts, twin.files) if twin else ManifestCache(tree)
+        self.units: list[DeployUnit] = []
+        self._remotes = set(map(_repository_name, remotes))
+        self.knows_own_address = bool(remotes)
+        self._staged: Callable[[str, str], StagedKustomization] = cache(self._stage)
+        self.files = cache(self._list_files)
+        self.text = cache(self._join_text)
+        self._able = cache(self._units_mentioning)
+        self.may_substitute = cache(lambda: flux_may_substitute(self.texts.of_manifests()))
+        self._is_sketch = False
+        self._reset_builds()
+
+    def _reset_builds(self) -> None:
+        self.objects = cache(self._build_with_variables)
+        self._built: Callable[[DeployUnit, frozenset[str] | None], BuildResult] = cache(self._build)
+        self._named = cache(self._index_objects)
+        self.found: dict[DeployUnit, list[Discovery]] = {}
+        """What the readers have found so far."""
+
+    def finalize_units(self, units: list[DeployUnit]) -> None:
+        """Set the final list of units, and forget the pins found so far.
+
+        A pin's source may be in a unit that was reached only after the pin.
+        """
+        self.units = units
+        self._able.cache_clear()
+        self.found = {
+            unit: each for unit, each in self.found.items() if all(isinstance(one, DeployUnit) for one in each)
+        }
+
+    def unbuilt_view(self) -> Self:
+        """Return a view that starts no program: it applies no patch, and renders no chart."""
+        sketch = copy.copy(self)
+        sketch._is_sketch = True
+        sketch._reset_builds()
+        return sketch
+
+    def staged(self, unit: DeployUnit) -> StagedKustomization:
+        """Return the safe copy of a unit's kustomization."""
+        return self._staged(unit.path, unit.extra)
+
+    def _stage(self, path: str, extra: str) -> StagedKustomization:
+        """Stage a kustomization, or reuse the other commit's if none of its files differ."""
+        if self._twin:
+            theirs = self._twin.applied._staged(path, extra)
+            if self._twin.files.isdisjoint(theirs.named) and not theirs.problems and self._twin.has_same_kustomizations:
+                return theirs
+        return StagedKustomization(self.tree, path, json.loads(extra))
+
+    def is_own_url(self, url: str) -> bool:
+        """Return whether a URL is that of this very repository."""
+        return _repository_name(url) in self._remotes
+
+    def find(self, kind: str, name: str, namespace: str, near: DeployUnit) -> Resource | None:
+        """Find the object that one in the unit `near` refers to, looking in the nearest units first."""
+        candidates = (
+            each for unit in self._candidate_units(kind, name, near) for each in self._named(unit).get((kind, name), ())
+        )
+        return _find_first(candidates, kind, name, namespace)
+
+    def _index_objects(self, unit: DeployUnit) -> dict[tuple[str, str], list[Resource]]:
+        """Return a unit's objects by kind and name."""
+        found: dict[tuple[str, str], list[Resource]] = {}
+        for resource in self.objects(unit).resources:
+            found.setdefault((resource.kind, resource.name), []).append(resource)
+        return found
+
+    def _list_files(self, unit: DeployUnit) -> list[str]:
+        """Return the names of the files that a unit is made from."""
+        if unit.form is UnitForm.MANIFESTS:
+            return sorted(self.staged(unit).named)
+        names = charts.list_chart_files(self.tree, unit.path).values() if unit.form is UnitForm.CHART else [unit.path]
+        return [*names, *(real for name in names if (real := self.tree.real(name)) and real != name)]
+
+    def _join_text(self, unit: DeployUnit) -> str:
+        """Return all the text that a unit is made from, to search in."""
+        files = (self.texts.text(name) for name in self.files(unit) if not name.endswith((".tgz", ".md", ".png")))
+        values = (file.decode(errors="replace") for file in unit.release.values.files if isinstance(file, bytes))
+        return "\n".join((unit.extra, *files, *values))
+
+    def _build(self, unit: DeployUnit, groups: frozenset[str] | None = None) -> BuildResult:
+        """Build or render a unit's objects, before Flux's variables are filled in."""
+        self.runtime.progress.step(f"building {unit.path}")
+        if unit.form is UnitForm.MANIFESTS:
+            staged = self.staged(unit)
+            if self._twin and staged.tree is not self.tree and not self._is_sketch:
+                return self._twin.applied._built(unit, groups)
+            built = (
+                list_unpatched(self.texts, staged)
+                if self._is_sketch
+                else build_kustomization(self.runtime, self.texts, staged, groups)
+            )
+        elif unit.form is UnitForm.CHART and not self._is_sketch:
+            release = charts.with_groups_served(unit.release, self.text(unit), groups or frozenset())
+            try:
+                built = BuildResult(tuple(charts.render_objects(self.runtime, self.tree, unit.path, release)))
+            except CheckError as error:
+                failure = f"{unit.path or '.'}: {error}"
+                built = BuildResult((), (FileProblem(f"{unit.path}/Chart.yaml".lstrip("/"), failure),), failure)
+        else:
+            built = BuildResult()
+        namespace = unit.release.namespace
+        placed = (
+            each if each.namespace or not namespace else with_namespace(each, namespace) for each in built.resources
+        )
+        return built._replace(resources=tuple(with_body(each, mask_encrypted(each.body)) for each in placed))
+
+    def _build_with_variables(self, unit: DeployUnit, groups: frozenset[str] | None = None) -> BuildResult:
+        """Return a unit's objects with Flux's variables filled in.
+
+        Given API groups, only their objects are sure to be right.
+        """
+        built = self._built(unit, groups)
+        # Where nothing here says what applies it, that may be a Flux Kustomization with variables.
+        is_open = unit.applier is Applier.UNKNOWN and unit.form is UnitForm.MANIFESTS
+        if not (unit.variables or is_open) or "${" not in self.text(unit):
+            return built
+        if not unit.variables and not self.may_substitute():
+            return built
+        values, is_known = self._resolve_variables(unit.variables, unit) if unit.variables else ({}, False)
+        bodies = (substitute_variables(each.body, values, are_all_known=is_known) for each in built.resources)
+        return built._replace(resources=tuple(map(with_body, built.resources, bodies)))
+
+    def _resolve_variables(self, variables: FluxVariables, unit: DeployUnit) -> tuple[dict[str, str], bool]:
+        """Return the values of Flux's variables, and whether those are all.
+
+        A Secret's values are never read, so no report can show them.
+        """
+        values: dict[str, str] = {}
+        is_known = True
+        for kind, name in variables.sources:
+            candidates = (
+                each for held in self._candidate_units(kind, name, unit) for each in self._built(held, None).resources
+            )
+            source = _find_first(candidates, kind, name, variables.namespace)
+            is_known &= source is not None
+            for key, value in (
+                map_at(source and source.body, "data") | map_at(source and source.body, "stringData")
+            ).items():
+                values[key] = UnknownValue(key) if kind == "Secret" or isinstance(value, UnknownValue) else str(value)
+        return values | dict(variables.given), is_known
+
+    def _candidate_units(self, kind: str, name: str, near: DeployUnit) -> Iterator[DeployUnit]:
+        """Yield the units whose text can hold the object, nearest first."""
+        yield near
+        others = [unit for unit in self._able(kind, name, len(self.units)) if not unit.home.is_apart_from(near.home)]
+        yield from sorted(others, key=lambda unit: unit.home.nearness(near.home), reverse=True)
+
+    def _units_mentioning(self, kind: str, name: str, number: int) -> list[DeployUnit]:
+        """Return those of the first `number` units whose text can define an object of this kind and name."""
+        sign = re.compile(rf"""^kind: *["']?{re.escape(kind)}\b|"kind": *"{re.escape(kind)}"|^items:""", re.M)
+        generator = f"{kind[:1].lower()}{kind[1:]}Generator"
+        texts = ((unit, self.text(unit)) for unit in self.units[:number])
+        return [unit for unit, text in texts if name in text and (generator in text or sign.search(text))]
+
+
+class OtherCommit(NamedTuple):
+    """The same repository at another commit. What does not differ is read once for both."""
+
+    applied: AppliedRepository
+    files: frozenset[str]
+    """Those that differ."""
+    has_same_kustomizations: bool
+    """None is new or gone."""
+
+
+def _find_first(resources: Iterator[Resource], kind: str, name: str, namespace: str) -> Resource | None:
+    """Return the first object of this kind, name and namespace.
+
+    One with no namespace matches: its deployer sets that.
+    """
+    named = (each for each in resources if each.kind == kind and each.name == name)
+    return next((each for each in named if not namespace or each.namespace in ("", namespace)), None)
+
+
+def _repository_name(url: str) -> str:
+    """Reduce a repository's URL to `owner/name`, which is the same over ssh and https."""
+    return "/".join(re.split(r"[/:]", url.lower().rstrip("/").removesuffix(".git"))[-2:])

@@ -1,0 +1,148 @@
+"""Read and render a chart that the repository itself holds."""
+
+import posixpath
+import re
+from collections import Counter
+from dataclasses import replace
+
+from driftcheck.errors import CheckError
+from driftcheck.fetcher.content import content_from_files
+from driftcheck.fetcher.dependencies import with_dependencies
+from driftcheck.fetcher.tree import FileTree, parse_mapping
+from driftcheck.helm import render
+from driftcheck.helm.given_values import public_texts
+from driftcheck.manifests.fields import Fields, maps_at, text_at, to_json_bytes
+from driftcheck.manifests.texts import is_not_crd
+from driftcheck.manifests.units import InstallSettings
+from driftcheck.normalizer.documents import DocumentReader, find_kinds, split_documents
+from driftcheck.normalizer.outline import mask_actions
+from driftcheck.normalizer.resource import Resource
+from driftcheck.normalizer.yaml_values import YamlError
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.files import Files, SizeBudget
+from driftcheck.values import decode
+from driftcheck.versions import DEFAULT_KUBE_VERSION
+
+_DEEPEST = 8
+_ASKED_FOR = re.compile(r'APIVersions\.Has\s+"(([^"/]+)/([^"/]+)[^"]*)"')
+
+
+def read_dependencies(tree: FileTree, directory: str) -> tuple[str, list[Fields]]:
+    """Return the file that lists a chart's dependencies, and its entries."""
+    older = posixpath.join(directory, "requirements.yaml")
+    file = older if tree.is_file(older) else posixpath.join(directory, "Chart.yaml")
+    return file, maps_at(tree.read_mapping(file, as_text=True), "dependencies")
+
+
+def local_dependency(tree: FileTree, directory: str, dependency: Fields) -> str | None:
+    """Return the directory of a dependency, if the repository holds it too."""
+    repository, name = text_at(dependency, "repository"), text_at(dependency, "name")
+    path = repository.removeprefix("file://") if repository.startswith("file://") else f"charts/{name}"
+    found = tree.resolve_path(directory, path)
+    return found if tree.is_file(posixpath.join(found, "Chart.yaml")) and found != directory else None
+
+
+def list_chart_files(tree: FileTree, directory: str, depth: int = 0) -> dict[str, str]:
+    """Map each path in a chart to its name in the tree, with `file://` dependencies put into `charts/`."""
+    start = len(directory) + bool(directory)
+    names = {name[start:]: name for name in tree.files_under(directory) if "/." not in f"/{name[start:]}"}
+    try:
+        for dependency in read_dependencies(tree, directory)[1] if depth < _DEEPEST else ():
+            inner = local_dependency(tree, directory, dependency)
+            if inner is not None and text_at(dependency, "repository").startswith("file://"):
+                prefix = "charts/" + re.sub(r"\W", "-", text_at(dependency, "name"))
+                names |= {f"{prefix}/{path}": name for path, name in list_chart_files(tree, inner, depth + 1).items()}
+    except CheckError:
+        pass  # The reader of umbrella charts says why.
+    return names
+
+
+def read_own_files(tree: FileTree, directory: str) -> Files:
+    """Read a chart's files, without the dependencies that would have to be fetched."""
+    files = {path: tree.read(name) for path, name in list_chart_files(tree, directory).items()}
+    for path in [path for path in files if re.fullmatch(r"(charts/[^/]+/)*(Chart|requirements)\.yaml", path)]:
+        fields, folder = parse_mapping(path, files[path], as_text=True), posixpath.dirname(path)
+        held = [
+            {key: value for key, value in each.items() if key != "enabled"}
+            for each in maps_at(fields, "dependencies")
+            if posixpath.join(folder, "charts", text_at(each, "name"), "Chart.yaml") in files
+        ]
+        kept = {key: fields[key] for key in ("apiVersion", "name", "version", "appVersion", "type") if key in fields}
+        files[path] = to_json_bytes(kept | {"dependencies": held})
+    return {path: data for path, data in files.items() if not re.search(r"charts/[^/]+\.tgz$", path)}
+
+
+def with_groups_served(release: InstallSettings, text: str, groups: frozenset[str]) -> InstallSettings:
+    """Add to the install's API versions those of `groups` that the chart's text asks for.
+
+    Charts often make an object only where the cluster has its API. A group that the chart asks for in several versions
+    is left for it to choose.
+    """
+    asked = set(_ASKED_FOR.findall(text))
+    versions = Counter(group for group, _ in {(group, version) for _, group, version in asked})
+    served = sorted(api for api, group, _ in asked if group in groups and versions[group] == 1)
+    return replace(release, api_versions=(*release.api_versions, *served))
+
+
+def render_objects(runtime: Runtime, tree: FileTree, directory: str, release: InstallSettings) -> list[Resource]:
+    """Render the objects that a chart's own templates make. Its dependencies are fetched only if those need them."""
+    names = list_chart_files(tree, directory)
+    try:
+        files = read_own_files(tree, directory)
+        output = _run_helm(runtime, files, release)
+    except CheckError as error:
+        if not read_dependencies(tree, directory)[1]:
+            raise
+        try:
+            files = {path: tree.read(name) for path, name in names.items()}
+            files = with_dependencies(runtime, runtime.workspace.scratch(), files, SizeBudget())
+        except CheckError:
+            raise error from None
+        output = _run_helm(runtime, files, release)
+    return [
+        _locate_in_template(Resource(document), files[piece.file])
+        for piece in render.split_render(output, files)
+        if piece.file in names and piece.file in files
+        for document in DocumentReader().file(names[piece.file], piece.data, is_not_crd)
+    ]
+
+
+def _run_helm(runtime: Runtime, files: Files, release: InstallSettings) -> bytes:
+    """Render a chart through the cache. An error has the values taken out."""
+    content = content_from_files(runtime.cache, files)
+    chart = render.ChartPackage(content.key, content.files)
+    values = tuple(file for file in release.values.files if isinstance(file, bytes))
+    inputs = render.RenderInputs(
+        DEFAULT_KUBE_VERSION, release.values.set, values, release.api_versions, runtime.offline
+    )
+    inputs = inputs._replace(
+        release_name=release.name or inputs.release_name, namespace=release.namespace or inputs.namespace
+    )
+    key = render.render_key(runtime.programs, chart, inputs)
+
+    def output() -> bytes:
+        if (data := runtime.cache.get(key)) is None:
+            runtime.cache.put(key, data := render.render(runtime.programs, chart, inputs))
+        return data
+
+    try:
+        data = runtime.memo.once(repr(key), output)
+    except CheckError as error:
+        raise CheckError(str(error).removesuffix(render.FLAG_ADVICE)) from None
+    runtime.secrets.add_render(inputs.given_texts(), lambda: data)
+    runtime.secrets.add_public(lambda: public_texts(files))
+    return data
+
+
+def _locate_in_template(resource: Resource, template: bytes) -> Resource:
+    """Place a rendered object at the template's document of its kind and, if there are several, of its name."""
+    text = mask_actions(decode(template))
+    try:
+        chunks = [chunk for chunk in split_documents(text) if resource.kind in find_kinds(chunk.text)]
+    except YamlError:
+        chunks = []
+    named = re.compile(rf"""\n +name: *["']?{re.escape(resource.name)}["']?\s""")
+    chunk = next((chunk for chunk in chunks if named.search(chunk.text)), chunks[0] if chunks else None)
+    if chunk is None:
+        return resource
+    return replace(resource, document=resource.document._replace(line=chunk.line, within=()), text=text.encode())

@@ -1,0 +1,54 @@
+"""Build the objects of a directory given to --manifests, as they will be applied."""
+
+import os
+import posixpath
+from dataclasses import replace
+
+from driftcheck.errors import CheckError
+from driftcheck.fetcher.tree import FileTree
+from driftcheck.manifests.checkout import Checkout, open_directory
+from driftcheck.manifests.inventory import Inventory, build_inventory
+from driftcheck.manifests.units import UnitForm
+from driftcheck.normalizer.resource import Resource, ResourceSet
+from driftcheck.runtime.context import Runtime
+
+_MOST_LEVELS_UP = 5
+
+
+def applied_objects(runtime: Runtime, path: str) -> ResourceSet:
+    """Return a directory's objects, with kustomizations built, charts rendered, and Flux's variables filled in."""
+    checkout, inventory = _widen_to_bases(runtime, open_directory(path))
+    units = [unit for unit in inventory.units if unit.form is not UnitForm.HELMFILE]
+    inventory.prebuild(units)
+    for unit in units:
+        built = inventory.applied.objects(unit)
+        manifests = inventory.applied.staged(unit).manifests if unit.form is UnitForm.MANIFESTS else []
+        if failure := built.failure or next((each.detail for each in built.problems if each.file in manifests), None):
+            raise CheckError(f"--manifests {path}: {failure}")
+    found = inventory.objects_in(units)
+    return replace(found, resources=tuple(_with_local_paths(checkout, resource) for resource in found.resources))
+
+
+def _widen_to_bases(runtime: Runtime, checkout: Checkout) -> tuple[Checkout, Inventory]:
+    """Discover a directory's units, moving the top up until it holds their bases.
+
+    The files are the user's own. Outside git, an overlay's bases may lie above the directory that they gave.
+    """
+    for _ in range(_MOST_LEVELS_UP):
+        inventory, top = build_inventory(runtime, checkout), checkout.tree.top
+        if not checkout.tree.was_left or (top / ".git").exists() or top.parent == top.parent.parent:
+            return checkout, inventory
+        checkout = Checkout(
+            FileTree(top.parent), checkout.given, posixpath.join(top.name, checkout.directory).rstrip("/")
+        )
+    return checkout, build_inventory(runtime, checkout)
+
+
+def _with_local_paths(checkout: Checkout, resource: Resource) -> Resource:
+    """Return an object with its files named from the working directory."""
+    inner = posixpath.relpath(resource.document.file, checkout.directory or ".")
+    path = os.path.join(checkout.given, inner)
+    document = resource.document._replace(file=os.path.normpath(path) if inner.startswith("../") else path)
+    return replace(
+        resource, document=document, patches=tuple(_with_local_paths(checkout, each) for each in resource.patches)
+    )

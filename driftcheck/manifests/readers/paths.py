@@ -1,0 +1,81 @@
+"""Resolve the paths that deployers name, in this repository or in another, and find the lines that state pins."""
+
+import posixpath
+import re
+from dataclasses import replace
+
+from driftcheck.errors import CheckError
+from driftcheck.fetcher.tree import FileTree
+from driftcheck.manifests.applied import AppliedRepository
+from driftcheck.manifests.readers import addresses
+from driftcheck.manifests.units import Applier, DeployUnit, Pin, UnitForm
+from driftcheck.model import Location, Steps
+from driftcheck.normalizer.documents import Chunk
+from driftcheck.normalizer.outline import parse_outline
+from driftcheck.values import decode
+
+
+def find_directory(applied: AppliedRepository, file: str, path: str, url: str, is_tagged: bool) -> str | None:
+    """Return the local directory that `file` means by a path in the repository at `url`, or None if it is elsewhere.
+
+    `url` is empty if it is not known. A fork or a mirror has another address, so a path that is here counts, unless a
+    tag or commit is asked for.
+    """
+    path = posixpath.normpath(path.lstrip("/") or ".")
+    is_own = not url or applied.is_own_url(url) or bool(addresses.find_placeholder(url))
+    if not is_own and (is_tagged or path == "."):
+        return None
+    for start in _possible_tops(file) if path != "." else [""]:
+        try:
+            directory = applied.tree.resolve_path(start, path)
+        except CheckError:
+            return None
+        if applied.tree.files_under(directory):
+            return directory
+    return None
+
+
+def find_top(tree: FileTree, file: str, path: str) -> str:
+    """Return the directory that `file` takes for the top of its repository when it names the file at `path`."""
+    return next((start for start in _possible_tops(file) if tree.is_file(tree.resolve_path(start, path))), "")
+
+
+def _possible_tops(file: str) -> list[str]:
+    """Return each directory above a file, outermost first. The repository can itself be a directory of the checkout."""
+    parts = file.split("/")[:-1]
+    return ["/".join(parts[:end]) for end in range(len(parts) + 1)]
+
+
+def chart_unit(applied: AppliedRepository, pin: Pin, directory: str, start: str) -> Pin | DeployUnit:
+    """Return the unit for a local chart, installed as the pin says. Its values files are named from `start`."""
+    tree, release = applied.tree, pin.release
+    if not tree.is_file(posixpath.join(directory, "Chart.yaml")):
+        return addresses.mark_unresolved(pin, f"{directory or '.'} holds no chart.", directory)
+    files, gaps = [], list(release.gaps)
+    for reference in release.chart_values:
+        try:
+            files.append(tree.read(tree.resolve_path(start, reference)))
+        except CheckError:
+            gaps.append(f"its values file {reference} is not in this repository")
+    values = replace(release.values, files=(*files, *release.values.files))
+    release = replace(release, values=values, chart_values=(), gaps=tuple(gaps))
+    return DeployUnit(
+        UnitForm.CHART, directory, pin.home, Applier.OTHER, pin.deployer, release=release, flux_object=pin.flux_object
+    )
+
+
+def find_version_line(applied: AppliedRepository, template: Location, others: list[str], version: str) -> Location:
+    """Find the line that has the version, for when the pin's own line only refers to it."""
+    written = re.compile(rf"""[:=] *["']?{re.escape(version)}["']? *(#|,|}}|$)""")
+    for name in (template.file, *others):
+        lines = decode(applied.tree.read(name)).split("\n") if version and applied.texts.text(name) else []
+        found = [number for number, line in enumerate(lines, 1) if written.search(line)]
+        if found:
+            return Location(name, min(found, key=lambda number: abs(number - (template.line or 0))))
+    return template
+
+
+def locate_field(tree: FileTree, file: str, keys: Steps) -> Location:
+    """Return the location of a field in a YAML file, or of its nearest parent."""
+    top = parse_outline(Chunk(decode(tree.read(file)), 0))
+    return Location(file, top.nearest(keys).line + 1 if top else 1)
