@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from driftcheck.cli import flags
 from driftcheck.cli.console import emit
 from driftcheck.cli.parsing import Invocation
+from driftcheck.config.loading import find_config
 from driftcheck.errors import CheckError
-from driftcheck.targets.config import find_config
 
 
 @dataclass

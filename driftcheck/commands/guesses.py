@@ -13,6 +13,7 @@ from driftcheck.commands.guess_repositories import (
     guess_repositories,
     parse_repository,
 )
+from driftcheck.config.target import ChartValues, Target
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent, read_chart_metadata
 from driftcheck.fetcher.git import GitRepository
@@ -29,7 +30,6 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
-from driftcheck.targets.target import ChartValues, Target
 
 _MOST_SWITCHES = 8
 _MOST_REPOSITORIES = 16

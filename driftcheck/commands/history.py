@@ -5,6 +5,7 @@ from functools import partial
 
 from driftcheck import versions
 from driftcheck.commands.options import CheckOptions
+from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.source import Source
@@ -13,7 +14,6 @@ from driftcheck.pipeline.request import CheckKind
 from driftcheck.pipeline.run import run_requests
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.parallel import map_in_parallel
-from driftcheck.targets.target import Target
 
 
 def run_history(runtime: Runtime, options: CheckOptions, constraint: str | None) -> Report:

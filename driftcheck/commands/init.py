@@ -12,13 +12,13 @@ from pathlib import Path
 
 from driftcheck.commands.guess_paths import find_charts
 from driftcheck.commands.init_target import TargetDraft, draft_target
+from driftcheck.config.loading import FILE_NAMES, base_directory, load_config
+from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher import placeholders
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
-from driftcheck.targets.config import FILE_NAMES, base_directory, load_config
-from driftcheck.targets.target import Target
 from driftcheck.values import pluralize
 
 ACTION_PLACEHOLDER = "OWNER/driftcheck@REF"

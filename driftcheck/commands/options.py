@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
+from driftcheck.config.loading import Config, find_config
+from driftcheck.config.target import ChartValues, Target
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.model import Command, Deployer, FailOn, UpstreamChanges
 from driftcheck.pipeline.request import CheckKind, CheckRequest, Policy
-from driftcheck.targets.config import Config, find_config
-from driftcheck.targets.target import ChartValues, Target
 
 
 @dataclass

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from driftcheck.commands.options import CheckOptions
+from driftcheck.config.loading import load_config
 from driftcheck.errors import NotFoundError
 from driftcheck.model import Command, Report
 from driftcheck.pipeline import judge
@@ -13,7 +14,6 @@ from driftcheck.report import json_report
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Memo
 from driftcheck.runtime.stdin import read_stdin
-from driftcheck.targets.config import load_config
 
 
 def merge_reports(memo: Memo, options: CheckOptions, files: list[str]) -> Report:

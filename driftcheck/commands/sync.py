@@ -9,6 +9,7 @@ from driftcheck.commands import sync_checks
 from driftcheck.commands.sync_draft import ChartDraft
 from driftcheck.commands.sync_release import choose_app_version
 from driftcheck.commands.sync_switches import AddedCrd, IntendedEdits
+from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, join_names
 from driftcheck.mend.additions import add_crd
 from driftcheck.mend.existing import UpstreamCrd, update_crd
@@ -27,7 +28,6 @@ from driftcheck.report.wording import full_text
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.changes import FileChanges
 from driftcheck.runtime.context import Runtime
-from driftcheck.targets.target import Target
 from driftcheck.values import decode
 
 

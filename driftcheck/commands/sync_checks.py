@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from driftcheck.commands.sync_draft import ChartDraft
 from driftcheck.commands.sync_switches import IntendedEdits, find_surprises
+from driftcheck.config.target import Target
 from driftcheck.errors import CheckError
 from driftcheck.model import Command, Finding
 from driftcheck.normalizer.documents import ParseCache
@@ -15,7 +16,6 @@ from driftcheck.rollout.objects import CHART_OBJECT_UNSERVED
 from driftcheck.rollout.size import RELEASE_TOO_BIG
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.context import Runtime
-from driftcheck.targets.target import Target
 
 
 def check_target(runtime: Runtime, target: Target, question: CheckKind, policy: Policy) -> CheckRun:

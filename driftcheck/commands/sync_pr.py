@@ -9,6 +9,7 @@ from driftcheck.commands import sync
 from driftcheck.commands.checklist_lines import describe_references
 from driftcheck.commands.sync_checks import select_drift
 from driftcheck.commands.upgrade_notes import write_manual_steps, write_upgrade_notes
+from driftcheck.config.target import Target, is_path
 from driftcheck.errors import CheckError, join_names
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.request import Policy
@@ -23,7 +24,6 @@ from driftcheck.runtime.git import Repository
 from driftcheck.runtime.git_remote import Remote
 from driftcheck.runtime.git_staging import private_files
 from driftcheck.runtime.github import ForbiddenError
-from driftcheck.targets.target import Target, is_path
 
 
 def keep_pull_requests(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.commands.sync_draft import ChartDraft
+from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.helm import render
@@ -23,7 +24,6 @@ from driftcheck.pipeline.request import CheckRequest
 from driftcheck.pipeline.resolve import FetchedSide, fetch_side
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
-from driftcheck.targets.target import ChartValues
 from driftcheck.values import decode, json_equal
 
 _CONDITION = re.compile(r"\{\{-?\s*(?:else\s+)?if\b[^}]*\}\}")

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from driftcheck.commands.upgrade_notes import select_breaks
+from driftcheck.config.target import Target
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.source import Source
@@ -14,7 +15,6 @@ from driftcheck.pipeline.resolve import FetchedSide
 from driftcheck.pipeline.run import check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
-from driftcheck.targets.target import Target
 
 REASON = "the release made this change itself; it is in the upgrade notes"
 

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from driftcheck.commands.options import CheckOptions
+from driftcheck.config.target import Target
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.manifests.checkout import open_checkout
 from driftcheck.manifests.relevance import can_matter
@@ -11,7 +12,6 @@ from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.runtime.context import Runtime
-from driftcheck.targets.target import Target
 from driftcheck.versions import parse_kube_version
 
 NO_CHANGE = "No pin changed, and no object of a pinned CRD"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from driftcheck import versions
 from driftcheck.commands.options import CheckOptions
+from driftcheck.config.target import ChartValues, Target
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.fetcher.git import GitRepository
@@ -28,7 +29,6 @@ from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.parallel import map_in_parallel
-from driftcheck.targets.target import ChartValues, Target
 from driftcheck.values import decode
 
 _GROUP = re.compile(r"""group"?: *["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)""")

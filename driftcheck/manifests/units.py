@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple, Self
 
+from driftcheck.config.target import ChartValues
 from driftcheck.fetcher.source import Source
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.manifests.flux_objects import FluxObject
 from driftcheck.model import Deployer, Location
-from driftcheck.targets.target import ChartValues
 
 
 class ClusterScope(NamedTuple):

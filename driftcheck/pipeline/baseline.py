@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from driftcheck.catalog import signature
+from driftcheck.config.loading import load_config, parse_config
+from driftcheck.config.target import Target
 from driftcheck.errors import CheckError
 from driftcheck.helm.chart_yaml import read_chart_yaml
 from driftcheck.pipeline.examination import CheckRun
@@ -13,8 +15,6 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.merge_base import MergeBase, UnknownRefError, find_merge_base
-from driftcheck.targets.config import load_config, parse_config
-from driftcheck.targets.target import Target
 from driftcheck.values import pluralize
 
 _CONFIGURED = ("chart", "release", "deployer", "namespace", "release_name", "kube_version", "api_versions")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from driftcheck.config.target import names_cluster
 from driftcheck.errors import join_names
 from driftcheck.helm.render import RenderError
 from driftcheck.model import Unchecked
@@ -16,7 +17,6 @@ from driftcheck.rollout.checks import RolloutPlan
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.rollout import Rollout
 from driftcheck.runtime.context import Runtime
-from driftcheck.targets.target import names_cluster
 from driftcheck.versions import parse_kube_version
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from driftcheck.config.target import names_cluster
 from driftcheck.differ.copies import check_copies
 from driftcheck.differ.crds import compare
 from driftcheck.differ.migration import StoredObjects
@@ -20,7 +21,6 @@ from driftcheck.pipeline.manual_upgrades import advise_manual_upgrades
 from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import DiffContext, Violation
-from driftcheck.targets.target import names_cluster
 from driftcheck.versions import parse_kube_version
 from driftcheck.witness.effort import SearchBudget
 

@@ -4,6 +4,8 @@ import datetime
 from dataclasses import replace
 
 from driftcheck.catalog import RULES, rule_of
+from driftcheck.config.ignore import Ignore
+from driftcheck.config.loading import Config
 from driftcheck.model import Finding
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.findings import make_finding
@@ -11,8 +13,6 @@ from driftcheck.pipeline.request import CheckKind, Policy
 from driftcheck.rules import ignores
 from driftcheck.rules.rule import ChecklistSection, Violation
 from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
-from driftcheck.targets.config import Config
-from driftcheck.targets.ignore import Ignore
 
 
 def apply_ignores(examinations: list[CheckRun], policy: Policy) -> list[CheckRun]:

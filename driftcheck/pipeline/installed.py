@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.chart_yaml import read_as_text
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.definition import Crd, CrdSet, HelmReleaseId
 from driftcheck.runtime.files import Files
-from driftcheck.targets.target import Target
 
 ReleaseLister = Callable[[], dict[tuple[str, str], str]]
 """Asks helm for the chart of each release."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from driftcheck.config.target import names_cluster
 from driftcheck.differ.crds import copies_conflict
 from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.rendered_crds import crds_from_render
@@ -22,7 +23,6 @@ from driftcheck.rollout.checks import RolloutPlan
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.rollout import Rollout
 from driftcheck.runtime.context import Runtime
-from driftcheck.targets.target import names_cluster
 
 
 class CheckInputs(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from driftcheck.config.target import Target, names_cluster
 from driftcheck.differ.conversion import UNSERVED_VERSION_TRIMMED
 from driftcheck.differ.replacement import STORED_VERSION_DROPPED
 from driftcheck.model import format_path
@@ -9,7 +10,6 @@ from driftcheck.pipeline.load import CheckInputs
 from driftcheck.rollout.manual_upgrade import ManualUpgrade, Risks
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import Violation
-from driftcheck.targets.target import Target, names_cluster
 
 
 def advise_manual_upgrades(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from driftcheck.config.loading import Config
+from driftcheck.config.target import Target
 from driftcheck.model import Command, Remedy
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.request import CheckKind
-from driftcheck.targets.config import Config
-from driftcheck.targets.target import Target
 
 _MENDABLE = ("pruned", "rejected", "unknown", "altered")
 

@@ -4,10 +4,10 @@ import enum
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from driftcheck.config.loading import Config
+from driftcheck.config.target import Target
 from driftcheck.fetcher.source import Source
 from driftcheck.model import Command, FailOn, Harm
-from driftcheck.targets.config import Config
-from driftcheck.targets.target import Target
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
 from driftcheck.fetcher.source import Source
@@ -14,7 +15,6 @@ from driftcheck.pipeline.secret_inputs import add_public_files, add_secret_value
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Once
-from driftcheck.targets.target import ChartValues
 
 
 @dataclass(frozen=True, eq=False)

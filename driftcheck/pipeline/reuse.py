@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from driftcheck.apiserver.unknown import find_unknown_values
+from driftcheck.config.target import names_cluster
 from driftcheck.model import Finding, Location, Unchecked
 from driftcheck.pipeline.examination import Analysis
 from driftcheck.pipeline.paths import add_disk_path
@@ -13,7 +14,6 @@ from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.pipeline.resolve import FetchedSides
 from driftcheck.runtime.cache import Key, digest
 from driftcheck.runtime.context import Runtime
-from driftcheck.targets.target import names_cluster
 
 if TYPE_CHECKING:
     from driftcheck.normalizer.resource import ResourceSet

@@ -4,6 +4,7 @@ import os
 import re
 from functools import partial
 
+from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
 from driftcheck.fetcher.source import Source
@@ -12,7 +13,6 @@ from driftcheck.helm.render import RenderInputs
 from driftcheck.model import Command
 from driftcheck.pipeline.request import CheckRequest
 from driftcheck.runtime.context import Runtime
-from driftcheck.targets.target import ChartValues
 
 
 def add_secret_values(runtime: Runtime, request: CheckRequest, values: ChartValues, inputs: RenderInputs) -> None:

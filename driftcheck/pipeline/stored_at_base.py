@@ -3,12 +3,12 @@
 import contextlib
 from dataclasses import replace
 
+from driftcheck.config.target import Target, is_path
 from driftcheck.errors import CheckError
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.pipeline.object_files import read_objects
 from driftcheck.pipeline.request import CheckRequest
 from driftcheck.runtime.context import Runtime
-from driftcheck.targets.target import Target, is_path
 
 
 def read_base_objects(runtime: Runtime, request: CheckRequest, earlier: Target) -> tuple[ResourceSet, ...]:

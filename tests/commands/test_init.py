@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from driftcheck.targets.config import load_config
+from driftcheck.config.loading import load_config
 from tests.support.build import BARE, FREE, as_yaml, chart, commit, crd, git, packaged, result, run, write
 
 

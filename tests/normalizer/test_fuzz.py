@@ -11,6 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from driftcheck import versions
+from driftcheck.config.loading import parse_config
 from driftcheck.differ.crds import compare
 from driftcheck.differ.migration import StoredObjects
 from driftcheck.differ.replacement import check_replacement
@@ -29,7 +30,6 @@ from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rules.rule import DiffContext
-from driftcheck.targets.config import parse_config
 from driftcheck.values import canonical_json
 from driftcheck.witness.build import build_witness
 from tests.support.build import cases, parsed, widget

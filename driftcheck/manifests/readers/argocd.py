@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem, kustomization_in
 from driftcheck.manifests.applied import AppliedRepository
@@ -28,7 +29,6 @@ from driftcheck.manifests.units import Applier, DeployUnit, Discovery, InstallSe
 from driftcheck.model import Deployer, Steps
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_manifest
-from driftcheck.targets.target import ChartValues
 
 _OWN_CLUSTER = ("", "in-cluster", "https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local")
 _TAG_OR_COMMIT = re.compile(r".*\d+\.\d+.*|[0-9a-f]{7,}")

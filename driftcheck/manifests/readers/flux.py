@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from driftcheck.config.target import ChartValues
 from driftcheck.errors import join_names
 from driftcheck.fetcher.staging import FileProblem, kustomization_in
 from driftcheck.helm.given_values import values_in_file
@@ -39,7 +40,6 @@ from driftcheck.manifests.units import (
 from driftcheck.model import Deployer, Steps
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_manifest
-from driftcheck.targets.target import ChartValues
 
 _REFS = {"OCIRepository": ("digest", "semver", "tag"), "GitRepository": ("commit", "name", "semver", "tag", "branch")}
 

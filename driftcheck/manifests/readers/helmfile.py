@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from driftcheck import versions
+from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem, kustomization_in
 from driftcheck.fetcher.tree import FileTree, parse_mapping
@@ -35,7 +36,6 @@ from driftcheck.normalizer.outline import ACTION
 from driftcheck.runtime.files import is_manifest
 from driftcheck.runtime.parallel import map_in_parallel
 from driftcheck.runtime.progress import Progress
-from driftcheck.targets.target import ChartValues
 from driftcheck.values import decode
 
 

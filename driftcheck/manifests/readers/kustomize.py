@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.kustomize_charts import read_entry_values
 from driftcheck.fetcher.staging import is_remote
@@ -15,7 +16,6 @@ from driftcheck.manifests.readers.paths import chart_unit, locate_field
 from driftcheck.manifests.texts import CRD_KIND
 from driftcheck.manifests.units import DeployUnit, Discovery, InstallSettings, Pin
 from driftcheck.model import Deployer
-from driftcheck.targets.target import ChartValues
 from driftcheck.values import decode
 
 _SERVER_SIDE = re.compile("(ServerSideApply|Replace)=true")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import reduce
 
 from driftcheck import versions
+from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.fetcher.staging import FileProblem
@@ -30,7 +31,6 @@ from driftcheck.manifests.units import Applier, DeployUnit, Discovery, InstallSe
 from driftcheck.model import Deployer
 from driftcheck.normalizer.documents import Document
 from driftcheck.normalizer.resource import Resource
-from driftcheck.targets.target import ChartValues
 
 _ARGO_CD_APPS = "argocd-apps"
 _DEEPEST = 8

@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from driftcheck.config.ignore import Ignore
+from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, did_you_mean, join_names
 from driftcheck.runtime.files import boundary_of, read_file
-from driftcheck.targets.ignore import Ignore
-from driftcheck.targets.target import Target
 
 FILE_NAMES = ("driftcheck.toml", ".github/driftcheck.toml")
 
@@ -65,7 +65,7 @@ def load_config(file: str) -> Config:
 
 def parse_config(file: str, data: bytes) -> Config:
     """Parse a config, and make its paths relative to the working directory."""
-    from driftcheck.targets.config_file import parse_tables
+    from driftcheck.config.parsing import parse_tables
 
     start = base_directory(file)
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from driftcheck.config.loading import load_config
 from driftcheck.errors import CheckError
-from driftcheck.targets.config import load_config
 from tests.support.build import BARE, FREE, STRING, as_yaml, chart, crd, obj, result, results, rules, run, write
 from tests.support.toolbox import ROOT
 

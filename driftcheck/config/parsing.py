@@ -9,11 +9,11 @@ from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 
+from driftcheck.config.ignore import SCOPE_KEYS, Ignore
+from driftcheck.config.target import ChartValues, Target
 from driftcheck.errors import CheckError, did_you_mean
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.model import Deployer, Location, UpstreamChanges
-from driftcheck.targets.ignore import SCOPE_KEYS, Ignore
-from driftcheck.targets.target import ChartValues, Target
 from driftcheck.values import decode
 from driftcheck.versions import parse_kube_version
 
