@@ -8,10 +8,10 @@ from driftcheck.commands.checklist_lines import ChecklistRuns, build_checklist
 from driftcheck.commands.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Command, Report, Unchecked
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.pipeline.run import apply_policy, check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text

@@ -20,11 +20,11 @@ from driftcheck.fetcher.git import GitRepository
 from driftcheck.fetcher.github import GitHubRelease
 from driftcheck.fetcher.source import Source
 from driftcheck.helm.switches import find_crd_switches
+from driftcheck.inputs import fetch
+from driftcheck.inputs.load import read_crd_set
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Command
-from driftcheck.pipeline import resolve
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.load import read_crd_set
-from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.pipeline.run import check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
@@ -53,7 +53,7 @@ class UpstreamGuess(NamedTuple):
 
 def _render_crd_names(runtime: Runtime, target: Target) -> set[str]:
     return set(
-        read_crd_set(resolve.fetch_candidate(runtime, CheckRequest(target, CheckKind.INSTALL, Command.LINT))).by_name
+        read_crd_set(fetch.fetch_candidate(runtime, CheckRequest(target, CheckKind.INSTALL, Command.LINT))).by_name
     )
 
 
@@ -94,7 +94,7 @@ class UpstreamSearch:
     def __init__(self, runtime: Runtime, target: Target) -> None:
         self.runtime, self.request = runtime, CheckRequest(target, CheckKind.DRIFT, Command.CHECK)
         self.crds = _render_crd_names(runtime, target)
-        self.content = resolve.fetch_candidate(runtime, self.request).content
+        self.content = fetch.fetch_candidate(runtime, self.request).content
         path = target.chart.path
         top = boundary_of(Path(path)) if path else None
         self.checkout = top if top and (top / ".git").exists() else None

@@ -1,8 +1,8 @@
 """lint: whether one side will install."""
 
 from driftcheck.commands.options import CheckOptions
+from driftcheck.inputs.request import CheckKind
 from driftcheck.model import Command, Report
-from driftcheck.pipeline.request import CheckKind
 from driftcheck.pipeline.run import run_requests
 from driftcheck.runtime.context import Runtime
 

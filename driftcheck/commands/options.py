@@ -6,8 +6,8 @@ from driftcheck.config.loading import Config, find_config
 from driftcheck.config.target import ChartValues, Target
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.kinds import parse_source
+from driftcheck.inputs.request import CheckKind, CheckRequest, Policy
 from driftcheck.model import Command, Deployer, FailOn, UpstreamChanges
-from driftcheck.pipeline.request import CheckKind, CheckRequest, Policy
 
 
 @dataclass

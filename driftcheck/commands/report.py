@@ -6,10 +6,10 @@ from pathlib import Path
 from driftcheck.commands.options import CheckOptions
 from driftcheck.config.loading import load_config
 from driftcheck.errors import NotFoundError
+from driftcheck.inputs.request import CheckKind, Policy
 from driftcheck.model import Command, Report
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.request import CheckKind, Policy
 from driftcheck.report import json_report
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Memo

@@ -11,6 +11,9 @@ from driftcheck.commands.sync_release import choose_app_version
 from driftcheck.commands.sync_switches import AddedCrd, IntendedEdits
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, join_names
+from driftcheck.inputs.fetch import FetchedSide
+from driftcheck.inputs.load import read_crd_set
+from driftcheck.inputs.request import CheckKind, Policy
 from driftcheck.mend.additions import add_crd
 from driftcheck.mend.existing import UpstreamCrd, update_crd
 from driftcheck.mend.holders import find_crd_file, find_defining_files
@@ -21,9 +24,6 @@ from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.documents import ParseCache
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.load import read_crd_set
-from driftcheck.pipeline.request import CheckKind, Policy
-from driftcheck.pipeline.resolve import FetchedSide
 from driftcheck.report.wording import full_text
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.changes import FileChanges

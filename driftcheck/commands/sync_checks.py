@@ -6,10 +6,10 @@ from driftcheck.commands.sync_draft import ChartDraft
 from driftcheck.commands.sync_switches import IntendedEdits, find_surprises
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError
+from driftcheck.inputs.request import CheckKind, CheckRequest, Policy
 from driftcheck.model import Command, Finding
 from driftcheck.normalizer.documents import ParseCache
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.request import CheckKind, CheckRequest, Policy
 from driftcheck.pipeline.run import check_all
 from driftcheck.report.wording import full_text, place
 from driftcheck.rollout.objects import CHART_OBJECT_UNSERVED

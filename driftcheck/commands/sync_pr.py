@@ -11,8 +11,8 @@ from driftcheck.commands.sync_checks import select_drift
 from driftcheck.commands.upgrade_notes import write_manual_steps, write_upgrade_notes
 from driftcheck.config.target import Target, is_path
 from driftcheck.errors import CheckError, join_names
+from driftcheck.inputs.request import Policy
 from driftcheck.pipeline import judge
-from driftcheck.pipeline.request import Policy
 from driftcheck.publish import posts, pull_request_text
 from driftcheck.publish.pull_request import Proposal, PullRequest
 from driftcheck.publish.pull_request_text import RepairSummary

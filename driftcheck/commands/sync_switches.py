@@ -12,6 +12,9 @@ from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.helm import render
+from driftcheck.inputs.fetch import FetchedSide, fetch_side
+from driftcheck.inputs.load import read_crd_set
+from driftcheck.inputs.request import CheckRequest
 from driftcheck.mend.holders import subchart_prefix
 from driftcheck.mend.naming import Renamer
 from driftcheck.mend.siblings import VALUE
@@ -19,9 +22,6 @@ from driftcheck.mend.wanted import versions_by_name
 from driftcheck.model import Steps
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.documents import DocumentReader, ParseCache, find_kinds
-from driftcheck.pipeline.load import read_crd_set
-from driftcheck.pipeline.request import CheckRequest
-from driftcheck.pipeline.resolve import FetchedSide, fetch_side
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
 from driftcheck.values import decode, json_equal

@@ -7,11 +7,12 @@ from driftcheck.config.target import Target
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.source import Source
+from driftcheck.inputs import fetch
+from driftcheck.inputs.fetch import FetchedSide
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Finding
-from driftcheck.pipeline import baseline, resolve
+from driftcheck.pipeline import baseline
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.request import CheckKind, CheckRequest
-from driftcheck.pipeline.resolve import FetchedSide
 from driftcheck.pipeline.run import check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
@@ -46,7 +47,7 @@ def _diff_releases(
     runtime: Runtime, drift: CheckRun, written: Source, release: FetchedSide, upgrade: CheckRun
 ) -> list[Finding]:
     """Return what breaks between the previous chart's release and this chart's."""
-    earlier = resolve.fetch_reference(
+    earlier = fetch.fetch_reference(
         runtime, drift.request, _find_earlier_release(runtime, drift, written, upgrade), *upgrade.references
     )
     old, new = (side.source.pinned_to(side.content) for side in (earlier, release))

@@ -5,12 +5,12 @@ from dataclasses import replace
 from driftcheck.commands.options import CheckOptions
 from driftcheck.config.target import Target
 from driftcheck.fetcher.local import InMemorySource
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.manifests.checkout import open_checkout
 from driftcheck.manifests.relevance import can_matter
 from driftcheck.model import Command, Report
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.runtime.context import Runtime
 from driftcheck.versions import parse_kube_version
 

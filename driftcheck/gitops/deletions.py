@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.gitops.flux_pruning import FluxChange
 from driftcheck.gitops.pin_check import CheckedPin
+from driftcheck.inputs.findings import make_finding
+from driftcheck.inputs.load import read_crd_set
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.fields import map_at
 from driftcheck.manifests.flux_objects import PRUNE, has_keep_policy, is_exempt_from_pruning, mentions_key
@@ -15,8 +17,6 @@ from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.findings import make_finding
-from driftcheck.pipeline.load import read_crd_set
 from driftcheck.rollout.flux import claim_pruning, claim_uninstall
 from driftcheck.rollout.rollout import as_warning
 from driftcheck.rules.rule import Violation

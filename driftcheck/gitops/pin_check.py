@@ -16,15 +16,16 @@ from driftcheck.fetcher.local import InMemorySource
 from driftcheck.fetcher.source import Source
 from driftcheck.gitops.changes import PinChange
 from driftcheck.helm.render import FLAG_ADVICE
+from driftcheck.inputs import fetch
+from driftcheck.inputs.load import read_crd_set
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.units import InstallSettings, Pin, UnitForm
 from driftcheck.model import Command, Finding, Unchecked
 from driftcheck.normalizer.resource import Origin, ResourceSet
-from driftcheck.pipeline import resolve, run
+from driftcheck.pipeline import run
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.load import read_crd_set
-from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
@@ -100,7 +101,7 @@ class PinChecker:
         sides = () if done.error or done.candidate is None else (done.candidate, *done.references)
         return {kind for side in sides for kind in self._read_kinds(side).values()}
 
-    def _read_kinds(self, side: resolve.FetchedSide) -> dict[str, tuple[str, str]]:
+    def _read_kinds(self, side: fetch.FetchedSide) -> dict[str, tuple[str, str]]:
         """Return the group and kind of each of a side's CRDs, by the CRD's name."""
 
         def read() -> dict[str, tuple[str, str]]:
@@ -110,7 +111,7 @@ class PinChecker:
         found = self._runtime.cache.get_or_compute(["kinds", side.key], read)
         return {name: (group, kind) for name, (group, kind) in found.items()}
 
-    def _find_groups(self, side: resolve.FetchedSide) -> set[str]:
+    def _find_groups(self, side: fetch.FetchedSide) -> set[str]:
         """Return at least the API groups of a side's CRDs.
 
         The text shows them sooner than parsing does, but a Job's are packed.
@@ -152,7 +153,7 @@ class PinChecker:
         stored = ResourceSet(tuple(replace(each, origin=Origin.BASE) for each in before), is_complete=True)
         return replace(request, target=replace(target, manifests=(manifests,), stored=(stored,)))
 
-    def _fetch_pin(self, request: CheckRequest, pin: Pin) -> tuple[resolve.FetchedSide, ChartValues]:
+    def _fetch_pin(self, request: CheckRequest, pin: Pin) -> tuple[fetch.FetchedSide, ChartValues]:
         """Fetch and render a pin's chart. Return it with the values that it was rendered with."""
         if pin.source is None or pin.obstacle:
             place = f"{pin.location.file}:{pin.location.line}"
@@ -163,7 +164,7 @@ class PinChecker:
                 values,
                 files=(*_read_chart_values(source, source.fetch(self._runtime).files(), pin.release), *values.files),
             )
-        side = resolve.fetch_side(self._runtime, request, source, values=values)
+        side = fetch.fetch_side(self._runtime, request, source, values=values)
         if side.output:
             with source.named_in_errors():
                 side.output()

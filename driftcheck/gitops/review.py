@@ -15,6 +15,8 @@ from driftcheck.fetcher.tree import FileTree
 from driftcheck.gitops.changes import PinChange, RepositoryDiff, diff_repository, is_deployer_object, without_repeats
 from driftcheck.gitops.deletions import FluxDeletions
 from driftcheck.gitops.pin_check import CheckedPin, PinChecker
+from driftcheck.inputs.findings import make_finding
+from driftcheck.inputs.request import CheckRequest, Policy
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.inventory import build_inventory, inventory_at_base
 from driftcheck.manifests.units import ClusterScope, Pin, UnitForm
@@ -22,8 +24,6 @@ from driftcheck.model import Location, Report, Result, Side, Unchecked
 from driftcheck.normalizer.resource import Resource
 from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.findings import make_finding
-from driftcheck.pipeline.request import CheckRequest, Policy
 from driftcheck.rules.rule import Violation
 from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
 from driftcheck.runtime.context import Runtime

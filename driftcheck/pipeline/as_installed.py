@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.differ.crds import compare
+from driftcheck.inputs.findings import make_finding
+from driftcheck.inputs.load import CheckInputs
+from driftcheck.inputs.locate import Locator
 from driftcheck.model import Finding
 from driftcheck.normalizer import legacy
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import DocumentReader
-from driftcheck.pipeline.findings import make_finding
-from driftcheck.pipeline.load import CheckInputs
-from driftcheck.pipeline.locate import Locator
 from driftcheck.pipeline.tried import apply_outcomes
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.rehearsal import HelmOutcome

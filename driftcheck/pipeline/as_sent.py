@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import TypeVar
 
 from driftcheck.errors import CheckError, join_names
+from driftcheck.inputs.load import CheckInputs
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.resource import Resource, ResourceSet
-from driftcheck.pipeline.load import CheckInputs
 from driftcheck.prove.kubectl_reading import KubectlReading
 from driftcheck.runtime.programs import Programs
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.differ.replacement import IMMUTABLE_FIELD_CHANGED, STORED_VERSION_DROPPED
+from driftcheck.inputs.load import CheckInputs
+from driftcheck.inputs.request import CheckKind
 from driftcheck.linter.hazards import KEY_DROPPED
 from driftcheck.linter.packaging import TOO_BIG_FOR_APPLY
 from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.manifests import check_object
-from driftcheck.pipeline.load import CheckInputs
-from driftcheck.pipeline.request import CheckKind
 from driftcheck.rollout import checks
 from driftcheck.rollout.oldest_kube import check_oldest_kube
 from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
@@ -91,14 +91,6 @@ def is_superseded(claim: Violation, bundles: CheckInputs, said: list[LocatedViol
     if claim.rule is CRD_MISSING and (rendering := bundles.candidate.rendering):
         return bool(bundles.plan.upgrade) or any(claim.crd.encode() in file.unread for file in rendering.unusable)
     return False
-
-
-def crds_for_objects(bundles: CheckInputs) -> dict[str, Crd]:
-    """The candidate's CRDs, with those that an upgrade leaves behind and without those that it deletes."""
-    upgrade = bundles.plan.upgrade
-    if upgrade is None:
-        return bundles.new
-    return {name: crd for name, crd in (bundles.old | bundles.new).items() if name not in upgrade.deleted}
 
 
 def try_on_stale_crds(bundles: CheckInputs, terms: DiffContext) -> Iterator[tuple[Violation, Resource]]:

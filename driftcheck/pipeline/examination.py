@@ -3,22 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from driftcheck.model import Cause, ChecklistItem, Finding, Severity, Unchecked
-from driftcheck.pipeline.request import CheckRequest
-from driftcheck.pipeline.resolve import FetchedSide
-
-
-@dataclass(frozen=True)
-class Analysis:
-    """The findings and gaps that follow from the sides' content alone, and so can be cached."""
-
-    findings: tuple[Finding, ...] = ()
-    unchecked: tuple[Unchecked, ...] = ()
-    notes: tuple[str, ...] = ()
-    objects_tried: int = 0
-    crds_compared: int = 0
-    crds: tuple[str, ...] = ()
-    uncompared: tuple[str, ...] = ()
+from driftcheck.inputs.fetch import FetchedSide
+from driftcheck.inputs.findings import Analysis
+from driftcheck.inputs.request import CheckRequest
+from driftcheck.model import Cause, ChecklistItem, Finding, Severity
 
 
 @dataclass(frozen=True)

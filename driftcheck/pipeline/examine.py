@@ -9,6 +9,8 @@ from driftcheck.differ.crds import compare
 from driftcheck.differ.migration import StoredObjects
 from driftcheck.differ.replacement import check_replacement
 from driftcheck.errors import join_names
+from driftcheck.inputs.load import CheckInputs
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.linter.crds import lint_in_full
 from driftcheck.linter.hazards import check_swallowed_crds
 from driftcheck.model import Command, Location, Unchecked
@@ -16,9 +18,7 @@ from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.manifests import try_objects
 from driftcheck.pipeline import deployment
-from driftcheck.pipeline.load import CheckInputs
 from driftcheck.pipeline.manual_upgrades import advise_manual_upgrades
-from driftcheck.pipeline.request import CheckKind, CheckRequest
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.versions import parse_kube_version

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from driftcheck.inputs.request import Policy
 from driftcheck.model import ChecklistItem, Command, FailOn, Finding, Harm, Report, Result, Side, Status, failing
 from driftcheck.pipeline.examination import CheckRun
 from driftcheck.pipeline.remedies import suggest_remedies
-from driftcheck.pipeline.request import Policy
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.failure import error_text
 

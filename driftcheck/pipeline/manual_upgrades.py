@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from driftcheck.config.target import Target, names_cluster
 from driftcheck.differ.conversion import UNSERVED_VERSION_TRIMMED
 from driftcheck.differ.replacement import STORED_VERSION_DROPPED
+from driftcheck.inputs.load import CheckInputs
 from driftcheck.model import format_path
-from driftcheck.pipeline.load import CheckInputs
 from driftcheck.rollout.manual_upgrade import ManualUpgrade, Risks
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import Violation

@@ -4,17 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from driftcheck.catalog import rule_of
+from driftcheck.inputs.fetch import FetchedSides
+from driftcheck.inputs.findings import Analysis, make_finding, sort_findings
+from driftcheck.inputs.load import CheckInputs
+from driftcheck.inputs.locate import Locator
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.linter.server import SERVER_REFUSED, report_server_refusal
 from driftcheck.model import Finding, Unchecked
 from driftcheck.pipeline.as_sent import reread_with_kubectl
-from driftcheck.pipeline.examination import Analysis
-from driftcheck.pipeline.findings import make_finding
-from driftcheck.pipeline.load import CheckInputs
-from driftcheck.pipeline.locate import Locator
-from driftcheck.pipeline.prove import sort_findings
 from driftcheck.pipeline.rehearsed import is_about_helm, prove_with_helm
-from driftcheck.pipeline.request import CheckKind, CheckRequest
-from driftcheck.pipeline.resolve import FetchedSides
 from driftcheck.pipeline.tried import prove_with_objects
 from driftcheck.prove import definitions
 from driftcheck.prove.client import ApiClient

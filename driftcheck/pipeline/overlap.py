@@ -1,10 +1,10 @@
 """Finds the CRDs that two targets of one run both ship."""
 
 from driftcheck.differ.crds import CRD_MISSING
+from driftcheck.inputs.findings import make_finding
+from driftcheck.inputs.request import CheckKind
 from driftcheck.model import Command
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.findings import make_finding
-from driftcheck.pipeline.request import CheckKind
 from driftcheck.rules.targets import report_shipped_twice
 
 

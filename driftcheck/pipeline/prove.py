@@ -1,15 +1,12 @@
 """Gives each violation its evidence: a line of a file, and a witness, which is an object that shows the harm."""
 
-from typing import Any
-
+from driftcheck.inputs.findings import make_finding, sort_findings
+from driftcheck.inputs.load import CheckInputs
+from driftcheck.inputs.locate import Locator
 from driftcheck.model import Finding, Location
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.pipeline.examine import RuleOutcomes
-from driftcheck.pipeline.findings import make_finding
-from driftcheck.pipeline.load import CheckInputs
-from driftcheck.pipeline.locate import Locator
-from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Violation
 from driftcheck.witness.build import build_witness
 from driftcheck.witness.effort import SearchBudget
@@ -39,26 +36,3 @@ def _attach_witness(
         found = build_witness(claim.witness_goal, old.spec, new.spec if new else None, budget)
     stored, sent = found or (None, None)
     return make_finding(claim, locator.locate_in_crd(new, claim), witness=sent, stored_witness=stored)
-
-
-def sort_findings(findings: list[Finding]) -> tuple[Finding, ...]:
-    """Sort findings, and keep once those that copies of a CRD repeat.
-
-    Objects of one name are told apart by their place.
-    """
-    unique: dict[object, Finding] = {}
-    for finding in sorted(findings, key=_rank):
-        unique.setdefault((_rank(finding), finding.location if finding.object else None), finding)
-    return tuple(unique.values())
-
-
-def _rank(finding: Finding) -> tuple[Any, ...]:
-    return (
-        finding.crd,
-        finding.version or "",
-        finding.severity != "error",
-        EFFECT_RANK[finding.effect],
-        finding.path,
-        finding.rule,
-        finding.message,
-    )

@@ -8,15 +8,14 @@ from driftcheck import rollout
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
 from driftcheck.catalog import GROUPS, rule_of
+from driftcheck.inputs.fetch import FetchedSide, FetchedSides
+from driftcheck.inputs.findings import Analysis, make_finding
+from driftcheck.inputs.load import CheckInputs
+from driftcheck.inputs.locate import Locator
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Deployer, Finding, Unchecked
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.pipeline.as_installed import compare_installed
-from driftcheck.pipeline.examination import Analysis
-from driftcheck.pipeline.findings import make_finding
-from driftcheck.pipeline.load import CheckInputs
-from driftcheck.pipeline.locate import Locator
-from driftcheck.pipeline.request import CheckKind, CheckRequest
-from driftcheck.pipeline.resolve import FetchedSide, FetchedSides
 from driftcheck.pipeline.tried import list_sendable, report_loss
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.rehearsal import HelmOutcome, HelmSandbox, NotRehearsedError, RehearsedChart

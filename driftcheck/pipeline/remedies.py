@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from driftcheck.config.loading import Config
 from driftcheck.config.target import Target
+from driftcheck.inputs.request import CheckKind
 from driftcheck.model import Command, Remedy
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.request import CheckKind
 
 _MENDABLE = ("pruned", "rejected", "unknown", "altered")
 

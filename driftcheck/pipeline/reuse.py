@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from driftcheck.apiserver.unknown import find_unknown_values
 from driftcheck.config.target import names_cluster
+from driftcheck.inputs.fetch import FetchedSides
+from driftcheck.inputs.findings import Analysis
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Finding, Location, Unchecked
-from driftcheck.pipeline.examination import Analysis
 from driftcheck.pipeline.paths import add_disk_path
-from driftcheck.pipeline.request import CheckKind, CheckRequest
-from driftcheck.pipeline.resolve import FetchedSides
 from driftcheck.runtime.cache import Key, digest
 from driftcheck.runtime.context import Runtime
 
@@ -55,7 +55,7 @@ def _read_object_files(runtime: Runtime, request: CheckRequest) -> tuple[Resourc
     stored = [entry for entry in request.target.stored if not names_cluster(entry)]
     if not manifests and not stored:
         return None, None
-    from driftcheck.pipeline.object_files import read_objects
+    from driftcheck.inputs.object_files import read_objects
 
     return read_objects(runtime, request, manifests, "--manifests"), read_objects(runtime, request, stored, "--stored")
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from driftcheck.inputs import fetch
+from driftcheck.inputs.fetch import FetchedSides
+from driftcheck.inputs.request import CheckRequest, Policy
 from driftcheck.model import Report
-from driftcheck.pipeline import judge, resolve
+from driftcheck.pipeline import judge
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.request import CheckRequest, Policy
-from driftcheck.pipeline.resolve import FetchedSides
 from driftcheck.pipeline.reuse import analyze_cached
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
@@ -40,12 +41,12 @@ def apply_policy(runtime: Runtime, examinations: list[CheckRun], policy: Policy)
 def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
     """Fetch a request's sides and analyze them. This never raises: a target that cannot be checked has an error."""
     candidate = None
-    references: tuple[resolve.FetchedSide, ...] = ()
+    references: tuple[fetch.FetchedSide, ...] = ()
     try:
         parse_kube_version(request.kube_version)
-        candidate = resolve.fetch_candidate(runtime, request)
+        candidate = fetch.fetch_candidate(runtime, request)
         references = tuple(
-            resolve.fetch_reference(runtime, request, source, candidate) for source in request.target.release
+            fetch.fetch_reference(runtime, request, source, candidate) for source in request.target.release
         )
         sides = FetchedSides(candidate, references)
         if request.base and request.target.manifests and not request.target.stored:
@@ -64,8 +65,8 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
 
 def _store_base_objects(runtime: Runtime, request: CheckRequest, ref: str) -> CheckRequest:
     """Let the manifests as they were at the base stand for what the cluster holds."""
+    from driftcheck.inputs.base_objects import read_base_objects
     from driftcheck.pipeline import baseline
-    from driftcheck.pipeline.stored_at_base import read_base_objects
 
     stored = read_base_objects(runtime, request, baseline.move_to_base(runtime, request.target, ref))
     return replace(request, target=replace(request.target, stored=stored))

@@ -1,13 +1,13 @@
 """The steps that lead from two fetched sides to findings."""
 
+from driftcheck.inputs.fetch import FetchedSides
+from driftcheck.inputs.findings import Analysis
+from driftcheck.inputs.load import CheckInputs, load_inputs
+from driftcheck.inputs.locate import Locator
+from driftcheck.inputs.request import CheckRequest
 from driftcheck.normalizer.resource import ResourceSet
-from driftcheck.pipeline.examination import Analysis
 from driftcheck.pipeline.examine import apply_rules
-from driftcheck.pipeline.load import CheckInputs, load_inputs
-from driftcheck.pipeline.locate import Locator
 from driftcheck.pipeline.prove import attach_evidence
-from driftcheck.pipeline.request import CheckRequest
-from driftcheck.pipeline.resolve import FetchedSides
 from driftcheck.runtime.context import Runtime
 
 

@@ -8,12 +8,12 @@ from driftcheck import versions
 from driftcheck.errors import CheckError
 from driftcheck.fetcher import placeholders
 from driftcheck.fetcher.source import Source
+from driftcheck.inputs import fetch
+from driftcheck.inputs.fetch import FetchedSide, FetchedSides
+from driftcheck.inputs.load import read_crd_set
+from driftcheck.inputs.request import CheckKind
 from driftcheck.model import Cause
-from driftcheck.pipeline import resolve
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.load import read_crd_set
-from driftcheck.pipeline.request import CheckKind
-from driftcheck.pipeline.resolve import FetchedSide, FetchedSides
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
@@ -49,7 +49,7 @@ def trace_causes(runtime: Runtime, examination: CheckRun, sides: FetchedSides) -
 
     matched = replace(request, kind=CheckKind.DRIFT)
     for suspect in request.suspects:
-        consider(resolve.fetch_reference(runtime, matched, suspect, sides.candidate))
+        consider(fetch.fetch_reference(runtime, matched, suspect, sides.candidate))
     searches = zip(request.target.release, sides.references, from_references, strict=True)
     for written, reference, own in searches if request.why and best else ():
         try:
@@ -61,7 +61,7 @@ def trace_causes(runtime: Runtime, examination: CheckRun, sides: FetchedSides) -
             if all(best[name][0] == 0 for name in own):
                 break
             try:
-                consider(resolve.fetch_side(runtime, request, source))
+                consider(fetch.fetch_side(runtime, request, source))
             except CheckError as error:
                 notes = notes or [f"--why passed over a release: {error_text(error)}"]
     notes += [f"No other copy is nearer to {name} than the release is." for name in sorted(best.keys() - causes.keys())]

@@ -7,16 +7,14 @@ from typing import TypeVar
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import format_keys, to_schema_steps, version_of
 from driftcheck.apiserver.unknown import is_known
+from driftcheck.inputs.findings import Analysis, make_finding
+from driftcheck.inputs.load import CheckInputs, crds_for_objects
+from driftcheck.inputs.locate import Locator
 from driftcheck.model import Finding, Steps
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.attempts import Attempt, plan_attempts
 from driftcheck.objects.harm import OBJECT_PRUNED, OBJECT_REJECTED
-from driftcheck.pipeline.deployment import crds_for_objects
-from driftcheck.pipeline.examination import Analysis
-from driftcheck.pipeline.findings import make_finding
-from driftcheck.pipeline.load import CheckInputs
-from driftcheck.pipeline.locate import Locator
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.trials import Trial, TrialOutcome, run_trials
 from driftcheck.prove.verdicts import find_pruned, judge_trial, strongest_verdict

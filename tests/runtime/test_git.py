@@ -9,10 +9,10 @@ import pytest
 
 from driftcheck.config.target import Target
 from driftcheck.fetcher.local import LocalPath
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Command, Finding
 from driftcheck.pipeline.baseline import drop_known_findings
 from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.request import CheckKind, CheckRequest
 from tests.support.build import STRING, chart, commit, crd, git, obj, result, run, write
 
 CHECK = ("check", "--release", "release.yaml", "--chart", "crds")

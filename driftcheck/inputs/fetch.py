@@ -9,9 +9,9 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
 from driftcheck.fetcher.source import Source
 from driftcheck.helm import render
+from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.secret_inputs import add_public_files, add_secret_values
 from driftcheck.model import Side
-from driftcheck.pipeline.request import CheckKind, CheckRequest
-from driftcheck.pipeline.secret_inputs import add_public_files, add_secret_values
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Once

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from driftcheck.config.target import names_cluster
 from driftcheck.errors import join_names
 from driftcheck.helm.render import RenderError
+from driftcheck.inputs.fetch import FetchedSide
+from driftcheck.inputs.renders import ChartRenders
+from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.definition import CrdSet
 from driftcheck.normalizer.documents import ParseCache
-from driftcheck.pipeline.renders import ChartRenders
-from driftcheck.pipeline.request import CheckKind, CheckRequest
-from driftcheck.pipeline.resolve import FetchedSide
 from driftcheck.rollout.checks import RolloutPlan
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.rollout import Rollout
@@ -88,7 +88,7 @@ def _plan_from_cluster(
 ) -> PlannedRollouts:
     """Plan the upgrade of the release that a live cluster holds."""
     from driftcheck.fetcher.cluster import Cluster
-    from driftcheck.pipeline.installed import find_installed
+    from driftcheck.inputs.installed import find_installed
 
     cluster = old.side.source
     assert isinstance(cluster, Cluster)
@@ -107,7 +107,7 @@ def _plan_from_cluster(
 def _add_address(
     install: DeploySettings, request: CheckRequest, new: ParsedSide, renders: ChartRenders
 ) -> DeploySettings:
-    from driftcheck.pipeline.address import build_address
+    from driftcheck.inputs.address import build_address
 
     return install._replace(address=build_address(request, new.side, renders.release))
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.fetcher.tree import FileTree
+from driftcheck.inputs.request import CheckRequest
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.joined import Joined
 from driftcheck.normalizer.resource import Resource, ResourceSet
-from driftcheck.pipeline.request import CheckRequest
 from driftcheck.runtime.archives import expand_archives
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS, Files, SizeBudget, boundary_of, read_file, read_manifests

@@ -10,8 +10,8 @@ from driftcheck.fetcher.content import FetchedContent
 from driftcheck.fetcher.source import Source
 from driftcheck.helm.given_values import public_texts, values_in_file, values_in_setting
 from driftcheck.helm.render import RenderInputs
+from driftcheck.inputs.request import CheckRequest
 from driftcheck.model import Command
-from driftcheck.pipeline.request import CheckRequest
 from driftcheck.runtime.context import Runtime
 
 

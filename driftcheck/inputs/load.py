@@ -9,16 +9,16 @@ from driftcheck.config.target import names_cluster
 from driftcheck.differ.crds import copies_conflict
 from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.rendered_crds import crds_from_render
+from driftcheck.inputs.fetch import FetchedSide, FetchedSides
+from driftcheck.inputs.locate import Locator
+from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.rollouts import ParsedSide, build_install, plan_rollouts
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.collect import build_crd_set, read_crd_documents
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.documents import DocumentReader, ParseCache
 from driftcheck.normalizer.joined import Joined
 from driftcheck.normalizer.resource import ResourceSet
-from driftcheck.pipeline.course import ParsedSide, build_install, plan_rollouts
-from driftcheck.pipeline.locate import Locator
-from driftcheck.pipeline.request import CheckKind, CheckRequest
-from driftcheck.pipeline.resolve import FetchedSide, FetchedSides
 from driftcheck.rollout.checks import RolloutPlan
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.rollout import Rollout
@@ -111,7 +111,7 @@ def _meets_neighbours(course: RolloutPlan) -> bool:
 def _add_live_objects(runtime: Runtime, request: CheckRequest, bundles: CheckInputs) -> ResourceSet:
     stored = bundles.stored
     for entry in dict.fromkeys(filter(names_cluster, request.target.stored)):
-        from driftcheck.pipeline.stored_in_cluster import read_live_objects
+        from driftcheck.inputs.cluster_objects import read_live_objects
 
         live = read_live_objects(runtime, entry, (bundles.old or bundles.new).values())
         stored = replace(
@@ -169,7 +169,7 @@ def _narrow_cluster(loaded: ParsedSide, others: list[CrdSet]) -> CrdSet:
     """Keep only those of a cluster's CRDs that are in the other side's API groups."""
     if not loaded.side.source.is_cluster or not others:
         return loaded.crd_set
-    from driftcheck.pipeline.installed import narrow_to_groups
+    from driftcheck.inputs.installed import narrow_to_groups
 
     found = narrow_to_groups(loaded.crd_set, others)
     if not found.crds:
@@ -204,3 +204,11 @@ def _merge_references(references: tuple[FetchedSide, ...], bundles: list[CrdSet]
             "between them. Add one."
         )
     return merged
+
+
+def crds_for_objects(bundles: CheckInputs) -> dict[str, Crd]:
+    """The candidate's CRDs, with those that an upgrade leaves behind and without those that it deletes."""
+    upgrade = bundles.plan.upgrade
+    if upgrade is None:
+        return bundles.new
+    return {name: crd for name, crd in (bundles.old | bundles.new).items() if name not in upgrade.deleted}

@@ -4,10 +4,10 @@ import os
 
 from driftcheck.fetcher.helm_repository import HelmChart
 from driftcheck.fetcher.oci import OciChart
+from driftcheck.inputs.fetch import FetchedSide
+from driftcheck.inputs.request import CheckRequest
 from driftcheck.model import Command
 from driftcheck.normalizer.definition import HelmReleaseId
-from driftcheck.pipeline.request import CheckRequest
-from driftcheck.pipeline.resolve import FetchedSide
 from driftcheck.rollout.deployers import ChartAccess, list_item, safe_argument
 from driftcheck.runtime.cache import digest
 

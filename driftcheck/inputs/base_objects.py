@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from driftcheck.config.target import Target, is_path
 from driftcheck.errors import CheckError
+from driftcheck.inputs.object_files import read_objects
+from driftcheck.inputs.request import CheckRequest
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
-from driftcheck.pipeline.object_files import read_objects
-from driftcheck.pipeline.request import CheckRequest
 from driftcheck.runtime.context import Runtime
 
 

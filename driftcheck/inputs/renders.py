@@ -14,9 +14,9 @@ from driftcheck.helm.chart_yaml import read_as_text, text_entries
 from driftcheck.helm.render import ChartPackage, RenderError, RenderInputs
 from driftcheck.helm.rendered_crds import crds_from_render
 from driftcheck.helm.templates import Templates
+from driftcheck.inputs.fetch import FetchedSide, start_render
 from driftcheck.normalizer.definition import Crd, CrdSet, HelmReleaseId
 from driftcheck.normalizer.documents import DocumentReader, ParseCache
-from driftcheck.pipeline.resolve import FetchedSide, start_render
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.oldest_kube import OldestKube
 from driftcheck.runtime.context import Runtime
