@@ -34,7 +34,7 @@ def analyze(
         uncompared=tuple(sorted(new - old)) if bundles.reference else (),
     )
     if request.prove:
-        from driftcheck.pipeline.on_server import prove_findings
+        from driftcheck.prove.findings import prove_findings
 
         return prove_findings(runtime, request, sides, bundles, found, locator)
     return found

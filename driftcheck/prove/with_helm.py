@@ -15,11 +15,11 @@ from driftcheck.inputs.locate import Locator
 from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Deployer, Finding, Unchecked
 from driftcheck.normalizer.definition import Crd, CrdSet
-from driftcheck.pipeline.as_installed import compare_installed
-from driftcheck.pipeline.tried import list_sendable, report_loss
 from driftcheck.prove.client import ApiClient
+from driftcheck.prove.installed_crds import compare_installed
 from driftcheck.prove.rehearsal import HelmOutcome, HelmSandbox, NotRehearsedError, RehearsedChart
 from driftcheck.prove.verdicts import Verdict, strongest_verdict
+from driftcheck.prove.with_objects import list_sendable, report_loss
 from driftcheck.rollout.rehearsal import HELM_LOST_CRD, HELM_REFUSED
 from driftcheck.rollout.rollout import Rollout, as_warning
 from driftcheck.rollout.serving import CRD_NEVER_INSTALLED, CRD_NEVER_SERVED

@@ -12,10 +12,10 @@ from driftcheck.model import Finding
 from driftcheck.normalizer import legacy
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import DocumentReader
-from driftcheck.pipeline.tried import apply_outcomes
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.rehearsal import HelmOutcome
 from driftcheck.prove.trials import Trial, run_trials
+from driftcheck.prove.with_objects import apply_outcomes
 from driftcheck.rules.rule import DiffContext
 from driftcheck.values import json_equal
 from driftcheck.versions import parse_kube_version

@@ -11,13 +11,13 @@ from driftcheck.inputs.locate import Locator
 from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.linter.server import SERVER_REFUSED, report_server_refusal
 from driftcheck.model import Finding, Unchecked
-from driftcheck.pipeline.as_sent import reread_with_kubectl
-from driftcheck.pipeline.rehearsed import is_about_helm, prove_with_helm
-from driftcheck.pipeline.tried import prove_with_objects
 from driftcheck.prove import definitions
+from driftcheck.prove.as_sent import reread_with_kubectl
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.refusals import try_create, try_replacements
 from driftcheck.prove.server import start_server
+from driftcheck.prove.with_helm import is_about_helm, prove_with_helm
+from driftcheck.prove.with_objects import prove_with_objects
 from driftcheck.rollout.rollout import as_warning
 from driftcheck.rules.rule import ChecklistSection, Violation
 from driftcheck.runtime.context import Runtime
