@@ -7,10 +7,10 @@ from pathlib import Path
 from driftcheck.cli import flags
 from driftcheck.cli.console import emit, say, working
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands import sync
 from driftcheck.commands.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.runtime import changes
+from driftcheck.sync import plan
 from driftcheck.values import pluralize
 
 _FLAGS = (
@@ -34,7 +34,7 @@ def main(invocation: Invocation) -> int:
     if options.pr and (options.write or options.offline):
         why = "--write, as it leaves the files here as they are" if options.write else "--offline"
         raise CheckError(f"--pr cannot be used with {why}.")
-    scope, policy = sync.SyncScope(options.all, options.app_version), options.build_policy()
+    scope, policy = plan.SyncScope(options.all, options.app_version), options.build_policy()
     targets = options.select_targets(policy.config)
     if not options.names and (local := [target for target in targets if target.chart.path]):
         for target in (target for target in targets if not target.chart.path):
@@ -42,16 +42,16 @@ def main(invocation: Invocation) -> int:
         targets = local
     with working(offline=options.offline) as runtime:
         if options.pr:
-            from driftcheck.commands.sync_pr import keep_pull_requests
+            from driftcheck.sync.propose import keep_pull_requests
 
             return keep_pull_requests(runtime, targets, policy, scope, emit)
-        plan = sync.plan_sync(runtime, targets, policy, scope)
+        plan = plan.plan_sync(runtime, targets, policy, scope)
         notes = runtime.secrets.hide(
             [note for repair in plan.repairs for note in (*repair.notes, *repair.describe_breaks())]
         )
         if os.environ.get("CI"):
             # A job's log has more readers than the key of an encrypted file has holders.
-            from driftcheck.commands.sync_pr import public_patch
+            from driftcheck.sync.propose import public_patch
 
             patch = public_patch(runtime, plan.changes, Path())
         else:

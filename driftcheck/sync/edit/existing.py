@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftcheck.mend import metadata, wanted
-from driftcheck.mend.edits import EntryEditor, WantedEntry
-from driftcheck.mend.holders import WrittenCrd, find_copies
-from driftcheck.mend.original import SourceEntry, infer_layout
-from driftcheck.mend.text import ChartText, LineEdit, UnsafeEditError
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.outline import Span
+from driftcheck.sync.edit import metadata, wanted
+from driftcheck.sync.edit.crd_locations import WrittenCrd, find_copies
+from driftcheck.sync.edit.edits import EntryEditor, WantedEntry
+from driftcheck.sync.edit.release_text import SourceEntry, infer_layout
+from driftcheck.sync.edit.text import ChartText, LineEdit, UnsafeEditError
 
 KEEP_MARK = "driftcheck: keep"
 """Stored in people's charts, as a comment on a version's `served: false`. A later release must go on finding it."""

@@ -8,8 +8,8 @@ from driftcheck.errors import CheckError
 from driftcheck.publish import posts
 from driftcheck.report.markdown import code_span, escape
 from driftcheck.runtime.changes import FileChanges
-from driftcheck.runtime.git_remote import Remote
 from driftcheck.runtime.github import ForbiddenError, GitHub
+from driftcheck.sync.git_remote import Remote
 
 _PERMISSION = "pull-requests: write"
 _STAMP = re.compile(r"<!-- driftcheck:repair \w+ -->\r?\n")

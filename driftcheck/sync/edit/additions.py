@@ -5,17 +5,17 @@ import re
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.apiserver.nodes import has_one_version
-from driftcheck.mend import metadata
-from driftcheck.mend.edits import EntryEditor, WantedEntry
-from driftcheck.mend.existing import UpstreamCrd, crd_as_written
-from driftcheck.mend.holders import ChartFiles, WrittenCrd, find_copies, subchart_prefix
-from driftcheck.mend.naming import Renamer
-from driftcheck.mend.original import YamlLayout, infer_layout
-from driftcheck.mend.siblings import Sibling, add_switch, conditions_of, rename_values
-from driftcheck.mend.text import ChartText, Condition, LineEdit, UnsafeEditError
-from driftcheck.mend.wanted import has_webhook, merge_conversion
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.outline import Span
+from driftcheck.sync.edit import metadata
+from driftcheck.sync.edit.crd_locations import ChartFiles, WrittenCrd, find_copies, subchart_prefix
+from driftcheck.sync.edit.edits import EntryEditor, WantedEntry
+from driftcheck.sync.edit.existing import UpstreamCrd, crd_as_written
+from driftcheck.sync.edit.naming import Renamer
+from driftcheck.sync.edit.release_text import YamlLayout, infer_layout
+from driftcheck.sync.edit.siblings import Sibling, add_switch, conditions_of, rename_values
+from driftcheck.sync.edit.text import ChartText, Condition, LineEdit, UnsafeEditError
+from driftcheck.sync.edit.wanted import has_webhook, merge_conversion
 from driftcheck.values import json_equal
 
 _ANY_CRDS = re.compile(r"crds|^crd\.|resource|definitions", re.I)

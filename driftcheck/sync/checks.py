@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from driftcheck.commands.sync_draft import ChartDraft
-from driftcheck.commands.sync_switches import IntendedEdits, find_surprises
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError
 from driftcheck.inputs.request import CheckKind, CheckRequest, Policy
@@ -16,6 +14,8 @@ from driftcheck.rollout.objects import CHART_OBJECT_UNSERVED
 from driftcheck.rollout.size import RELEASE_TOO_BIG
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.context import Runtime
+from driftcheck.sync.draft import ChartDraft
+from driftcheck.sync.switches import IntendedEdits, find_surprises
 
 
 def check_target(runtime: Runtime, target: Target, question: CheckKind, policy: Policy) -> CheckRun:

@@ -7,11 +7,11 @@ from random import Random
 
 import pytest
 
-from driftcheck.mend.existing import UpstreamCrd, update_crd
-from driftcheck.mend.original import find_source_entry
-from driftcheck.mend.text import ChartText
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.sync.edit.existing import UpstreamCrd, update_crd
+from driftcheck.sync.edit.release_text import find_source_entry
+from driftcheck.sync.edit.text import ChartText
 from driftcheck.values import json_equal
 from tests.support import generate
 from tests.support.build import (

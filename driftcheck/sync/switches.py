@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.commands.sync_draft import ChartDraft
 from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.local import InMemorySource
@@ -15,15 +14,16 @@ from driftcheck.helm import render
 from driftcheck.inputs.fetch import FetchedSide, fetch_side
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import CheckRequest
-from driftcheck.mend.holders import subchart_prefix
-from driftcheck.mend.naming import Renamer
-from driftcheck.mend.siblings import VALUE
-from driftcheck.mend.wanted import versions_by_name
 from driftcheck.model import Steps
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.documents import DocumentReader, ParseCache, find_kinds
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
+from driftcheck.sync.draft import ChartDraft
+from driftcheck.sync.edit.crd_locations import subchart_prefix
+from driftcheck.sync.edit.naming import Renamer
+from driftcheck.sync.edit.siblings import VALUE
+from driftcheck.sync.edit.wanted import versions_by_name
 from driftcheck.values import decode, json_equal
 
 _CONDITION = re.compile(r"\{\{-?\s*(?:else\s+)?if\b[^}]*\}\}")

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from driftcheck.mend.original import SourceEntry, YamlLayout, with_dash
-from driftcheck.mend.text import ChartText, LineEdit, UnsafeEditError
 from driftcheck.normalizer.outline import Span
+from driftcheck.sync.edit.release_text import SourceEntry, YamlLayout, with_dash
+from driftcheck.sync.edit.text import ChartText, LineEdit, UnsafeEditError
 from driftcheck.values import canonical_json, json_equal
 
 _COMMENT = re.compile(r"\s+#.*?(?=\r?$)")

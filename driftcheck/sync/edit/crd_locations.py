@@ -6,9 +6,9 @@ from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
-from driftcheck.mend.text import ChartText, UnsafeEditError
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.outline import CrdOutlines, Span
+from driftcheck.sync.edit.text import ChartText, UnsafeEditError
 from driftcheck.values import decode
 
 ChartFiles = dict[str, bytes]

@@ -5,21 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from driftcheck.commands import sync_checks
-from driftcheck.commands.sync_draft import ChartDraft
-from driftcheck.commands.sync_release import choose_app_version
-from driftcheck.commands.sync_switches import AddedCrd, IntendedEdits
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, join_names
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import CheckKind, Policy
-from driftcheck.mend.additions import add_crd
-from driftcheck.mend.existing import UpstreamCrd, update_crd
-from driftcheck.mend.holders import find_crd_file, find_defining_files
-from driftcheck.mend.original import find_source_entry
-from driftcheck.mend.siblings import choose_sibling
-from driftcheck.mend.text import UnsafeEditError
 from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.documents import ParseCache
@@ -28,6 +18,16 @@ from driftcheck.report.wording import full_text
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.changes import FileChanges
 from driftcheck.runtime.context import Runtime
+from driftcheck.sync import checks
+from driftcheck.sync.draft import ChartDraft
+from driftcheck.sync.edit.additions import add_crd
+from driftcheck.sync.edit.crd_locations import find_crd_file, find_defining_files
+from driftcheck.sync.edit.existing import UpstreamCrd, update_crd
+from driftcheck.sync.edit.release_text import find_source_entry
+from driftcheck.sync.edit.siblings import choose_sibling
+from driftcheck.sync.edit.text import UnsafeEditError
+from driftcheck.sync.release import choose_app_version
+from driftcheck.sync.switches import AddedCrd, IntendedEdits
 from driftcheck.values import decode
 
 
@@ -81,12 +81,12 @@ def plan_sync(runtime: Runtime, targets: list[Target], policy: Policy, scope: Sy
         if scope.app_version:
             with _refuse_unsafe(draft, "Chart.yaml"):
                 draft.change(choose_app_version(runtime, target, draft, scope.app_version))
-        found = sync_checks.check_target(runtime, replace(target, chart=draft.source), CheckKind.DRIFT, policy)
+        found = checks.check_target(runtime, replace(target, chart=draft.source), CheckKind.DRIFT, policy)
         repairs.append(Repair(draft, found))
         _Mender(repairs[-1], intent, specs, scope.brings_all).mend()
     for repair in repairs:
         repair.notes += _describe_dropped(repair.drift, [each.drift for each in repairs])
-        repair.upgrade = sync_checks.verify_edits(runtime, repair.draft, repair.drift, intent, specs, policy)
+        repair.upgrade = checks.verify_edits(runtime, repair.draft, repair.drift, intent, specs, policy)
     return SyncPlan(changes, repairs)
 
 
@@ -132,7 +132,7 @@ class _Mender:
     def mend(self) -> None:
         """Mend each CRD that has drifted, and add those that the chart lacks."""
         shipped = self._shipped.placements
-        drifted = {finding.crd for finding in sync_checks.select_drift(self._repair.drift)}
+        drifted = {finding.crd for finding in checks.select_drift(self._repair.drift)}
         for name in self._release:
             if name in shipped and name in drifted:
                 with _refuse_unsafe(self._draft, name):

@@ -3,12 +3,12 @@
 import re
 
 from driftcheck import versions
-from driftcheck.commands.sync_draft import ChartDraft
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError
-from driftcheck.mend.app_version import set_app_version
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
+from driftcheck.sync.draft import ChartDraft
+from driftcheck.sync.edit.app_version import set_app_version
 
 LATEST = "latest"
 

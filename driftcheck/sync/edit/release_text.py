@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from driftcheck.mend.emit import to_yaml
-from driftcheck.mend.text import indent_of
 from driftcheck.normalizer import yaml_values
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import Chunk
 from driftcheck.normalizer.outline import CrdOutlines, Span, parse_outline
+from driftcheck.sync.edit.emit import to_yaml
+from driftcheck.sync.edit.text import indent_of
 from driftcheck.values import json_equal
 
 _COUNTS_ITS_INDENT = re.compile(r"[|>][-+]?\d[-+]?\s*(#.*)?$")

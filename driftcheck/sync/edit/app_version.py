@@ -2,10 +2,10 @@
 
 import re
 
-from driftcheck.mend.text import ChartText, LineEdit, UnsafeEditError
 from driftcheck.normalizer import scalars
 from driftcheck.normalizer.documents import split_documents
 from driftcheck.normalizer.outline import parse_outline
+from driftcheck.sync.edit.text import ChartText, LineEdit, UnsafeEditError
 
 
 def set_app_version(data: bytes, version: str) -> bytes:

@@ -12,9 +12,9 @@ from driftcheck.runtime.access import Access, redact
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.changes import FileChange, FileChanges
 from driftcheck.runtime.git import Repository
-from driftcheck.runtime.git_staging import private_files, stage_files
 from driftcheck.runtime.github import ForbiddenError
 from driftcheck.runtime.programs import ProgramError
+from driftcheck.sync.git_staging import private_files, stage_files
 
 _PREFIX = "driftcheck/sync"
 _TRAILER = "Driftcheck-Sync"

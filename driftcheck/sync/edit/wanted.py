@@ -5,9 +5,9 @@ from typing import Any
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.apiserver.nodes import has_one_version, storage_version
-from driftcheck.mend.text import UnsafeEditError
 from driftcheck.model import ITEMS, VALUES, Schema, Steps, format_path
 from driftcheck.normalizer.definition import Crd
+from driftcheck.sync.edit.text import UnsafeEditError
 
 AllowedDrift = Collection[tuple[str | None, str]]
 """The versions and paths at which the chart is known to differ, and may."""

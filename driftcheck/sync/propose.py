@@ -5,29 +5,29 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from driftcheck.commands import sync
 from driftcheck.commands.checklist_lines import describe_references
-from driftcheck.commands.sync_checks import select_drift
 from driftcheck.commands.upgrade_notes import write_manual_steps, write_upgrade_notes
 from driftcheck.config.target import Target, is_path
 from driftcheck.errors import CheckError, join_names
 from driftcheck.inputs.request import Policy
 from driftcheck.pipeline import judge
-from driftcheck.publish import posts, pull_request_text
-from driftcheck.publish.pull_request import Proposal, PullRequest
-from driftcheck.publish.pull_request_text import RepairSummary
+from driftcheck.publish import posts
 from driftcheck.runtime.access import Access
 from driftcheck.runtime.changes import FileChanges, format_patch
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.git import Repository
-from driftcheck.runtime.git_remote import Remote
-from driftcheck.runtime.git_staging import private_files
 from driftcheck.runtime.github import ForbiddenError
+from driftcheck.sync import plan, pull_request_text
+from driftcheck.sync.checks import select_drift
+from driftcheck.sync.git_remote import Remote
+from driftcheck.sync.git_staging import private_files
+from driftcheck.sync.pull_request import Proposal, PullRequest
+from driftcheck.sync.pull_request_text import RepairSummary
 
 
 def keep_pull_requests(
-    runtime: Runtime, targets: list[Target], policy: Policy, scope: sync.SyncScope, emit: Callable[[str], None]
+    runtime: Runtime, targets: list[Target], policy: Policy, scope: plan.SyncScope, emit: Callable[[str], None]
 ) -> int:
     """Open, update or close each target's pull request.
 
@@ -45,9 +45,9 @@ def keep_pull_requests(
 
 
 def _keep_pull_request(
-    runtime: Runtime, target: Target, policy: Policy, scope: sync.SyncScope, emit: Callable[[str], None]
+    runtime: Runtime, target: Target, policy: Policy, scope: plan.SyncScope, emit: Callable[[str], None]
 ) -> int:
-    changes, (repair,) = sync.plan_sync(runtime, [target], policy, scope)
+    changes, (repair,) = plan.plan_sync(runtime, [target], policy, scope)
     name, directory = repair.drift.name, repair.draft.directory
     top = Repository(runtime.programs, directory).top()
     if top is None:
@@ -102,7 +102,7 @@ def _local_inputs(target: Target) -> list[Path]:
     return [Path(path) for path in (*releases, *values, *objects)]
 
 
-def _describe_repair(repair: sync.Repair, policy: Policy) -> RepairSummary:
+def _describe_repair(repair: plan.Repair, policy: Policy) -> RepairSummary:
     """Gather what a repair's pull request says."""
     found, upgrade = repair.drift, repair.upgrade
     assert upgrade is not None and found.candidate is not None

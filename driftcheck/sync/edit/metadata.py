@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from driftcheck.mend.holders import WrittenCrd
 from driftcheck.normalizer.definition import Crd
+from driftcheck.sync.edit.crd_locations import WrittenCrd
 
 APPROVAL = "api-approved.kubernetes.io"
 """The server refuses a CRD in one of Kubernetes' own groups without it."""
