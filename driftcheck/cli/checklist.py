@@ -2,11 +2,11 @@
 
 from typing import get_args
 
+from driftcheck.checklist.command import run_checklist
 from driftcheck.cli import flags
 from driftcheck.cli.console import conclude
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.checklist import run_checklist
 from driftcheck.model import Command, UpstreamChanges
 
 

@@ -6,7 +6,7 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import conclude
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.history import run_history
+from driftcheck.history import run_history
 from driftcheck.model import Command
 
 

@@ -54,3 +54,9 @@ def _describe_places(findings: list[Finding]) -> str:
     served = " and ".join(dict.fromkeys(each.version for each in findings if each.version))
     paths = dict.fromkeys(each.path for each in findings if each.path)
     return (f" {served}" if served else "") + (f", at {join_names(paths, _MOST_PATHS)}" if paths else "")
+
+
+def describe_references(part: CheckRun) -> str:
+    """Name what the chart was compared with, with the versions."""
+    sides = (reference.side for reference in part.references)
+    return " + ".join(f"{side.source} {side.version or ''}".strip() for side in sides)

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from driftcheck.commands.checklist_lines import describe_references
-from driftcheck.commands.upgrade_notes import write_manual_steps, write_upgrade_notes
+from driftcheck.commands.upgrade_notes import describe_references, write_manual_steps, write_upgrade_notes
 from driftcheck.config.target import Target, is_path
 from driftcheck.errors import CheckError, join_names
 from driftcheck.inputs.request import Policy

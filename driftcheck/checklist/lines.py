@@ -4,7 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from driftcheck.catalog import rule_of, signature
-from driftcheck.commands.upgrade_notes import select_breaks, write_manual_steps, write_upgrade_notes
+from driftcheck.commands.upgrade_notes import (
+    describe_references,
+    select_breaks,
+    write_manual_steps,
+    write_upgrade_notes,
+)
 from driftcheck.errors import join_names
 from driftcheck.inputs.request import Policy
 from driftcheck.linter.packaging import TOO_BIG_FOR_APPLY
@@ -82,12 +87,6 @@ def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
 def _select_findings(part: CheckRun | None, *lines: ChecklistSection) -> list[Finding]:
     """Return the findings that count for these sections of the checklist."""
     return [finding for finding in part.findings if rule_of(finding).line in lines] if part else []
-
-
-def describe_references(part: CheckRun) -> str:
-    """Name what the chart was compared with, with the versions."""
-    sides = (reference.side for reference in part.references)
-    return " + ".join(f"{side.source} {side.version or ''}".strip() for side in sides)
 
 
 def _skip_item(name: str, why: str) -> ChecklistItem:

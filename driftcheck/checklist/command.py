@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from functools import partial
 
-from driftcheck.commands.checklist_lines import ChecklistRuns, build_checklist
+from driftcheck.checklist.lines import ChecklistRuns, build_checklist
 from driftcheck.commands.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
@@ -108,6 +108,6 @@ def _note_upstream_changes(runtime: Runtime, parts: ChecklistRuns) -> ChecklistR
     upgrade = parts.upgrade_run
     if upgrade is None or upgrade.error or upgrade.request.target.upstream_changes != "note":
         return parts
-    from driftcheck.commands.upstream_changes import excuse_upstream_changes
+    from driftcheck.checklist.upstream_changes import excuse_upstream_changes
 
     return parts._replace(upgrade=excuse_upstream_changes(runtime, upgrade, parts.drift))
