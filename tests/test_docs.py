@@ -74,7 +74,7 @@ def test_the_python_example(demo):
 def test_the_workflows_shown_are_those_that_init_writes():
     shown = "".join(page.read_text() for page in PAGES)
     for name in ("schedule", "pull-request", "release", "sync", "gitops"):
-        assert (ROOT / "driftcheck" / "workflows" / f"driftcheck-{name}.yml").read_text() in shown
+        assert (ROOT / "driftcheck" / "scaffold" / "workflows" / f"driftcheck-{name}.yml").read_text() in shown
 
 
 def test_the_pre_commit_hook_runs_on_a_chart_and_fails_on_drift(demo):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from driftcheck.cli import flags
 from driftcheck.cli.console import working
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.init import ACTION_PLACEHOLDER, run_init
 from driftcheck.errors import CheckError
+from driftcheck.scaffold.command import ACTION_PLACEHOLDER, run_init
 
 
 @dataclass

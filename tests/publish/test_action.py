@@ -17,7 +17,7 @@ from tests.support.servers import WORKFLOW_TOKEN
 from tests.support.toolbox import ROOT
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
-WORKFLOWS = sorted([*(ROOT / ".github/workflows").iterdir(), *(ROOT / "driftcheck/workflows").iterdir()])
+WORKFLOWS = sorted([*(ROOT / ".github/workflows").iterdir(), *(ROOT / "driftcheck/scaffold/workflows").iterdir()])
 
 
 @pytest.fixture(scope="module")
@@ -126,9 +126,9 @@ def test_the_gitops_workflows_step_comments_on_a_bump(runner_temp, github, web, 
     gitops.put(gitops.flux(url, "widget", "2.0.0"))
     monkeypatch.setenv("GITHUB_REPOSITORY", "acme/ops")
     monkeypatch.setenv("GITHUB_EVENT_PATH", write("event.json", '{"pull_request": {"number": 1}}'))
-    step = yaml.safe_load((ROOT / "driftcheck/workflows/driftcheck-gitops.yml").read_text())["jobs"]["gitops"]["steps"][
-        -1
-    ]
+    step = yaml.safe_load((ROOT / "driftcheck/scaffold/workflows/driftcheck-gitops.yml").read_text())["jobs"]["gitops"][
+        "steps"
+    ][-1]
     code, outputs, log, _ = act(runner_temp, **step["with"] | {"base": "main", "comment": "true"})
     assert (code, outputs["status"]) == (1, "fail") and "::error file=w.yaml,line=7" in log
     assert "widget 1.0.0 → 2.0.0: not safe" in github.comments[0]["body"]

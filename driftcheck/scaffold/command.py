@@ -10,8 +10,6 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
-from driftcheck.commands.guess_paths import find_charts
-from driftcheck.commands.init_target import TargetDraft, draft_target
 from driftcheck.config.loading import FILE_NAMES, base_directory, load_config
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, join_names
@@ -19,6 +17,8 @@ from driftcheck.fetcher import placeholders
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
+from driftcheck.scaffold.guess_paths import find_charts
+from driftcheck.scaffold.target import TargetDraft, draft_target
 from driftcheck.values import pluralize
 
 ACTION_PLACEHOLDER = "OWNER/driftcheck@REF"

@@ -6,13 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from driftcheck.commands import guess_sources
-from driftcheck.commands.guess_repositories import (
-    RepositoryGuess,
-    guess_for_dependencies,
-    guess_repositories,
-    parse_repository,
-)
 from driftcheck.config.target import ChartValues, Target
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent, read_chart_metadata
@@ -30,6 +23,13 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
+from driftcheck.scaffold import guess_sources
+from driftcheck.scaffold.guess_repositories import (
+    RepositoryGuess,
+    guess_for_dependencies,
+    guess_repositories,
+    parse_repository,
+)
 
 _MOST_SWITCHES = 8
 _MOST_REPOSITORIES = 16

@@ -5,12 +5,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from driftcheck.commands.guesses import UpstreamGuess, UpstreamSearch, collect_crds, switch_crds_on
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.git import as_git_source
 from driftcheck.fetcher.source import Source
 from driftcheck.runtime.context import Runtime
+from driftcheck.scaffold.upstream import UpstreamGuess, UpstreamSearch, collect_crds, switch_crds_on
 from driftcheck.values import pluralize
 
 

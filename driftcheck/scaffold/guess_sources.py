@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from driftcheck import versions
-from driftcheck.commands.guess_paths import find_crd_paths, rank_paths
-from driftcheck.commands.guess_repositories import RepositoryGuess
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.git import GitRepository
 from driftcheck.fetcher.github import GitHubRelease
@@ -18,6 +16,8 @@ from driftcheck.fetcher.tags import names_chart
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.github import PUBLIC_API, connect
+from driftcheck.scaffold.guess_paths import find_crd_paths, rank_paths
+from driftcheck.scaffold.guess_repositories import RepositoryGuess
 
 _PUBLIC_GIT = "https://github.com"
 _MOST_TRIES = 4
