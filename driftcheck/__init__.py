@@ -60,7 +60,7 @@ class _Options(TypedDict, total=False):
 
 def check(release: _Text | Sequence[_Text], chart: _Text, **options: Unpack[_Options]) -> Report:
     """Drift between a release and a chart. What cannot be checked is a result with the status `error`."""
-    from driftcheck.commands import api, check
+    from driftcheck.engine import commands
 
     releases, candidate = api._as_texts(release), os.fspath(chart)
     if not releases:
@@ -68,21 +68,21 @@ def check(release: _Text | Sequence[_Text], chart: _Text, **options: Unpack[_Opt
     return api._run(
         Command.CHECK,
         options,
-        lambda runtime, given: check.run_check(runtime, replace(given, release=releases, chart=candidate)),
+        lambda runtime, given: commands.run_check(runtime, replace(given, release=releases, chart=candidate)),
     )
 
 
 def diff(old: _Text, new: _Text, **options: Unpack[_Options]) -> Report:
     """The same comparison for an upgrade, with what only an upgrade can break."""
-    from driftcheck.commands import api, diff
+    from driftcheck.engine import commands
 
     return api._run(
-        Command.DIFF, options, lambda runtime, given: diff.run_diff(runtime, given, os.fspath(old), os.fspath(new))
+        Command.DIFF, options, lambda runtime, given: commands.run_diff(runtime, given, os.fspath(old), os.fspath(new))
     )
 
 
 def lint(source: _Text, **options: Unpack[_Options]) -> Report:
     """Whether one side will install, and which traps it holds."""
-    from driftcheck.commands import api, lint
+    from driftcheck.engine import commands
 
-    return api._run(Command.LINT, options, lambda runtime, given: lint.run_lint(runtime, given, os.fspath(source)))
+    return api._run(Command.LINT, options, lambda runtime, given: commands.run_lint(runtime, given, os.fspath(source)))

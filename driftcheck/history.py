@@ -4,14 +4,14 @@ from dataclasses import replace
 from functools import partial
 
 from driftcheck import versions
-from driftcheck.commands.options import CheckOptions
 from driftcheck.config.target import Target
+from driftcheck.engine.options import CheckOptions
+from driftcheck.engine.run import run_requests
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.source import Source
 from driftcheck.inputs.request import CheckKind
 from driftcheck.model import Command, Report
-from driftcheck.pipeline.run import run_requests
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.parallel import map_in_parallel
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from driftcheck.checklist.lines import ChecklistRuns, build_checklist
-from driftcheck.commands.options import CheckOptions
+from driftcheck.engine import judge
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.options import CheckOptions
+from driftcheck.engine.run import apply_policy, check_request
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
 from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Command, Report, Unchecked
-from driftcheck.pipeline import judge
-from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.run import apply_policy, check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.parallel import map_in_parallel
@@ -72,7 +72,7 @@ def _check_from_previous(runtime: Runtime, upgrade: CheckRequest, current: Fetch
 
 def _check_from_base(runtime: Runtime, parts: ChecklistRuns, upgrade: CheckRequest, base: str) -> ChecklistRuns:
     """Check the upgrade from the chart as it is at the git ref `base`."""
-    from driftcheck.pipeline import baseline
+    from driftcheck.engine import baseline
 
     then = baseline.move_to_base(runtime, upgrade.target, base)
     current = parts.install.candidate

@@ -4,17 +4,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from driftcheck.catalog import rule_of, signature
-from driftcheck.commands.upgrade_notes import (
-    describe_references,
-    select_breaks,
-    write_manual_steps,
-    write_upgrade_notes,
-)
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.upgrade_notes import describe_references, select_breaks, write_manual_steps, write_upgrade_notes
 from driftcheck.errors import join_names
 from driftcheck.inputs.request import Policy
 from driftcheck.linter.packaging import TOO_BIG_FOR_APPLY
 from driftcheck.model import ChecklistItem, Finding, Harm, failing
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.rollout.size import RELEASE_TOO_BIG
 from driftcheck.rules.rule import ChecklistSection
 from driftcheck.values import pluralize

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
-from driftcheck.commands.upgrade_notes import select_breaks
 from driftcheck.config.target import Target
+from driftcheck.engine import baseline
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.run import check_request
+from driftcheck.engine.upgrade_notes import select_breaks
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.source import Source
@@ -11,9 +14,6 @@ from driftcheck.inputs import fetch
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Finding
-from driftcheck.pipeline import baseline
-from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.run import check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 

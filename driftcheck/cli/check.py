@@ -4,7 +4,7 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import conclude
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.check import run_check
+from driftcheck.engine.commands import run_check
 from driftcheck.model import Command
 
 

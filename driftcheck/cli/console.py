@@ -5,10 +5,10 @@ import sys
 from collections.abc import Callable
 
 from driftcheck.cli.flags import ReportOptions
+from driftcheck.engine.judge import build_error_report
+from driftcheck.engine.paths import rebase_paths
 from driftcheck.errors import CheckError
 from driftcheck.model import Command, Report
-from driftcheck.pipeline.judge import build_error_report
-from driftcheck.pipeline.paths import rebase_paths
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.report.wording import printable

@@ -6,7 +6,7 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import conclude
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.diff import run_diff
+from driftcheck.engine.commands import run_diff
 from driftcheck.model import Command
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, get_args
 
-from driftcheck.commands.options import CheckOptions
+from driftcheck.engine.options import CheckOptions
 from driftcheck.model import Deployer, FailOn
 from driftcheck.report.formats import FORMATS
 from driftcheck.versions import DEFAULT_KUBE_VERSION

@@ -6,7 +6,7 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import conclude
 from driftcheck.cli.flags import ReportOptions
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.report import merge_reports
+from driftcheck.engine.merge import merge_reports
 from driftcheck.model import Command
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from driftcheck.cli import flags
 from driftcheck.cli.console import emit, say, working
 from driftcheck.cli.parsing import Invocation
-from driftcheck.commands.options import CheckOptions
+from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.runtime import changes
 from driftcheck.sync import plan

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from driftcheck.commands.options import CheckOptions
 from driftcheck.config.target import Target
+from driftcheck.engine import judge
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.options import CheckOptions
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.manifests.checkout import open_checkout
 from driftcheck.manifests.relevance import can_matter
 from driftcheck.model import Command, Report
-from driftcheck.pipeline import judge
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.runtime.context import Runtime
 from driftcheck.versions import parse_kube_version
 

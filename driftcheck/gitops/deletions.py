@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from driftcheck.differ.crds import CRD_MISSING
+from driftcheck.engine.check_run import CheckRun
 from driftcheck.gitops.flux_pruning import FluxChange
 from driftcheck.gitops.pin_check import CheckedPin
 from driftcheck.inputs.findings import make_finding
@@ -16,7 +17,6 @@ from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource, ResourceSet
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.rollout.flux import claim_pruning, claim_uninstall
 from driftcheck.rollout.rollout import as_warning
 from driftcheck.rules.rule import Violation

@@ -7,9 +7,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from driftcheck import versions
-from driftcheck.commands.options import CheckOptions
 from driftcheck.config.target import ChartValues, Target
 from driftcheck.differ.crds import CRD_MISSING
+from driftcheck.engine import run
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.fetcher.git import GitRepository
 from driftcheck.fetcher.local import InMemorySource
@@ -24,8 +26,6 @@ from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.units import InstallSettings, Pin, UnitForm
 from driftcheck.model import Command, Finding, Unchecked
 from driftcheck.normalizer.resource import Origin, ResourceSet
-from driftcheck.pipeline import run
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text

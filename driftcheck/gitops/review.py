@@ -7,8 +7,10 @@ from dataclasses import replace
 from functools import partial
 
 from driftcheck import versions
-from driftcheck.commands.options import CheckOptions
 from driftcheck.differ.crds import CRD_MISSING
+from driftcheck.engine import judge
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.fetcher.tree import FileTree
@@ -22,8 +24,6 @@ from driftcheck.manifests.inventory import build_inventory, inventory_at_base
 from driftcheck.manifests.units import ClusterScope, Pin, UnitForm
 from driftcheck.model import Location, Report, Result, Side, Unchecked
 from driftcheck.normalizer.resource import Resource
-from driftcheck.pipeline import judge
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.rules.rule import Violation
 from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
 from driftcheck.runtime.context import Runtime

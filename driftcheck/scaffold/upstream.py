@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftcheck.config.target import ChartValues, Target
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.run import check_request
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent, read_chart_metadata
 from driftcheck.fetcher.git import GitRepository
@@ -17,8 +19,6 @@ from driftcheck.inputs import fetch
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Command
-from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.run import check_request
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.files import boundary_of

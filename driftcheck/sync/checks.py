@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from driftcheck.config.target import Target
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.run import check_all
 from driftcheck.errors import CheckError
 from driftcheck.inputs.request import CheckKind, CheckRequest, Policy
 from driftcheck.model import Command, Finding
 from driftcheck.normalizer.documents import ParseCache
-from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.run import check_all
 from driftcheck.report.wording import full_text, place
 from driftcheck.rollout.objects import CHART_OBJECT_UNSERVED
 from driftcheck.rollout.size import RELEASE_TOO_BIG

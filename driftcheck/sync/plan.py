@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from driftcheck.config.target import Target
+from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import CheckError, join_names
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.load import read_crd_set
@@ -13,7 +14,6 @@ from driftcheck.inputs.request import CheckKind, Policy
 from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.documents import ParseCache
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.report.wording import full_text
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.changes import FileChanges

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from driftcheck.commands.upgrade_notes import describe_references, write_manual_steps, write_upgrade_notes
 from driftcheck.config.target import Target, is_path
+from driftcheck.engine import judge
+from driftcheck.engine.upgrade_notes import describe_references, write_manual_steps, write_upgrade_notes
 from driftcheck.errors import CheckError, join_names
 from driftcheck.inputs.request import Policy
-from driftcheck.pipeline import judge
 from driftcheck.publish import posts
 from driftcheck.runtime.access import Access
 from driftcheck.runtime.changes import FileChanges, format_patch

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from driftcheck.config.target import Target
+from driftcheck.engine.baseline import drop_known_findings
+from driftcheck.engine.check_run import CheckRun
 from driftcheck.fetcher.local import LocalPath
 from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Command, Finding
-from driftcheck.pipeline.baseline import drop_known_findings
-from driftcheck.pipeline.examination import CheckRun
 from tests.support.build import STRING, chart, commit, crd, git, obj, result, run, write
 
 CHECK = ("check", "--release", "release.yaml", "--chart", "crds")

@@ -7,9 +7,8 @@ import subprocess
 
 import pytest
 
-from driftcheck.commands.diff import run_diff
-from driftcheck.commands.lint import run_lint
-from driftcheck.commands.options import CheckOptions
+from driftcheck.engine.commands import run_diff, run_lint
+from driftcheck.engine.options import CheckOptions
 from driftcheck.prove import definitions
 from driftcheck.prove.server import start_server
 from driftcheck.runtime.context import Runtime

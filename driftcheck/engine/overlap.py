@@ -1,10 +1,10 @@
 """Finds the CRDs that two targets of one run both ship."""
 
 from driftcheck.differ.crds import CRD_MISSING
+from driftcheck.engine.check_run import CheckRun
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.request import CheckKind
 from driftcheck.model import Command
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.rules.targets import report_shipped_twice
 
 

@@ -4,10 +4,10 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
-from driftcheck.commands.options import CheckOptions
+from driftcheck.engine.judge import build_error_report
+from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.model import Command, FailOn, Report
-from driftcheck.pipeline.judge import build_error_report
 from driftcheck.runtime.context import Runtime
 
 _LISTS = ("set", "values", "manifests", "stored", "api_versions")

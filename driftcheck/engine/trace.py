@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from driftcheck import versions
+from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import CheckError
 from driftcheck.fetcher import placeholders
 from driftcheck.fetcher.source import Source
@@ -13,7 +14,6 @@ from driftcheck.inputs.fetch import FetchedSide, FetchedSides
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import CheckKind
 from driftcheck.model import Cause
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text

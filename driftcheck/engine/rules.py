@@ -8,6 +8,8 @@ from driftcheck.differ.copies import check_copies
 from driftcheck.differ.crds import compare
 from driftcheck.differ.migration import StoredObjects
 from driftcheck.differ.replacement import check_replacement
+from driftcheck.engine import deployment
+from driftcheck.engine.manual_upgrades import advise_manual_upgrades
 from driftcheck.errors import join_names
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.request import CheckKind, CheckRequest
@@ -17,8 +19,6 @@ from driftcheck.model import Command, Location, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.manifests import try_objects
-from driftcheck.pipeline import deployment
-from driftcheck.pipeline.manual_upgrades import advise_manual_upgrades
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.versions import parse_kube_version

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from driftcheck.commands.options import CheckOptions
 from driftcheck.config.loading import load_config
+from driftcheck.engine import judge
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import NotFoundError
 from driftcheck.inputs.request import CheckKind, Policy
 from driftcheck.model import Command, Report
-from driftcheck.pipeline import judge
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.report import json_report
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.memo import Memo

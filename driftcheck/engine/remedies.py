@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from driftcheck.config.loading import Config
 from driftcheck.config.target import Target
+from driftcheck.engine.check_run import CheckRun
 from driftcheck.inputs.request import CheckKind
 from driftcheck.model import Command, Remedy
-from driftcheck.pipeline.examination import CheckRun
 
 _MENDABLE = ("pruned", "rejected", "unknown", "altered")
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from driftcheck.apiserver.unknown import find_unknown_values
 from driftcheck.config.target import names_cluster
+from driftcheck.engine.paths import add_disk_path
 from driftcheck.inputs.fetch import FetchedSides
 from driftcheck.inputs.findings import Analysis
 from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Finding, Location, Unchecked
-from driftcheck.pipeline.paths import add_disk_path
 from driftcheck.runtime.cache import Key, digest
 from driftcheck.runtime.context import Runtime
 
@@ -27,7 +27,7 @@ def analyze_cached(runtime: Runtime, request: CheckRequest, sides: FetchedSides)
         found = _restore(cached)
     else:
         # A cached answer needs none of the steps, and importing them takes a fifth of a render.
-        from driftcheck.pipeline.steps import analyze
+        from driftcheck.engine.analyze import analyze
 
         found = analyze(runtime, request, sides, manifests, stored)
         if key:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from driftcheck.engine import judge
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.reuse import analyze_cached
 from driftcheck.inputs import fetch
 from driftcheck.inputs.fetch import FetchedSides
 from driftcheck.inputs.request import CheckRequest, Policy
 from driftcheck.model import Report
-from driftcheck.pipeline import judge
-from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.reuse import analyze_cached
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.parallel import map_in_parallel
@@ -55,7 +55,7 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
         if runtime.offline and any(side.source.is_remote for side in (*references, candidate)):
             found = found.add_notes("Offline: what is remote was read from the cache, and may have changed since.")
         if request.why or request.suspects:
-            from driftcheck.pipeline.trace import trace_causes
+            from driftcheck.engine.trace import trace_causes
 
             return trace_causes(runtime, found, sides)
         return found
@@ -65,8 +65,8 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
 
 def _store_base_objects(runtime: Runtime, request: CheckRequest, ref: str) -> CheckRequest:
     """Let the manifests as they were at the base stand for what the cluster holds."""
+    from driftcheck.engine import baseline
     from driftcheck.inputs.base_objects import read_base_objects
-    from driftcheck.pipeline import baseline
 
     stored = read_base_objects(runtime, request, baseline.move_to_base(runtime, request.target, ref))
     return replace(request, target=replace(request.target, stored=stored))
@@ -74,7 +74,7 @@ def _store_base_objects(runtime: Runtime, request: CheckRequest, ref: str) -> Ch
 
 def _compare_with_base(runtime: Runtime, current: CheckRun) -> CheckRun:
     """Check the target as it was at the base, and keep the findings that are new."""
-    from driftcheck.pipeline import baseline
+    from driftcheck.engine import baseline
 
     request = current.request
     if request.base is None or current.error:

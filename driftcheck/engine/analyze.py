@@ -1,13 +1,13 @@
 """The steps that lead from two fetched sides to findings."""
 
+from driftcheck.engine.evidence import attach_evidence
+from driftcheck.engine.rules import apply_rules
 from driftcheck.inputs.fetch import FetchedSides
 from driftcheck.inputs.findings import Analysis
 from driftcheck.inputs.load import CheckInputs, load_inputs
 from driftcheck.inputs.locate import Locator
 from driftcheck.inputs.request import CheckRequest
 from driftcheck.normalizer.resource import ResourceSet
-from driftcheck.pipeline.examine import apply_rules
-from driftcheck.pipeline.prove import attach_evidence
 from driftcheck.runtime.context import Runtime
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from driftcheck.catalog import signature
 from driftcheck.config.loading import load_config, parse_config
 from driftcheck.config.target import Target
+from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import CheckError
 from driftcheck.helm.chart_yaml import read_chart_yaml
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.git import Repository

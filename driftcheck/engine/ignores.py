@@ -6,10 +6,10 @@ from dataclasses import replace
 from driftcheck.catalog import RULES, rule_of
 from driftcheck.config.ignore import Ignore
 from driftcheck.config.loading import Config
+from driftcheck.engine.check_run import CheckRun
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.request import CheckKind, Policy
 from driftcheck.model import Finding
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.rules import ignores
 from driftcheck.rules.rule import ChecklistSection, Violation
 from driftcheck.rules.targets import CRD_IN_TWO_CHARTS

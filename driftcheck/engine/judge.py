@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.remedies import suggest_remedies
 from driftcheck.inputs.request import Policy
 from driftcheck.model import ChecklistItem, Command, FailOn, Finding, Harm, Report, Result, Side, Status, failing
-from driftcheck.pipeline.examination import CheckRun
-from driftcheck.pipeline.remedies import suggest_remedies
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.failure import error_text
 
@@ -16,11 +16,11 @@ _NO_OBJECTS = "--fail-on affected needs your objects, and none were given. Add -
 def screen_runs(examinations: list[CheckRun], policy: Policy) -> list[CheckRun]:
     """Add the findings that concern several targets, apply the ignores, and refuse a check that compared nothing."""
     if len(examinations) > 1 and policy.config.targets:
-        from driftcheck.pipeline.overlap import report_overlaps
+        from driftcheck.engine.overlap import report_overlaps
 
         examinations = report_overlaps(examinations)
     if policy.config.ignores:
-        from driftcheck.pipeline.ignores import apply_ignores
+        from driftcheck.engine.ignores import apply_ignores
 
         examinations = apply_ignores(examinations, policy)
     return list(map(_refuse_empty, examinations))

@@ -1,9 +1,9 @@
 """Says what an upgrade means for a chart's users, in words for its release notes."""
 
 from driftcheck.catalog import rule_of
+from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import join_names
 from driftcheck.model import Finding
-from driftcheck.pipeline.examination import CheckRun
 from driftcheck.rules.rule import ChecklistSection
 
 _MOST_PATHS = 5

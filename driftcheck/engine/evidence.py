@@ -1,12 +1,12 @@
 """Gives each violation its evidence: a line of a file, and a witness, which is an object that shows the harm."""
 
+from driftcheck.engine.rules import RuleOutcomes
 from driftcheck.inputs.findings import make_finding, sort_findings
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.locate import Locator
 from driftcheck.model import Finding, Location
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
-from driftcheck.pipeline.examine import RuleOutcomes
 from driftcheck.rules.rule import Violation
 from driftcheck.witness.build import build_witness
 from driftcheck.witness.effort import SearchBudget

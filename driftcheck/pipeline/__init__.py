@@ -1,1 +1,0 @@
-"""The one way from a request to a result: resolve, load, examine, prove, judge."""
