@@ -1,26 +1,96 @@
-"""The public functions' arguments as options. No config is read."""
+"""The three public functions. They read no config, and what cannot be checked is a result, not an exception."""
 
 import os
-from collections.abc import Callable, Mapping
-from typing import Any, get_args
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypedDict, Unpack, get_args
 
+from driftcheck.engine.commands import run_check, run_diff, run_lint
 from driftcheck.engine.judge import build_error_report
 from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.model import Command, FailOn, Report
 from driftcheck.runtime.context import Runtime
 
-_LISTS = ("set", "values", "manifests", "stored", "api_versions")
-_SINGLE = ("kube_version", "fail_on", "offline", "deployer", "namespace", "release_name")
+PathOrText = str | os.PathLike[str]
 
 
-def _run(command: Command, keywords: Mapping[str, Any], job: Callable[[Runtime, CheckOptions], Report]) -> Report:
-    """Turn a public function's keywords into options, and run its command. No config is read."""
-    if unknown := keywords.keys() - {*_LISTS, *_SINGLE}:
+class Keywords(TypedDict, total=False):
+    """The keywords that all three functions take. Each means what the command-line flag of that name does."""
+
+    set: Sequence[str]
+    values: Sequence[PathOrText]
+    manifests: Sequence[PathOrText]
+    stored: Sequence[PathOrText]
+    deployer: str
+    namespace: str
+    release_name: str
+    api_versions: Sequence[str]
+    kube_version: str
+    fail_on: FailOn
+    offline: bool
+
+
+_LIST_KEYWORDS = ("set", "values", "manifests", "stored", "api_versions")
+
+
+def check(release: PathOrText | Sequence[PathOrText], chart: PathOrText, **options: Unpack[Keywords]) -> Report:
+    """Compare a chart's CRDs with its release's.
+
+    Args:
+        release: Where the right CRDs are, such as `github:OWNER/REPO` or a file. It can be a list of such sources.
+        chart: The chart to judge, such as a directory or `helm:URL/CHART@VERSION`.
+        options: How the chart is rendered and judged. See `Keywords`.
+
+    Example:
+        report = driftcheck.check("release.yaml", "chart", set=["crds.install=true"])
+    """
+    releases, candidate = _as_texts(release), os.fspath(chart)
+    if not releases:
+        raise ValueError("check() needs something to compare with")
+    return _run(
+        Command.CHECK,
+        options,
+        lambda runtime, given: run_check(runtime, replace(given, release=releases, chart=candidate)),
+    )
+
+
+def diff(old: PathOrText, new: PathOrText, **options: Unpack[Keywords]) -> Report:
+    """Say what an upgrade breaks.
+
+    Args:
+        old: What is installed: a chart, CRD files, or `kube:` for a live cluster.
+        new: The chart or CRD files that replace it.
+        options: How charts are rendered and judged. See `Keywords`.
+
+    Example:
+        report = driftcheck.diff("keda-2.13.2.tgz", "keda-2.14.0.tgz", manifests=["apps/"])
+    """
+    return _run(Command.DIFF, options, lambda runtime, given: run_diff(runtime, given, os.fspath(old), os.fspath(new)))
+
+
+def lint(source: PathOrText, **options: Unpack[Keywords]) -> Report:
+    """Say whether CRDs will install, and which traps they hold.
+
+    Args:
+        source: A chart, or CRD files.
+        options: How a chart is rendered and judged. See `Keywords`.
+
+    Example:
+        report = driftcheck.lint("chart", kube_version="1.30")
+    """
+    return _run(Command.LINT, options, lambda runtime, given: run_lint(runtime, given, os.fspath(source)))
+
+
+def _run(command: Command, keywords: Keywords, job: Callable[[Runtime, CheckOptions], Report]) -> Report:
+    """Turn a public function's keywords into options, and run its command."""
+    if unknown := keywords.keys() - Keywords.__annotations__.keys():
         raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
     if keywords.get("fail_on", "error") not in get_args(FailOn):
         raise ValueError(f"fail_on must be one of {get_args(FailOn)}")
-    given: dict[str, Any] = {key: _as_texts(value) if key in _LISTS else value for key, value in keywords.items()}
+    given: dict[str, Any] = {
+        key: _as_texts(value) if key in _LIST_KEYWORDS else value for key, value in keywords.items()
+    }
     options = CheckOptions(reads_config=False, **given)
     try:
         with Runtime(offline=options.offline) as runtime:

@@ -1,4 +1,4 @@
-"""Every rule, by id. Each module of a subject is read, so a rule that is declared is also registered."""
+"""Lists every rule. The packages are searched for `Rule`s, so declaring one is all it takes to register it."""
 
 import importlib
 import json
@@ -6,35 +6,43 @@ import pkgutil
 from collections.abc import Iterator
 from types import ModuleType
 
-from driftcheck import objects
+from driftcheck import differ, linter, objects, rollout
 from driftcheck.model import Finding
 from driftcheck.rules import ignores, targets
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Rule
 
-SUBJECTS = (drift, lint, upgrade, charts, objects, targets, ignores)
+HEADINGS: dict[ModuleType, str] = {
+    differ: "Differences between two copies of a CRD",
+    linter: "One CRD alone: will it install, and which traps does it hold",
+    objects: "Your own objects",
+    rollout: "Charts, and what their deployer does with them",
+    targets: "Several targets together",
+    ignores: "Your config",
+}
+"""The packages that declare rules, each with its heading in the docs. Each comes after those that it imports."""
 
 
-def _find_rules(subject: ModuleType) -> Iterator[Rule]:
-    """Yield every rule in a module, or in any module of a package."""
-    found = pkgutil.iter_modules(getattr(subject, "__path__", []), f"{subject.__name__}.")
-    for module in (subject, *(importlib.import_module(entry.name) for entry in found)):
+def _find_rules(package: ModuleType) -> Iterator[Rule]:
+    """Yield the rules that a module declares or imports, or those of all the modules of a package."""
+    found = pkgutil.iter_modules(getattr(package, "__path__", []), f"{package.__name__}.")
+    for module in (package, *(importlib.import_module(entry.name) for entry in found)):
         yield from (value for value in vars(module).values() if isinstance(value, Rule))
 
 
-def _group_rules() -> dict[str, list[Rule]]:
-    """Group the rules under their subjects' headings. A rule that a later subject imports stays with the first."""
+def _group_rules() -> dict[ModuleType, list[Rule]]:
+    """Group the rules by the package that declares them, worst first."""
     seen: set[Rule] = set()
     groups = {}
-    for subject in SUBJECTS:
-        own = set(_find_rules(subject)) - seen
-        groups[subject.__doc__ or subject.__name__] = sorted(own, key=lambda rule: (EFFECT_RANK[rule.effect], rule.id))
+    for package in HEADINGS:
+        own = set(_find_rules(package)) - seen
+        groups[package] = sorted(own, key=lambda rule: (EFFECT_RANK[rule.effect], rule.id))
         seen |= own
     return groups
 
 
-GROUPS = _group_rules()
-RULES = {rule.id: rule for group in GROUPS.values() for rule in group}
+RULES_BY_PACKAGE = _group_rules()
+RULES = {rule.id: rule for group in RULES_BY_PACKAGE.values() for rule in group}
 
 
 def rule_of(finding: Finding) -> Rule:

@@ -1,6 +1,6 @@
 """What came of one request, before its verdict."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from driftcheck.inputs.fetch import FetchedSide
@@ -17,7 +17,7 @@ class CheckRun:
     candidate: FetchedSide | None = None
     references: tuple[FetchedSide, ...] = ()
     """Empty unless all were fetched."""
-    analysis: Analysis = Analysis()
+    analysis: Analysis = field(default_factory=Analysis)
     error: str | None = None
     causes: tuple[Cause, ...] = ()
     checklist: tuple[ChecklistItem, ...] = ()

@@ -1,4 +1,4 @@
-"""check: a chart's CRDs against its release's."""
+"""The commands `check`, `diff` and `lint`: each makes its requests, and runs them."""
 
 from driftcheck.engine.options import CheckOptions
 from driftcheck.engine.run import run_requests

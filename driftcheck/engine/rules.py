@@ -49,7 +49,7 @@ def apply_rules(request: CheckRequest, bundles: CheckInputs) -> RuleOutcomes:
     terms = DiffContext(
         *_SIDE_NAMES[request.kind], parse_kube_version(request.kube_version), request.kind is CheckKind.UPGRADE
     )
-    objects = try_objects(bundles.manifests, bundles.stored, bundles.old, deployment.crds_for_objects(bundles), terms)
+    objects = try_objects(bundles.manifests, bundles.stored, bundles.old, bundles.crds_for_objects, terms)
     about_crds, undecided = _check_crds(request, bundles, terms)
     deployed = list(deployment.check_deployment(request.kind, bundles, terms, undecided))
     about_crds = [(claim, crd) for claim, crd in about_crds if not deployment.is_superseded(claim, bundles, deployed)]

@@ -24,7 +24,7 @@ KINDS = {
 def load_source_class(word: str) -> type[Source]:
     """Import and return the class for a prefix such as `github`."""
     module, name = KINDS[word]
-    kind: type[Source] = getattr(importlib.import_module(f"driftcheck.sources.{module}"), name)
+    kind: type[Source] = getattr(importlib.import_module(f"driftcheck.fetcher.{module}"), name)
     return kind
 
 

@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from driftcheck.config.target import ChartValues
-from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.matching import match_chart, match_release
 from driftcheck.fetcher.source import Source
 from driftcheck.helm import render
 from driftcheck.inputs.request import CheckKind, CheckRequest
@@ -44,20 +44,16 @@ class FetchedSides(NamedTuple):
 def fetch_candidate(runtime: Runtime, request: CheckRequest) -> FetchedSide:
     """Fetch the side that is judged: the chart, or the new side of an upgrade."""
     target = request.target
-    pinned = target.release[0].fixed_version if target.release else None
-    is_matched = request.kind is not CheckKind.UPGRADE and target.chart.follows_release
-    return fetch_side(runtime, request, target.chart.fill_placeholders(None, pinned), pinned if is_matched else None)
+    chart, app_version = match_chart(target.chart, target.release)
+    return fetch_side(runtime, request, chart, None if request.kind is CheckKind.UPGRADE else app_version)
 
 
 def fetch_reference(runtime: Runtime, request: CheckRequest, source: Source, candidate: FetchedSide) -> FetchedSide:
     """Fetch a side that the candidate is held to: a release, or the old side of an upgrade."""
-    app_version = candidate.content.app_version
-    source = source.fill_placeholders(candidate.content, app_version, candidate.inputs)
     if request.kind is CheckKind.UPGRADE:
-        return fetch_side(runtime, request, source, values=request.target.old_values)
-    if source.needs_app_version and candidate.content.chart and not (app_version or source.version):
-        raise CheckError(f"{source}: the chart has no appVersion to choose a release by. Name one with @TAG.")
-    return fetch_side(runtime, request, source, app_version)
+        old = source.fill_placeholders(candidate.content, candidate.content.app_version, candidate.inputs)
+        return fetch_side(runtime, request, old, values=request.target.old_values)
+    return fetch_side(runtime, request, *match_release(source, candidate.content, candidate.inputs))
 
 
 def fetch_side(

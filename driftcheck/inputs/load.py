@@ -45,6 +45,14 @@ class CheckInputs(NamedTuple):
         return self.candidate.in_force
 
     @property
+    def crds_for_objects(self) -> dict[str, Crd]:
+        """The candidate's CRDs, with those that an upgrade leaves behind and without those that it deletes."""
+        upgrade = self.plan.upgrade
+        if upgrade is None:
+            return self.new
+        return {name: crd for name, crd in (self.old | self.new).items() if name not in upgrade.deleted}
+
+    @property
     def install(self) -> DeploySettings:
         return self.plan.first.install
 
@@ -204,11 +212,3 @@ def _merge_references(references: tuple[FetchedSide, ...], bundles: list[CrdSet]
             "between them. Add one."
         )
     return merged
-
-
-def crds_for_objects(bundles: CheckInputs) -> dict[str, Crd]:
-    """The candidate's CRDs, with those that an upgrade leaves behind and without those that it deletes."""
-    upgrade = bundles.plan.upgrade
-    if upgrade is None:
-        return bundles.new
-    return {name: crd for name, crd in (bundles.old | bundles.new).items() if name not in upgrade.deleted}

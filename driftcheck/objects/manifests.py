@@ -8,12 +8,10 @@ from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.objects.attempts import Attempt, plan_attempts
 from driftcheck.objects.gaps import UncheckedObjects
-from driftcheck.objects.harm import OBJECT_PRUNED, OBJECT_REJECTED, ObjectComparison
+from driftcheck.objects.harm import ObjectComparison
 from driftcheck.objects.kinds import check_unknown_kind
 from driftcheck.rules.rule import DiffContext, Rule, Violation
 from driftcheck.values import pluralize
-
-__all__ = ["OBJECT_PRUNED", "OBJECT_REJECTED", "object_claims", "try_objects"]
 
 MANIFESTS_UNMATCHED = Rule(
     "manifests-unmatched",

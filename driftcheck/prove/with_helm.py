@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from driftcheck import rollout
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import version_of
-from driftcheck.catalog import GROUPS, rule_of
+from driftcheck.catalog import RULES_BY_PACKAGE, rule_of
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides
 from driftcheck.inputs.findings import Analysis, make_finding
 from driftcheck.inputs.load import CheckInputs
@@ -46,7 +46,7 @@ class _RehearsedStep(NamedTuple):
 
 def is_about_helm(finding: Finding) -> bool:
     """Tell whether a finding is about what Helm does, so that only a run of helm can prove it."""
-    return rule_of(finding) in GROUPS[rollout.__doc__] or finding.candidate in _ONE_HELM
+    return rule_of(finding) in RULES_BY_PACKAGE[rollout] or finding.candidate in _ONE_HELM
 
 
 def prove_with_helm(

@@ -8,7 +8,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import format_keys, to_schema_steps, version_of
 from driftcheck.apiserver.unknown import is_known
 from driftcheck.inputs.findings import Analysis, make_finding
-from driftcheck.inputs.load import CheckInputs, crds_for_objects
+from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.locate import Locator
 from driftcheck.model import Finding, Steps
 from driftcheck.normalizer.definition import Crd
@@ -107,7 +107,7 @@ def _plan_object_trials(
 
     One with no manifest is written back; that may be refused, so one that is to lose a field is read too.
     """
-    old, new = bundles.old, crds_for_objects(bundles)
+    old, new = bundles.old, bundles.crds_for_objects
     losing = {(each.crd, each.object) for each in findings if each.effect == "pruned"}
     for attempt in sendable:
         trial = _make_trial(attempt, bundles, old, new)

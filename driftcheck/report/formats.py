@@ -1,14 +1,17 @@
 """The table of report formats."""
 
 import importlib
+from typing import Literal
 
 from driftcheck.model import Report
 from driftcheck.report.style import Style
 
+FormatName = Literal["text", "json", "markdown", "sarif", "junit", "github", "html"]
+
 # The modules are imported on use: most runs need one, and some need a library.
 FORMATS = {
     "text": "text",
-    "json": "saved",
+    "json": "json_report",
     "markdown": "markdown",
     "sarif": "sarif",
     "junit": "junit",

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from driftcheck.catalog import GROUPS, RULES
+from driftcheck.catalog import HEADINGS, RULES, RULES_BY_PACKAGE
 from driftcheck.errors import CheckError, did_you_mean
 from driftcheck.rules.effects import EFFECTS
 
@@ -12,8 +12,10 @@ def explain(name: str | None) -> str:
     if name is None:
         width = max(map(len, RULES))
         sections = (
-            "\n".join([title, *(f"  {rule.id:<{width}}  {rule.severity:<7}  {rule.effect}" for rule in rules)])
-            for title, rules in GROUPS.items()
+            "\n".join(
+                [HEADINGS[package], *(f"  {rule.id:<{width}}  {rule.severity:<7}  {rule.effect}" for rule in rules)]
+            )
+            for package, rules in RULES_BY_PACKAGE.items()
         )
         return "\n\n".join(sections) + "\n\ndriftcheck explain RULE describes one.\n"
     rule = RULES.get(name.strip("[] "))
@@ -41,8 +43,14 @@ def page() -> str:
         "|---|---|",
         *(f"| `{effect}` | {text} |" for effect, text in EFFECTS.items()),
     ]
-    for title, rules in GROUPS.items():
-        lines += ["", f"## {title}", "", "| Rule | Effect | Severity | Meaning | What to do |", "|---|---|---|---|---|"]
+    for package, rules in RULES_BY_PACKAGE.items():
+        lines += [
+            "",
+            f"## {HEADINGS[package]}",
+            "",
+            "| Rule | Effect | Severity | Meaning | What to do |",
+            "|---|---|---|---|---|",
+        ]
         lines += (
             f"| `{rule.id}` | {rule.effect} | {rule.severity} | {rule.summary} | {rule.advice} |" for rule in rules
         )

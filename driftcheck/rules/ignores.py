@@ -1,4 +1,4 @@
-"""Your config"""
+"""The rules about the config's ignores."""
 
 import datetime
 

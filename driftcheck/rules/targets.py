@@ -1,4 +1,4 @@
-"""Several targets together"""
+"""The rule about several targets together."""
 
 from driftcheck.rollout.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import Rule, Violation

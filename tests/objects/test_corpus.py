@@ -4,7 +4,8 @@ import json
 
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.resource import Resource
-from driftcheck.objects.manifests import OBJECT_REJECTED, check_object
+from driftcheck.objects.harm import OBJECT_REJECTED
+from driftcheck.objects.manifests import check_object
 from driftcheck.rules.rule import DiffContext
 from tests.support.build import parsed
 from tests.support.corpus import recorded

@@ -129,7 +129,8 @@ def _end_of_call(code: str, start: int) -> int:
 
 def _run_helmfile(runtime: Runtime, template: str, context: Fields) -> dict[str, str]:
     """Have helmfile run a template. Return its `output`, the file that it `asks` for, or the `cause` of its failure."""
-    data = f'{{{{ $t := b64dec "{_to_base64(template.encode())}" }}}}{{{{ $c := b64dec "{_to_base64(to_json_bytes(context))}" }}}}'
+    packed_template, packed_context = _to_base64(template.encode()), _to_base64(to_json_bytes(context))
+    data = f'{{{{ $t := b64dec "{packed_template}" }}}}{{{{ $c := b64dec "{packed_context}" }}}}'
     state = data + '\nreleases:\n- name: r\n  chart: r/r\n  version: "v{{ tpl $t (fromYaml $c) | b64enc }}"\n'
 
     # A template could put a token from the environment into a chart's address, so it sees only what it is allowed.

@@ -64,7 +64,7 @@ def _run_reader(name: str, applied: AppliedRepository, unit: DeployUnit) -> list
     """Run one reader on a unit. An error becomes a problem, after what was found before it."""
     found: list[Discovery] = []
     try:
-        found.extend(importlib.import_module(f"driftcheck.targets.pins.{name}").read(applied, unit))
+        found.extend(importlib.import_module(f"driftcheck.manifests.readers.{name}").read(applied, unit))
     except CheckError as error:
         found.append(FileProblem(unit.path, f"{unit.path or '.'}: {error}"))
     return found
