@@ -1,4 +1,8 @@
-"""Options in, exit status out."""
+"""The command line, built with typer.
+
+Start at `app.py`, which lists the commands. Each has a module of its name that declares its flags and calls its
+feature's package. `flags.py` has the flags that they share.
+"""
 
 import contextlib
 import gc
@@ -12,13 +16,14 @@ _STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "
 
 
 def _interrupt(number: int, frame: object) -> None:
-    """Only once: a second signal would cut the cleaning up short, and leave programs running."""
+    """Stop the run as Ctrl-C does. Further signals are ignored, since they would cut the cleaning up short."""
     for each in _STOPPING:
         signal.signal(each, lambda number, frame: None)
     raise KeyboardInterrupt
 
 
 def main() -> None:
+    """Run the command line of this process, and exit with its status."""
     # A run builds large trees and frees few, so collecting cycles this often would cost a tenth of its time.
     gc.set_threshold(200_000, 20, 20)
     # The thread that starts helm needs the interpreter only for moments, and should not wait 5 ms for each.

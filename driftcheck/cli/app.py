@@ -1,51 +1,68 @@
-"""The table of commands."""
+"""Builds the typer application from the table of commands."""
 
 import importlib
-import sys
+from collections.abc import Iterable
+from typing import Annotated
 
-from driftcheck.cli.console import emit, guarded, say
-from driftcheck.cli.parsing import Invocation
-from driftcheck.errors import did_you_mean
+import typer
+
+from driftcheck.cli.binding import bind_command
 from driftcheck.model import VERSION
 
-# Each is run by `main` in the module of its name, which is imported only then.
+_MAINTAIN = "If you maintain a chart"
+_INSTALL = "If you install charts"
+_OTHER = "Reports and rules"
+
 COMMANDS = {
-    "check": "Compare a chart's CRDs with its release's.",
-    "diff": "Say what an upgrade from OLD to NEW breaks.",
-    "lint": "Say whether CRDs will install, and which traps they hold.",
-    "checklist": "Before publishing a chart: drift, installation and upgrade as one ticked list.",
-    "history": "Check every published version of a chart against its release.",
-    "gitops": "Say whether the charts that a GitOps repository pins are safe for its objects.",
-    "sync": "Show the patch that mends a chart directory's CRDs; with --write, apply it.",
-    "init": "Write a config for these charts. Never overwrites.",
-    "explain": "Describe a rule.",
-    "targets": "Print the names of the config's targets as a JSON list, for a workflow's matrix.",
-    "report": "Merge saved JSON reports, render them, and exit as the check did.",
+    "init": _MAINTAIN,
+    "check": _MAINTAIN,
+    "sync": _MAINTAIN,
+    "checklist": _MAINTAIN,
+    "history": _MAINTAIN,
+    "gitops": _INSTALL,
+    "diff": _INSTALL,
+    "lint": _INSTALL,
+    "explain": _OTHER,
+    "report": _OTHER,
+    "targets": _OTHER,
 }
-_HELP = """\
-usage: driftcheck COMMAND [OPTIONS]
-
-Says what the Kubernetes API server will do to users' objects when a chart's CRDs drift from the release's.
-
-{commands}
-
-driftcheck COMMAND --help lists its options, and driftcheck --version prints the version.
-Exit status: 0 pass, 1 findings, 2 could not check.
-"""
+"""Each command's group in the help. A command is the function `run` in the module of its name."""
 
 
 def dispatch(words: list[str]) -> int:
-    """The exit status."""
-    name, *rest = words or [""]
-    if name in COMMANDS:
-        command = importlib.import_module(f"driftcheck.cli.{name}").main
-        return guarded(lambda: command(Invocation(name, COMMANDS[name], rest)))
-    usage = _HELP.format(commands="\n".join(f"  {each:<10} {summary}" for each, summary in COMMANDS.items()))
-    if name in ("--version", "--help", "-h"):
-        emit(f"driftcheck {VERSION}\n" if name == "--version" else usage)
-        return 0
-    if name:
-        say(f"error: there is no command {name!r}.{did_you_mean(name, COMMANDS)} driftcheck --help lists them.")
-    else:
-        sys.stdout.write(usage)
-    return 2
+    """Run a command line, and return its exit status."""
+    # Importing every command would take longer than a cached check does.
+    names = words[:1] if words and words[0] in COMMANDS else COMMANDS
+    try:
+        typer.main.get_command(_build_app(names)).main(words, prog_name="driftcheck")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0
+
+
+def _build_app(names: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        context_settings={"help_option_names": ["--help", "-h"]},
+        epilog="The exit status is 0 for a pass, 1 for findings, and 2 if something could not be checked.",
+    )
+    app.callback()(_root)
+    for name in names:
+        run = importlib.import_module(f"driftcheck.cli.{name}").run
+        register = app.command(name, rich_help_panel=COMMANDS[name], context_settings={"allow_extra_args": True})
+        register(bind_command(run))
+    return app
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"driftcheck {VERSION}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print driftcheck's version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Say what the Kubernetes API server will do to users' objects when a chart's CRDs drift or change."""

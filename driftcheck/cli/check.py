@@ -1,15 +1,27 @@
-"""The flags of check."""
+"""The command line of `check`."""
 
 from driftcheck.cli import flags
-from driftcheck.cli.console import conclude
-from driftcheck.cli.flags import ReportOptions
-from driftcheck.cli.parsing import Invocation
+from driftcheck.cli.console import run_and_report
 from driftcheck.engine.commands import run_check
 from driftcheck.model import Command
 
 
-def main(invocation: Invocation) -> int:
-    options = invocation.parse(
-        ReportOptions(), *flags.SIDES, *flags.CHECKING, flags.BASE, *flags.TRACING, *flags.COMMENT, flags.ISSUE
+def run(
+    targets: flags.TargetFlags,
+    checking: flags.CheckFlags,
+    tracing: flags.TraceFlags,
+    report: flags.ReportFlags,
+    posting: flags.CommentFlags,
+    base: flags.Base = None,
+    issue: flags.Issue = False,
+) -> int:
+    """Compare a chart's CRDs with its release's."""
+    options = flags.build_options(targets, checking, tracing, base=base)
+    return run_and_report(
+        Command.CHECK,
+        lambda runtime: run_check(runtime, options),
+        report,
+        posting,
+        issue=issue,
+        offline=options.offline,
     )
-    return conclude(Command.CHECK, options, lambda runtime: run_check(runtime, options))

@@ -1,27 +1,46 @@
-"""The flags of checklist."""
+"""The command line of `checklist`."""
 
-from typing import get_args
+from dataclasses import dataclass
+from typing import Annotated
 
 from driftcheck.checklist.command import run_checklist
 from driftcheck.cli import flags
-from driftcheck.cli.console import conclude
-from driftcheck.cli.flags import ReportOptions
-from driftcheck.cli.parsing import Invocation
+from driftcheck.cli.console import run_and_report
+from driftcheck.cli.flags import SOURCES, VERDICT, option
 from driftcheck.model import Command, UpstreamChanges
 
 
-def main(invocation: Invocation) -> int:
-    previous = flags.one("--previous", "SRC", "Sources", "The chart that users upgrade from.")
-    base = flags.one(
-        "--base", "REF", "Verdict", "Upgrade from the chart at this git ref, and count only the findings that are new."
+@dataclass
+class UpgradeFlags:
+    """What users upgrade from, and what counts against the chart."""
+
+    previous: Annotated[str | None, option("--previous SRC", SOURCES, "Check the upgrade from this chart.")] = None
+    base: Annotated[
+        str | None,
+        option(
+            "--base REF", VERDICT, "Upgrade from the chart at this git ref, and count only the findings that are new."
+        ),
+    ] = None
+    upstream_changes: Annotated[
+        UpstreamChanges | None,
+        option(
+            "--upstream-changes",
+            VERDICT,
+            "Choose whether a breaking change that the release made itself fails, or only goes into the upgrade notes.",
+        ),
+    ] = None
+
+
+def run(
+    targets: flags.TargetFlags,
+    upgrade: UpgradeFlags,
+    checking: flags.CheckFlags,
+    tracing: flags.TraceFlags,
+    report: flags.ReportFlags,
+    posting: flags.CommentFlags,
+) -> int:
+    """Check drift, installation and upgrade before you publish a chart, as one ticked list."""
+    options = flags.build_options(targets, upgrade, checking, tracing)
+    return run_and_report(
+        Command.CHECKLIST, lambda runtime: run_checklist(runtime, options), report, posting, offline=options.offline
     )
-    upstream = flags.choice(
-        "--upstream-changes",
-        get_args(UpstreamChanges),
-        "Verdict",
-        "With note, a breaking change that the release made itself only goes into the upgrade notes.",
-    )
-    options = invocation.parse(
-        ReportOptions(), *flags.SIDES, previous, *flags.CHECKING, base, upstream, *flags.TRACING, *flags.COMMENT
-    )
-    return conclude(Command.CHECKLIST, options, lambda runtime: run_checklist(runtime, options))

@@ -1,10 +1,10 @@
-"""Standard output, standard error and the exit status."""
+"""Writes to the terminal: reports, progress and errors."""
 
 import os
 import sys
 from collections.abc import Callable
 
-from driftcheck.cli.flags import ReportOptions
+from driftcheck.cli.flags import CommentFlags, ReportFlags
 from driftcheck.engine.judge import build_error_report
 from driftcheck.engine.paths import rebase_paths
 from driftcheck.errors import CheckError
@@ -13,18 +13,18 @@ from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.report.wording import printable
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.progress import Progress
 
-_INTERRUPTED = 130
 _COLOURS = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "magenta": 35}
 
 
 def say(text: str) -> None:
+    """Print a line on standard error."""
     print(printable(text), file=sys.stderr)
 
 
 def emit(text: str) -> None:
+    """Write text to standard output."""
     try:
         sys.stdout.write(text)
         sys.stdout.flush()
@@ -33,20 +33,8 @@ def emit(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def guarded(command: Callable[[], int]) -> int:
-    """The command's exit status. Python's own for a crash is 1, which here would mean drift."""
-    try:
-        return command()
-    except KeyboardInterrupt:
-        say("Interrupted.")
-        return _INTERRUPTED
-    except Exception as error:
-        say(f"error: {error_text(error)}")
-        return 2
-
-
-def working(*, offline: bool) -> Runtime:
-    """A runtime that shows its progress on a terminal."""
+def open_runtime(*, offline: bool) -> Runtime:
+    """Make a runtime that shows its progress, if standard error is a terminal."""
     is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
 
     def show(text: str) -> None:
@@ -61,46 +49,54 @@ def working(*, offline: bool) -> Runtime:
     return Runtime(offline=offline, progress=Progress(show, notice))
 
 
-def conclude(command: Command, options: ReportOptions, job: Callable[[Runtime], Report]) -> int:
-    """Run a checking command, and give its exit status. Whatever goes wrong, there is a report."""
+def run_and_report(
+    command: Command,
+    job: Callable[[Runtime], Report],
+    flags: ReportFlags,
+    posting: CommentFlags | None = None,
+    *,
+    issue: bool = False,
+    offline: bool = False,
+) -> int:
+    """Run a checking command, show and post its report, and return its exit status.
+
+    Whatever goes wrong, there is a report.
+    """
+    posting = posting or CommentFlags()
+    is_posted = flags.format == "github" or posting.comment or issue
+    is_for_terminal = flags.format == "text" and flags.output in (None, "-") and sys.stdout.isatty() and not is_posted
     try:
-        with working(offline=options.offline) as runtime:
-            report = runtime.secrets.hide(job(runtime), keeps_flags=_is_for_terminal_only(options))
+        with open_runtime(offline=offline) as runtime:
+            report = runtime.secrets.hide(job(runtime), keeps_flags=is_for_terminal)
     except Exception as error:
         report = build_error_report(command, error)
-    _show(report, options)
-    if options.format == "github" or options.comment or options.issue:
+    _show_report(report, flags)
+    if is_posted:
         from driftcheck.publish.deliver import Destinations, deliver
 
-        with working(offline=options.offline) as runtime:
-            destinations = Destinations(options.format == "github", options.comment, options.comment_key, options.issue)
+        with open_runtime(offline=offline) as runtime:
+            destinations = Destinations(flags.format == "github", posting.comment, posting.comment_key, issue)
             deliver(runtime.http, report, destinations)
     if report.status == "pass" and report.exit_code:
         say("The exit status is 1, because there are findings at the level that --fail-on names.")
     return report.exit_code
 
 
-def _is_for_terminal_only(options: ReportOptions) -> bool:
-    is_published = options.comment or options.issue or options.output not in (None, "-")
-    return options.format == "text" and sys.stdout.isatty() and not is_published
-
-
-def _show(report: Report, options: ReportOptions) -> None:
-    path = None if options.output == "-" else options.output
+def _show_report(report: Report, flags: ReportFlags) -> None:
+    path = None if flags.output == "-" else flags.output
     is_terminal = not path and sys.stdout.isatty()
     # Where both streams are one screen, the text report has the errors already.
-    if not (is_terminal and sys.stderr.isatty() and options.format == "text"):
+    if not (is_terminal and sys.stderr.isatty() and flags.format == "text"):
         for error in dict.fromkeys(result.error for result in report.results if result.error):
             say(f"error: {error}")
-    report = rebase_paths(report) if options.format in ("github", "sarif") else report
+    report = rebase_paths(report) if flags.format in ("github", "sarif") else report
     is_coloured = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    write(
-        render(report, options.format, Style(options.verbose, _paint) if is_coloured else Style(options.verbose)), path
-    )
+    style = Style(flags.verbose, _paint) if is_coloured else Style(flags.verbose)
+    write_output(render(report, flags.format, style), path)
 
 
-def write(text: str, path: str | None) -> None:
-    """To the file, or without one to standard output."""
+def write_output(text: str, path: str | None) -> None:
+    """Write text to a file or, without one, to standard output."""
     if not path or path == "-":
         emit(text)
         return

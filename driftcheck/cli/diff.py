@@ -1,31 +1,46 @@
-"""The flags of diff."""
+"""The command line of `diff`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Annotated
 
 from driftcheck.cli import flags
-from driftcheck.cli.console import conclude
-from driftcheck.cli.flags import ReportOptions
-from driftcheck.cli.parsing import Invocation
+from driftcheck.cli.console import run_and_report
+from driftcheck.cli.flags import RENDERING, argument, option
 from driftcheck.engine.commands import run_diff
 from driftcheck.model import Command
 
 
 @dataclass
-class DiffOptions(ReportOptions):
-    old: str = ""
-    new: str = ""
+class OldValueFlags:
+    """The old chart's values, where they differ from the new one's."""
+
+    old_set: Annotated[
+        list[str],
+        option("--old-set KEY=VALUE", RENDERING, "Set a value for OLD, which then ignores --set and --values."),
+    ] = field(default_factory=list)
+    old_values: Annotated[
+        list[str], option("--old-values FILE", RENDERING, "Read values for OLD, which then ignores --set and --values.")
+    ] = field(default_factory=list)
 
 
-def main(invocation: Invocation) -> int:
-    sides = (
-        flags.argument("old", "OLD", "What is installed: any source."),
-        flags.argument("new", "NEW", "What replaces it."),
+def run(
+    old: Annotated[str, argument("OLD", "This is what is installed: a chart, CRD files, or kube: for a live cluster.")],
+    new: Annotated[str, argument("NEW", "This chart, or these CRD files, will replace it.")],
+    checking: flags.CheckFlags,
+    old_side: OldValueFlags,
+    tracing: flags.TraceFlags,
+    report: flags.ReportFlags,
+    posting: flags.CommentFlags,
+    base: flags.Base = None,
+    issue: flags.Issue = False,
+) -> int:
+    """Say what an upgrade from OLD to NEW breaks."""
+    options = flags.build_options(checking, old_side, tracing, base=base)
+    return run_and_report(
+        Command.DIFF,
+        lambda runtime: run_diff(runtime, options, old, new),
+        report,
+        posting,
+        issue=issue,
+        offline=options.offline,
     )
-    old_values = (
-        flags.many("--old-set", "KEY=VALUE", "Rendering", "For OLD, instead of --set and --values."),
-        flags.many("--old-values", "FILE", "Rendering", "For OLD, instead of --set and --values."),
-    )
-    options = invocation.parse(
-        DiffOptions(), *sides, *flags.CHECKING, *old_values, flags.BASE, *flags.TRACING, *flags.COMMENT, flags.ISSUE
-    )
-    return conclude(Command.DIFF, options, lambda runtime: run_diff(runtime, options, options.old, options.new))

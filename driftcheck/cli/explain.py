@@ -1,19 +1,17 @@
-"""The flags of explain."""
+"""The command line of `explain`."""
 
-from dataclasses import dataclass
+from typing import Annotated
 
-from driftcheck.cli import flags
 from driftcheck.cli.console import emit
-from driftcheck.cli.parsing import Invocation
+from driftcheck.cli.flags import argument
 from driftcheck.report.rules_page import explain
 
 
-@dataclass
-class ExplainOptions:
-    rule: str | None = None
-
-
-def main(invocation: Invocation) -> int:
-    rule = flags.argument("rule", "RULE", "A rule's id; without one, all are listed.", nargs="?")
-    emit(explain(invocation.parse(ExplainOptions(), rule).rule))
+def run(
+    rule: Annotated[
+        str | None, argument("[RULE]", "Describe the rule with this id. Without one, all are listed.")
+    ] = None,
+) -> int:
+    """Describe a rule, and what to do about its findings."""
+    emit(explain(rule))
     return 0

@@ -1,46 +1,57 @@
-"""The flags of gitops."""
+"""The command line of `gitops`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Annotated
 
 from driftcheck.cli import flags
-from driftcheck.cli.console import conclude, working, write
-from driftcheck.cli.flags import ReportOptions
-from driftcheck.cli.parsing import Invocation
+from driftcheck.cli.console import open_runtime, run_and_report, write_output
+from driftcheck.cli.flags import REPORT, VERDICT, argument, option
 from driftcheck.errors import CheckError
 from driftcheck.gitops.command import run_gitops
-from driftcheck.model import Command
+from driftcheck.model import Command, FailOn
 
 
 @dataclass
-class GitOpsOptions(ReportOptions):
-    path: str = "."
-    only_lists: bool = False
+class GitOpsFlags:
+    """How a repository's pins are rendered and judged."""
+
+    config: flags.Config = None
+    offline: flags.Offline = False
+    kube_version: flags.KubeVersion = None
+    api_versions: flags.ApiVersions = field(default_factory=list)
+    base: Annotated[
+        str | None,
+        option("--base REF", VERDICT, "Check only what changed since this git ref, as an upgrade from there."),
+    ] = None
+    fail_on: Annotated[
+        FailOn | None,
+        option(
+            "--fail-on",
+            VERDICT,
+            "Choose what exits 1: what affects your objects (the default), any error, any warning, or nothing.",
+        ),
+    ] = None
+    prove: flags.Prove = False
 
 
-def main(invocation: Invocation) -> int:
-    fail_on = flags.FAIL_ON._replace(details=flags.FAIL_ON.details | {"help": "What exits 1; by default affected."})
-    lists = flags.switch("--list", "Report", "Print the pins, and make no connection.")
-    options = invocation.parse(
-        GitOpsOptions(),
-        flags.argument("path", "PATH", "The repository, or a directory in it.", nargs="?", default="."),
-        flags.CONFIG,
-        flags.OFFLINE,
-        flags.KUBE_VERSION,
-        flags.many("--api-versions", "GROUP/VERSION", "Rendering", "As for helm."),
-        flags.one("--base", "REF", "Verdict", "Check only what changed since this git ref, as an upgrade from there."),
-        fail_on,
-        flags.PROVE,
-        lists._replace(details=lists.details | {"dest": "only_lists"}),
-        *flags.REPORT,
-        *flags.COMMENT,
-    )
-    if not options.only_lists:
-        return conclude(Command.GITOPS, options, lambda runtime: run_gitops(runtime, options, options.path))
-    if options.format not in ("text", "json") or options.base is not None or options.comment:
+def run(
+    checking: GitOpsFlags,
+    report: flags.ReportFlags,
+    posting: flags.CommentFlags,
+    path: Annotated[str, argument("[PATH]", "Check this repository, or this directory of one.")] = ".",
+    only_lists: Annotated[bool, option("--list", REPORT, "Print the pinned charts, and make no connection.")] = False,
+) -> int:
+    """Say whether the charts that a GitOps repository pins are safe for its objects."""
+    options = flags.build_options(checking)
+    if not only_lists:
+        return run_and_report(
+            Command.GITOPS, lambda runtime: run_gitops(runtime, options, path), report, posting, offline=options.offline
+        )
+    if report.format not in ("text", "json") or options.base is not None or posting.comment:
         raise CheckError("--list prints text or json, and takes neither --base nor --comment.")
     from driftcheck.gitops.listing import list_pins
 
-    with working(offline=True) as runtime:
-        text = list_pins(runtime, options.path, as_json=options.format == "json")
-    write(text, options.output)
+    with open_runtime(offline=True) as runtime:
+        text = list_pins(runtime, path, as_json=report.format == "json")
+    write_output(text, report.output)
     return 0

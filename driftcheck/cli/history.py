@@ -1,21 +1,26 @@
-"""The flags of history."""
+"""The command line of `history`."""
 
-from dataclasses import dataclass
+from typing import Annotated
 
 from driftcheck.cli import flags
-from driftcheck.cli.console import conclude
-from driftcheck.cli.flags import ReportOptions
-from driftcheck.cli.parsing import Invocation
+from driftcheck.cli.console import run_and_report
+from driftcheck.cli.flags import SOURCES, option
 from driftcheck.history import run_history
 from driftcheck.model import Command
 
 
-@dataclass
-class HistoryOptions(ReportOptions):
-    versions: str | None = None
-
-
-def main(invocation: Invocation) -> int:
-    versions = flags.one("--versions", "RANGE", "Sources", "Which chart versions, such as '>=2.0.0'.")
-    options = invocation.parse(HistoryOptions(), *flags.SIDES, versions, *flags.CHECKING, *flags.TRACING)
-    return conclude(Command.HISTORY, options, lambda runtime: run_history(runtime, options, options.versions))
+def run(
+    targets: flags.TargetFlags,
+    checking: flags.CheckFlags,
+    tracing: flags.TraceFlags,
+    report: flags.ReportFlags,
+    versions: Annotated[
+        str | None,
+        option("--versions RANGE", SOURCES, "Check only the chart versions in this range, such as '>=2.0.0'."),
+    ] = None,
+) -> int:
+    """Check every published version of a chart against its release."""
+    options = flags.build_options(targets, checking, tracing)
+    return run_and_report(
+        Command.HISTORY, lambda runtime: run_history(runtime, options, versions), report, offline=options.offline
+    )

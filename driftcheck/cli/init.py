@@ -1,39 +1,40 @@
-"""The flags of init."""
+"""The command line of `init`."""
 
 import re
-from dataclasses import dataclass, field
+from typing import Annotated
 
 from driftcheck.cli import flags
-from driftcheck.cli.console import working
-from driftcheck.cli.parsing import Invocation
+from driftcheck.cli.console import open_runtime
+from driftcheck.cli.flags import SOURCES, argument, option
 from driftcheck.errors import CheckError
 from driftcheck.scaffold.command import ACTION_PLACEHOLDER, run_init
 
-
-@dataclass
-class InitOptions:
-    charts: list[str] = field(default_factory=list)
-    release: list[str] = field(default_factory=list)
-    config: str | None = None
-    workflows: bool = False
-    action: str | None = None
-    offline: bool = False
+_FILES = "Files"
 
 
-def main(invocation: Invocation) -> int:
-    options = invocation.parse(
-        InitOptions(),
-        flags.argument("charts", "CHART", "Sources of charts; by default those found below here.", nargs="*"),
-        flags.many("--release", "SRC", "Sources", "The upstream to use instead of guessing. Can be repeated."),
-        flags.OFFLINE,
-        flags.one("--config", "FILE", "Files", "Write this instead of driftcheck.toml."),
-        flags.switch("--workflows", "Files", "Add the GitHub workflows too."),
-        flags.one("--action", "OWNER/REPO@REF", "Files", "Where the workflows get the Action."),
-    )
-    if options.action and not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+", options.action):
-        raise CheckError(f"--action {options.action} is not of the form OWNER/REPO@REF.")
-    action = options.action or (ACTION_PLACEHOLDER if options.workflows else None)
-    with working(offline=options.offline) as runtime:
-        for words in run_init(runtime, options.charts, options.release, options.config, action):
-            runtime.progress.notice(words)
+def run(
+    charts: Annotated[
+        list[str] | None,
+        argument("[CHART]...", "Write targets for these charts. The default is all that are below here."),
+    ] = None,
+    release: Annotated[
+        list[str] | None,
+        option("--release SRC", SOURCES, "Use this upstream instead of guessing one. Can be repeated."),
+    ] = None,
+    offline: flags.Offline = False,
+    config: Annotated[
+        str | None, option("--config FILE", _FILES, "Write this file instead of driftcheck.toml.")
+    ] = None,
+    workflows: Annotated[bool, option("--workflows", _FILES, "Write the GitHub workflows too.")] = False,
+    action: Annotated[
+        str | None, option("--action OWNER/REPO@REF", _FILES, "Have the workflows take driftcheck's Action from here.")
+    ] = None,
+) -> int:
+    """Write a config for the charts in this repository. No file is ever overwritten."""
+    if action and not re.fullmatch(r"[\w.-]+/[\w./-]+@[\w./-]+", action):
+        raise CheckError(f"--action {action} is not of the form OWNER/REPO@REF.")
+    action = action or (ACTION_PLACEHOLDER if workflows else None)
+    with open_runtime(offline=offline) as runtime:
+        for line in run_init(runtime, charts or [], release or [], config, action):
+            runtime.progress.notice(line)
     return 0

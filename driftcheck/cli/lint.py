@@ -1,21 +1,29 @@
-"""The flags of lint."""
+"""The command line of `lint`."""
 
-from dataclasses import dataclass
+from typing import Annotated
 
 from driftcheck.cli import flags
-from driftcheck.cli.console import conclude
-from driftcheck.cli.flags import ReportOptions
-from driftcheck.cli.parsing import Invocation
+from driftcheck.cli.console import run_and_report
+from driftcheck.cli.flags import argument
 from driftcheck.engine.commands import run_lint
 from driftcheck.model import Command
 
 
-@dataclass
-class LintOptions(ReportOptions):
-    source: str = ""
-
-
-def main(invocation: Invocation) -> int:
-    source = flags.argument("source", "SRC", "Any source.")
-    options = invocation.parse(LintOptions(), source, *flags.CHECKING, flags.BASE, *flags.COMMENT, flags.ISSUE)
-    return conclude(Command.LINT, options, lambda runtime: run_lint(runtime, options, options.source))
+def run(
+    source: Annotated[str, argument("SRC", "Check this chart, or these CRD files.")],
+    checking: flags.CheckFlags,
+    report: flags.ReportFlags,
+    posting: flags.CommentFlags,
+    base: flags.Base = None,
+    issue: flags.Issue = False,
+) -> int:
+    """Say whether CRDs will install, and which traps they hold."""
+    options = flags.build_options(checking, base=base)
+    return run_and_report(
+        Command.LINT,
+        lambda runtime: run_lint(runtime, options, source),
+        report,
+        posting,
+        issue=issue,
+        offline=options.offline,
+    )

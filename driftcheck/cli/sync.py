@@ -1,70 +1,85 @@
-"""The flags of sync."""
+"""The command line of `sync`."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from driftcheck.cli import flags
-from driftcheck.cli.console import emit, say, working
-from driftcheck.cli.parsing import Invocation
-from driftcheck.engine.options import CheckOptions
+from driftcheck.cli.console import emit, open_runtime, say
+from driftcheck.cli.flags import option
 from driftcheck.errors import CheckError
-from driftcheck.runtime import changes
-from driftcheck.sync import plan
+from driftcheck.runtime.changes import format_patch, write_changes
+from driftcheck.runtime.context import Runtime
+from driftcheck.sync.plan import SyncPlan, SyncScope, plan_sync
 from driftcheck.values import pluralize
 
-_FLAGS = (
-    flags.switch("--write", "Repair", "Change the files. Without it, a patch exits 1."),
-    flags.switch("--all", "Repair", "Also bring over descriptions and version labels, in every CRD."),
-    flags.one("--app-version", "VERSION", "Repair", "Set appVersion first; latest is the newest stable release."),
-    flags.switch("--pr", "Repair", "Put the repair on a branch, and keep one pull request for each target."),
-)
+_REPAIR = "Repair"
 
 
-@dataclass
-class SyncOptions(CheckOptions):
-    write: bool = False
-    all: bool = False
-    app_version: str | None = None
-    pr: bool = False
-
-
-def main(invocation: Invocation) -> int:
-    options = invocation.parse(SyncOptions(), *flags.SIDES, *_FLAGS, flags.CONFIG, flags.OFFLINE, *flags.RENDERING)
-    if options.pr and (options.write or options.offline):
-        why = "--write, as it leaves the files here as they are" if options.write else "--offline"
+def run(
+    selection: flags.TargetFlags,
+    rendering: flags.RenderFlags,
+    config: flags.Config = None,
+    offline: flags.Offline = False,
+    write: Annotated[
+        bool, option("--write", _REPAIR, "Change the files. Without this, a patch is printed and exits 1.")
+    ] = False,
+    brings_all: Annotated[
+        bool, option("--all", _REPAIR, "Also bring over descriptions and version labels, in every CRD.")
+    ] = False,
+    app_version: Annotated[
+        str | None,
+        option(
+            "--app-version VERSION",
+            _REPAIR,
+            "Set the chart's appVersion first. Give latest for the newest stable release.",
+        ),
+    ] = None,
+    pr: Annotated[
+        bool, option("--pr", _REPAIR, "Put the repair on a branch, and keep one pull request for each target.")
+    ] = False,
+) -> int:
+    """Mend a chart's CRDs from its release: show the patch, apply it, or open a pull request."""
+    if pr and (write or offline):
+        why = "--write, as it leaves the files here as they are" if write else "--offline"
         raise CheckError(f"--pr cannot be used with {why}.")
-    scope, policy = plan.SyncScope(options.all, options.app_version), options.build_policy()
+    options = flags.build_options(selection, rendering, config=config, offline=offline)
+    scope, policy = SyncScope(brings_all, app_version), options.build_policy()
     targets = options.select_targets(policy.config)
     if not options.names and (local := [target for target in targets if target.chart.path]):
         for target in (target for target in targets if not target.chart.path):
             say(f"note: {target.name or target.chart} is left out, as its chart is not here.")
         targets = local
-    with working(offline=options.offline) as runtime:
-        if options.pr:
+    with open_runtime(offline=offline) as runtime:
+        if pr:
             from driftcheck.sync.propose import keep_pull_requests
 
             return keep_pull_requests(runtime, targets, policy, scope, emit)
-        plan = plan.plan_sync(runtime, targets, policy, scope)
-        notes = runtime.secrets.hide(
-            [note for repair in plan.repairs for note in (*repair.notes, *repair.describe_breaks())]
-        )
-        if os.environ.get("CI"):
-            # A job's log has more readers than the key of an encrypted file has holders.
-            from driftcheck.sync.propose import public_patch
-
-            patch = public_patch(runtime, plan.changes, Path())
-        else:
-            patch = changes.format_patch(plan.changes, Path())
-    if options.write:
-        changes.write_changes(plan.changes)
+        plan = plan_sync(runtime, targets, policy, scope)
+        patch = _format_patch(runtime, plan)
+    if write:
+        write_changes(plan.changes)
     emit(patch)
-    for note in dict.fromkeys(notes):
-        say(f"note: {note}")
+    for line in runtime.secrets.hide(_describe_plan(plan, is_written=write)):
+        say(line)
+    return 1 if plan.changes and not write else 0
+
+
+def _format_patch(runtime: Runtime, plan: SyncPlan) -> str:
+    if not os.environ.get("CI"):
+        return format_patch(plan.changes, Path())
+    # A job's log has more readers than the key of an encrypted file has holders.
+    from driftcheck.sync.propose import public_patch
+
+    return public_patch(runtime, plan.changes, Path())
+
+
+def _describe_plan(plan: SyncPlan, *, is_written: bool) -> list[str]:
+    """List the repairs' notes, and say what became of each chart."""
+    notes = dict.fromkeys(note for repair in plan.repairs for note in (*repair.notes, *repair.describe_breaks()))
+    lines = [f"note: {note}" for note in notes]
     for directory, paths in {repair.draft.directory: repair.draft.changed_paths for repair in plan.repairs}.items():
         files = pluralize(len(paths), "file")
-        done = (
-            f"wrote {files}; the chart now passes" if options.write else f"{files} would change; --write changes them"
-        )
-        say(f"{directory}: {done if paths else 'nothing to change'}.")
-    return 1 if plan.changes and not options.write else 0
+        done = f"wrote {files}; the chart now passes" if is_written else f"{files} would change; --write changes them"
+        lines.append(f"{directory}: {done if paths else 'nothing to change'}.")
+    return lines
