@@ -8,7 +8,7 @@ from types import ModuleType
 
 from driftcheck import differ, linter, objects, rollout
 from driftcheck.model import Finding
-from driftcheck.rules import ignores, targets
+from driftcheck.rules import ignores
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Rule
 
@@ -17,7 +17,6 @@ HEADINGS: dict[ModuleType, str] = {
     linter: "One CRD alone: will it install, and which traps does it hold",
     objects: "Your own objects",
     rollout: "Charts, and what their deployer does with them",
-    targets: "Several targets together",
     ignores: "Your config",
 }
 """The packages that declare rules, each with its heading in the docs. Each comes after those that it imports."""

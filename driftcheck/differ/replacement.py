@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
-from driftcheck.differ.migration import StoredObjects, plan_migration, recorded_versions
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 
@@ -26,21 +24,15 @@ IMMUTABLE_FIELD_CHANGED = Rule(
 )
 
 
-def check_replacement(
-    old: Crd, new: Crd, install: DeploySettings, stored: StoredObjects, *, is_for_owner: bool = False
-) -> Iterator[Violation]:
-    """Say why the server would refuse the new CRD. With `is_for_owner`, the reader cannot change the chart."""
+def check_replacement(old: Crd, new: Crd) -> Iterator[Violation]:
+    """Say why the server would refuse the new CRD in place of the old one."""
     status = old.document.body.get("status")
     if old.has_spec_of(new) and not status:
         return
     for name in dict.fromkeys([*recorded_versions(old), nodes.storage_version(old.spec)]):
         if name is not None and name not in new.spec["versions"]:
-            migration = plan_migration(old, new, install, stored)
-            author = "" if is_for_owner else "Keep it in the CRD until users have migrated. "
-            message = f"The new CRD is refused: objects were stored as {name}, which it lacks. {author}{migration.text}"
-            yield Violation(
-                STORED_VERSION_DROPPED, message, None, name, crd=new.name, version=name, commands=migration.commands
-            )
+            message = f"The new CRD is refused: objects were stored as {name}, which it lacks."
+            yield Violation(STORED_VERSION_DROPPED, message, None, name, crd=new.name, version=name)
     for keys in (("scope",), ("group",), ("names", "kind"), ("names", "plural")):
         before, after = ((crd.spec["names"] if len(keys) > 1 else crd.spec).get(keys[-1]) for crd in (old, new))
         if before != after:
@@ -49,3 +41,8 @@ def check_replacement(
                 f"{quote_value(after)}. Restore it, or publish a CRD with another name."
             )
             yield Violation(IMMUTABLE_FIELD_CHANGED, message, None, before, after, crd=new.name, keys=("spec", *keys))
+
+
+def recorded_versions(crd: Crd) -> list[str]:
+    """Read `status.storedVersions`, which only a CRD from a cluster has."""
+    return [name for name in crd.body.get("status", {}).get("storedVersions", []) if name in crd.spec["versions"]]

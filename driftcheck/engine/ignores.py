@@ -10,9 +10,9 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.request import CheckKind, Policy
 from driftcheck.model import Finding
+from driftcheck.rollout.two_charts import CRD_IN_TWO_CHARTS
 from driftcheck.rules import ignores
 from driftcheck.rules.rule import ChecklistSection, Violation
-from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
 
 
 def apply_ignores(examinations: list[CheckRun], policy: Policy) -> list[CheckRun]:

@@ -5,7 +5,7 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.request import CheckKind
 from driftcheck.model import Command
-from driftcheck.rules.targets import report_shipped_twice
+from driftcheck.rollout.two_charts import report_shipped_twice
 
 
 def report_overlaps(examinations: list[CheckRun]) -> list[CheckRun]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from driftcheck.config.target import names_cluster
 from driftcheck.differ.copies import check_copies
 from driftcheck.differ.crds import compare
-from driftcheck.differ.migration import StoredObjects
 from driftcheck.differ.replacement import check_replacement
 from driftcheck.engine import deployment
 from driftcheck.engine.manual_upgrades import advise_manual_upgrades
@@ -19,6 +18,7 @@ from driftcheck.model import Command, Location, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.manifests import try_objects
+from driftcheck.rollout.migration import StoredObjects, add_migration
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.versions import parse_kube_version
@@ -95,7 +95,10 @@ def _check_crds(
         for after in copies:
             claims = compare(before, after, terms) if bundles.reference else []
             if before and is_upgrade:
-                claims += check_replacement(before, after, bundles.install, stored[name], is_for_owner=is_for_owner)
+                claims += (
+                    add_migration(each, before, after, bundles.install, stored[name], is_for_owner=is_for_owner)
+                    for each in check_replacement(before, after)
+                )
             found = lint_in_full(after, terms.kube, known=before, is_upgrade=is_upgrade)
             said += ((claim, after) for claim in (*claims, *found.claims))
             unchecked += found.unchecked

@@ -24,8 +24,8 @@ from driftcheck.manifests.inventory import build_inventory, inventory_at_base
 from driftcheck.manifests.units import ClusterScope, Pin, UnitForm
 from driftcheck.model import Location, Report, Result, Side, Unchecked
 from driftcheck.normalizer.resource import Resource
+from driftcheck.rollout.two_charts import CRD_IN_TWO_CHARTS
 from driftcheck.rules.rule import Violation
-from driftcheck.rules.targets import CRD_IN_TWO_CHARTS
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.memo import Once
 from driftcheck.runtime.parallel import map_in_parallel

@@ -20,7 +20,7 @@ _SHORTEST_PHRASE = 3
 _WITHIN_ONE_VALUE = re.compile(r"""[^\s'"]{0,12}|(?:\s|\\[nrt])+""")
 
 
-class Span(NamedTuple):
+class Replacement(NamedTuple):
     """A part of a text that shows a value."""
 
     start: int
@@ -79,15 +79,15 @@ class ValueIndex:
             return self._words.get(lowercase)
         return next((self._fragments[each] for each in _fragments(lowercase) if each in self._fragments), None)
 
-    def find_phrases(self, text: str, is_public: Callable[[str], bool]) -> Iterator[Span]:
+    def find_phrases(self, text: str, is_public: Callable[[str], bool]) -> Iterator[Replacement]:
         """Find the values that stand whole in a text and have spaces or punctuation in them."""
         for phrase, key in self._phrases.items():
             if phrase in text and not is_public(phrase):
                 for match in re.finditer(re.escape(phrase), text):
                     if not _splits_word(text, match.start()) and not _splits_word(text, match.end()):
-                        yield Span(*match.span(), key)
+                        yield Replacement(*match.span(), key)
 
-    def widen(self, words: list[re.Match[str]], keys: list[str | None]) -> Iterator[Span]:
+    def widen(self, words: list[re.Match[str]], keys: list[str | None]) -> Iterator[Replacement]:
         """Give a span for each word that has a key, with the words around it that continue the same value."""
         start = 0
         for end in range(1, len(words) + 1):
@@ -95,17 +95,17 @@ class ValueIndex:
                 continue
             key = next((each for each in keys[start:end] if each is not None), None)
             if key is not None:
-                yield Span(words[start].start(), words[end - 1].end(), key)
+                yield Replacement(words[start].start(), words[end - 1].end(), key)
             start = end
 
 
-def replace_spans(text: str, spans: Iterable[Span]) -> str:
+def replace_spans(text: str, spans: Iterable[Replacement]) -> str:
     """Put the name of its key in place of each span. Spans that are parts of one value become one."""
-    merged: list[Span] = []
+    merged: list[Replacement] = []
     for span in sorted(spans):
         last = merged[-1] if merged else None
         if last and (span.start <= last.end or _continues(text, last, span)):
-            merged[-1] = Span(last.start, max(last.end, span.end), last.key or span.key)
+            merged[-1] = Replacement(last.start, max(last.end, span.end), last.key or span.key)
         else:
             merged.append(span)
     parts, position = [], 0
@@ -115,7 +115,7 @@ def replace_spans(text: str, spans: Iterable[Span]) -> str:
     return "".join(parts) + text[position:]
 
 
-def _continues(text: str, first: Span, second: Span) -> bool:
+def _continues(text: str, first: Replacement, second: Replacement) -> bool:
     return first.key == second.key and _WITHIN_ONE_VALUE.fullmatch(text, first.end, second.start) is not None
 
 

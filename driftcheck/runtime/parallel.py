@@ -8,7 +8,7 @@ from typing import TypeVar
 from driftcheck.runtime.progress import Progress
 
 Item = TypeVar("Item")
-Output = TypeVar("Answer")
+Output = TypeVar("Output")
 
 
 def map_in_parallel(job: Callable[[Item], Output], items: Sequence[Item], progress: Progress) -> list[Output]:

@@ -22,7 +22,7 @@ from driftcheck.scaffold.guess_repositories import RepositoryGuess
 _PUBLIC_GIT = "https://github.com"
 _MOST_TRIES = 4
 
-SourceT = TypeVar("Kind", bound=Source)
+SourceT = TypeVar("SourceT", bound=Source)
 
 
 def guess_local_paths(runtime: Runtime, top: Path, wanted: set[str]) -> list[Source]:

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from driftcheck import versions
 from driftcheck.config.loading import parse_config
 from driftcheck.differ.crds import compare
-from driftcheck.differ.migration import StoredObjects
 from driftcheck.differ.replacement import check_replacement
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.kinds import parse_source
@@ -29,6 +28,7 @@ from driftcheck.report import json_report
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style
 from driftcheck.rollout.deployers import DeploySettings
+from driftcheck.rollout.migration import StoredObjects, add_migration
 from driftcheck.rules.rule import DiffContext
 from driftcheck.values import canonical_json
 from driftcheck.witness.build import build_witness
@@ -244,7 +244,10 @@ def test_rules_on_malformed_crds(pair, x):
     for old, new in (crds, crds[::-1]):
         claims = [
             *compare(old, new, DiffContext()),
-            *check_replacement(old, new, DeploySettings(), StoredObjects()),
+            *(
+                add_migration(each, old, new, DeploySettings(), StoredObjects(), is_for_owner=True)
+                for each in check_replacement(old, new)
+            ),
             *lint(new, (1, 34), known=old),
             *lint(new, (1, 17)),
         ]

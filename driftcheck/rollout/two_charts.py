@@ -1,4 +1,4 @@
-"""The rule about several targets together."""
+"""The rule about a CRD that two charts both ship."""
 
 from driftcheck.rollout.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import Rule, Violation

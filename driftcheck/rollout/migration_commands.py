@@ -6,9 +6,9 @@ import json
 from dataclasses import dataclass
 
 from driftcheck.apiserver import nodes
-from driftcheck.differ.losses import Loss, finder_template
 from driftcheck.model import ShellCommand
 from driftcheck.normalizer.definition import Crd
+from driftcheck.rollout.migration_losses import Loss, finder_template
 
 # Names reach these scripts as arguments, so the shell never reads one as code.
 # mktemp makes a new file that only its owner can read.

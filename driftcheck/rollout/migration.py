@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import format_keys, read_back, update, version_of
-from driftcheck.differ.losses import Loss, compare_schemas, find_in_object, list_paths
-from driftcheck.differ.migration_commands import MigrationCommands
+from driftcheck.differ.replacement import STORED_VERSION_DROPPED, recorded_versions
 from driftcheck.errors import join_names
 from driftcheck.model import Deployer, ShellCommand
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Origin, Resource
 from driftcheck.rollout.deployers import DeploySettings
+from driftcheck.rollout.migration_commands import MigrationCommands
+from driftcheck.rollout.migration_losses import Loss, compare_schemas, find_in_object, list_paths
+from driftcheck.rules.rule import Violation
 
 _MOST_OBJECTS = 10
 _ASK_THE_CLUSTER = "driftcheck diff kube: CHART --stored kube:"
@@ -79,11 +81,6 @@ def plan_migration(old: Crd, new: Crd, install: DeploySettings, stored: StoredOb
         return Migration(text, finders)
     script = tuple(_script(commands, target, risks))
     return Migration(_introduce_script(old, new, target, risks, install), script, target)
-
-
-def recorded_versions(crd: Crd) -> list[str]:
-    """Read `status.storedVersions`, which only a CRD from a cluster has."""
-    return [name for name in crd.body.get("status", {}).get("storedVersions", []) if name in crd.spec["versions"]]
 
 
 def _possibly_stored(crd: Crd) -> list[str]:
@@ -205,3 +202,17 @@ def _explain_unserved(old: Crd, target: str, hidden: list[_Risk]) -> str:
         f"version shows them. If the cluster's status.storedVersions lists {versions}, set served: true for it in the "
         f"installed CRD. Then {_ASK_THE_CLUSTER} says how to go on."
     )
+
+
+def add_migration(
+    violation: Violation, old: Crd, new: Crd, install: DeploySettings, stored: StoredObjects, *, is_for_owner: bool
+) -> Violation:
+    """Add the way out to a violation about a dropped storage version, and return any other as it is.
+
+    With `is_for_owner`, the reader runs the cluster and cannot change the chart.
+    """
+    if violation.rule is not STORED_VERSION_DROPPED:
+        return violation
+    migration = plan_migration(old, new, install, stored)
+    author = "" if is_for_owner else "Keep it in the CRD until users have migrated. "
+    return violation._replace(message=f"{violation.message} {author}{migration.text}", commands=migration.commands)
