@@ -104,7 +104,7 @@ def in_range(texts: Iterable[str], constraint: str) -> list[str]:
     return [
         text
         for text in newest_first(texts, prereleases=True)
-        if (version := parse(text)) is not None and any(_satisfies_all(terms, version) for terms in alternatives)
+        if (version := parse(text)) is not None and any(_satisfies_all(context, version) for context in alternatives)
     ]
 
 
@@ -124,8 +124,8 @@ def _parse_terms(part: str, constraint: str) -> list[_RangeTerm]:
         raise CheckError(f"A version range is longer than the limit of {_LONGEST_RANGE} characters.")
     refusal = CheckError(f"{constraint!r} is not a version range. Write it as '>=2.0.0', '>=2.1 <3' or '2.14.x'.")
     rest = re.sub(r"([^\s,]+)\s+-\s+", r">=\1 <=", part.strip())
-    terms: list[_RangeTerm] = []
-    while rest or not terms:
+    context: list[_RangeTerm] = []
+    while rest or not context:
         match = _TERM.match(rest)
         if not match:
             raise refusal
@@ -133,16 +133,16 @@ def _parse_terms(part: str, constraint: str) -> list[_RangeTerm]:
         bound = parse((stem or "0") + (match[3] or ""))
         if bound is None:
             raise refusal
-        terms.append(_RangeTerm(_SYNONYMS.get(match[1], match[1]), bound, stem.count(".") + 1 if stem else 0))
+        context.append(_RangeTerm(_SYNONYMS.get(match[1], match[1]), bound, stem.count(".") + 1 if stem else 0))
         rest = rest[match.end() :]
-    return terms
+    return context
 
 
-def _satisfies_all(terms: list[_RangeTerm], version: Version) -> bool:
+def _satisfies_all(context: list[_RangeTerm], version: Version) -> bool:
     """Return whether a version meets every term. A prerelease counts only in an alternative that names one."""
-    if version.prerelease and not any(term.bound.prerelease for term in terms):
+    if version.prerelease and not any(term.bound.prerelease for term in context):
         return False
-    return all(_satisfies(term, version) for term in terms)
+    return all(_satisfies(term, version) for term in context)
 
 
 def _satisfies(term: _RangeTerm, version: Version) -> bool:

@@ -124,7 +124,8 @@ class ObjectFlags:
         option(
             "--stored PATH",
             OBJECTS,
-            "Take these as the objects that the cluster holds now, or give kube: to read them from it. Can be repeated.",
+            "Take these as the objects that the cluster holds now, or give kube: to read them from it. Can be "
+            "repeated.",
         ),
     ] = field(default_factory=list)
 

@@ -15,14 +15,14 @@ CHECK_MAY_BREAK = Rule(
 )
 
 
-def report_may_break(what: str, causes: list[ReadingDifference], terms: DiffContext) -> Violation:
+def report_may_break(what: str, causes: list[ReadingDifference], context: DiffContext) -> Violation:
     """Build the violation for an unchanged check that may now refuse objects, where the solver cannot decide."""
     return Violation(
-        CHECK_MAY_BREAK, f"Whether {what} now refuses objects cannot be decided: {describe_causes(causes, terms)}."
+        CHECK_MAY_BREAK, f"Whether {what} now refuses objects cannot be decided: {describe_causes(causes, context)}."
     )
 
 
-def describe_causes(causes: list[ReadingDifference], terms: DiffContext) -> str:
+def describe_causes(causes: list[ReadingDifference], context: DiffContext) -> str:
     """Describe the first difference in full, and say where the others are."""
     steps, keyword, old, new = causes[0]
     before, after = quote_excerpts(old.get(keyword), new.get(keyword))
@@ -31,5 +31,5 @@ def describe_causes(causes: list[ReadingDifference], terms: DiffContext) -> str:
         return f"{keyword} {value}" if keyword in node else f"no {keyword}"
 
     others = [place for place in dict.fromkeys(format_path(one.steps) for one in causes) if place != format_path(steps)]
-    contrast = f"{terms.new} has {describe(new, after)} where {terms.old} has {describe(old, before)}"
+    contrast = f"{context.new} has {describe(new, after)} where {context.old} has {describe(old, before)}"
     return f"at {format_path(steps)}, {contrast}" + (f" (see also {join_names(others, 3)})" if others else "")

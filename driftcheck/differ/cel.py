@@ -56,18 +56,18 @@ def compare_cel_rules(node: ChangedNode, pair: VersionPair) -> Iterator[Violatio
     old, new = node.old.get(nodes.RULES, []), node.new.get(nodes.RULES, [])
     added, removed = _subtract_rules(new, old), _subtract_rules(old, new)
     kept = [rule for rule in new if rule not in added]
-    claim = (
+    violation = (
         (_check_added_rules(added, removed, node, pair) if added else None)
         or _check_kept_rules(kept, node, pair)
-        or (_check_ratcheting(added, node, pair) if added and pair.terms.is_upgrade else None)
+        or (_check_ratcheting(added, node, pair) if added and pair.context.is_upgrade else None)
         or (_check_removed_rules(removed, added, node, pair) if removed else None)
     )
-    if claim is None and not json_equal(old, new):
-        claim = Violation(
+    if violation is None and not json_equal(old, new):
+        violation = Violation(
             SCHEMA_EQUIVALENT, f"No object is treated differently, though {quote_value(nodes.RULES)} differs."
         )
-    if claim:
-        yield claim._replace(steps=node.steps, reference=old or None, candidate=new or None)
+    if violation:
+        yield violation._replace(steps=node.steps, reference=old or None, candidate=new or None)
 
 
 def _subtract_rules(rules: list[RuleEntry], others: list[RuleEntry]) -> list[RuleEntry]:
@@ -111,13 +111,13 @@ def _check_added_rules(
         if answer.witness:
             message = (
                 f"{_describe_requests(answer.witness)} refused: "
-                f"{_describe_change(rule, removed, pair.terms.new, pair.terms.old)}."
+                f"{_describe_change(rule, removed, pair.context.new, pair.context.old)}."
             )
             return Violation(CEL_NARROWED, message, witness=answer.witness)
         undecided = undecided or (None if answer.is_proof else rule)
     if undecided is None:
         return None
-    contrast = _describe_change(undecided, removed, pair.terms.new, pair.terms.old)
+    contrast = _describe_change(undecided, removed, pair.context.new, pair.context.old)
     return Violation(CEL_CHANGED, f"Objects may be refused, but that cannot be decided: {contrast}.")
 
 
@@ -135,9 +135,11 @@ def _check_kept_rules(kept: list[RuleEntry], node: ChangedNode, pair: VersionPai
         )
         what = f"the unchanged CEL rule {_quote_rule(rule)}"
         if answer.witness:
-            message = f"{_describe_requests(answer.witness)} refused by {what}: {describe_causes(causes, pair.terms)}."
+            message = (
+                f"{_describe_requests(answer.witness)} refused by {what}: {describe_causes(causes, pair.context)}."
+            )
             return Violation(CEL_BROKEN_BY_SCHEMA, message, witness=answer.witness)
-        undecided = undecided or (None if answer.is_proof else report_may_break(what, causes, pair.terms))
+        undecided = undecided or (None if answer.is_proof else report_may_break(what, causes, pair.context))
     return undecided
 
 
@@ -150,8 +152,8 @@ def _check_ratcheting(added: list[RuleEntry], node: ChangedNode, pair: VersionPa
             node.steps, rule, acceptance.require_clauses(rule, acceptance.split_clauses(rule))
         ):
             message = (
-                f"If a stored object is older than a check that it breaks, {pair.terms.old} lets it be updated. The "
-                f"CEL rule {_quote_rule(rule)} of {pair.terms.new} does not."
+                f"If a stored object is older than a check that it breaks, {pair.context.old} lets it be updated. The "
+                f"CEL rule {_quote_rule(rule)} of {pair.context.new} does not."
             )
             return Violation(CEL_RATCHETING_LOST, message)
     return None
@@ -167,11 +169,11 @@ def _check_removed_rules(
             if _find_similar_rule(rule, added):
                 return Violation(
                     CEL_WIDENED,
-                    f"More objects are accepted: {_describe_change(rule, added, pair.terms.old, pair.terms.new)}.",
+                    f"More objects are accepted: {_describe_change(rule, added, pair.context.old, pair.context.new)}.",
                 )
             return Violation(
                 CEL_WIDENED,
-                f"More objects are accepted: {pair.terms.new} does not enforce the CEL rule {_quote_rule(rule)}.",
+                f"More objects are accepted: {pair.context.new} does not enforce the CEL rule {_quote_rule(rule)}.",
             )
     return None
 

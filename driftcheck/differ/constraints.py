@@ -86,42 +86,42 @@ UNDECIDED_WORDS = "Values may be refused, but that cannot be decided"
 _UNDECIDED = {"pattern": PATTERN_CHANGED, "junctor": JUNCTOR_CHANGED}
 
 
-def compare_constraints(site: NodePair) -> Iterator[Violation]:
+def compare_constraints(place: NodePair) -> Iterator[Violation]:
     """Report each keyword by which the candidate refuses more values than the reference, or accepts more."""
-    old, new = _add_implied_bounds(site.old, site), _add_implied_bounds(site.new, site)
-    if nodes.is_stand_in(site.old) and "type" in new:
+    old, new = _add_implied_bounds(place.old, place), _add_implied_bounds(place.new, place)
+    if nodes.is_stand_in(place.old) and "type" in new:
         # All else that the candidate asks of a free-form value has the same cause.
         new = isolate_keyword(new, "type")
     reported = set()
-    for found in find_narrowings(site.sampler(), old, new):
+    for found in find_narrowings(place.sampler(), old, new):
         subject = KEYWORDS[found.keyword][0]
         reported.add(subject if subject == "junctor" else found.keyword)
         if found.keyword == "enum" and "enum" in old:
-            message = f"Values are refused: the enum of {site.terms.new} lacks {_list_examples(found)}."
-            yield _build_violation(ENUM_NARROWED, message, site, old, new, found)
+            message = f"Values are refused: the enum of {place.context.new} lacks {_list_examples(found)}."
+            yield _build_violation(ENUM_NARROWED, message, place, old, new, found)
         elif found.decided:
-            message = f"{_describe_example(found)} refused: {_describe_change(site, old, new, found.keyword)}."
-            yield _build_violation(_NARROWED[subject], message, site, old, new, found)
+            message = f"{_describe_example(found)} refused: {_describe_change(place, old, new, found.keyword)}."
+            yield _build_violation(_NARROWED[subject], message, place, old, new, found)
         else:
-            message = f"{UNDECIDED_WORDS}: {_describe_change(site, old, new, found.keyword)}."
-            yield _build_violation(_UNDECIDED[subject], message, site, old, new, found)
-    for found in find_narrowings(site.sampler(), new, old):
+            message = f"{UNDECIDED_WORDS}: {_describe_change(place, old, new, found.keyword)}."
+            yield _build_violation(_UNDECIDED[subject], message, place, old, new, found)
+    for found in find_narrowings(place.sampler(), new, old):
         subject = KEYWORDS[found.keyword][0]
         if not reported & {found.keyword, subject, "type"}:
-            message = f"More values are accepted: {_describe_change(site, old, new, found.keyword)}."
+            message = f"More values are accepted: {_describe_change(place, old, new, found.keyword)}."
             if found.keyword == "enum" and "enum" in new:
-                message = f"More values are accepted: the enum of {site.terms.new} also has {_list_examples(found)}."
-            yield _build_violation(_WIDENED[subject], message, site, old, new, found._replace(examples=()))
-            if subject == "type" and nodes.is_stand_in(site.new):
+                message = f"More values are accepted: the enum of {place.context.new} also has {_list_examples(found)}."
+            yield _build_violation(_WIDENED[subject], message, place, old, new, found._replace(examples=()))
+            if subject == "type" and nodes.is_stand_in(place.new):
                 return
 
 
-def _add_implied_bounds(node: Schema, site: NodePair) -> Schema:
+def _add_implied_bounds(node: Schema, place: NodePair) -> Schema:
     """Return the node with the bounds that it has by other means: CEL rules, `format: int32`, or being a name."""
-    bounds = list(cel_bounds.find_bounds(node)) if _has_other_bounds(site) else []
-    if node.get("format") == "int32" and node.get("type") == "integer" and site.terms.kube >= _INT32_ENFORCED_FROM:
+    bounds = list(cel_bounds.find_bounds(node)) if _has_other_bounds(place) else []
+    if node.get("format") == "int32" and node.get("type") == "integer" and place.context.kube >= _INT32_ENFORCED_FROM:
         bounds += [("minimum", -(2**31), False), ("maximum", 2**31 - 1, False)]
-    if site.steps == ("metadata", "name"):
+    if place.steps == ("metadata", "name"):
         node = {"pattern": nodes.NAME["pattern"]} | node
         bounds += [(keyword, nodes.NAME[keyword], False) for keyword in ("minLength", "maxLength")]
     for keyword, value, is_exclusive in bounds:
@@ -132,16 +132,18 @@ def _add_implied_bounds(node: Schema, site: NodePair) -> Schema:
     return node
 
 
-def _has_other_bounds(site: NodePair) -> bool:
+def _has_other_bounds(place: NodePair) -> bool:
     """Tell whether the two nodes differ in a constraint or a CEL rule. Only then is it worth reading the rules."""
     keywords = (nodes.RULES, *KEYWORDS, "exclusiveMinimum", "exclusiveMaximum")
-    return not all(json_equal(site.old.get(keyword), site.new.get(keyword)) for keyword in keywords)
+    return not all(json_equal(place.old.get(keyword), place.new.get(keyword)) for keyword in keywords)
 
 
-def _build_violation(rule: Rule, message: str, site: NodePair, old: Schema, new: Schema, found: Narrowing) -> Violation:
+def _build_violation(
+    rule: Rule, message: str, place: NodePair, old: Schema, new: Schema, found: Narrowing
+) -> Violation:
     values = _keyword_value(old, found.keyword), _keyword_value(new, found.keyword)
     check = isolate_keyword(old if rule.effect == "loosened" else new, found.keyword)
-    return Violation(rule, message, site.steps, *values, examples=found.examples, check=check)
+    return Violation(rule, message, place.steps, *values, examples=found.examples, check=check)
 
 
 def _keyword_value(node: Schema, keyword: str) -> Any:
@@ -160,10 +162,10 @@ def _describe_example(found: Narrowing) -> str:
     return "Some values are"
 
 
-def _describe_change(site: NodePair, old: Schema, new: Schema, keyword: str) -> str:
+def _describe_change(place: NodePair, old: Schema, new: Schema, keyword: str) -> str:
     before, after = quote_excerpts(old.get(keyword), new.get(keyword))
     before, after = _describe_keyword(old, keyword, before), _describe_keyword(new, keyword, after)
-    return f"{site.terms.new} has {after} where {site.terms.old} has {before}"
+    return f"{place.context.new} has {after} where {place.context.old} has {before}"
 
 
 def _describe_keyword(node: Schema, keyword: str, value: str) -> str:

@@ -19,7 +19,7 @@ STORED_VERSION_TRIMMED = Rule(
 )
 
 
-def check_former_storage(old: Spec, new: Spec, shared: list[str], terms: DiffContext) -> Iterator[Violation]:
+def check_former_storage(old: Spec, new: Spec, shared: list[str], context: DiffContext) -> Iterator[Violation]:
     """Report the fields that stored objects lose because the old storage version's schema was trimmed.
 
     Where that version is still stored, or served by both sides, its own findings say this.
@@ -32,7 +32,7 @@ def check_former_storage(old: Spec, new: Spec, shared: list[str], terms: DiffCon
     if places := _without_repeats(place for way in ways_in for place in find_dropped([*way, stored], trimmed)):
         message = (
             f"Existing objects lose {_list_paths(places)} when they are read: they were stored as {name}, and "
-            f"{terms.new} trims that version's schema."
+            f"{context.new} trims that version's schema."
         )
         yield Violation(STORED_VERSION_TRIMMED, message, None, _format_paths(places), version=name, probe=places[0])
 
@@ -47,11 +47,11 @@ STORED_FIELDS_STRANDED = Rule(
 )
 
 
-def find_stranded_fields(old: Spec, new: Spec, shared: list[str], terms: DiffContext) -> Iterator[Violation]:
+def find_stranded_fields(old: Spec, new: Spec, shared: list[str], context: DiffContext) -> Iterator[Violation]:
     """Report the fields that only the retired storage version has. Those of a shared version have their own rules."""
     name, storage, served = nodes.storage_version(old), nodes.storage_version(new), nodes.served_versions(new)
     is_retired = name in nodes.served_versions(old) and name in new["versions"] and name not in (*served, storage)
-    if not (terms.is_upgrade and is_retired and name and storage and served) or nodes.has_webhook(new):
+    if not (context.is_upgrade and is_retired and name and storage and served) or nodes.has_webhook(new):
         return
     places = [
         place
@@ -61,7 +61,7 @@ def find_stranded_fields(old: Spec, new: Spec, shared: list[str], terms: DiffCon
     if places:
         message = (
             f"The next write to an existing object erases {_list_paths(places)}: it was stored as {name}, and "
-            f"{terms.new} stores {storage}, which lacks these fields. Replace or remove them before the upgrade."
+            f"{context.new} stores {storage}, which lacks these fields. Replace or remove them before the upgrade."
         )
         yield Violation(STORED_FIELDS_STRANDED, message, None, _format_paths(places), version=name, probe=places[0])
 
@@ -84,20 +84,20 @@ UNSERVED_VERSION_DIFFERS = Rule(
 )
 
 
-def compare_unserved(old: Spec, new: Spec, name: str, terms: DiffContext) -> Violation:
+def compare_unserved(old: Spec, new: Spec, name: str, context: DiffContext) -> Violation:
     """Return the violation for a version that differs, and that neither side serves."""
     if name in old["versions"] and name != nodes.storage_version(old):
         if name not in new["versions"]:
             message = (
-                f"If a cluster's status.storedVersions still lists {name}, it refuses this CRD: {terms.new} lacks that "
-                f"version, which {terms.old} keeps unserved."
+                f"If a cluster's status.storedVersions still lists {name}, it refuses this CRD: {context.new} lacks "
+                f"that version, which {context.old} keeps unserved."
             )
             return Violation(UNSERVED_VERSION_DROPPED, message, None, name)
         before, after = _root_schemas(name, old, new)
         if places := list(find_dropped([before], after)):
             message = (
                 f"If objects are still stored as {name}, they lose {_list_paths(places)} when they are read: "
-                f"{terms.new} trims that version's schema, which prunes though it is not served."
+                f"{context.new} trims that version's schema, which prunes though it is not served."
             )
             return Violation(UNSERVED_VERSION_TRIMMED, message, None, _format_paths(places))
     return Violation(UNSERVED_VERSION_DIFFERS, f"Version {name} differs, but neither side serves it.")
@@ -120,7 +120,7 @@ VERSIONS_DISAGREE = Rule(
 )
 
 
-def check_between_versions(old: Spec, new: Spec, shared: list[str], terms: DiffContext) -> Iterator[Violation]:
+def check_between_versions(old: Spec, new: Spec, shared: list[str], context: DiffContext) -> Iterator[Violation]:
     """Report new disagreements in fields or types between the candidate's versions, where no webhook converts."""
     storage, served = nodes.storage_version(new), nodes.served_versions(new)
     if nodes.has_webhook(old) or nodes.has_webhook(new) or storage is None or not shared:
@@ -129,7 +129,7 @@ def check_between_versions(old: Spec, new: Spec, shared: list[str], terms: DiffC
     preferred, erased = nodes.preferred_version(new), _erased_by_kubectl(old, new, shared)
     if erased:
         message = (
-            f"kubectl label, or any other write through {preferred}, erases {_list_paths(erased)}: {terms.new} makes "
+            f"kubectl label, or any other write through {preferred}, erases {_list_paths(erased)}: {context.new} makes "
             "that the preferred version without these fields, and has no conversion webhook."
         )
         yield Violation(

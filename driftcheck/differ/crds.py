@@ -35,48 +35,50 @@ CRD_EXTRA = Rule(
 )
 
 
-def compare(old: Crd | None, new: Crd | None, terms: DiffContext) -> list[Violation]:
+def compare(old: Crd | None, new: Crd | None, context: DiffContext) -> list[Violation]:
     """Compare the reference's and the candidate's copy of one CRD, which either side may lack."""
     if old is None or new is None:
         present = old or new
         assert present is not None
         if new is None:
-            claim = Violation(
-                CRD_MISSING, f"Every object of this kind is refused: {terms.new} lacks the CRD.", None, present.name
+            violation = Violation(
+                CRD_MISSING, f"Every object of this kind is refused: {context.new} lacks the CRD.", None, present.name
             )
         else:
-            claim = Violation(CRD_EXTRA, f"Only {terms.new} has this CRD.", None, None, present.name)
-        return [claim._replace(crd=present.name)]
-    claims = [] if old.has_spec_of(new) else compare_specs(old.spec, new.spec, terms)
-    claims = [claim for claim in claims if not _is_settled_by_status(claim, old, terms)]
-    return [claim._replace(crd=new.name) for claim in (*claims, *compare_metadata(old, new, terms))]
+            violation = Violation(CRD_EXTRA, f"Only {context.new} has this CRD.", None, None, present.name)
+        return [violation._replace(crd=present.name)]
+    violations = [] if old.has_spec_of(new) else compare_specs(old.spec, new.spec, context)
+    violations = [violation for violation in violations if not _is_settled_by_status(violation, old, context)]
+    return [violation._replace(crd=new.name) for violation in (*violations, *compare_metadata(old, new, context))]
 
 
-def _is_settled_by_status(claim: Violation, old: Crd, terms: DiffContext) -> bool:
+def _is_settled_by_status(violation: Violation, old: Crd, context: DiffContext) -> bool:
     """Tell whether the installed CRD's `status.storedVersions` makes a warning about an unserved version needless.
 
     It lists the versions that objects may be stored in. Dropping one of those is an error of its own.
     """
     stored = old.body.get("status", {}).get("storedVersions")
-    if not stored or not terms.is_upgrade:
+    if not stored or not context.is_upgrade:
         return False
-    return claim.rule is UNSERVED_VERSION_DROPPED or (
-        claim.rule is UNSERVED_VERSION_TRIMMED and claim.version not in stored
+    return violation.rule is UNSERVED_VERSION_DROPPED or (
+        violation.rule is UNSERVED_VERSION_TRIMMED and violation.version not in stored
     )
 
 
-def compare_specs(old: Spec, new: Spec, terms: DiffContext) -> list[Violation]:
+def compare_specs(old: Spec, new: Spec, context: DiffContext) -> list[Violation]:
     """Compare two canonical specs. If they differ, there is at least one violation."""
     if json_equal(old, new):
         return []
-    claims = [*_compare_outside_versions(old, new, terms), *compare_versions(old, new, terms)]
-    return claims or [report_equivalent("The CRDs differ, but no object is treated differently.")]
+    violations = [*_compare_outside_versions(old, new, context), *compare_versions(old, new, context)]
+    return violations or [report_equivalent("The CRDs differ, but no object is treated differently.")]
 
 
 def copies_conflict(copies: list[Crd]) -> bool:
     """Tell whether it matters to any object which of the copies is installed."""
-    claims = (claim for other in copies[1:] for claim in compare_specs(copies[0].spec, other.spec, DiffContext()))
-    return any(claim.rule.effect != "cosmetic" for claim in claims)
+    violations = (
+        violation for other in copies[1:] for violation in compare_specs(copies[0].spec, other.spec, DiffContext())
+    )
+    return any(violation.rule.effect != "cosmetic" for violation in violations)
 
 
 SCOPE_CHANGED = Rule(
@@ -95,13 +97,13 @@ CONVERSION_STRATEGY_CHANGED = Rule(
 )
 
 
-def _compare_outside_versions(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+def _compare_outside_versions(old: Spec, new: Spec, context: DiffContext) -> Iterator[Violation]:
     """Compare the scope, group, names, conversion and all else that is outside `spec.versions`."""
 
     def differs(rule: Rule, consequence: str, before: Any, after: Any, *keys: str) -> Iterator[Violation]:
         if before != after:
             message = (
-                f"{consequence}: {terms.new} has {keys[-1]} {quote_value(after)} where {terms.old} has "
+                f"{consequence}: {context.new} has {keys[-1]} {quote_value(after)} where {context.old} has "
                 f"{quote_value(before)}."
             )
             yield Violation(rule, message, None, before, after, keys=("spec", *keys))
@@ -134,21 +136,23 @@ def _compare_outside_versions(old: Spec, new: Spec, terms: DiffContext) -> Itera
             "conversionReviewVersions",
         )
     if old.get("preserveUnknownFields") != new.get("preserveUnknownFields"):
-        yield from _compare_pruning(old, new, terms)
+        yield from _compare_pruning(old, new, context)
     for key in sorted((old.keys() | new.keys()) - _HANDLED):
         if not json_equal(old.get(key), new.get(key)):
             is_leftover = key == "version" or key in legacy.SHARED_KEYS
             yield report_other_key(key, old.get(key), new.get(key), ("spec", key), is_known=is_leftover)
 
 
-def _compare_pruning(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+def _compare_pruning(old: Spec, new: Spec, context: DiffContext) -> Iterator[Violation]:
     """Report a change of `spec.preserveUnknownFields`."""
     values = bool(old.get("preserveUnknownFields")), bool(new.get("preserveUnknownFields"))
     if values[1]:
-        yield Violation(OTHER_FIELDS_KEPT, f"Nothing is pruned: {terms.new} has preserveUnknownFields.", None, *values)
+        yield Violation(
+            OTHER_FIELDS_KEPT, f"Nothing is pruned: {context.new} has preserveUnknownFields.", None, *values
+        )
     elif any(_prunes(new["versions"][name]["schema"]) for name in nodes.served_versions(new)):
         message = (
-            f"Every undeclared field is dropped: only {terms.old} has preserveUnknownFields, the default of v1beta1."
+            f"Every undeclared field is dropped: only {context.old} has preserveUnknownFields, the default of v1beta1."
         )
         yield Violation(PRESERVE_UNKNOWN_FIELDS_LOST, message, None, *values, probe=(VALUES,))
 

@@ -22,26 +22,30 @@ NULL_HANDLED_DIFFERENTLY = Rule(
 )
 
 
-def compare_default(site: NodePair) -> Iterator[Violation]:
+def compare_default(place: NodePair) -> Iterator[Violation]:
     """Report a default that was added, removed or changed."""
-    old, new = (apply_defaults(node["default"], node) if "default" in node else None for node in (site.old, site.new))
+    old, new = (apply_defaults(node["default"], node) if "default" in node else None for node in (place.old, place.new))
     # Where a side demands the field, the rule about required fields has the consequence.
     if (
         json_equal(old, new)
-        or json_equal(site.old.get("default"), site.new.get("default"))
-        or site.old_demanded
-        or site.new_demanded
+        or json_equal(place.old.get("default"), place.new.get("default"))
+        or place.old_demanded
+        or place.new_demanded
     ):
         return
-    contrast = f"{site.terms.new} has {_describe_default(new)} where {site.terms.old} has {_describe_default(old)}"
-    if site.holder != "field":
-        if "nullable" not in site.old and "nullable" not in site.new:
-            yield site.violation(NULL_HANDLED_DIFFERENTLY, f"Only an explicit null is affected: {contrast}.", "default")
-    elif new is not None and not accepts(new, site.new):
-        yield report_unusable_default(site.steps, site.old.get("default"), site.new["default"], site)
-    elif not site.is_key:
+    contrast = (
+        f"{place.context.new} has {_describe_default(new)} where {place.context.old} has {_describe_default(old)}"
+    )
+    if place.holder != "field":
+        if "nullable" not in place.old and "nullable" not in place.new:
+            yield place.violation(
+                NULL_HANDLED_DIFFERENTLY, f"Only an explicit null is affected: {contrast}.", "default"
+            )
+    elif new is not None and not accepts(new, place.new):
+        yield report_unusable_default(place.steps, place.old.get("default"), place.new["default"], place)
+    elif not place.is_key:
         message = f"An object that omits this field is stored differently: {contrast}.{describe_differences(old, new)}"
-        yield site.violation(DEFAULT_CHANGED, message, "default")
+        yield place.violation(DEFAULT_CHANGED, message, "default")
 
 
 DEFAULT_BREAKS_CONSTRAINT = Rule(
@@ -51,14 +55,14 @@ DEFAULT_BREAKS_CONSTRAINT = Rule(
 )
 
 
-def report_unusable_default(steps: Steps, old: Any, new: Any, site: NodePair) -> Violation:
+def report_unusable_default(steps: Steps, old: Any, new: Any, place: NodePair) -> Violation:
     """Build the violation for a default that breaks its own schema.
 
     Below additionalProperties the server installs such a default, and then refuses the objects that get it.
     """
     message = (
-        f"An object that omits this field is refused: {site.terms.new} gives it {quote_value(new)}, which breaks its "
-        "schema."
+        f"An object that omits this field is refused: {place.context.new} gives it {quote_value(new)}, which breaks "
+        "its schema."
     )
     return Violation(DEFAULT_BREAKS_CONSTRAINT, message, steps, old, new, probe=steps[:-1])
 
@@ -68,25 +72,27 @@ LIST_KEY_DEFAULT_CHANGED = Rule(
 )
 
 
-def compare_key_defaults(site: NodePair) -> Iterator[Violation]:
+def compare_key_defaults(place: NodePair) -> Iterator[Violation]:
     """Report a changed default of a list map's key, which decides which items count as the same."""
-    for name in site.list_keys:
-        old, new = (nodes.fields(node).get(name, {}).get("default") for node in (site.old, site.new))
+    for name in place.list_keys:
+        old, new = (nodes.fields(node).get(name, {}).get("default") for node in (place.old, place.new))
         if old is not None and new is not None and not json_equal(old, new):
             message = (
-                f"An item that omits this list key is refused beside one with {quote_value(new)}: {site.terms.new} has "
-                f"{_describe_default(new)} where {site.terms.old} has {_describe_default(old)}."
+                f"An item that omits this list key is refused beside one with {quote_value(new)}: {place.context.new} "
+                f"has {_describe_default(new)} where {place.context.old} has {_describe_default(old)}."
             )
             pairs = tuple(
-                [item, item | {name: new}] for item in site.sampler().best(site.old, site.new) if isinstance(item, dict)
+                [item, item | {name: new}]
+                for item in place.sampler().best(place.old, place.new)
+                if isinstance(item, dict)
             )
             yield Violation(
                 LIST_KEY_DEFAULT_CHANGED,
                 message,
-                (*site.steps, name),
+                (*place.steps, name),
                 old,
                 new,
-                probe=site.steps[:-1],
+                probe=place.steps[:-1],
                 examples=pairs,
             )
 
@@ -107,32 +113,33 @@ NULL_ACCEPTED = Rule(
 )
 
 
-def compare_nullable(site: NodePair) -> Iterator[Violation]:
+def compare_nullable(place: NodePair) -> Iterator[Violation]:
     """Report a change of `nullable` by which an explicit null is treated differently."""
-    if ("nullable" in site.old) == ("nullable" in site.new) or nodes.is_stand_in(site.new):
+    if ("nullable" in place.old) == ("nullable" in place.new) or nodes.is_stand_in(place.new):
         return
     old, new = (
-        _null_outcome(site.old, site.holder, site.old_demanded),
-        _null_outcome(site.new, site.holder, site.new_demanded),
+        _null_outcome(place.old, place.holder, place.old_demanded),
+        _null_outcome(place.new, place.holder, place.new_demanded),
     )
     if old == new:
         return
-    if nodes.is_stand_in(site.old):
-        if "type" not in site.new and nodes.INT_OR_STRING not in site.new:
+    if nodes.is_stand_in(place.old):
+        if "type" not in place.new and nodes.INT_OR_STRING not in place.new:
             message = (
-                f"Only an explicit null is affected: it is {new} with {site.terms.new} and kept with {site.terms.old}."
+                f"Only an explicit null is affected: it is {new} with {place.context.new} and kept with "
+                f"{place.context.old}."
             )
-            yield site.violation(NULL_HANDLED_DIFFERENTLY, message, "nullable")
+            yield place.violation(NULL_HANDLED_DIFFERENTLY, message, "nullable")
         return
-    has = "has" if "nullable" in site.new else "lost"
-    message = f"A null here is {new} instead of {old}: {site.terms.new} {has} nullable."
+    has = "has" if "nullable" in place.new else "lost"
+    message = f"A null here is {new} instead of {old}: {place.context.new} {has} nullable."
     if new == "refused":
         rule = NULL_REFUSED if old == "kept" else NULL_HANDLED_DIFFERENTLY
     elif old != "refused" and "defaulted" in (old, new):
         rule = NULL_DEFAULTED
     else:
         rule = NULL_DROPPED if old == "kept" else NULL_ACCEPTED
-    yield site.violation(rule, message, "nullable", examples=(None,))
+    yield place.violation(rule, message, "nullable", examples=(None,))
 
 
 def _null_outcome(node: Schema, holder: str, is_demanded: bool) -> str:

@@ -12,9 +12,9 @@ from driftcheck.values import quote_value
 from driftcheck.witness import samples
 
 
-def is_object(site: NodePair) -> bool:
+def is_object(place: NodePair) -> bool:
     """Tell whether both nodes admit an object."""
-    return "object" in nodes.kinds(site.old) & nodes.kinds(site.new)
+    return "object" in nodes.kinds(place.old) & nodes.kinds(place.new)
 
 
 PRESERVE_UNKNOWN_FIELDS_LOST = Rule(
@@ -36,40 +36,46 @@ OTHER_FIELDS_KEPT = Rule(
 )
 
 
-def compare_undeclared(site: NodePair) -> Iterator[Violation]:
+def compare_undeclared(place: NodePair) -> Iterator[Violation]:
     """Report a change in what happens to the fields that no property declares."""
-    old, new, terms = nodes.undeclared_schema(site.old), nodes.undeclared_schema(site.new), site.terms
-    if not is_object(site):
+    old, new, context = nodes.undeclared_schema(place.old), nodes.undeclared_schema(place.new), place.context
+    if not is_object(place):
         return
-    keyword = "additionalProperties" if "additionalProperties" in site.old else nodes.PRESERVE
+    keyword = "additionalProperties" if "additionalProperties" in place.old else nodes.PRESERVE
     if new is nodes.FORBIDDEN and old is not nodes.FORBIDDEN:
-        message = f"Any field here is refused: {terms.new} has additionalProperties: false."
-        yield site.violation(FIELDS_FORBIDDEN, message, "additionalProperties", examples=({"example": "a"},))
+        message = f"Any field here is refused: {context.new} has additionalProperties: false."
+        yield place.violation(FIELDS_FORBIDDEN, message, "additionalProperties", examples=({"example": "a"},))
     elif old is nodes.FORBIDDEN and new is not nodes.FORBIDDEN:
-        yield site.violation(OTHER_FIELDS_KEPT, f"Fields here are accepted, which {terms.old} forbids.", keyword)
+        yield place.violation(OTHER_FIELDS_KEPT, f"Fields here are accepted, which {context.old} forbids.", keyword)
     elif old is not None and new is None:
         is_metadata = (
-            site.steps[-1:] == ("metadata",) and old is nodes.ANYTHING and "labels" not in nodes.fields(site.new)
+            place.steps[-1:] == ("metadata",) and old is nodes.ANYTHING and "labels" not in nodes.fields(place.new)
         )
-        which = "Every undeclared field here" if nodes.fields(site.new) else "Every field here"
+        which = "Every undeclared field here" if nodes.fields(place.new) else "Every field here"
         which += ", such as labels and annotations," if is_metadata else ""
-        if nodes.is_stand_in(site.old):
-            cause = f"{terms.new} gives a schema to what {terms.old} leaves free-form"
+        if nodes.is_stand_in(place.old):
+            cause = f"{context.new} gives a schema to what {context.old} leaves free-form"
         else:
-            cause = f"{terms.new} lost {keyword}"
+            cause = f"{context.new} lost {keyword}"
         rule = PRESERVE_UNKNOWN_FIELDS_LOST if keyword == nodes.PRESERVE else MAP_LOST
-        claim = site.violation(rule, f"{which} is dropped: {cause}.", keyword, probe=(*site.steps, VALUES))
-        yield claim._replace(probe=(*site.steps, "labels"), examples=({"app": "example"},)) if is_metadata else claim
-    elif old is None and new is not None and not nodes.is_stand_in(site.new):
-        keyword = "additionalProperties" if "additionalProperties" in site.new else nodes.PRESERVE
-        yield site.violation(OTHER_FIELDS_KEPT, f"Undeclared fields here are kept: {terms.new} has {keyword}.", keyword)
+        violation = place.violation(rule, f"{which} is dropped: {cause}.", keyword, probe=(*place.steps, VALUES))
+        yield (
+            violation._replace(probe=(*place.steps, "labels"), examples=({"app": "example"},))
+            if is_metadata
+            else violation
+        )
+    elif old is None and new is not None and not nodes.is_stand_in(place.new):
+        keyword = "additionalProperties" if "additionalProperties" in place.new else nodes.PRESERVE
+        yield place.violation(
+            OTHER_FIELDS_KEPT, f"Undeclared fields here are kept: {context.new} has {keyword}.", keyword
+        )
 
 
-def compare_array_pruning(site: NodePair) -> Iterator[Violation]:
+def compare_array_pruning(place: NodePair) -> Iterator[Violation]:
     """Report an array that lost x-kubernetes-preserve-unknown-fields, so that its items' fields are dropped."""
-    if nodes.PRESERVE not in site.old or nodes.PRESERVE in site.new or site.old.get("type") != "array":
+    if nodes.PRESERVE not in place.old or nodes.PRESERVE in place.new or place.old.get("type") != "array":
         return
-    old, new, steps = site.old, site.new, site.steps
+    old, new, steps = place.old, place.new, place.steps
     while old.get("type") == new.get("type") == "array" and "items" in old and "items" in new:
         old, new, steps = old["items"], new["items"], (*steps, ITEMS)
     if (
@@ -77,8 +83,8 @@ def compare_array_pruning(site: NodePair) -> Iterator[Violation]:
         and nodes.undeclared_schema(old) is None
         and nodes.undeclared_schema(new) is None
     ):
-        message = f"Every undeclared field of the items is dropped: {site.terms.new} lost {nodes.PRESERVE}."
-        yield site.violation(PRESERVE_UNKNOWN_FIELDS_LOST, message, nodes.PRESERVE, probe=(*steps, VALUES))
+        message = f"Every undeclared field of the items is dropped: {place.context.new} lost {nodes.PRESERVE}."
+        yield place.violation(PRESERVE_UNKNOWN_FIELDS_LOST, message, nodes.PRESERVE, probe=(*steps, VALUES))
 
 
 REQUIRED_ADDED = Rule(
@@ -94,29 +100,30 @@ REQUIRED_DEFAULT_LOST = Rule(
 REQUIRED_REMOVED = Rule("required-removed", "loosened", "A field that the reference requires can be left out.")
 
 
-def compare_required(site: NodePair) -> Iterator[Violation]:
+def compare_required(place: NodePair) -> Iterator[Violation]:
     """Report the fields that users must now write, and those that they may now leave out."""
-    if not is_object(site):
+    if not is_object(place):
         return
-    old, new, terms = _mandatory_fields(site.old), _mandatory_fields(site.new), site.terms
+    old, new, context = _mandatory_fields(place.old), _mandatory_fields(place.new), place.context
     added, removed = sorted(new - old), sorted(old - new)
-    without = sample_bare_objects(site) if added else ()
-    for name in [name for name in added if name in site.old.get("required", ())]:
+    without = sample_bare_objects(place) if added else ()
+    for name in [name for name in added if name in place.old.get("required", ())]:
         added.remove(name)
-        message = f"An object that omits this field is refused: it is required, and {terms.new} lost its default."
-        default = nodes.fields(site.old)[name]["default"]
-        claim = Violation(
-            REQUIRED_DEFAULT_LOST, message, (*site.steps, name), default, probe=site.steps, examples=without
+        message = f"An object that omits this field is refused: it is required, and {context.new} lost its default."
+        default = nodes.fields(place.old)[name]["default"]
+        violation = Violation(
+            REQUIRED_DEFAULT_LOST, message, (*place.steps, name), default, probe=place.steps, examples=without
         )
-        yield claim._replace(check={"required": [name]})
+        yield violation._replace(check={"required": [name]})
     if added:
         message = (
-            f"An object without {_join_names(added)} here is refused: {terms.new} requires what {terms.old} does not."
+            f"An object without {_join_names(added)} here is refused: {context.new} requires what {context.old} does "
+            "not."
         )
-        yield site.violation(REQUIRED_ADDED, message, "required", examples=without, check={"required": added})
-    if removed and not nodes.is_stand_in(site.new):
-        message = f"An object without {_join_names(removed)} here is accepted: {terms.old} requires it."
-        yield site.violation(REQUIRED_REMOVED, message, "required", check={"required": removed})
+        yield place.violation(REQUIRED_ADDED, message, "required", examples=without, check={"required": added})
+    if removed and not nodes.is_stand_in(place.new):
+        message = f"An object without {_join_names(removed)} here is accepted: {context.old} requires it."
+        yield place.violation(REQUIRED_REMOVED, message, "required", check={"required": removed})
 
 
 FIELD_MISSING = Rule(
@@ -131,13 +138,15 @@ REQUIRED_FIELD_MISSING = Rule(
 )
 
 
-def report_missing_field(site: NodePair, name: str, field: Schema) -> Violation:
+def report_missing_field(place: NodePair, name: str, field: Schema) -> Violation:
     """Build the violation for a field that the candidate lacks."""
-    steps: Steps = (*site.steps, name)
-    if name in site.new.get("required", ()):
-        message = f"Every object is refused: {site.terms.new} requires this field but lacks it, so it is dropped first."
+    steps: Steps = (*place.steps, name)
+    if name in place.new.get("required", ()):
+        message = (
+            f"Every object is refused: {place.context.new} requires this field but lacks it, so it is dropped first."
+        )
         return Violation(REQUIRED_FIELD_MISSING, message, steps, _summarize_type(field))
-    message = f"The field is dropped: {site.terms.new} lacks it."
+    message = f"The field is dropped: {place.context.new} lacks it."
     return Violation(FIELD_MISSING, message, steps, _summarize_type(field), check=nodes.FORBIDDEN)
 
 
@@ -148,23 +157,23 @@ FIELD_EXTRA = Rule(
 )
 
 
-def report_extra_field(site: NodePair, name: str, field: Schema) -> Iterator[Violation]:
+def report_extra_field(place: NodePair, name: str, field: Schema) -> Iterator[Violation]:
     """Report a field that only the candidate keeps, or the default that objects gain with it."""
-    steps: Steps = (*site.steps, name)
+    steps: Steps = (*place.steps, name)
     if "default" in field and not samples.fits(field["default"], field):
-        yield report_unusable_default(steps, None, field["default"], site)
+        yield report_unusable_default(steps, None, field["default"], place)
     elif "default" in field:
-        message = f"Objects gain this field, set to {quote_value(field['default'])}: only {site.terms.new} has it."
+        message = f"Objects gain this field, set to {quote_value(field['default'])}: only {place.context.new} has it."
         yield Violation(DEFAULT_CHANGED, message, steps, None, field["default"])
-    elif name in site.old.get("required", ()) or name not in site.new.get("required", ()):
+    elif name in place.old.get("required", ()) or name not in place.new.get("required", ()):
         yield Violation(
-            FIELD_EXTRA, f"The field is kept, though {site.terms.old} lacks it.", steps, None, _summarize_type(field)
+            FIELD_EXTRA, f"The field is kept, though {place.context.old} lacks it.", steps, None, _summarize_type(field)
         )
 
 
-def sample_bare_objects(site: NodePair) -> tuple[object, ...]:
+def sample_bare_objects(place: NodePair) -> tuple[object, ...]:
     """Return some of the reference's objects with only the fields that they must have."""
-    return tuple(itertools.islice(site.sampler().samples(site.old | {"type": "object"}), 6))
+    return tuple(itertools.islice(place.sampler().samples(place.old | {"type": "object"}), 6))
 
 
 def _mandatory_fields(node: Schema) -> set[str]:

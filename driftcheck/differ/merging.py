@@ -35,34 +35,34 @@ LIST_DUPLICATES_ACCEPTED = Rule(
 )
 
 
-def compare_list_type(site: NodePair) -> Iterator[Violation]:
+def compare_list_type(place: NodePair) -> Iterator[Violation]:
     """Report a changed list type or changed list keys, which refuse repeated items or alter server-side apply."""
-    if "array" not in nodes.kinds(site.old) & nodes.kinds(site.new):
+    if "array" not in nodes.kinds(place.old) & nodes.kinds(place.new):
         return
-    old, new = (node.get(nodes.LIST_TYPE, "atomic") for node in (site.old, site.new))
-    old_keys, new_keys = (node.get(nodes.LIST_KEYS, []) for node in (site.old, site.new))
+    old, new = (node.get(nodes.LIST_TYPE, "atomic") for node in (place.old, place.new))
+    old_keys, new_keys = (node.get(nodes.LIST_KEYS, []) for node in (place.old, place.new))
     if (old, old_keys) == (new, new_keys):
         return
     keyword = nodes.LIST_KEYS if old == new else nodes.LIST_TYPE
     contrast = (
-        f"{site.terms.new} has {_describe_list_type(site.new)} where {site.terms.old} has "
-        f"{_describe_list_type(site.old)}"
+        f"{place.context.new} has {_describe_list_type(place.new)} where {place.context.old} has "
+        f"{_describe_list_type(place.old)}"
     )
-    if _can_collide(site.old, site.new):
+    if _can_collide(place.old, place.new):
         what = f"the same {' and '.join(new_keys)}" if new_keys else "the same value"
         message = f"A list in which two items have {what} is refused: {contrast}."
         rule = LIST_KEYS_NARROWED if old == new else LIST_TYPE_NARROWED
-        examples = tuple(_colliding_lists(site.sampler(), site.old, new_keys))
-        check = {key: site.new[key] for key in (nodes.LIST_TYPE, nodes.LIST_KEYS) if key in site.new}
-        yield site.violation(rule, message, keyword, examples=examples, check=check)
-    elif site.in_atomic:
-        if _can_collide(site.new, site.old):
-            yield site.violation(LIST_DUPLICATES_ACCEPTED, f"Repeated items are accepted: {contrast}.", keyword)
+        examples = tuple(_colliding_lists(place.sampler(), place.old, new_keys))
+        check = {key: place.new[key] for key in (nodes.LIST_TYPE, nodes.LIST_KEYS) if key in place.new}
+        yield place.violation(rule, message, keyword, examples=examples, check=check)
+    elif place.in_atomic:
+        if _can_collide(place.new, place.old):
+            yield place.violation(LIST_DUPLICATES_ACCEPTED, f"Repeated items are accepted: {contrast}.", keyword)
     elif old == new:
-        yield site.violation(LIST_KEYS_CHANGED, f"Server-side apply matches items by other keys: {contrast}.", keyword)
+        yield place.violation(LIST_KEYS_CHANGED, f"Server-side apply matches items by other keys: {contrast}.", keyword)
     else:
         how = "replaces this list whole" if new == "atomic" else "merges this list differently"
-        yield site.violation(LIST_TYPE_CHANGED, f"Server-side apply {how}: {contrast}.", keyword)
+        yield place.violation(LIST_TYPE_CHANGED, f"Server-side apply {how}: {contrast}.", keyword)
 
 
 MAP_TYPE_CHANGED = Rule(
@@ -72,17 +72,17 @@ MAP_TYPE_CHANGED = Rule(
 )
 
 
-def compare_map_type(site: NodePair) -> Iterator[Violation]:
+def compare_map_type(place: NodePair) -> Iterator[Violation]:
     """Report a change in whether server-side apply replaces an object whole."""
-    is_atomic = site.new.get(nodes.MAP_TYPE) == "atomic"
-    if is_atomic == (site.old.get(nodes.MAP_TYPE) == "atomic") or site.in_atomic:
+    is_atomic = place.new.get(nodes.MAP_TYPE) == "atomic"
+    if is_atomic == (place.old.get(nodes.MAP_TYPE) == "atomic") or place.in_atomic:
         return
-    if "object" in nodes.kinds(site.old) & nodes.kinds(site.new):
+    if "object" in nodes.kinds(place.old) & nodes.kinds(place.new):
         how = "replaces this object whole" if is_atomic else "merges this object field by field"
         message = (
-            f"Server-side apply {how}: {site.terms.new} {'has' if is_atomic else 'lost'} {nodes.MAP_TYPE}: atomic."
+            f"Server-side apply {how}: {place.context.new} {'has' if is_atomic else 'lost'} {nodes.MAP_TYPE}: atomic."
         )
-        yield site.violation(MAP_TYPE_CHANGED, message, nodes.MAP_TYPE)
+        yield place.violation(MAP_TYPE_CHANGED, message, nodes.MAP_TYPE)
 
 
 def _can_collide(wide: Schema, narrow: Schema) -> bool:

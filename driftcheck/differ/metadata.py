@@ -37,14 +37,14 @@ _INJECTORS = (
 )
 
 
-def _check_ca_injection(old: Crd, new: Crd, terms: DiffContext) -> Iterator[MetadataChange]:
+def _check_ca_injection(old: Crd, new: Crd, context: DiffContext) -> Iterator[MetadataChange]:
     had, has = ([key for key in _INJECTORS if crd.annotations.get(key, "false") != "false"] for crd in (old, new))
     if not had or has or not nodes.has_webhook(new.spec) or nodes.has_one_version(new.spec):
         return
     client = new.body["spec"]["conversion"].get("webhook", {}).get("clientConfig", {})
     if client.get("caBundle", "") in ("", "Cg=="):  # Generators write a newline as a placeholder.
         message = (
-            f"Conversion between versions fails unless something else fills in the webhook's caBundle: {terms.new} "
+            f"Conversion between versions fails unless something else fills in the webhook's caBundle: {context.new} "
             f"lacks the annotation {join_names(had)}."
         )
         yield MetadataChange(CA_INJECTION_LOST, message, "annotations", had)
@@ -64,12 +64,12 @@ _KEEPERS = (
 )
 
 
-def _check_keep_policy(old: Crd, new: Crd, terms: DiffContext) -> Iterator[MetadataChange]:
-    for key, value, remover in _KEEPERS if terms.is_upgrade else ():
+def _check_keep_policy(old: Crd, new: Crd, context: DiffContext) -> Iterator[MetadataChange]:
+    for key, value, remover in _KEEPERS if context.is_upgrade else ():
         had, has = (value in re.split(r"\s*,\s*", str(crd.annotations.get(key)).strip()) for crd in (old, new))
         # Helm deletes only what is among its templates.
         if had and not has and (key != KEEP or new.placement in ("templates", None)):
-            message = f"From now on {remover} deletes this CRD and all its objects: {terms.new} lost {key}: {value}."
+            message = f"From now on {remover} deletes this CRD and all its objects: {context.new} lost {key}: {value}."
             yield MetadataChange(KEEP_POLICY_LOST, message, "annotations", [key])
 
 
@@ -89,18 +89,18 @@ _READERS = {
 }
 
 
-def _check_discovery_labels(old: Crd, new: Crd, terms: DiffContext) -> Iterator[MetadataChange]:
+def _check_discovery_labels(old: Crd, new: Crd, context: DiffContext) -> Iterator[MetadataChange]:
     before, after = old.written_metadata("labels"), new.written_metadata("labels")
     for pattern, reader in _READERS.items():
         if lost := [key for key in before if pattern.fullmatch(key) and key not in after]:
-            message = f"{reader} finds this kind by a label that {terms.new} lacks: {join_names(lost)}."
+            message = f"{reader} finds this kind by a label that {context.new} lacks: {join_names(lost)}."
             yield MetadataChange(DISCOVERY_LABEL_LOST, message, "labels", lost)
     for key in filter(_CONTRACT.fullmatch, sorted(before.keys() & after.keys())):
         had, has = (set(str(labels[key]).split("_")) for labels in (before, after))
-        if had != has and (not terms.is_upgrade or not has <= set(nodes.served_versions(new.spec))):
+        if had != has and (not context.is_upgrade or not has <= set(nodes.served_versions(new.spec))):
             message = (
-                f"Cluster API is pointed at other versions of this kind: {terms.new} has the label {key}: "
-                f"{quote_value(after[key])} where {terms.old} has {quote_value(before[key])}."
+                f"Cluster API is pointed at other versions of this kind: {context.new} has the label {key}: "
+                f"{quote_value(after[key])} where {context.old} has {quote_value(before[key])}."
             )
             yield MetadataChange(DISCOVERY_LABEL_LOST, message, "labels", [key])
 
@@ -115,16 +115,16 @@ GATEWAY_BUNDLE_CHANGED = Rule(
 _CHANNEL, _BUNDLE = "gateway.networking.k8s.io/channel", "gateway.networking.k8s.io/bundle-version"
 
 
-def _check_gateway_bundle(old: Crd, new: Crd, terms: DiffContext) -> Iterator[MetadataChange]:
+def _check_gateway_bundle(old: Crd, new: Crd, context: DiffContext) -> Iterator[MetadataChange]:
     before, after = ({key: crd.annotations.get(key) for key in (_CHANNEL, _BUNDLE)} for crd in (old, new))
     changed = [key for key in before if before[key] not in (None, after[key])]
     had, has = ([int(part) for part in re.findall(r"\d{1,9}", str(each[_BUNDLE]))[:3]] for each in (before, after))
-    if changed and not (changed == [_BUNDLE] and terms.is_upgrade and has >= had):
+    if changed and not (changed == [_BUNDLE] and context.is_upgrade and has >= had):
         was, now = (
             f"channel {quote_value(each[_CHANNEL])} and bundle-version {quote_value(each[_BUNDLE])}"
             for each in (before, after)
         )
-        message = f"Gateway controllers see another Gateway API: {terms.new} has {now} where {terms.old} has {was}."
+        message = f"Gateway controllers see another Gateway API: {context.new} has {now} where {context.old} has {was}."
         yield MetadataChange(GATEWAY_BUNDLE_CHANGED, message, "annotations", [_CHANNEL, _BUNDLE])
 
 
@@ -142,9 +142,9 @@ _ACTED_ON: tuple[Callable[[Crd, Crd, DiffContext], Iterator[MetadataChange]], ..
 )
 
 
-def compare_metadata(old: Crd, new: Crd, terms: DiffContext) -> Iterator[Violation]:
+def compare_metadata(old: Crd, new: Crd, context: DiffContext) -> Iterator[Violation]:
     """Compare the CRDs' labels and annotations. Changes that no known controller acts on are cosmetic."""
-    acted_on = [said for rule in _ACTED_ON for said in rule(old, new, terms)]
+    acted_on = [said for rule in _ACTED_ON for said in rule(old, new, context)]
     for section in ("labels", "annotations"):
         before, after = (
             {key: value for key, value in crd.written_metadata(section).items() if not key.startswith(_INSTALLERS)}

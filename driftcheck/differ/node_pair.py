@@ -12,7 +12,7 @@ class NodePair(NamedTuple):
 
     old: Schema
     new: Schema
-    terms: DiffContext
+    context: DiffContext
     steps: Steps = ()
     holder: Literal["field", "item", "value"] = "field"
     old_demanded: bool = False
@@ -25,7 +25,7 @@ class NodePair(NamedTuple):
 
     def sampler(self) -> Sampler:
         """Make a generator of sample values, with the work allowed for one question."""
-        return Sampler(self.terms.budget)
+        return Sampler(self.context.budget)
 
     def violation(self, rule: Rule, message: str, keyword: str, **details: Any) -> Violation:
         """Build a violation at this place, with the keyword's value on each side."""

@@ -43,8 +43,8 @@ class ChangedNode:
 class VersionPair:
     """One version of a CRD on both sides, with the solvers for questions about whole objects."""
 
-    def __init__(self, old: Spec, new: Spec, version: str, terms: DiffContext) -> None:
-        self.old, self.new, self.version, self.terms = old, new, version, terms
+    def __init__(self, old: Spec, new: Spec, version: str, context: DiffContext) -> None:
+        self.old, self.new, self.version, self.context = old, new, version, context
         self.old_root, self.new_root = nodes.root_schema(old, version), nodes.root_schema(new, version)
 
     @cached_property
@@ -65,7 +65,7 @@ class VersionPair:
     def _build_solver(self, writer: Spec, reader: Schema) -> SchemaSolver:
         from driftcheck.witness.solver.schema_solver import SchemaSolver
 
-        return SchemaSolver(writer, self.version, reader, self.terms.budget)
+        return SchemaSolver(writer, self.version, reader, self.context.budget)
 
     def changed_nodes(self) -> Iterator[ChangedNode]:
         """Yield each place where the schemas differ in it, below it or on the way to it, parents first."""
@@ -81,7 +81,7 @@ class VersionPair:
         """
 
         def judged(stored: Body | None, sent: Body) -> Witness | None:
-            refusals = find_new_refusals(Witness(stored, sent), self.old, self.new, self.terms.kube)
+            refusals = find_new_refusals(Witness(stored, sent), self.old, self.new, self.context.kube)
             return Witness(stored, sent) if any(map(is_cause, refusals)) else None
 
         return judged

@@ -19,7 +19,7 @@ PREFERRED_VERSION_REFUSES = Rule(
 )
 
 
-def check_preferred_version(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+def check_preferred_version(old: Spec, new: Spec, context: DiffContext) -> Iterator[Violation]:
     """Report a new preferred version through which `kubectl label` fails for a stored object.
 
     Ratcheting forgives most of what a stricter version has against an object, so each witness is tried.
@@ -28,15 +28,17 @@ def check_preferred_version(old: Spec, new: Spec, terms: DiffContext) -> Iterato
     if after in nodes.served_versions(old) or nodes.has_webhook(old) or nodes.has_webhook(new):
         return
     in_its_place = new | {"versions": {before: new["versions"][after] | {"storage": True}}}
-    witnesses = (claim.witness for claim in refine_with_solver([], VersionPair(old, in_its_place, before, terms)))
+    witnesses = (
+        violation.witness for violation in refine_with_solver([], VersionPair(old, in_its_place, before, context))
+    )
     for body in (body for witness in witnesses if witness for body in witness if body):
         in_etcd = store_whole(body, old)
-        worked = in_etcd and simulate_label(in_etcd, old, terms.kube)
+        worked = in_etcd and simulate_label(in_etcd, old, context.kube)
         if not (in_etcd and worked and worked.answer.stored):
             continue
-        if (now := simulate_label(in_etcd, new, terms.kube)) and now.answer.refusals:
+        if (now := simulate_label(in_etcd, new, context.kube)) and now.answer.refusals:
             message = (
-                f"kubectl label, or any other write through {after}, is refused for some stored objects: {terms.new} "
+                f"kubectl label, or any other write through {after}, is refused for some stored objects: {context.new} "
                 f"makes that the preferred version, and in it such an object {now.answer.refusals[0].reason}."
             )
             yield Violation(PREFERRED_VERSION_REFUSES, message, version=after, witness=Witness(body, now.sent))

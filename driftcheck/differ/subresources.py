@@ -25,14 +25,14 @@ STATUS_SUBRESOURCE_CHANGED = Rule(
 SELECTABLE_FIELD_EXTRA = Rule("selectable-field-extra", "loosened", "The candidate allows more field selectors.")
 
 
-def compare_outside_schema(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+def compare_outside_schema(old: Spec, new: Spec, context: DiffContext) -> Iterator[Violation]:
     """Compare a version's subresources, selectable fields, printer columns and other keys outside its schema."""
     before, after = old.get("subresources", {}), new.get("subresources", {})
     if ("status" in before) != ("status" in after):
         message = (
-            f"A create or update no longer writes .status: only {terms.new} has the status subresource."
+            f"A create or update no longer writes .status: only {context.new} has the status subresource."
             if "status" in after
-            else f"Writes to /status are refused, and any update can set .status: {terms.new} lacks that subresource."
+            else f"Writes to /status are refused, and any update can set .status: {context.new} lacks that subresource."
         )
         yield Violation(
             STATUS_SUBRESOURCE_CHANGED,
@@ -43,14 +43,16 @@ def compare_outside_schema(old: Spec, new: Spec, terms: DiffContext) -> Iterator
             keys=("subresources", "status"),
         )
     if before.get("scale") != after.get("scale"):
-        yield _compare_scale(before.get("scale"), after.get("scale"), old["schema"], terms)
-    yield from _check_required_status(old, new, terms)
+        yield _compare_scale(before.get("scale"), after.get("scale"), old["schema"], context)
+    yield from _check_required_status(old, new, context)
     had, has = (version.get("selectableFields", []) for version in (old, new))
     if lost := [path for path in had if path not in has]:
-        message = f"Requests that select by {quote_value(lost)} are refused: {terms.new} lacks these selectableFields."
+        message = (
+            f"Requests that select by {quote_value(lost)} are refused: {context.new} lacks these selectableFields."
+        )
         yield Violation(SELECTABLE_FIELD_MISSING, message, None, had, has, keys=("selectableFields",))
     elif had != has:
-        message = f"Requests can select by more fields than with {terms.old}."
+        message = f"Requests can select by more fields than with {context.old}."
         yield Violation(SELECTABLE_FIELD_EXTRA, message, None, had, has, keys=("selectableFields",))
     for key in sorted((old.keys() | new.keys()) - {"schema", "served", "storage", "subresources", "selectableFields"}):
         if not json_equal(old.get(key), new.get(key)):
@@ -99,30 +101,32 @@ _SCALE_DEMANDS = {
 }
 
 
-def _compare_scale(old: Spec | None, new: Spec | None, schema: Schema, terms: DiffContext) -> Violation:
-    claim = Violation(SCALE_SUBRESOURCE_CHANGED, "", None, old, new, keys=("subresources", "scale"))
+def _compare_scale(old: Spec | None, new: Spec | None, schema: Schema, context: DiffContext) -> Violation:
+    violation = Violation(SCALE_SUBRESOURCE_CHANGED, "", None, old, new, keys=("subresources", "scale"))
     if new is None:
-        return claim._replace(
-            message=f"kubectl scale and autoscalers are refused: {terms.new} lacks the scale subresource."
+        return violation._replace(
+            message=f"kubectl scale and autoscalers are refused: {context.new} lacks the scale subresource."
         )
     moved = [key for key in _SCALE_DEMANDS if (old or {}).get(key) != new.get(key)]
     for key in filter(new.get, moved):
         steps, (demand, words) = tuple(new[key].removeprefix(".").split(".")), _SCALE_DEMANDS[key]
         field = nodes.descend(schema, steps)
-        if field is not None and (found := next(find_narrowings(Sampler(terms.budget), field, demand), None)):
-            message = f"An object is refused unless {quote_value(new[key])} is {words}: only {terms.new} scales by it."
-            return claim._replace(message=message, probe=steps, examples=(-1, 2**31, *found.examples))
+        if field is not None and (found := next(find_narrowings(Sampler(context.budget), field, demand), None)):
+            message = (
+                f"An object is refused unless {quote_value(new[key])} is {words}: only {context.new} scales by it."
+            )
+            return violation._replace(message=message, probe=steps, examples=(-1, 2**31, *found.examples))
     if old is None:
-        return claim._replace(
-            rule=SCALE_SUBRESOURCE_ADDED, message=f"Objects can be scaled, which {terms.old} does not offer."
+        return violation._replace(
+            rule=SCALE_SUBRESOURCE_ADDED, message=f"Objects can be scaled, which {context.old} does not offer."
         )
     if moved in ([], ["labelSelectorPath"]):
         message = "Autoscalers read another selector, or none: labelSelectorPath differs."
-        return claim._replace(rule=SCALE_SELECTOR_CHANGED, message=message)
-    return claim._replace(message=f"kubectl scale and autoscalers use another field: {moved[0]} differs.")
+        return violation._replace(rule=SCALE_SELECTOR_CHANGED, message=message)
+    return violation._replace(message=f"kubectl scale and autoscalers use another field: {moved[0]} differs.")
 
 
-def _check_required_status(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+def _check_required_status(old: Spec, new: Spec, context: DiffContext) -> Iterator[Violation]:
     """Report a newly required `.status` with a default.
 
     A create loses its status after defaulting, so it is refused.
@@ -132,5 +136,7 @@ def _check_required_status(old: Spec, new: Spec, terms: DiffContext) -> Iterator
         for version in (old, new)
     )
     if has and not had and "status" in nodes.defaults(new["schema"]):
-        message = f"Every create is refused: {terms.new} requires .status, which a create cannot set or get by default."
+        message = (
+            f"Every create is refused: {context.new} requires .status, which a create cannot set or get by default."
+        )
         yield Violation(REQUIRED_ADDED, message, (), old["schema"].get("required"), new["schema"]["required"])

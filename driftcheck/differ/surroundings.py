@@ -24,34 +24,38 @@ def refine_with_solver(alone: list[Violation], pair: VersionPair) -> list[Violat
     """Return the violations at single nodes that still stand in the whole schema, and those that only the whole
     shows.
     """
-    claims = [_recheck(claim, pair) for claim in alone]
-    refusing = [claim for claim in claims if claim.rule.effect == "rejected"]
+    violations = [_recheck(violation, pair) for violation in alone]
+    refusing = [violation for violation in violations if violation.rule.effect == "rejected"]
     for node in pair.changed_nodes():
-        claims += cel.compare_cel_rules(node, pair)
-        claims += _check_defaulted_values(node, pair, refusing)
-    return _drop_extra_equivalences(claims)
+        violations += cel.compare_cel_rules(node, pair)
+        violations += _check_defaulted_values(node, pair, refusing)
+    return _drop_extra_equivalences(violations)
 
 
-def _recheck(claim: Violation, pair: VersionPair) -> Violation:
+def _recheck(violation: Violation, pair: VersionPair) -> Violation:
     """Ask the solver about a violation: make it cosmetic if no object is affected, or settle it with a witness."""
-    is_loosened, steps = claim.rule.effect == "loosened", claim.witness_goal.steps
-    if claim.check is None or claim.rule is LIST_KEYS_NARROWED:
-        return claim
-    if claim.rule not in DECIDED and not _is_guarded(pair.new_root if is_loosened else pair.old_root, steps):
-        return claim
+    is_loosened, steps = violation.rule.effect == "loosened", violation.witness_goal.steps
+    if violation.check is None or violation.rule is LIST_KEYS_NARROWED:
+        return violation
+    if violation.rule not in DECIDED and not _is_guarded(pair.new_root if is_loosened else pair.old_root, steps):
+        return violation
     from driftcheck.witness.solver.schema_solver import require_keywords
 
     inquiry = (
-        pair.new_solver if is_loosened else pair.old_only_solver if claim.rule.effect == "pruned" else pair.old_solver
+        pair.new_solver
+        if is_loosened
+        else pair.old_only_solver
+        if violation.rule.effect == "pruned"
+        else pair.old_solver
     )
-    if inquiry.find_counterexample(steps, require_keywords(claim.check), None).is_proof:
-        return _downgrade(claim, pair)
-    if claim.rule in DECIDED:
-        message = claim.message.replace(UNDECIDED_WORDS, "Some values are refused")
-        decided = claim._replace(rule=DECIDED[claim.rule], message=message, version=pair.version)
-        if witness := build_witness(decided.witness_goal, pair.old, pair.new, pair.terms.budget):
+    if inquiry.find_counterexample(steps, require_keywords(violation.check), None).is_proof:
+        return _downgrade(violation, pair)
+    if violation.rule in DECIDED:
+        message = violation.message.replace(UNDECIDED_WORDS, "Some values are refused")
+        decided = violation._replace(rule=DECIDED[violation.rule], message=message, version=pair.version)
+        if witness := build_witness(decided.witness_goal, pair.old, pair.new, pair.context.budget):
             return decided._replace(witness=witness)
-    return claim
+    return violation
 
 
 def _is_guarded(node: Schema | None, steps: Steps) -> bool:
@@ -63,25 +67,27 @@ def _is_guarded(node: Schema | None, steps: Steps) -> bool:
     return bool(steps) and ("enum" in node or _is_guarded(nodes.child(node, steps[0]), steps[1:]))
 
 
-def _downgrade(claim: Violation, pair: VersionPair) -> Violation:
+def _downgrade(violation: Violation, pair: VersionPair) -> Violation:
     """Reword a violation that provably refuses and prunes no object."""
-    old, new = pair.terms.old, pair.terms.new
-    if claim.rule is LIST_TYPE_NARROWED:
-        message = f"Server-side apply merges this list differently: {claim.message.partition(': ')[2]}"
-        return claim._replace(rule=LIST_TYPE_CHANGED, message=message, check=None)
-    if claim.rule.effect == "pruned":
+    old, new = pair.context.old, pair.context.new
+    if violation.rule is LIST_TYPE_NARROWED:
+        message = f"Server-side apply merges this list differently: {violation.message.partition(': ')[2]}"
+        return violation._replace(rule=LIST_TYPE_CHANGED, message=message, check=None)
+    if violation.rule.effect == "pruned":
         why = f"{new} lacks this field, which {old} refuses"
     else:
-        stricter, other = (old, new) if claim.rule.effect == "loosened" else (new, old)
+        stricter, other = (old, new) if violation.rule.effect == "loosened" else (new, old)
         why = f"what {stricter} asks here, {other} asks by other means"
-    return report_equivalent(f"No object is treated differently: {why}.", claim.steps, claim.reference, claim.candidate)
+    return report_equivalent(
+        f"No object is treated differently: {why}.", violation.steps, violation.reference, violation.candidate
+    )
 
 
 def _check_defaulted_values(node: ChangedNode, pair: VersionPair, refusing: list[Violation]) -> Iterator[Violation]:
     """Report a keyword that refuses, or may refuse, a value because the defaults inside it changed."""
     keywords = [keyword for keyword in _ON_DEFAULTED_VALUES if keyword in node.new]
     causes = [one for one in node.within if one.keyword in ("default", "nullable")] if keywords else []
-    if not causes or any(claim.steps in (node.steps, causes[0].steps) for claim in refusing):
+    if not causes or any(violation.steps in (node.steps, causes[0].steps) for violation in refusing):
         return
     from driftcheck.witness.solver.schema_solver import require_keywords
 
@@ -94,22 +100,23 @@ def _check_defaulted_values(node: ChangedNode, pair: VersionPair, refusing: list
         if answer.witness:
             what = "has repeated items" if keyword == nodes.LIST_TYPE else f"breaks {keyword}"
             message = (
-                f"An object is refused if, with its defaults, this value {what}: {describe_causes(causes, pair.terms)}."
+                f"An object is refused if, with its defaults, this value {what}: "
+                f"{describe_causes(causes, pair.context)}."
             )
             defaults = nodes.defaults(node.old), nodes.defaults(node.new)
             yield Violation(DEFAULT_BREAKS_CONSTRAINT, message, node.steps, *defaults, witness=answer.witness)
             return
         if not answer.is_proof:
-            yield report_may_break(keyword, causes, pair.terms)._replace(steps=node.steps)
+            yield report_may_break(keyword, causes, pair.context)._replace(steps=node.steps)
 
 
-def _drop_extra_equivalences(claims: list[Violation]) -> list[Violation]:
+def _drop_extra_equivalences(violations: list[Violation]) -> list[Violation]:
     """Keep one "equivalent" violation for a place, and only if nothing else is reported there."""
-    spoken_of = {claim.steps for claim in claims if claim.rule.effect != "cosmetic"}
+    spoken_of = {violation.steps for violation in violations if violation.rule.effect != "cosmetic"}
     kept = []
-    for claim in claims:
-        if claim.rule is not SCHEMA_EQUIVALENT or claim.steps not in spoken_of:
-            kept.append(claim)
-        if claim.rule is SCHEMA_EQUIVALENT:
-            spoken_of.add(claim.steps)
+    for violation in violations:
+        if violation.rule is not SCHEMA_EQUIVALENT or violation.steps not in spoken_of:
+            kept.append(violation)
+        if violation.rule is SCHEMA_EQUIVALENT:
+            spoken_of.add(violation.steps)
     return kept

@@ -32,50 +32,53 @@ VERSION_MISSING = Rule(
 VERSION_EXTRA = Rule("version-extra", "loosened", "The candidate serves a version that the reference does not.")
 
 
-def compare_versions(old: Spec, new: Spec, terms: DiffContext) -> Iterator[Violation]:
+def compare_versions(old: Spec, new: Spec, context: DiffContext) -> Iterator[Violation]:
     """Compare each version of two specs, and then how objects are stored and converted."""
     old_served, new_served = nodes.served_versions(old), nodes.served_versions(new)
     shared = [name for name in old_served if name in new_served]
     for name in sorted(old["versions"].keys() | new["versions"].keys()):
-        claims: list[Violation] = []
+        violations: list[Violation] = []
         if name in shared:
-            around = compare_outside_schema(old["versions"][name], new["versions"][name], terms)
-            claims += (_soften_if_never_stored(claim, old, name) for claim in around)
+            around = compare_outside_schema(old["versions"][name], new["versions"][name], context)
+            violations += (_soften_if_never_stored(violation, old, name) for violation in around)
             alone = [
-                _soften_if_never_stored(claim, old, name) for claim in _compare_schemas(old, name, new, name, terms)
+                _soften_if_never_stored(violation, old, name)
+                for violation in _compare_schemas(old, name, new, name, context)
             ]
-            claims += refine_with_solver(alone, VersionPair(old, new, name, terms))
+            violations += refine_with_solver(alone, VersionPair(old, new, name, context))
         elif name in old_served:
             why = "does not serve" if name in new["versions"] else "lacks"
-            message = f"Every request for version {name} is refused: {terms.new} {why} it."
-            claims.append(Violation(VERSION_MISSING, message, None, name, keys=("served",)))
+            message = f"Every request for version {name} is refused: {context.new} {why} it."
+            violations.append(Violation(VERSION_MISSING, message, None, name, keys=("served",)))
         elif name in new_served:
-            claims.append(
-                Violation(VERSION_EXTRA, f"Version {name} is served, which {terms.old} does not do.", None, None, name)
+            violations.append(
+                Violation(
+                    VERSION_EXTRA, f"Version {name} is served, which {context.old} does not do.", None, None, name
+                )
             )
         elif not json_equal(old["versions"].get(name), new["versions"].get(name)):
-            claims.append(conversion.compare_unserved(old, new, name, terms))
-        yield from (claim._replace(version=name) for claim in claims)
-    yield from conversion.find_stranded_fields(old, new, shared, terms)
+            violations.append(conversion.compare_unserved(old, new, name, context))
+        yield from (violation._replace(version=name) for violation in violations)
+    yield from conversion.find_stranded_fields(old, new, shared, context)
     if shared:
-        yield from _compare_storage(old, new, shared, terms)
-        yield from conversion.check_former_storage(old, new, shared, terms)
-        yield from conversion.check_between_versions(old, new, shared, terms)
-        yield from check_preferred_version(old, new, terms)
+        yield from _compare_storage(old, new, shared, context)
+        yield from conversion.check_former_storage(old, new, shared, context)
+        yield from conversion.check_between_versions(old, new, shared, context)
+        yield from check_preferred_version(old, new, context)
 
 
-def _compare_schemas(old: Spec, old_name: str, new: Spec, new_name: str, terms: DiffContext) -> list[Violation]:
+def _compare_schemas(old: Spec, old_name: str, new: Spec, new_name: str, context: DiffContext) -> list[Violation]:
     """Walk the schemas of two versions, and fold all changed descriptions into one violation."""
     if old.get("preserveUnknownFields") != new.get("preserveUnknownFields"):
         # That is reported once, for the CRD. Compare the rest as if both sides did as the candidate does.
         old = old | {"preserveUnknownFields": new.get("preserveUnknownFields")}
-    claims = list(walk(NodePair(nodes.root_schema(old, old_name), nodes.root_schema(new, new_name), terms)))
-    reworded = [claim.steps or () for claim in claims if claim.rule is DESCRIPTION_CHANGED]
-    claims = [claim for claim in claims if claim.rule is not DESCRIPTION_CHANGED]
+    violations = list(walk(NodePair(nodes.root_schema(old, old_name), nodes.root_schema(new, new_name), context)))
+    reworded = [violation.steps or () for violation in violations if violation.rule is DESCRIPTION_CHANGED]
+    violations = [violation for violation in violations if violation.rule is not DESCRIPTION_CHANGED]
     if reworded:
         message = f"The description, title or example differs in {pluralize(len(reworded), 'place')}."
-        claims.append(Violation(DESCRIPTION_CHANGED, message, _common_prefix(reworded)))
-    return claims
+        violations.append(Violation(DESCRIPTION_CHANGED, message, _common_prefix(reworded)))
+    return violations
 
 
 def _common_prefix(paths: list[Steps]) -> Steps:
@@ -93,29 +96,29 @@ FIELD_NEVER_STORED = Rule(
 )
 
 
-def _soften_if_never_stored(claim: Violation, old: Spec, version: str) -> Violation:
+def _soften_if_never_stored(violation: Violation, old: Spec, version: str) -> Violation:
     """Turn a violation into a hazard if the reference never kept the field: without a webhook, storage prunes too."""
     storage = nodes.storage_version(old)
-    if claim.rule.effect not in ("pruned", "rejected") or storage in (None, version) or nodes.has_webhook(old):
-        return claim
-    if _keeps_field(old, str(storage), claim):
-        return claim
+    if violation.rule.effect not in ("pruned", "rejected") or storage in (None, version) or nodes.has_webhook(old):
+        return violation
+    if _keeps_field(old, str(storage), violation):
+        return violation
     how = (
         "server-side apply and strict validation now refuse"
-        if claim.rule.effect == "pruned"
+        if violation.rule.effect == "pruned"
         else "this version can now refuse"
     )
     message = (
         f"No data is lost, since the storage version {storage} always dropped this, but {how} a request that sends it."
     )
-    return Violation(FIELD_NEVER_STORED, message, claim.steps, claim.reference, claim.candidate)
+    return Violation(FIELD_NEVER_STORED, message, violation.steps, violation.reference, violation.candidate)
 
 
-def _keeps_field(spec: Spec, version: str, claim: Violation) -> bool:
+def _keeps_field(spec: Spec, version: str, violation: Violation) -> bool:
     """Tell whether a version's schema keeps the field that the violation is about."""
-    schema, steps = nodes.root_schema(spec, version), claim.steps or ()
+    schema, steps = nodes.root_schema(spec, version), violation.steps or ()
     node = nodes.descend(schema, steps)
-    if claim.rule in (PRESERVE_UNKNOWN_FIELDS_LOST, MAP_LOST) and node is not None:
+    if violation.rule in (PRESERVE_UNKNOWN_FIELDS_LOST, MAP_LOST) and node is not None:
         return node.get("type") != "object" or bool(nodes.fields(node)) or nodes.undeclared_schema(node) is not None
     return node is not None
 
@@ -141,12 +144,12 @@ STORAGE_VERSION_EQUIVALENT = Rule(
 )
 
 
-def _compare_storage(old: Spec, new: Spec, shared: list[str], terms: DiffContext) -> Iterator[Violation]:
+def _compare_storage(old: Spec, new: Spec, shared: list[str], context: DiffContext) -> Iterator[Violation]:
     """Report what changes in stored objects when the storage version is another one, or is not served by both."""
     before, after = nodes.storage_version(old), nodes.storage_version(new)
     if before is None or after is None or (before == after and before in shared):
         return
-    cause = f"{terms.new} stores {after} where {terms.old} stores {before}"
+    cause = f"{context.new} stores {after} where {context.old} stores {before}"
     if before != after and (nodes.has_webhook(old) or nodes.has_webhook(new)):
         yield Violation(
             STORAGE_VERSION_CHANGED,
@@ -159,17 +162,17 @@ def _compare_storage(old: Spec, new: Spec, shared: list[str], terms: DiffContext
         return
     # Only what changes the stored object counts: the storage version does not validate.
     stored: dict[Effect, list[Violation]] = {"pruned": [], "altered": [], "loosened": []}
-    for claim in _compare_schemas(old, before, new, after, terms):
-        effect = claim.rule.effect
+    for violation in _compare_schemas(old, before, new, after, context):
+        effect = violation.rule.effect
         arrives = nodes.has_webhook(new) or any(
-            _keeps_field(old, name, claim) and _keeps_field(new, name, claim) for name in shared
+            _keeps_field(old, name, violation) and _keeps_field(new, name, violation) for name in shared
         )
-        if arrives and (effect == "pruned" or claim.rule in (FIELD_EXTRA, OTHER_FIELDS_KEPT, DEFAULT_CHANGED)):
-            stored[effect].append(claim)
-        elif arrives and claim.rule is TYPE_NARROWED:
-            stored["pruned"] += _find_pruned_inside(claim.steps or (), old, new, shared)
+        if arrives and (effect == "pruned" or violation.rule in (FIELD_EXTRA, OTHER_FIELDS_KEPT, DEFAULT_CHANGED)):
+            stored[effect].append(violation)
+        elif arrives and violation.rule is TYPE_NARROWED:
+            stored["pruned"] += _find_pruned_inside(violation.steps or (), old, new, shared)
     if before == after:
-        yield from (claim._replace(version=after) for claims in stored.values() for claim in claims)
+        yield from (violation._replace(version=after) for violations in stored.values() for violation in violations)
         return
     moved = Violation(
         STORAGE_VERSION_EQUIVALENT,
@@ -185,10 +188,16 @@ def _compare_storage(old: Spec, new: Spec, shared: list[str], terms: DiffContext
         "loosened": (STORAGE_VERSION_KEEPS_MORE, "now stored"),
     }
     for kind, (rule, what) in outcomes.items():
-        if claims := stored[kind]:
-            message = f"These are {what}, because {cause}: {join_names(format_path(claim.steps) for claim in claims)}."
+        if violations := stored[kind]:
+            message = (
+                f"These are {what}, because {cause}: "
+                f"{join_names(format_path(violation.steps) for violation in violations)}."
+            )
             yield moved._replace(
-                rule=rule, message=message, probe=claims[0].probe or claims[0].steps, examples=claims[0].examples
+                rule=rule,
+                message=message,
+                probe=violations[0].probe or violations[0].steps,
+                examples=violations[0].examples,
             )
     if not any(stored.values()):
         yield moved

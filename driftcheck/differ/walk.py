@@ -35,43 +35,43 @@ _DOCUMENTATION = frozenset({"description", "title", "example", "externalDocs"})
 _DROPPED_EXTENSIONS = ("patch-merge-key", "patch-strategy", "group-version-kind", "unions", "action")
 
 
-def walk(site: NodePair) -> Iterator[Violation]:
+def walk(place: NodePair) -> Iterator[Violation]:
     """Yield the violations at a pair of nodes and at all the nodes below them."""
-    if json_equal(site.old, site.new):
+    if json_equal(place.old, place.new):
         return
-    changed = _changed_keywords(site.old, site.new)
-    if nodes.EMBEDDED in changed and fields.is_object(site):
-        yield from _compare_embedded(site)
+    changed = _changed_keywords(place.old, place.new)
+    if nodes.EMBEDDED in changed and fields.is_object(place):
+        yield from _compare_embedded(place)
         return
     rules: tuple[NodeRule, ...] = _RULES_ON_FIELDS if _DOCUMENTATION.issuperset(changed) else NODE_RULES
-    if "type" in changed and not nodes.kinds(site.old) & nodes.kinds(site.new):
+    if "type" in changed and not nodes.kinds(place.old) & nodes.kinds(place.new):
         rules = (constraints.compare_constraints,)  # Nothing that was accepted is left to default or merge.
-    claims = [claim for rule in rules for claim in rule(site)]
-    if not nodes.is_stand_in(site.old) and not nodes.is_stand_in(site.new):
-        claims += _report_leftovers(site, changed, is_explained=bool(claims))
-    yield from claims
-    shown = {claim.rule for claim in claims}
-    below = _walk_children(site, shown)
-    if nodes.is_stand_in(site.old) and TYPE_NARROWED in shown:
-        yield from (claim for claim in below if claim.rule.effect == "pruned")
-    elif site.new is nodes.ANYTHING:
-        yield from _fold_free_form(site, below)
+    violations = [violation for rule in rules for violation in rule(place)]
+    if not nodes.is_stand_in(place.old) and not nodes.is_stand_in(place.new):
+        violations += _report_leftovers(place, changed, is_explained=bool(violations))
+    yield from violations
+    shown = {violation.rule for violation in violations}
+    below = _walk_children(place, shown)
+    if nodes.is_stand_in(place.old) and TYPE_NARROWED in shown:
+        yield from (violation for violation in below if violation.rule.effect == "pruned")
+    elif place.new is nodes.ANYTHING:
+        yield from _fold_free_form(place, below)
     else:
         yield from below
 
 
-def _fold_free_form(site: NodePair, below: Iterable[Violation]) -> Iterator[Violation]:
+def _fold_free_form(place: NodePair, below: Iterable[Violation]) -> Iterator[Violation]:
     """Fold the lost defaults and list types below a node that the candidate leaves free-form: they have that
     one cause.
     """
     by_rule: dict[Rule, list[Violation]] = {}
-    for claim in below:
-        if claim.rule.effect == "altered":
-            by_rule.setdefault(claim.rule, []).append(claim)
-    for rule, claims in by_rule.items():
+    for violation in below:
+        if violation.rule.effect == "altered":
+            by_rule.setdefault(violation.rule, []).append(violation)
+    for rule, violations in by_rule.items():
         what = "get no default" if rule == DEFAULT_CHANGED else "are merged differently by server-side apply"
-        message = f"Fields below this {what}: {site.terms.new} leaves them free-form."
-        yield claims[0] if len(claims) == 1 else Violation(rule, message, site.steps)
+        message = f"Fields below this {what}: {place.context.new} leaves them free-form."
+        yield violations[0] if len(violations) == 1 else Violation(rule, message, place.steps)
 
 
 def _changed_keywords(old: Schema, new: Schema) -> list[str]:
@@ -98,33 +98,33 @@ DESCRIPTION_CHANGED = Rule(
 )
 
 
-def _report_leftovers(site: NodePair, changed: list[str], is_explained: bool) -> Iterator[Violation]:
+def _report_leftovers(place: NodePair, changed: list[str], is_explained: bool) -> Iterator[Violation]:
     """Account for the changed keywords that no rule reported, so that nothing passes unseen."""
     rest = []
     for keyword in changed:
         extension = keyword.removeprefix("x-kubernetes-")
         if keyword not in SCHEMA_KEYWORDS and extension != keyword and extension not in _DROPPED_EXTENSIONS:
             message = f"The unrecognised keyword {quote_value(keyword)} differs. A newer Kubernetes may act on it."
-            yield site.violation(KEYWORD_UNRECOGNISED, message, keyword)
-        elif keyword not in _DOCUMENTATION and not _is_judged_elsewhere(site, keyword):
+            yield place.violation(KEYWORD_UNRECOGNISED, message, keyword)
+        elif keyword not in _DOCUMENTATION and not _is_judged_elsewhere(place, keyword):
             rest.append(keyword)
     if rest and not is_explained:
-        yield site.violation(
+        yield place.violation(
             SCHEMA_EQUIVALENT, f"No object is treated differently, though {quote_value(rest[0])} differs.", rest[0]
         )
     if _DOCUMENTATION.intersection(changed):
-        yield Violation(DESCRIPTION_CHANGED, "", site.steps)
+        yield Violation(DESCRIPTION_CHANGED, "", place.steps)
 
 
-def _is_judged_elsewhere(site: NodePair, keyword: str) -> bool:
+def _is_judged_elsewhere(place: NodePair, keyword: str) -> bool:
     """Tell whether another step compares this keyword: CEL rules, a map's values, a key's or required field's
     default.
     """
     if keyword == nodes.RULES:
         return True
     if keyword == "default":
-        return site.is_key or site.old_demanded or site.new_demanded
-    return keyword == "additionalProperties" and fields.is_object(site)
+        return place.is_key or place.old_demanded or place.new_demanded
+    return keyword == "additionalProperties" and fields.is_object(place)
 
 
 EMBEDDED_RESOURCE_PRUNES = Rule(
@@ -143,26 +143,26 @@ EMBEDDED_RESOURCE_REMOVED = Rule(
 )
 
 
-def _compare_embedded(site: NodePair) -> Iterator[Violation]:
+def _compare_embedded(place: NodePair) -> Iterator[Violation]:
     """Report a change of x-kubernetes-embedded-resource as one cause, for all of apiVersion, kind and metadata."""
-    is_gained, terms, depth = nodes.EMBEDDED in site.new, site.terms, len(site.steps)
+    is_gained, context, depth = nodes.EMBEDDED in place.new, place.context, len(place.steps)
     old, new = (
         {key: value for key, value in node.items() if key != nodes.EMBEDDED} | {"properties": nodes.fields(node)}
-        for node in (site.old, site.new)
+        for node in (place.old, place.new)
     )
     pruning = None
-    for claim in walk(site._replace(old=old, new=new)):
-        steps = claim.steps or ()
+    for violation in walk(place._replace(old=old, new=new)):
+        steps = violation.steps or ()
         if len(steps) == depth or steps[depth] not in nodes.RESOURCE_FIELDS:
-            yield claim
-        elif claim.rule.effect == "pruned" and (pruning is None or steps[-1] == "labels"):
-            pruning = claim
+            yield violation
+        elif violation.rule.effect == "pruned" and (pruning is None or steps[-1] == "labels"):
+            pruning = violation
     if pruning:
         message = (
-            f"Parts of this object's apiVersion, kind or metadata are dropped: {terms.new} "
+            f"Parts of this object's apiVersion, kind or metadata are dropped: {context.new} "
             f"{'has' if is_gained else 'lost'} {nodes.EMBEDDED}."
         )
-        yield site.violation(
+        yield place.violation(
             EMBEDDED_RESOURCE_PRUNES,
             message,
             nodes.EMBEDDED,
@@ -170,73 +170,75 @@ def _compare_embedded(site: NodePair) -> Iterator[Violation]:
             examples=pruning.examples,
         )
     if is_gained:
-        message = f"An object here without a valid apiVersion and kind is refused: {terms.new} has {nodes.EMBEDDED}."
-        yield site.violation(
-            EMBEDDED_RESOURCE_ADDED, message, nodes.EMBEDDED, examples=fields.sample_bare_objects(site)
+        message = f"An object here without a valid apiVersion and kind is refused: {context.new} has {nodes.EMBEDDED}."
+        yield place.violation(
+            EMBEDDED_RESOURCE_ADDED, message, nodes.EMBEDDED, examples=fields.sample_bare_objects(place)
         )
     elif not pruning:
-        message = f"An object here needs no apiVersion or kind: {terms.new} lost {nodes.EMBEDDED}."
-        yield site.violation(EMBEDDED_RESOURCE_REMOVED, message, nodes.EMBEDDED)
+        message = f"An object here needs no apiVersion or kind: {context.new} lost {nodes.EMBEDDED}."
+        yield place.violation(EMBEDDED_RESOURCE_REMOVED, message, nodes.EMBEDDED)
 
 
-def _walk_children(site: NodePair, shown: set[Rule]) -> Iterator[Violation]:
-    shared = nodes.kinds(site.old) & nodes.kinds(site.new)
-    if "array" in shared and ("items" in site.old or "items" in site.new):
-        yield from _walk_items(site, shown)
+def _walk_children(place: NodePair, shown: set[Rule]) -> Iterator[Violation]:
+    shared = nodes.kinds(place.old) & nodes.kinds(place.new)
+    if "array" in shared and ("items" in place.old or "items" in place.new):
+        yield from _walk_items(place, shown)
     if (
         "object" in shared
         and FIELDS_FORBIDDEN not in shown
-        and nodes.undeclared_schema(site.old) is not nodes.FORBIDDEN
+        and nodes.undeclared_schema(place.old) is not nodes.FORBIDDEN
     ):
-        is_atomic = site.in_atomic or "atomic" in (site.old.get(nodes.MAP_TYPE), site.new.get(nodes.MAP_TYPE))
-        inner = NodePair(site.old, site.new, site.terms, site.steps, in_atomic=is_atomic)
-        yield from _walk_fields(site, inner, shown)
+        is_atomic = place.in_atomic or "atomic" in (place.old.get(nodes.MAP_TYPE), place.new.get(nodes.MAP_TYPE))
+        inner = NodePair(place.old, place.new, place.context, place.steps, in_atomic=is_atomic)
+        yield from _walk_fields(place, inner, shown)
         yield from _walk_map_values(inner)
 
 
-def _walk_items(site: NodePair, shown: set[Rule]) -> Iterator[Violation]:
-    old, new = nodes.items(site.old), nodes.items(site.new)
-    keys = site.new.get(nodes.LIST_KEYS, []) if LIST_TYPE_NARROWED not in shown else []
-    is_atomic = site.in_atomic or not site.old.get(nodes.LIST_TYPE) == site.new.get(nodes.LIST_TYPE) == "map"
-    claims = walk(
-        NodePair(old, new, site.terms, (*site.steps, ITEMS), "item", list_keys=tuple(keys), in_atomic=is_atomic)
+def _walk_items(place: NodePair, shown: set[Rule]) -> Iterator[Violation]:
+    old, new = nodes.items(place.old), nodes.items(place.new)
+    keys = place.new.get(nodes.LIST_KEYS, []) if LIST_TYPE_NARROWED not in shown else []
+    is_atomic = place.in_atomic or not place.old.get(nodes.LIST_TYPE) == place.new.get(nodes.LIST_TYPE) == "map"
+    violations = walk(
+        NodePair(old, new, place.context, (*place.steps, ITEMS), "item", list_keys=tuple(keys), in_atomic=is_atomic)
     )
-    for claim in claims:
-        is_same_cause = claim.rule in shown and claim.rule is PRESERVE_UNKNOWN_FIELDS_LOST
-        if not (is_same_cause and set((claim.steps or ())[len(site.steps) :]) == {ITEMS}):
-            yield claim
+    for violation in violations:
+        is_same_cause = violation.rule in shown and violation.rule is PRESERVE_UNKNOWN_FIELDS_LOST
+        if not (is_same_cause and set((violation.steps or ())[len(place.steps) :]) == {ITEMS}):
+            yield violation
 
 
-def _walk_fields(site: NodePair, inner: NodePair, shown: set[Rule]) -> Iterator[Violation]:
-    old_fields, new_fields = nodes.fields(site.old), nodes.fields(site.new)
-    old_rest, new_rest = nodes.undeclared_schema(site.old), nodes.undeclared_schema(site.new)
-    old_demanded, new_demanded = nodes.mandatory_fields(site.old), nodes.mandatory_fields(site.new)
+def _walk_fields(place: NodePair, inner: NodePair, shown: set[Rule]) -> Iterator[Violation]:
+    old_fields, new_fields = nodes.fields(place.old), nodes.fields(place.new)
+    old_rest, new_rest = nodes.undeclared_schema(place.old), nodes.undeclared_schema(place.new)
+    old_demanded, new_demanded = nodes.mandatory_fields(place.old), nodes.mandatory_fields(place.new)
     free_form: list[Violation] = []
     for name in sorted(old_fields.keys() | new_fields.keys()):
         old, new = old_fields.get(name, old_rest), new_fields.get(name, new_rest)
         if new is None:
-            yield fields.report_missing_field(site, name, old_fields[name])
+            yield fields.report_missing_field(place, name, old_fields[name])
         elif old is None:
-            yield from fields.report_extra_field(site, name, new)
+            yield from fields.report_extra_field(place, name, new)
         elif not (json_equal(old, new) or (nodes.is_stand_in(old) and new_rest is None)):
-            is_key = name in site.list_keys and "default" in old and "default" in new
-            claims = walk(
+            is_key = name in place.list_keys and "default" in old and "default" in new
+            violations = walk(
                 inner._replace(
                     old=old,
                     new=new,
-                    steps=(*site.steps, name),
+                    steps=(*place.steps, name),
                     old_demanded=name in old_demanded,
                     new_demanded=name in new_demanded,
                     is_key=is_key,
                 )
             )
             if name in new_fields or OTHER_FIELDS_KEPT not in shown:
-                yield from claims
+                yield from violations
             elif new is nodes.ANYTHING:
-                free_form += claims
+                free_form += violations
             else:
-                yield from (claim for claim in claims if claim.rule.effect not in ("loosened", "cosmetic"))
-    yield from _fold_free_form(site, free_form)
+                yield from (
+                    violation for violation in violations if violation.rule.effect not in ("loosened", "cosmetic")
+                )
+    yield from _fold_free_form(place, free_form)
 
 
 MAP_VALUES_PRUNED = Rule(
@@ -246,23 +248,29 @@ MAP_VALUES_PRUNED = Rule(
 )
 
 
-def _walk_map_values(site: NodePair) -> Iterator[Violation]:
-    old, new = nodes.undeclared_schema(site.old), nodes.undeclared_schema(site.new)
+def _walk_map_values(place: NodePair) -> Iterator[Violation]:
+    old, new = nodes.undeclared_schema(place.old), nodes.undeclared_schema(place.new)
     if old is None or new is None or old is new:
         return
-    steps = (*site.steps, VALUES)
-    claims = list(walk(site._replace(old=old, new=new, steps=steps, holder="value")))
-    if new is nodes.SHALLOW and (pruning := next((claim for claim in claims if claim.rule.effect == "pruned"), None)):
+    steps = (*place.steps, VALUES)
+    violations = list(walk(place._replace(old=old, new=new, steps=steps, holder="value")))
+    if new is nodes.SHALLOW and (
+        pruning := next((violation for violation in violations if violation.rule.effect == "pruned"), None)
+    ):
         message = (
-            f"Every field inside this map's values is dropped: {site.terms.new} has only additionalProperties: true."
+            f"Every field inside this map's values is dropped: {place.context.new} has only additionalProperties: true."
         )
-        yield site.violation(MAP_VALUES_PRUNED, message, "additionalProperties", probe=pruning.probe or pruning.steps)
+        yield place.violation(MAP_VALUES_PRUNED, message, "additionalProperties", probe=pruning.probe or pruning.steps)
     elif old is nodes.SHALLOW and new is nodes.ANYTHING:
-        message = f"Fields inside this map's values are kept: {site.terms.new} has {nodes.PRESERVE}."
-        yield site.violation(OTHER_FIELDS_KEPT, message, nodes.PRESERVE)
+        message = f"Fields inside this map's values are kept: {place.context.new} has {nodes.PRESERVE}."
+        yield place.violation(OTHER_FIELDS_KEPT, message, nodes.PRESERVE)
     elif nodes.is_stand_in(old) or nodes.is_stand_in(new):
         # Only one side has a map, so the cause is on the object.
-        for claim in claims:
-            yield claim._replace(steps=site.steps, probe=claim.probe or steps) if claim.steps == steps else claim
+        for violation in violations:
+            yield (
+                violation._replace(steps=place.steps, probe=violation.probe or steps)
+                if violation.steps == steps
+                else violation
+            )
     else:
-        yield from claims
+        yield from violations

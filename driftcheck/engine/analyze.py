@@ -21,32 +21,32 @@ def analyze(
     """Normalize both sides, run the rules on them, attach the evidence and, for `--prove`, ask a real server."""
     runtime.progress.step(f"comparing {sides.candidate.source}")
     locator = Locator(sides.candidate.content)
-    bundles = load_inputs(runtime, request, sides, manifests or ResourceSet(), stored or ResourceSet(), locator)
-    claims = apply_rules(request, bundles)
-    old, new = bundles.old.keys(), bundles.new.keys()
+    inputs = load_inputs(runtime, request, sides, manifests or ResourceSet(), stored or ResourceSet(), locator)
+    violations = apply_rules(request, inputs)
+    old, new = inputs.old.keys(), inputs.new.keys()
     found = Analysis(
-        attach_evidence(bundles, claims, locator),
-        tuple(dict.fromkeys(claims.unchecked)),
-        tuple(claims.notes),
-        claims.objects_tried,
-        crds_compared=_count_compared(sides, bundles),
+        attach_evidence(inputs, violations, locator),
+        tuple(dict.fromkeys(violations.unchecked)),
+        tuple(violations.notes),
+        violations.objects_tried,
+        crds_compared=_count_compared(sides, inputs),
         crds=tuple(sorted(old | new)),
-        uncompared=tuple(sorted(new - old)) if bundles.reference else (),
+        uncompared=tuple(sorted(new - old)) if inputs.reference else (),
     )
     if request.prove:
         from driftcheck.prove.findings import prove_findings
 
-        return prove_findings(runtime, request, sides, bundles, found, locator)
+        return prove_findings(runtime, request, sides, inputs, found, locator)
     return found
 
 
-def _count_compared(sides: FetchedSides, bundles: CheckInputs) -> int:
+def _count_compared(sides: FetchedSides, inputs: CheckInputs) -> int:
     """Count the CRDs that were compared.
 
     Two versions of one chart need none in common: what becomes of each is an answer too.
     """
-    old, new = bundles.old.keys(), bundles.new.keys()
-    if bundles.reference is None:
+    old, new = inputs.old.keys(), inputs.new.keys()
+    if inputs.reference is None:
         return len(new)
     names = {side.content.chart.name for side in (*sides.references, sides.candidate) if side.content.chart}
-    return len(old & new) or (len(old | new) if bundles.plan.upgrade and len(names) == 1 else 0)
+    return len(old & new) or (len(old | new) if inputs.plan.upgrade and len(names) == 1 else 0)

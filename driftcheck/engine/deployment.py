@@ -26,31 +26,29 @@ from driftcheck.values import json_equal
 
 
 def check_deployment(
-    question: CheckKind, bundles: CheckInputs, terms: DiffContext, undecided: list[Unchecked]
+    check_kind: CheckKind, inputs: CheckInputs, context: DiffContext, undecided: list[Unchecked]
 ) -> Iterator[LocatedViolation]:
     """Run the rules about installing and upgrading the candidate. What cannot be told is added to `undecided`."""
-    course, is_upgrade = bundles.plan, question is CheckKind.UPGRADE
-    installed = bundles.old if is_upgrade else {}
-    for name, crd in bundles.new.items():
-        found = check_argo_cd_size(crd, installed.get(name), bundles.install.deployer, terms.kube)
-        yield from ((claim, crd) for claim in found)
-    if bundles.candidate.rendering is None:
-        kept = {name: crd for name, crd in installed.items() if name in bundles.new}
-        yield from check_name_clashes(Rollout(bundles.candidate, bundles.install, kept))
+    plan, is_upgrade = inputs.plan, check_kind is CheckKind.UPGRADE
+    installed = inputs.old if is_upgrade else {}
+    for name, crd in inputs.new.items():
+        found = check_argo_cd_size(crd, installed.get(name), inputs.install.deployer, context.kube)
+        yield from ((violation, crd) for violation in found)
+    if inputs.candidate.rendering is None:
+        kept = {name: crd for name, crd in installed.items() if name in inputs.new}
+        yield from check_name_clashes(Rollout(inputs.candidate, inputs.install, kept))
         return
-    yield from checks.check_placements(bundles.candidate, bundles.reference)
-    if is_upgrade and bundles.reference:
-        yield from checks.check_upgrade(course, bundles.reference, undecided)
-    elif question is CheckKind.DRIFT:
-        yield from _keep_certain(
-            _soften_for_drift(checks.check_install(course, undecided)), course.may_differ, undecided
-        )
+    yield from checks.check_placements(inputs.candidate, inputs.reference)
+    if is_upgrade and inputs.reference:
+        yield from checks.check_upgrade(plan, inputs.reference, undecided)
+    elif check_kind is CheckKind.DRIFT:
+        yield from _keep_certain(_soften_for_drift(checks.check_install(plan, undecided)), plan.may_differ, undecided)
     else:
-        yield from checks.check_install(course, undecided)
-    old = bundles.old
-    has_news = any(name not in old or not old[name].has_spec_of(crd) for name, crd in bundles.new.items())
-    if has_news and course.floor and (floor := course.floor()):
-        yield from _keep_certain(check_oldest_kube(floor, terms.kube, old), floor.may_differ, undecided)
+        yield from checks.check_install(plan, undecided)
+    old = inputs.old
+    has_news = any(name not in old or not old[name].has_spec_of(crd) for name, crd in inputs.new.items())
+    if has_news and plan.floor and (floor := plan.floor()):
+        yield from _keep_certain(check_oldest_kube(floor, context.kube, old), floor.may_differ, undecided)
 
 
 def _soften_for_drift(found: Iterator[LocatedViolation]) -> Iterator[LocatedViolation]:
@@ -58,60 +56,60 @@ def _soften_for_drift(found: Iterator[LocatedViolation]) -> Iterator[LocatedViol
 
     A dropped key has its warning from the linter.
     """
-    for claim, subject in found:
-        if claim.rule.id != KEY_DROPPED.id:
-            yield as_warning(claim) if claim.rule is CRD_HAS_SERVER_FIELDS else claim, subject
+    for violation, subject in found:
+        if violation.rule.id != KEY_DROPPED.id:
+            yield as_warning(violation) if violation.rule is CRD_HAS_SERVER_FIELDS else violation, subject
 
 
 def _keep_certain(
     found: Iterator[LocatedViolation], may_differ: Callable[[str], bool] | None, undecided: list[Unchecked]
 ) -> Iterator[LocatedViolation]:
     """Pass violations on, but list as not checked those about a template that another render could change."""
-    for claim, subject in found:
+    for violation, subject in found:
         file = subject.document.file if isinstance(subject, Crd) else subject and subject.file
         if may_differ and file and may_differ(file):
             detail = (
-                f"{file} may be at fault ({claim.rule.id}), but what it renders depends on the cluster. driftcheck "
+                f"{file} may be at fault ({violation.rule.id}), but what it renders depends on the cluster. driftcheck "
                 "lint renders it for that."
             )
-            undecided.append(Unchecked("install", claim.crd, detail))
+            undecided.append(Unchecked("install", violation.crd, detail))
         else:
-            yield claim, subject
+            yield violation, subject
 
 
-def is_superseded(claim: Violation, bundles: CheckInputs, said: list[LocatedViolation]) -> bool:
+def is_superseded(violation: Violation, inputs: CheckInputs, said: list[LocatedViolation]) -> bool:
     """Tell whether a violation about two CRDs is put better by one about the chart, or is untrue for this deployer."""
-    if claim.rule is TOO_BIG_FOR_APPLY:
-        return bundles.install.deployer is not Deployer.HELM
-    if claim.rule in (STORED_VERSION_DROPPED, IMMUTABLE_FIELD_CHANGED):
-        return bool(bundles.plan.upgrade and claim.crd in bundles.plan.upgrade.deleted)
-    if claim.rule is KEY_DROPPED:
-        place = (KEY_DROPPED.id, claim.crd, claim.version, claim.steps, claim.keys)
+    if violation.rule is TOO_BIG_FOR_APPLY:
+        return inputs.install.deployer is not Deployer.HELM
+    if violation.rule in (STORED_VERSION_DROPPED, IMMUTABLE_FIELD_CHANGED):
+        return bool(inputs.plan.upgrade and violation.crd in inputs.plan.upgrade.deleted)
+    if violation.rule is KEY_DROPPED:
+        place = (KEY_DROPPED.id, violation.crd, violation.version, violation.steps, violation.keys)
         return any((each.rule.id, each.crd, each.version, each.steps, each.keys) == place for each, _ in said)
-    if claim.rule is CRD_MISSING and (rendering := bundles.candidate.rendering):
-        return bool(bundles.plan.upgrade) or any(claim.crd.encode() in file.unread for file in rendering.unusable)
+    if violation.rule is CRD_MISSING and (rendering := inputs.candidate.rendering):
+        return bool(inputs.plan.upgrade) or any(violation.crd.encode() in file.unread for file in rendering.unusable)
     return False
 
 
-def try_on_stale_crds(bundles: CheckInputs, terms: DiffContext) -> Iterator[tuple[Violation, Resource]]:
+def try_on_stale_crds(inputs: CheckInputs, context: DiffContext) -> Iterator[tuple[Violation, Resource]]:
     """Try the user's new and changed manifests on the old CRD, where the upgrade does not send the new one."""
-    upgrade = bundles.plan.upgrade
-    if upgrade is None or not bundles.manifests.resources:
+    upgrade = inputs.plan.upgrade
+    if upgrade is None or not inputs.manifests.resources:
         return
-    stale = find_stale_crds(upgrade, bundles.plan.first.chart)
-    stored = {resource.label: resource.body for resource in bundles.stored.resources}
-    terms = replace(terms, old="the new CRD", new="the cluster, which the upgrade does not give the new CRD,")
-    for resource in bundles.manifests.resources:
+    stale = find_stale_crds(upgrade, inputs.plan.first.chart)
+    stored = {resource.label: resource.body for resource in inputs.stored.resources}
+    context = replace(context, old="the new CRD", new="the cluster, which the upgrade does not give the new CRD,")
+    for resource in inputs.manifests.resources:
         name = resource.find_crd_name(stale.values())
         if name and not json_equal(stored.get(resource.label), resource.body):
-            for claim in check_object(resource, stale[name], upgrade.present.get(name), terms):
-                yield claim, resource
+            for violation in check_object(resource, stale[name], upgrade.present.get(name), context):
+                yield violation, resource
 
 
-def list_unseen(bundles: CheckInputs) -> Iterator[Unchecked]:
+def list_unseen(inputs: CheckInputs) -> Iterator[Unchecked]:
     """Yield the parts of the chart that hold CRDs and could not be read."""
-    yield from bundles.unchecked
-    rendering = bundles.candidate.rendering
+    yield from inputs.unchecked
+    rendering = inputs.candidate.rendering
     for file in rendering.unusable if rendering else ():
         if file.unread:
             yield Unchecked("file", "", f"The CRDs in {file.location.file} could not be read. {file.cure}.")
@@ -123,12 +121,12 @@ def list_unseen(bundles: CheckInputs) -> Iterator[Unchecked]:
         )
 
 
-def describe_live_release(bundles: CheckInputs) -> Iterator[str]:
+def describe_live_release(inputs: CheckInputs) -> Iterator[str]:
     """Say which Helm release of a cluster was taken as the old side."""
-    install, upgrade = bundles.install, bundles.plan.upgrade
+    install, upgrade = inputs.install, inputs.plan.upgrade
     if not (install.is_live and upgrade):
         return
-    if any(crd.owner for crd in bundles.old.values()):
+    if any(crd.owner for crd in inputs.old.values()):
         context = ("--kube-context", install.context) if install.context else ()
         values = (
             "helm",
@@ -146,6 +144,6 @@ def describe_live_release(bundles: CheckInputs) -> Iterator[str]:
             f"another). The chart was rendered with the values given here, not the release's: {shlex.join(values)} "
             "prints those, for --values."
         )
-    for name in sorted(upgrade.neighbours.keys() & bundles.new.keys()):
+    for name in sorted(upgrade.neighbours.keys() & inputs.new.keys()):
         if owner := upgrade.neighbours[name].owner:
             yield f"{name} belongs to the release {owner}, and was not compared."

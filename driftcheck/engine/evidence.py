@@ -12,27 +12,29 @@ from driftcheck.witness.build import build_witness
 from driftcheck.witness.effort import SearchBudget
 
 
-def attach_evidence(bundles: CheckInputs, claims: RuleOutcomes, locator: Locator) -> tuple[Finding, ...]:
+def attach_evidence(inputs: CheckInputs, violations: RuleOutcomes, locator: Locator) -> tuple[Finding, ...]:
     """Turn the rules' violations into findings, each with its line and its witness."""
-    old, new = bundles.old, bundles.new
+    old, new = inputs.old, inputs.new
     findings = []
-    for claim, subject in claims.violations:
+    for violation, subject in violations.violations:
         if isinstance(subject, Resource):
-            findings.append(make_finding(claim, locator.locate_in_object(subject, claim), object=subject.label))
+            findings.append(make_finding(violation, locator.locate_in_object(subject, violation), object=subject.label))
         elif isinstance(subject, Location):
-            findings.append(make_finding(claim, subject))
+            findings.append(make_finding(violation, subject))
         else:
             findings.append(
-                _attach_witness(claim, old.get(claim.crd), subject or new.get(claim.crd), locator, claims.budget)
+                _attach_witness(
+                    violation, old.get(violation.crd), subject or new.get(violation.crd), locator, violations.budget
+                )
             )
     return sort_findings(findings)
 
 
 def _attach_witness(
-    claim: Violation, old: Crd | None, new: Crd | None, locator: Locator, budget: SearchBudget
+    violation: Violation, old: Crd | None, new: Crd | None, locator: Locator, budget: SearchBudget
 ) -> Finding:
     found = None
-    if old and claim.rule.effect in ("pruned", "rejected"):
-        found = build_witness(claim.witness_goal, old.spec, new.spec if new else None, budget)
+    if old and violation.rule.effect in ("pruned", "rejected"):
+        found = build_witness(violation.witness_goal, old.spec, new.spec if new else None, budget)
     stored, sent = found or (None, None)
-    return make_finding(claim, locator.locate_in_crd(new, claim), witness=sent, stored_witness=stored)
+    return make_finding(violation, locator.locate_in_crd(new, violation), witness=sent, stored_witness=stored)

@@ -15,10 +15,10 @@ from driftcheck.rules import ignores
 from driftcheck.rules.rule import ChecklistSection, Violation
 
 
-def apply_ignores(examinations: list[CheckRun], policy: Policy) -> list[CheckRun]:
+def apply_ignores(check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
     """Mark the findings that an ignore covers, and add a finding for each expired or unused ignore."""
     today = datetime.datetime.now(datetime.UTC).date()
-    done = list(examinations)
+    done = list(check_runs)
     for ignore in policy.config.ignores:
         in_scope = [index for index, each in enumerate(done) if ignore.target in (None, each.name)]
         matched = [index for index in in_scope if any(_applies(ignore, finding) for finding in done[index].findings)]
@@ -48,16 +48,16 @@ def _mark_ignored(ignore: Ignore, finding: Finding) -> Finding:
     return replace(finding, ignored=finding.ignored or ignore.reason) if _applies(ignore, finding) else finding
 
 
-def _had_every_chance(ignore: Ignore, examinations: list[CheckRun], config: Config) -> bool:
+def _had_every_chance(ignore: Ignore, check_runs: list[CheckRun], config: Config) -> bool:
     """Tell whether this run checked all that an ignore could be for. Only then is it known to be unused."""
     needs_all = ignore.target is None or ignore.rule == CRD_IN_TWO_CHARTS.id
     targets = [target for target in config.targets if needs_all or ignore.target == target.name]
-    has_upgrade = any(each.request.kind is CheckKind.UPGRADE for each in examinations)
+    has_upgrade = any(each.request.kind is CheckKind.UPGRADE for each in check_runs)
     is_for_upgrade = ignore.rule is not None and RULES[ignore.rule].line is ChecklistSection.UPGRADE
     may_be_for_upgrade = is_for_upgrade or any(target.previous for target in targets)
-    has_all_targets = {target.name for target in targets} <= {each.name for each in examinations}
-    return has_all_targets and not any(each.error for each in examinations) and (has_upgrade or not may_be_for_upgrade)
+    has_all_targets = {target.name for target in targets} <= {each.name for each in check_runs}
+    return has_all_targets and not any(each.error for each in check_runs) and (has_upgrade or not may_be_for_upgrade)
 
 
-def _add_finding(examination: CheckRun, claim: Violation, ignore: Ignore) -> CheckRun:
-    return examination.replace_analysis(findings=(*examination.findings, make_finding(claim, ignore.location)))
+def _add_finding(check_run: CheckRun, violation: Violation, ignore: Ignore) -> CheckRun:
+    return check_run.replace_analysis(findings=(*check_run.findings, make_finding(violation, ignore.location)))

@@ -13,48 +13,48 @@ from driftcheck.runtime.failure import error_text
 _NO_OBJECTS = "--fail-on affected needs your objects, and none were given. Add --manifests or --stored."
 
 
-def screen_runs(examinations: list[CheckRun], policy: Policy) -> list[CheckRun]:
+def screen_runs(check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
     """Add the findings that concern several targets, apply the ignores, and refuse a check that compared nothing."""
-    if len(examinations) > 1 and policy.config.targets:
+    if len(check_runs) > 1 and policy.config.targets:
         from driftcheck.engine.overlap import report_overlaps
 
-        examinations = report_overlaps(examinations)
+        check_runs = report_overlaps(check_runs)
     if policy.config.ignores:
         from driftcheck.engine.ignores import apply_ignores
 
-        examinations = apply_ignores(examinations, policy)
-    return list(map(_refuse_empty, examinations))
+        check_runs = apply_ignores(check_runs, policy)
+    return list(map(_refuse_empty, check_runs))
 
 
-def build_result(examination: CheckRun, policy: Policy) -> Result:
+def build_result(check_run: CheckRun, policy: Policy) -> Result:
     """Give one check its verdict."""
-    request, observed = examination.request, examination.analysis
-    chart, error = request.target.chart, examination.error
+    request, analysis = check_run.request, check_run.analysis
+    chart, error = request.target.chart, check_run.error
     has_objects = request.target.manifests or request.target.stored or request.command is Command.GITOPS
     if policy.harm == "affected" and not has_objects:
         error = error or _NO_OBJECTS
     return Result(
-        examination.name,
-        _decide_status(error, observed.findings, examination.checklist, policy.harm),
+        check_run.name,
+        _decide_status(error, analysis.findings, check_run.checklist, policy.harm),
         error,
-        observed.crds_compared,
-        merge_references(examination),
-        examination.candidate.side if examination.candidate else Side(str(chart.at(None)), chart.version),
-        observed.findings,
-        examination.causes,
+        analysis.crds_compared,
+        merge_references(check_run),
+        check_run.candidate.side if check_run.candidate else Side(str(chart.at(None)), chart.version),
+        analysis.findings,
+        check_run.causes,
         request.command.value,
         policy.fail_on,
         request.kube_version,
-        observed.crds,
-        observed.uncompared,
-        observed.notes,
-        examination.checklist,
-        examination.manual_steps,
+        analysis.crds,
+        analysis.uncompared,
+        analysis.notes,
+        check_run.checklist,
+        check_run.manual_steps,
         request.target.anchor,
-        observed.unchecked,
-        suggest_remedies(examination, policy.config),
-        observed.objects_tried,
-        examination.upgrade_notes,
+        analysis.unchecked,
+        suggest_remedies(check_run, policy.config),
+        analysis.objects_tried,
+        check_run.upgrade_notes,
         harm=policy.harm,
     )
 
@@ -80,11 +80,11 @@ def build_error_report(command: Command, error: Exception) -> Report:
     return Report((Result("driftcheck", "error", error_text(error), command=command.value),))
 
 
-def merge_references(examination: CheckRun) -> Side | None:
+def merge_references(check_run: CheckRun) -> Side | None:
     """Describe all references as one side. Those that were not fetched are given as written."""
-    sides = [reference.side for reference in examination.references]
+    sides = [reference.side for reference in check_run.references]
     if not sides:
-        written = examination.request.target.release
+        written = check_run.request.target.release
         return Side(" + ".join(map(str, written))) if written else None
     if len(sides) == 1:
         return sides[0]
@@ -94,13 +94,13 @@ def merge_references(examination: CheckRun) -> Side | None:
     return Side(" + ".join(side.source for side in sides), version, combined)
 
 
-def _refuse_empty(examination: CheckRun) -> CheckRun:
+def _refuse_empty(check_run: CheckRun) -> CheckRun:
     """Make an error of a check whose sides have no CRD in common, which ignores could otherwise hide."""
-    has_looked = examination.analysis.crds_compared or examination.request.may_lack_crds
-    if examination.error or has_looked or examination.active("error"):
-        return examination
-    error = f"{examination.name}: the two sides have no CRD in common, so nothing was compared. Check the sources."
-    return replace(examination, error=error)
+    has_looked = check_run.analysis.crds_compared or check_run.request.may_lack_crds
+    if check_run.error or has_looked or check_run.active("error"):
+        return check_run
+    error = f"{check_run.name}: the two sides have no CRD in common, so nothing was compared. Check the sources."
+    return replace(check_run, error=error)
 
 
 def _decide_status(

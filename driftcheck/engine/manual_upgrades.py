@@ -13,37 +13,37 @@ from driftcheck.rules.rule import Violation
 
 
 def advise_manual_upgrades(
-    target: Target, bundles: CheckInputs, about_crds: Iterable[Violation], about_objects: Iterable[Violation]
+    target: Target, inputs: CheckInputs, about_crds: Iterable[Violation], about_objects: Iterable[Violation]
 ) -> Iterator[LocatedViolation]:
     """Report the CRDs that the upgrade does not send. A command that could lose data is left out."""
-    if bundles.plan.upgrade is None or bundles.reference is None:
+    if inputs.plan.upgrade is None or inputs.reference is None:
         return
-    read = _crds_with_objects_read(target, bundles)
-    harms = [claim for claim in about_objects if claim.rule.severity == "error" and claim.crd in read]
-    unharmed = read - {claim.crd for claim in harms}
+    read = _crds_with_objects_read(target, inputs)
+    harms = [violation for violation in about_objects if violation.rule.severity == "error" and violation.crd in read]
+    unharmed = read - {violation.crd for violation in harms}
     erased: dict[str, list[str]] = {}
     refused, unmigrated = set(), set()
-    for claim in (*harms, *about_crds):
-        if claim.rule is STORED_VERSION_DROPPED:
-            unmigrated.add(claim.crd)
-        elif claim.rule is UNSERVED_VERSION_TRIMMED:
+    for violation in (*harms, *about_crds):
+        if violation.rule is STORED_VERSION_DROPPED:
+            unmigrated.add(violation.crd)
+        elif violation.rule is UNSERVED_VERSION_TRIMMED:
             # Reading an object does not show which version it is stored in, so no object clears this.
-            erased.setdefault(claim.crd, []).append("fields of a version that is no longer served")
-        elif claim.rule.effect == "invalid":
-            refused.add(claim.crd)
-        elif claim.rule.effect == "pruned" and claim.crd not in unharmed:
-            erased.setdefault(claim.crd, []).append(format_path(claim.steps) or "fields")
+            erased.setdefault(violation.crd, []).append("fields of a version that is no longer served")
+        elif violation.rule.effect == "invalid":
+            refused.add(violation.crd)
+        elif violation.rule.effect == "pruned" and violation.crd not in unharmed:
+            erased.setdefault(violation.crd, []).append(format_path(violation.steps) or "fields")
     risks = Risks(erased, frozenset(refused), frozenset(unmigrated))
-    yield from ManualUpgrade(bundles.plan.upgrade, bundles.plan.first.chart, bundles.reference, risks).claims()
+    yield from ManualUpgrade(inputs.plan.upgrade, inputs.plan.first.chart, inputs.reference, risks).violations()
 
 
-def _crds_with_objects_read(target: Target, bundles: CheckInputs) -> set[str]:
+def _crds_with_objects_read(target: Target, inputs: CheckInputs) -> set[str]:
     """Name the CRDs whose stored objects were all read. A repository's manifests are not all that a cluster holds."""
-    stored = bundles.stored
+    stored = inputs.stored
     if any(map(names_cluster, target.stored)):
-        read = set(bundles.old)
+        read = set(inputs.old)
     elif stored.is_complete:
         read = set()
     else:
-        read = {resource.find_crd_name(bundles.old.values()) or "" for resource in stored.resources}
+        read = {resource.find_crd_name(inputs.old.values()) or "" for resource in stored.resources}
     return read - {gap.crd for gap in stored.unchecked}

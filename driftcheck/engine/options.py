@@ -52,9 +52,9 @@ class CheckOptions:
             harm="affected" if self.fail_on == "affected" else "error",
         )
 
-    def build_request(self, target: Target, question: CheckKind, command: Command) -> CheckRequest:
+    def build_request(self, target: Target, check_kind: CheckKind, command: Command) -> CheckRequest:
         return CheckRequest(
-            target, question, command, self.prove, self.why, tuple(map(parse_source, self.suspect)), self.base
+            target, check_kind, command, self.prove, self.why, tuple(map(parse_source, self.suspect)), self.base
         )
 
     def select_targets(self, config: Config) -> list[Target]:

@@ -8,11 +8,11 @@ from driftcheck.model import Command
 from driftcheck.rollout.two_charts import report_shipped_twice
 
 
-def report_overlaps(examinations: list[CheckRun]) -> list[CheckRun]:
+def report_overlaps(check_runs: list[CheckRun]) -> list[CheckRun]:
     """Add a finding for each CRD that two charts of one publisher ship. The later target gets it."""
     first: dict[tuple[str, str], CheckRun] = {}
     done = []
-    for each in examinations:
+    for each in check_runs:
         found = []
         if home := _find_publisher(each):
             missing = {finding.crd for finding in each.findings if finding.rule == CRD_MISSING.id}
@@ -26,17 +26,17 @@ def report_overlaps(examinations: list[CheckRun]) -> list[CheckRun]:
     return done
 
 
-def _get_chart_name(examination: CheckRun) -> str | None:
-    chart = examination.candidate.content.chart if examination.candidate else None
+def _get_chart_name(check_run: CheckRun) -> str | None:
+    chart = check_run.candidate.content.chart if check_run.candidate else None
     return chart.name if chart else None
 
 
-def _find_publisher(examination: CheckRun) -> str | None:
+def _find_publisher(check_run: CheckRun) -> str | None:
     """Return where a target's chart is kept.
 
     Charts from different publishers are alternatives, and nobody installs both.
     """
-    request, candidate = examination.request, examination.candidate
+    request, candidate = check_run.request, check_run.candidate
     if request.kind is not CheckKind.DRIFT or request.command is Command.HISTORY:
         return None
     if candidate is None or candidate.content.chart is None:

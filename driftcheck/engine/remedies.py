@@ -11,32 +11,32 @@ from driftcheck.model import Command, Remedy
 _MENDABLE = ("pruned", "rejected", "unknown", "altered")
 
 
-def suggest_remedies(examination: CheckRun, config: Config) -> tuple[Remedy, ...]:
+def suggest_remedies(check_run: CheckRun, config: Config) -> tuple[Remedy, ...]:
     """Return the `sync` command that mends a chart's drift, if it has any that `sync` can mend."""
-    request = examination.request
+    request = check_run.request
     if request.kind is not CheckKind.DRIFT or request.command is Command.HISTORY:
         return ()
     # In a checklist, the upgrade's findings are beside these, and sync can do nothing about them.
-    drifted = all(item.outcome == "failed" for item in examination.checklist if item.id == "drift")
-    if not drifted or not any(each.effect in _MENDABLE and not each.object for each in examination.active("error")):
+    drifted = all(item.outcome == "failed" for item in check_run.checklist if item.id == "drift")
+    if not drifted or not any(each.effect in _MENDABLE and not each.object for each in check_run.active("error")):
         return ()
     purpose = "To mend the chart (shows a patch, which --write applies)"
-    return (Remedy(purpose, ("driftcheck", "sync", *_build_sync_arguments(examination, config))),)
+    return (Remedy(purpose, ("driftcheck", "sync", *_build_sync_arguments(check_run, config))),)
 
 
-def _build_sync_arguments(examination: CheckRun, config: Config) -> Iterator[str]:
+def _build_sync_arguments(check_run: CheckRun, config: Config) -> Iterator[str]:
     """Yield the arguments for `sync`.
 
     A target of the config is named, with only what the command line changed about it.
     """
-    target, candidate = examination.request.target, examination.candidate
+    target, candidate = check_run.request.target, check_run.candidate
     configured = next((each for each in config.targets if target.anchor and each.name == target.name), None)
     if configured:
-        yield examination.name
+        yield check_run.name
     if config.is_named and config.file:
         yield from ("--config", config.file)
     if not configured or target.release != configured.release:
-        for reference in examination.references:
+        for reference in check_run.references:
             yield from ("--release", str(reference.source))
     directory = candidate.content.root if candidate and candidate.content.chart else None
     if not configured or target.chart != configured.chart or not directory:

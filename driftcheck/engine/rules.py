@@ -44,91 +44,98 @@ class RuleOutcomes(NamedTuple):
     budget: SearchBudget
 
 
-def apply_rules(request: CheckRequest, bundles: CheckInputs) -> RuleOutcomes:
+def apply_rules(request: CheckRequest, inputs: CheckInputs) -> RuleOutcomes:
     """Run the differ, the linter, the rules about charts and those about the user's objects."""
-    terms = DiffContext(
+    context = DiffContext(
         *_SIDE_NAMES[request.kind], parse_kube_version(request.kube_version), request.kind is CheckKind.UPGRADE
     )
-    objects = try_objects(bundles.manifests, bundles.stored, bundles.old, bundles.crds_for_objects, terms)
-    about_crds, undecided = _check_crds(request, bundles, terms)
-    deployed = list(deployment.check_deployment(request.kind, bundles, terms, undecided))
-    about_crds = [(claim, crd) for claim, crd in about_crds if not deployment.is_superseded(claim, bundles, deployed)]
+    objects = try_objects(inputs.manifests, inputs.stored, inputs.old, inputs.crds_for_objects, context)
+    about_crds, undecided = _check_crds(request, inputs, context)
+    deployed = list(deployment.check_deployment(request.kind, inputs, context, undecided))
+    about_crds = [
+        (violation, crd) for violation, crd in about_crds if not deployment.is_superseded(violation, inputs, deployed)
+    ]
     by_hand = advise_manual_upgrades(
-        request.target, bundles, (claim for claim, _ in about_crds), (claim for claim, _ in objects.claims)
+        request.target,
+        inputs,
+        (violation for violation, _ in about_crds),
+        (violation for violation, _ in objects.violations),
     )
     made: list[tuple[Violation, Subject]] = [
         *about_crds,
         *deployed,
         *by_hand,
-        *((claim, None) for claim in check_swallowed_crds(bundles.candidate)),
-        *objects.claims,
-        *deployment.try_on_stale_crds(bundles, terms),
+        *((violation, None) for violation in check_swallowed_crds(inputs.candidate)),
+        *objects.violations,
+        *deployment.try_on_stale_crds(inputs, context),
     ]
     unchecked = [
         *undecided,
-        *deployment.list_unseen(bundles),
+        *deployment.list_unseen(inputs),
         *objects.unchecked,
-        *bundles.manifests.unchecked,
-        *bundles.stored.unchecked,
+        *inputs.manifests.unchecked,
+        *inputs.stored.unchecked,
     ]
-    return RuleOutcomes(made, unchecked, [*_write_notes(bundles, terms), *objects.notes], objects.number, terms.budget)
+    return RuleOutcomes(
+        made, unchecked, [*_write_notes(inputs, context), *objects.notes], objects.number, context.budget
+    )
 
 
 def _check_crds(
-    request: CheckRequest, bundles: CheckInputs, terms: DiffContext
+    request: CheckRequest, inputs: CheckInputs, context: DiffContext
 ) -> tuple[list[LocatedViolation], list[Unchecked]]:
     """Compare each CRD with the reference's, and lint it."""
-    old, new = bundles.old, bundles.candidate.by_name
-    is_for_owner = bundles.install.is_live or request.command is Command.GITOPS or bool(request.target.stored)
+    old, new = inputs.old, inputs.candidate.by_name
+    is_for_owner = inputs.install.is_live or request.command is Command.GITOPS or bool(request.target.stored)
     said: list[LocatedViolation] = [
-        (claim, None) for name in sorted(old.keys() - new.keys()) for claim in compare(old[name], None, terms)
+        (violation, None) for name in sorted(old.keys() - new.keys()) for violation in compare(old[name], None, context)
     ]
     unchecked: list[Unchecked] = []
-    stored = _stored_by_crd(request, bundles)
+    stored = _stored_by_crd(request, inputs)
     for name, copies in new.items():
-        said += ((claim, copies[-1]) for claim in check_copies(copies))
+        said += ((violation, copies[-1]) for violation in check_copies(copies))
         before = old.get(name)
         if request.kind is CheckKind.DRIFT and before is None:
             detail = "No upstream to compare with. Add the project that defines it to release."
             unchecked.append(Unchecked("reference", name, detail))
         is_upgrade = request.kind is CheckKind.UPGRADE
         for after in copies:
-            claims = compare(before, after, terms) if bundles.reference else []
+            violations = compare(before, after, context) if inputs.reference else []
             if before and is_upgrade:
-                claims += (
-                    add_migration(each, before, after, bundles.install, stored[name], is_for_owner=is_for_owner)
+                violations += (
+                    add_migration(each, before, after, inputs.install, stored[name], is_for_owner=is_for_owner)
                     for each in check_replacement(before, after)
                 )
-            found = lint_in_full(after, terms.kube, known=before, is_upgrade=is_upgrade)
-            said += ((claim, after) for claim in (*claims, *found.claims))
+            found = lint_in_full(after, context.kube, known=before, is_upgrade=is_upgrade)
+            said += ((violation, after) for violation in (*violations, *found.violations))
             unchecked += found.unchecked
     return said, unchecked
 
 
-def _stored_by_crd(request: CheckRequest, bundles: CheckInputs) -> dict[str, StoredObjects]:
+def _stored_by_crd(request: CheckRequest, inputs: CheckInputs) -> dict[str, StoredObjects]:
     """Sort the user's stored objects by the name of their installed CRD."""
-    if not request.target.stored and not bundles.stored.resources:
-        return dict.fromkeys(bundles.old, StoredObjects())
+    if not request.target.stored and not inputs.stored.resources:
+        return dict.fromkeys(inputs.old, StoredObjects())
     by_kind: dict[tuple[str | None, str | None], list[Resource]] = {}
-    for resource in bundles.stored.resources:
+    for resource in inputs.stored.resources:
         by_kind.setdefault((resource.group, resource.kind), []).append(resource)
     has_cluster = any(map(names_cluster, request.target.stored))
-    unread = {gap.crd for gap in bundles.stored.unchecked}
+    unread = {gap.crd for gap in inputs.stored.unchecked}
     return {
         name: StoredObjects(tuple(by_kind.get((crd.group, crd.kind), ())), has_cluster and name not in unread)
-        for name, crd in bundles.old.items()
+        for name, crd in inputs.old.items()
     }
 
 
-def _write_notes(bundles: CheckInputs, terms: DiffContext) -> Iterator[str]:
-    yield from deployment.describe_live_release(bundles)
-    new = bundles.new
-    if not new and not bundles.old and not bundles.candidate.has_unusable_files:
+def _write_notes(inputs: CheckInputs, context: DiffContext) -> Iterator[str]:
+    yield from deployment.describe_live_release(inputs)
+    new = inputs.new
+    if not new and not inputs.old and not inputs.candidate.has_unusable_files:
         yield "It has no CRDs, so there was nothing to compare."
-    for name, crd in bundles.old.items():
+    for name, crd in inputs.old.items():
         is_compared = name in new and not crd.has_spec_of(new[name])
         if is_compared and (keys := [str(keys[-1]) for keys, _, _ in crd.decoded.mistyped if keys[0] == "spec"]):
             yield (
-                f"{name}: {join_names(keys)} has the wrong type in {terms.old}, and was taken as not set. See "
+                f"{name}: {join_names(keys)} has the wrong type in {context.old}, and was taken as not set. See "
                 "driftcheck lint."
             )

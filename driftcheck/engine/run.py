@@ -30,12 +30,12 @@ def check_all(runtime: Runtime, requests: Sequence[CheckRequest], policy: Policy
     return apply_policy(runtime, map_in_parallel(partial(check_request, runtime), requests, runtime.progress), policy)
 
 
-def apply_policy(runtime: Runtime, examinations: list[CheckRun], policy: Policy) -> list[CheckRun]:
+def apply_policy(runtime: Runtime, check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
     """Apply the ignores, and drop the findings that the base has too."""
-    examinations = judge.screen_runs(examinations, policy)
-    if not any(each.request.base for each in examinations):
-        return examinations
-    return map_in_parallel(partial(_compare_with_base, runtime), examinations, runtime.progress)
+    check_runs = judge.screen_runs(check_runs, policy)
+    if not any(each.request.base for each in check_runs):
+        return check_runs
+    return map_in_parallel(partial(_compare_with_base, runtime), check_runs, runtime.progress)
 
 
 def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:

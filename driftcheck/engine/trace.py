@@ -23,12 +23,12 @@ MOST_RELEASES = 30
 _WORDING = ("description", "title")
 
 
-def trace_causes(runtime: Runtime, examination: CheckRun, sides: FetchedSides) -> CheckRun:
+def trace_causes(runtime: Runtime, check_run: CheckRun, sides: FetchedSides) -> CheckRun:
     """Look for the suspect or earlier release that is nearest to each drifted CRD, and add it as a cause."""
-    request, copies = examination.request, read_crd_set(sides.candidate).by_name
+    request, copies = check_run.request, read_crd_set(sides.candidate).by_name
     drifted = {
         finding.crd: copies[finding.crd][0].spec
-        for finding in examination.findings
+        for finding in check_run.findings
         if finding.effect in DRIFT_EFFECTS and finding.crd in copies
     }
 
@@ -65,7 +65,7 @@ def trace_causes(runtime: Runtime, examination: CheckRun, sides: FetchedSides) -
             except CheckError as error:
                 notes = notes or [f"--why passed over a release: {error_text(error)}"]
     notes += [f"No other copy is nearer to {name} than the release is." for name in sorted(best.keys() - causes.keys())]
-    return replace(examination.add_notes(*notes), causes=tuple(causes[name] for name in sorted(causes)))
+    return replace(check_run.add_notes(*notes), causes=tuple(causes[name] for name in sorted(causes)))
 
 
 def _list_earlier(

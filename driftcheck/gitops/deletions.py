@@ -40,52 +40,52 @@ class FluxDeletions:
                 self._holders.setdefault(name, []).append(each.pair.pin)
 
     def correct(self, examined: CheckedPin) -> CheckedPin:
-        old, examination = examined.pair.old, examined.run
-        if not (old and old.owner and examination.references and self._change.is_followed(old)) or examination.error:
+        old, check_run = examined.pair.old, examined.run
+        if not (old and old.owner and check_run.references and self._change.is_followed(old)) or check_run.error:
             return examined
         if old.owner.is_helm_release:
             return examined._replace(run=self._after_uninstall(old, examined))
-        return examined._replace(run=self._after_pruning(old, examination))
+        return examined._replace(run=self._after_pruning(old, check_run))
 
     def _after_uninstall(self, old: Pin, examined: CheckedPin) -> CheckRun:
         assert old.owner
-        examination, is_removed = examined.run, examined.pair.new is None
+        check_run, is_removed = examined.run, examined.pair.new is None
         if is_removed and self._change.is_orphaned(old):
             note = f"Flux does not uninstall {old.owner.label}, so its CRDs stay in the cluster with their objects."
-            return examination.replace_analysis(findings=(), notes=(note,))
-        reason = self._change.why_uninstalled(old, None if is_removed else _chart_names(examination))
+            return check_run.replace_analysis(findings=(), notes=(note,))
+        reason = self._change.why_uninstalled(old, None if is_removed else _chart_names(check_run))
         if reason is None:
-            return examination
-        templated = [crd for crd in _old_crds(examination) if crd.placement == "templates"]
+            return check_run
+        templated = [crd for crd in _old_crds(check_run) if crd.placement == "templates"]
         if old.owner.protects_contents:
-            kept = _replacing(examination, {crd.name: [] for crd in templated if is_removed})
+            kept = _replacing(check_run, {crd.name: [] for crd in templated if is_removed})
             return kept.replace_analysis(notes=()) if is_removed else kept
         findings = {}
         for crd in templated:
             # A chart is removed on purpose. That is a fault only where its CRD is still wanted.
-            is_wanted = not is_removed or self._is_shipped(crd.name, old) or any(_objects_of(crd, examination))
+            is_wanted = not is_removed or self._is_shipped(crd.name, old) or any(_objects_of(crd, check_run))
             if is_wanted and not has_keep_policy(map_at(crd.document.body, "metadata")):
-                claim = claim_uninstall(crd.name, reason)
-                findings[crd.name] = self._deletion(claim, crd, examination, is_in_doubt=old.owner.may_protect_crds)
-        return _replacing(examination, findings)
+                violation = claim_uninstall(crd.name, reason)
+                findings[crd.name] = self._deletion(violation, crd, check_run, is_in_doubt=old.owner.may_protect_crds)
+        return _replacing(check_run, findings)
 
-    def _after_pruning(self, old: Pin, examination: CheckRun) -> CheckRun:
+    def _after_pruning(self, old: Pin, check_run: CheckRun) -> CheckRun:
         assert old.owner
-        names = set(examination.analysis.crds) - set(examination.analysis.uncompared)
+        names = set(check_run.analysis.crds) - set(check_run.analysis.uncompared)
         reasons = {name: self._change.why_pruned(old, self._holders.get(name, [])) for name in names}
         if not any(reason or not self._is_shipped(name, old) for name, reason in reasons.items()):
-            return examination
+            return check_run
         is_in_doubt = old.owner.may_protect_crds or self._may_be_exempted_by_kustomize(old)
         findings = {}
-        for crd in _old_crds(examination):
+        for crd in _old_crds(check_run):
             reason = reasons.get(crd.name)
             if reason and not is_exempt_from_pruning(map_at(crd.document.body, "metadata")):
-                claim = claim_pruning(crd.name, reason)
-                findings[crd.name] = self._deletion(claim, crd, examination, is_in_doubt=is_in_doubt)
+                violation = claim_pruning(crd.name, reason)
+                findings[crd.name] = self._deletion(violation, crd, check_run, is_in_doubt=is_in_doubt)
             elif not self._is_shipped(crd.name, old):
-                claim = as_warning(Violation(CRD_MISSING, _LEFT_BEHIND, reference=crd.name, crd=crd.name))
-                findings[crd.name] = [make_finding(claim, examination.request.target.anchor)]
-        return _replacing(examination, findings)
+                violation = as_warning(Violation(CRD_MISSING, _LEFT_BEHIND, reference=crd.name, crd=crd.name))
+                findings[crd.name] = [make_finding(violation, check_run.request.target.anchor)]
+        return _replacing(check_run, findings)
 
     def _is_shipped(self, crd: str, old: Pin) -> bool:
         return any(not pin.home.is_apart_from(old.home) for pin in self._holders.get(crd, ()))
@@ -101,41 +101,41 @@ class FluxDeletions:
         patches = " ".join([repr(settings), *files])
         return mentions_key(repr(common), PRUNE) or (CRD_KIND in patches and mentions_key(patches, PRUNE))
 
-    def _deletion(self, claim: Violation, crd: Crd, examination: CheckRun, *, is_in_doubt: bool) -> list[Finding]:
+    def _deletion(self, violation: Violation, crd: Crd, check_run: CheckRun, *, is_in_doubt: bool) -> list[Finding]:
         """Return the finding about the CRD, and one for each of the repository's objects that goes with it."""
-        anchor = examination.request.target.anchor
+        anchor = check_run.request.target.anchor
         if is_in_doubt:
             doubt = (
                 "A patch or common annotation seems to protect CRDs here, and was not applied. If it misses this one:"
             )
-            return [make_finding(as_warning(claim._replace(message=f"{doubt} {claim.message}")), anchor)]
-        findings = [make_finding(claim, anchor)]
-        for resource in _objects_of(crd, examination):
+            return [make_finding(as_warning(violation._replace(message=f"{doubt} {violation.message}")), anchor)]
+        findings = [make_finding(violation, anchor)]
+        for resource in _objects_of(crd, check_run):
             message = f"{resource.label} is deleted with its CRD, and loses whatever is not in git."
             location = self._checkout.with_local_path(resource.location_of(()))
-            findings.append(make_finding(claim._replace(message=message), location, object=resource.label))
+            findings.append(make_finding(violation._replace(message=message), location, object=resource.label))
         return findings
 
 
-def _old_crds(examination: CheckRun) -> list[Crd]:
-    return read_crd_set(examination.references[0], may_be_empty=True).crds
+def _old_crds(check_run: CheckRun) -> list[Crd]:
+    return read_crd_set(check_run.references[0], may_be_empty=True).crds
 
 
-def _chart_names(examination: CheckRun) -> tuple[str, str] | None:
-    old = examination.references[0].content.chart
-    new = examination.candidate.content.chart if examination.candidate else None
+def _chart_names(check_run: CheckRun) -> tuple[str, str] | None:
+    old = check_run.references[0].content.chart
+    new = check_run.candidate.content.chart if check_run.candidate else None
     return (old.name, new.name) if old and new else None
 
 
-def _objects_of(crd: Crd, examination: CheckRun) -> Iterator[Resource]:
+def _objects_of(crd: Crd, check_run: CheckRun) -> Iterator[Resource]:
     """Yield the head's objects of the CRD's kind."""
-    for objects in examination.request.target.manifests:
+    for objects in check_run.request.target.manifests:
         assert isinstance(objects, ResourceSet)
         yield from (each for each in objects.resources if (each.group, each.kind) == (crd.group, crd.kind))
 
 
-def _replacing(examination: CheckRun, findings: dict[str, list[Finding]]) -> CheckRun:
+def _replacing(check_run: CheckRun, findings: dict[str, list[Finding]]) -> CheckRun:
     """Put these findings in place of all that was said about their CRDs."""
-    others = (each for each in examination.findings if each.crd not in findings)
+    others = (each for each in check_run.findings if each.crd not in findings)
     added = (each for group in findings.values() for each in group)
-    return examination.replace_analysis(findings=(*added, *others))
+    return check_run.replace_analysis(findings=(*added, *others))

@@ -122,7 +122,7 @@ class PinChecker:
             return found
         return found | {group for group, _ in self._read_kinds(side).values()}
 
-    def _build_request(self, pin: Pin, question: CheckKind) -> CheckRequest:
+    def _build_request(self, pin: Pin, check_kind: CheckKind) -> CheckRequest:
         target = Target(
             pin.source or InMemorySource(pin.address or pin.name),
             name=pin.name,
@@ -133,7 +133,7 @@ class PinChecker:
             api_versions=(*pin.release.api_versions, *self._options.api_versions),
             anchor=self._checkout.with_local_path(pin.location),
         )
-        return CheckRequest(target, question, Command.GITOPS, self._options.prove, may_lack_crds=True)
+        return CheckRequest(target, check_kind, Command.GITOPS, self._options.prove, may_lack_crds=True)
 
     def _add_inputs(self, request: CheckRequest, old: Pin | None, new: Pin | None) -> CheckRequest:
         """Give a request its two sides and its objects.
@@ -211,14 +211,14 @@ def _is_dropped(finding: Finding) -> bool:
     return finding.rule == CRD_DELETED_ON_UPGRADE.id and finding.candidate is None
 
 
-def _judge_removal(examination: CheckRun) -> CheckRun:
+def _judge_removal(check_run: CheckRun) -> CheckRun:
     """Keep the findings that matter when a chart is removed on purpose: those about CRDs that still have
     objects here.
     """
-    in_use = {finding.crd for finding in examination.findings if finding.object}
-    unused = [each.crd for each in examination.findings if each.effect == "deleted" and each.crd not in in_use]
-    kept = examination.replace_analysis(
-        findings=tuple(each for each in examination.findings if each.crd in in_use), notes=()
+    in_use = {finding.crd for finding in check_run.findings if finding.object}
+    unused = [each.crd for each in check_run.findings if each.effect == "deleted" and each.crd not in in_use]
+    kept = check_run.replace_analysis(
+        findings=tuple(each for each in check_run.findings if each.crd in in_use), notes=()
     )
     if not unused:
         return kept

@@ -171,7 +171,7 @@ class Review:
         """Add a finding for each CRD that an earlier pin ships too, and drop those about CRDs that another pin
         took over.
         """
-        pin, examination = examined.pair.pin, examined.run
+        pin, check_run = examined.pair.pin, examined.run
 
         def sharing(crds: set[str], owners: list[tuple[Pin, set[str]]]) -> Iterator[tuple[str, Pin]]:
             for other, theirs in owners:
@@ -184,20 +184,20 @@ class Review:
                 ):
                     yield from ((crd, other) for crd in sorted(crds & theirs))
 
-        missing = {finding.crd for finding in examination.findings if finding.rule == CRD_MISSING.id}
+        missing = {finding.crd for finding in check_run.findings if finding.rule == CRD_MISSING.id}
         handed_over = {crd for crd, _ in sharing(missing, everyone)}
-        findings = [finding for finding in examination.findings if finding.crd not in handed_over]
+        findings = [finding for finding in check_run.findings if finding.crd not in handed_over]
         for crd, other in sharing(examined.shipped_crds, earlier):
             message = (
                 f"{other.name}, in {other.location.file}, installs this CRD too. One of the two fails or overwrites "
                 "the other's copy, and removing one can delete it. Switch it off in one of them."
             )
-            claim = Violation(CRD_IN_TWO_CHARTS, message, None, other.name, pin.name, crd=crd)
-            findings.append(make_finding(claim, examination.request.target.anchor))
-        return examined._replace(run=examination.replace_analysis(findings=tuple(findings)))
+            violation = Violation(CRD_IN_TWO_CHARTS, message, None, other.name, pin.name, crd=crd)
+            findings.append(make_finding(violation, check_run.request.target.anchor))
+        return examined._replace(run=check_run.replace_analysis(findings=tuple(findings)))
 
-    def _build_result(self, examined: CheckedPin, examination: CheckRun) -> Result:
-        result = judge.build_result(examination, self._policy)
+    def _build_result(self, examined: CheckedPin, check_run: CheckRun) -> Result:
+        result = judge.build_result(check_run, self._policy)
         old, new = examined.pair
         return replace(
             result, reference=_describe_side(old, result.reference), candidate=_describe_side(new, result.candidate)
@@ -208,8 +208,8 @@ class Review:
         target = replace(
             nothing.target, name=problem.file, anchor=self._checkout.with_local_path(Location(problem.file))
         )
-        examination = CheckRun(replace(nothing, target=target), error=problem.detail)
-        return replace(judge.build_result(examination, self._policy), candidate=None)
+        check_run = CheckRun(replace(nothing, target=target), error=problem.detail)
+        return replace(judge.build_result(check_run, self._policy), candidate=None)
 
 
 def _describe_side(pin: Pin | None, fetched: Side | None) -> Side | None:

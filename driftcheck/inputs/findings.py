@@ -9,21 +9,21 @@ from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Violation
 
 
-def make_finding(claim: Violation, location: Location | None = None, **details: Any) -> Finding:
+def make_finding(violation: Violation, location: Location | None = None, **details: Any) -> Finding:
     """Make a finding of a violation. `details` are further fields of the finding."""
-    commands = " && ".join(map(shlex.join, claim.commands))
+    commands = " && ".join(map(shlex.join, violation.commands))
     return Finding(
-        claim.rule.id,
-        claim.rule.severity,
-        claim.rule.effect,
-        claim.crd,
-        claim.version,
-        format_path(claim.steps),
-        f"{claim.message} {commands}" if commands else claim.message,
-        claim.reference,
-        claim.candidate,
+        violation.rule.id,
+        violation.rule.severity,
+        violation.rule.effect,
+        violation.crd,
+        violation.version,
+        format_path(violation.steps),
+        f"{violation.message} {commands}" if commands else violation.message,
+        violation.reference,
+        violation.candidate,
         location,
-        commands=claim.commands,
+        commands=violation.commands,
         **details,
     )
 

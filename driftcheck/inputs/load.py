@@ -80,19 +80,19 @@ def load_inputs(
     read = partial(read_crd_set, may_be_empty=True) if request.kind is CheckKind.DRIFT else _parse_side
     new = ParsedSide(sides.candidate, read(sides.candidate, specs))
     if new.crd_set.rendering:
-        course, old, unchecked = plan_rollouts(runtime, request, new, references, specs)
-        candidate = _merge_renders(course)
+        plan, old, unchecked = plan_rollouts(runtime, request, new, references, specs)
+        candidate = _merge_renders(plan)
     else:
         candidate = _narrow_cluster(new, [each.crd_set for each in references])
-        course, old, unchecked = RolloutPlan(Rollout(candidate, build_install(request, references))), None, ()
+        plan, old, unchecked = RolloutPlan(Rollout(candidate, build_install(request, references))), None, ()
     if not (candidate.crds or request.may_lack_crds or (old and old.crds) or candidate.has_unusable_files):
         raise _explain_no_crds(sides.candidate, candidate)
     if old is None and references:
         old = _merge_references(sides.references, [_narrow_cluster(each, [candidate]) for each in references])
-    bundles = CheckInputs(old, candidate, manifests, stored, course, unchecked)
-    if old and not old.crds and bundles.install.is_live and not _meets_neighbours(course):
+    inputs = CheckInputs(old, candidate, manifests, stored, plan, unchecked)
+    if old and not old.crds and inputs.install.is_live and not _meets_neighbours(plan):
         raise _explain_no_crds(sides.references[0])
-    return bundles._replace(stored=_add_live_objects(runtime, request, bundles))
+    return inputs._replace(stored=_add_live_objects(runtime, request, inputs))
 
 
 def _read_ahead(candidate: FetchedSide, references: list[ParsedSide], locator: Locator) -> None:
@@ -103,25 +103,25 @@ def _read_ahead(candidate: FetchedSide, references: list[ParsedSide], locator: L
                 _ = crd.spec
 
 
-def _merge_renders(course: RolloutPlan) -> CrdSet:
+def _merge_renders(plan: RolloutPlan) -> CrdSet:
     """Return the chart as it is rendered for the upgrade, with the CRDs that only a first install renders."""
-    first = course.first.chart
-    if course.upgrade is None or (chart := course.upgrade.chart) is first:
+    first = plan.first.chart
+    if plan.upgrade is None or (chart := plan.upgrade.chart) is first:
         return first
     return replace(chart, crds=[*chart.crds, *(crd for crd in first.crds if crd.name not in chart.placements)])
 
 
-def _meets_neighbours(course: RolloutPlan) -> bool:
+def _meets_neighbours(plan: RolloutPlan) -> bool:
     """Tell whether the upgrade sends a CRD that the cluster has from elsewhere."""
-    return bool(course.upgrade and course.upgrade.neighbours.keys() & course.upgrade.sent.keys())
+    return bool(plan.upgrade and plan.upgrade.neighbours.keys() & plan.upgrade.sent.keys())
 
 
-def _add_live_objects(runtime: Runtime, request: CheckRequest, bundles: CheckInputs) -> ResourceSet:
-    stored = bundles.stored
+def _add_live_objects(runtime: Runtime, request: CheckRequest, inputs: CheckInputs) -> ResourceSet:
+    stored = inputs.stored
     for entry in dict.fromkeys(filter(names_cluster, request.target.stored)):
         from driftcheck.inputs.cluster_objects import read_live_objects
 
-        live = read_live_objects(runtime, entry, (bundles.old or bundles.new).values())
+        live = read_live_objects(runtime, entry, (inputs.old or inputs.new).values())
         stored = replace(
             stored, resources=stored.resources + live.resources, unchecked=stored.unchecked + live.unchecked
         )
@@ -185,13 +185,13 @@ def _narrow_cluster(loaded: ParsedSide, others: list[CrdSet]) -> CrdSet:
     return found
 
 
-def _merge_references(references: tuple[FetchedSide, ...], bundles: list[CrdSet]) -> CrdSet:
+def _merge_references(references: tuple[FetchedSide, ...], inputs: list[CrdSet]) -> CrdSet:
     """Join the references' CRDs.
 
     They must say one thing about each CRD, or there is nothing to hold the candidate to.
     """
     source = " + ".join(str(reference.source) for reference in references)
-    merged = CrdSet([crd for each in bundles for crd in each.crds], bundles[0].rendering)
+    merged = CrdSet([crd for each in inputs for crd in each.crds], inputs[0].rendering)
     for name, copies in merged.by_name.items():
         if copies_conflict(copies):
             places = join_names(f"{crd.document.file}:{crd.document.line + 1}" for crd in copies)
@@ -205,7 +205,7 @@ def _merge_references(references: tuple[FetchedSide, ...], bundles: list[CrdSet]
             )
     documents = (copies[0].document for copies in merged.by_name.values())
     run_together = [document for document in documents if any(keys == ("kind",) for keys, _ in document.duplicate_keys)]
-    run_together += (document for each in bundles for document in each.swallowed)
+    run_together += (document for each in inputs for document in each.swallowed)
     if run_together:
         raise CheckError(
             f"{source}: {run_together[0].file}:{run_together[0].line + 1} has a CRD and another object with no --- "

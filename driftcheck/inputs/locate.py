@@ -24,13 +24,13 @@ class Locator:
     def _files(self) -> Files:
         return self._content.unpacked_files()
 
-    def locate_in_crd(self, crd: Crd | None, claim: Violation) -> Location | None:
+    def locate_in_crd(self, crd: Crd | None, violation: Violation) -> Location | None:
         """Return the place in the CRD's text that is nearest to what the violation is about."""
         if crd is None or not self._content.is_traceable:
             return None
-        if claim.rule.severity == "info":
+        if violation.rule.severity == "info":
             return Location(crd.document.file)  # Hidden findings are not worth the search for a line.
-        keys = crd.document_keys(claim.version, claim.steps, claim.keys)
+        keys = crd.document_keys(violation.version, violation.steps, violation.keys)
         found = self._find_definition(crd, with_schemas="openAPIV3Schema" in keys)
         if found is None:
             return Location(crd.document.file)
@@ -39,7 +39,7 @@ class Locator:
         if keys[:2] == ("spec", "versions") and len(keys) > 2 and listed:
             # A template may leave versions out, so they are matched by name.
             index = next(
-                (index for index, item in listed.children.items() if item.text_at("name") == claim.version), keys[2]
+                (index for index, item in listed.children.items() if item.text_at("name") == violation.version), keys[2]
             )
             keys = (*keys[:2], index, *keys[3:])
         return Location(file, place.nearest(keys).line + 1)
@@ -59,9 +59,9 @@ class Locator:
         templates = (file for file, data in self._files.items() if file.startswith("templates/") and line in data)
         return any(self._outline_file(file, is_template=True).spans(name) for file in templates)
 
-    def locate_in_object(self, resource: Resource, claim: Violation) -> Location | None:
+    def locate_in_object(self, resource: Resource, violation: Violation) -> Location | None:
         """Return the place in a user's manifest that the violation is about."""
-        return None if resource.origin is Origin.CLUSTER else resource.location_of(claim.keys)
+        return None if resource.origin is Origin.CLUSTER else resource.location_of(violation.keys)
 
     def _outline_file(self, file: str, *, is_template: bool, with_schemas: bool = True) -> CrdOutlines:
         key = file, is_template, with_schemas

@@ -65,17 +65,17 @@ def plan_rollouts(
         return PlannedRollouts(
             RolloutPlan(Rollout(new.crd_set, install), floor=floor, may_differ=renders.may_differ_in_install)
         )
-    course = RolloutPlan(
+    plan = RolloutPlan(
         Rollout(renders.render_with_dropped(), install), floor=partial(renders.render_oldest, may_render=True)
     )
     if old and old.crd_set.rendering:
         earlier = ChartRenders(runtime, old.side, old.crd_set, specs, install).first_install
         start = Rollout(earlier, _add_address(install, request, new, renders), Rollout(earlier, install).after)
-        return _add_upgrade(course, renders, start, earlier)
+        return _add_upgrade(plan, renders, start, earlier)
     if request.kind is CheckKind.INSTALL:
-        again = _add_upgrade(course, renders, replace(course.first, before=course.first.after), renders.first_install)
+        again = _add_upgrade(plan, renders, replace(plan.first, before=plan.first.after), renders.first_install)
         return PlannedRollouts(again.plan._replace(upgrade=None, again=again.plan.upgrade), None, again.unchecked)
-    return PlannedRollouts(course)
+    return PlannedRollouts(plan)
 
 
 def _plan_from_cluster(
@@ -112,17 +112,17 @@ def _add_address(
     return install._replace(address=build_address(request, new.side, renders.release))
 
 
-def _add_upgrade(course: RolloutPlan, renders: ChartRenders, start: Rollout, old: CrdSet) -> PlannedRollouts:
+def _add_upgrade(plan: RolloutPlan, renders: ChartRenders, start: Rollout, old: CrdSet) -> PlannedRollouts:
     """Render the chart as an upgrade, and add that to the plan. `start` has all but the chart."""
     try:
         chart = renders.render_upgrade(old, list(start.present.values()))
     except RenderError as error:
-        course = course._replace(upgrade=replace(start, chart=renders.first_install))
+        plan = plan._replace(upgrade=replace(start, chart=renders.first_install))
         if not (kinds := renders.find_open_lookups()):
-            return PlannedRollouts(course._replace(refusal=error.words), old)
+            return PlannedRollouts(plan._replace(refusal=error.words), old)
         detail = (
             f"It was taken as rendered for an install. As an upgrade it fails, perhaps for want of the cluster's "
             f"{join_names(kinds)} objects; helm upgrade --dry-run=server tells. It said: {error.words}."
         )
-        return PlannedRollouts(course, old, (Unchecked("upgrade", "", detail),))
-    return PlannedRollouts(course._replace(upgrade=replace(start, chart=chart)), old)
+        return PlannedRollouts(plan, old, (Unchecked("upgrade", "", detail),))
+    return PlannedRollouts(plan._replace(upgrade=replace(start, chart=chart)), old)

@@ -37,7 +37,7 @@ def check_costs(
     if not _OLDEST_ESTIMATED <= kube <= _NEWEST_ESTIMATED:
         doubt = f".: the cost of its CEL rules was not estimated, as driftcheck cannot for {kube[0]}.{kube[1]}."
         return [], [doubt] if reviews else []
-    claims, doubts = [], []
+    violations, doubts = [], []
     costly = [one for one in reviews if one.cost >= (1 - _NEAR) * _RULE_BUDGET]
     change = _classify_change(crd, version, installed) if costly else "none"
     for one in costly if change != "none" else ():
@@ -50,13 +50,13 @@ def check_costs(
             )
         else:
             fault = f"is estimated at {_format_multiple(times)} the cost budget. {_suggest_bounds([one])}"
-            claims.append(report_entry(CEL_TOO_COSTLY, text, fault, steps, one.number, one.key))
+            violations.append(report_entry(CEL_TOO_COSTLY, text, fault, steps, one.number, one.key))
     times = sum(one.cost for one in reviews) / _SCHEMA_BUDGET
-    if times > 1 + _NEAR and not claims:
-        claims.append(_report_total_cost(reviews, times))
-    elif times >= 1 - _NEAR and not claims:
+    if times > 1 + _NEAR and not violations:
+        violations.append(_report_total_cost(reviews, times))
+    elif times >= 1 - _NEAR and not violations:
         doubts.append(f".: the cost of all its CEL rules is {_describe_near_budget(times)}")
-    return claims, doubts
+    return violations, doubts
 
 
 def _classify_change(crd: Crd, version: str, installed: Crd | None) -> Literal["none", "in spelling", "real"]:

@@ -42,10 +42,10 @@ def compile_rules(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]]
         reviews = [
             (node, one) for name, node in nodes if name == version for one in reviewer.review_node(root, node.steps)
         ]
-        claims = [claim for node, one in reviews for claim in _check_review(node, one, kube)]
+        violations = [violation for node, one in reviews for violation in _check_review(node, one, kube)]
         doubts = [_describe_doubt(one) for _, one in reviews if one.doubt]
         about_cost, cost_doubts = check_costs(crd, version, [one for _, one in reviews], kube, installed)
-        found.claims.extend(claim._replace(version=version) for claim in claims + about_cost)
+        found.violations.extend(violation._replace(version=version) for violation in violations + about_cost)
         found.unchecked.extend(
             Unchecked("cel", crd.name, f"{version} {doubt} --prove has a real server decide.")
             for doubt in doubts + cost_doubts

@@ -21,12 +21,12 @@ class LintChecks(NamedTuple):
 
     def apply(self, crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]]) -> list[Violation]:
         """Run the checks on a CRD and on these nodes of its schemas."""
-        claims = [claim for check in self.for_crd for claim in check(crd, kube)]
+        violations = [violation for check in self.for_crd for violation in check(crd, kube)]
         for version, node in nodes:
             for check in self.for_node.needed_at(node):
-                for claim in check(node, kube):
-                    claims.append(claim._replace(version=version))
-        return claims
+                for violation in check(node, kube):
+                    violations.append(violation._replace(version=version))
+        return violations
 
 
 REFUSALS = LintChecks(
@@ -66,7 +66,7 @@ FILE_HAZARDS = LintChecks((hazards.check_duplicate_keys, packaging.check_apply_s
 
 def lint(crd: Crd, kube: KubeVersion, *, known: Crd | None = None) -> list[Violation]:
     """Return why the server would refuse the CRD, and its hazards, without the hazards that the `known` CRD has too."""
-    return lint_in_full(crd, kube, known=known).claims
+    return lint_in_full(crd, kube, known=known).violations
 
 
 def lint_in_full(crd: Crd, kube: KubeVersion, *, known: Crd | None = None, is_upgrade: bool = False) -> LintResult:
@@ -76,10 +76,10 @@ def lint_in_full(crd: Crd, kube: KubeVersion, *, known: Crd | None = None, is_up
     """
     nodes = list(schema_nodes(crd))
     refusals, unchecked = _find_refusals(crd, kube, nodes, known if is_upgrade else None)
-    claims = [*refusals, *_find_hazards(crd, kube, nodes, known)]
-    if any(claim.rule is packaging.CA_BUNDLE_REFUSED for claim in refusals):
-        claims = [claim for claim in claims if claim.rule is not packaging.CA_BUNDLE_PLACEHOLDER]
-    return LintResult([claim._replace(crd=crd.name) for claim in claims], unchecked)
+    violations = [*refusals, *_find_hazards(crd, kube, nodes, known)]
+    if any(violation.rule is packaging.CA_BUNDLE_REFUSED for violation in refusals):
+        violations = [violation for violation in violations if violation.rule is not packaging.CA_BUNDLE_PLACEHOLDER]
+    return LintResult([violation._replace(crd=crd.name) for violation in violations], unchecked)
 
 
 def _find_refusals(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]], installed: Crd | None) -> LintResult:
@@ -87,24 +87,24 @@ def _find_refusals(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]
     # The server stops at a value of the wrong type, and other faults may only be its echo.
     if mistyped := list(_check_value_types(crd)):
         return LintResult(mistyped, [])
-    claims = REFUSALS.apply(crd, kube, nodes)
-    if any(claim.rule in (structure.TYPE_INVALID, definition.VERSIONS_INVALID) for claim in claims):
-        return LintResult(claims, [])  # Rules cannot be compiled against such a schema.
+    violations = REFUSALS.apply(crd, kube, nodes)
+    if any(violation.rule in (structure.TYPE_INVALID, definition.VERSIONS_INVALID) for violation in violations):
+        return LintResult(violations, [])  # Rules cannot be compiled against such a schema.
     with_rules = [(version, node) for version, node in nodes if RULES in node.schema]
     about_rules = compile_rules(crd, kube, with_rules, installed)
-    claims += about_rules.claims
-    if with_rules and not claims:
-        claims = WHEN_RULES_COMPILE.apply(crd, kube, nodes)
+    violations += about_rules.violations
+    if with_rules and not violations:
+        violations = WHEN_RULES_COMPILE.apply(crd, kube, nodes)
     if installed:
-        claims += packaging.check_ca_bundle_upgrade(crd, kube, installed)
-    return LintResult(claims, about_rules.unchecked)
+        violations += packaging.check_ca_bundle_upgrade(crd, kube, installed)
+    return LintResult(violations, about_rules.unchecked)
 
 
 def _find_hazards(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]], known: Crd | None) -> list[Violation]:
     """Run the checks for traps, and leave out those that the `known` CRD has too."""
     if known and known.has_spec_of(crd):
         outside = SPEC_HAZARDS.apply(crd, kube, [])
-        in_spec = [claim for claim in outside if claim.version is None and claim.keys[:1] != ("spec",)]
+        in_spec = [violation for violation in outside if violation.version is None and violation.keys[:1] != ("spec",)]
     else:
         in_spec = SPEC_HAZARDS.apply(crd, kube, nodes)
     in_file = FILE_HAZARDS.apply(crd, kube, [])

@@ -194,9 +194,9 @@ def check_versions(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
         )
     needs_schema = not (crd.is_legacy and spec.get("preserveUnknownFields"))
     for version in listed:
-        claims = [*_check_version(version, needs_schema), *_check_columns(version), *_check_scale(version)]
-        claims += _check_selectable_fields(version) if kube >= (1, 31) else ()
-        yield from (claim._replace(version=version.get("name", "")) for claim in claims)
+        violations = [*_check_version(version, needs_schema), *_check_columns(version), *_check_scale(version)]
+        violations += _check_selectable_fields(version) if kube >= (1, 31) else ()
+        yield from (violation._replace(version=version.get("name", "")) for violation in violations)
 
 
 def _check_version(version: dict[str, Any], needs_schema: bool) -> Iterator[Violation]:

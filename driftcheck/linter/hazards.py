@@ -166,9 +166,9 @@ def check_duplicate_keys(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
         yield Violation(KEY_DUPLICATED, message, steps, None, keys[-1], version=version, keys=rest)
 
 
-def check_swallowed_crds(bundle: CrdSet) -> Iterator[Violation]:
+def check_swallowed_crds(crd_set: CrdSet) -> Iterator[Violation]:
     """Report each CRD that is lost because a `---` is missing after it."""
-    for document in bundle.swallowed:
+    for document in crd_set.swallowed:
         message = f"A CRD is lost: {document.file} has two objects with no --- between them, and only the last counts."
         yield Violation(KEY_DUPLICATED, message, None, None, "kind")
 

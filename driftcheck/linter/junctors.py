@@ -56,7 +56,7 @@ def check_junctors(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
         schema = schema | {"anyOf": []}
     if schema.get("allOf") and _restates_int_or_string(schema["allOf"][0]):
         schema = schema | {"allOf": [schema["allOf"][0] | {"anyOf": []}, *schema["allOf"][1:]]}
-    claims: dict[str, Violation] = {}
+    violations: dict[str, Violation] = {}
     for branch, outer in _walk_branches(schema, schema):
         inner = node._replace(schema=branch, steps=(*node.steps, ""))
         found = [*check_keywords.run(inner, kube), *check_pattern.run(inner, kube)]
@@ -84,8 +84,8 @@ def check_junctors(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
                         "Declare it under properties",
                     )
                 )
-        claims.update((claim.message, claim._replace(steps=node.steps)) for claim in found)
-    yield from claims.values()
+        violations.update((violation.message, violation._replace(steps=node.steps)) for violation in found)
+    yield from violations.values()
 
 
 def _is_overlooked(branch: Schema, keyword: str, kube: KubeVersion) -> bool:

@@ -33,7 +33,7 @@ class LintNode(NamedTuple):
 class LintResult(NamedTuple):
     """The violations that a lint found, and what it could not check."""
 
-    claims: list[Violation]
+    violations: list[Violation]
     unchecked: list[Unchecked]
 
 

@@ -48,10 +48,10 @@ class ObjectComparison:
     """
 
     def __init__(
-        self, attempt: Attempt, old: Crd | None, new: Crd | None, terms: DiffContext, *, blames_edits: bool
+        self, attempt: Attempt, old: Crd | None, new: Crd | None, context: DiffContext, *, blames_edits: bool
     ) -> None:
-        self._attempt, self._old, self._new, self._terms, self._blames_edits = attempt, old, new, terms, blames_edits
-        self.after = simulate_attempt(attempt, new.spec, old.spec if old else None, terms.kube) if new else None
+        self._attempt, self._old, self._new, self._terms, self._blames_edits = attempt, old, new, context, blames_edits
+        self.after = simulate_attempt(attempt, new.spec, old.spec if old else None, context.kube) if new else None
 
     def find_violations(self) -> Iterator[Violation]:
         """Yield what only the candidate refuses, ratchets or drops. Each violation's `keys` lead into the object."""

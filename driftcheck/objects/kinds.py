@@ -35,8 +35,10 @@ def check_unknown_kind(resource: Resource, crds: Iterable[Crd]) -> tuple[Violati
     if meant is None:
         return None, Unchecked("object", "", detail)
     message = f"{resource.label} is refused: no CRD here has the kind {resource.kind}. Did you mean {meant!r}?"
-    claim = Violation(OBJECT_KIND_UNKNOWN, message, crd=kinds[meant], version=version_of(resource.body), keys=("kind",))
-    return claim, Unchecked("object", kinds[meant], detail)
+    violation = Violation(
+        OBJECT_KIND_UNKNOWN, message, crd=kinds[meant], version=version_of(resource.body), keys=("kind",)
+    )
+    return violation, Unchecked("object", kinds[meant], detail)
 
 
 def _is_typo(written: str, kind: str) -> bool:

@@ -24,21 +24,21 @@ MANIFESTS_UNMATCHED = Rule(
 class ObjectResults(NamedTuple):
     """The violations, gaps and notes from trying the user's objects, and how many were tried."""
 
-    claims: list[tuple[Violation, Resource | None]]
+    violations: list[tuple[Violation, Resource | None]]
     unchecked: list[Unchecked]
     notes: list[str]
     number: int = 0
 
 
 def check_object(
-    resource: Resource, old: Crd | None, new: Crd | None, terms: DiffContext, stored: Resource | None = None
+    resource: Resource, old: Crd | None, new: Crd | None, context: DiffContext, stored: Resource | None = None
 ) -> Iterator[Violation]:
     """Report what the candidate does to one object, sent as a create or as an update of `stored`."""
-    return ObjectComparison(Attempt("", resource, stored), old, new, terms, blames_edits=False).find_violations()
+    return ObjectComparison(Attempt("", resource, stored), old, new, context, blames_edits=False).find_violations()
 
 
 def try_objects(
-    manifests: ResourceSet, stored: ResourceSet, old: dict[str, Crd], new: dict[str, Crd], terms: DiffContext
+    manifests: ResourceSet, stored: ResourceSet, old: dict[str, Crd], new: dict[str, Crd], context: DiffContext
 ) -> ObjectResults:
     """Try every manifest and stored object on the old and the new CRDs."""
     if not manifests.resources and not stored.resources:
@@ -48,8 +48,8 @@ def try_objects(
     tried, gaps, broken = ObjectResults([], [], [], len(made)), UncheckedObjects(), []
     for attempt in made:
         before, after = old.get(attempt.crd), new.get(attempt.crd)
-        comparison = ObjectComparison(attempt, before, after, terms, blames_edits=stored.is_complete)
-        tried.claims.extend((claim, attempt.subject) for claim in comparison.find_violations())
+        comparison = ObjectComparison(attempt, before, after, context, blames_edits=stored.is_complete)
+        tried.violations.extend((violation, attempt.subject) for violation in comparison.find_violations())
         if reason := next(comparison.refused_by_both(), None):
             broken.append(f"{attempt.subject.label}: {reason}")
         if after and comparison.after:
@@ -57,12 +57,12 @@ def try_objects(
     tried.unchecked.extend(gaps.unchecked())
     matched = {attempt.manifest for attempt in made}
     for resource in (resource for resource in manifests.resources if resource not in matched):
-        claim, unchecked = check_unknown_kind(resource, crds)
-        tried.claims.extend([(claim, resource)] if claim else ())
+        violation, unchecked = check_unknown_kind(resource, crds)
+        tried.violations.extend([(violation, resource)] if violation else ())
         tried.unchecked.extend([unchecked] if unchecked else ())
     if not stored.is_complete:
-        tried.claims.extend((claim, None) for claim in _check_unmatched(made, manifests, stored))
-        tried.notes.extend(_summarize_attempts(made, broken, terms))
+        tried.violations.extend((violation, None) for violation in _check_unmatched(made, manifests, stored))
+        tried.notes.extend(_summarize_attempts(made, broken, context))
     return tried
 
 
@@ -75,7 +75,7 @@ def _check_unmatched(made: list[Attempt], manifests: ResourceSet, stored: Resour
         yield Violation(MANIFESTS_UNMATCHED, message.format("--stored"))
 
 
-def _summarize_attempts(made: list[Attempt], broken: list[str], terms: DiffContext) -> Iterator[str]:
+def _summarize_attempts(made: list[Attempt], broken: list[str], context: DiffContext) -> Iterator[str]:
     """Yield the notes that say how many objects were tried, and which both sides refuse."""
     sent = [attempt for attempt in made if attempt.manifest]
     if sent:
@@ -86,4 +86,4 @@ def _summarize_attempts(made: list[Attempt], broken: list[str], terms: DiffConte
         yield f"Read back {pluralize(len(made) - len(sent), 'object')} from --stored."
     if broken:
         example = broken[0] if len(broken) == 1 else f"{broken[0]}; and {pluralize(len(broken) - 1, 'other object')}"
-        yield f"Refused by {terms.old} too, so not counted: {example}."
+        yield f"Refused by {context.old} too, so not counted: {example}."

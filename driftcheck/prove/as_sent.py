@@ -15,16 +15,16 @@ _Item = TypeVar("_Item", Crd, Resource)
 _OWN_READING = "--prove sent driftcheck's own reading of"
 
 
-def reread_with_kubectl(programs: Programs, bundles: CheckInputs) -> tuple[CheckInputs, list[Unchecked]]:
+def reread_with_kubectl(programs: Programs, inputs: CheckInputs) -> tuple[CheckInputs, list[Unchecked]]:
     """Replace each body with kubectl's reading of its text, and list the documents for which there is none."""
-    crds = [crd for bundle in (bundles.reference, bundles.candidate) if bundle for crd in bundle.crds]
+    crds = [crd for crd_set in (inputs.reference, inputs.candidate) if crd_set for crd in crd_set.crds]
     kinds = {(crd.group, crd.kind) for crd in crds}
-    resources = (*bundles.manifests.resources, *bundles.stored.resources)
+    resources = (*inputs.manifests.resources, *inputs.stored.resources)
     items: list[Crd | Resource] = [*crds, *(each for each in resources if (each.group, each.kind) in kinds)]
     try:
         reading = KubectlReading(programs, (item.document for item in items))
     except CheckError as error:
-        return bundles, [Unchecked("server", "", f"{_OWN_READING} the files, because kubectl did not run: {error}")]
+        return inputs, [Unchecked("server", "", f"{_OWN_READING} the files, because kubectl did not run: {error}")]
     bodies = {item: reading.body_of(item.document) for item in items}
 
     def reread(item: _Item) -> _Item:
@@ -33,8 +33,8 @@ def reread_with_kubectl(programs: Programs, bundles: CheckInputs) -> tuple[Check
             return item
         return replace(item, document=item.document._replace(body=body))
 
-    def reread_crds(bundle: CrdSet) -> CrdSet:
-        return replace(bundle, crds=[reread(crd) for crd in bundle.crds])
+    def reread_crds(crd_set: CrdSet) -> CrdSet:
+        return replace(crd_set, crds=[reread(crd) for crd in crd_set.crds])
 
     def reread_objects(objects: ResourceSet) -> ResourceSet:
         return replace(objects, resources=tuple(reread(resource) for resource in objects.resources))
@@ -45,10 +45,10 @@ def reread_with_kubectl(programs: Programs, bundles: CheckInputs) -> tuple[Check
         gaps.append(
             Unchecked("server", "", f"{_OWN_READING} {join_names(refused)}, which kubectl did not read. {advice}")
         )
-    as_sent = bundles._replace(
-        reference=reread_crds(bundles.reference) if bundles.reference else None,
-        candidate=reread_crds(bundles.candidate),
-        manifests=reread_objects(bundles.manifests),
-        stored=reread_objects(bundles.stored),
+    as_sent = inputs._replace(
+        reference=reread_crds(inputs.reference) if inputs.reference else None,
+        candidate=reread_crds(inputs.candidate),
+        manifests=reread_objects(inputs.manifests),
+        stored=reread_objects(inputs.stored),
     )
     return as_sent, gaps

@@ -31,7 +31,7 @@ def prove_findings(
     runtime: Runtime,
     request: CheckRequest,
     sides: FetchedSides,
-    bundles: CheckInputs,
+    inputs: CheckInputs,
     found: Analysis,
     locator: Locator,
 ) -> Analysis:
@@ -41,7 +41,7 @@ def prove_findings(
     if not found.crds:
         return found
     server = start_server(runtime, request.kube_version)
-    bundles, unread = reread_with_kubectl(runtime.programs, bundles)
+    inputs, unread = reread_with_kubectl(runtime.programs, inputs)
     foreseen = found.findings
     asked, ran = parse_kube_version(request.kube_version), parse_kube_version(server.version)
     found = replace(
@@ -53,28 +53,28 @@ def prove_findings(
     with server.turn:
         runtime.progress.step("asking the API server")
         definitions.clear(server)
-        found = replace(found, findings=tuple(_send_crds(server, request, bundles, found.findings, locator)))
-        found = prove_with_objects(server, bundles, found, locator, runs_cel=ran >= _WITH_CEL)
-        found = prove_with_helm(runtime, server, request, sides, bundles, found, locator)
+        found = replace(found, findings=tuple(_send_crds(server, request, inputs, found.findings, locator)))
+        found = prove_with_objects(server, inputs, found, locator, runs_cel=ran >= _WITH_CEL)
+        found = prove_with_helm(runtime, server, request, sides, inputs, found, locator)
     if ran != asked:
         found = _discount_other_version(found, len(foreseen), server.version, asked)
     return replace(found, findings=sort_findings(list(found.findings)))
 
 
 def _send_crds(
-    server: ApiClient, request: CheckRequest, bundles: CheckInputs, findings: tuple[Finding, ...], locator: Locator
+    server: ApiClient, request: CheckRequest, inputs: CheckInputs, findings: tuple[Finding, ...], locator: Locator
 ) -> Iterator[Finding]:
     """Send each CRD as a new one and, in an upgrade, in place of the old one.
 
     Yield the findings with the server's answers.
     """
-    old, new, is_upgrade = bundles.old, bundles.new, request.kind is CheckKind.UPGRADE
+    old, new, is_upgrade = inputs.old, inputs.new, request.kind is CheckKind.UPGRADE
     # A server without v1beta1 cannot speak for one that has it, nor the reverse.
     asked, ran = parse_kube_version(request.kube_version), parse_kube_version(server.version)
     judges_legacy = (asked < _WITHOUT_V1BETA1) == (ran < _WITHOUT_V1BETA1)
     created = {
         name: next(filter(None, (try_create(server, crd) for crd in copies)), None)
-        for name, copies in bundles.candidate.by_name.items()
+        for name, copies in inputs.candidate.by_name.items()
         if judges_legacy or not copies[0].is_legacy
     }
     pairs = [(old[name], crd) for name, crd in new.items() if name in old and not crd.is_legacy]
@@ -91,18 +91,18 @@ def _send_crds(
             yield replace(finding, proof="refuted", proof_detail=f"Kubernetes {server.version} accepts the CRD.")
     for name in new.keys() - {finding.crd for finding in findings if _is_refusal(finding)}:
         if words := created.get(name):
-            claim = report_server_refusal(name, server.version, words)
+            violation = report_server_refusal(name, server.version, words)
             if is_upgrade and name in old and try_create(server, old[name]):
                 # A cluster that has the old one is more lenient with what did not change.
-                message = f"On a new cluster, like the old version, so the upgrade was not tried: {claim.message}"
-                claim = as_warning(claim._replace(message=message))
+                message = f"On a new cluster, like the old version, so the upgrade was not tried: {violation.message}"
+                violation = as_warning(violation._replace(message=message))
         elif words := replaced.get(name):
-            claim = Violation(
+            violation = Violation(
                 SERVER_REFUSED, f"The upgrade is refused by Kubernetes {server.version}: {words}", crd=name
             )
         else:
             continue
-        yield make_finding(claim, locator.locate_in_crd(new[name], claim), proof="confirmed")
+        yield make_finding(violation, locator.locate_in_crd(new[name], violation), proof="confirmed")
 
 
 def _is_refusal(finding: Finding) -> bool:

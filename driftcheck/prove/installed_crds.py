@@ -23,12 +23,12 @@ from driftcheck.witness.build import build_witness
 
 
 def compare_installed(
-    server: ApiClient, run: HelmOutcome, bundles: CheckInputs, findings: list[Finding], locator: Locator
+    server: ApiClient, run: HelmOutcome, inputs: CheckInputs, findings: list[Finding], locator: Locator
 ) -> list[Finding]:
     """Return the harm between the installed CRDs that no finding has yet, where the server confirms it."""
     known = set(map(_identify, findings))
-    terms = DiffContext("the old version", "the new version", parse_kube_version(server.version), is_upgrade=True)
-    found = [each for each in _find_harm(run, bundles, terms, locator) if _identify(each[0]) not in known]
+    context = DiffContext("the old version", "the new version", parse_kube_version(server.version), is_upgrade=True)
+    found = [each for each in _find_harm(run, inputs, context, locator) if _identify(each[0]) not in known]
     outcomes = run_trials(server, [trial for _, trial in found])
     proved = (
         apply_outcomes(finding, [(trial, outcome)]) for (finding, trial), outcome in zip(found, outcomes, strict=True)
@@ -37,19 +37,21 @@ def compare_installed(
 
 
 def _find_harm(
-    run: HelmOutcome, bundles: CheckInputs, terms: DiffContext, locator: Locator
+    run: HelmOutcome, inputs: CheckInputs, context: DiffContext, locator: Locator
 ) -> Iterator[tuple[Finding, Trial]]:
     """Yield a finding and its trial for each harmful difference between the installed CRDs."""
-    for name in filter(run.has_changed, run.before.keys() & run.after.keys() & bundles.old.keys() & bundles.new.keys()):
-        rendered = bundles.old[name], bundles.new[name]
+    for name in filter(run.has_changed, run.before.keys() & run.after.keys() & inputs.old.keys() & inputs.new.keys()):
+        rendered = inputs.old[name], inputs.new[name]
         old, new = _read_live_crd(run.before[name], rendered[0]), _read_live_crd(run.after[name], rendered[1])
         if json_equal(old.spec, rendered[0].spec) and json_equal(new.spec, rendered[1].spec):
             continue
-        for claim in (claim for claim in compare(old, new, terms) if claim.rule.effect in ("pruned", "rejected")):
-            if shown := build_witness(claim.witness_goal, old.spec, new.spec, terms.budget):
+        for violation in (
+            violation for violation in compare(old, new, context) if violation.rule.effect in ("pruned", "rejected")
+        ):
+            if shown := build_witness(violation.witness_goal, old.spec, new.spec, context.budget):
                 finding = make_finding(
-                    claim._replace(message=f"As Helm installs it on a cluster: {claim.message}"),
-                    locator.locate_in_crd(rendered[1], claim),
+                    violation._replace(message=f"As Helm installs it on a cluster: {violation.message}"),
+                    locator.locate_in_crd(rendered[1], violation),
                     witness=shown.sent,
                     stored_witness=shown.stored,
                 )

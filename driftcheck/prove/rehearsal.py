@@ -27,7 +27,7 @@ class RehearsedChart(NamedTuple):
 
     package: ChartPackage
     inputs: RenderInputs
-    bundle: CrdSet
+    crd_set: CrdSet
 
 
 class LostField(NamedTuple):
@@ -75,7 +75,7 @@ class HelmSandbox:
     def __init__(self, programs: Programs, server: ApiClient, charts: Iterable[RehearsedChart]) -> None:
         self._server = server
         self._numbers = itertools.count()
-        self._crds = [crd for chart in charts for crd in chart.bundle.crds]
+        self._crds = [crd for chart in charts for crd in chart.crd_set.crds]
         self.helm = ConfinedHelm(programs, server, {f"{crd.group}/{crd.kind}" for crd in self._crds})
 
     def install(self, chart: RehearsedChart) -> HelmOutcome:

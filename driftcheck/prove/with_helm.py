@@ -54,27 +54,27 @@ def prove_with_helm(
     server: ApiClient,
     request: CheckRequest,
     sides: FetchedSides,
-    bundles: CheckInputs,
+    inputs: CheckInputs,
     found: Analysis,
     locator: Locator,
 ) -> Analysis:
     """Rehearse the install or upgrade, mark the findings about Helm with the outcome, and add what no rule foresaw."""
-    new = _get_chart(sides.candidate, bundles.candidate)
+    new = _get_chart(sides.candidate, inputs.candidate)
     if new is None:
         return found
     is_upgrade = request.kind is CheckKind.UPGRADE
-    old = _get_chart(sides.references[0], bundles.reference) if is_upgrade else None
+    old = _get_chart(sides.references[0], inputs.reference) if is_upgrade else None
     if obstacle := _find_obstacle(request, sides, [new, old] if old else [new]):
         return replace(found, notes=(*found.notes, f"Helm was not run: {obstacle}."))
     runtime.progress.step("rehearsing with helm")
     stage = HelmSandbox(runtime.programs, server, [new, old] if old else [new])
     helm = f"Helm {stage.helm.version}"
-    scenes, gaps = _run_steps(stage, old, new, bundles, request.kind)
-    findings = [_judge_finding(finding, scenes, helm, bundles) for finding in found.findings]
+    scenes, gaps = _run_steps(stage, old, new, inputs, request.kind)
+    findings = [_judge_finding(finding, scenes, helm, inputs) for finding in found.findings]
     for scene in scenes:
-        findings += list(_find_unforeseen(scene, findings, helm, bundles, locator))
+        findings += list(_find_unforeseen(scene, findings, helm, inputs, locator))
     if old and scenes and scenes[0].is_asked:
-        findings += compare_installed(server, scenes[0].run, bundles, findings, locator)
+        findings += compare_installed(server, scenes[0].run, inputs, findings, locator)
     done = f"{helm} rehearsed {' and '.join(f'the {scene.action}' for scene in scenes)}."
     return replace(
         found,
@@ -84,8 +84,8 @@ def prove_with_helm(
     )
 
 
-def _get_chart(side: FetchedSide, bundle: CrdSet | None) -> RehearsedChart | None:
-    return RehearsedChart(side.package, side.inputs, bundle) if side.package and side.inputs and bundle else None
+def _get_chart(side: FetchedSide, crd_set: CrdSet | None) -> RehearsedChart | None:
+    return RehearsedChart(side.package, side.inputs, crd_set) if side.package and side.inputs and crd_set else None
 
 
 def _find_obstacle(request: CheckRequest, sides: FetchedSides, played: list[RehearsedChart]) -> str | None:
@@ -94,48 +94,48 @@ def _find_obstacle(request: CheckRequest, sides: FetchedSides, played: list[Rehe
         return f"the deployer is {request.target.deployer}"
     if request.kind is CheckKind.UPGRADE and sides.references[0].source.is_cluster:
         return "to rehearse the upgrade, give the installed chart as the old side"
-    if any(crd.placement == "job" for chart in played for crd in chart.bundle.crds):
+    if any(crd.placement == "job" for chart in played for crd in chart.crd_set.crds):
         return "a Job applies CRDs, and no Job runs on the throw-away server"
     return None
 
 
 def _run_steps(
-    stage: HelmSandbox, old: RehearsedChart | None, new: RehearsedChart, bundles: CheckInputs, question: CheckKind
+    stage: HelmSandbox, old: RehearsedChart | None, new: RehearsedChart, inputs: CheckInputs, check_kind: CheckKind
 ) -> tuple[list[_RehearsedStep], list[str]]:
     """Run the upgrade and the install. Return the steps that were run, and why any other was not."""
-    scenes, gaps, course = [], [], bundles.plan
+    scenes, gaps, plan = [], [], inputs.plan
     advice = "Try it on a cluster of your own."
     try:
         if old:
             installed = stage.install(old)
             if installed.refusal:
                 raise NotRehearsedError(f"the old chart cannot be installed: {installed.refusal}")
-            run = stage.upgrade(installed, new, _choose_objects(old, bundles))
-            scenes.append(_RehearsedStep(run, "upgrade", True, course.upgrade))
+            run = stage.upgrade(installed, new, _choose_objects(old, inputs))
+            scenes.append(_RehearsedStep(run, "upgrade", True, plan.upgrade))
     except NotRehearsedError as error:
         gaps.append(f"Helm could not rehearse the upgrade: {error}. {advice}")
     deed = "first install"
     try:
         installed = stage.install(new)
-        scenes.append(_RehearsedStep(installed, deed, question is not CheckKind.UPGRADE, course.first))
-        if question is CheckKind.INSTALL and not installed.refusal:
+        scenes.append(_RehearsedStep(installed, deed, check_kind is not CheckKind.UPGRADE, plan.first))
+        if check_kind is CheckKind.INSTALL and not installed.refusal:
             deed = "upgrade to the same chart"
             scenes.append(
-                _RehearsedStep(stage.upgrade(installed, new, _choose_objects(new, bundles)), deed, False, course.again)
+                _RehearsedStep(stage.upgrade(installed, new, _choose_objects(new, inputs)), deed, False, plan.again)
             )
     except NotRehearsedError as error:
         gaps.append(f"Helm could not rehearse the {deed}: {error}. {advice}")
     return scenes, gaps
 
 
-def _choose_objects(chart: RehearsedChart, bundles: CheckInputs) -> Iterator[tuple[Crd, dict[str, Any]]]:
+def _choose_objects(chart: RehearsedChart, inputs: CheckInputs) -> Iterator[tuple[Crd, dict[str, Any]]]:
     """Yield the objects to store before the upgrade: the user's, but for those that need a webhook, and one of
     ours for each CRD.
     """
-    crds = chart.bundle.in_force
-    for attempt in list_sendable(bundles)[0]:
+    crds = chart.crd_set.in_force
+    for attempt in list_sendable(inputs)[0]:
         if attempt.held and (crd := crds.get(attempt.crd)):
-            has_webhook = any(nodes.has_webhook(each.spec) for each in (crd, bundles.new.get(crd.name, crd)))
+            has_webhook = any(nodes.has_webhook(each.spec) for each in (crd, inputs.new.get(crd.name, crd)))
             if not has_webhook or version_of(attempt.held) == nodes.storage_version(crd.spec):
                 yield crd, attempt.held
     for crd in crds.values():
@@ -144,7 +144,7 @@ def _choose_objects(chart: RehearsedChart, bundles: CheckInputs) -> Iterator[tup
             yield crd, witness.sent
 
 
-def _judge_finding(finding: Finding, scenes: list[_RehearsedStep], helm: str, bundles: CheckInputs) -> Finding:
+def _judge_finding(finding: Finding, scenes: list[_RehearsedStep], helm: str, inputs: CheckInputs) -> Finding:
     """Mark a finding about Helm as confirmed, refuted or unproven."""
     is_error = finding.severity == "error"
     if not is_about_helm(finding):
@@ -152,7 +152,7 @@ def _judge_finding(finding: Finding, scenes: list[_RehearsedStep], helm: str, bu
     if finding.candidate in _ONE_HELM and not helm.startswith(finding.candidate):
         return replace(finding, proof_detail=f"The helm at hand is {helm}.")
     bearing = (scene for scene in scenes if scene.is_asked or not is_error)
-    verdicts = [_judge_step(finding, scene, f"{helm}'s {scene.action}", bundles) for scene in bearing]
+    verdicts = [_judge_step(finding, scene, f"{helm}'s {scene.action}", inputs) for scene in bearing]
     if not verdicts:
         return finding
     proof, words = strongest_verdict(verdicts)
@@ -160,7 +160,7 @@ def _judge_finding(finding: Finding, scenes: list[_RehearsedStep], helm: str, bu
     return replace(finding, proof=proof, proof_detail=words) if is_error or proof == "confirmed" else finding
 
 
-def _judge_step(finding: Finding, scene: _RehearsedStep, deed: str, bundles: CheckInputs) -> Verdict:
+def _judge_step(finding: Finding, scene: _RehearsedStep, deed: str, inputs: CheckInputs) -> Verdict:
     """Say what one step of helm shows about a finding."""
     rule, name, run = rule_of(finding), finding.crd, scene.run
     if rule is CRD_DELETED_ON_UPGRADE and name in run.deleted:
@@ -170,7 +170,7 @@ def _judge_step(finding: Finding, scene: _RehearsedStep, deed: str, bundles: Che
         )
     stops_helm = rule.effect == "invalid" and rule not in (CRD_NEVER_INSTALLED, CRD_NEVER_SERVED)
     if run.refusal:
-        is_it = (stops_helm or finding.candidate in _ONE_HELM) and _is_named(finding, run.refusal, bundles)
+        is_it = (stops_helm or finding.candidate in _ONE_HELM) and _is_named(finding, run.refusal, inputs)
         return ("confirmed" if is_it else "unproven"), f"{deed} failed: {run.refusal}"
     if rule is CRD_NEVER_INSTALLED and name not in run.after:
         return "confirmed", f"{deed} did not create the CRD."
@@ -184,17 +184,17 @@ def _judge_step(finding: Finding, scene: _RehearsedStep, deed: str, bundles: Che
     return "refuted", f"{deed} succeeded."
 
 
-def _is_named(finding: Finding, words: str, bundles: CheckInputs) -> bool:
+def _is_named(finding: Finding, words: str, inputs: CheckInputs) -> bool:
     """Tell whether helm's message is about what the finding is about."""
     if rule_of(finding) is RELEASE_TOO_BIG:
         return "sh.helm.release" in words or "too large" in words
-    crd = bundles.new.get(finding.crd) or bundles.old.get(finding.crd)
+    crd = inputs.new.get(finding.crd) or inputs.old.get(finding.crd)
     names = [crd.name, crd.kind] if crd else []
     return any(text and text in words for text in (*names, finding.location and finding.location.file))
 
 
 def _find_unforeseen(
-    scene: _RehearsedStep, findings: list[Finding], helm: str, bundles: CheckInputs, locator: Locator
+    scene: _RehearsedStep, findings: list[Finding], helm: str, inputs: CheckInputs, locator: Locator
 ) -> Iterator[Finding]:
     """Yield findings for what went wrong in a step that no rule had reported."""
     run, deed = scene.run, f"{helm}'s {scene.action}"
@@ -203,20 +203,22 @@ def _find_unforeseen(
     ]
     stopping = {each.crd for each in grave if "invalid" in (each.effect, rule_of(each).effect)}
     known = stopping | {each.crd for each in grave if rule_of(each).effect == "deleted"}
-    claims = [Violation(HELM_REFUSED, f"{deed} fails: {run.refusal}")] if run.refusal and not stopping else []
+    violations = [Violation(HELM_REFUSED, f"{deed} fails: {run.refusal}")] if run.refusal and not stopping else []
     for name in sorted(set(run.deleted) - known):
-        claims.append(Violation(HELM_LOST_CRD, f"{deed} deletes this CRD and all its objects.", crd=name))
+        violations.append(Violation(HELM_LOST_CRD, f"{deed} deletes this CRD and all its objects.", crd=name))
     if not run.refusal and not stopping:
         absent = sorted(scene.expected.after.keys() - run.after.keys() - run.before.keys()) if scene.expected else []
-        claims += (Violation(HELM_LOST_CRD, f"{deed} does not create this CRD.", crd=name) for name in absent)
-        claims += (
+        violations += (Violation(HELM_LOST_CRD, f"{deed} does not create this CRD.", crd=name) for name in absent)
+        violations += (
             Violation(HELM_LOST_CRD, f"After {deed}, this CRD is not served.", crd=name) for name in run.unserved
         )
-    for claim in claims:
-        claim = claim if scene.is_asked else as_warning(claim)
-        yield make_finding(claim, locator.locate_in_crd(bundles.new.get(claim.crd), claim), proof="confirmed")
+    for violation in violations:
+        violation = violation if scene.is_asked else as_warning(violation)
+        yield make_finding(
+            violation, locator.locate_in_crd(inputs.new.get(violation.crd), violation), proof="confirmed"
+        )
     losing = {(each.crd, each.object) for each in findings if each.effect == "pruned"}
-    for attempt in list_sendable(bundles)[0] if run.losses else ():
+    for attempt in list_sendable(inputs)[0] if run.losses else ():
         if attempt.stored and (attempt.crd, attempt.subject.label) not in losing:
             for loss in (loss for loss in run.losses if loss.body is attempt.held):
                 yield report_loss(attempt.stored, loss.crd, loss.keys, f"it is gone after {deed}.", locator)

@@ -26,17 +26,17 @@ _Key = TypeVar("_Key")
 
 
 def prove_with_objects(
-    server: ApiClient, bundles: CheckInputs, found: Analysis, locator: Locator, *, runs_cel: bool
+    server: ApiClient, inputs: CheckInputs, found: Analysis, locator: Locator, *, runs_cel: bool
 ) -> Analysis:
     """Send the witnesses and the user's objects, mark the findings with the answers, and add the harm that no
     rule foresaw.
     """
-    sendable, held_back = list_sendable(bundles)
+    sendable, held_back = list_sendable(inputs)
     witnessed = [
-        (index, trial) for index, each in enumerate(found.findings) for trial in _plan_witness_trials(each, bundles)
+        (index, trial) for index, each in enumerate(found.findings) for trial in _plan_witness_trials(each, inputs)
     ]
-    own = list(_plan_object_trials(sendable, bundles, found.findings))
-    on_stale = list(_plan_stale_trials(sendable, bundles))
+    own = list(_plan_object_trials(sendable, inputs, found.findings))
+    on_stale = list(_plan_stale_trials(sendable, inputs))
     outcomes = iter(run_trials(server, [trial for _, trial in (*witnessed, *own, *on_stale)]))
     by_finding, by_attempt, stale_runs = (_pair_outcomes(trials, outcomes) for trials in (witnessed, own, on_stale))
     by_object: dict[tuple[str, str], list[_Run]] = {}
@@ -56,9 +56,9 @@ def prove_with_objects(
     return replace(found, findings=tuple(findings), unchecked=tuple(unchecked))
 
 
-def list_sendable(bundles: CheckInputs) -> tuple[list[Attempt], int]:
+def list_sendable(inputs: CheckInputs) -> tuple[list[Attempt], int]:
     """Return the user's objects that can be sent, and the number that have a value which only their cluster knows."""
-    made = plan_attempts(bundles.manifests, bundles.stored, [*bundles.old.values(), *bundles.new.values()])
+    made = plan_attempts(inputs.manifests, inputs.stored, [*inputs.old.values(), *inputs.new.values()])
     sendable = [attempt for attempt in made if is_known(attempt.sent) and is_known(attempt.held)]
     return sendable, len(made) - len(sendable)
 
@@ -68,8 +68,12 @@ def report_loss(resource: Resource, crd: Crd, keys: Steps, words: str, locator: 
     version = version_of(resource.body)
     schema = nodes.root_schema(crd.spec, version) if version in crd.spec["versions"] else None
     message = f"{resource.label} loses {format_keys(keys)}: {words}"
-    claim = Violation(OBJECT_PRUNED, message, to_schema_steps(keys, schema), crd=crd.name, version=version, keys=keys)
-    return make_finding(claim, locator.locate_in_object(resource, claim), proof="confirmed", object=resource.label)
+    violation = Violation(
+        OBJECT_PRUNED, message, to_schema_steps(keys, schema), crd=crd.name, version=version, keys=keys
+    )
+    return make_finding(
+        violation, locator.locate_in_object(resource, violation), proof="confirmed", object=resource.label
+    )
 
 
 def _pair_outcomes(trials: list[tuple[_Key, Trial]], outcomes: Iterator[TrialOutcome]) -> dict[_Key, list[_Run]]:
@@ -83,41 +87,41 @@ def _identify(attempt: Attempt) -> tuple[str, str]:
     return attempt.crd, attempt.subject.label
 
 
-def _plan_witness_trials(finding: Finding, bundles: CheckInputs) -> list[Trial]:
+def _plan_witness_trials(finding: Finding, inputs: CheckInputs) -> list[Trial]:
     """Make a trial of a finding's witness on each of the candidate's copies of the CRD."""
-    if not (finding.witness or finding.stored_witness) or finding.crd not in bundles.old:
+    if not (finding.witness or finding.stored_witness) or finding.crd not in inputs.old:
         return []
-    copies: Sequence[Crd | None] = bundles.candidate.by_name.get(finding.crd) or [None]
-    return [Trial(bundles.old[finding.crd], copy, finding.witness, finding.stored_witness) for copy in copies]
+    copies: Sequence[Crd | None] = inputs.candidate.by_name.get(finding.crd) or [None]
+    return [Trial(inputs.old[finding.crd], copy, finding.witness, finding.stored_witness) for copy in copies]
 
 
-def _plan_stale_trials(sendable: list[Attempt], bundles: CheckInputs) -> Iterator[tuple[Attempt, Trial]]:
+def _plan_stale_trials(sendable: list[Attempt], inputs: CheckInputs) -> Iterator[tuple[Attempt, Trial]]:
     """Try the manifests for a new CRD on the old one, where the upgrade does not send the new one."""
-    upgrade = bundles.plan.upgrade
-    stale = find_stale_crds(upgrade, bundles.plan.first.chart) if upgrade else {}
+    upgrade = inputs.plan.upgrade
+    stale = find_stale_crds(upgrade, inputs.plan.first.chart) if upgrade else {}
     for attempt in sendable:
         if attempt.manifest and attempt.crd in stale:
-            yield attempt, _make_trial(attempt._replace(stored=None), bundles, stale, bundles.old)
+            yield attempt, _make_trial(attempt._replace(stored=None), inputs, stale, inputs.old)
 
 
 def _plan_object_trials(
-    sendable: list[Attempt], bundles: CheckInputs, findings: tuple[Finding, ...]
+    sendable: list[Attempt], inputs: CheckInputs, findings: tuple[Finding, ...]
 ) -> Iterator[tuple[Attempt, Trial]]:
     """Make the trials of the user's objects.
 
     One with no manifest is written back; that may be refused, so one that is to lose a field is read too.
     """
-    old, new = bundles.old, bundles.crds_for_objects
+    old, new = inputs.old, inputs.crds_for_objects
     losing = {(each.crd, each.object) for each in findings if each.effect == "pruned"}
     for attempt in sendable:
-        trial = _make_trial(attempt, bundles, old, new)
+        trial = _make_trial(attempt, inputs, old, new)
         if attempt.manifest or _identify(attempt) in losing:
             yield attempt, trial
         if not attempt.manifest:
             yield attempt, trial._replace(sent=trial.stored)
 
 
-def _make_trial(attempt: Attempt, bundles: CheckInputs, old: dict[str, Crd], new: dict[str, Crd]) -> Trial:
+def _make_trial(attempt: Attempt, inputs: CheckInputs, old: dict[str, Crd], new: dict[str, Crd]) -> Trial:
     return Trial(
         old.get(attempt.crd),
         new.get(attempt.crd),
@@ -125,7 +129,7 @@ def _make_trial(attempt: Attempt, bundles: CheckInputs, old: dict[str, Crd], new
         attempt.held,
         is_witness=False,
         writes_status=attempt.holds_status,
-        is_private=not attempt.subject.text or bundles.stored.is_complete,
+        is_private=not attempt.subject.text or inputs.stored.is_complete,
     )
 
 
@@ -146,8 +150,10 @@ def _find_unforeseen(attempt: Attempt, trial: Trial, outcome: TrialOutcome, loca
     proof, words = judge_trial("rejected", trial, outcome)
     if proof == "confirmed":
         message = f"{resource.label} is refused: {words}"
-        claim = Violation(OBJECT_REJECTED, message, crd=attempt.crd, version=version_of(resource.body))
-        yield make_finding(claim, locator.locate_in_object(resource, claim), proof="confirmed", object=resource.label)
+        violation = Violation(OBJECT_REJECTED, message, crd=attempt.crd, version=version_of(resource.body))
+        yield make_finding(
+            violation, locator.locate_in_object(resource, violation), proof="confirmed", object=resource.label
+        )
     elif proof == "refuted" and trial.old:
         for keys in find_pruned(trial, outcome):
             yield report_loss(resource, trial.old, keys, "the server keeps it only with the reference.", locator)

@@ -29,32 +29,32 @@ class RolloutPlan(NamedTuple):
     """Set where the install was not rendered again for what `crds/` serves: whether that could change a template."""
 
 
-def check_install(course: RolloutPlan, undecided: list[Unchecked]) -> Iterator[LocatedViolation]:
+def check_install(plan: RolloutPlan, undecided: list[Unchecked]) -> Iterator[LocatedViolation]:
     """Check a chart's first install and, as warnings, the upgrade to the same chart that may follow."""
-    said = [*_check_rollout(course.first, None, undecided), *serving.check_never_installed(course.first, course.again)]
+    said = [*_check_rollout(plan.first, None, undecided), *serving.check_never_installed(plan.first, plan.again)]
     yield from said
-    if course.again and not any(claim.rule.severity == "error" for claim, _ in said):
-        yield from upgrade.check_next_deletions(course.again)
+    if plan.again and not any(violation.rule.severity == "error" for violation, _ in said):
+        yield from upgrade.check_next_deletions(plan.again)
         later = [
-            *upgrade.check_rendering(course.again, course.refusal),
-            *_check_rollout(course.again, course.first.chart, undecided),
+            *upgrade.check_rendering(plan.again, plan.refusal),
+            *_check_rollout(plan.again, plan.first.chart, undecided),
         ]
         yield from _as_warnings("After the install:", later, said)
 
 
-def check_upgrade(course: RolloutPlan, old: CrdSet, undecided: list[Unchecked]) -> Iterator[LocatedViolation]:
+def check_upgrade(plan: RolloutPlan, old: CrdSet, undecided: list[Unchecked]) -> Iterator[LocatedViolation]:
     """Check the upgrade from the old chart. What stops only a first install is a warning."""
     said: list[LocatedViolation] = []
-    if rollout := course.upgrade:
-        shipped = course.first.chart
-        said += upgrade.check_rendering(rollout, course.refusal)
+    if rollout := plan.upgrade:
+        shipped = plan.first.chart
+        said += upgrade.check_rendering(rollout, plan.refusal)
         said += _check_rollout(rollout, old, undecided)
         said += upgrade.check_deletions(rollout, shipped)
         said += upgrade.check_left_behind(rollout, shipped)
         said += rbac.check_roles(old, rollout.chart)
     yield from said
-    if not course.first.install.is_live:
-        first = [*_check_rollout(course.first, None, undecided), *serving.check_never_installed(course.first, None)]
+    if not plan.first.install.is_live:
+        first = [*_check_rollout(plan.first, None, undecided), *serving.check_never_installed(plan.first, None)]
         yield from _as_warnings("On a new cluster:", first, said) if rollout else first
 
 
@@ -67,33 +67,33 @@ def _check_rollout(rollout: Rollout, old: CrdSet | None, undecided: list[Uncheck
     yield from objects.check_own_objects(rollout, old, undecided)
     if rollout.install.deployer is Deployer.HELM:
         yield from strict.check_refused_keys(rollout)
-    yield from ((claim, None) for claim in size.check_release_size(rollout))
+    yield from ((violation, None) for violation in size.check_release_size(rollout))
 
 
 def _as_warnings(lead: str, found: list[LocatedViolation], said: list[LocatedViolation]) -> Iterator[LocatedViolation]:
     """Yield violations of another run than the one asked about as warnings, leaving out those that `said` has too."""
-    known = {_identify_cause(claim) for claim, _ in said}
-    for claim, subject in found:
-        if _identify_cause(claim) not in known:
-            yield as_warning(claim._replace(message=f"{lead} {claim.message}")), subject
+    known = {_identify_cause(violation) for violation, _ in said}
+    for violation, subject in found:
+        if _identify_cause(violation) not in known:
+            yield as_warning(violation._replace(message=f"{lead} {violation.message}")), subject
 
 
-def _identify_cause(claim: Violation) -> object:
+def _identify_cause(violation: Violation) -> object:
     """Return a key that is equal for violations with the same cause in different runs."""
     # Which of two CRDs loses a name depends on the run.
-    crds = frozenset({claim.crd, claim.reference if claim.rule.id == serving.CRD_NEVER_SERVED.id else None})
-    return claim.rule.id, crds, claim.steps
+    crds = frozenset({violation.crd, violation.reference if violation.rule.id == serving.CRD_NEVER_SERVED.id else None})
+    return violation.rule.id, crds, violation.steps
 
 
-def check_placements(bundle: CrdSet, known: CrdSet | None) -> Iterator[LocatedViolation]:
+def check_placements(crd_set: CrdSet, known: CrdSet | None) -> Iterator[LocatedViolation]:
     """Check each CRD for problems with where the chart puts it. Those that the `known` side has too are left out."""
-    for name, copies in bundle.by_name.items():
+    for name, copies in crd_set.by_name.items():
         for crd in copies:
-            found = _check_placement(crd, bundle)
+            found = _check_placement(crd, crd_set)
             if found and known and (before := known.first(name)):
                 found = without_known(found, _check_placement(before, known))
-            yield from ((claim._replace(crd=name), crd) for claim in found)
+            yield from ((violation._replace(crd=name), crd) for violation in found)
 
 
-def _check_placement(crd: Crd, bundle: CrdSet) -> list[Violation]:
-    return [*check_webhook_service(crd, bundle.rendering), *crds_directory.check_template_text(crd)]
+def _check_placement(crd: Crd, crd_set: CrdSet) -> list[Violation]:
+    return [*check_webhook_service(crd, crd_set.rendering), *crds_directory.check_template_text(crd)]

@@ -44,8 +44,8 @@ def check_collisions(rollout: Rollout) -> Iterator[LocatedViolation]:
     for name, sent in rollout.sent.items():
         copies = [crd for _, crd in sent]
         for index, crd in enumerate(copies):
-            if claim := _find_collision(rollout, crd, copies[:index]):
-                yield claim._replace(crd=name), crd
+            if violation := _find_collision(rollout, crd, copies[:index]):
+                yield violation._replace(crd=name), crd
                 break
 
 

@@ -57,7 +57,7 @@ class ManualUpgrade:
     old: CrdSet
     risks: Risks
 
-    def claims(self) -> Iterator[LocatedViolation]:
+    def violations(self) -> Iterator[LocatedViolation]:
         """Report each CRD that the upgrade does not send, with the way to apply it."""
         rendering = self.rollout.chart.rendering
         by_file: dict[str, Advice] = {}

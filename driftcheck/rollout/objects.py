@@ -34,7 +34,7 @@ def check_own_objects(rollout: Rollout, old: CrdSet | None, undecided: list[Unch
             identity = rollout.identity(found)
             for at in rollout.moments(found):
                 sending = SentObject(found, earlier.get(identity), is_repeat=(identity, found.placement) in seen)
-                yield from ((claim, found.location) for claim in _check_object(rollout, sending, at, undecided))
+                yield from ((violation, found.location) for violation in _check_object(rollout, sending, at, undecided))
             seen.add((identity, found.placement))
     for found in _objects_in_group(rollout.chart, _CRDS_OWN_GROUP):
         if not is_crd(found.document) and any(rollout.moments(found)):
@@ -84,10 +84,10 @@ def _report_too_soon(rollout: Rollout, resource: Resource, crd: Crd, at: Moment)
         f" at the chart's {resource.label}, which is sent moments after its CRD. Make it a plain template, with the "
         "CRD in crds/."
     )
-    claim = Violation(CHART_OBJECT_UNSERVED, message, None, None, resource.label, crd=crd.name)
+    violation = Violation(CHART_OBJECT_UNSERVED, message, None, None, resource.label, crd=crd.name)
     if any(sent.phase is at.phase for sent in rollout.moments(crd)):
-        return rollout.under_helm(3, claim)
-    return as_warning(claim._replace(message=f"{rollout.name} can fail{message}"))
+        return rollout.under_helm(3, violation)
+    return as_warning(violation._replace(message=f"{rollout.name} can fail{message}"))
 
 
 def _report_unserved(rollout: Rollout, resource: Resource, at: Moment) -> Violation:
@@ -95,14 +95,14 @@ def _report_unserved(rollout: Rollout, resource: Resource, at: Moment) -> Violat
     shipped = {name: copies[0] for name, copies in rollout.chart.by_name.items()}
     name = resource.find_crd_name((*shipped.values(), *rollout.present.values()))
     version, coming = version_of(resource.body), _find_serving_crd(resource, shipped)
-    claim = Violation(CHART_OBJECT_UNSERVED, "", None, None, resource.label, crd=name or "")
+    violation = Violation(CHART_OBJECT_UNSERVED, "", None, None, resource.label, crd=name or "")
     fails = f"{rollout.name} fails at the chart's {resource.label}"
     slip = None if name else check_unknown_kind(resource, shipped.values())[0]
     if slip:
         cause = f"no CRD has that kind. Did you mean {shipped[slip.crd].kind}?"
     elif name is None and not rollout.install.is_live:
         message = f"{fails}, unless another chart has installed its CRD: this one has no {resource.kind}."
-        return as_warning(claim._replace(message=message))
+        return as_warning(violation._replace(message=message))
     elif coming is None:
         cause = f"no CRD serves {resource.kind} in {version}. Correct its apiVersion and kind, or install that CRD."
     elif coming.placement == "crds" and at.phase is Phase.CRDS:
@@ -116,4 +116,4 @@ def _report_unserved(rollout: Rollout, resource: Resource, at: Moment) -> Violat
         )
         if coming.placement == "templates":
             cause += f" {KEEP_FIRST}"
-    return claim._replace(message=f"{fails}: {cause}")
+    return violation._replace(message=f"{fails}: {cause}")

@@ -39,15 +39,15 @@ def check_oldest_kube(floor: OldestKube, kube: KubeVersion, known: dict[str, Crd
             continue
         found = _lint_for_version(crd, floor.kube)
         excused = [*_lint_for_version(crd, kube), *_lint_for_version(known.get(name), floor.kube)] if found else []
-        for claim in without_known(found, excused):
-            uses.setdefault(claim.message, {}).setdefault(name, (claim, crd))
+        for violation in without_known(found, excused):
+            uses.setdefault(violation.message, {}).setdefault(name, (violation, crd))
     for by_crd in uses.values():
         name, *others = by_crd
-        claim, crd = by_crd[name]
-        message = f"The chart's kubeVersion allows {floor.kube[0]}.{floor.kube[1]}. {claim.message}"
-        message += "" if claim.rule is FEATURE_TOO_NEW else " Or raise kubeVersion."
+        violation, crd = by_crd[name]
+        message = f"The chart's kubeVersion allows {floor.kube[0]}.{floor.kube[1]}. {violation.message}"
+        message += "" if violation.rule is FEATURE_TOO_NEW else " Or raise kubeVersion."
         message += f" It is also in {join_names(others, 3)}." if others else ""
-        yield claim._replace(rule=FEATURE_TOO_NEW, message=message, crd=name), crd
+        yield violation._replace(rule=FEATURE_TOO_NEW, message=message, crd=name), crd
 
 
 def _lint_for_version(crd: Crd | None, kube: KubeVersion) -> list[Violation]:
@@ -57,5 +57,5 @@ def _lint_for_version(crd: Crd | None, kube: KubeVersion) -> list[Violation]:
     nodes = list(schema_nodes(crd))
     found = _BY_VERSION.apply(crd, kube, nodes)
     if kube >= _RULES_SINCE and any(RULES in node.schema for _, node in nodes):
-        found += (claim for claim in lint(crd, kube) if claim.rule.effect == "invalid")
+        found += (violation for violation in lint(crd, kube) if violation.rule.effect == "invalid")
     return found

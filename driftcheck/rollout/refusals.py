@@ -63,8 +63,8 @@ def check_sent_object(
         steps = to_schema_steps(keys, schema) if keys else None
         return Violation(CHART_OBJECT_REFUSED, message, steps, resource.label, crd=crd.name, version=version)
 
-    def for_every_helm(claim: Violation) -> Violation:
-        return claim._replace(message=f"{rollout.name} fails{claim.message}")
+    def for_every_helm(violation: Violation) -> Violation:
+        return violation._replace(message=f"{rollout.name} fails{violation.message}")
 
     if rollout.ways.uses_helm and sending.found.placement == "templates":
         if not isinstance(value_at(resource.body, ("metadata", "name")), str):

@@ -124,30 +124,32 @@ class Rollout:
         home = namespace if isinstance(namespace, str) and namespace else self.install.namespace or "default"
         return str(body.get("kind")), home, str(value_at(body, ("metadata", "name")))
 
-    def when_server_side(self, claim: Violation) -> Iterator[Violation]:
+    def when_server_side(self, violation: Violation) -> Iterator[Violation]:
         """Yield a violation that only server-side apply has, unless the deployer is known to apply client-side."""
         if self.install.deployer is not Deployer.ARGOCD:
-            yield self.under_helm(4, claim)
+            yield self.under_helm(4, violation)
 
-    def under_helm(self, major: int, claim: Violation) -> Violation:
+    def under_helm(self, major: int, violation: Violation) -> Violation:
         """Word a violation as a failure that only this major version of Helm has.
 
         Its message goes on from "... fails".
         """
         if self.install.deployer is Deployer.HELM:
             action = "upgrade" if self.is_upgrade else "install"
-            message = f"Helm {major}'s {action} fails (Helm {7 - major}'s does not){claim.message}"
-            return claim._replace(message=message, candidate=f"Helm {major}")
+            message = f"Helm {major}'s {action} fails (Helm {7 - major}'s does not){violation.message}"
+            return violation._replace(message=message, candidate=f"Helm {major}")
         # Which way Flux applies a release depends on the Flux that first installed it.
         side = "client" if major == 3 else "server"
-        return as_warning(claim._replace(message=f"{self.name} fails where it applies {side}-side{claim.message}"))
+        return as_warning(
+            violation._replace(message=f"{self.name} fails where it applies {side}-side{violation.message}")
+        )
 
 
-def as_warning(claim: Violation) -> Violation:
+def as_warning(violation: Violation) -> Violation:
     """Return the violation as a warning, for when this very run does not meet the harm."""
-    return claim._replace(rule=replace(claim.rule, effect="hazard"))
+    return violation._replace(rule=replace(violation.rule, effect="hazard"))
 
 
-def as_error(claim: Violation) -> Violation:
+def as_error(violation: Violation) -> Violation:
     """Return the violation as an error, for when it stops this deployer."""
-    return claim._replace(rule=replace(claim.rule, effect="invalid"))
+    return violation._replace(rule=replace(violation.rule, effect="invalid"))

@@ -71,10 +71,10 @@ def check_name_clashes(rollout: Rollout) -> Iterator[LocatedViolation]:
 
 def _report_clash(crd: Crd, key: str, word: str, other: str, *, is_served: bool) -> Violation:
     cause = f"{other} has the name {quote_value(word)} too. Change names.{key}."
-    claim = Violation(CRD_NEVER_SERVED, "", None, other, word, crd=crd.name, keys=("spec", "names", key))
+    violation = Violation(CRD_NEVER_SERVED, "", None, other, word, crd=crd.name, keys=("spec", "names", key))
     if is_served:
-        return as_warning(claim._replace(message=f"The server does not accept this CRD's new names: {cause}"))
-    return claim._replace(message=f"Whichever of two CRDs comes second is never served: {cause}")
+        return as_warning(violation._replace(message=f"The server does not accept this CRD's new names: {cause}"))
+    return violation._replace(message=f"Whichever of two CRDs comes second is never served: {cause}")
 
 
 def _names_taken(crd: Crd) -> dict[tuple[str, bool, str], str]:

@@ -50,15 +50,15 @@ def check_release_size(rollout: Rollout) -> Iterator[Violation]:
 def check_argo_cd_size(crd: Crd, installed: Crd | None, deployer: Deployer, kube: KubeVersion) -> Iterator[Violation]:
     """Report a CRD that is too big for client-side apply, which only Argo CD uses, and only by default."""
     if deployer is Deployer.ARGOCD and not _is_exempt(crd):
-        for claim in check_apply_size(crd, kube):
+        for violation in check_apply_size(crd, kube):
             message = (
-                f"Argo CD cannot apply this CRD: its copy in an annotation takes {claim.candidate:,} of "
-                f"{claim.reference:,} bytes. Add ServerSideApply=true to the Application's syncOptions."
+                f"Argo CD cannot apply this CRD: its copy in an annotation takes {violation.candidate:,} of "
+                f"{violation.reference:,} bytes. Add ServerSideApply=true to the Application's syncOptions."
             )
-            claim = claim._replace(message=message, crd=crd.name)
+            violation = violation._replace(message=message, crd=crd.name)
             # The same CRD got into the cluster in some other way, and need not be applied again.
             is_known = installed and not _is_exempt(installed) and installed.has_spec_of(crd)
-            yield claim if is_known else as_error(claim)
+            yield violation if is_known else as_error(violation)
 
 
 def _is_exempt(crd: Crd) -> bool:

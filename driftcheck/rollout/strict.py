@@ -24,8 +24,8 @@ def check_refused_keys(rollout: Rollout) -> Iterator[LocatedViolation]:
     """Report the unknown keys and server-set metadata for which Helm fails to apply a CRD."""
     for sent in rollout.sent.values():
         for crd in (crd for _, crd in sent if crd.placement != "job" and not crd.is_legacy):
-            for claim in (*_check_unknown_keys(rollout, crd), *_check_server_fields(rollout, crd)):
-                yield claim._replace(crd=crd.name), crd
+            for violation in (*_check_unknown_keys(rollout, crd), *_check_server_fields(rollout, crd)):
+                yield violation._replace(crd=crd.name), crd
 
 
 def _check_unknown_keys(rollout: Rollout, crd: Crd) -> Iterator[Violation]:
@@ -48,14 +48,14 @@ def _check_server_fields(rollout: Rollout, crd: Crd) -> Iterator[Violation]:
     if not keys:
         return
     message = f": the CRD has another cluster's {' and '.join(keys)}. Remove that from its metadata."
-    claim = Violation(CRD_HAS_SERVER_FIELDS, message, keys=("metadata", keys[0]))
+    violation = Violation(CRD_HAS_SERVER_FIELDS, message, keys=("metadata", keys[0]))
     has_old_chart = installed and not rollout.install.is_live
     if "resourceVersion" in keys or (
         has_old_chart and "uid" in keys and written["uid"] != _get_metadata(installed, "uid")
     ):
-        yield claim._replace(message=f"{rollout.name} fails{message}")
+        yield violation._replace(message=f"{rollout.name} fails{message}")
     else:
-        yield rollout.under_helm(4, claim)
+        yield rollout.under_helm(4, violation)
 
 
 def _get_metadata(crd: Crd | None, key: str) -> object:

@@ -64,10 +64,12 @@ def check_deletions(rollout: Rollout, shipped: CrdSet) -> Iterator[LocatedViolat
         else:
             message += "To keep them, first run:"
         keep = rollout.install.kubectl("annotate", "crd", safe_argument(name), f"{KEEP}=keep", "--overwrite")
-        claim = Violation(CRD_DELETED_ON_UPGRADE, message, None, "templates", after, crd=name, commands=(keep,))
+        violation = Violation(CRD_DELETED_ON_UPGRADE, message, None, "templates", after, crd=name, commands=(keep,))
         if job := _find_keep_job(rollout):
-            claim = as_warning(claim._replace(message=f"Unless the Job in {job} gives it the keep policy, {message}"))
-        yield claim, crd
+            violation = as_warning(
+                violation._replace(message=f"Unless the Job in {job} gives it the keep policy, {message}")
+            )
+        yield violation, crd
 
 
 def _find_keep_job(rollout: Rollout) -> str | None:

@@ -92,14 +92,19 @@ class Violation(NamedTuple):
         )
 
 
-def without_known(claims: list[Violation], known: list[Violation]) -> list[Violation]:
+def without_known(violations: list[Violation], known: list[Violation]) -> list[Violation]:
     """Return the violations that the other side does not have too."""
 
-    def identify(claim: Violation) -> tuple[object, ...]:
-        return claim.rule, claim.version, claim.steps, claim.rule.is_measurement or canonical_json(claim.candidate)
+    def identify(violation: Violation) -> tuple[object, ...]:
+        return (
+            violation.rule,
+            violation.version,
+            violation.steps,
+            violation.rule.is_measurement or canonical_json(violation.candidate),
+        )
 
     shared = set(map(identify, known))
-    return [claim for claim in claims if identify(claim) not in shared]
+    return [violation for violation in violations if identify(violation) not in shared]
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from driftcheck.sync.draft import ChartDraft
 from driftcheck.sync.switches import IntendedEdits, find_surprises
 
 
-def check_target(runtime: Runtime, target: Target, question: CheckKind, policy: Policy) -> CheckRun:
+def check_target(runtime: Runtime, target: Target, check_kind: CheckKind, policy: Policy) -> CheckRun:
     """Check a target without the user's objects, and raise if that cannot be done."""
-    request = CheckRequest(replace(target, manifests=(), stored=()), question, Command.CHECK)
+    request = CheckRequest(replace(target, manifests=(), stored=()), check_kind, Command.CHECK)
     (found,) = check_all(runtime, [request], policy)
     if found.error:
         raise CheckError(found.error)

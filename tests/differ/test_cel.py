@@ -52,17 +52,17 @@ def record(*rules, required=(), without=(), **changed):
     return ruled(obj(required, **fields), *rules)
 
 
-def claims(old, new):
+def violations(old, new):
     return compare(parsed(crd(old)), parsed(crd(new)), DiffContext(is_upgrade=True))
 
 
 def verdict(old, new):
-    (claim,) = claims(record(old), record(new))
-    return claim.rule.id
+    (violation,) = violations(record(old), record(new))
+    return violation.rule.id
 
 
 def errors(old, new):
-    return [claim.rule.id for claim in claims(old, new) if claim.rule.severity == "error"]
+    return [violation.rule.id for violation in violations(old, new) if violation.rule.severity == "error"]
 
 
 @pytest.mark.parametrize(
@@ -229,14 +229,18 @@ def test_harm_is_found_without_a_server(rule, old, new):
 
 def test_a_new_default_in_an_immutable_list_changes_both_sides_of_an_update():
     old, new = with_rule("self == oldSelf", listed(obj(a=TEXT)), listed(obj(a=TEXT, b=TEXT | {"default": "x"})))
-    assert [claim.rule.id for claim in claims(old, new)] == ["default-changed"]
+    assert [violation.rule.id for violation in violations(old, new)] == ["default-changed"]
 
 
 def test_a_lost_default_breaks_an_immutable_root():
     def side(x):
         return parsed(crd(versions=[version(schema={"openAPIV3Schema": ruled(obj(spec=obj(x=x)), "self == oldSelf")})]))
 
-    (broken,) = (claim for claim in compare(side(TEXT | {"default": "x"}), side(TEXT), DiffContext()) if claim.witness)
+    (broken,) = (
+        violation
+        for violation in compare(side(TEXT | {"default": "x"}), side(TEXT), DiffContext())
+        if violation.witness
+    )
     assert broken.witness.stored["spec"] == broken.witness.sent["spec"] == {}
 
 
@@ -245,9 +249,9 @@ def test_a_rule_about_what_the_storage_version_drops_harms_nobody():
         return parsed(crd(versions=[version(obj(a=TEXT)), version(x, "v0", storage=False)]))
 
     both = obj(a=TEXT, b=TEXT)
-    assert [claim.rule.id for claim in compare(sides(both), sides(ruled(both, "!has(self.b)")), DiffContext())] == [
-        "schema-equivalent"
-    ]
+    assert [
+        violation.rule.id for violation in compare(sides(both), sides(ruled(both, "!has(self.b)")), DiffContext())
+    ] == ["schema-equivalent"]
 
 
 @pytest.mark.parametrize(
@@ -265,8 +269,8 @@ def test_what_is_neither_proved_nor_shown_is_unknown(rule):
 
 def test_a_long_rule_shows_the_part_that_differs():
     start, end = (" || ".join(f"self.{name} == 'word{number}'" for number in range(12)) for name in "ab")
-    (claim,) = claims(*(record(f"{start} || self.m < {limit} || {end}") for limit in (70, 60)))
-    assert "self.m < 60" in claim.message and "self.m < 70" in claim.message and len(claim.message) < 400
+    (violation,) = violations(*(record(f"{start} || self.m < {limit} || {end}") for limit in (70, 60)))
+    assert "self.m < 60" in violation.message and "self.m < 70" in violation.message and len(violation.message) < 400
 
 
 def test_the_solver_is_imported_only_when_a_rule_must_be_looked_at():

@@ -59,10 +59,10 @@ def missed_harm(random, tries=40):
     """An object that is harmed although no finding says so."""
     before, after = generate.pair(random)
     old, new = parsed(crd(before)), parsed(crd(after))
-    claims = compare(old, new, DiffContext())
-    effects = {claim.rule.effect for claim in claims}
+    violations = compare(old, new, DiffContext())
+    effects = {violation.rule.effect for violation in violations}
     if effects & {"pruned", "rejected", "unknown"} or any(
-        claim.rule.id == "null-handled-differently" for claim in claims
+        violation.rule.id == "null-handled-differently" for violation in violations
     ):
         return None
     for sent in (widget(generate.value(random, before)) for _ in range(tries)):

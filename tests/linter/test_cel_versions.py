@@ -29,10 +29,10 @@ def with_rule(rule, description="d"):
 
 def our_verdict(rule, version):
     def is_taken(new, old=None):
-        claims = lint_in_full(
+        violations = lint_in_full(
             parsed(new), parse_kube_version(version), known=old and parsed(old), is_upgrade=bool(old)
-        ).claims
-        return not any(claim.rule.effect == "invalid" for claim in claims)
+        ).violations
+        return not any(violation.rule.effect == "invalid" for violation in violations)
 
     body = with_rule(rule)
     return verdict(is_taken(body), is_taken(with_rule(rule, "other"), body), is_taken(body, body))

@@ -242,7 +242,7 @@ def test_rules_on_malformed_crds(pair, x):
         return
     crds = [parsed(body) for body in pair]
     for old, new in (crds, crds[::-1]):
-        claims = [
+        violations = [
             *compare(old, new, DiffContext()),
             *(
                 add_migration(each, old, new, DeploySettings(), StoredObjects(), is_for_owner=True)
@@ -251,10 +251,11 @@ def test_rules_on_malformed_crds(pair, x):
             *lint(new, (1, 34), known=old),
             *lint(new, (1, 17)),
         ]
-        for claim in claims:
-            assert claim.message
-            assert isinstance(new.document_keys(claim.version, claim.steps, claim.keys), tuple)
-            build_witness(claim.witness_goal, old.spec, new.spec)
+        for violation in violations:
+            assert violation.message
+            assert isinstance(new.document_keys(violation.version, violation.steps, violation.keys), tuple)
+            build_witness(violation.witness_goal, old.spec, new.spec)
         assert all(
-            claim.message for claim in check_object(Resource(parsed(widget(x)).document), old, new, DiffContext())
+            violation.message
+            for violation in check_object(Resource(parsed(widget(x)).document), old, new, DiffContext())
         )

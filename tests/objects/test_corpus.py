@@ -16,12 +16,12 @@ def resource(body):
 
 
 def test_each_object_is_refused_exactly_where_the_server_refused_it(needs_corpus):
-    wrong, terms = [], DiffContext("", "the CRD", (1, 34), False)
+    wrong, context = [], DiffContext("", "the CRD", (1, 34), False)
     for entry in recorded("objects"):
         crd = parsed(entry["crd"])
         for case in entry["cases"]:
             stored = resource(case["stored"]) if case["request"] == "update" else None
-            claims = check_object(resource(case["object"]), None, crd, terms, stored)
-            if any(claim.rule is OBJECT_REJECTED for claim in claims) == case["accepted"]:
+            violations = check_object(resource(case["object"]), None, crd, context, stored)
+            if any(violation.rule is OBJECT_REJECTED for violation in violations) == case["accepted"]:
                 wrong.append(case["name"])
     assert wrong == []

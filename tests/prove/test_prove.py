@@ -113,7 +113,10 @@ def test_what_follows_from_a_cel_rule_refuses_nothing_more(server):
     trials = []
     while len(trials) < len(values) * int(os.environ.get("PROVE_PAIRS", 40)) // 2:
         old, new = (parsed(crd(fields | {CEL: [{"rule": generate.cel(random)}]})) for _ in range(2))
-        if [claim.rule.id for claim in compare(old, new, DiffContext())] in (["cel-widened"], ["schema-equivalent"]):
+        if [violation.rule.id for violation in compare(old, new, DiffContext())] in (
+            ["cel-widened"],
+            ["schema-equivalent"],
+        ):
             trials += [Trial(old, new, widget(value)) for value in values]
     codes = {(outcome.before.code, outcome.after.code) for outcome in run_trials(server, trials)}
     assert codes == {(201, 201), (422, 201), (422, 422)}
