@@ -1,11 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs benchmark
+.PHONY: demo quick test lint docs benchmark
 
 # The example has drifted, so the demo succeeds when driftcheck exits 1.
 demo: .venv/installed
 	@$(BIN)/driftcheck check --release examples/demo/release.yaml --chart examples/demo/chart; test $$? -eq 1
+
+# Random tests try fewer examples here. The many skips are not listed.
+quick: .venv/installed-dev
+	FUZZ_EXAMPLES=10 $(BIN)/pytest --quick -n auto --dist worksteal -q -rfE
 
 test: tools
 	$(BIN)/pytest -n auto --dist worksteal

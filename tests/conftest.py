@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from driftcheck.runtime.conda import PACKAGES
 from driftcheck.runtime.programs import Programs
-from tests.support import corpus, servers
+from tests.support import corpus, quick, servers, warm
 from tests.support.cluster import cluster, shared_cluster  # noqa: F401
 from tests.support.toolbox import BIN, SERVER, need
 
@@ -16,8 +16,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Skip each test that needs an outside program or the corpus.")
+
+
 def pytest_configure(config):
-    if not (BIN.parent / "specs").exists():
+    quick.is_on = config.getoption("quick")
+    if not quick.is_on and not (BIN.parent / "specs").exists():
         raise pytest.UsageError("The tests run real programs from .tools. Run make test, or make tools first.")
 
 
@@ -53,6 +58,8 @@ def isolated(tmp_path_factory):
         for name, value in variables.items():
             patch.setenv(name, str(value))
         patch.setattr(Programs, "find", skipping(Programs.find))
+        if quick.is_on:
+            quick.forbid_programs(quick.skip, allowed=warm.SERVER_COMMAND)
         yield
     empty.close()
 
@@ -80,6 +87,8 @@ def web():
 
 @pytest.fixture(scope="session")
 def needs_corpus():
+    if quick.is_on:
+        pytest.skip("it needs the corpus")
     if not corpus.PAIRS:
         (pytest.fail if corpus.IS_PROMISED else pytest.skip)(
             f"the corpus is not at {corpus.CORPUS}; set DRIFTCHECK_CORPUS"
@@ -99,6 +108,8 @@ def keda(needs_corpus, monkeypatch):
 @pytest.fixture
 def system_program():
     def find(*names):
+        if quick.is_on:
+            quick.skip()
         path = next(filter(None, map(shutil.which, names)), None)
         if path is None:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not installed")

@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import yaml
@@ -14,6 +13,7 @@ import yaml
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.archives import pack
+from tests.support import warm
 from tests.support.toolbox import ROOT, SERVER, need
 
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
@@ -122,15 +122,15 @@ def commit(at=".", tag=None):
         git("tag", "-a", tag, "-m", tag, at=at)
 
 
-COMMAND = [sys.executable, "-m", "driftcheck"]
+COMMAND = warm.COMMAND
+"""For a test that is about the process itself, and so starts it on its own."""
 
 
 def run(*arguments, code=None, stdin=b"", **environment):
+    """Run the command, check its exit status if `code` is given, and return it with its output as text."""
     if "--prove" in arguments:
         need(*SERVER)
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, env=os.environ | environment, timeout=300
-    )
+    done = warm.run_command(list(map(str, arguments)), stdin, os.environ | environment)
     lines = done.stderr.decode().splitlines(keepends=True)
     done.log = "".join(line for line in lines if line.startswith("debug: "))
     done.stdout, done.stderr = done.stdout.decode(), "".join(line for line in lines if not line.startswith("debug: "))

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from driftcheck.runtime.conda import PACKAGES
+from tests.support import quick
 
 ROOT = Path(__file__).parents[2]
 BIN = ROOT / ".tools" / "main" / "bin"
@@ -25,6 +26,8 @@ _ENVIRONMENTS = {
 
 def need(*programs):
     """Skips the test, saying why, where conda-forge has no build of a program and PATH has none either."""
+    if quick.is_on:
+        quick.skip()
     for name in programs:
         if not shutil.which(name, path=f"{BIN}{os.pathsep}{_USERS_PATH}"):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"there is no {name} on this platform")
