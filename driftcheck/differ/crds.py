@@ -78,7 +78,7 @@ def copies_conflict(copies: list[Crd]) -> bool:
     violations = (
         violation for other in copies[1:] for violation in compare_specs(copies[0].spec, other.spec, DiffContext())
     )
-    return any(violation.rule.effect != "cosmetic" for violation in violations)
+    return any(violation.effect != "cosmetic" for violation in violations)
 
 
 SCOPE_CHANGED = Rule(

@@ -25,7 +25,7 @@ def refine_with_solver(alone: list[Violation], pair: VersionPair) -> list[Violat
     shows.
     """
     violations = [_recheck(violation, pair) for violation in alone]
-    refusing = [violation for violation in violations if violation.rule.effect == "rejected"]
+    refusing = [violation for violation in violations if violation.effect == "rejected"]
     for node in pair.changed_nodes():
         violations += cel.compare_cel_rules(node, pair)
         violations += _check_defaulted_values(node, pair, refusing)
@@ -34,7 +34,7 @@ def refine_with_solver(alone: list[Violation], pair: VersionPair) -> list[Violat
 
 def _recheck(violation: Violation, pair: VersionPair) -> Violation:
     """Ask the solver about a violation: make it cosmetic if no object is affected, or settle it with a witness."""
-    is_loosened, steps = violation.rule.effect == "loosened", violation.witness_goal.steps
+    is_loosened, steps = violation.effect == "loosened", violation.witness_goal.steps
     if violation.check is None or violation.rule is LIST_KEYS_NARROWED:
         return violation
     if violation.rule not in DECIDED and not _is_guarded(pair.new_root if is_loosened else pair.old_root, steps):
@@ -42,11 +42,7 @@ def _recheck(violation: Violation, pair: VersionPair) -> Violation:
     from driftcheck.witness.solver.schema_solver import require_keywords
 
     inquiry = (
-        pair.new_solver
-        if is_loosened
-        else pair.old_only_solver
-        if violation.rule.effect == "pruned"
-        else pair.old_solver
+        pair.new_solver if is_loosened else pair.old_only_solver if violation.effect == "pruned" else pair.old_solver
     )
     if inquiry.find_counterexample(steps, require_keywords(violation.check), None).is_proof:
         return _downgrade(violation, pair)
@@ -73,10 +69,10 @@ def _downgrade(violation: Violation, pair: VersionPair) -> Violation:
     if violation.rule is LIST_TYPE_NARROWED:
         message = f"Server-side apply merges this list differently: {violation.message.partition(': ')[2]}"
         return violation._replace(rule=LIST_TYPE_CHANGED, message=message, check=None)
-    if violation.rule.effect == "pruned":
+    if violation.effect == "pruned":
         why = f"{new} lacks this field, which {old} refuses"
     else:
-        stricter, other = (old, new) if violation.rule.effect == "loosened" else (new, old)
+        stricter, other = (old, new) if violation.effect == "loosened" else (new, old)
         why = f"what {stricter} asks here, {other} asks by other means"
     return report_equivalent(
         f"No object is treated differently: {why}.", violation.steps, violation.reference, violation.candidate
@@ -112,7 +108,7 @@ def _check_defaulted_values(node: ChangedNode, pair: VersionPair, refusing: list
 
 def _drop_extra_equivalences(violations: list[Violation]) -> list[Violation]:
     """Keep one "equivalent" violation for a place, and only if nothing else is reported there."""
-    spoken_of = {violation.steps for violation in violations if violation.rule.effect != "cosmetic"}
+    spoken_of = {violation.steps for violation in violations if violation.effect != "cosmetic"}
     kept = []
     for violation in violations:
         if violation.rule is not SCHEMA_EQUIVALENT or violation.steps not in spoken_of:

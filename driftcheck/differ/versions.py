@@ -99,13 +99,13 @@ FIELD_NEVER_STORED = Rule(
 def _soften_if_never_stored(violation: Violation, old: Spec, version: str) -> Violation:
     """Turn a violation into a hazard if the reference never kept the field: without a webhook, storage prunes too."""
     storage = nodes.storage_version(old)
-    if violation.rule.effect not in ("pruned", "rejected") or storage in (None, version) or nodes.has_webhook(old):
+    if violation.effect not in ("pruned", "rejected") or storage in (None, version) or nodes.has_webhook(old):
         return violation
     if _keeps_field(old, str(storage), violation):
         return violation
     how = (
         "server-side apply and strict validation now refuse"
-        if violation.rule.effect == "pruned"
+        if violation.effect == "pruned"
         else "this version can now refuse"
     )
     message = (
@@ -163,7 +163,7 @@ def _compare_storage(old: Spec, new: Spec, shared: list[str], context: DiffConte
     # Only what changes the stored object counts: the storage version does not validate.
     stored: dict[Effect, list[Violation]] = {"pruned": [], "altered": [], "loosened": []}
     for violation in _compare_schemas(old, before, new, after, context):
-        effect = violation.rule.effect
+        effect = violation.effect
         arrives = nodes.has_webhook(new) or any(
             _keeps_field(old, name, violation) and _keeps_field(new, name, violation) for name in shared
         )

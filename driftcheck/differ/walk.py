@@ -53,7 +53,7 @@ def walk(place: NodePair) -> Iterator[Violation]:
     shown = {violation.rule for violation in violations}
     below = _walk_children(place, shown)
     if nodes.is_stand_in(place.old) and TYPE_NARROWED in shown:
-        yield from (violation for violation in below if violation.rule.effect == "pruned")
+        yield from (violation for violation in below if violation.effect == "pruned")
     elif place.new is nodes.ANYTHING:
         yield from _fold_free_form(place, below)
     else:
@@ -66,10 +66,10 @@ def _fold_free_form(place: NodePair, below: Iterable[Violation]) -> Iterator[Vio
     """
     by_rule: dict[Rule, list[Violation]] = {}
     for violation in below:
-        if violation.rule.effect == "altered":
+        if violation.effect == "altered":
             by_rule.setdefault(violation.rule, []).append(violation)
     for rule, violations in by_rule.items():
-        what = "get no default" if rule == DEFAULT_CHANGED else "are merged differently by server-side apply"
+        what = "get no default" if rule is DEFAULT_CHANGED else "are merged differently by server-side apply"
         message = f"Fields below this {what}: {place.context.new} leaves them free-form."
         yield violations[0] if len(violations) == 1 else Violation(rule, message, place.steps)
 
@@ -155,7 +155,7 @@ def _compare_embedded(place: NodePair) -> Iterator[Violation]:
         steps = violation.steps or ()
         if len(steps) == depth or steps[depth] not in nodes.RESOURCE_FIELDS:
             yield violation
-        elif violation.rule.effect == "pruned" and (pruning is None or steps[-1] == "labels"):
+        elif violation.effect == "pruned" and (pruning is None or steps[-1] == "labels"):
             pruning = violation
     if pruning:
         message = (
@@ -235,9 +235,7 @@ def _walk_fields(place: NodePair, inner: NodePair, shown: set[Rule]) -> Iterator
             elif new is nodes.ANYTHING:
                 free_form += violations
             else:
-                yield from (
-                    violation for violation in violations if violation.rule.effect not in ("loosened", "cosmetic")
-                )
+                yield from (violation for violation in violations if violation.effect not in ("loosened", "cosmetic"))
     yield from _fold_free_form(place, free_form)
 
 
@@ -255,7 +253,7 @@ def _walk_map_values(place: NodePair) -> Iterator[Violation]:
     steps = (*place.steps, VALUES)
     violations = list(walk(place._replace(old=old, new=new, steps=steps, holder="value")))
     if new is nodes.SHALLOW and (
-        pruning := next((violation for violation in violations if violation.rule.effect == "pruned"), None)
+        pruning := next((violation for violation in violations if violation.effect == "pruned"), None)
     ):
         message = (
             f"Every field inside this map's values is dropped: {place.context.new} has only additionalProperties: true."

@@ -16,7 +16,7 @@ from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.manifests import check_object
 from driftcheck.rollout import checks
 from driftcheck.rollout.oldest_kube import check_oldest_kube
-from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rollout.serving import check_name_clashes
 from driftcheck.rollout.size import check_argo_cd_size
 from driftcheck.rollout.strict import CRD_HAS_SERVER_FIELDS
@@ -57,8 +57,8 @@ def _soften_for_drift(found: Iterator[LocatedViolation]) -> Iterator[LocatedViol
     A dropped key has its warning from the linter.
     """
     for violation, subject in found:
-        if violation.rule.id != KEY_DROPPED.id:
-            yield as_warning(violation) if violation.rule is CRD_HAS_SERVER_FIELDS else violation, subject
+        if violation.rule is not KEY_DROPPED:
+            yield violation.as_hazard() if violation.rule is CRD_HAS_SERVER_FIELDS else violation, subject
 
 
 def _keep_certain(
@@ -84,8 +84,8 @@ def is_superseded(violation: Violation, inputs: CheckInputs, said: list[LocatedV
     if violation.rule in (STORED_VERSION_DROPPED, IMMUTABLE_FIELD_CHANGED):
         return bool(inputs.plan.upgrade and violation.crd in inputs.plan.upgrade.deleted)
     if violation.rule is KEY_DROPPED:
-        place = (KEY_DROPPED.id, violation.crd, violation.version, violation.steps, violation.keys)
-        return any((each.rule.id, each.crd, each.version, each.steps, each.keys) == place for each, _ in said)
+        place = (KEY_DROPPED, violation.crd, violation.version, violation.steps, violation.keys)
+        return any((each.rule, each.crd, each.version, each.steps, each.keys) == place for each, _ in said)
     if violation.rule is CRD_MISSING and (rendering := inputs.candidate.rendering):
         return bool(inputs.plan.upgrade) or any(violation.crd.encode() in file.unread for file in rendering.unusable)
     return False

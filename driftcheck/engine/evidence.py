@@ -34,7 +34,7 @@ def _attach_witness(
     violation: Violation, old: Crd | None, new: Crd | None, locator: Locator, budget: SearchBudget
 ) -> Finding:
     found = None
-    if old and violation.rule.effect in ("pruned", "rejected"):
+    if old and violation.effect in ("pruned", "rejected"):
         found = build_witness(violation.witness_goal, old.spec, new.spec if new else None, budget)
     stored, sent = found or (None, None)
     return make_finding(violation, locator.locate_in_crd(new, violation), witness=sent, stored_witness=stored)

@@ -50,10 +50,11 @@ def _mark_ignored(ignore: Ignore, finding: Finding) -> Finding:
 
 def _had_every_chance(ignore: Ignore, check_runs: list[CheckRun], config: Config) -> bool:
     """Tell whether this run checked all that an ignore could be for. Only then is it known to be unused."""
-    needs_all = ignore.target is None or ignore.rule == CRD_IN_TWO_CHARTS.id
+    rule = RULES.get(ignore.rule or "")
+    needs_all = ignore.target is None or rule is CRD_IN_TWO_CHARTS
     targets = [target for target in config.targets if needs_all or ignore.target == target.name]
     has_upgrade = any(each.request.kind is CheckKind.UPGRADE for each in check_runs)
-    is_for_upgrade = ignore.rule is not None and RULES[ignore.rule].line is ChecklistSection.UPGRADE
+    is_for_upgrade = rule is not None and rule.line is ChecklistSection.UPGRADE
     may_be_for_upgrade = is_for_upgrade or any(target.previous for target in targets)
     has_all_targets = {target.name for target in targets} <= {each.name for each in check_runs}
     return has_all_targets and not any(each.error for each in check_runs) and (has_upgrade or not may_be_for_upgrade)

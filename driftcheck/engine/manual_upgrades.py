@@ -19,7 +19,7 @@ def advise_manual_upgrades(
     if inputs.plan.upgrade is None or inputs.reference is None:
         return
     read = _crds_with_objects_read(target, inputs)
-    harms = [violation for violation in about_objects if violation.rule.severity == "error" and violation.crd in read]
+    harms = [violation for violation in about_objects if violation.severity == "error" and violation.crd in read]
     unharmed = read - {violation.crd for violation in harms}
     erased: dict[str, list[str]] = {}
     refused, unmigrated = set(), set()
@@ -29,9 +29,9 @@ def advise_manual_upgrades(
         elif violation.rule is UNSERVED_VERSION_TRIMMED:
             # Reading an object does not show which version it is stored in, so no object clears this.
             erased.setdefault(violation.crd, []).append("fields of a version that is no longer served")
-        elif violation.rule.effect == "invalid":
+        elif violation.effect == "invalid":
             refused.add(violation.crd)
-        elif violation.rule.effect == "pruned" and violation.crd not in unharmed:
+        elif violation.effect == "pruned" and violation.crd not in unharmed:
             erased.setdefault(violation.crd, []).append(format_path(violation.steps) or "fields")
     risks = Risks(erased, frozenset(refused), frozenset(unmigrated))
     yield from ManualUpgrade(inputs.plan.upgrade, inputs.plan.first.chart, inputs.reference, risks).violations()

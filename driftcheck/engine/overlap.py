@@ -1,5 +1,6 @@
 """Finds the CRDs that two targets of one run both ship."""
 
+from driftcheck.catalog import rule_of
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.inputs.findings import make_finding
@@ -15,7 +16,7 @@ def report_overlaps(check_runs: list[CheckRun]) -> list[CheckRun]:
     for each in check_runs:
         found = []
         if home := _find_publisher(each):
-            missing = {finding.crd for finding in each.findings if finding.rule == CRD_MISSING.id}
+            missing = {finding.crd for finding in each.findings if rule_of(finding) is CRD_MISSING}
             for crd in (crd for crd in each.analysis.crds if crd not in missing):
                 other = first.setdefault((home, crd), each)
                 if _get_chart_name(other) != _get_chart_name(each):

@@ -18,7 +18,6 @@ from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.rollout.flux import claim_pruning, claim_uninstall
-from driftcheck.rollout.rollout import as_warning
 from driftcheck.rules.rule import Violation
 from driftcheck.values import decode
 
@@ -83,7 +82,7 @@ class FluxDeletions:
                 violation = claim_pruning(crd.name, reason)
                 findings[crd.name] = self._deletion(violation, crd, check_run, is_in_doubt=is_in_doubt)
             elif not self._is_shipped(crd.name, old):
-                violation = as_warning(Violation(CRD_MISSING, _LEFT_BEHIND, reference=crd.name, crd=crd.name))
+                violation = Violation(CRD_MISSING, _LEFT_BEHIND, reference=crd.name, crd=crd.name).as_hazard()
                 findings[crd.name] = [make_finding(violation, check_run.request.target.anchor)]
         return _replacing(check_run, findings)
 
@@ -108,7 +107,7 @@ class FluxDeletions:
             doubt = (
                 "A patch or common annotation seems to protect CRDs here, and was not applied. If it misses this one:"
             )
-            return [make_finding(as_warning(violation._replace(message=f"{doubt} {violation.message}")), anchor)]
+            return [make_finding(violation._replace(message=f"{doubt} {violation.message}").as_hazard(), anchor)]
         findings = [make_finding(violation, anchor)]
         for resource in _objects_of(crd, check_run):
             message = f"{resource.label} is deleted with its CRD, and loses whatever is not in git."

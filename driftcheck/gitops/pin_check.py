@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from driftcheck import versions
+from driftcheck.catalog import rule_of
 from driftcheck.config.target import ChartValues, Target
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine import run
@@ -45,7 +46,7 @@ class CheckedPin(NamedTuple):
     @property
     def shipped_crds(self) -> set[str]:
         """The CRDs that the pin has now."""
-        gone = {each.crd for each in self.run.findings if each.rule == CRD_MISSING.id or _is_dropped(each)}
+        gone = {each.crd for each in self.run.findings if rule_of(each) is CRD_MISSING or _is_dropped(each)}
         return set(self.run.analysis.crds) - gone if self.pair.new else set()
 
     @property
@@ -208,7 +209,7 @@ def _read_chart_values(source: Source, files: dict[str, bytes], release: Install
 
 def _is_dropped(finding: Finding) -> bool:
     """Tell whether a finding says that a CRD has left the chart."""
-    return finding.rule == CRD_DELETED_ON_UPGRADE.id and finding.candidate is None
+    return rule_of(finding) is CRD_DELETED_ON_UPGRADE and finding.candidate is None
 
 
 def _judge_removal(check_run: CheckRun) -> CheckRun:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from driftcheck import versions
+from driftcheck.catalog import rule_of
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine import judge
 from driftcheck.engine.check_run import CheckRun
@@ -184,7 +185,7 @@ class Review:
                 ):
                     yield from ((crd, other) for crd in sorted(crds & theirs))
 
-        missing = {finding.crd for finding in check_run.findings if finding.rule == CRD_MISSING.id}
+        missing = {finding.crd for finding in check_run.findings if rule_of(finding) is CRD_MISSING}
         handed_over = {crd for crd, _ in sharing(missing, everyone)}
         findings = [finding for finding in check_run.findings if finding.crd not in handed_over]
         for crd, other in sharing(examined.shipped_crds, earlier):

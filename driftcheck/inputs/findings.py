@@ -14,8 +14,8 @@ def make_finding(violation: Violation, location: Location | None = None, **detai
     commands = " && ".join(map(shlex.join, violation.commands))
     return Finding(
         violation.rule.id,
-        violation.rule.severity,
-        violation.rule.effect,
+        violation.severity,
+        violation.effect,
         violation.crd,
         violation.version,
         format_path(violation.steps),

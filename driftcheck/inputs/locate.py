@@ -28,7 +28,7 @@ class Locator:
         """Return the place in the CRD's text that is nearest to what the violation is about."""
         if crd is None or not self._content.is_traceable:
             return None
-        if violation.rule.severity == "info":
+        if violation.severity == "info":
             return Location(crd.document.file)  # Hidden findings are not worth the search for a line.
         keys = crd.document_keys(violation.version, violation.steps, violation.keys)
         found = self._find_definition(crd, with_schemas="openAPIV3Schema" in keys)

@@ -18,7 +18,6 @@ from driftcheck.prove.refusals import try_create, try_replacements
 from driftcheck.prove.server import start_server
 from driftcheck.prove.with_helm import is_about_helm, prove_with_helm
 from driftcheck.prove.with_objects import prove_with_objects
-from driftcheck.rollout.rollout import as_warning
 from driftcheck.rules.rule import ChecklistSection, Violation
 from driftcheck.runtime.context import Runtime
 from driftcheck.versions import KubeVersion, parse_kube_version
@@ -95,7 +94,7 @@ def _send_crds(
             if is_upgrade and name in old and try_create(server, old[name]):
                 # A cluster that has the old one is more lenient with what did not change.
                 message = f"On a new cluster, like the old version, so the upgrade was not tried: {violation.message}"
-                violation = as_warning(violation._replace(message=message))
+                violation = violation._replace(message=message).as_hazard()
         elif words := replaced.get(name):
             violation = Violation(
                 SERVER_REFUSED, f"The upgrade is refused by Kubernetes {server.version}: {words}", crd=name

@@ -21,9 +21,9 @@ class ConfinedHelm:
         self.version = said.strip().removeprefix("v").partition("+")[0]
 
     @property
-    def major(self) -> str:
+    def major(self) -> int:
         """Helm's major version."""
-        return self.version.partition(".")[0]
+        return int(self.version.partition(".")[0])
 
     def deploy(self, verb: str, chart: ChartPackage, inputs: RenderInputs) -> str | None:
         """Run `helm install` or `helm upgrade`. Return helm's error message, or None if it succeeds."""
@@ -39,7 +39,7 @@ class ConfinedHelm:
         flags = [f"--values={directory / name}" for name in values] + [f"--set={text}" for text in inputs.set]
         flags += [f"--kubeconfig={kubeconfig}", f"--namespace={inputs.namespace}"]
         # Helm 4's own way of waiting expects controllers to write each object's status.
-        flags.append("--wait" if self.major == "3" else "--wait=legacy")
+        flags.append("--wait" if self.major == 3 else "--wait=legacy")
         # Else an upgrade that is given no values keeps those of the install.
         flags += ["--reset-values"] if verb == "upgrade" else []
         flags += ["--skip-crds"] if inputs.skips_crds else []

@@ -46,7 +46,7 @@ def _find_harm(
         if json_equal(old.spec, rendered[0].spec) and json_equal(new.spec, rendered[1].spec):
             continue
         for violation in (
-            violation for violation in compare(old, new, context) if violation.rule.effect in ("pruned", "rejected")
+            violation for violation in compare(old, new, context) if violation.effect in ("pruned", "rejected")
         ):
             if shown := build_witness(violation.witness_goal, old.spec, new.spec, context.budget):
                 finding = make_finding(

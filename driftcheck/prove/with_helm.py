@@ -21,7 +21,7 @@ from driftcheck.prove.rehearsal import HelmOutcome, HelmSandbox, NotRehearsedErr
 from driftcheck.prove.verdicts import Verdict, strongest_verdict
 from driftcheck.prove.with_objects import list_sendable, report_loss
 from driftcheck.rollout.rehearsal import HELM_LOST_CRD, HELM_REFUSED
-from driftcheck.rollout.rollout import Rollout, as_warning
+from driftcheck.rollout.rollout import Rollout, failing_helm_major
 from driftcheck.rollout.serving import CRD_NEVER_INSTALLED, CRD_NEVER_SERVED
 from driftcheck.rollout.size import RELEASE_TOO_BIG
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE, CRDS_NOT_UPGRADED
@@ -29,8 +29,6 @@ from driftcheck.rules.rule import Violation
 from driftcheck.runtime.context import Runtime
 from driftcheck.values import pluralize
 from driftcheck.witness.build import WitnessGoal, build_witness
-
-_ONE_HELM = ("Helm 3", "Helm 4")
 
 
 class _RehearsedStep(NamedTuple):
@@ -46,7 +44,7 @@ class _RehearsedStep(NamedTuple):
 
 def is_about_helm(finding: Finding) -> bool:
     """Tell whether a finding is about what Helm does, so that only a run of helm can prove it."""
-    return rule_of(finding) in RULES_BY_PACKAGE[rollout] or finding.candidate in _ONE_HELM
+    return rule_of(finding) in RULES_BY_PACKAGE[rollout] or failing_helm_major(finding) is not None
 
 
 def prove_with_helm(
@@ -70,7 +68,7 @@ def prove_with_helm(
     stage = HelmSandbox(runtime.programs, server, [new, old] if old else [new])
     helm = f"Helm {stage.helm.version}"
     scenes, gaps = _run_steps(stage, old, new, inputs, request.kind)
-    findings = [_judge_finding(finding, scenes, helm, inputs) for finding in found.findings]
+    findings = [_judge_finding(finding, scenes, helm, stage.helm.major, inputs) for finding in found.findings]
     for scene in scenes:
         findings += list(_find_unforeseen(scene, findings, helm, inputs, locator))
     if old and scenes and scenes[0].is_asked:
@@ -144,12 +142,14 @@ def _choose_objects(chart: RehearsedChart, inputs: CheckInputs) -> Iterator[tupl
             yield crd, witness.sent
 
 
-def _judge_finding(finding: Finding, scenes: list[_RehearsedStep], helm: str, inputs: CheckInputs) -> Finding:
+def _judge_finding(
+    finding: Finding, scenes: list[_RehearsedStep], helm: str, major: int, inputs: CheckInputs
+) -> Finding:
     """Mark a finding about Helm as confirmed, refuted or unproven."""
     is_error = finding.severity == "error"
     if not is_about_helm(finding):
         return finding
-    if finding.candidate in _ONE_HELM and not helm.startswith(finding.candidate):
+    if failing_helm_major(finding) not in (None, major):
         return replace(finding, proof_detail=f"The helm at hand is {helm}.")
     bearing = (scene for scene in scenes if scene.is_asked or not is_error)
     verdicts = [_judge_step(finding, scene, f"{helm}'s {scene.action}", inputs) for scene in bearing]
@@ -170,7 +170,7 @@ def _judge_step(finding: Finding, scene: _RehearsedStep, deed: str, inputs: Chec
         )
     stops_helm = rule.effect == "invalid" and rule not in (CRD_NEVER_INSTALLED, CRD_NEVER_SERVED)
     if run.refusal:
-        is_it = (stops_helm or finding.candidate in _ONE_HELM) and _is_named(finding, run.refusal, inputs)
+        is_it = (stops_helm or failing_helm_major(finding) is not None) and _is_named(finding, run.refusal, inputs)
         return ("confirmed" if is_it else "unproven"), f"{deed} failed: {run.refusal}"
     if rule is CRD_NEVER_INSTALLED and name not in run.after:
         return "confirmed", f"{deed} did not create the CRD."
@@ -213,7 +213,7 @@ def _find_unforeseen(
             Violation(HELM_LOST_CRD, f"After {deed}, this CRD is not served.", crd=name) for name in run.unserved
         )
     for violation in violations:
-        violation = violation if scene.is_asked else as_warning(violation)
+        violation = violation if scene.is_asked else violation.as_hazard()
         yield make_finding(
             violation, locator.locate_in_crd(inputs.new.get(violation.crd), violation), proof="confirmed"
         )

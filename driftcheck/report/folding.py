@@ -70,9 +70,10 @@ def new_fields(result: Result) -> list[Finding]:
     loosened = [finding for finding in result.active("warning") if finding.effect == "loosened"]
     if not loosened or result.command != Command.DIFF or result.fail_on in ("warning", "affected"):
         return []
+    from driftcheck.catalog import rule_of
     from driftcheck.differ.fields import FIELD_EXTRA
 
-    return [finding for finding in loosened if finding.rule == FIELD_EXTRA.id]
+    return [finding for finding in loosened if rule_of(finding) is FIELD_EXTRA]
 
 
 def group_findings(findings: Sequence[Finding], *, unfolded: bool = False) -> dict[str, list[ReportEntry]]:

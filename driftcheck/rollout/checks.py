@@ -7,7 +7,7 @@ from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.rollout import collisions, crds_directory, objects, rbac, serving, size, strict, upgrade
 from driftcheck.rollout.oldest_kube import OldestKube
-from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rollout.webhook import check_webhook_service
 from driftcheck.rules.rule import Violation, without_known
 
@@ -33,7 +33,7 @@ def check_install(plan: RolloutPlan, undecided: list[Unchecked]) -> Iterator[Loc
     """Check a chart's first install and, as warnings, the upgrade to the same chart that may follow."""
     said = [*_check_rollout(plan.first, None, undecided), *serving.check_never_installed(plan.first, plan.again)]
     yield from said
-    if plan.again and not any(violation.rule.severity == "error" for violation, _ in said):
+    if plan.again and not any(violation.severity == "error" for violation, _ in said):
         yield from upgrade.check_next_deletions(plan.again)
         later = [
             *upgrade.check_rendering(plan.again, plan.refusal),
@@ -75,14 +75,14 @@ def _as_warnings(lead: str, found: list[LocatedViolation], said: list[LocatedVio
     known = {_identify_cause(violation) for violation, _ in said}
     for violation, subject in found:
         if _identify_cause(violation) not in known:
-            yield as_warning(violation._replace(message=f"{lead} {violation.message}")), subject
+            yield violation._replace(message=f"{lead} {violation.message}").as_hazard(), subject
 
 
 def _identify_cause(violation: Violation) -> object:
     """Return a key that is equal for violations with the same cause in different runs."""
     # Which of two CRDs loses a name depends on the run.
-    crds = frozenset({violation.crd, violation.reference if violation.rule.id == serving.CRD_NEVER_SERVED.id else None})
-    return violation.rule.id, crds, violation.steps
+    crds = frozenset({violation.crd, violation.reference if violation.rule is serving.CRD_NEVER_SERVED else None})
+    return violation.rule, crds, violation.steps
 
 
 def check_placements(crd_set: CrdSet, known: CrdSet | None) -> Iterator[LocatedViolation]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from driftcheck.normalizer.definition import KEEP, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd
 from driftcheck.rollout.deployers import DeploySettings, safe_argument
-from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rollout.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 
@@ -57,7 +57,7 @@ def _check_recreated_hooks(rollout: Rollout) -> Iterator[LocatedViolation]:
                 "This CRD is a hook, and Argo CD by default deletes a hook before it creates it again, at every sync. "
                 "Its objects would go with it. Make it a plain template."
             )
-            yield as_warning(Violation(HOOK_CRD_EXISTS, message, crd=name)), hooks[0]
+            yield Violation(HOOK_CRD_EXISTS, message, crd=name).as_hazard(), hooks[0]
 
 
 def _find_collision(rollout: Rollout, crd: Crd, earlier: list[Crd]) -> Violation | None:

@@ -7,7 +7,7 @@ from typing import Any
 from driftcheck.model import Deployer, Steps
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
-from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 
@@ -52,7 +52,7 @@ def check_foreign_objects(rollout: Rollout) -> Iterator[LocatedViolation]:
                 f"{rollout.name} fails unless the cluster serves {api}: {found.location.file} holds {resource.label}. "
                 "Move that out of crds/."
             )
-            yield as_warning(Violation(CRDS_FILE_UNUSABLE, message, None, None, found.location.file)), found.location
+            yield Violation(CRDS_FILE_UNUSABLE, message, None, None, found.location.file).as_hazard(), found.location
 
 
 def check_template_text(crd: Crd) -> Iterator[Violation]:

@@ -10,7 +10,7 @@ from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.kinds import check_unknown_kind
 from driftcheck.rollout.refusals import APPLY_BY_HAND, SentObject, check_sent_object
-from driftcheck.rollout.rollout import LocatedViolation, Moment, Phase, Rollout, as_warning
+from driftcheck.rollout.rollout import LocatedViolation, Moment, Phase, Rollout
 from driftcheck.rollout.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 
@@ -87,7 +87,7 @@ def _report_too_soon(rollout: Rollout, resource: Resource, crd: Crd, at: Moment)
     violation = Violation(CHART_OBJECT_UNSERVED, message, None, None, resource.label, crd=crd.name)
     if any(sent.phase is at.phase for sent in rollout.moments(crd)):
         return rollout.under_helm(3, violation)
-    return as_warning(violation._replace(message=f"{rollout.name} can fail{message}"))
+    return violation._replace(message=f"{rollout.name} can fail{message}").as_hazard()
 
 
 def _report_unserved(rollout: Rollout, resource: Resource, at: Moment) -> Violation:
@@ -102,7 +102,7 @@ def _report_unserved(rollout: Rollout, resource: Resource, at: Moment) -> Violat
         cause = f"no CRD has that kind. Did you mean {shipped[slip.crd].kind}?"
     elif name is None and not rollout.install.is_live:
         message = f"{fails}, unless another chart has installed its CRD: this one has no {resource.kind}."
-        return as_warning(violation._replace(message=message))
+        return violation._replace(message=message).as_hazard()
     elif coming is None:
         cause = f"no CRD serves {resource.kind} in {version}. Correct its apiVersion and kind, or install that CRD."
     elif coming.placement == "crds" and at.phase is Phase.CRDS:

@@ -57,5 +57,5 @@ def _lint_for_version(crd: Crd | None, kube: KubeVersion) -> list[Violation]:
     nodes = list(schema_nodes(crd))
     found = _BY_VERSION.apply(crd, kube, nodes)
     if kube >= _RULES_SINCE and any(RULES in node.schema for _, node in nodes):
-        found += (violation for violation in lint(crd, kube) if violation.rule.effect == "invalid")
+        found += (violation for violation in lint(crd, kube) if violation.effect == "invalid")
     return found

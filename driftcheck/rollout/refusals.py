@@ -20,7 +20,7 @@ from driftcheck.model import Schema, Steps, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.normalizer.resource import Resource
-from driftcheck.rollout.rollout import Rollout, as_warning
+from driftcheck.rollout.rollout import Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 
 CHART_OBJECT_REFUSED = Rule(
@@ -82,7 +82,7 @@ def check_sent_object(
             build_violation(refusal.keys, fault.removesuffix("."), "Mend the values, the object or the CRD.")
         )
         # The old chart cannot have been installed with these values, so they are not the user's.
-        yield as_warning(refused) if refusal.keys in refused_before else refused
+        yield refused.as_hazard() if refusal.keys in refused_before else refused
     for not_run in admission.unchecked:
         detail = f"The rule {shorten_rule(not_run.rule)} was not run on the chart's {resource.label}: {not_run.why}."
         undecided.append(Unchecked("cel", crd.name, f"{detail} --prove runs it."))
@@ -103,7 +103,7 @@ def check_sent_object(
             )
         elif value_at(resource.body, keys) is not None:
             lost = build_violation(keys, f"the CRD has no field {format_keys(keys)}", "Remove it, or declare it.")
-            yield as_warning(lost._replace(message=f"{rollout.name} drops a field{lost.message}"))
+            yield lost._replace(message=f"{rollout.name} drops a field{lost.message}").as_hazard()
 
 
 def _is_stale(rollout: Rollout, crd: Crd) -> bool:

@@ -2,19 +2,22 @@
 
 import enum
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from driftcheck.apiserver.admit import value_at
-from driftcheck.model import Deployer, Location
+from driftcheck.model import Deployer, Finding, Location
 from driftcheck.normalizer.definition import KEEP, Crd, CrdSet
 from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.rollout.deployers import DeployerBehaviour, DeploySettings
 from driftcheck.rules.rule import Violation
 
 LocatedViolation = tuple[Violation, Crd | Location | None]
-"""A claim, with the copy of a CRD or the place in the chart that it is about."""
+"""A violation, with the copy of a CRD or the place in the chart that it is about."""
+
+_HELM_NAMES = {3: "Helm 3", 4: "Helm 4"}
+"""The `candidate` of a finding that only one major version of Helm has. JSON reports hold these, so they stay."""
 
 
 class Phase(enum.IntEnum):
@@ -136,20 +139,15 @@ class Rollout:
         """
         if self.install.deployer is Deployer.HELM:
             action = "upgrade" if self.is_upgrade else "install"
-            message = f"Helm {major}'s {action} fails (Helm {7 - major}'s does not){violation.message}"
-            return violation._replace(message=message, candidate=f"Helm {major}")
+            other = 4 if major == 3 else 3
+            message = f"Helm {major}'s {action} fails (Helm {other}'s does not){violation.message}"
+            return violation._replace(message=message, candidate=_HELM_NAMES[major])
         # Which way Flux applies a release depends on the Flux that first installed it.
         side = "client" if major == 3 else "server"
-        return as_warning(
-            violation._replace(message=f"{self.name} fails where it applies {side}-side{violation.message}")
-        )
+        message = f"{self.name} fails where it applies {side}-side{violation.message}"
+        return violation._replace(message=message).as_hazard()
 
 
-def as_warning(violation: Violation) -> Violation:
-    """Return the violation as a warning, for when this very run does not meet the harm."""
-    return violation._replace(rule=replace(violation.rule, effect="hazard"))
-
-
-def as_error(violation: Violation) -> Violation:
-    """Return the violation as an error, for when it stops this deployer."""
-    return violation._replace(rule=replace(violation.rule, effect="invalid"))
+def failing_helm_major(finding: Finding) -> int | None:
+    """Return the major version of Helm that fails, if the finding says that only one of them does."""
+    return next((major for major, name in _HELM_NAMES.items() if finding.candidate == name), None)

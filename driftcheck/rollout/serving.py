@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from driftcheck.errors import join_names
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.rendering import HOOK
-from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 
@@ -73,7 +73,7 @@ def _report_clash(crd: Crd, key: str, word: str, other: str, *, is_served: bool)
     cause = f"{other} has the name {quote_value(word)} too. Change names.{key}."
     violation = Violation(CRD_NEVER_SERVED, "", None, other, word, crd=crd.name, keys=("spec", "names", key))
     if is_served:
-        return as_warning(violation._replace(message=f"The server does not accept this CRD's new names: {cause}"))
+        return violation._replace(message=f"The server does not accept this CRD's new names: {cause}").as_hazard()
     return violation._replace(message=f"Whichever of two CRDs comes second is never served: {cause}")
 
 

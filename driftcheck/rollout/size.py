@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from driftcheck.linter.packaging import check_apply_size
 from driftcheck.model import Deployer
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rollout.rollout import Rollout, as_error
+from driftcheck.rollout.rollout import Rollout
 from driftcheck.rollout.upgrade import KEEP_FIRST
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.versions import KubeVersion
@@ -58,7 +58,7 @@ def check_argo_cd_size(crd: Crd, installed: Crd | None, deployer: Deployer, kube
             violation = violation._replace(message=message, crd=crd.name)
             # The same CRD got into the cluster in some other way, and need not be applied again.
             is_known = installed and not _is_exempt(installed) and installed.has_spec_of(crd)
-            yield violation if is_known else as_error(violation)
+            yield violation if is_known else violation.as_invalid()
 
 
 def _is_exempt(crd: Crd) -> bool:

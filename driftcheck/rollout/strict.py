@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from driftcheck.apiserver.admit import value_at
 from driftcheck.linter.hazards import KEY_DROPPED
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_error
+from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 
@@ -33,7 +33,7 @@ def _check_unknown_keys(rollout: Rollout, crd: Crd) -> Iterator[Violation]:
         version, steps, rest = crd.split_keys(keys)
         message = f": a CRD cannot have the key {quote_value(keys[-1])}. Remove it, or correct its spelling."
         yield rollout.under_helm(
-            4, as_error(Violation(KEY_DROPPED, message, steps, keys[-1], version=version, keys=rest))
+            4, Violation(KEY_DROPPED, message, steps, keys[-1], version=version, keys=rest).as_invalid()
         )
 
 

@@ -7,7 +7,7 @@ from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.model import Deployer
 from driftcheck.normalizer.definition import KEEP, Crd, CrdSet
 from driftcheck.rollout.deployers import safe_argument
-from driftcheck.rollout.rollout import LocatedViolation, Rollout, as_warning
+from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import json_equal
 
@@ -66,9 +66,9 @@ def check_deletions(rollout: Rollout, shipped: CrdSet) -> Iterator[LocatedViolat
         keep = rollout.install.kubectl("annotate", "crd", safe_argument(name), f"{KEEP}=keep", "--overwrite")
         violation = Violation(CRD_DELETED_ON_UPGRADE, message, None, "templates", after, crd=name, commands=(keep,))
         if job := _find_keep_job(rollout):
-            violation = as_warning(
-                violation._replace(message=f"Unless the Job in {job} gives it the keep policy, {message}")
-            )
+            violation = violation._replace(
+                message=f"Unless the Job in {job} gives it the keep policy, {message}"
+            ).as_hazard()
         yield violation, crd
 
 
@@ -88,7 +88,7 @@ def check_next_deletions(rollout: Rollout) -> Iterator[LocatedViolation]:
             f"The next upgrade deletes this CRD and all its objects, even one to this same chart: {ONLY_ON_INSTALL}. "
             f"Render it always, or annotate it {KEEP}: keep."
         )
-        yield as_warning(Violation(CRD_DELETED_ON_UPGRADE, message, crd=name)), rollout.present[name]
+        yield Violation(CRD_DELETED_ON_UPGRADE, message, crd=name).as_hazard(), rollout.present[name]
 
 
 def check_left_behind(rollout: Rollout, shipped: CrdSet) -> Iterator[LocatedViolation]:
@@ -99,7 +99,7 @@ def check_left_behind(rollout: Rollout, shipped: CrdSet) -> Iterator[LocatedViol
                 "The new version lacks this CRD. It stays in the cluster with its objects, but is no longer updated, "
                 "and a first install will not have it."
             )
-            yield as_warning(Violation(CRD_MISSING, message, None, name, crd=name)), None
+            yield Violation(CRD_MISSING, message, None, name, crd=name).as_hazard(), None
 
 
 def find_stale_crds(rollout: Rollout, shipped: CrdSet) -> dict[str, Crd]:

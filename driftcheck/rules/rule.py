@@ -2,7 +2,7 @@
 
 import enum
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from driftcheck.model import Effect, Schema, Severity, ShellCommand, Steps
 from driftcheck.values import canonical_json
@@ -53,7 +53,7 @@ class Rule:
 
     @property
     def severity(self) -> Severity:
-        """Whether a finding of this rule is an error, a warning or information."""
+        """The usual severity of this rule's findings. A violation can have another."""
         return "error" if self.always_fails else _SEVERITIES.get(self.effect, "error")
 
     def __repr__(self) -> str:
@@ -82,13 +82,39 @@ class Violation(NamedTuple):
     """What the stricter side asks of the value at that place, and the other does not."""
     witness: Witness | None = None
     """Where the rule had to find one to know that it fires."""
+    own_effect: Effect | None = None
+    """Set where the effect is not the rule's usual one. Read it as `effect`."""
+    own_severity: Severity | None = None
+    """Set where the severity is not the rule's usual one. Read it as `severity`."""
+
+    @property
+    def effect(self) -> Effect:
+        """What happens to users' objects."""
+        return self.own_effect or self.rule.effect
+
+    @property
+    def severity(self) -> Severity:
+        """Whether this is an error, a warning or information."""
+        return self.own_severity or self.rule.severity
+
+    def with_severity(self, severity: Severity) -> Self:
+        """Return the violation with another severity and the same effect."""
+        return self._replace(own_severity=severity)
+
+    def as_hazard(self) -> Self:
+        """Return the violation as a warning about a trap, for when this very run does not meet the harm."""
+        return self._replace(own_effect="hazard").with_severity("warning")
+
+    def as_invalid(self) -> Self:
+        """Return the violation as an error, for when it stops this deployer."""
+        return self._replace(own_effect="invalid").with_severity("error")
 
     @property
     def witness_goal(self) -> WitnessGoal:
         """What a witness for this violation must show, and where."""
         steps = self.probe if self.probe is not None else self.steps or ()
         return WitnessGoal(
-            self.rule.effect, self.version, steps, self.examples, self.check, self.rule.shown_by, self.witness
+            self.effect, self.version, steps, self.examples, self.check, self.rule.shown_by, self.witness
         )
 
 

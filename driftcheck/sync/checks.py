@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from driftcheck.catalog import rule_of
 from driftcheck.config.target import Target
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.run import check_all
@@ -32,7 +33,7 @@ def select_drift(found: CheckRun) -> list[Finding]:
     return [
         each
         for each in found.active("error", "warning")
-        if each.severity == "error" or each.effect in (*DRIFT_EFFECTS, "invalid") or each.rule == RELEASE_TOO_BIG.id
+        if each.severity == "error" or each.effect in (*DRIFT_EFFECTS, "invalid") or rule_of(each) is RELEASE_TOO_BIG
     ]
 
 
@@ -66,7 +67,7 @@ def _stops_upgrade(finding: Finding) -> bool:
 
     An unserved object does not: it only needs a new CRD in crds/ applied first.
     """
-    return finding.effect in ("deleted", "invalid") and finding.rule != CHART_OBJECT_UNSERVED.id
+    return finding.effect in ("deleted", "invalid") and rule_of(finding) is not CHART_OBJECT_UNSERVED
 
 
 def _refuse(lead: str, findings: list[Finding]) -> None:

@@ -62,7 +62,7 @@ def verdict(old, new):
 
 
 def errors(old, new):
-    return [violation.rule.id for violation in violations(old, new) if violation.rule.severity == "error"]
+    return [violation.rule.id for violation in violations(old, new) if violation.severity == "error"]
 
 
 @pytest.mark.parametrize(

@@ -37,10 +37,10 @@ def judged(seed):
     random = Random(seed)
     schemas = random_rules.pair(random)
     old, new = (parsed(crd(schema)) for schema in schemas)
-    if any(violation.rule.effect == "invalid" for side in (old, new) for violation in lint(side, KUBE)):
+    if any(violation.effect == "invalid" for side in (old, new) for violation in lint(side, KUBE)):
         return None
     violations = compare(old, new, DiffContext(is_upgrade=True))
-    errors = [violation for violation in violations if violation.rule.severity == "error"]
+    errors = [violation for violation in violations if violation.severity == "error"]
     is_warned_of = any(violation.rule.id.startswith(("null-", "check-may-break")) for violation in violations)
     return errors, None if errors or is_warned_of else victim(random, schemas[0], old.spec, new.spec), schemas
 
@@ -49,5 +49,5 @@ def judged(seed):
 def test_no_object_is_refused_where_the_comparison_passes(start):
     outcomes = {seed: outcome for seed in range(start, start + 100) if (outcome := judged(seed))}
     assert {seed: json.dumps([*schemas, found]) for seed, (_, found, schemas) in outcomes.items() if found} == {}
-    errors = [violation.rule.effect for violations, _, _ in outcomes.values() for violation in violations]
+    errors = [violation.effect for violations, _, _ in outcomes.values() for violation in violations]
     assert len(outcomes) > 50 and errors.count("unknown") < len(errors) / 10

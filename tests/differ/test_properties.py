@@ -60,7 +60,7 @@ def missed_harm(random, tries=40):
     before, after = generate.pair(random)
     old, new = parsed(crd(before)), parsed(crd(after))
     violations = compare(old, new, DiffContext())
-    effects = {violation.rule.effect for violation in violations}
+    effects = {violation.effect for violation in violations}
     if effects & {"pruned", "rejected", "unknown"} or any(
         violation.rule.id == "null-handled-differently" for violation in violations
     ):

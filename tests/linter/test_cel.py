@@ -26,7 +26,7 @@ def lint(body, **options):
 
 
 def is_invalid(body, kube=(1, 34)):
-    return any(violation.rule.effect == "invalid" for violation in lint_in_full(parsed(body), kube).violations)
+    return any(violation.effect == "invalid" for violation in lint_in_full(parsed(body), kube).violations)
 
 
 @pytest.mark.parametrize("case", cases("cel-versions.jsonl"), ids=lambda case: f"{case['kube_version']} {case['id']}")

@@ -32,7 +32,7 @@ def our_verdict(rule, version):
         violations = lint_in_full(
             parsed(new), parse_kube_version(version), known=old and parsed(old), is_upgrade=bool(old)
         ).violations
-        return not any(violation.rule.effect == "invalid" for violation in violations)
+        return not any(violation.effect == "invalid" for violation in violations)
 
     body = with_rule(rule)
     return verdict(is_taken(body), is_taken(with_rule(rule, "other"), body), is_taken(body, body))

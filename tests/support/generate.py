@@ -100,7 +100,7 @@ def mutated(random, original):
 
 
 def is_valid(body):
-    return all(violation.rule.effect != "invalid" for violation in lint(parsed(body), (1, 34)))
+    return all(violation.effect != "invalid" for violation in lint(parsed(body), (1, 34)))
 
 
 def pair(random):
