@@ -19,6 +19,7 @@ Harm = Literal["error", "affected"]
 UpstreamChanges = Literal["fail", "note"]
 Proof = Literal["confirmed", "refuted", "unproven"]
 Outcome = Literal["passed", "failed", "skipped"]
+Subject = Literal["target", "pin", "repository"]
 
 ShellCommand = tuple[str, ...]
 """A program and its arguments."""
@@ -178,6 +179,13 @@ class Result:
     upgrade_notes: tuple[str, ...] = ()
     """What users should be told of the upgrade, beside its manual steps."""
     harm: Harm = "error"
+
+    @property
+    def subject(self) -> Subject:
+        """What the result is about: a target that the user named, a pin that was found, or the pins' repository."""
+        if self.command != Command.GITOPS:
+            return "target"
+        return "pin" if self.candidate or self.reference else "repository"
 
     def active(self, *severities: Severity) -> list[Finding]:
         """The findings of these severities that are not ignored."""

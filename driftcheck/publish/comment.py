@@ -7,7 +7,7 @@ from urllib.parse import quote
 from driftcheck.errors import CheckError
 from driftcheck.model import Report
 from driftcheck.publish import posts
-from driftcheck.report import markdown, pins
+from driftcheck.report import markdown
 from driftcheck.report.style import Style
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.http import Http
@@ -32,8 +32,7 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
         return posts.find_own(client, client.pages(path, permission=_PERMISSION, is_cached=False), marker(key))
 
     # That a changed pin is safe is what its reviewer wants to know.
-    has_pins = pins.is_about_pins(report) and any(map(pins.is_about_pin, report.results))
-    has_news = has_pins or any(map(posts.needs_attention, report.results))
+    has_news = any(result.subject == "pin" or posts.needs_attention(result) for result in report.results)
     if has_news:
         body = f"{marker(key)}\n{markdown.render(report, Style(), posts.MOST_BYTES)}"
     else:

@@ -46,7 +46,7 @@ def _build_suite(result: Result, style: Style) -> Element:
             SubElement(
                 element, "failure", message=printable(wording.full_text(faults[0])), type=printable(faults[0].rule)
             ).text = _format_findings(faults)
-        elif crd in result.uncompared and result.command not in (Command.DIFF, Command.GITOPS):
+        elif crd in wording.without_upstream(result):
             _add_outcome(element, "skipped", "No upstream to compare with.")
         if rest := [finding for finding in findings if id(finding) not in failing]:
             SubElement(element, "system-out").text = _format_findings(rest)

@@ -2,29 +2,26 @@
 
 import re
 
-from driftcheck.model import Command, Report, Result, Side
+from driftcheck.model import Report, Result, Side
 from driftcheck.report.impact import count_objects
 from driftcheck.values import pluralize
 
+_NO_CHANGE = "No pin changed, and no object of a pinned CRD"
+
 
 def is_about_pins(report: Report) -> bool:
-    """Return whether the report is from `gitops`."""
-    return all(result.command == Command.GITOPS for result in report.results)
+    """Return whether the report is about a repository and its pins, and so has a row for each result."""
+    return all(result.subject != "target" for result in report.results)
 
 
 def format_row(result: Result) -> str:
     """Summarize a pin's result in one line, such as `keda 2.13.2 → 2.14.0: safe, 39 objects tried`."""
-    if not is_about_pin(result):
-        return result.target + (": could not be read" if result.error else "")
+    if result.subject == "repository":
+        return f"{result.target}: could not be read" if result.error else _NO_CHANGE
     versions = dict.fromkeys(
         (_format_version(result.reference), _format_version(result.candidate) if result.candidate else "removed")
     )
     return f"{result.target} {' → '.join(filter(None, versions))}".rstrip() + f": {_describe_outcome(result)}"
-
-
-def is_about_pin(result: Result) -> bool:
-    """Return whether a result is for a pin, and not for the repository as a whole."""
-    return bool(result.candidate or result.reference)
 
 
 def _format_version(side: Side | None) -> str:

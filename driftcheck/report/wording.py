@@ -17,7 +17,6 @@ _VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
 _ELSEWHERE = ("pin", "repository")
 _MOST_ELSEWHERE = 5
-_ROLES: dict[str, tuple[str, str]] = {Command.DIFF: ("old", "new"), Command.GITOPS: ("old", "new")}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _HARM = {
     "deleted": "an upgrade deletes objects of",
@@ -59,9 +58,9 @@ def label(side: Side | None) -> str:
 
 def headline(result: Result) -> str:
     """Return a result's first line: its target, and what was compared with what."""
-    if result.command == Command.GITOPS:
+    if result.subject != "target":
         return pins.format_row(result)
-    old, new = _ROLES.get(result.command, ("release", "chart"))
+    old, new = ("old", "new") if result.command == Command.DIFF else ("release", "chart")
     if result.candidate is None:
         return result.target
     against = f"{new} {label(result.candidate)} against {old} {label(result.reference)}"
@@ -73,7 +72,7 @@ def headline(result: Result) -> str:
 
 def tally(results: Sequence[Result]) -> str:
     """Count the findings in a phrase such as "2 errors, 1 warning", or say how many objects are affected."""
-    if all(result.command == Command.GITOPS and not (result.crds or result.findings) for result in results):
+    if all(result.subject != "target" and not (result.crds or result.findings) for result in results):
         return "no CRD is affected"
     if all(result.harm == "affected" for result in results):
         return describe_impact(results)
@@ -142,13 +141,18 @@ def remarks(result: Result, verbose: bool = False) -> list[str]:
     return [*causes, *additions, *not_checked(result), *result.notes]
 
 
+def without_upstream(result: Result) -> tuple[str, ...]:
+    """Return the CRDs that had no release to be compared with. In an upgrade such a CRD is merely new."""
+    return result.uncompared if result.subject == "target" and result.command != Command.DIFF else ()
+
+
 def not_checked(result: Result) -> list[str]:
     """Return a line for each thing that was not examined, with all the CRDs that it holds for."""
     lines = []
-    if result.uncompared and result.command not in _ROLES:
-        lines.append(f"No upstream to compare with: {join_names(result.uncompared, 12)}. Add their project to release.")
+    if alone := without_upstream(result):
+        lines.append(f"No upstream to compare with: {join_names(alone, 12)}. Add their project to release.")
     crds: dict[str, list[str]] = {}
-    told_apart = _ELSEWHERE if result.command == Command.GITOPS else ()
+    told_apart = _ELSEWHERE if result.subject != "target" else ()
     for entry in result.unchecked:
         if entry.what not in (NO_REFERENCE, *told_apart):
             crds.setdefault(entry.detail, []).extend([entry.crd] if entry.crd else [])
@@ -160,7 +164,7 @@ def not_checked(result: Result) -> list[str]:
 
 def not_checked_elsewhere(report: Report, verbose: bool = False) -> list[str]:
     """Return a line for each thing that gitops could not read in the repository. Those belong to none of its rows."""
-    entries = (entry for result in report.results if result.command == Command.GITOPS for entry in result.unchecked)
+    entries = (entry for result in report.results if result.subject != "target" for entry in result.unchecked)
     details = list(dict.fromkeys(entry.detail for entry in entries if entry.what in _ELSEWHERE))
     if not verbose and len(details) > _MOST_ELSEWHERE + 1:
         details[_MOST_ELSEWHERE:] = [f"{len(details) - _MOST_ELSEWHERE} more pins or files, which --verbose lists."]
