@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 Effect = Literal["deleted", "invalid", "pruned", "rejected", "unknown", "altered", "loosened", "hazard", "cosmetic"]
 Severity = Literal["error", "warning", "info"]
