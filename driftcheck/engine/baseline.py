@@ -91,12 +91,12 @@ def _base_of(runtime: Runtime, top: Path, ref: str, here: Path | None) -> MergeB
     """Find a checkout's base. For a submodule of the working directory's, that is the commit which its base records."""
     repository = Repository(runtime.programs, top, offline=runtime.offline)
     is_nested = here is not None and here in top.parents
-    parent = repository.git("rev-parse", "--show-superproject-working-tree") if is_nested else ""
+    parent = repository.git.rev_parse(show_superproject_working_tree=True) if is_nested else ""
     if not parent:
         return runtime.memo.once(("base", top, ref), lambda: find_merge_base(runtime, repository, ref))
     outer = _base_of(runtime, Path(parent).resolve(), ref, here)
     name = top.relative_to(Path(parent).resolve()).as_posix()
-    entry = outer.repository.git("ls-tree", outer.commit, "--", f":(literal){name}").split() if outer else []
+    entry = outer.repository.git.ls_tree(outer.commit, "--", f":(literal){name}").split() if outer else []
     if entry[1:2] != ["commit"]:
         return None
     if repository.commit(entry[2]) is None:

@@ -33,7 +33,7 @@ class GitRepository(Source):
 
     prefix = "git:"
     form = "git:URL[@REF][#PATH]"
-    location_pattern = r"(?!-|\w+::|\w+://-).+"
+    location_pattern = r"(?!-|[\w+.-]*::|ext://|\w+://-).+"
     has_versions = True
     follows_release = False
 
@@ -96,7 +96,7 @@ class GitRepository(Source):
 
     def _has_branched(self, runtime: Runtime, earlier: Self, newest: Self) -> bool:
         """Tell whether HEAD comes from the earlier tag and not from the newest, as a maintenance branch does."""
-        reached = [] if self.is_remote else self._open_local(runtime).tags("--merged=HEAD")
+        reached = [] if self.is_remote else self._open_local(runtime).tags(merged="HEAD")
         return earlier.version in reached and newest.version not in reached
 
     def _fetch(self, runtime: Runtime, app_version: str | None) -> FetchedContent:
@@ -118,7 +118,7 @@ class GitRepository(Source):
                 every, [], [tag for tag in every if self._remote_refs(runtime)[f"refs/tags/{tag}"] == commit]
             )
         local = self._open_local(runtime)
-        return TagPosition(every, local.tags(f"--merged={commit}"), local.tags(f"--points-at={commit}"))
+        return TagPosition(every, local.tags(merged=commit), local.tags(points_at=commit))
 
     def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
         if self.is_remote:
@@ -191,7 +191,8 @@ class GitRepository(Source):
                     raise OfflineError(self.location)
                 return dict(saved)
             nowhere = Repository(runtime.programs, runtime.workspace.scratch())
-            lines = nowhere.git("ls-remote", "--", self._url, "HEAD", "refs/heads/*", "refs/tags/*").splitlines()
+            patterns = ("HEAD", "refs/heads/*", "refs/tags/*")
+            lines = str(nowhere.git.ls_remote("--", self._url, patterns)).splitlines()
             # An annotated tag is followed by the commit that it points to.
             refs = {name.removesuffix("^{}"): commit for commit, _, name in (line.partition("\t") for line in lines)}
             runtime.cache.put_json(key, refs)

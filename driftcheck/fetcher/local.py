@@ -65,8 +65,8 @@ def _tag_position(runtime: Runtime, directory: Path) -> TagPosition:
     repository = Repository(runtime.programs, directory, offline=True)
     if repository.commit("HEAD") is None:
         return TagPosition([], [], [])
-    exact = repository.tags("--points-at=HEAD")
-    return TagPosition(repository.tags(), repository.tags("--merged=HEAD"), [] if repository.has_changes() else exact)
+    exact = repository.tags(points_at="HEAD")
+    return TagPosition(repository.tags(), repository.tags(merged="HEAD"), [] if repository.has_changes() else exact)
 
 
 class StandardInput(_LocalSource):

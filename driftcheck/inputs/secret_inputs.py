@@ -47,9 +47,9 @@ def _is_committed(runtime: Runtime, path: str) -> bool:
 
     try:
         repository = Repository(runtime.programs, ".")
-        listed = repository.git("ls-files", "-t", "--cached", "--modified", "--", os.path.realpath(path))
+        listed = repository.git.ls_files("--", os.path.realpath(path), t=True, cached=True, modified=True)
         # A file that goes through a filter, as with git-crypt, is not what the repository's readers see.
-        attribute = repository.git("check-attr", "filter", "--", os.path.realpath(path))
+        attribute = repository.git.check_attr("filter", "--", os.path.realpath(path))
     except CheckError:
         return False
     return [line[0] for line in listed.splitlines()] == ["H"] and attribute.endswith(": unspecified")

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from driftcheck.errors import CheckError, NotFoundError
@@ -39,7 +39,7 @@ class Checkout:
     @cached_property
     def remotes(self) -> tuple[str, ...]:
         """The URLs of the repository's remotes."""
-        lines = self.repository.git("remote", "--verbose").splitlines() if self.repository else []
+        lines = self.repository.git.remote(verbose=True).splitlines() if self.repository else []
         return tuple(line.split()[1] for line in lines if len(line.split()) > 1)
 
     def at_base(self, runtime: Runtime, ref: str) -> tuple[FileTree, list[str]]:
@@ -47,8 +47,8 @@ class Checkout:
         if self.repository is None:
             raise CheckError(f"--base {ref} needs a git checkout, and {self.given} is not in one.")
         repository, commit = find_merge_base(runtime, self.repository, ref)
-        diff = ("diff", "--raw", "-z", "--no-renames", "--no-abbrev", "--no-relative")
-        fields = repository.git(*diff, commit, "--").split("\0")
+        raw = repository.git.diff(commit, "--", raw=True, z=True, no_renames=True, no_abbrev=True, no_relative=True)
+        fields = raw.split("\0")
         entries = {name: line.lstrip(":").split() for line, name in zip(fields[::2], fields[1::2], strict=False)}
         changed = sorted({*entries, *self.untracked})
         is_plain = all(mode in _PLAIN_MODES for entry in entries.values() for mode in entry[:2])
@@ -75,7 +75,7 @@ def open_checkout(runtime: Runtime, path: str) -> Checkout:
     if not (top / ".git").exists():
         return plain
     repository = Repository(runtime.programs, top, offline=runtime.offline)
-    others = ("ls-files", "-z", "--others", "--exclude-standard")
-    ignored = frozenset(repository.git(*others, "--ignored", "--directory").split("\0"))
-    untracked = tuple(name for name in repository.git(*others).split("\0") if name and not name.endswith("/"))
+    list_untracked = partial(repository.git.ls_files, z=True, others=True, exclude_standard=True)
+    ignored = frozenset(list_untracked(ignored=True, directory=True).split("\0"))
+    untracked = tuple(name for name in list_untracked().split("\0") if name and not name.endswith("/"))
     return Checkout(FileTree(top, ignored=ignored), path, plain.directory, repository, untracked)

@@ -65,7 +65,7 @@ def _unknown(checkout: Repository, ref: str) -> UnknownRefError:
 def _common_ancestor(repository: Repository, head: str, tip: str) -> str | None:
     """Return the merge base, or None if there is none or a later one could lie in history that is missing."""
     try:
-        base = repository.git("merge-base", tip, head)
+        base = repository.git.merge_base(tip, head)
     except ProgramError:
         base = None
     if base in (head, tip) or not repository.is_shallow():
@@ -79,8 +79,8 @@ def _common_ancestor(repository: Repository, head: str, tip: str) -> str | None:
 def _cut_commits(repository: Repository, *revisions: str) -> dict[str, list[str]]:
     """List the commits at which a shallow clone's history stops, each with the parents that it really has."""
     cut = {}
-    for commit in repository.git("rev-list", "--max-parents=0", *revisions, "--").split():
-        header = repository.git("cat-file", "commit", commit).partition("\n\n")[0]
+    for commit in repository.git.rev_list(revisions, "--", max_parents=0).split():
+        header = repository.git.cat_file("commit", commit).partition("\n\n")[0]
         if parents := re.findall(r"^parent (\w+)$", header, re.M):
             cut[commit] = parents
     return cut
@@ -95,7 +95,7 @@ def _copy_for_fetching(runtime: Runtime, checkout: Repository, head: str) -> Rep
 
 def _fetch_ref(copy: Repository, name: str) -> str:
     _fetch(copy, 1, re.sub(r"^(refs/remotes/)?origin/", "", name) or name)
-    return copy.git("rev-parse", "--verify", "FETCH_HEAD^{commit}")
+    return copy.git.rev_parse("FETCH_HEAD^{commit}", verify=True)
 
 
 def _deepen_until_found(copy: Repository, head: str, tip: str) -> str | None:
@@ -110,7 +110,7 @@ def _deepen_until_found(copy: Repository, head: str, tip: str) -> str | None:
 
 
 def _fetch(copy: Repository, depth: int, *wanted: str) -> None:
-    copy.git("fetch", "--quiet", f"--depth={depth}", "--no-tags", "--no-auto-gc", "--end-of-options", "origin", *wanted)
+    copy.git.fetch("--end-of-options", "origin", wanted, quiet=True, depth=depth, no_tags=True, no_auto_gc=True)
 
 
 def _merge_group_base() -> str | None:

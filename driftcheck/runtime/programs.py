@@ -64,7 +64,7 @@ class Programs:
         arguments: list[str],
         *,
         environment: Mapping[str, str] | None = None,
-        directory: str | Path | None = None,
+        directory: str | os.PathLike[str] | None = None,
         is_bounded: bool = False,
     ) -> bytes:
         """Run a program and return its output.

@@ -89,5 +89,5 @@ def _choose_git_host(runtime: Runtime) -> str | None:
         return _PUBLIC_GIT
     example = f"{_PUBLIC_GIT}/owner/name"
     nowhere = Repository(runtime.programs, runtime.workspace.scratch())
-    is_mirrored = nowhere.git("ls-remote", "--get-url", example) != example
+    is_mirrored = nowhere.git.ls_remote(example, get_url=True) != example
     return _PUBLIC_GIT if is_mirrored else os.environ.get("GITHUB_SERVER_URL", "").rstrip("/")

@@ -3,6 +3,8 @@
 import difflib
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -34,6 +36,27 @@ class BranchTip(NamedTuple):
     is_in_base: bool = False
 
 
+@contextmanager
+def _credentials_hidden() -> Iterator[None]:
+    """Remove credentials from git's errors, which can quote origin's URL."""
+    try:
+        yield
+    except ProgramError as error:
+        raise ProgramError(redact(str(error))) from None
+
+
+@contextmanager
+def _pushing() -> Iterator[None]:
+    """Raise ForbiddenError for a push that origin refused for lack of permission."""
+    try:
+        with _credentials_hidden():
+            yield
+    except ProgramError as error:
+        if _REFUSED.search(str(error)):
+            raise ForbiddenError(f"{error} The token needs the permission contents: write.") from None
+        raise
+
+
 class Remote:
     """A checkout's origin, on which `sync --pr` keeps its branches."""
 
@@ -46,12 +69,13 @@ class Remote:
         if head is None or not checkout.origin():
             raise CheckError("--pr needs a checkout with a commit, and a remote named origin.")
         self._checkout, self._head, self._copy = checkout, head, checkout.scratch_clone(head)
-        url = checkout.git("remote", "get-url", "--push", "origin")
+        url = checkout.git.remote("get-url", "--push", "origin")
         self.url = url if re.match(r"\w+://|[^/]{2,}:", url) else str(checkout.directory / url)
         settings = [(key, checkout.setting(key) or value) for key, value in _DEFAULTS.items()]
         self._copy.authorize(self.url, access)
         self._copy.configure([*settings, ("remote.driftcheck.url", self.url), ("core.filemode", "false")])
-        listed = self._git("ls-remote", "--symref", "driftcheck", "HEAD", "refs/heads/*")
+        with _credentials_hidden():
+            listed = str(self._copy.git.ls_remote("driftcheck", "HEAD", "refs/heads/*", symref=True))
         self._tips = {name: commit for commit, name in re.findall(r"^(\w+)\trefs/heads/(.+)", listed, re.M)}
         self._default = next(iter(re.findall(r"^ref: refs/heads/(.+)\tHEAD", listed, re.M)), None)
         self.base = self._find_base()
@@ -73,8 +97,10 @@ class Remote:
         """
         top = self._checkout.directory
         inside = [f":(literal){path}" for path in map(Path.resolve, paths) if path.is_relative_to(top)]
-        status = ("--no-optional-locks", "status", "--porcelain", "--no-renames", "-z", "--untracked-files=all")
-        entries = self._checkout.git(*status, "--", *inside).split("\0") if inside else []
+        if not inside:
+            return
+        git = self._checkout.git(no_optional_locks=True)
+        entries = git.status("--", inside, porcelain=True, no_renames=True, z=True, untracked_files="all").split("\0")
         # helm dependency build leaves these.
         names = [each[3:] for each in entries if each and not re.fullmatch(r"\?\? .*(\.tgz|\.lock)", each)]
         if names:
@@ -88,7 +114,7 @@ class Remote:
             if change.before is None:
                 is_hidden = self._is_ignored(name)
             else:
-                is_hidden = not self._checkout.git("ls-files", "-v", "--", f":(literal){name}").startswith("H ")
+                is_hidden = not self._checkout.git.ls_files("--", f":(literal){name}", v=True).startswith("H ")
             if is_hidden:
                 raise CheckError(
                     f"Nothing was pushed: {name} must change, but git ignores it, or it is marked skip-worktree or "
@@ -97,7 +123,7 @@ class Remote:
 
     def _is_ignored(self, name: str) -> bool:
         try:
-            return bool(self._checkout.git("check-ignore", "--", f"./{name}"))
+            return bool(self._checkout.git.check_ignore("--", f"./{name}"))
         except ProgramError:
             return False  # That is how check-ignore says no.
 
@@ -118,23 +144,26 @@ class Remote:
             return None
         if self._is_ancestor(commit, self._head):
             return BranchTip(commit, None, is_in_base=True)
-        self._git("fetch", "--quiet", "--depth=1", "--no-tags", "--no-auto-gc", "driftcheck", commit)
-        header, _, message = self._git("cat-file", "commit", commit).partition("\n\n")
+        with _credentials_hidden():
+            self._copy.git.fetch("driftcheck", commit, quiet=True, depth=1, no_tags=True, no_auto_gc=True)
+        header, _, message = self._copy.git.cat_file("commit", commit).partition("\n\n")
         fields = re.findall(r"^(?:tree|parent|committer) ([^>\n]*)", header, re.M)
         found = re.search(rf"^{_TRAILER}: (\w+) {_short_hash(' '.join(fields))}$", message, re.M)
         return BranchTip(commit, found and found[1])
 
+    @_credentials_hidden()
     def push(self, branch: str, changes: FileChanges, subject: str) -> None:
         """Push the changes as one commit on the base. It replaces the tip that was seen, and no other."""
         files = {name: change.after for name, change in self._by_repository_path(changes)}
-        self._git("read-tree", self._head)
+        self._copy.git.read_tree(self._head)
         if lfs_objects := stage_files(self._checkout, self._copy, files):
-            self._push("lfs", "push", "--object-id", "driftcheck", *lfs_objects)
-        tree = self._git("write-tree", "--missing-ok")
+            with _pushing():
+                self._copy.git.lfs("push", "--object-id", "driftcheck", lfs_objects)
+        tree = self._copy.git.write_tree(missing_ok=True)
         # Amending or rebasing the commit breaks this seal, which is how others' work is told from ours.
-        seal = _short_hash(" ".join((tree, self._head, self._git("var", "GIT_COMMITTER_IDENT").partition(">")[0])))
+        seal = _short_hash(" ".join((tree, self._head, self._copy.git.var("GIT_COMMITTER_IDENT").partition(">")[0])))
         message = f"{subject}\n\n{_TRAILER}: {self.fingerprint(changes)} {seal}"
-        self._push_with_lease(branch, self._git("commit-tree", "-p", self._head, "-m", message, tree))
+        self._push_with_lease(branch, self._copy.git.commit_tree(tree, p=self._head, m=message))
 
     def delete(self, branch: str) -> None:
         """Delete a branch on origin, unless someone has pushed to it since it was seen."""
@@ -143,20 +172,15 @@ class Remote:
     def _push_with_lease(self, branch: str, commit: str) -> None:
         """Point a branch at a commit, or delete it given none, if it is still at the tip that was seen."""
         ref = f"refs/heads/{branch}"
-        lease = f"--force-with-lease={ref}:{self._tips.get(branch, '')}"
+        lease = f"{ref}:{self._tips.get(branch, '')}"
         try:
-            self._push("push", "--quiet", "--no-follow-tags", lease, "driftcheck", f"{commit}:{ref}")
+            with _pushing():
+                self._copy.git.push(
+                    "driftcheck", f"{commit}:{ref}", quiet=True, no_follow_tags=True, force_with_lease=lease
+                )
         except ProgramError as error:
             if "stale info" in str(error):
                 raise CheckError(f"Someone pushed to {branch} just now, so it is left alone. Run sync again.") from None
-            raise
-
-    def _push(self, *arguments: str) -> None:
-        try:
-            self._git(*arguments)
-        except ProgramError as error:
-            if _REFUSED.search(str(error)):
-                raise ForbiddenError(f"{error} The token needs the permission contents: write.") from None
             raise
 
     def _by_repository_path(self, changes: FileChanges) -> list[tuple[str, FileChange]]:
@@ -168,7 +192,7 @@ class Remote:
 
     def _find_base(self) -> str:
         """Return the branch of origin that the checkout is at. Commits that origin lacks are not ours to publish."""
-        current = self._checkout.git("branch", "--show-current")
+        current = self._checkout.git.branch(show_current=True)
         at_head = [name for name, commit in self._tips.items() if commit == self._head]
         names = [current] if current else [os.environ.get("GITHUB_REF_NAME"), self._default, *at_head]
         for name in (name for name in names if name and name in self._tips and not name.startswith(_PREFIX)):
@@ -181,13 +205,7 @@ class Remote:
 
     def _is_ancestor(self, commit: str, of: str | None) -> bool:
         # merge-base would make a partial clone fetch a commit that it lacks.
-        return of is not None and commit in self._checkout.git("rev-list", of).split()
-
-    def _git(self, *arguments: str) -> str:
-        try:
-            return self._copy.git(*arguments)
-        except ProgramError as error:
-            raise ProgramError(redact(str(error))) from None
+        return of is not None and commit in self._checkout.git.rev_list(of).split()
 
 
 def _added_lines(change: FileChange) -> str:

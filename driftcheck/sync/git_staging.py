@@ -44,7 +44,7 @@ def stage_files(checkout: Repository, copy: Repository, files: Files) -> list[st
         if driver is None:
             _stage_plain(copy, name, {key: values[name] for key, values in conversions.items()})
         elif driver == LFS:
-            pointer = copy.blob(_stage_filtered(checkout, copy, name, driver)).decode()
+            pointer = copy.git.cat_file("blob", _stage_filtered(checkout, copy, name, driver))
             lfs_objects += [line.partition(":")[2] for line in pointer.splitlines() if line.startswith("oid ")]
         else:
             _stage_filtered(checkout, copy, name, driver)
@@ -55,28 +55,27 @@ def _stage_plain(copy: Repository, name: str, values: dict[str, str]) -> None:
     """Add a file under the attributes that it has in the checkout, where not all of them need be committed."""
     attributes = " ".join(_STATES.get(value, "{}={}").format(key, value) for key, value in values.items())
     write_tree(copy.directory / ".git", {"info/attributes": f"* !filter {attributes}\n".encode()})
-    copy.git("add", "--force", "--", f":(literal){name}")
+    copy.git.add("--", f":(literal){name}", force=True)
 
 
 def _stage_filtered(checkout: Repository, copy: Repository, name: str, driver: str) -> str:
     """Run the clean filter in the checkout, where its scripts and keys are, and return the id of what it made."""
     # Unless a filter is required, git stores the file as it is when the filter fails or is not set up.
-    settings = ("-c", f"filter.{driver}.required=true", "-c", f"lfs.storage={copy.directory / '.git/lfs'}")
+    settings = [f"filter.{driver}.required=true", f"lfs.storage={copy.directory / '.git/lfs'}"]
     try:
-        blob = checkout.with_objects_of(copy).git(
-            *settings, "hash-object", "-w", f"--path={name}", "--", str(copy.directory / name)
-        )
+        git = checkout.with_objects_of(copy).git(c=settings)
+        blob: str = git.hash_object("--", copy.directory / name, w=True, path=name)
     except ProgramError:
         # The filter's own words could quote the file.
         raise CheckError(
             f"Nothing was pushed: {name} must go through the git filter {driver}, which failed or is not set up in "
             "this checkout. Set it up, or use --write and commit the files yourself."
         ) from None
-    mode, old_blob, *_ = copy.git("ls-files", "--stage", "--", f":(literal){name}").split() or ("100644", "")
+    mode, old_blob, *_ = copy.git.ls_files("--", f":(literal){name}", stage=True).split() or ("100644", "")
     if blob == old_blob:
         raise CheckError(
             f"Nothing was pushed: the git filter {driver} drops the change to {name}. Use --write and commit the "
             "files yourself."
         )
-    copy.git("update-index", "--add", "--cacheinfo", mode, blob, name)
+    copy.git.update_index("--cacheinfo", mode, blob, name, add=True)
     return blob

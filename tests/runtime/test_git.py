@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.fetcher.local import LocalPath
 from driftcheck.inputs.request import CheckKind, CheckRequest
 from driftcheck.model import Command, Finding
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.git import Repository
 from tests.support.build import STRING, chart, commit, crd, git, obj, result, run, write
 
 CHECK = ("check", "--release", "release.yaml", "--chart", "crds")
@@ -66,6 +69,50 @@ def test_a_sha_256_repository():
     history(".", "--object-format=sha256")
     only_b_is_new()
     assert lost("diff", f"git:{Path.cwd().as_uri()}@v1.0.0#crds", "crds") == [".spec.x.b"]
+
+
+@pytest.mark.parametrize(
+    "variable, path", [("GIT_WORK_TREE", "."), ("GIT_COMMON_DIR", ".git"), ("GIT_OBJECT_DIRECTORY", ".git/objects")]
+)
+def test_a_hooks_variables_do_not_lead_into_the_users_repository(variable, path):
+    history()
+    files = {file: file.read_bytes() for file in Path().rglob("*") if file.is_file()}
+    assert lost(*CHECK, "--base", "main", **{variable: os.path.abspath(path)}) == [".spec.x.b"]
+    assert {file: file.read_bytes() for file in files} == files
+    assert not Path(".git/objects/info/alternates").exists()
+
+
+def test_a_machine_without_git_is_told_to_install_it():
+    history()
+    command = [sys.executable, "-m", "driftcheck", "lint", "git:.#crds"]
+    done = subprocess.run(command, env=os.environ | {"PATH": "nowhere"}, capture_output=True, text=True)
+    assert done.returncode == 2 and "git is not on PATH. Install it." in done.stderr
+
+
+def test_a_git_that_never_answers_is_stopped_at_the_time_limit():
+    history()
+    write("bin/git", "#!/bin/sh\nexec sleep 60\n")
+    os.chmod("bin/git", 0o755)
+    variables = {"PATH": f"{os.path.abspath('bin')}:{os.environ['PATH']}", "DRIFTCHECK_TIMEOUT": "1"}
+    command = [sys.executable, "-m", "driftcheck", "lint", "git:.#crds"]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=50)
+    assert done.returncode == 2 and "git was stopped before it finished" in done.stderr
+
+
+def test_a_scratch_clone_has_the_checkouts_remote_settings_exactly():
+    history()
+    settings = {
+        "core.sshcommand": 'ssh -i "C:\\my keys\\" # ; \\',
+        "credential.helper": ' !f() { echo "password=%s"; };\tf ',
+        "http.http://[::1]:8080/a.b.extraheader": "",
+        'url.git@example.test:é"/.insteadof': "gh:",
+        "remote.origin.url": "https://example.test/a?b=c",
+    }
+    for key, value in {**settings, "credential.username": "two\nlines"}.items():
+        git("config", key, value)
+    with Runtime() as runtime:
+        copy = Repository(runtime.programs, ".").scratch_clone(git("rev-parse", "HEAD"))
+        assert {key: copy.setting(key) for key in settings} == settings
 
 
 def test_a_linked_worktree_of_a_shallow_clone(monkeypatch):
