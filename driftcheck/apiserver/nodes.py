@@ -61,7 +61,7 @@ RESOURCE_FIELDS = {"apiVersion": _TEXT, "kind": _TEXT, "metadata": OBJECT_META}
 
 
 def kinds(node: Schema) -> frozenset[str]:
-    """Return the kinds of value that the node's type admits, as `values.kind_of` names them."""
+    """Return the kinds of value that the node's type admits, as `values.schema_type_of` names them."""
     if INT_OR_STRING in node:
         return frozenset({"integer", "string"})
     if "type" not in node:

@@ -31,7 +31,7 @@ class LongRule:
         self._most_steps_taken = 0
 
     def evaluate(self) -> Any:
-        """Return the rule's value. Raises FailedError or CannotRunError, as `Program.run` does."""
+        """Return the rule's value. Raises RuleFailedError or CannotRunError, as `CelProgram.run` does."""
         value = self._run(self._with_macros_done(self._rule))
         # A rule that is false refuses the object whatever it costs.
         if value is True and self._most_steps_taken * _cost_of_step(self._rule) > _SERVER_COST_LIMIT:
@@ -84,7 +84,7 @@ class LongRule:
         return loop.items_at(kept) if name == "filter" else Literal("bool", len(kept) == 1)
 
     def _values(self, loop: "_Loop") -> Iterator[Any]:
-        """Yield the body's value for each item, or its FailedError, from slices as wide as the library takes."""
+        """Yield the body's value for each item, or its RuleFailedError, from slices as wide as the library takes."""
         start, width = 0, min(len(loop.keys), _WIDEST_SLICE)
         while start < len(loop.keys):
             stop = min(start + width, len(loop.keys))

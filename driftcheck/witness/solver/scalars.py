@@ -17,7 +17,7 @@ from driftcheck.witness.effort import SearchBudget
 from driftcheck.witness.pattern_automaton import PatternUndecidedError
 from driftcheck.witness.samples import LARGEST, UNUSUAL, as_number
 
-# The tests. An enum's operand is a frozenset of `identity` texts, and a size's is the least one.
+# The tests. An enum's operand is a frozenset of `canonical_json` texts, and a size's is the least one.
 TYPE, ENUM, SIZE, PATTERN, FORMAT = "type", "enum", "size", "pattern", "format"
 MINIMUM, ABOVE, MULTIPLE = "minimum", "above", "multiple"
 
