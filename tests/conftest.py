@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import tempfile
 
 import pytest
 from hypothesis import settings
@@ -24,6 +26,12 @@ def pytest_configure(config):
     quick.is_on = config.getoption("quick")
     if not quick.is_on and not (BIN.parent / "specs").exists():
         raise pytest.UsageError("The tests run real programs from .tools. Run make test, or make tools first.")
+
+
+def pytest_collection_finish():
+    # As in the command itself, large trees are built and few are cycles, so frequent collections only cost time.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 def skipping(find):
@@ -64,10 +72,16 @@ def isolated(tmp_path_factory):
     empty.close()
 
 
+@pytest.fixture(scope="session")
+def caches(tmp_path_factory):
+    return tmp_path_factory.mktemp("caches")
+
+
 @pytest.fixture(autouse=True)
-def workspace(tmp_path_factory, tmp_path, monkeypatch):
+def workspace(caches, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("DRIFTCHECK_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    # pytest's own mktemp lists every directory that it has made so far.
+    monkeypatch.setenv("DRIFTCHECK_CACHE_DIR", tempfile.mkdtemp(dir=caches))
 
 
 @pytest.fixture
