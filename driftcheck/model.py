@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -59,6 +60,11 @@ def format_path(steps: Steps | None) -> str:
     return "".join("[]" if step == ITEMS else ".*" if step == VALUES else f".{step}" for step in steps) or "."
 
 
+def join_message(subject: str | None, text: str, commands: Iterable[ShellCommand] = ()) -> str:
+    """Join an object's name, what is said of it and the commands to run into one line."""
+    return " ".join(filter(None, (subject, text, " && ".join(map(shlex.join, commands)))))
+
+
 @dataclass(frozen=True)
 class Location:
     """A file, and perhaps a line of it."""
@@ -94,6 +100,10 @@ class Finding:
     """What to run about it. The message ends with them, as a shell reads them."""
     stored_witness: dict[str, Any] | None = None
     """What the reference stored. `witness` is then an update of it, or None where reading it back shows the harm."""
+    explanation: str = ""
+    """The message without `object` before it and `commands` after it."""
+    key: str = ""
+    """The key at fault where `path` does not name it, such as `spec.names.plural`. List positions are left out."""
 
     @property
     def affects(self) -> bool:
@@ -117,6 +127,14 @@ class Remedy:
 
     purpose: str
     command: ShellCommand
+
+
+@dataclass(frozen=True)
+class ManualStep:
+    """Something that users must do to upgrade, and the commands that do it."""
+
+    text: str
+    commands: tuple[ShellCommand, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -179,6 +197,8 @@ class Result:
     upgrade_notes: tuple[str, ...] = ()
     """What users should be told of the upgrade, beside its manual steps."""
     harm: Harm = "error"
+    steps: tuple[ManualStep, ...] = ()
+    """The same as `manual_steps`, with the commands apart from the text."""
 
     @property
     def subject(self) -> Subject:

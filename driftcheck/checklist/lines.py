@@ -74,7 +74,7 @@ def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
         drift.replace_analysis(findings=tuple(unique.values()), unchecked=tuple(unchecked), notes=tuple(notes)),
         error=" ".join(dict.fromkeys(part.error for part in present if part.error)) or None,
         checklist=items,
-        manual_steps=write_manual_steps(upgrade) if upgrade else (),
+        steps=write_manual_steps(upgrade) if upgrade else (),
         upgrade_notes=write_upgrade_notes(upgrade) if upgrade else (),
     )
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.findings import Analysis
 from driftcheck.inputs.request import CheckRequest
-from driftcheck.model import Cause, ChecklistItem, Finding, Severity
+from driftcheck.model import Cause, ChecklistItem, Finding, ManualStep, Severity
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class CheckRun:
     error: str | None = None
     causes: tuple[Cause, ...] = ()
     checklist: tuple[ChecklistItem, ...] = ()
-    manual_steps: tuple[str, ...] = ()
+    steps: tuple[ManualStep, ...] = ()
     upgrade_notes: tuple[str, ...] = ()
 
     @property

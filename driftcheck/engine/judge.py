@@ -6,7 +6,19 @@ from dataclasses import replace
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.remedies import suggest_remedies
 from driftcheck.inputs.request import Policy
-from driftcheck.model import ChecklistItem, Command, FailOn, Finding, Harm, Report, Result, Side, Status, failing
+from driftcheck.model import (
+    ChecklistItem,
+    Command,
+    FailOn,
+    Finding,
+    Harm,
+    Report,
+    Result,
+    Side,
+    Status,
+    failing,
+    join_message,
+)
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.failure import error_text
 
@@ -49,13 +61,14 @@ def build_result(check_run: CheckRun, policy: Policy) -> Result:
         analysis.uncompared,
         analysis.notes,
         check_run.checklist,
-        check_run.manual_steps,
+        tuple(join_message(None, step.text, step.commands) for step in check_run.steps),
         request.target.anchor,
         analysis.unchecked,
         suggest_remedies(check_run, policy.config),
         analysis.objects_tried,
         check_run.upgrade_notes,
         harm=policy.harm,
+        steps=check_run.steps,
     )
 
 

@@ -3,7 +3,7 @@
 from driftcheck.catalog import rule_of
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import join_names
-from driftcheck.model import Finding
+from driftcheck.model import Finding, ManualStep, join_message
 from driftcheck.rules.rule import ChecklistSection
 
 _MOST_PATHS = 5
@@ -22,13 +22,14 @@ def select_breaks(upgrade: CheckRun) -> list[Finding]:
     ]
 
 
-def write_manual_steps(upgrade: CheckRun) -> tuple[str, ...]:
+def write_manual_steps(upgrade: CheckRun) -> tuple[ManualStep, ...]:
     """List what users must do by hand. The CRDs of one file share their step."""
-    alike: dict[str, dict[str, None]] = {}
+    alike: dict[ManualStep, dict[str, None]] = {}
     for finding in select_breaks(upgrade):
         if rule_of(finding).line is ChecklistSection.UPGRADE:
-            alike.setdefault(finding.message, {})[finding.crd] = None
-    return tuple(f"{', '.join(crds)}: {message}" for message, crds in alike.items())
+            text = join_message(finding.object, finding.explanation)
+            alike.setdefault(ManualStep(text, finding.commands), {})[finding.crd] = None
+    return tuple(ManualStep(f"{', '.join(crds)}: {step.text}", step.commands) for step, crds in alike.items())
 
 
 def write_upgrade_notes(upgrade: CheckRun) -> tuple[str, ...]:

@@ -110,7 +110,7 @@ class FluxDeletions:
             return [make_finding(violation._replace(message=f"{doubt} {violation.message}").as_hazard(), anchor)]
         findings = [make_finding(violation, anchor)]
         for resource in _objects_of(crd, check_run):
-            message = f"{resource.label} is deleted with its CRD, and loses whatever is not in git."
+            message = "is deleted with its CRD, and loses whatever is not in git."
             location = self._checkout.with_local_path(resource.location_of(()))
             findings.append(make_finding(violation._replace(message=message), location, object=resource.label))
         return findings

@@ -1,17 +1,16 @@
 """Turns the rules' violations into findings, and holds the findings of one check."""
 
-import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from driftcheck.model import Finding, Location, Unchecked, format_path
+from driftcheck.model import Finding, Location, Unchecked, format_path, join_message
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Violation
 
 
 def make_finding(violation: Violation, location: Location | None = None, **details: Any) -> Finding:
-    """Make a finding of a violation. `details` are further fields of the finding."""
-    commands = " && ".join(map(shlex.join, violation.commands))
+    """Make a finding of a violation. `details` are further fields of it. An `object` there begins the message."""
+    label = details.get("object")
     return Finding(
         violation.rule.id,
         violation.severity,
@@ -19,11 +18,13 @@ def make_finding(violation: Violation, location: Location | None = None, **detai
         violation.crd,
         violation.version,
         format_path(violation.steps),
-        f"{violation.message} {commands}" if commands else violation.message,
+        join_message(label, violation.message, violation.commands),
         violation.reference,
         violation.candidate,
         location,
         commands=violation.commands,
+        explanation=violation.message,
+        key="" if label else ".".join(key for key in violation.keys if isinstance(key, str)),
         **details,
     )
 

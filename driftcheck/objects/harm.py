@@ -116,4 +116,4 @@ class ObjectComparison:
         version = version_of(subject.body)
         schema = nodes.root_schema(crd.spec, version) if version in crd.spec["versions"] else None
         steps = to_schema_steps(keys, schema) if keys else None
-        return Violation(rule, f"{subject.label} {what}.", steps, crd=crd.name, version=version, keys=keys)
+        return Violation(rule, f"{what}.", steps, crd=crd.name, version=version, keys=keys)

@@ -34,7 +34,7 @@ def check_unknown_kind(resource: Resource, crds: Iterable[Crd]) -> tuple[Violati
     meant = next((kind for kind in kinds if _is_typo(resource.kind, kind)), None)
     if meant is None:
         return None, Unchecked("object", "", detail)
-    message = f"{resource.label} is refused: no CRD here has the kind {resource.kind}. Did you mean {meant!r}?"
+    message = f"is refused: no CRD here has the kind {resource.kind}. Did you mean {meant!r}?"
     violation = Violation(
         OBJECT_KIND_UNKNOWN, message, crd=kinds[meant], version=version_of(resource.body), keys=("kind",)
     )

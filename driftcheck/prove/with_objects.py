@@ -67,7 +67,7 @@ def report_loss(resource: Resource, crd: Crd, keys: Steps, words: str, locator: 
     """Make the finding that one of the user's objects loses a field."""
     version = version_of(resource.body)
     schema = nodes.root_schema(crd.spec, version) if version in crd.spec["versions"] else None
-    message = f"{resource.label} loses {format_keys(keys)}: {words}"
+    message = f"loses {format_keys(keys)}: {words}"
     violation = Violation(
         OBJECT_PRUNED, message, to_schema_steps(keys, schema), crd=crd.name, version=version, keys=keys
     )
@@ -149,7 +149,7 @@ def _find_unforeseen(attempt: Attempt, trial: Trial, outcome: TrialOutcome, loca
     resource = attempt.subject
     proof, words = judge_trial("rejected", trial, outcome)
     if proof == "confirmed":
-        message = f"{resource.label} is refused: {words}"
+        message = f"is refused: {words}"
         violation = Violation(OBJECT_REJECTED, message, crd=attempt.crd, version=version_of(resource.body))
         yield make_finding(
             violation, locator.locate_in_object(resource, violation), proof="confirmed", object=resource.label

@@ -82,8 +82,9 @@ def group_findings(findings: Sequence[Finding], *, unfolded: bool = False) -> di
     headings = {} if unfolded else _shared_headings(findings)
     for index, finding in enumerate(findings):
         heading = headings.get(finding.rule) or heading_of(finding)
-        cause = finding.message.removeprefix(finding.object or "")
-        key = index if unfolded else (finding.rule, cause, finding.ignored, finding.proof)
+        key = (
+            index if unfolded else (finding.rule, finding.explanation, finding.commands, finding.ignored, finding.proof)
+        )
         groups.setdefault(heading, {}).setdefault(key, ReportEntry([])).findings.append(finding)
     ranked = {
         heading: sorted(entries.values(), key=lambda entry: severity_rank(entry.first))

@@ -1,12 +1,13 @@
 """Write the JSON report, and read it back. docs/report.schema.json describes it."""
 
 import json
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import msgspec
 
 from driftcheck.errors import CheckError
-from driftcheck.model import Report
+from driftcheck.model import ManualStep, Report, Result, ShellCommand, join_message
 from driftcheck.report.style import Style
 from driftcheck.values import decode
 
@@ -38,7 +39,24 @@ def loads(name: str, data: bytes) -> Report:
             raise ValueError("it has no results")
     except (ValueError, RecursionError) as error:
         raise CheckError(f"{name} is not a driftcheck report: {error}. Write one with --format json.") from None
-    return report
+    return Report(tuple(map(_fill_missing_parts, report.results)))
+
+
+def _fill_missing_parts(result: Result) -> Result:
+    """Recover `explanation` and `steps` for a result of release 0.1, which saved only the joined messages."""
+
+    def strip(text: str, label: str | None, commands: tuple[ShellCommand, ...]) -> str:
+        return text.removeprefix(label or "").removesuffix(join_message(None, "", commands)).strip()
+
+    def split_step(text: str) -> ManualStep:
+        commands = next((each.commands for each in result.findings if text.endswith(each.message)), ())
+        return ManualStep(strip(text, None, commands), commands)
+
+    findings = tuple(
+        replace(each, explanation=each.explanation or strip(each.message, each.object, each.commands))
+        for each in result.findings
+    )
+    return replace(result, findings=findings, steps=result.steps or tuple(map(split_step, result.manual_steps)))
 
 
 def to_plain(value: Any) -> Any:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from driftcheck.errors import join_names
-from driftcheck.model import Cause, Command, Finding, Location, Report, Result, Side
+from driftcheck.model import Cause, Command, Finding, Location, Report, Result, ShellCommand, Side, join_message
 from driftcheck.report import pins
 from driftcheck.report.folding import ReportEntry, heading_of, new_fields, visible_findings
 from driftcheck.report.impact import describe_impact
@@ -171,23 +171,17 @@ def not_checked_elsewhere(report: Report, verbose: bool = False) -> list[str]:
     return [f"Not checked: {detail}" for detail in details]
 
 
-def split_commands(text: str, finding: Finding | None) -> tuple[str, list[str]]:
-    """Split a text that ends with the finding's message into its prose and the lines of a script.
-
-    The lines are joined by `&&`, so a shell into which they are pasted stops at the first failure.
-    """
-    commands = list(map(shlex.join, finding.commands)) if finding else []
-    lines = [f"{command} &&" for command in commands[:-1]] + commands[-1:]
-    return text.removesuffix(" ".join(lines)).rstrip(), lines
+def script_lines(commands: Sequence[ShellCommand]) -> list[str]:
+    """Write commands as lines joined by `&&`, so a shell into which they are pasted stops at the first failure."""
+    lines = list(map(shlex.join, commands))
+    return [f"{line} &&" for line in lines[:-1]] + lines[-1:]
 
 
 def entry_text(entry: ReportEntry) -> tuple[str, list[str]]:
     """Return an entry's prose and commands. If several objects are listed below it, it singles out none."""
     first = entry.first
-    is_shared = first.object and len(entry.findings) > 1 and first.message.startswith(first.object)
-    return split_commands(
-        f"Each{first.message.removeprefix(first.object or '')}" if is_shared else first.message, first
-    )
+    subject = "Each" if first.object and len(entry.findings) > 1 else first.object
+    return join_message(subject, first.explanation), script_lines(first.commands)
 
 
 def where(finding: Finding) -> str:
@@ -228,10 +222,7 @@ def _inert_json(value: object) -> str:
 
 def upgrade_steps(result: Result) -> list[tuple[str, list[str]]]:
     """Return a checklist's notes and manual steps, each as prose and commands."""
-    steps = [
-        split_commands(step, next((each for each in result.findings if step.endswith(each.message)), None))
-        for step in result.manual_steps
-    ]
+    steps = ((step.text, script_lines(step.commands)) for step in result.steps)
     return [*((note, []) for note in result.upgrade_notes), *steps]
 
 

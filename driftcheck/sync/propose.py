@@ -105,10 +105,9 @@ def _describe_repair(repair: plan.Repair, policy: Policy) -> RepairSummary:
     """Gather what a repair's pull request says."""
     found, upgrade = repair.drift, repair.upgrade
     assert upgrade is not None and found.candidate is not None
-    # The steps' commands are in the upgrade's own findings.
     told = replace(
         found.replace_analysis(findings=upgrade.findings),
-        manual_steps=write_manual_steps(upgrade),
+        steps=write_manual_steps(upgrade),
         upgrade_notes=write_upgrade_notes(upgrade),
     )
     app_versions = repair.draft.content.app_version, found.candidate.content.app_version

@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
-from tests.support.build import BARE, FREE, STRING, as_yaml, chart, crd, obj, publish, run, write
+from tests.support.build import BARE, FREE, STRING, as_yaml, chart, crd, obj, publish, result, run, widget, write
 from tests.support.toolbox import ROOT
 
 SCHEMA = json.loads((ROOT / "docs/report.schema.json").read_text())
@@ -208,3 +208,21 @@ def test_many_missing_crds_fold_into_one_entry_that_names_each(name):
     folded, unfolded = (run(*arguments, *flags, code=1).stdout for flags in ((), ("--verbose",)))
     assert (folded.count("crd-missing"), unfolded.count("crd-missing")) == (1, 3)
     assert "3 CRDs" in folded and all(f"{plural}.example.test" in folded for plural in plurals)
+
+
+def test_a_saved_report_without_the_parts_of_its_messages_reads_the_same():
+    old, new = (chart(name, {"crds/crd.yaml": crd(schema)}) for name, schema in (("old", BARE), ("new", obj(a=BARE))))
+    objects = [word for name in "ab" for word in ("--manifests", write(f"{name}.yaml", widget({"k": 1}, name)))]
+    release = write("release.yaml", crd(FREE))
+    found = result("checklist", "--release", release, "--chart", new, "--previous", old, *objects)
+
+    def show():
+        saved = write("saved.json", json.dumps({"schema_version": 1, "results": [found]}))
+        return run("report", saved, "--format", "markdown", code=1).stdout
+
+    whole = show()
+    assert "Each loses .spec.x.k" in whole and "```sh" in whole.partition("Upgrade notes")[2]
+    del found["steps"]
+    for finding in found["findings"]:
+        del finding["explanation"], finding["key"]
+    assert show() == whole
