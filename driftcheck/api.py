@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack, get_args
 
-from driftcheck.engine.commands import run_check, run_diff, run_lint
 from driftcheck.engine.judge import build_error_report
 from driftcheck.engine.options import CheckOptions
+from driftcheck.engine.run import run_check, run_diff, run_lint
 from driftcheck.errors import CheckError
 from driftcheck.model import Command, FailOn, Report
 from driftcheck.runtime.context import Runtime

@@ -10,7 +10,7 @@ from driftcheck.engine.run import run_requests
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.source import Source
-from driftcheck.inputs.request import CheckKind
+from driftcheck.inputs.request import DriftRequest
 from driftcheck.model import Command, Report
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.parallel import map_in_parallel
@@ -28,7 +28,7 @@ def run_history(runtime: Runtime, options: CheckOptions, constraint: str | None)
     name = target.name or target.chart.name
     targets = [replace(target, name=name, chart=chart, release=_match_releases(target, chart)) for chart in charts]
     return run_requests(
-        runtime, [options.build_request(each, CheckKind.DRIFT, Command.HISTORY) for each in targets], policy
+        runtime, [options.build_request(DriftRequest, each, Command.HISTORY) for each in targets], policy
     )
 
 

@@ -76,7 +76,7 @@ class Location:
     """The same file relative to the working directory, where it is on disk."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finding:
     """One thing that is wrong, or worth knowing, with its place and its evidence."""
 
@@ -167,7 +167,7 @@ class ChecklistItem:
     detail: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
     """The verdict on one target, with its findings and all that was not checked."""
 

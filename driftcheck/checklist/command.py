@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from driftcheck.checklist.lines import ChecklistRuns, build_checklist
+from driftcheck.config.target import ObjectSources
 from driftcheck.engine import judge
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.options import CheckOptions
 from driftcheck.engine.run import apply_policy, check_request
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, UpgradeRequest
 from driftcheck.model import Command, Report, Unchecked
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
@@ -22,7 +23,7 @@ def run_checklist(runtime: Runtime, options: CheckOptions) -> Report:
     """Run the three checks on each target, and make one checklist of them."""
     policy = options.build_policy(reports_unused=not options.base)
     requests = [
-        options.build_request(target, CheckKind.DRIFT, Command.CHECKLIST)
+        options.build_request(DriftRequest, target, Command.CHECKLIST)
         for target in options.select_targets(policy.config)
     ]
     base = None if options.previous else options.base
@@ -46,59 +47,63 @@ def _run_checks(runtime: Runtime, base: str | None, request: CheckRequest) -> Ch
     drift = check_request(runtime, request)
     chart = drift.candidate.source.pinned_to(drift.candidate.content) if drift.candidate else request.target.chart
     target = replace(request.target, name=drift.name, chart=chart)
-    upgrade = CheckRequest(target, CheckKind.UPGRADE, request.command, request.prove, base=request.base)
-    install = replace(upgrade, target=replace(target, release=(), manifests=(), stored=()), kind=CheckKind.INSTALL)
-    alone = check_request(runtime, install)
-    if alone.error or alone.candidate is None:
-        return ChecklistRuns(drift, alone, "the chart could not be read")
+    alone = replace(target, release=(), manifests=ObjectSources(), stored=ObjectSources())
+    install = check_request(runtime, InstallRequest(alone, request.command, prove=request.prove, base=request.base))
+    if install.error or install.candidate is None:
+        return ChecklistRuns(drift, install, "the chart could not be read")
+    request = replace(request, target=target)
     try:
         if base and chart.path:
-            return _check_from_base(runtime, ChecklistRuns(drift, alone, ""), upgrade, base)
-        return ChecklistRuns(drift, alone, _check_from_previous(runtime, upgrade, alone.candidate.content))
+            return _check_from_base(runtime, ChecklistRuns(drift, install, ""), request, base)
+        return ChecklistRuns(drift, install, _check_from_previous(runtime, request, install.candidate.content))
     except Exception as error:
-        return ChecklistRuns(drift, alone, CheckRun(replace(upgrade, base=None), error=error_text(error)))
+        return ChecklistRuns(drift, install, CheckRun(InstallRequest(target, request.command), error=error_text(error)))
 
 
-def _check_from_previous(runtime: Runtime, upgrade: CheckRequest, current: FetchedContent) -> CheckRun | str:
+def _check_from_previous(runtime: Runtime, request: CheckRequest, current: FetchedContent) -> CheckRun | str:
     """Check the upgrade from the previous published chart, or return why there is none."""
-    target = upgrade.target
+    target = request.target
     if target.previous is None:
         return "no previous chart was given; pass --previous or --base"
     previous = target.previous.previous_to(runtime, current)
     if previous is None:
         return f"no earlier chart is published in {target.previous}"
-    return check_request(runtime, replace(upgrade, target=replace(target, release=(previous,), previous=previous)))
+    target = replace(target, release=(), previous=previous)
+    return check_request(
+        runtime, UpgradeRequest(target, request.command, old=previous, prove=request.prove, base=request.base)
+    )
 
 
-def _check_from_base(runtime: Runtime, parts: ChecklistRuns, upgrade: CheckRequest, base: str) -> ChecklistRuns:
+def _check_from_base(runtime: Runtime, parts: ChecklistRuns, request: CheckRequest, base: str) -> ChecklistRuns:
     """Check the upgrade from the chart as it is at the git ref `base`."""
     from driftcheck.engine import baseline
 
-    then = baseline.move_to_base(runtime, upgrade.target, base)
+    target, then = request.target, baseline.move_to_base(runtime, request, base).target
     current = parts.install.candidate
     assert current is not None
-    is_outside_git = then.chart == upgrade.target.chart
+    is_outside_git = then.chart == target.chart
     if is_outside_git or not os.path.exists(then.chart.path or ""):
         # Users may have a published chart even where the base has none.
         if then.previous:
-            return parts._replace(upgrade=_check_from_previous(runtime, upgrade, current.content))
+            return parts._replace(upgrade=_check_from_previous(runtime, request, current.content))
         if is_outside_git:
             raise CheckError(f"{then.chart} is in no git checkout, so {base} does not have it. Give --previous.")
         return parts._replace(upgrade=f"the chart is new since {base}")
     # A values file that this change adds is not at the base.
     files = tuple(file for file in then.values.files if not isinstance(file, str) or os.path.exists(file))
-    target = replace(upgrade.target, release=(then.chart,), old_values=replace(then.values, files=files))
+    old_values = replace(then.values, files=files)
     if target.manifests and not target.stored:
         target = replace(target, stored=parts.drift.request.target.stored)
-    found = check_request(runtime, replace(upgrade, target=target, base=None))
-    earlier = replace(parts.install.request.target, chart=then.chart, values=target.old_values or then.values)
-    if found.error and (why := check_request(runtime, CheckRequest(earlier, CheckKind.INSTALL, upgrade.command)).error):
+    upgrade = UpgradeRequest(target, request.command, old=then.chart, old_values=old_values, prove=request.prove)
+    found = check_request(runtime, upgrade)
+    earlier = replace(parts.install.request.target, chart=then.chart, values=old_values)
+    if found.error and (why := check_request(runtime, InstallRequest(earlier, request.command)).error):
         if then.previous:
-            return parts._replace(upgrade=_check_from_previous(runtime, upgrade, current.content))
+            return parts._replace(upgrade=_check_from_previous(runtime, request, current.content))
         # The change that mends a broken chart must be able to pass.
         why = why.removeprefix(f"{then.chart}: ")
         gap = Unchecked("upgrade", "", f"The chart at {base} cannot be read; name another with --previous. {why}")
-        drift = parts.drift.replace_analysis(unchecked=(*parts.drift.analysis.unchecked, gap))
+        drift = replace(parts.drift, unchecked=(*parts.drift.unchecked, gap))
         return ChecklistRuns(drift, parts.install, f"the chart at {base} cannot be read")
     return parts._replace(upgrade=found)
 

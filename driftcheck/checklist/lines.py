@@ -68,10 +68,10 @@ def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
         *about_ignores,
     ):
         unique.setdefault((signature(finding), finding.location), finding)
-    unchecked = dict.fromkeys(entry for part in present for entry in part.analysis.unchecked)
-    notes = dict.fromkeys(note for part in (drift, upgrade) if part for note in part.analysis.notes)
+    unchecked = dict.fromkeys(entry for part in present for entry in part.unchecked)
+    notes = dict.fromkeys(note for part in (drift, upgrade) if part for note in part.notes)
     return replace(
-        drift.replace_analysis(findings=tuple(unique.values()), unchecked=tuple(unchecked), notes=tuple(notes)),
+        replace(drift, findings=tuple(unique.values()), unchecked=tuple(unchecked), notes=tuple(notes)),
         error=" ".join(dict.fromkeys(part.error for part in present if part.error)) or None,
         checklist=items,
         steps=write_manual_steps(upgrade) if upgrade else (),
@@ -114,9 +114,7 @@ def _judge_release(
         return _tick_item("release", False, drift.error or ""), _skip_item(
             "drift", "there is no release to compare with"
         )
-    return exists, _judge_item(
-        "drift", drift, drifts, f"{pluralize(drift.analysis.crds_compared, 'CRD')} compared", harm
-    )
+    return exists, _judge_item("drift", drift, drifts, f"{pluralize(drift.crds_compared, 'CRD')} compared", harm)
 
 
 def _judge_upgrade(parts: ChecklistRuns, breaking: list[Finding], harm: Harm) -> ChecklistItem:

@@ -12,7 +12,7 @@ from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.source import Source
 from driftcheck.inputs import fetch
 from driftcheck.inputs.fetch import FetchedSide
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import InstallRequest, UpgradeRequest
 from driftcheck.model import Finding
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
@@ -36,7 +36,7 @@ def excuse_upstream_changes(runtime: Runtime, upgrade: CheckRun, drift: CheckRun
         replace(each, ignored=each.ignored or REASON) if _identify(each) in theirs and not each.object else each
         for each in upgrade.findings
     )
-    return upgrade.replace_analysis(findings=tuple(marked))
+    return replace(upgrade, findings=tuple(marked))
 
 
 def _identify(finding: Finding) -> tuple[str | None, ...]:
@@ -52,8 +52,8 @@ def _diff_releases(
     )
     old, new = (side.source.pinned_to(side.content) for side in (earlier, release))
     target = drift.request.target
-    pair = Target(new, (old,), values=target.values, kube_version=target.kube_version)
-    between = check_request(runtime, CheckRequest(pair, CheckKind.UPGRADE, drift.request.command))
+    newer = Target(new, values=target.values, kube_version=target.kube_version)
+    between = check_request(runtime, UpgradeRequest(newer, drift.request.command, old=old))
     if between.error:
         raise CheckError(between.error)
     # Where a release is a chart, what Helm does with its CRDs is still this chart's matter.
@@ -68,6 +68,6 @@ def _find_earlier_release(runtime: Runtime, drift: CheckRun, written: Source, up
         tag = written.fixed_version or ""
         return written.at(tag.removesuffix(now) + "{version}") if now and tag.endswith(now) else written
     if base and previous.path:
-        return baseline.move_to_base(runtime, Target(written), base).chart
+        return baseline.move_to_base(runtime, InstallRequest(Target(written), drift.request.command), base).target.chart
     is_tag_here = isinstance(previous, GitRepository) and not previous.is_remote
     return as_git_source(written).at(previous.version if is_tag_here else None)

@@ -2,7 +2,7 @@
 
 from driftcheck.cli import flags
 from driftcheck.cli.console import run_and_report
-from driftcheck.engine.commands import run_check
+from driftcheck.engine.run import run_check
 from driftcheck.model import Command
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from driftcheck.cli.flags import CommentFlags, ReportFlags
 from driftcheck.engine.judge import build_error_report
-from driftcheck.engine.paths import rebase_paths
 from driftcheck.errors import CheckError
+from driftcheck.inputs.findings import rebase_paths
 from driftcheck.model import Command, Report
 from driftcheck.report.formats import render
 from driftcheck.report.style import Style

@@ -6,7 +6,7 @@ from typing import Annotated
 from driftcheck.cli import flags
 from driftcheck.cli.console import run_and_report
 from driftcheck.cli.flags import RENDERING, argument, option
-from driftcheck.engine.commands import run_diff
+from driftcheck.engine.run import run_diff
 from driftcheck.model import Command
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from driftcheck.cli import flags
 from driftcheck.cli.console import run_and_report
 from driftcheck.cli.flags import argument
-from driftcheck.engine.commands import run_lint
+from driftcheck.engine.run import run_lint
 from driftcheck.model import Command
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar, get_args
 import msgspec
 
 from driftcheck.config.ignore import SCOPE_KEYS, Ignore
-from driftcheck.config.target import ChartValues, Target
+from driftcheck.config.target import ChartValues, ObjectSources, Target
 from driftcheck.errors import CheckError, did_you_mean
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.model import Deployer, Location, UpstreamChanges
@@ -140,13 +140,13 @@ def _build_target(table: _TargetTable, location: Location) -> Target:
     return Target(
         chart,
         tuple(map(parse_source, _as_tuple(table.release))),
-        name,
+        name=name,
         previous=parse_source(table.previous) if table.previous else None,
         values=ChartValues(_as_tuple(table.values), _as_tuple(table.set)),
-        manifests=_as_tuple(table.manifests),
+        manifests=ObjectSources(_as_tuple(table.manifests)),
         kube_version=table.kube_version,
         api_versions=_as_tuple(table.api_versions),
-        stored=_as_tuple(table.stored),
+        stored=ObjectSources().with_stored(_as_tuple(table.stored)),
         deployer=_require_one_of("deployer", table.deployer, tuple(Deployer)),
         namespace=table.namespace,
         release_name=table.release_name,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self, TypeGuard
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 from driftcheck.fetcher.source import Source
 from driftcheck.model import Deployer, Location, UpstreamChanges
@@ -33,22 +33,45 @@ class ChartValues:
 
 
 @dataclass(frozen=True)
+class ObjectSources:
+    """The places that the user's custom objects are read from. It is false if there are none."""
+
+    paths: tuple[str, ...] = ()
+    """Files and directories. `-` is the standard input."""
+    contexts: tuple[str, ...] = ()
+    """The kubeconfig contexts of live clusters. An empty one is the current context."""
+    loaded: tuple[ResourceSet, ...] = ()
+    """Objects that are already read."""
+
+    def __bool__(self) -> bool:
+        return bool(self.paths or self.contexts or self.loaded)
+
+    def with_stored(self, entries: Sequence[str]) -> Self:
+        """Add the entries of `--stored`, each of which is a path or `kube:CONTEXT`."""
+        paths = (entry for entry in entries if not entry.startswith("kube:"))
+        contexts = (entry.removeprefix("kube:") for entry in entries if entry.startswith("kube:"))
+        return replace(self, paths=(*self.paths, *paths), contexts=(*self.contexts, *contexts))
+
+    def relocated(self, relocate: Callable[[str], str]) -> Self:
+        """Return the same places, with each path on disk passed through `relocate`."""
+        return replace(self, paths=tuple(path if path == "-" else relocate(path) for path in self.paths))
+
+
+@dataclass(frozen=True)
 class Target:
-    """One thing to check: a chart, what it is compared with, and how it is rendered and deployed."""
+    """One thing to check: a chart, the release whose CRDs it copies, and how it is rendered and deployed."""
 
     chart: Source
-    """The candidate."""
     release: tuple[Source, ...] = ()
-    """The references."""
+    _: KW_ONLY
     name: str | None = None
     previous: Source | None = None
+    """Where the chart's earlier versions are published."""
     values: ChartValues = ChartValues()
-    old_values: ChartValues | None = None
-    """For the old side of an upgrade, where its values differ."""
-    manifests: tuple[str | ResourceSet, ...] = ()
-    """Paths, or objects that are already read."""
-    stored: tuple[str | ResourceSet, ...] = ()
-    """The objects as the cluster holds them now: the same, or `kube:CONTEXT`."""
+    manifests: ObjectSources = ObjectSources()
+    """The objects as the user will apply them."""
+    stored: ObjectSources = ObjectSources()
+    """The objects as the cluster holds them now."""
     deployer: Deployer = Deployer.HELM
     namespace: str | None = None
     release_name: str | None = None
@@ -70,17 +93,6 @@ class Target:
             release=tuple(map(relocate_source, self.release)),
             previous=self.previous and relocate_source(self.previous),
             values=self.values.relocated(relocate),
-            old_values=self.old_values and self.old_values.relocated(relocate),
-            manifests=tuple(relocate(entry) if is_path(entry) else entry for entry in self.manifests),
-            stored=tuple(relocate(entry) if is_path(entry) else entry for entry in self.stored),
+            manifests=self.manifests.relocated(relocate),
+            stored=self.stored.relocated(relocate),
         )
-
-
-def names_cluster(entry: str | ResourceSet) -> TypeGuard[str]:
-    """Return whether an entry of `manifests` or `stored` is `kube:CONTEXT`."""
-    return isinstance(entry, str) and entry.startswith("kube:")
-
-
-def is_path(entry: str | ResourceSet) -> TypeGuard[str]:
-    """Return whether an entry of `manifests` or `stored` is a path on disk."""
-    return isinstance(entry, str) and entry != "-" and not names_cluster(entry)

@@ -11,6 +11,7 @@ from driftcheck.config.target import Target
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import CheckError
 from driftcheck.helm.chart_yaml import read_chart_yaml
+from driftcheck.inputs.request import CheckRequest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.git import Repository
@@ -20,8 +21,9 @@ from driftcheck.values import pluralize
 _CONFIGURED = ("chart", "release", "deployer", "namespace", "release_name", "kube_version", "api_versions")
 
 
-def move_to_base(runtime: Runtime, target: Target, ref: str) -> Target:
-    """Return the target as it was where the branch left `ref`. Each path is looked up in the checkout that holds it."""
+def move_to_base(runtime: Runtime, request: CheckRequest, ref: str) -> CheckRequest:
+    """Return the request as it was where the branch left `ref`. Each path is looked up in the checkout that has it."""
+    target = request.target
     here = _top_of(runtime, Path.cwd())
     charts_top = _top_of(runtime, Path(target.chart.path)) if target.chart.path else None
 
@@ -41,12 +43,12 @@ def move_to_base(runtime: Runtime, target: Target, ref: str) -> Target:
             then = _find_moved_chart(real, top, earlier) or then
         return str(then)
 
-    then = target
+    then = request
     if target.anchor:
-        then = _as_configured_then(target, target.anchor.file, relocate(target.anchor.file))
+        then = replace(request, target=_as_configured_then(target, target.anchor.file, relocate(target.anchor.file)))
     # A git source names its own ref, which the shallow checkout may not have.
     moved = then.relocated(relocate, lambda source: source.path is not None and source is not target.previous)
-    if here is None and moved == target:
+    if here is None and moved == request:
         raise CheckError(f"--base {ref} needs a git checkout, and this is not one.")
     return moved
 
@@ -131,7 +133,7 @@ def drop_known_findings(current: CheckRun, before: CheckRun, ref: str) -> CheckR
     errors = {signature(finding) for finding in before.findings if finding.severity == "error"}
     # What was only a warning at the base, and is an error now, is new.
     kept = (each for each in current.findings if signature(each) not in (errors if each.severity == "error" else known))
-    new = current.replace_analysis(findings=tuple(kept))
+    new = replace(current, findings=tuple(kept))
     if old := len(current.active("error", "warning")) - len(new.active("error", "warning")):
         return new.add_notes(f"Not counted: {pluralize(old, 'finding')} that {ref} has too.")
     return new

@@ -1,7 +1,7 @@
 """What came of one request, before its verdict."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Self
 
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.findings import Analysis
@@ -10,14 +10,14 @@ from driftcheck.model import Cause, ChecklistItem, Finding, ManualStep, Severity
 
 
 @dataclass(frozen=True)
-class CheckRun:
-    """One request with its fetched sides and their analysis, or the error that stopped it."""
+class CheckRun(Analysis):
+    """An analysis with the request and the sides that it came from, or the error that stopped the check."""
 
     request: CheckRequest
     candidate: FetchedSide | None = None
     references: tuple[FetchedSide, ...] = ()
     """Empty unless all were fetched."""
-    analysis: Analysis = field(default_factory=Analysis)
+    _: KW_ONLY
     error: str | None = None
     causes: tuple[Cause, ...] = ()
     checklist: tuple[ChecklistItem, ...] = ()
@@ -29,18 +29,10 @@ class CheckRun:
         target, chart = self.request.target, self.candidate.content.chart if self.candidate else None
         return target.name or (chart.name if chart else target.chart.name)
 
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return self.analysis.findings
-
     def active(self, *severities: Severity) -> list[Finding]:
         """Return the findings of these severities that are not ignored."""
         return [finding for finding in self.findings if finding.severity in severities and finding.ignored is None]
 
-    def replace_analysis(self, **changes: Any) -> Self:
-        """Return a copy with these fields of the analysis replaced."""
-        return replace(self, analysis=replace(self.analysis, **changes))
-
     def add_notes(self, *notes: str) -> Self:
         """Return a copy with more notes."""
-        return self.replace_analysis(notes=self.analysis.notes + notes)
+        return replace(self, notes=self.notes + notes)

@@ -1,7 +1,8 @@
 """Gives each violation its evidence: a line of a file, and a witness, which is an object that shows the harm."""
 
 from driftcheck.engine.rules import RuleOutcomes
-from driftcheck.inputs.findings import make_finding, sort_findings
+from driftcheck.inputs.fetch import FetchedSides
+from driftcheck.inputs.findings import Analysis, make_finding, sort_findings
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.locate import Locator
 from driftcheck.model import Finding, Location
@@ -12,11 +13,11 @@ from driftcheck.witness.build import build_witness
 from driftcheck.witness.effort import SearchBudget
 
 
-def attach_evidence(inputs: CheckInputs, violations: RuleOutcomes, locator: Locator) -> tuple[Finding, ...]:
+def attach_evidence(sides: FetchedSides, inputs: CheckInputs, outcomes: RuleOutcomes, locator: Locator) -> Analysis:
     """Turn the rules' violations into findings, each with its line and its witness."""
     old, new = inputs.old, inputs.new
     findings = []
-    for violation, subject in violations.violations:
+    for violation, subject in outcomes.violations:
         if isinstance(subject, Resource):
             findings.append(make_finding(violation, locator.locate_in_object(subject, violation), object=subject.label))
         elif isinstance(subject, Location):
@@ -24,10 +25,18 @@ def attach_evidence(inputs: CheckInputs, violations: RuleOutcomes, locator: Loca
         else:
             findings.append(
                 _attach_witness(
-                    violation, old.get(violation.crd), subject or new.get(violation.crd), locator, violations.budget
+                    violation, old.get(violation.crd), subject or new.get(violation.crd), locator, outcomes.budget
                 )
             )
-    return sort_findings(findings)
+    return Analysis(
+        findings=sort_findings(findings),
+        unchecked=tuple(dict.fromkeys(outcomes.unchecked)),
+        notes=tuple(outcomes.notes),
+        objects_tried=outcomes.objects_tried,
+        crds_compared=_count_compared(sides, inputs),
+        crds=tuple(sorted(old | new)),
+        uncompared=tuple(sorted(new.keys() - old.keys())) if inputs.reference else (),
+    )
 
 
 def _attach_witness(
@@ -38,3 +47,15 @@ def _attach_witness(
         found = build_witness(violation.witness_goal, old.spec, new.spec if new else None, budget)
     stored, sent = found or (None, None)
     return make_finding(violation, locator.locate_in_crd(new, violation), witness=sent, stored_witness=stored)
+
+
+def _count_compared(sides: FetchedSides, inputs: CheckInputs) -> int:
+    """Count the CRDs that were compared.
+
+    Two versions of one chart need none in common: what becomes of each is an answer too.
+    """
+    old, new = inputs.old.keys(), inputs.new.keys()
+    if inputs.reference is None:
+        return len(new)
+    names = {side.content.chart.name for side in (*sides.references, sides.candidate) if side.content.chart}
+    return len(old & new) or (len(old | new) if inputs.plan.upgrade and len(names) == 1 else 0)

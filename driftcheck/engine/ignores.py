@@ -8,7 +8,7 @@ from driftcheck.config.ignore import Ignore
 from driftcheck.config.loading import Config
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.inputs.findings import make_finding
-from driftcheck.inputs.request import CheckKind, Policy
+from driftcheck.inputs.request import Policy, UpgradeRequest
 from driftcheck.model import Finding
 from driftcheck.rollout.two_charts import CRD_IN_TWO_CHARTS
 from driftcheck.rules import ignores
@@ -30,8 +30,8 @@ def apply_ignores(check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
                 )
         elif matched:
             for index in matched:
-                done[index] = done[index].replace_analysis(
-                    findings=tuple(_mark_ignored(ignore, each) for each in done[index].findings)
+                done[index] = replace(
+                    done[index], findings=tuple(_mark_ignored(ignore, each) for each in done[index].findings)
                 )
         elif first and _had_every_chance(ignore, [done[index] for index in in_scope], policy.config):
             done[first[0]] = _add_finding(done[first[0]], ignores.report_unused(ignore.scope), ignore)
@@ -53,7 +53,7 @@ def _had_every_chance(ignore: Ignore, check_runs: list[CheckRun], config: Config
     rule = RULES.get(ignore.rule or "")
     needs_all = ignore.target is None or rule is CRD_IN_TWO_CHARTS
     targets = [target for target in config.targets if needs_all or ignore.target == target.name]
-    has_upgrade = any(each.request.kind is CheckKind.UPGRADE for each in check_runs)
+    has_upgrade = any(isinstance(each.request, UpgradeRequest) for each in check_runs)
     is_for_upgrade = rule is not None and rule.line is ChecklistSection.UPGRADE
     may_be_for_upgrade = is_for_upgrade or any(target.previous for target in targets)
     has_all_targets = {target.name for target in targets} <= {each.name for each in check_runs}
@@ -61,4 +61,4 @@ def _had_every_chance(ignore: Ignore, check_runs: list[CheckRun], config: Config
 
 
 def _add_finding(check_run: CheckRun, violation: Violation, ignore: Ignore) -> CheckRun:
-    return check_run.replace_analysis(findings=(*check_run.findings, make_finding(violation, ignore.location)))
+    return replace(check_run, findings=(*check_run.findings, make_finding(violation, ignore.location)))

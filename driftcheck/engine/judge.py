@@ -1,10 +1,11 @@
 """Gives each check its verdict. This is the only place that makes a `Result`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.remedies import suggest_remedies
+from driftcheck.inputs.findings import Analysis
 from driftcheck.inputs.request import Policy
 from driftcheck.model import (
     ChecklistItem,
@@ -40,33 +41,27 @@ def screen_runs(check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
 
 def build_result(check_run: CheckRun, policy: Policy) -> Result:
     """Give one check its verdict."""
-    request, analysis = check_run.request, check_run.analysis
-    chart, error = request.target.chart, check_run.error
+    request, error = check_run.request, check_run.error
+    chart = request.target.chart
     has_objects = request.target.manifests or request.target.stored or request.command is Command.GITOPS
     if policy.harm == "affected" and not has_objects:
         error = error or _NO_OBJECTS
     return Result(
-        check_run.name,
-        _decide_status(error, analysis.findings, check_run.checklist, policy.harm),
-        error,
-        analysis.crds_compared,
-        merge_references(check_run),
-        check_run.candidate.side if check_run.candidate else Side(str(chart.at(None)), chart.version),
-        analysis.findings,
-        check_run.causes,
-        request.command.value,
-        policy.fail_on,
-        request.kube_version,
-        analysis.crds,
-        analysis.uncompared,
-        analysis.notes,
-        check_run.checklist,
-        tuple(join_message(None, step.text, step.commands) for step in check_run.steps),
-        request.target.anchor,
-        analysis.unchecked,
-        suggest_remedies(check_run, policy.config),
-        analysis.objects_tried,
-        check_run.upgrade_notes,
+        **{field.name: getattr(check_run, field.name) for field in fields(Analysis)},
+        target=check_run.name,
+        status=_decide_status(error, check_run.findings, check_run.checklist, policy.harm),
+        error=error,
+        reference=merge_references(check_run),
+        candidate=check_run.candidate.side if check_run.candidate else Side(str(chart.at(None)), chart.version),
+        causes=check_run.causes,
+        command=request.command.value,
+        fail_on=policy.fail_on,
+        kube_version=request.kube_version,
+        checklist=check_run.checklist,
+        manual_steps=tuple(join_message(None, step.text, step.commands) for step in check_run.steps),
+        anchor=request.target.anchor,
+        remedies=suggest_remedies(check_run, policy.config),
+        upgrade_notes=check_run.upgrade_notes,
         harm=policy.harm,
         steps=check_run.steps,
     )
@@ -90,14 +85,14 @@ def rejudge(saved: Result, fail_on: FailOn) -> Result:
 
 def build_error_report(command: Command, error: Exception) -> Report:
     """Make the report of a run that failed before it had any target."""
-    return Report((Result("driftcheck", "error", error_text(error), command=command.value),))
+    return Report((Result(target="driftcheck", status="error", error=error_text(error), command=command.value),))
 
 
 def merge_references(check_run: CheckRun) -> Side | None:
     """Describe all references as one side. Those that were not fetched are given as written."""
     sides = [reference.side for reference in check_run.references]
     if not sides:
-        written = check_run.request.target.release
+        written = check_run.request.references
         return Side(" + ".join(map(str, written))) if written else None
     if len(sides) == 1:
         return sides[0]
@@ -109,7 +104,7 @@ def merge_references(check_run: CheckRun) -> Side | None:
 
 def _refuse_empty(check_run: CheckRun) -> CheckRun:
     """Make an error of a check whose sides have no CRD in common, which ignores could otherwise hide."""
-    has_looked = check_run.analysis.crds_compared or check_run.request.may_lack_crds
+    has_looked = check_run.crds_compared or check_run.request.may_lack_crds
     if check_run.error or has_looked or check_run.active("error"):
         return check_run
     error = f"{check_run.name}: the two sides have no CRD in common, so nothing was compared. Check the sources."

@@ -1,13 +1,16 @@
 """The options that the checking commands share, and the targets and policy that follow from them."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from driftcheck.config.loading import Config, find_config
-from driftcheck.config.target import ChartValues, Target
+from driftcheck.config.target import ChartValues, ObjectSources, Target
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.kinds import parse_source
-from driftcheck.inputs.request import CheckKind, CheckRequest, Policy
+from driftcheck.inputs.request import CheckRequest, Policy
 from driftcheck.model import Command, Deployer, FailOn, UpstreamChanges
+
+Request = TypeVar("Request", bound=CheckRequest)
 
 
 @dataclass
@@ -52,10 +55,10 @@ class CheckOptions:
             harm="affected" if self.fail_on == "affected" else "error",
         )
 
-    def build_request(self, target: Target, check_kind: CheckKind, command: Command) -> CheckRequest:
-        return CheckRequest(
-            target, check_kind, command, self.prove, self.why, tuple(map(parse_source, self.suspect)), self.base
-        )
+    def build_request(self, kind: type[Request], target: Target, command: Command, **sides: Any) -> Request:
+        """Make a request of this kind with the flags' options. `sides` are the fields that only this kind has."""
+        suspects = tuple(map(parse_source, self.suspect))
+        return kind(target, command, prove=self.prove, why=self.why, suspects=suspects, base=self.base, **sides)
 
     def select_targets(self, config: Config) -> list[Target]:
         """Return the targets to check.
@@ -74,9 +77,9 @@ class CheckOptions:
             raise CheckError("--previous is for one target. Name it, or set previous in each [[target]].")
         return list(map(self.apply_to, chosen))
 
-    def build_target(self, candidate: str, *references: str) -> Target:
+    def build_target(self, chart: str, *releases: str) -> Target:
         """Make a target that is in no config."""
-        return self.apply_to(Target(parse_source(candidate), tuple(map(parse_source, references))))
+        return self.apply_to(Target(parse_source(chart), tuple(map(parse_source, releases))))
 
     def apply_to(self, target: Target) -> Target:
         """Return the target with the flags' values added to its own, or in their place."""
@@ -86,15 +89,12 @@ class CheckOptions:
             release=tuple(map(parse_source, self.release)) or target.release,
             previous=parse_source(self.previous) if self.previous else target.previous,
             values=target.values.extended(ChartValues(tuple(self.values), tuple(self.set))),
-            old_values=ChartValues(tuple(self.old_values), tuple(self.old_set))
-            if self.old_values or self.old_set
-            else None,
-            stored=(*target.stored, *self.stored),
+            stored=target.stored.with_stored(self.stored),
             deployer=Deployer(self.deployer or target.deployer),
             namespace=self.namespace or target.namespace,
             release_name=self.release_name or target.release_name,
             upstream_changes=self.upstream_changes or target.upstream_changes,
-            manifests=(*target.manifests, *self.manifests),
+            manifests=ObjectSources((*target.manifests.paths, *self.manifests)),
             kube_version=self.kube_version or target.kube_version,
             api_versions=(*target.api_versions, *self.api_versions),
         )

@@ -1,10 +1,12 @@
 """Finds the CRDs that two targets of one run both ship."""
 
+from dataclasses import replace
+
 from driftcheck.catalog import rule_of
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.inputs.findings import make_finding
-from driftcheck.inputs.request import CheckKind
+from driftcheck.inputs.request import DriftRequest
 from driftcheck.model import Command
 from driftcheck.rollout.two_charts import report_shipped_twice
 
@@ -17,13 +19,13 @@ def report_overlaps(check_runs: list[CheckRun]) -> list[CheckRun]:
         found = []
         if home := _find_publisher(each):
             missing = {finding.crd for finding in each.findings if rule_of(finding) is CRD_MISSING}
-            for crd in (crd for crd in each.analysis.crds if crd not in missing):
+            for crd in (crd for crd in each.crds if crd not in missing):
                 other = first.setdefault((home, crd), each)
                 if _get_chart_name(other) != _get_chart_name(each):
                     found.append(
                         make_finding(report_shipped_twice(crd, other.name, each.name), each.request.target.anchor)
                     )
-        done.append(each.replace_analysis(findings=(*each.findings, *found)))
+        done.append(replace(each, findings=(*each.findings, *found)))
     return done
 
 
@@ -38,7 +40,7 @@ def _find_publisher(check_run: CheckRun) -> str | None:
     Charts from different publishers are alternatives, and nobody installs both.
     """
     request, candidate = check_run.request, check_run.candidate
-    if request.kind is not CheckKind.DRIFT or request.command is Command.HISTORY:
+    if not isinstance(request, DriftRequest) or request.command is Command.HISTORY:
         return None
     if candidate is None or candidate.content.chart is None:
         return None

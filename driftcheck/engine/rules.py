@@ -3,15 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from driftcheck.config.target import names_cluster
 from driftcheck.differ.copies import check_copies
 from driftcheck.differ.crds import compare
 from driftcheck.differ.replacement import check_replacement
 from driftcheck.engine import deployment
-from driftcheck.engine.manual_upgrades import advise_manual_upgrades
 from driftcheck.errors import join_names
 from driftcheck.inputs.load import CheckInputs
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, UpgradeRequest
 from driftcheck.linter.crds import lint_in_full
 from driftcheck.linter.hazards import check_swallowed_crds
 from driftcheck.model import Command, Location, Unchecked
@@ -25,9 +23,9 @@ from driftcheck.versions import parse_kube_version
 from driftcheck.witness.effort import SearchBudget
 
 _SIDE_NAMES = {
-    CheckKind.DRIFT: ("the release", "the chart"),
-    CheckKind.UPGRADE: ("the old version", "the new version"),
-    CheckKind.INSTALL: ("", "the CRD"),
+    DriftRequest: ("the release", "the chart"),
+    UpgradeRequest: ("the old version", "the new version"),
+    InstallRequest: ("", "the CRD"),
 }
 
 Subject = Crd | Resource | Location | None
@@ -44,18 +42,18 @@ class RuleOutcomes(NamedTuple):
     budget: SearchBudget
 
 
-def apply_rules(request: CheckRequest, inputs: CheckInputs) -> RuleOutcomes:
+def diff_and_lint(request: CheckRequest, inputs: CheckInputs) -> RuleOutcomes:
     """Run the differ, the linter, the rules about charts and those about the user's objects."""
     context = DiffContext(
-        *_SIDE_NAMES[request.kind], parse_kube_version(request.kube_version), request.kind is CheckKind.UPGRADE
+        *_SIDE_NAMES[type(request)], parse_kube_version(request.kube_version), isinstance(request, UpgradeRequest)
     )
     objects = try_objects(inputs.manifests, inputs.stored, inputs.old, inputs.crds_for_objects, context)
     about_crds, undecided = _check_crds(request, inputs, context)
-    deployed = list(deployment.check_deployment(request.kind, inputs, context, undecided))
+    deployed = list(deployment.check_deployment(request, inputs, context, undecided))
     about_crds = [
         (violation, crd) for violation, crd in about_crds if not deployment.is_superseded(violation, inputs, deployed)
     ]
-    by_hand = advise_manual_upgrades(
+    by_hand = deployment.advise_manual_upgrades(
         request.target,
         inputs,
         (violation for violation, _ in about_crds),
@@ -95,10 +93,10 @@ def _check_crds(
     for name, copies in new.items():
         said += ((violation, copies[-1]) for violation in check_copies(copies))
         before = old.get(name)
-        if request.kind is CheckKind.DRIFT and before is None:
+        if isinstance(request, DriftRequest) and before is None:
             detail = "No upstream to compare with. Add the project that defines it to release."
             unchecked.append(Unchecked("reference", name, detail))
-        is_upgrade = request.kind is CheckKind.UPGRADE
+        is_upgrade = isinstance(request, UpgradeRequest)
         for after in copies:
             violations = compare(before, after, context) if inputs.reference else []
             if before and is_upgrade:
@@ -119,7 +117,7 @@ def _stored_by_crd(request: CheckRequest, inputs: CheckInputs) -> dict[str, Stor
     by_kind: dict[tuple[str | None, str | None], list[Resource]] = {}
     for resource in inputs.stored.resources:
         by_kind.setdefault((resource.group, resource.kind), []).append(resource)
-    has_cluster = any(map(names_cluster, request.target.stored))
+    has_cluster = bool(request.target.stored.contexts)
     unread = {gap.crd for gap in inputs.stored.unchecked}
     return {
         name: StoredObjects(tuple(by_kind.get((crd.group, crd.kind), ())), has_cluster and name not in unread)

@@ -1,20 +1,91 @@
-"""Runs requests: each from its sources to its findings, and then all of them to a report."""
+"""Runs checks. `check_request` names every step of one, and `run_requests` makes a report of several."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
-from driftcheck.engine import judge
+from driftcheck.config.target import ChartValues, Target
+from driftcheck.engine import judge, reuse
 from driftcheck.engine.check_run import CheckRun
-from driftcheck.engine.reuse import analyze_cached
-from driftcheck.inputs import fetch
-from driftcheck.inputs.fetch import FetchedSides
-from driftcheck.inputs.request import CheckRequest, Policy
-from driftcheck.model import Report
+from driftcheck.engine.options import CheckOptions
+from driftcheck.fetcher.kinds import parse_source
+from driftcheck.inputs.fetch import FetchedSide, FetchedSides, fetch_candidate, fetch_reference
+from driftcheck.inputs.findings import add_disk_path
+from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, Policy, UpgradeRequest
+from driftcheck.model import Command, Report
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.parallel import map_in_parallel
 from driftcheck.versions import parse_kube_version
+
+if TYPE_CHECKING:
+    from driftcheck.normalizer.resource import ResourceSet
+
+
+def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
+    """Take one request through every step of a check. This never raises: a check that cannot be made has an error.
+
+    A step is imported where it starts, because a cached answer needs few of them and imports would be most of its cost.
+    """
+    candidate = None
+    references: tuple[FetchedSide, ...] = ()
+    try:
+        parse_kube_version(request.kube_version)
+
+        # 1. The fetcher gets the chart, and then what it is compared with, at the matching version.
+        candidate = fetch_candidate(runtime, request)
+        references = tuple(fetch_reference(runtime, request, source, candidate) for source in request.references)
+        sides = FetchedSides(candidate, references)
+
+        # 2. The user's own objects are read.
+        if request.base and request.target.manifests and not request.target.stored:
+            request = _store_base_objects(runtime, request, request.base)
+        objects = _read_object_files(runtime, request.target)
+
+        # Steps 3 to 6 depend on content alone, so an earlier run may have their answer.
+        key = reuse.build_key(request, sides, objects)
+        analysis = reuse.load_analysis(runtime.cache, key) if key else None
+        if analysis is None:
+            from driftcheck.engine.evidence import attach_evidence
+            from driftcheck.engine.rules import diff_and_lint
+            from driftcheck.inputs.load import normalize_inputs
+            from driftcheck.inputs.locate import Locator
+
+            # 3. The normalizer makes canonical CRDs of both sides.
+            runtime.progress.step(f"comparing {candidate.source}")
+            locator = Locator(candidate.content)
+            inputs = normalize_inputs(runtime, request, sides, objects, locator)
+
+            # 4. The differ compares them, and the other rules judge the CRDs, the rollout and the objects.
+            outcomes = diff_and_lint(request, inputs)
+
+            # 5. Each violation becomes a finding, with its line and an object that shows the harm.
+            analysis = attach_evidence(sides, inputs, outcomes, locator)
+
+            # 6. With --prove, a real API server confirms or refutes each finding.
+            if request.prove:
+                from driftcheck.prove.findings import prove_findings
+
+                analysis = prove_findings(runtime, request, sides, inputs, analysis, locator)
+            if key:
+                runtime.cache.put_json(key, analysis)
+
+        found = CheckRun(request, candidate, references, **vars(analysis))
+        found = replace(found, findings=tuple(add_disk_path(each, candidate.content.root) for each in found.findings))
+        if runtime.offline and any(side.source.is_remote for side in (*references, candidate)):
+            found = found.add_notes("Offline: what is remote was read from the cache, and may have changed since.")
+
+        # 7. With --why or --suspect, other copies are searched for the one that the drift came from.
+        if request.why or request.suspects:
+            from driftcheck.engine.trace import trace_causes
+
+            found = trace_causes(runtime, found, sides)
+        return found
+    except Exception as error:
+        return CheckRun(request, candidate, references, error=error_text(error))
 
 
 def run_requests(runtime: Runtime, requests: Sequence[CheckRequest], policy: Policy) -> Report:
@@ -38,38 +109,23 @@ def apply_policy(runtime: Runtime, check_runs: list[CheckRun], policy: Policy) -
     return map_in_parallel(partial(_compare_with_base, runtime), check_runs, runtime.progress)
 
 
-def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
-    """Fetch a request's sides and analyze them. This never raises: a target that cannot be checked has an error."""
-    candidate = None
-    references: tuple[fetch.FetchedSide, ...] = ()
-    try:
-        parse_kube_version(request.kube_version)
-        candidate = fetch.fetch_candidate(runtime, request)
-        references = tuple(
-            fetch.fetch_reference(runtime, request, source, candidate) for source in request.target.release
-        )
-        sides = FetchedSides(candidate, references)
-        if request.base and request.target.manifests and not request.target.stored:
-            request = _store_base_objects(runtime, request, request.base)
-        found = CheckRun(request, candidate, references, analyze_cached(runtime, request, sides))
-        if runtime.offline and any(side.source.is_remote for side in (*references, candidate)):
-            found = found.add_notes("Offline: what is remote was read from the cache, and may have changed since.")
-        if request.why or request.suspects:
-            from driftcheck.engine.trace import trace_causes
-
-            return trace_causes(runtime, found, sides)
-        return found
-    except Exception as error:
-        return CheckRun(request, candidate, references, error=error_text(error))
-
-
 def _store_base_objects(runtime: Runtime, request: CheckRequest, ref: str) -> CheckRequest:
     """Let the manifests as they were at the base stand for what the cluster holds."""
     from driftcheck.engine import baseline
     from driftcheck.inputs.base_objects import read_base_objects
 
-    stored = read_base_objects(runtime, request, baseline.move_to_base(runtime, request.target, ref))
+    earlier = baseline.move_to_base(runtime, request, ref)
+    stored = read_base_objects(runtime, request.target.manifests, earlier.target.manifests)
     return replace(request, target=replace(request.target, stored=stored))
+
+
+def _read_object_files(runtime: Runtime, target: Target) -> tuple[ResourceSet, ResourceSet] | None:
+    """Read the manifests, and the stored objects that are not in a live cluster. Return None if there are none."""
+    if not (target.manifests or target.stored.paths or target.stored.loaded):
+        return None
+    from driftcheck.inputs.object_files import read_objects
+
+    return read_objects(runtime, target.manifests, "--manifests"), read_objects(runtime, target.stored, "--stored")
 
 
 def _compare_with_base(runtime: Runtime, current: CheckRun) -> CheckRun:
@@ -79,10 +135,35 @@ def _compare_with_base(runtime: Runtime, current: CheckRun) -> CheckRun:
     request = current.request
     if request.base is None or current.error:
         return current
-    earlier = baseline.move_to_base(runtime, request.target, request.base)
-    if earlier == request.target:
+    earlier = baseline.move_to_base(runtime, request, request.base)
+    if earlier == request:
         return current.add_notes("--base has no effect: none of this target's sources is in a git checkout.")
     # Objects that stand for the base are no part of the base's own check.
-    earlier = replace(earlier, stored=tuple(entry for entry in earlier.stored if isinstance(entry, str)))
-    before = check_request(runtime, replace(request, target=earlier, base=None, why=False, suspects=()))
+    target = replace(earlier.target, stored=replace(earlier.target.stored, loaded=()))
+    before = check_request(runtime, replace(earlier, target=target, base=None, why=False, suspects=()))
     return baseline.drop_known_findings(current, before, request.base)
+
+
+def run_check(runtime: Runtime, options: CheckOptions) -> Report:
+    """Compare each target's chart with its release."""
+    policy = options.build_policy(reports_unused=not options.base)
+    requests = [
+        options.build_request(DriftRequest, target, Command.CHECK) for target in options.select_targets(policy.config)
+    ]
+    return run_requests(runtime, requests, policy)
+
+
+def run_diff(runtime: Runtime, options: CheckOptions, old: str, new: str) -> Report:
+    """Say what the upgrade from `old` to `new` breaks."""
+    values = ChartValues(tuple(options.old_values), tuple(options.old_set))
+    old_values = values if values.files or values.set else None
+    request = options.build_request(
+        UpgradeRequest, options.build_target(new), Command.DIFF, old=parse_source(old), old_values=old_values
+    )
+    return run_requests(runtime, [request], options.build_policy())
+
+
+def run_lint(runtime: Runtime, options: CheckOptions, source: str) -> Report:
+    """Say whether the CRDs of one source will install."""
+    request = options.build_request(InstallRequest, options.build_target(source), Command.LINT)
+    return run_requests(runtime, [request], options.build_policy())

@@ -12,7 +12,7 @@ from driftcheck.fetcher.source import Source
 from driftcheck.inputs import fetch
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides
 from driftcheck.inputs.load import read_crd_set
-from driftcheck.inputs.request import CheckKind
+from driftcheck.inputs.request import DriftRequest
 from driftcheck.model import Cause
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.context import Runtime
@@ -47,10 +47,10 @@ def trace_causes(runtime: Runtime, check_run: CheckRun, sides: FetchedSides) -> 
             if name in best and distance < best[name] and (distance[0] < best[name][0] or name in causes):
                 best[name], causes[name] = distance, Cause(name, side.side, distance[0] == 0)
 
-    matched = replace(request, kind=CheckKind.DRIFT)
+    matched = DriftRequest(request.target, request.command)
     for suspect in request.suspects:
         consider(fetch.fetch_reference(runtime, matched, suspect, sides.candidate))
-    searches = zip(request.target.release, sides.references, from_references, strict=True)
+    searches = zip(request.references, sides.references, from_references, strict=True)
     for written, reference, own in searches if request.why and best else ():
         try:
             earlier = list(_list_earlier(runtime, written, reference, sides.candidate))

@@ -46,7 +46,7 @@ def write_upgrade_notes(upgrade: CheckRun) -> tuple[str, ...]:
     for finding in sorted(changes, key=lambda each: each.severity != "error"):
         alike.setdefault((finding.crd, finding.message), []).append(finding)
     notes = [f"{crd}{_describe_places(findings)}: {message}" for (crd, message), findings in alike.items()]
-    if added := upgrade.analysis.uncompared:
+    if added := upgrade.uncompared:
         notes.append(f"New in this version: {', '.join(added)}.")
     return tuple(notes)
 

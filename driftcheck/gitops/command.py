@@ -7,7 +7,7 @@ from driftcheck.engine import judge
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.options import CheckOptions
 from driftcheck.fetcher.local import InMemorySource
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import InstallRequest
 from driftcheck.manifests.checkout import open_checkout
 from driftcheck.manifests.relevance import can_matter
 from driftcheck.model import Command, Report
@@ -20,9 +20,8 @@ NO_CHANGE = "No pin changed, and no object of a pinned CRD"
 def run_gitops(runtime: Runtime, options: CheckOptions, path: str) -> Report:
     """Check the pins of the repository at `path`: all of them, or with `--base` those that the branch changed."""
     policy = options.build_policy()._replace(fail_on=options.fail_on or "affected", harm="affected")
-    nothing = CheckRequest(
+    nothing = InstallRequest(
         Target(InMemorySource(NO_CHANGE), name=NO_CHANGE, kube_version=options.kube_version),
-        CheckKind.INSTALL,
         Command.GITOPS,
         may_lack_crds=True,
     )

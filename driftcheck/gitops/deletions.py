@@ -1,6 +1,7 @@
 """The findings about CRDs that Flux deletes, or leaves behind, because of where and how a pin is declared."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine.check_run import CheckRun
@@ -16,7 +17,7 @@ from driftcheck.manifests.texts import CRD_KIND
 from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd
-from driftcheck.normalizer.resource import Resource, ResourceSet
+from driftcheck.normalizer.resource import Resource
 from driftcheck.rollout.flux import claim_pruning, claim_uninstall
 from driftcheck.rules.rule import Violation
 from driftcheck.values import decode
@@ -51,14 +52,14 @@ class FluxDeletions:
         check_run, is_removed = examined.run, examined.pair.new is None
         if is_removed and self._change.is_orphaned(old):
             note = f"Flux does not uninstall {old.owner.label}, so its CRDs stay in the cluster with their objects."
-            return check_run.replace_analysis(findings=(), notes=(note,))
+            return replace(check_run, findings=(), notes=(note,))
         reason = self._change.why_uninstalled(old, None if is_removed else _chart_names(check_run))
         if reason is None:
             return check_run
         templated = [crd for crd in _old_crds(check_run) if crd.placement == "templates"]
         if old.owner.protects_contents:
             kept = _replacing(check_run, {crd.name: [] for crd in templated if is_removed})
-            return kept.replace_analysis(notes=()) if is_removed else kept
+            return replace(kept, notes=()) if is_removed else kept
         findings = {}
         for crd in templated:
             # A chart is removed on purpose. That is a fault only where its CRD is still wanted.
@@ -70,7 +71,7 @@ class FluxDeletions:
 
     def _after_pruning(self, old: Pin, check_run: CheckRun) -> CheckRun:
         assert old.owner
-        names = set(check_run.analysis.crds) - set(check_run.analysis.uncompared)
+        names = set(check_run.crds) - set(check_run.uncompared)
         reasons = {name: self._change.why_pruned(old, self._holders.get(name, [])) for name in names}
         if not any(reason or not self._is_shipped(name, old) for name, reason in reasons.items()):
             return check_run
@@ -128,8 +129,7 @@ def _chart_names(check_run: CheckRun) -> tuple[str, str] | None:
 
 def _objects_of(crd: Crd, check_run: CheckRun) -> Iterator[Resource]:
     """Yield the head's objects of the CRD's kind."""
-    for objects in check_run.request.target.manifests:
-        assert isinstance(objects, ResourceSet)
+    for objects in check_run.request.target.manifests.loaded:
         yield from (each for each in objects.resources if (each.group, each.kind) == (crd.group, crd.kind))
 
 
@@ -137,4 +137,4 @@ def _replacing(check_run: CheckRun, findings: dict[str, list[Finding]]) -> Check
     """Put these findings in place of all that was said about their CRDs."""
     others = (each for each in check_run.findings if each.crd not in findings)
     added = (each for group in findings.values() for each in group)
-    return check_run.replace_analysis(findings=(*added, *others))
+    return replace(check_run, findings=(*added, *others))

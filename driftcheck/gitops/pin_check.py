@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from driftcheck import versions
 from driftcheck.catalog import rule_of
-from driftcheck.config.target import ChartValues, Target
+from driftcheck.config.target import ChartValues, ObjectSources, Target
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine import run
 from driftcheck.engine.check_run import CheckRun
@@ -21,7 +21,7 @@ from driftcheck.gitops.changes import PinChange
 from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.inputs import fetch
 from driftcheck.inputs.load import read_crd_set
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import CheckRequest, InstallRequest, UpgradeRequest
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.units import InstallSettings, Pin, UnitForm
@@ -47,12 +47,12 @@ class CheckedPin(NamedTuple):
     def shipped_crds(self) -> set[str]:
         """The CRDs that the pin has now."""
         gone = {each.crd for each in self.run.findings if rule_of(each) is CRD_MISSING or _is_dropped(each)}
-        return set(self.run.analysis.crds) - gone if self.pair.new else set()
+        return set(self.run.crds) - gone if self.pair.new else set()
 
     @property
     def gained_crds(self) -> set[str]:
         """The CRDs that the pin has now and did not have before."""
-        return set(self.run.analysis.uncompared) if self.run.references else self.shipped_crds
+        return set(self.run.uncompared) if self.run.references else self.shipped_crds
 
 
 class PinChecker:
@@ -70,7 +70,7 @@ class PinChecker:
         gaps = [f"{gap}." for gap in pair.pin.release.gaps]
         if pair.old and not old:
             gaps.append(f"the upgrade, since at the base {pair.old.unresolved}")
-        request = self._build_request(pair.pin, CheckKind.UPGRADE if old else CheckKind.INSTALL)
+        request = self._build_request(pair.pin)
         try:
             done = run.check_request(self._runtime, self._add_inputs(request, old, new))
         except Exception as error:
@@ -78,11 +78,12 @@ class PinChecker:
         if done.error:
             return CheckedPin(pair, replace(done, error=done.error.removesuffix(FLAG_ADVICE)))
         # Projects can share an API group, and the other's objects are its own pin's matter.
-        unchecked = [entry for entry in done.analysis.unchecked if entry.what != "object" or entry.crd]
+        unchecked = [entry for entry in done.unchecked if entry.what != "object" or entry.crd]
         unchecked += (Unchecked("values", "", gap) for gap in gaps)
         # Its row says that it has no CRDs.
-        notes = done.analysis.notes if done.analysis.crds else ()
-        done = done.replace_analysis(
+        notes = done.notes if done.crds else ()
+        done = replace(
+            done,
             findings=tuple(self._locate_finding(pair.pin, each) for each in done.findings),
             unchecked=tuple(unchecked),
             notes=notes,
@@ -92,7 +93,7 @@ class PinChecker:
     def find_crds(self, pin: Pin) -> dict[str, tuple[str, str]]:
         """Return the group and kind of each of the pin's CRDs, by the CRD's name."""
         try:
-            return self._read_kinds(self._fetch_pin(self._build_request(pin, CheckKind.INSTALL), pin)[0])
+            return self._read_kinds(self._fetch_pin(self._build_request(pin), pin)[0])
         except CheckError as error:
             raise CheckError(error_text(error).removesuffix(FLAG_ADVICE)) from None
 
@@ -123,7 +124,7 @@ class PinChecker:
             return found
         return found | {group for group, _ in self._read_kinds(side).values()}
 
-    def _build_request(self, pin: Pin, check_kind: CheckKind) -> CheckRequest:
+    def _build_request(self, pin: Pin) -> InstallRequest:
         target = Target(
             pin.source or InMemorySource(pin.address or pin.name),
             name=pin.name,
@@ -134,10 +135,10 @@ class PinChecker:
             api_versions=(*pin.release.api_versions, *self._options.api_versions),
             anchor=self._checkout.with_local_path(pin.location),
         )
-        return CheckRequest(target, check_kind, Command.GITOPS, self._options.prove, may_lack_crds=True)
+        return InstallRequest(target, Command.GITOPS, prove=self._options.prove, may_lack_crds=True)
 
     def _add_inputs(self, request: CheckRequest, old: Pin | None, new: Pin | None) -> CheckRequest:
-        """Give a request its two sides and its objects.
+        """Give a request its chart and its objects. With an old pin, it becomes a request for an upgrade.
 
         The sides come first, since their CRDs decide which objects are built.
         """
@@ -145,14 +146,18 @@ class PinChecker:
         sides = map_in_parallel(lambda pin: self._fetch_pin(request, pin), pins, self._runtime.progress)
         groups = frozenset(group for side, _ in sides for group in self._find_groups(side))
         target = replace(request.target, chart=_NO_CHART)
-        if old:
-            target = replace(target, release=(sides[0][0].source,), old_values=sides[0][1])
         if new:
             target = replace(target, chart=sides[-1][0].source, values=sides[-1][1])
         manifests = self._head.objects(pins[-1], groups) if pins else ResourceSet()
         before = self._base.objects(pins[0], groups).resources if self._base and old else ()
         stored = ResourceSet(tuple(replace(each, origin=Origin.BASE) for each in before), is_complete=True)
-        return replace(request, target=replace(target, manifests=(manifests,), stored=(stored,)))
+        target = replace(target, manifests=ObjectSources(loaded=(manifests,)), stored=ObjectSources(loaded=(stored,)))
+        if not old:
+            return replace(request, target=target)
+        side, values = sides[0]
+        return UpgradeRequest(
+            target, request.command, old=side.source, old_values=values, prove=request.prove, may_lack_crds=True
+        )
 
     def _fetch_pin(self, request: CheckRequest, pin: Pin) -> tuple[fetch.FetchedSide, ChartValues]:
         """Fetch and render a pin's chart. Return it with the values that it was rendered with."""
@@ -218,9 +223,7 @@ def _judge_removal(check_run: CheckRun) -> CheckRun:
     """
     in_use = {finding.crd for finding in check_run.findings if finding.object}
     unused = [each.crd for each in check_run.findings if each.effect == "deleted" and each.crd not in in_use]
-    kept = check_run.replace_analysis(
-        findings=tuple(each for each in check_run.findings if each.crd in in_use), notes=()
-    )
+    kept = replace(check_run, findings=tuple(each for each in check_run.findings if each.crd in in_use), notes=())
     if not unused:
         return kept
     return kept.add_notes(f"This deletes {join_names(unused, 3)}, with any objects that are only in the cluster.")

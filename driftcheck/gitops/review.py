@@ -195,7 +195,7 @@ class Review:
             )
             violation = Violation(CRD_IN_TWO_CHARTS, message, None, other.name, pin.name, crd=crd)
             findings.append(make_finding(violation, check_run.request.target.anchor))
-        return examined._replace(run=check_run.replace_analysis(findings=tuple(findings)))
+        return examined._replace(run=replace(check_run, findings=tuple(findings)))
 
     def _build_result(self, examined: CheckedPin, check_run: CheckRun) -> Result:
         result = judge.build_result(check_run, self._policy)

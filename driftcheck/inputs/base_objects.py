@@ -3,26 +3,25 @@
 import contextlib
 from dataclasses import replace
 
-from driftcheck.config.target import Target, is_path
+from driftcheck.config.target import ObjectSources
 from driftcheck.errors import CheckError
 from driftcheck.inputs.object_files import read_objects
-from driftcheck.inputs.request import CheckRequest
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
 
 
-def read_base_objects(runtime: Runtime, request: CheckRequest, earlier: Target) -> tuple[ResourceSet, ...]:
+def read_base_objects(runtime: Runtime, manifests: ObjectSources, at_base: ObjectSources) -> ObjectSources:
     """Read the manifests as they are at the base.
 
     A path that is new since then, or cannot be read there, stored nothing.
     """
     stored = []
-    for now, then in zip(request.target.manifests, earlier.manifests, strict=True):
-        if is_path(now) and is_path(then) and now != then:
+    for now, then in zip(manifests.paths, at_base.paths, strict=True):
+        if now != then:
             with contextlib.suppress(CheckError):
-                found = read_objects(runtime, replace(request, target=earlier), [then], "--manifests")
+                found = read_objects(runtime, ObjectSources((then,)), "--manifests")
                 stored.append(ResourceSet(tuple(_rename_file(resource, then, now) for resource in found.resources)))
-    return tuple(stored)
+    return ObjectSources(loaded=tuple(stored))
 
 
 def _rename_file(resource: Resource, then: str, now: str) -> Resource:

@@ -15,9 +15,9 @@ from driftcheck.runtime.programs import ProgramError
 _NOT_SERVED = "doesn't have a resource type"
 
 
-def read_live_objects(runtime: Runtime, entry: str, crds: Iterable[Crd]) -> ResourceSet:
+def read_live_objects(runtime: Runtime, context: str, crds: Iterable[Crd]) -> ResourceSet:
     """List each CRD's objects in a cluster. A kind that cannot be listed is reported as not checked."""
-    cluster = Cluster.parse(entry.removeprefix(Cluster.prefix))
+    cluster = Cluster.parse(context)
     reader = DocumentReader()
     resources: list[Resource] = []
     unchecked: list[Unchecked] = []

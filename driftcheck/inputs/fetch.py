@@ -9,7 +9,7 @@ from driftcheck.fetcher.content import FetchedContent
 from driftcheck.fetcher.matching import match_chart, match_release
 from driftcheck.fetcher.source import Source
 from driftcheck.helm import render
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import CheckRequest, UpgradeRequest
 from driftcheck.inputs.secret_inputs import add_public_files, add_secret_values
 from driftcheck.model import Side
 from driftcheck.runtime.context import Runtime
@@ -43,16 +43,15 @@ class FetchedSides(NamedTuple):
 
 def fetch_candidate(runtime: Runtime, request: CheckRequest) -> FetchedSide:
     """Fetch the side that is judged: the chart, or the new side of an upgrade."""
-    target = request.target
-    chart, app_version = match_chart(target.chart, target.release)
-    return fetch_side(runtime, request, chart, None if request.kind is CheckKind.UPGRADE else app_version)
+    chart, app_version = match_chart(request.target.chart, request.references)
+    return fetch_side(runtime, request, chart, None if isinstance(request, UpgradeRequest) else app_version)
 
 
 def fetch_reference(runtime: Runtime, request: CheckRequest, source: Source, candidate: FetchedSide) -> FetchedSide:
     """Fetch a side that the candidate is held to: a release, or the old side of an upgrade."""
-    if request.kind is CheckKind.UPGRADE:
+    if isinstance(request, UpgradeRequest):
         old = source.fill_placeholders(candidate.content, candidate.content.app_version, candidate.inputs)
-        return fetch_side(runtime, request, old, values=request.target.old_values)
+        return fetch_side(runtime, request, old, values=request.old_values)
     return fetch_side(runtime, request, *match_release(source, candidate.content, candidate.inputs))
 
 

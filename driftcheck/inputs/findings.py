@@ -1,27 +1,30 @@
-"""Turns the rules' violations into findings, and holds the findings of one check."""
+"""Turns the rules' violations into findings, sorts them, and gives them the paths of their files on disk."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from driftcheck.model import Finding, Location, Unchecked, format_path, join_message
+from driftcheck.model import Finding, Location, Report, Unchecked, format_path, join_message
 from driftcheck.rules.effects import EFFECT_RANK
 from driftcheck.rules.rule import Violation
+from driftcheck.runtime.files import boundary_of
 
 
 def make_finding(violation: Violation, location: Location | None = None, **details: Any) -> Finding:
     """Make a finding of a violation. `details` are further fields of it. An `object` there begins the message."""
     label = details.get("object")
     return Finding(
-        violation.rule.id,
-        violation.severity,
-        violation.effect,
-        violation.crd,
-        violation.version,
-        format_path(violation.steps),
-        join_message(label, violation.message, violation.commands),
-        violation.reference,
-        violation.candidate,
-        location,
+        rule=violation.rule.id,
+        severity=violation.severity,
+        effect=violation.effect,
+        crd=violation.crd,
+        version=violation.version,
+        path=format_path(violation.steps),
+        message=join_message(label, violation.message, violation.commands),
+        reference=violation.reference,
+        candidate=violation.candidate,
+        location=location,
         commands=violation.commands,
         explanation=violation.message,
         key="" if label else ".".join(key for key in violation.keys if isinstance(key, str)),
@@ -29,7 +32,7 @@ def make_finding(violation: Violation, location: Location | None = None, **detai
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Analysis:
     """The findings and gaps that follow from the sides' content alone, and so can be cached."""
 
@@ -63,3 +66,40 @@ def _rank(finding: Finding) -> tuple[Any, ...]:
         finding.rule,
         finding.message,
     )
+
+
+def add_disk_path(finding: Finding, root: str | None) -> Finding:
+    """Give a finding the path of its file. That is no part of a source's content, so it is not cached.
+
+    `root` is where the candidate's file names start; a manifest's name is already a path.
+    """
+    location = finding.location
+    if location is None or (root is None and finding.object is None):
+        return finding
+    path = Path("" if finding.object else root or "", location.file)
+    return (
+        replace(finding, location=replace(location, path=_make_relative(path, Path.cwd())))
+        if os.path.isfile(path)
+        else finding
+    )
+
+
+def rebase_paths(report: Report) -> Report:
+    """Make a report's paths relative to the repository's root, from where GitHub reads annotations and SARIF."""
+    top = boundary_of(Path.cwd())
+
+    def rebase(location: Location | None) -> Location | None:
+        return (
+            replace(location, path=_make_relative(Path(location.path), top)) if location and location.path else location
+        )
+
+    results = []
+    for result in report.results:
+        findings = tuple(replace(finding, location=rebase(finding.location)) for finding in result.findings)
+        results.append(replace(result, findings=findings, anchor=rebase(result.anchor)))
+    return Report(tuple(results))
+
+
+def _make_relative(path: Path, start: Path) -> str:
+    real, start = Path(os.path.realpath(path)), start.resolve()
+    return (real.relative_to(start) if real.is_relative_to(start) else real).as_posix()

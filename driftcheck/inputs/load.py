@@ -5,13 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from driftcheck.config.target import names_cluster
 from driftcheck.differ.crds import copies_conflict
 from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.rendered_crds import crds_from_render
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides
 from driftcheck.inputs.locate import Locator
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import CheckRequest, DriftRequest, UpgradeRequest
 from driftcheck.inputs.rollouts import ParsedSide, build_install, plan_rollouts
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.collect import build_crd_set, read_crd_documents
@@ -57,18 +56,17 @@ class CheckInputs(NamedTuple):
         return self.plan.first.install
 
 
-def load_inputs(
+def normalize_inputs(
     runtime: Runtime,
     request: CheckRequest,
     sides: FetchedSides,
-    manifests: ResourceSet,
-    stored: ResourceSet,
+    objects: tuple[ResourceSet, ResourceSet] | None,
     locator: Locator,
 ) -> CheckInputs:
-    """Parse both sides, render a chart for each install and upgrade, and read the cluster's objects if asked to."""
+    """Normalize both sides' CRDs, render a chart for each install and upgrade, and read a live cluster's objects."""
     specs: ParseCache = {}
     # Between charts, one with no CRDs is a first CRD or a deletion.
-    is_chart_upgrade = request.kind is CheckKind.UPGRADE and all(
+    is_chart_upgrade = isinstance(request, UpgradeRequest) and all(
         side.output or (side.source.is_cluster and side is not sides.candidate)
         for side in (*sides.references, sides.candidate)
     )
@@ -77,7 +75,7 @@ def load_inputs(
     references = [ParsedSide(side, read_crd_set(side, specs, may_be_empty=may_be_empty)) for side in sides.references]
     _read_ahead(sides.candidate, references, locator)
     # A file in crds/ that cannot be read is a finding about the install, but leaves nothing to compare with a release.
-    read = partial(read_crd_set, may_be_empty=True) if request.kind is CheckKind.DRIFT else _parse_side
+    read = partial(read_crd_set, may_be_empty=True) if isinstance(request, DriftRequest) else _parse_side
     new = ParsedSide(sides.candidate, read(sides.candidate, specs))
     if new.crd_set.rendering:
         plan, old, unchecked = plan_rollouts(runtime, request, new, references, specs)
@@ -89,6 +87,7 @@ def load_inputs(
         raise _explain_no_crds(sides.candidate, candidate)
     if old is None and references:
         old = _merge_references(sides.references, [_narrow_cluster(each, [candidate]) for each in references])
+    manifests, stored = objects or (ResourceSet(), ResourceSet())
     inputs = CheckInputs(old, candidate, manifests, stored, plan, unchecked)
     if old and not old.crds and inputs.install.is_live and not _meets_neighbours(plan):
         raise _explain_no_crds(sides.references[0])
@@ -118,10 +117,10 @@ def _meets_neighbours(plan: RolloutPlan) -> bool:
 
 def _add_live_objects(runtime: Runtime, request: CheckRequest, inputs: CheckInputs) -> ResourceSet:
     stored = inputs.stored
-    for entry in dict.fromkeys(filter(names_cluster, request.target.stored)):
+    for context in dict.fromkeys(request.target.stored.contexts):
         from driftcheck.inputs.cluster_objects import read_live_objects
 
-        live = read_live_objects(runtime, entry, (inputs.old or inputs.new).values())
+        live = read_live_objects(runtime, context, (inputs.old or inputs.new).values())
         stored = replace(
             stored, resources=stored.resources + live.resources, unchecked=stored.unchecked + live.unchecked
         )

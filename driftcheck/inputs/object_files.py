@@ -8,9 +8,9 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+from driftcheck.config.target import ObjectSources
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.fetcher.tree import FileTree
-from driftcheck.inputs.request import CheckRequest
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.joined import Joined
@@ -26,12 +26,12 @@ _BUILT_FROM = ("Chart.yaml", *KUSTOMIZATIONS)
 _FLUX = re.compile(r"^apiVersion: *[\"']?kustomize\.toolkit\.fluxcd\.io/", re.M)
 
 
-def read_objects(runtime: Runtime, request: CheckRequest, entries: list[str | ResourceSet], flag: str) -> ResourceSet:
-    """Read the objects that `--manifests` or `--stored` names.
+def read_objects(runtime: Runtime, sources: ObjectSources, flag: str) -> ResourceSet:
+    """Read the objects that `--manifests` or `--stored` names, except those in a live cluster.
 
     A directory of manifests is built as its deployer would build it.
     """
-    paths = [entry for entry in entries if isinstance(entry, str)]
+    paths = list(sources.paths)
     # What a cluster stores has been through all that.
     built = {path: folder for path in paths if flag == "--manifests" and (folder := _find_buildable(path))}
     files = _read_files(runtime.memo, [path for path in paths if path not in built], flag)
@@ -46,7 +46,7 @@ def read_objects(runtime: Runtime, request: CheckRequest, entries: list[str | Re
         raise CheckError(f"{flag} {join_names(files)} holds no Kubernetes objects. Check the path.")
     if flag == "--manifests":
         read = _with_unknowns(read, paths)
-    given = [entry for entry in entries if isinstance(entry, ResourceSet)]
+    given = list(sources.loaded)
     if built:
         from driftcheck.manifests.directory import applied_objects
 

@@ -4,12 +4,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from driftcheck.config.target import names_cluster
 from driftcheck.errors import join_names
 from driftcheck.helm.render import RenderError
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.renders import ChartRenders
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, UpgradeRequest
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.definition import CrdSet
 from driftcheck.normalizer.documents import ParseCache
@@ -39,10 +38,10 @@ class PlannedRollouts(NamedTuple):
 def build_install(request: CheckRequest, references: list[ParsedSide]) -> DeploySettings:
     """Gather how and where the request's chart is installed."""
     target = request.target
-    clusters = [each.side.source.text for each in references if each.side.source.is_cluster]
-    named = next(filter(names_cluster, (*clusters, *target.stored)), "")
-    is_live = request.kind is CheckKind.UPGRADE and bool(clusters)
-    context, kube = named.partition(":")[2], parse_kube_version(request.kube_version)
+    clusters = [each.side.source.location for each in references if each.side.source.is_cluster]
+    context = next(iter((*clusters, *target.stored.contexts)), "")
+    is_live = isinstance(request, UpgradeRequest) and bool(clusters)
+    kube = parse_kube_version(request.kube_version)
     return DeploySettings(
         target.deployer, target.release_name, target.namespace, context, is_live, kube, target.api_versions
     )
@@ -56,11 +55,11 @@ def plan_rollouts(
     A comparison with the release renders it only once.
     """
     install = build_install(request, references)
-    old = references[0] if request.kind is CheckKind.UPGRADE and len(references) == 1 else None
+    old = references[0] if isinstance(request, UpgradeRequest) else None
     if old and install.is_live:
         return _plan_from_cluster(runtime, request, new, old, specs, install)
     renders = ChartRenders(runtime, new.side, new.crd_set, specs, install)
-    if request.kind is CheckKind.DRIFT:
+    if isinstance(request, DriftRequest):
         floor = partial(renders.render_oldest, may_render=False)
         return PlannedRollouts(
             RolloutPlan(Rollout(new.crd_set, install), floor=floor, may_differ=renders.may_differ_in_install)
@@ -72,7 +71,7 @@ def plan_rollouts(
         earlier = ChartRenders(runtime, old.side, old.crd_set, specs, install).first_install
         start = Rollout(earlier, _add_address(install, request, new, renders), Rollout(earlier, install).after)
         return _add_upgrade(plan, renders, start, earlier)
-    if request.kind is CheckKind.INSTALL:
+    if isinstance(request, InstallRequest):
         again = _add_upgrade(plan, renders, replace(plan.first, before=plan.first.after), renders.first_install)
         return PlannedRollouts(again.plan._replace(upgrade=None, again=again.plan.upgrade), None, again.unchecked)
     return PlannedRollouts(plan)

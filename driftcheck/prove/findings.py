@@ -8,7 +8,7 @@ from driftcheck.inputs.fetch import FetchedSides
 from driftcheck.inputs.findings import Analysis, make_finding, sort_findings
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.locate import Locator
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import CheckRequest, UpgradeRequest
 from driftcheck.linter.server import SERVER_REFUSED, report_server_refusal
 from driftcheck.model import Finding, Unchecked
 from driftcheck.prove import definitions
@@ -67,7 +67,7 @@ def _send_crds(
 
     Yield the findings with the server's answers.
     """
-    old, new, is_upgrade = inputs.old, inputs.new, request.kind is CheckKind.UPGRADE
+    old, new, is_upgrade = inputs.old, inputs.new, isinstance(request, UpgradeRequest)
     # A server without v1beta1 cannot speak for one that has it, nor the reverse.
     asked, ran = parse_kube_version(request.kube_version), parse_kube_version(server.version)
     judges_legacy = (asked < _WITHOUT_V1BETA1) == (ran < _WITHOUT_V1BETA1)

@@ -12,7 +12,7 @@ from driftcheck.inputs.fetch import FetchedSide, FetchedSides
 from driftcheck.inputs.findings import Analysis, make_finding
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.locate import Locator
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import CheckRequest, InstallRequest, UpgradeRequest
 from driftcheck.model import Deployer, Finding, Unchecked
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.prove.client import ApiClient
@@ -60,14 +60,14 @@ def prove_with_helm(
     new = _get_chart(sides.candidate, inputs.candidate)
     if new is None:
         return found
-    is_upgrade = request.kind is CheckKind.UPGRADE
+    is_upgrade = isinstance(request, UpgradeRequest)
     old = _get_chart(sides.references[0], inputs.reference) if is_upgrade else None
     if obstacle := _find_obstacle(request, sides, [new, old] if old else [new]):
         return replace(found, notes=(*found.notes, f"Helm was not run: {obstacle}."))
     runtime.progress.step("rehearsing with helm")
     stage = HelmSandbox(runtime.programs, server, [new, old] if old else [new])
     helm = f"Helm {stage.helm.version}"
-    scenes, gaps = _run_steps(stage, old, new, inputs, request.kind)
+    scenes, gaps = _run_steps(stage, old, new, inputs, request)
     findings = [_judge_finding(finding, scenes, helm, stage.helm.major, inputs) for finding in found.findings]
     for scene in scenes:
         findings += list(_find_unforeseen(scene, findings, helm, inputs, locator))
@@ -90,7 +90,7 @@ def _find_obstacle(request: CheckRequest, sides: FetchedSides, played: list[Rehe
     """Return why helm cannot rehearse this check, if it cannot."""
     if request.target.deployer is not Deployer.HELM:
         return f"the deployer is {request.target.deployer}"
-    if request.kind is CheckKind.UPGRADE and sides.references[0].source.is_cluster:
+    if isinstance(request, UpgradeRequest) and sides.references[0].source.is_cluster:
         return "to rehearse the upgrade, give the installed chart as the old side"
     if any(crd.placement == "job" for chart in played for crd in chart.crd_set.crds):
         return "a Job applies CRDs, and no Job runs on the throw-away server"
@@ -98,7 +98,7 @@ def _find_obstacle(request: CheckRequest, sides: FetchedSides, played: list[Rehe
 
 
 def _run_steps(
-    stage: HelmSandbox, old: RehearsedChart | None, new: RehearsedChart, inputs: CheckInputs, check_kind: CheckKind
+    stage: HelmSandbox, old: RehearsedChart | None, new: RehearsedChart, inputs: CheckInputs, request: CheckRequest
 ) -> tuple[list[_RehearsedStep], list[str]]:
     """Run the upgrade and the install. Return the steps that were run, and why any other was not."""
     scenes, gaps, plan = [], [], inputs.plan
@@ -115,8 +115,8 @@ def _run_steps(
     deed = "first install"
     try:
         installed = stage.install(new)
-        scenes.append(_RehearsedStep(installed, deed, check_kind is not CheckKind.UPGRADE, plan.first))
-        if check_kind is CheckKind.INSTALL and not installed.refusal:
+        scenes.append(_RehearsedStep(installed, deed, not isinstance(request, UpgradeRequest), plan.first))
+        if isinstance(request, InstallRequest) and not installed.refusal:
             deed = "upgrade to the same chart"
             scenes.append(
                 _RehearsedStep(stage.upgrade(installed, new, _choose_objects(new, inputs)), deed, False, plan.again)

@@ -17,7 +17,7 @@ from driftcheck.fetcher.source import Source
 from driftcheck.helm.switches import find_crd_switches
 from driftcheck.inputs import fetch
 from driftcheck.inputs.load import read_crd_set
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import DriftRequest, InstallRequest
 from driftcheck.model import Command
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
@@ -52,9 +52,7 @@ class UpstreamGuess(NamedTuple):
 
 
 def _render_crd_names(runtime: Runtime, target: Target) -> set[str]:
-    return set(
-        read_crd_set(fetch.fetch_candidate(runtime, CheckRequest(target, CheckKind.INSTALL, Command.LINT))).by_name
-    )
+    return set(read_crd_set(fetch.fetch_candidate(runtime, InstallRequest(target, Command.LINT))).by_name)
 
 
 def switch_crds_on(runtime: Runtime, target: Target, content: FetchedContent) -> Target:
@@ -92,7 +90,7 @@ class UpstreamSearch:
     """
 
     def __init__(self, runtime: Runtime, target: Target) -> None:
-        self.runtime, self.request = runtime, CheckRequest(target, CheckKind.DRIFT, Command.CHECK)
+        self.runtime, self.request = runtime, DriftRequest(target, Command.CHECK)
         self.crds = _render_crd_names(runtime, target)
         self.content = fetch.fetch_candidate(runtime, self.request).content
         path = target.chart.path
@@ -194,7 +192,7 @@ class UpstreamSearch:
         It counts for none if another source was chosen for one of them, since the two could differ.
         """
         result = self.runtime.memo.once(("guess", self.request, source), lambda: self.check_against([source]))
-        held = set() if result.error else self.crds - set(result.analysis.uncompared)
+        held = set() if result.error else self.crds - set(result.uncompared)
         if not held:
             self.failures.append(result.error or f"{source} has none of the chart's CRDs.")
         return held if held <= wanted else set()

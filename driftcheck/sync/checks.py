@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from driftcheck.catalog import rule_of
-from driftcheck.config.target import Target
+from driftcheck.config.target import ObjectSources, Target
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.run import check_all
 from driftcheck.errors import CheckError
-from driftcheck.inputs.request import CheckKind, CheckRequest, Policy
+from driftcheck.fetcher.source import Source
+from driftcheck.inputs.request import DriftRequest, Policy, UpgradeRequest
 from driftcheck.model import Command, Finding
 from driftcheck.normalizer.documents import ParseCache
 from driftcheck.report.wording import full_text, place
@@ -19,9 +20,12 @@ from driftcheck.sync.draft import ChartDraft
 from driftcheck.sync.switches import IntendedEdits, find_surprises
 
 
-def check_target(runtime: Runtime, target: Target, check_kind: CheckKind, policy: Policy) -> CheckRun:
-    """Check a target without the user's objects, and raise if that cannot be done."""
-    request = CheckRequest(replace(target, manifests=(), stored=()), check_kind, Command.CHECK)
+def check_target(runtime: Runtime, target: Target, policy: Policy, *, upgrade_from: Source | None = None) -> CheckRun:
+    """Check a target's drift, or else the upgrade to it, without the user's objects. Raise if that cannot be done."""
+    target = replace(target, manifests=ObjectSources(), stored=ObjectSources())
+    request = (
+        UpgradeRequest(target, Command.CHECK, old=upgrade_from) if upgrade_from else DriftRequest(target, Command.CHECK)
+    )
     (found,) = check_all(runtime, [request], policy)
     if found.error:
         raise CheckError(found.error)
@@ -49,10 +53,10 @@ def verify_edits(
         _refuse(f"{untouched} it would still not pass.", select_drift(found))
         return None
     release = tuple(side.source.pinned_to(side.content) for side in found.references)
-    target = replace(found.request.target, chart=draft.source, release=release, old_values=None)
+    target = replace(found.request.target, chart=draft.source, release=release)
     try:
-        after = check_target(runtime, target, CheckKind.DRIFT, policy)
-        upgrade = check_target(runtime, replace(target, release=(draft.on_disk,)), CheckKind.UPGRADE, policy)
+        after = check_target(runtime, target, policy)
+        upgrade = check_target(runtime, target, policy, upgrade_from=draft.on_disk)
     except CheckError as error:
         raise CheckError(f"{untouched} the edited chart could not be checked. {error}") from None
     _refuse(f"{untouched} it would still not pass.", select_drift(after))

@@ -10,7 +10,7 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import CheckError, join_names
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.load import read_crd_set
-from driftcheck.inputs.request import CheckKind, Policy
+from driftcheck.inputs.request import Policy
 from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.documents import ParseCache
@@ -81,7 +81,7 @@ def plan_sync(runtime: Runtime, targets: list[Target], policy: Policy, scope: Sy
         if scope.app_version:
             with _refuse_unsafe(draft, "Chart.yaml"):
                 draft.change(choose_app_version(runtime, target, draft, scope.app_version))
-        found = checks.check_target(runtime, replace(target, chart=draft.source), CheckKind.DRIFT, policy)
+        found = checks.check_target(runtime, replace(target, chart=draft.source), policy)
         repairs.append(Repair(draft, found))
         _Mender(repairs[-1], intent, specs, scope.brings_all).mend()
     for repair in repairs:
@@ -92,9 +92,9 @@ def plan_sync(runtime: Runtime, targets: list[Target], policy: Policy, scope: Sy
 
 def _describe_dropped(found: CheckRun, every: list[CheckRun]) -> list[str]:
     """Name the chart's CRDs that are in the release's domains, but in no target's release."""
-    compared = {name for each in every for name in each.analysis.crds if name not in each.analysis.uncompared}
+    compared = {name for each in every for name in each.crds if name not in each.uncompared}
     domains = set(map(_find_domain, compared))
-    gone = [name for name in found.analysis.uncompared if name not in compared and _find_domain(name) in domains]
+    gone = [name for name in found.uncompared if name not in compared and _find_domain(name) in domains]
     note = f"The release lacks {join_names(gone)}. sync removes no CRD, since its objects would be deleted with it."
     return [note] if gone else []
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from driftcheck.config.target import Target, is_path
+from driftcheck.config.target import Target
 from driftcheck.engine import judge
 from driftcheck.engine.upgrade_notes import describe_references, write_manual_steps, write_upgrade_notes
 from driftcheck.errors import CheckError, join_names
@@ -97,7 +97,7 @@ def public_patch(runtime: Runtime, changes: FileChanges, start: Path) -> str:
 def _local_inputs(target: Target) -> list[Path]:
     releases = [source.path for source in target.release if source.path]
     values = [file for file in target.values.files if isinstance(file, str)]
-    objects = [entry for entry in (*target.manifests, *target.stored) if is_path(entry)]
+    objects = [path for path in (*target.manifests.paths, *target.stored.paths) if path != "-"]
     return [Path(path) for path in (*releases, *values, *objects)]
 
 
@@ -106,7 +106,8 @@ def _describe_repair(repair: plan.Repair, policy: Policy) -> RepairSummary:
     found, upgrade = repair.drift, repair.upgrade
     assert upgrade is not None and found.candidate is not None
     told = replace(
-        found.replace_analysis(findings=upgrade.findings),
+        found,
+        findings=upgrade.findings,
         steps=write_manual_steps(upgrade),
         upgrade_notes=write_upgrade_notes(upgrade),
     )

@@ -155,17 +155,24 @@ VALUES = st.recursive(
 )
 CRDS = [case["chart"] for case in cases("drift.jsonl")] + [case["crd"] for case in cases("lint.jsonl")]
 FINDING = Finding(
-    "field-missing", "error", "pruned", "c", "v1", ".a", "m", location=Location("f", 1, "p"), witness={"a": 1}
+    rule="field-missing",
+    severity="error",
+    effect="pruned",
+    crd="c",
+    version="v1",
+    path=".a",
+    message="m",
+    location=Location("f", 1, "p"),
+    witness={"a": 1},
 )
 RESULT = Result(
-    "t",
-    "fail",
-    None,
-    1,
-    Side("r"),
-    Side("c", "1"),
-    (FINDING,),
-    (Cause("c", Side("s"), True),),
+    target="t",
+    status="fail",
+    crds_compared=1,
+    reference=Side("r"),
+    candidate=Side("c", "1"),
+    findings=(FINDING,),
+    causes=(Cause("c", Side("s"), True),),
     checklist=(ChecklistItem("i", "t", "failed", "d"),),
 )
 

@@ -12,7 +12,7 @@ from driftcheck.config.target import Target
 from driftcheck.engine.baseline import drop_known_findings
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.fetcher.local import LocalPath
-from driftcheck.inputs.request import CheckKind, CheckRequest
+from driftcheck.inputs.request import DriftRequest
 from driftcheck.model import Command, Finding
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.git import Repository
@@ -255,9 +255,7 @@ def test_a_warning_at_the_base_does_not_excuse_the_same_finding_as_an_error():
         finding = Finding(
             rule="crd-missing", severity=severity, effect="missing", crd="a.test", version=None, path="", message=""
         )
-        return CheckRun(CheckRequest(Target(LocalPath(".")), CheckKind.DRIFT, Command.CHECK)).replace_analysis(
-            findings=(finding,)
-        )
+        return CheckRun(DriftRequest(Target(LocalPath(".")), Command.CHECK), findings=(finding,))
 
     assert drop_known_findings(examined("error"), examined("warning"), "main").active("error")
     assert not drop_known_findings(examined("warning"), examined("error"), "main").findings

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from driftcheck.engine.commands import run_diff, run_lint
 from driftcheck.engine.options import CheckOptions
+from driftcheck.engine.run import run_diff, run_lint
 from driftcheck.prove import definitions
 from driftcheck.prove.server import start_server
 from driftcheck.runtime.context import Runtime
