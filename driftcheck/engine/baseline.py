@@ -15,7 +15,9 @@ from driftcheck.inputs.request import CheckRequest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.git import Repository
+from driftcheck.runtime.memo import Memo
 from driftcheck.runtime.merge_base import MergeBase, UnknownRefError, find_merge_base
+from driftcheck.runtime.programs import Programs
 from driftcheck.values import pluralize
 
 _CONFIGURED = ("chart", "release", "deployer", "namespace", "release_name", "kube_version", "api_versions")
@@ -24,12 +26,12 @@ _CONFIGURED = ("chart", "release", "deployer", "namespace", "release_name", "kub
 def move_to_base(runtime: Runtime, request: CheckRequest, ref: str) -> CheckRequest:
     """Return the request as it was where the branch left `ref`. Each path is looked up in the checkout that has it."""
     target = request.target
-    here = _top_of(runtime, Path.cwd())
-    charts_top = _top_of(runtime, Path(target.chart.path)) if target.chart.path else None
+    here = _top_of(runtime.memo, runtime.programs, Path.cwd())
+    charts_top = _top_of(runtime.memo, runtime.programs, Path(target.chart.path)) if target.chart.path else None
 
     def relocate(path: str) -> str:
         real = Path(path).resolve()
-        top = _top_of(runtime, real)
+        top = _top_of(runtime.memo, runtime.programs, real)
         if top is None:
             return path
         try:
@@ -75,10 +77,10 @@ def _as_configured_then(target: Target, file: str, file_at_base: str) -> Target:
     return replace(target, values=values, **{key: getattr(then, key) for key in keys})
 
 
-def _top_of(runtime: Runtime, path: Path) -> Path | None:
+def _top_of(memo: Memo, programs: Programs, path: Path) -> Path | None:
     real = path.resolve()
     directory = next(each for each in (real, *real.parents) if os.path.isdir(each))
-    return runtime.memo.once(("top", directory), Repository(runtime.programs, directory).top)
+    return memo.once(("top", directory), Repository(programs, directory).top)
 
 
 def _files_at_base(runtime: Runtime, top: Path, ref: str, here: Path | None) -> Path:

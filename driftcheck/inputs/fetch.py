@@ -14,7 +14,7 @@ from driftcheck.inputs.secret_inputs import add_public_files, add_secret_values
 from driftcheck.model import Side
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
-from driftcheck.runtime.memo import Once
+from driftcheck.runtime.memo import Memo, Once
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +65,13 @@ def fetch_side(
     """Fetch one source and, if it is a chart, start rendering it."""
     content = source.fetch(runtime, app_version)
     if not content.read_chart:
-        add_public_files(runtime, source, content)
+        add_public_files(runtime.secrets, source, content)
         return FetchedSide(source, content, _describe_side(source, content), content.key)
     package = render.ChartPackage(content.key, content.files, content.archive)
     values = values or request.target.values
-    inputs = _build_render_inputs(runtime, request, values)
+    inputs = _build_render_inputs(runtime.memo, request, values, offline=runtime.offline)
     add_secret_values(runtime, request, values, inputs)
-    add_public_files(runtime, source, content)
+    add_public_files(runtime.secrets, source, content)
     # helm starts first: the side's label takes a parse of Chart.yaml.
     key, output = start_render(runtime, content.origin, package, inputs)
     return FetchedSide(source, content, _describe_side(source, content), key, output, package, inputs)
@@ -81,13 +81,15 @@ def _describe_side(source: Source, content: FetchedContent) -> Side:
     return Side(str(source.at(None)), content.label, content.digest)
 
 
-def _build_render_inputs(runtime: Runtime, request: CheckRequest, values: ChartValues) -> render.RenderInputs:
+def _build_render_inputs(
+    memo: Memo, request: CheckRequest, values: ChartValues, *, offline: bool
+) -> render.RenderInputs:
     files = tuple(
-        runtime.memo.once(("values", file), partial(read_file, file)) if isinstance(file, str) else file
+        memo.once(("values", file), partial(read_file, file)) if isinstance(file, str) else file
         for file in values.files
     )
     target = request.target
-    inputs = render.RenderInputs(request.kube_version, values.set, files, target.api_versions, runtime.offline)
+    inputs = render.RenderInputs(request.kube_version, values.set, files, target.api_versions, offline)
     return inputs._replace(
         release_name=target.release_name or inputs.release_name,
         namespace=target.namespace or inputs.namespace,

@@ -13,6 +13,8 @@ from driftcheck.helm.render import RenderInputs
 from driftcheck.inputs.request import CheckRequest
 from driftcheck.model import Command
 from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.programs import Programs
+from driftcheck.runtime.secret_values import SecretValues
 
 
 def add_secret_values(runtime: Runtime, request: CheckRequest, values: ChartValues, inputs: RenderInputs) -> None:
@@ -25,28 +27,28 @@ def add_secret_values(runtime: Runtime, request: CheckRequest, values: ChartValu
     for file, data in zip(values.files, inputs.values, strict=True):
         if not isinstance(file, str):
             continue
-        if runtime.memo.once(("is committed", file), partial(_is_committed, runtime, file)):
+        if runtime.memo.once(("is committed", file), partial(_is_committed, runtime.programs, file)):
             committed.append(data)
         else:
             runtime.secrets.add(values_in_file(data), file=data)
     runtime.secrets.add_public(lambda: [*committed, f"{inputs.release_name} {inputs.namespace}".encode()])
 
 
-def add_public_files(runtime: Runtime, source: Source, content: FetchedContent) -> None:
+def add_public_files(secrets: SecretValues, source: Source, content: FetchedContent) -> None:
     """Tell the run that a side's own files, name and version are no secret. A cluster's CRDs may hold one."""
     if not source.is_cluster:
         # Of its address only the plain words count, as a helmfile can put a token from the environment into one.
         names = " ".join([content.label or "", *re.findall(r"\b[a-z]{1,12}\b", str(source))])
-        runtime.secrets.add_public(lambda: [names.encode(), *public_texts(content.unpacked_files())])
+        secrets.add_public(lambda: [names.encode(), *public_texts(content.unpacked_files())])
 
 
-def _is_committed(runtime: Runtime, path: str) -> bool:
+def _is_committed(programs: Programs, path: str) -> bool:
     """Say whether the working directory's repository tracks the file, and it was not edited since."""
     # Most runs need no git.
     from driftcheck.runtime.git import Repository
 
     try:
-        repository = Repository(runtime.programs, ".")
+        repository = Repository(programs, ".")
         listed = repository.git.ls_files("--", os.path.realpath(path), t=True, cached=True, modified=True)
         # A file that goes through a filter, as with git-crypt, is not what the repository's readers see.
         attribute = repository.git.check_attr("filter", "--", os.path.realpath(path))
