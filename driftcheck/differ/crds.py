@@ -1,24 +1,23 @@
 """The differ's entry point, and the rules about a CRD as a whole."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
+from driftcheck.differ.changes import Change, RuleTable, report_changes
 from driftcheck.differ.conversion import UNSERVED_VERSION_DROPPED, UNSERVED_VERSION_TRIMMED
 from driftcheck.differ.equivalent import SCHEMA_EQUIVALENT, report_equivalent
 from driftcheck.differ.fields import OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST
 from driftcheck.differ.metadata import compare_metadata
-from driftcheck.differ.subresources import PRESENTATION_CHANGED, report_other_key
+from driftcheck.differ.subresources import PRESENTATION_CHANGED, report_presentation
 from driftcheck.differ.versions import compare_versions
 from driftcheck.model import VALUES
 from driftcheck.normalizer import legacy
 from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.rule import DiffContext, Rule, Violation
 from driftcheck.values import json_equal, quote_value
-
-_HANDLED = {"versions", "group", "scope", "names", "conversion", "preserveUnknownFields"}
-
 
 CRD_MISSING = Rule(
     "crd-missing",
@@ -69,7 +68,7 @@ def compare_specs(old: Spec, new: Spec, context: DiffContext) -> list[Violation]
     """Compare two canonical specs. If they differ, there is at least one violation."""
     if json_equal(old, new):
         return []
-    violations = [*_compare_outside_versions(old, new, context), *compare_versions(old, new, context)]
+    violations = [*report_changes(_SPEC_RULES, old, new, context, ("spec",)), *compare_versions(old, new, context)]
     return violations or [report_equivalent("The CRDs differ, but no object is treated differently.")]
 
 
@@ -97,55 +96,38 @@ CONVERSION_STRATEGY_CHANGED = Rule(
 )
 
 
-def _compare_outside_versions(old: Spec, new: Spec, context: DiffContext) -> Iterator[Violation]:
-    """Compare the scope, group, names, conversion and all else that is outside `spec.versions`."""
-
-    def differs(rule: Rule, consequence: str, before: Any, after: Any, *keys: str) -> Iterator[Violation]:
-        if before != after:
-            message = (
-                f"{consequence}: {context.new} has {keys[-1]} {quote_value(after)} where {context.old} has "
-                f"{quote_value(before)}."
-            )
-            yield Violation(rule, message, None, before, after, keys=("spec", *keys))
-
-    yield from differs(
-        SCOPE_CHANGED, "Requests go to the wrong address and are refused", old.get("scope"), new.get("scope"), "scope"
+def _report_values(rule: Rule, consequence: str, change: Change) -> Iterator[Violation]:
+    """Report a change with its consequence and both values."""
+    message = (
+        f"{consequence}: {change.context.new} has {change.keys[-1]} {quote_value(change.new)} where "
+        f"{change.context.old} has {quote_value(change.old)}."
     )
-    yield from differs(NAMES_CHANGED, "Every request is refused", old.get("group"), new.get("group"), "group")
-    for key in sorted(old["names"].keys() | new["names"].keys()):
-        pair = old["names"].get(key), new["names"].get(key)
-        if key in ("kind", "plural"):
-            yield from differs(NAMES_CHANGED, "Every object is refused", *pair, "names", key)
-        elif old["names"].get("kind") == new["names"].get("kind"):
-            yield from differs(PRESENTATION_CHANGED, "Clients know this CRD by other names", *pair, "names", key)
-    strategies = old["conversion"]["strategy"], new["conversion"]["strategy"]
-    if nodes.has_one_version(old, new):
-        rule, consequence = SCHEMA_EQUIVALENT, "With one version, no object is converted"
-    else:
-        rule, consequence = CONVERSION_STRATEGY_CHANGED, "Objects are converted between versions differently"
-    yield from differs(rule, consequence, *strategies, "conversion", "strategy")
-    if strategies[0] == strategies[1]:
-        before, after = (spec["conversion"]["conversionReviewVersions"] for spec in (old, new))
-        yield from differs(
-            PRESENTATION_CHANGED,
-            "The webhook may be called in another format",
-            before,
-            after,
-            "conversion",
-            "webhook",
-            "conversionReviewVersions",
-        )
-    if old.get("preserveUnknownFields") != new.get("preserveUnknownFields"):
-        yield from _compare_pruning(old, new, context)
-    for key in sorted((old.keys() | new.keys()) - _HANDLED):
-        if not json_equal(old.get(key), new.get(key)):
-            is_leftover = key == "version" or key in legacy.SHARED_KEYS
-            yield report_other_key(key, old.get(key), new.get(key), ("spec", key), is_known=is_leftover)
+    yield change.violation(rule, message)
 
 
-def _compare_pruning(old: Spec, new: Spec, context: DiffContext) -> Iterator[Violation]:
+def _report_other_name(change: Change) -> Iterator[Violation]:
+    """Report a name that only clients use, unless the kind changed too."""
+    if change.old_holder["names"].get("kind") == change.new_holder["names"].get("kind"):
+        yield from _report_values(PRESENTATION_CHANGED, "Clients know this CRD by other names", change)
+
+
+def _report_strategy(change: Change) -> Iterator[Violation]:
+    """Report another conversion strategy, which matters only with several versions."""
+    if nodes.has_one_version(change.old_holder, change.new_holder):
+        return _report_values(SCHEMA_EQUIVALENT, "With one version, no object is converted", change)
+    return _report_values(CONVERSION_STRATEGY_CHANGED, "Objects are converted between versions differently", change)
+
+
+def _report_review_versions(change: Change) -> Iterator[Violation]:
+    """Report other formats for calling the webhook, unless the strategy changed too."""
+    if change.old_holder["conversion"]["strategy"] == change.new_holder["conversion"]["strategy"]:
+        as_written = change._replace(keys=("spec", "conversion", "webhook", "conversionReviewVersions"))
+        yield from _report_values(PRESENTATION_CHANGED, "The webhook may be called in another format", as_written)
+
+
+def _report_pruning(change: Change) -> Iterator[Violation]:
     """Report a change of `spec.preserveUnknownFields`."""
-    values = bool(old.get("preserveUnknownFields")), bool(new.get("preserveUnknownFields"))
+    values, new, context = (bool(change.old), bool(change.new)), change.new_holder, change.context
     if values[1]:
         yield Violation(
             OTHER_FIELDS_KEPT, f"Nothing is pruned: {context.new} has preserveUnknownFields.", None, *values
@@ -163,3 +145,16 @@ def _prunes(node: Any) -> bool:
         return False
     children = [*node.get("properties", {}).values(), node.get("items"), node.get("additionalProperties")]
     return (node.get("type") == "object" and nodes.undeclared_schema(node) is None) or any(map(_prunes, children))
+
+
+_SPEC_RULES: RuleTable = {
+    ("scope",): partial(_report_values, SCOPE_CHANGED, "Requests go to the wrong address and are refused"),
+    ("group",): partial(_report_values, NAMES_CHANGED, "Every request is refused"),
+    **{("names", key): partial(_report_values, NAMES_CHANGED, "Every object is refused") for key in ("kind", "plural")},
+    **{("names", key): _report_other_name for key in ("singular", "listKind", "shortNames", "categories")},
+    ("conversion", "strategy"): _report_strategy,
+    ("conversion", "conversionReviewVersions"): _report_review_versions,
+    ("preserveUnknownFields",): _report_pruning,
+    **{(key,): report_presentation for key in ("version", *legacy.SHARED_KEYS)},  # Left over from v1beta1.
+    ("versions",): None,
+}

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from driftcheck.apiserver.admit import format_keys
+from driftcheck.differ.changes import find_changed_keys
 from driftcheck.errors import join_names
 from driftcheck.values import quote_value
 
@@ -26,12 +27,5 @@ def describe_differences(old: Any, new: Any) -> str:
     is_cut = any(quote_value(value).endswith("...") for value in (old, new))
     if not is_cut or type(old) is not type(new) or not isinstance(old, dict | list):
         return ""
-    from deepdiff import DeepDiff
-
-    changes = DeepDiff(
-        old, new, view="tree", zip_ordered_iterables=True, ignore_private_variables=False, threshold_to_diff_deeper=0
-    )
-    paths = sorted(
-        format_keys(tuple(change.path(output_format="list"))) for kind in changes.values() for change in kind
-    )
+    paths = sorted(map(format_keys, find_changed_keys(old, new)))
     return f" They differ at {join_names(paths, 5)}."

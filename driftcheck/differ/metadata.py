@@ -1,14 +1,15 @@
 """Rules about the CRD's own labels and annotations. Most are only for people, but controllers act on some."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
+from driftcheck.differ.changes import find_changed_keys
 from driftcheck.errors import join_names
 from driftcheck.normalizer.definition import KEEP, Crd
 from driftcheck.rules.rule import NOTHING_TO_DO, DiffContext, Rule, Violation
-from driftcheck.values import json_equal, quote_value
+from driftcheck.values import quote_value
 
 # Tools that install a CRD set these, so they are expected to differ.
 _INSTALLERS = ("kubectl.kubernetes.io/", "meta.helm.sh/")
@@ -19,7 +20,6 @@ class MetadataChange(NamedTuple):
 
     rule: Rule
     message: str
-    section: str
     keys: list[str]
 
 
@@ -47,7 +47,7 @@ def _check_ca_injection(old: Crd, new: Crd, context: DiffContext) -> Iterator[Me
             f"Conversion between versions fails unless something else fills in the webhook's caBundle: {context.new} "
             f"lacks the annotation {join_names(had)}."
         )
-        yield MetadataChange(CA_INJECTION_LOST, message, "annotations", had)
+        yield MetadataChange(CA_INJECTION_LOST, message, had)
 
 
 KEEP_POLICY_LOST = Rule(
@@ -70,7 +70,7 @@ def _check_keep_policy(old: Crd, new: Crd, context: DiffContext) -> Iterator[Met
         # Helm deletes only what is among its templates.
         if had and not has and (key != KEEP or new.placement in ("templates", None)):
             message = f"From now on {remover} deletes this CRD and all its objects: {context.new} lost {key}: {value}."
-            yield MetadataChange(KEEP_POLICY_LOST, message, "annotations", [key])
+            yield MetadataChange(KEEP_POLICY_LOST, message, [key])
 
 
 DISCOVERY_LABEL_LOST = Rule(
@@ -94,7 +94,7 @@ def _check_discovery_labels(old: Crd, new: Crd, context: DiffContext) -> Iterato
     for pattern, reader in _READERS.items():
         if lost := [key for key in before if pattern.fullmatch(key) and key not in after]:
             message = f"{reader} finds this kind by a label that {context.new} lacks: {join_names(lost)}."
-            yield MetadataChange(DISCOVERY_LABEL_LOST, message, "labels", lost)
+            yield MetadataChange(DISCOVERY_LABEL_LOST, message, lost)
     for key in filter(_CONTRACT.fullmatch, sorted(before.keys() & after.keys())):
         had, has = (set(str(labels[key]).split("_")) for labels in (before, after))
         if had != has and (not context.is_upgrade or not has <= set(nodes.served_versions(new.spec))):
@@ -102,7 +102,7 @@ def _check_discovery_labels(old: Crd, new: Crd, context: DiffContext) -> Iterato
                 f"Cluster API is pointed at other versions of this kind: {context.new} has the label {key}: "
                 f"{quote_value(after[key])} where {context.old} has {quote_value(before[key])}."
             )
-            yield MetadataChange(DISCOVERY_LABEL_LOST, message, "labels", [key])
+            yield MetadataChange(DISCOVERY_LABEL_LOST, message, [key])
 
 
 GATEWAY_BUNDLE_CHANGED = Rule(
@@ -125,7 +125,7 @@ def _check_gateway_bundle(old: Crd, new: Crd, context: DiffContext) -> Iterator[
             for each in (before, after)
         )
         message = f"Gateway controllers see another Gateway API: {context.new} has {now} where {context.old} has {was}."
-        yield MetadataChange(GATEWAY_BUNDLE_CHANGED, message, "annotations", [_CHANNEL, _BUNDLE])
+        yield MetadataChange(GATEWAY_BUNDLE_CHANGED, message, [_CHANNEL, _BUNDLE])
 
 
 METADATA_CHANGED = Rule(
@@ -134,29 +134,28 @@ METADATA_CHANGED = Rule(
     "The CRD's own labels or annotations differ, in keys that no known controller acts on.",
     NOTHING_TO_DO,
 )
-_ACTED_ON: tuple[Callable[[Crd, Crd, DiffContext], Iterator[MetadataChange]], ...] = (
-    _check_ca_injection,
-    _check_keep_policy,
-    _check_discovery_labels,
-    _check_gateway_bundle,
-)
+_RULES_BY_SECTION = {
+    "labels": [_check_discovery_labels],
+    "annotations": [_check_ca_injection, _check_keep_policy, _check_gateway_bundle],
+}
 
 
 def compare_metadata(old: Crd, new: Crd, context: DiffContext) -> Iterator[Violation]:
     """Compare the CRDs' labels and annotations. Changes that no known controller acts on are cosmetic."""
-    acted_on = [said for rule in _ACTED_ON for said in rule(old, new, context)]
-    for section in ("labels", "annotations"):
+    for section, rules in _RULES_BY_SECTION.items():
         before, after = (
             {key: value for key, value in crd.written_metadata(section).items() if not key.startswith(_INSTALLERS)}
             for crd in (old, new)
         )
-        rest = {key for key in before.keys() | after.keys() if not json_equal(before.get(key), after.get(key))}
-        for said in (said for said in acted_on if said.section == section):
-            values = _pick_keys(before, said.keys), _pick_keys(after, said.keys)
-            yield Violation(said.rule, said.message, None, *values, keys=("metadata", section))
-            rest -= set(said.keys)
-        if rest:
-            message = f"The CRD's {section} differ: {join_names(sorted(rest))}."
+        changed = {str(keys[0]) for keys in find_changed_keys(before, after)}
+        if not changed:
+            continue
+        for change in (change for rule in rules for change in rule(old, new, context)):
+            values = _pick_keys(before, change.keys), _pick_keys(after, change.keys)
+            yield Violation(change.rule, change.message, None, *values, keys=("metadata", section))
+            changed -= set(change.keys)
+        if rest := sorted(key for key in changed if (before.get(key), after.get(key)) != (None, None)):
+            message = f"The CRD's {section} differ: {join_names(rest)}."
             yield Violation(METADATA_CHANGED, message, None, before, after, keys=("metadata", section))
 
 

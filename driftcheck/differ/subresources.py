@@ -1,16 +1,15 @@
 """Rules about what a version offers beside its schema."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
+from driftcheck.differ.changes import Change, RuleTable, report_changes
 from driftcheck.differ.fields import REQUIRED_ADDED
 from driftcheck.differ.narrowing import find_narrowings
-from driftcheck.differ.walk import KEYWORD_UNRECOGNISED
-from driftcheck.model import Schema, Steps
+from driftcheck.model import Schema
 from driftcheck.rules.rule import NOTHING_TO_DO, DiffContext, Rule, Violation
-from driftcheck.values import json_equal, quote_value
+from driftcheck.values import quote_value
 from driftcheck.witness.samples import Sampler
 
 SELECTABLE_FIELD_MISSING = Rule(
@@ -27,37 +26,32 @@ SELECTABLE_FIELD_EXTRA = Rule("selectable-field-extra", "loosened", "The candida
 
 def compare_outside_schema(old: Spec, new: Spec, context: DiffContext) -> Iterator[Violation]:
     """Compare a version's subresources, selectable fields, printer columns and other keys outside its schema."""
-    before, after = old.get("subresources", {}), new.get("subresources", {})
-    if ("status" in before) != ("status" in after):
-        message = (
-            f"A create or update no longer writes .status: only {context.new} has the status subresource."
-            if "status" in after
-            else f"Writes to /status are refused, and any update can set .status: {context.new} lacks that subresource."
-        )
-        yield Violation(
-            STATUS_SUBRESOURCE_CHANGED,
-            message,
-            None,
-            before.get("status"),
-            after.get("status"),
-            keys=("subresources", "status"),
-        )
-    if before.get("scale") != after.get("scale"):
-        yield _compare_scale(before.get("scale"), after.get("scale"), old["schema"], context)
+    no_subresources: Spec = {"subresources": {}}
+    yield from report_changes(_VERSION_RULES, no_subresources | old, no_subresources | new, context)
     yield from _check_required_status(old, new, context)
-    had, has = (version.get("selectableFields", []) for version in (old, new))
-    if lost := [path for path in had if path not in has]:
+
+
+def _report_status(change: Change) -> Iterator[Violation]:
+    """Report that only one side has the status subresource."""
+    side = change.context.new
+    message = (
+        f"A create or update no longer writes .status: only {side} has the status subresource."
+        if change.old is None
+        else f"Writes to /status are refused, and any update can set .status: {side} lacks that subresource."
+    )
+    yield change.violation(STATUS_SUBRESOURCE_CHANGED, message)
+
+
+def _report_selectable_fields(change: Change) -> Iterator[Violation]:
+    """Report the field selectors that were lost or, if none was, those that were gained."""
+    change, context = change._replace(old=change.old or [], new=change.new or []), change.context
+    if lost := [path for path in change.old if path not in change.new]:
         message = (
             f"Requests that select by {quote_value(lost)} are refused: {context.new} lacks these selectableFields."
         )
-        yield Violation(SELECTABLE_FIELD_MISSING, message, None, had, has, keys=("selectableFields",))
-    elif had != has:
-        message = f"Requests can select by more fields than with {context.old}."
-        yield Violation(SELECTABLE_FIELD_EXTRA, message, None, had, has, keys=("selectableFields",))
-    for key in sorted((old.keys() | new.keys()) - {"schema", "served", "storage", "subresources", "selectableFields"}):
-        if not json_equal(old.get(key), new.get(key)):
-            is_known = key in ("additionalPrinterColumns", "deprecated", "deprecationWarning")
-            yield report_other_key(key, old.get(key), new.get(key), (key,), is_known=is_known)
+        yield change.violation(SELECTABLE_FIELD_MISSING, message)
+    else:
+        yield change.violation(SELECTABLE_FIELD_EXTRA, f"Requests can select by more fields than with {context.old}.")
 
 
 PRESENTATION_CHANGED = Rule(
@@ -68,14 +62,9 @@ PRESENTATION_CHANGED = Rule(
 )
 
 
-def report_other_key(key: str, old: Any, new: Any, keys: Steps, *, is_known: bool) -> Violation:
-    """Build the violation for a key with no rule of its own: cosmetic if it is known, and otherwise unrecognised."""
-    if is_known:
-        return Violation(
-            PRESENTATION_CHANGED, f"Clients show this CRD differently: {key} differs.", None, old, new, keys=keys
-        )
-    message = f"The unrecognised key {quote_value(key)} differs. A newer Kubernetes may act on it."
-    return Violation(KEYWORD_UNRECOGNISED, message, None, old, new, keys=keys)
+def report_presentation(change: Change) -> Iterator[Violation]:
+    """Report a change that only alters how clients show the CRD."""
+    yield change.violation(PRESENTATION_CHANGED, f"Clients show this CRD differently: {change.keys[-1]} differs.")
 
 
 SCALE_SUBRESOURCE_CHANGED = Rule(
@@ -101,29 +90,34 @@ _SCALE_DEMANDS = {
 }
 
 
-def _compare_scale(old: Spec | None, new: Spec | None, schema: Schema, context: DiffContext) -> Violation:
-    violation = Violation(SCALE_SUBRESOURCE_CHANGED, "", None, old, new, keys=("subresources", "scale"))
+def _report_scale(change: Change) -> Iterator[Violation]:
+    """Report a scale subresource that was lost, was added, or reads other fields."""
+    old, new, context = change.old, change.new, change.context
     if new is None:
-        return violation._replace(
-            message=f"kubectl scale and autoscalers are refused: {context.new} lacks the scale subresource."
-        )
+        message = f"kubectl scale and autoscalers are refused: {context.new} lacks the scale subresource."
+        yield change.violation(SCALE_SUBRESOURCE_CHANGED, message)
+        return
     moved = [key for key in _SCALE_DEMANDS if (old or {}).get(key) != new.get(key)]
     for key in filter(new.get, moved):
         steps, (demand, words) = tuple(new[key].removeprefix(".").split(".")), _SCALE_DEMANDS[key]
-        field = nodes.descend(schema, steps)
+        field = nodes.descend(change.old_holder["schema"], steps)
         if field is not None and (found := next(find_narrowings(Sampler(context.budget), field, demand), None)):
             message = (
                 f"An object is refused unless {quote_value(new[key])} is {words}: only {context.new} scales by it."
             )
-            return violation._replace(message=message, probe=steps, examples=(-1, 2**31, *found.examples))
+            violation = change.violation(SCALE_SUBRESOURCE_CHANGED, message)
+            yield violation._replace(probe=steps, examples=(-1, 2**31, *found.examples))
+            return
     if old is None:
-        return violation._replace(
-            rule=SCALE_SUBRESOURCE_ADDED, message=f"Objects can be scaled, which {context.old} does not offer."
+        rule, message = SCALE_SUBRESOURCE_ADDED, f"Objects can be scaled, which {context.old} does not offer."
+    elif moved in ([], ["labelSelectorPath"]):
+        rule, message = SCALE_SELECTOR_CHANGED, "Autoscalers read another selector, or none: labelSelectorPath differs."
+    else:
+        rule, message = (
+            SCALE_SUBRESOURCE_CHANGED,
+            f"kubectl scale and autoscalers use another field: {moved[0]} differs.",
         )
-    if moved in ([], ["labelSelectorPath"]):
-        message = "Autoscalers read another selector, or none: labelSelectorPath differs."
-        return violation._replace(rule=SCALE_SELECTOR_CHANGED, message=message)
-    return violation._replace(message=f"kubectl scale and autoscalers use another field: {moved[0]} differs.")
+    yield change.violation(rule, message)
 
 
 def _check_required_status(old: Spec, new: Spec, context: DiffContext) -> Iterator[Violation]:
@@ -140,3 +134,12 @@ def _check_required_status(old: Spec, new: Spec, context: DiffContext) -> Iterat
             f"Every create is refused: {context.new} requires .status, which a create cannot set or get by default."
         )
         yield Violation(REQUIRED_ADDED, message, (), old["schema"].get("required"), new["schema"]["required"])
+
+
+_VERSION_RULES: RuleTable = {
+    ("subresources", "status"): _report_status,
+    ("subresources", "scale"): _report_scale,
+    ("selectableFields",): _report_selectable_fields,
+    **{(key,): report_presentation for key in ("additionalPrinterColumns", "deprecated", "deprecationWarning")},
+    **{(key,): None for key in ("schema", "served", "storage")},
+}

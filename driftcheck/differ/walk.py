@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.differ import constraints, defaults, fields, merging
+from driftcheck.differ.changes import KEYWORD_UNRECOGNISED
 from driftcheck.differ.constraints import TYPE_NARROWED
 from driftcheck.differ.defaults import DEFAULT_CHANGED
 from driftcheck.differ.equivalent import SCHEMA_EQUIVALENT
@@ -12,7 +13,7 @@ from driftcheck.differ.merging import LIST_TYPE_NARROWED
 from driftcheck.differ.node_pair import NodePair
 from driftcheck.model import ITEMS, VALUES, Schema
 from driftcheck.normalizer.shape import SCHEMA_KEYWORDS
-from driftcheck.rules.rule import NOTHING_TO_DO, READ_BOTH_SIDES, Rule, Violation
+from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
 from driftcheck.values import json_equal, quote_value
 
 NodeRule = Callable[[NodePair], Iterator[Violation]]
@@ -84,12 +85,6 @@ def _changed_keywords(old: Schema, new: Schema) -> list[str]:
     return sorted(key for key in own if not json_equal(old.get(key), new.get(key)))
 
 
-KEYWORD_UNRECOGNISED = Rule(
-    "keyword-unrecognised",
-    "unknown",
-    "An `x-kubernetes-` keyword or a key of the spec that driftcheck does not know differs.",
-    READ_BOTH_SIDES,
-)
 DESCRIPTION_CHANGED = Rule(
     "description-changed",
     "cosmetic",
