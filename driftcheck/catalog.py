@@ -50,8 +50,10 @@ def rule_of(finding: Finding) -> Rule:
 
 
 def signature(finding: Finding) -> str:
-    """Return a text that is equal for the same fault in two runs. Tracking issues store a hash of it."""
+    """Return a text that is equal for the same fault in two runs, however its message is worded.
+
+    Tracking issues store a hash of it. Two faults of one rule in one place can share it, so count them.
+    """
     values = [] if rule_of(finding).is_measurement else [finding.reference, finding.candidate]
-    # Two faults in one place may differ only in their words.
-    words = finding.message if finding.effect == "invalid" or finding.object else ""
-    return json.dumps([finding.rule, finding.crd, finding.version, finding.path, *values, words], sort_keys=True)
+    subject = finding.object or (finding.key if finding.effect == "invalid" else "")
+    return json.dumps([finding.rule, finding.crd, finding.version, finding.path, *values, subject], sort_keys=True)

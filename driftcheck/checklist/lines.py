@@ -67,7 +67,9 @@ def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
         *breaking,
         *about_ignores,
     ):
-        unique.setdefault((signature(finding), finding.location), finding)
+        # Two faults of one object, or of one key, can share a signature.
+        words = finding.explanation if finding.object or finding.effect == "invalid" else ""
+        unique.setdefault((signature(finding), finding.location, words), finding)
     unchecked = dict.fromkeys(entry for part in present for entry in part.unchecked)
     notes = dict.fromkeys(note for part in (drift, upgrade) if part for note in part.notes)
     return replace(

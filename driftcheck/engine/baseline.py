@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import CheckError
 from driftcheck.helm.chart_yaml import read_chart_yaml
 from driftcheck.inputs.request import CheckRequest
+from driftcheck.model import Severity
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.git import Repository
@@ -131,10 +133,14 @@ def drop_known_findings(current: CheckRun, before: CheckRun, ref: str) -> CheckR
         return current.add_notes(
             f"Every finding counts as new: the target did not exist at {ref}, or could not be checked there."
         )
-    known = set(map(signature, before.findings))
-    errors = {signature(finding) for finding in before.findings if finding.severity == "error"}
+
+    def count(check_run: CheckRun, *severities: Severity) -> Counter[str]:
+        return Counter(signature(each) for each in check_run.findings if each.severity in severities)
+
     # What was only a warning at the base, and is an error now, is new.
-    kept = (each for each in current.findings if signature(each) not in (errors if each.severity == "error" else known))
+    errors = count(current, "error") - count(before, "error")
+    others = count(current, "error", "warning", "info") - count(before, "error", "warning", "info")
+    kept = (each for each in current.findings if signature(each) in (errors if each.severity == "error" else others))
     new = replace(current, findings=tuple(kept))
     if old := len(current.active("error", "warning")) - len(new.active("error", "warning")):
         return new.add_notes(f"Not counted: {pluralize(old, 'finding')} that {ref} has too.")

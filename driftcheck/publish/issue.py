@@ -2,21 +2,24 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from urllib.parse import quote
 
 from driftcheck.catalog import signature
 from driftcheck.errors import CheckError
-from driftcheck.model import Report, Result
+from driftcheck.model import Finding, Report, Result
 from driftcheck.publish import posts
 from driftcheck.report import markdown
+from driftcheck.report.folding import visible_findings
 from driftcheck.report.style import Style
-from driftcheck.report.wording import printable
+from driftcheck.report.wording import printable, where
 from driftcheck.runtime.github import GitHub
 from driftcheck.runtime.http import Http
 from driftcheck.values import canonical_json
 
 _PERMISSION = "issues: write"
+_STAMP = "<!-- driftcheck:findings v2"
 
 
 def marker(target: str) -> str:
@@ -62,8 +65,10 @@ def _update_issue(client: GitHub, repository: str, result: Result, found: list[p
             edit({"state": "closed", "state_reason": "completed"})
             yield f"Closed #{issue['number']}: {result.target} is clean."
         return
-    stamp = f"<!-- driftcheck:findings {_fingerprint(result)} -->"
+    findings = result.active("error", "warning")
+    stamp = f"{_STAMP} {_fingerprint(findings)} -->"
     body = f"{marker(result.target)}\n{stamp}\n{markdown.render(Report((result,)), Style(), posts.MOST_BYTES)}"
+    is_declined = issue is not None and not is_open and issue.get("state_reason") == "not_planned"
     is_headed_right = issue is not None and markdown.headline(Report((result,))) in issue["body"]
     if issue is None:
         title = f"CRD drift: {printable(result.target)[:200]}".replace("@", "@\u200b")
@@ -75,15 +80,34 @@ def _update_issue(client: GitHub, repository: str, result: Result, found: list[p
             partial(_issue_exists, client, repository, result.target),
         )
         yield f"Opened an issue for {result.target}."
-    elif stamp in issue["body"] and (is_headed_right if is_open else issue.get("state_reason") == "not_planned"):
+    elif stamp in issue["body"] and (is_headed_right if is_open else is_declined):
         # Someone who closed it as not planned is not told the same again.
         yield f"#{issue['number']} already has {result.target}'s findings."
+    elif is_open or (is_declined and _STAMP not in issue["body"] and _was_told_by_first_release(issue["body"], result)):
+        edit({"body": body})
+        yield f"Edited #{issue['number']} for {result.target}."
     else:
-        edit({"body": body} | ({} if is_open else {"state": "open"}))
-        yield f"{'Edited' if is_open else 'Reopened'} #{issue['number']} for {result.target}."
+        edit({"body": body, "state": "open"})
+        yield f"Reopened #{issue['number']} for {result.target}."
 
 
-def _fingerprint(result: Result) -> str:
-    """Return a hash that stays the same while the findings do, whatever the versions and lines."""
-    findings = sorted(map(signature, result.active("error", "warning")))
-    return hashlib.sha256(canonical_json(findings).encode()).hexdigest()[:16]
+def _fingerprint(findings: list[Finding]) -> str:
+    """Return a hash that stays the same while the findings do, whatever their wording, versions and lines."""
+    return hashlib.sha256(canonical_json(sorted(map(signature, findings))).encode()).hexdigest()[:16]
+
+
+def _was_told_by_first_release(body: str, result: Result) -> bool:
+    """Return whether an issue that release 0.1 wrote has the result's findings.
+
+    Its hash took in the whole message of a finding about an object or an invalid CRD, where `signature` now has the
+    object. That hash is lost once such a message is reworded, so then it is enough that the body names every finding.
+    """
+    findings = result.active("error", "warning")
+    as_then = [
+        replace(each, object=each.message) if each.object or each.effect == "invalid" else each for each in findings
+    ]
+    if f"<!-- driftcheck:findings {_fingerprint(as_then)} -->" in body:
+        return True
+    shown = (each for each in visible_findings(result, verbose=False) if each.ignored is None)
+    text = body.replace("\\", "")
+    return as_then != findings and all(name in text for each in shown for name in (each.rule, each.crd, where(each)))

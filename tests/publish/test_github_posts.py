@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.build import BARE, FREE, STRING, crd, obj, run, write
+from tests.support.build import BARE, FREE, STRING, crd, obj, run, widget, write
 from tests.support.servers import BOT, FORK_TOKEN, PERSONAL_TOKEN, WORKFLOW_TOKEN
 
 # Stored in people's repositories. A later release must go on finding exactly these.
@@ -138,6 +138,43 @@ def test_an_issues_whole_life(github):
     assert issue["state"] == "closed" and all(
         decoy["body"] == ISSUE_MARKER and decoy["state"] == "open" for decoy in decoys
     )
+
+
+def check_the_faults_of_the_old_issue():
+    manifest = write("w.yaml", widget({"b": 1}))
+    return check(obj(a=STRING | {"pattern": "("}), "--issue", "--manifests", manifest, code=1)
+
+
+def add_old_issue(github, **fields):
+    """Add an issue with the body that release 0.1 wrote for those faults."""
+    return github.add_issue(Path(__file__).with_name("issue-0.1.md").read_text(), BOT, **fields)
+
+
+@pytest.mark.parametrize("fields", [{"state": "open"}, {"state": "closed", "state_reason": "not_planned"}])
+@pytest.mark.parametrize("is_reworded", [False, True])
+def test_an_issue_of_the_first_release_is_updated_and_not_announced_again(github, fields, is_reworded):
+    issue = add_old_issue(github, **fields)
+    if is_reworded:
+        issue["body"] = issue["body"].replace("6c8a8f3b29cb7418", "0" * 16)
+    assert "Edited #1" in check_the_faults_of_the_old_issue().stderr
+    assert "already has" in check_the_faults_of_the_old_issue().stderr
+    assert github.writes == ["PATCH"] and issue["state"] == fields["state"]
+
+
+def test_a_declined_issue_of_the_first_release_is_reopened_for_a_new_finding(github):
+    issue = add_old_issue(github, state="closed", state_reason="not_planned")
+    check(obj(a=STRING | {"pattern": "("}, c=STRING | {"pattern": "("}), "--issue", code=1)
+    assert github.writes == ["PATCH"] and issue["state"] == "open"
+
+
+def test_rewording_a_finding_does_not_reopen_a_declined_issue(github):
+    check_the_faults_of_the_old_issue()
+    github.issues[-1].update(state="closed", state_reason="not_planned")
+    report = json.loads(run("check", "--manifests", "w.yaml", "--format", "json", code=1).stdout)
+    for finding in report["results"][0]["findings"]:
+        finding["message"] = finding["explanation"] = "Other words."
+    run("report", write("reworded.json", json.dumps(report)), "--issue", code=1)
+    assert github.writes == ["POST"]
 
 
 def test_what_stops_a_post_is_named_and_the_report_is_still_shown(github):

@@ -250,6 +250,19 @@ def test_a_release_that_the_branch_changed_in_the_config_brings_new_findings():
     result("check", "--base", "HEAD", "--release", "v2.yaml", "--chart", "crds", code=0)
 
 
+def test_a_further_fault_of_one_rule_in_one_place_is_new():
+    def write_crd(**names):
+        write("crds/crd.yaml", crd(names={"kind": "Widget", "plural": "widgets"} | names))
+
+    write("release.yaml", crd())
+    write_crd(shortNames=["A"])
+    commit()
+    for names in ({"shortNames": ["A", "B"]}, {"categories": ["A"]}):
+        write_crd(**names)
+        found = result("check", "--base", "HEAD", "--release", "release.yaml", "--chart", "crds", code=1)
+        assert "names-invalid" in [finding["rule"] for finding in found["findings"]]
+
+
 def test_a_warning_at_the_base_does_not_excuse_the_same_finding_as_an_error():
     def examined(severity):
         finding = Finding(
