@@ -22,6 +22,8 @@ class ChartValues:
     set: tuple[str, ...] = ()
     skips_crds: bool = False
     """The deployer is told to leave `crds/` out."""
+    is_from_pin: bool = False
+    """The values were gathered from a GitOps repository, and the user did not type them."""
 
     def extended(self, more: ChartValues) -> ChartValues:
         """Return these values followed by more, which win."""

@@ -1,4 +1,4 @@
-"""Gives each check its verdict. This is the only place that makes a `Result`."""
+"""Gives each check its verdict."""
 
 from collections.abc import Iterable
 from dataclasses import fields, replace
@@ -43,7 +43,7 @@ def build_result(check_run: CheckRun, policy: Policy) -> Result:
     """Give one check its verdict."""
     request, error = check_run.request, check_run.error
     chart = request.target.chart
-    has_objects = request.target.manifests or request.target.stored or request.command is Command.GITOPS
+    has_objects = request.target.manifests or request.target.stored
     if policy.harm == "affected" and not has_objects:
         error = error or _NO_OBJECTS
     return Result(
@@ -72,7 +72,7 @@ def rejudge(saved: Result, fail_on: FailOn) -> Result:
 
     Reports of release 0.1 have no `harm`, and their `status` follows the exit status.
     """
-    was_about_objects = "affected" in (saved.harm, saved.fail_on) or saved.command == Command.GITOPS
+    was_about_objects = "affected" in (saved.harm, saved.fail_on) or saved.subject != "target"
     harm: Harm = "affected" if was_about_objects or fail_on == "affected" else "error"
     judged = replace(saved, fail_on=fail_on, harm=harm)
     if saved.status == "error":

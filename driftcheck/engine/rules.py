@@ -12,7 +12,7 @@ from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, UpgradeRequest
 from driftcheck.linter.crds import lint_in_full
 from driftcheck.linter.hazards import check_swallowed_crds
-from driftcheck.model import Command, Location, Unchecked
+from driftcheck.model import Location, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.manifests import try_objects
@@ -84,7 +84,7 @@ def _check_crds(
 ) -> tuple[list[LocatedViolation], list[Unchecked]]:
     """Compare each CRD with the reference's, and lint it."""
     old, new = inputs.old, inputs.candidate.by_name
-    is_for_owner = inputs.install.is_live or request.command is Command.GITOPS or bool(request.target.stored)
+    is_for_owner = inputs.install.is_live or bool(request.target.stored)
     said: list[LocatedViolation] = [
         (violation, None) for name in sorted(old.keys() - new.keys()) for violation in compare(old[name], None, context)
     ]

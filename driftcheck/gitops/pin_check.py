@@ -164,7 +164,7 @@ class PinChecker:
         if pin.source is None or pin.obstacle:
             place = f"{pin.location.file}:{pin.location.line}"
             raise CheckError(f"{pin.name} ({place}): {pin.unresolved or pin.obstacle}")
-        source, values = self._resolve_tag(pin.source), pin.release.values
+        source, values = self._resolve_tag(pin.source), replace(pin.release.values, is_from_pin=True)
         if pin.release.chart_values:
             values = replace(
                 values,

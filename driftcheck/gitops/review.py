@@ -10,7 +10,6 @@ from driftcheck import versions
 from driftcheck.catalog import rule_of
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine import judge
-from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.staging import FileProblem
@@ -18,12 +17,13 @@ from driftcheck.fetcher.tree import FileTree
 from driftcheck.gitops.changes import PinChange, RepositoryDiff, diff_repository, is_deployer_object, without_repeats
 from driftcheck.gitops.deletions import FluxDeletions
 from driftcheck.gitops.pin_check import CheckedPin, PinChecker
+from driftcheck.gitops.repository_result import build_repository_result
 from driftcheck.inputs.findings import make_finding
-from driftcheck.inputs.request import CheckRequest, Policy
+from driftcheck.inputs.request import Policy
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.inventory import build_inventory, inventory_at_base
 from driftcheck.manifests.units import ClusterScope, Pin, UnitForm
-from driftcheck.model import Location, Report, Result, Side, Unchecked
+from driftcheck.model import Location, Report, Side, Unchecked
 from driftcheck.normalizer.resource import Resource
 from driftcheck.rollout.two_charts import CRD_IN_TWO_CHARTS
 from driftcheck.rules.rule import Violation
@@ -47,15 +47,15 @@ class Review:
         base: tuple[FileTree, list[str]] | None,
     ) -> None:
         """`base` is the tree there, and the files that differ from it."""
-        self._runtime, self._policy, self._checkout = runtime, policy, checkout
+        self._runtime, self._options, self._policy, self._checkout = runtime, options, policy, checkout
         self._head = build_inventory(runtime, checkout)
         self._base = inventory_at_base(self._head, checkout, *base) if base else None
         self._files = set(base[1] if base else ())
         self._examiner = PinChecker(runtime, options, checkout, self._base, self._head)
         self._unchecked: list[Unchecked] = []
 
-    def build_report(self, nothing: CheckRequest) -> Report:
-        """Check the pins, and report on each. `nothing` is the request for a result that is about no pin."""
+    def run(self) -> Report:
+        """Check the pins, and report on each."""
         found = diff_repository(self._base, self._head, self._files) if self._base else self._list_all_pins()
         doubtful = Once(partial(self._head.units_with_gaps, found.untouched))
         doubtful.start()  # While the charts are fetched and rendered.
@@ -71,14 +71,7 @@ class Review:
         examined = self._check_overlaps(examined)
         if deletions:
             examined = list(map(deletions.correct, examined))
-        screened = judge.screen_runs([each.run for each in examined], self._policy)
-        results = [self._build_result(each, done) for each, done in zip(examined, screened, strict=True)]
-        results = _name_uniquely(results, [each.pair.pin for each in examined])
-        results += (self._report_fault(nothing, problem) for problem in found.faults)
-        first, *rest = results or [replace(judge.build_result(CheckRun(nothing), self._policy), candidate=None)]
-        told = {entry for result in results for entry in result.unchecked}
-        more = (entry for entry in dict.fromkeys(self._unchecked) if entry not in told)
-        return Report((replace(first, unchecked=(*first.unchecked, *more)), *rest))
+        return self._build_report(examined, found.faults)
 
     def _list_all_pins(self) -> RepositoryDiff:
         """Treat every pin as newly added, for a run without `--base`."""
@@ -197,20 +190,23 @@ class Review:
             findings.append(make_finding(violation, check_run.request.target.anchor))
         return examined._replace(run=replace(check_run, findings=tuple(findings)))
 
-    def _build_result(self, examined: CheckedPin, check_run: CheckRun) -> Result:
-        result = judge.build_result(check_run, self._policy)
-        old, new = examined.pair
-        return replace(
-            result, reference=_describe_side(old, result.reference), candidate=_describe_side(new, result.candidate)
-        )
-
-    def _report_fault(self, nothing: CheckRequest, problem: FileProblem) -> Result:
-        """Make an error result of a file that the change broke."""
-        target = replace(
-            nothing.target, name=problem.file, anchor=self._checkout.with_local_path(Location(problem.file))
-        )
-        check_run = CheckRun(replace(nothing, target=target), error=problem.detail)
-        return replace(judge.build_result(check_run, self._policy), candidate=None)
+    def _build_report(self, examined: list[CheckedPin], faults: list[FileProblem]) -> Report:
+        """Make a result for each pin and each file that the change broke, or else one for the repository."""
+        results = []
+        check_runs = judge.screen_runs([each.run for each in examined], self._policy)
+        names = _name_uniquely([each.pair.pin for each in examined])
+        for ((old, new), _), check_run, name in zip(examined, check_runs, names, strict=True):
+            result = judge.build_result(check_run, self._policy)
+            reference, candidate = _describe_side(old, result.reference), _describe_side(new, result.candidate)
+            results.append(replace(result, target=name, reference=reference, candidate=candidate))
+        for fault in faults:
+            anchor = self._checkout.with_local_path(Location(fault.file))
+            results.append(build_repository_result(fault.file, self._options, self._policy, fault.detail, anchor))
+        first, *rest = results or [build_repository_result(self._checkout.given, self._options, self._policy)]
+        # The JSON report has no place outside its results, so the repository's gaps go with the first.
+        told = {entry for result in results for entry in result.unchecked}
+        more = (entry for entry in dict.fromkeys(self._unchecked) if entry not in told)
+        return Report((replace(first, unchecked=(*first.unchecked, *more)), *rest))
 
 
 def _describe_side(pin: Pin | None, fetched: Side | None) -> Side | None:
@@ -226,8 +222,8 @@ def _describe_side(pin: Pin | None, fetched: Side | None) -> Side | None:
     return replace(fetched, range=None if is_exact else written)
 
 
-def _name_uniquely(results: list[Result], pins: list[Pin]) -> list[Result]:
-    """Give pins of the same name a suffix: the first of their cluster, environment or file that differs."""
+def _name_uniquely(pins: list[Pin]) -> list[str]:
+    """Name each pin. Those of one name get a suffix: the first of their cluster, environment or file that differs."""
     ways = (
         lambda pin: pin.home.cluster,
         lambda pin: pin.variant,
@@ -245,7 +241,7 @@ def _name_uniquely(results: list[Result], pins: list[Pin]) -> list[Result]:
                 return f"{pin.name} ({way(pin)})"
         return pin.name
 
-    return [replace(result, target=name(pin)) for result, pin in zip(results, pins, strict=True)]
+    return list(map(name, pins))
 
 
 def _is_bootstrap(first: Pin, second: Pin) -> bool:

@@ -25,7 +25,7 @@ def build_address(request: CheckRequest, side: FetchedSide, release: HelmRelease
     if not chart:
         return ChartAccess(paths)
     # A pin's values may come from a Secret, and its report goes into a comment.
-    settings = () if request.command is Command.GITOPS else values.set
+    settings = () if values.is_from_pin else values.set
     files = [file for file in values.files if isinstance(file, str)]
     # helm appends a hook to a file that is already there, so each chart and release gets a directory of its own.
     identity = (side.package.key if side.package else "", release, files)

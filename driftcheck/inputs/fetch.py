@@ -70,7 +70,7 @@ def fetch_side(
     package = render.ChartPackage(content.key, content.files, content.archive)
     values = values or request.target.values
     inputs = _build_render_inputs(runtime.memo, request, values, offline=runtime.offline)
-    add_secret_values(runtime, request, values, inputs)
+    add_secret_values(runtime, values, inputs)
     add_public_files(runtime.secrets, source, content)
     # helm starts first: the side's label takes a parse of Chart.yaml.
     key, output = start_render(runtime, content.origin, package, inputs)

@@ -10,17 +10,15 @@ from driftcheck.fetcher.content import FetchedContent
 from driftcheck.fetcher.source import Source
 from driftcheck.helm.given_values import public_texts, values_in_file, values_in_setting
 from driftcheck.helm.render import RenderInputs
-from driftcheck.inputs.request import CheckRequest
-from driftcheck.model import Command
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.programs import Programs
 from driftcheck.runtime.secret_values import SecretValues
 
 
-def add_secret_values(runtime: Runtime, request: CheckRequest, values: ChartValues, inputs: RenderInputs) -> None:
+def add_secret_values(runtime: Runtime, values: ChartValues, inputs: RenderInputs) -> None:
     """Tell the run which of the values for a render are secret. `inputs` has the contents of the files."""
     # A pin's values are written in the repository. Those that are not were added by the reader that found them.
-    if request.command is not Command.GITOPS:
+    if not values.is_from_pin:
         for setting in values.set:
             runtime.secrets.add_setting(setting, values_in_setting(setting))
     committed = []
