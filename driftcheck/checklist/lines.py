@@ -73,7 +73,10 @@ def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
     unchecked = dict.fromkeys(entry for part in present for entry in part.unchecked)
     notes = dict.fromkeys(note for part in (drift, upgrade) if part for note in part.notes)
     return replace(
-        replace(drift, findings=tuple(unique.values()), unchecked=tuple(unchecked), notes=tuple(notes)),
+        drift,
+        findings=tuple(unique.values()),
+        unchecked=tuple(unchecked),
+        notes=tuple(notes),
         error=" ".join(dict.fromkeys(part.error for part in present if part.error)) or None,
         checklist=items,
         steps=write_manual_steps(upgrade) if upgrade else (),
