@@ -9,7 +9,7 @@ from driftcheck.cli.console import emit, open_runtime, say
 from driftcheck.cli.flags import option
 from driftcheck.errors import CheckError
 from driftcheck.runtime.changes import format_patch, write_changes
-from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.programs import Programs
 from driftcheck.sync.plan import SyncPlan, SyncScope, plan_sync
 from driftcheck.values import pluralize
 
@@ -56,7 +56,7 @@ def run(
 
             return keep_pull_requests(runtime, targets, policy, scope, emit)
         plan = plan_sync(runtime, targets, policy, scope)
-        patch = _format_patch(runtime, plan)
+        patch = _format_patch(runtime.programs, plan)
     if write:
         write_changes(plan.changes)
     emit(patch)
@@ -65,13 +65,13 @@ def run(
     return 1 if plan.changes and not write else 0
 
 
-def _format_patch(runtime: Runtime, plan: SyncPlan) -> str:
+def _format_patch(programs: Programs, plan: SyncPlan) -> str:
     if not os.environ.get("CI"):
         return format_patch(plan.changes, Path())
     # A job's log has more readers than the key of an encrypted file has holders.
     from driftcheck.sync.propose import public_patch
 
-    return public_patch(runtime, plan.changes, Path())
+    return public_patch(programs, plan.changes, Path())
 
 
 def _describe_plan(plan: SyncPlan, *, is_written: bool) -> list[str]:

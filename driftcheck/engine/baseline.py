@@ -99,7 +99,7 @@ def _base_of(runtime: Runtime, top: Path, ref: str, here: Path | None) -> MergeB
     is_nested = here is not None and here in top.parents
     parent = repository.git.rev_parse(show_superproject_working_tree=True) if is_nested else ""
     if not parent:
-        return runtime.memo.once(("base", top, ref), lambda: find_merge_base(runtime, repository, ref))
+        return runtime.memo.once(("base", top, ref), lambda: find_merge_base(runtime.http, repository, ref))
     outer = _base_of(runtime, Path(parent).resolve(), ref, here)
     name = top.relative_to(Path(parent).resolve()).as_posix()
     entry = outer.repository.git.ls_tree(outer.commit, "--", f":(literal){name}").split() if outer else []

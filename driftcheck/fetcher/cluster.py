@@ -9,7 +9,7 @@ from driftcheck.fetcher.content import FetchedContent, content_from_files
 from driftcheck.fetcher.source import Source
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
-from driftcheck.runtime.programs import ProgramError
+from driftcheck.runtime.programs import ProgramError, Programs
 
 # One line of compact JSON for each object. `-o json` would indent them, to several times the size.
 _LINES = 'jsonpath={range .items[*]}{@}{"\\n"}{end}'
@@ -56,7 +56,7 @@ class Cluster(Source):
         """
         if runtime.offline:
             raise CheckError("a cluster cannot be read with --offline.")
-        flags = runtime.memo.once(("kubectl", self.location), lambda: self._kubectl_flags(runtime))
+        flags = runtime.memo.once(("kubectl", self.location), lambda: self._kubectl_flags(runtime.programs))
         page = page or _OBJECTS_IN_A_PAGE
         arguments = ["get", "--all-namespaces", f"--chunk-size={page}", f"--output={_LINES}", "--", resource]
         try:
@@ -64,7 +64,7 @@ class Cluster(Source):
         except (ValueError, KeyError, TypeError):
             raise CheckError(f"the cluster did not answer with {resource}. Check the context's server.") from None
 
-    def list_releases(self, runtime: Runtime, namespace: str | None) -> dict[tuple[str, str], str]:
+    def list_releases(self, programs: Programs, namespace: str | None) -> dict[tuple[str, str], str]:
         """Return each Helm release's chart as NAME-VERSION, by namespace and name.
 
         It is empty if helm may not list them.
@@ -72,18 +72,18 @@ class Cluster(Source):
         flags = [f"--kube-context={self.location}"] if self.location else []
         flags.append(f"--namespace={namespace}" if namespace else "--all-namespaces")
         try:
-            found = json.loads(runtime.programs.run("helm", ["list", *flags, "--max=100000", "--output=json"]))
+            found = json.loads(programs.run("helm", ["list", *flags, "--max=100000", "--output=json"]))
             return {(each["namespace"], each["name"]): each["chart"] for each in found}
         except (ProgramError, ValueError, KeyError, TypeError):
             return {}
 
-    def _kubectl_flags(self, runtime: Runtime) -> list[str]:
+    def _kubectl_flags(self, programs: Programs) -> list[str]:
         """Check that the context exists, and return the flags for kubectl to use it."""
         flags = [f"--context={self.location}"] if self.location else []
         # Without a context, kubectl would try localhost:8080.
-        runtime.programs.run("kubectl", [*flags, "config", "view", "--minify"])
+        programs.run("kubectl", [*flags, "config", "view", "--minify"])
         # The user's own cache of the cluster's kinds can be hours old.
-        return [*flags, f"--cache-dir={runtime.workspace.scratch()}"]
+        return [*flags, f"--cache-dir={programs.workspace.scratch()}"]
 
 
 def _trim_object(line: bytes) -> tuple[str, bytes]:

@@ -19,7 +19,7 @@ from driftcheck.fetcher.tags import TagSeries, names_chart
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import SizeBudget
 from driftcheck.runtime.github import GitHub, connect
-from driftcheck.runtime.http import OfflineError
+from driftcheck.runtime.http import Http, OfflineError
 
 ReleaseJson = dict[str, Any]
 
@@ -74,7 +74,7 @@ class GitHubRelease(Source):
                 self.list_versions(runtime)
 
     def _fetch(self, runtime: Runtime, app_version: str | None) -> FetchedContent:
-        client, repository = self._connect(runtime)
+        client, repository = self._connect(runtime.http)
         return client.read_public(partial(self._read_release, runtime, repository, app_version))
 
     def _read_release(
@@ -115,31 +115,23 @@ class GitHubRelease(Source):
         return replace(content, version=tag, release=tag, hint=advice)
 
     def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
-        client, repository = self._connect(runtime)
+        client, repository = self._connect(runtime.http)
         return list(
             map(PublishedVersion, _stable_tags(client.read_public(lambda each: _list_releases(each, repository))))
         )
 
-    def likely_assets(self, runtime: Runtime, version: str | None) -> list[str]:
+    def likely_assets(self, http: Http, version: str | None) -> list[str]:
         """Return the names of a release's assets that may hold CRDs, likeliest first."""
-        client, repository = self._connect(runtime)
-        assets = _uploaded_assets(
-            client.read_public(lambda each: _find_release(each, repository, version))[0].get("assets")
-        )
-        return list(
-            dict.fromkeys(
-                asset["name"]
-                for asset in (
-                    *_choose_assets(assets, None),
-                    *(asset for asset in assets if _YAML.search(asset["name"])),
-                )
-            )
-        )
+        client, repository = self._connect(http)
+        release = client.read_public(lambda each: _find_release(each, repository, version))[0]
+        assets = _uploaded_assets(release.get("assets"))
+        likely = [*_choose_assets(assets, None), *(asset for asset in assets if _YAML.search(asset["name"]))]
+        return list(dict.fromkeys(asset["name"] for asset in likely))
 
-    def _connect(self, runtime: Runtime) -> tuple[GitHub, str]:
+    def _connect(self, http: Http) -> tuple[GitHub, str]:
         """Return the client for the source's host, and the API path of its repository."""
         *host, owner, name = self.location.removesuffix(".git").split("/")
-        return connect(runtime.http, host[0] if host else None), f"/repos/{owner}/{name}"
+        return connect(http, host[0] if host else None), f"/repos/{owner}/{name}"
 
 
 def _list_releases(client: GitHub, repository: str) -> dict[str, ReleaseJson]:

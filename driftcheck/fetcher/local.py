@@ -13,6 +13,7 @@ from driftcheck.fetcher.source import Source, base_name
 from driftcheck.fetcher.tags import TagPosition, with_tag_versions
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS, Files, boundary_of, read_file
+from driftcheck.runtime.programs import Programs
 from driftcheck.runtime.stdin import read_stdin
 
 
@@ -49,20 +50,20 @@ class LocalPath(_LocalSource):
             path = path.parent
         if os.path.isdir(path):
             content = content_from_path(runtime, path, self.selector)
-            return with_tag_versions(content, lambda: _tag_position(runtime, Path(content.root or path)))
+            return with_tag_versions(content, lambda: _tag_position(runtime.programs, Path(content.root or path)))
         # A pipe can be read only once.
         data = read_file(path) if os.path.isfile(path) else runtime.memo.once(("pipe", path), lambda: read_file(path))
         content = content_from_bytes(runtime, path.as_posix(), data, self.selector)
         return content if data.startswith((b"\x1f\x8b", b"PK")) or content.read_chart else replace(content, root=".")
 
 
-def _tag_position(runtime: Runtime, directory: Path) -> TagPosition:
+def _tag_position(programs: Programs, directory: Path) -> TagPosition:
     """Return where a directory's checkout stands among its git tags. With uncommitted changes it is at no tag."""
     from driftcheck.runtime.git import Repository
 
     if not (boundary_of(directory) / ".git").exists():
         return TagPosition([], [], [])
-    repository = Repository(runtime.programs, directory, offline=True)
+    repository = Repository(programs, directory, offline=True)
     if repository.commit("HEAD") is None:
         return TagPosition([], [], [])
     exact = repository.tags(points_at="HEAD")

@@ -19,6 +19,7 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.http import OfflineError
 from driftcheck.runtime.programs import ProgramError
+from driftcheck.runtime.workspace import Workspace
 
 _ADVICE = "Check the address and version; for a private registry, run helm registry login."
 
@@ -56,7 +57,7 @@ class OciChart(ChartRepository):
                 return runtime.programs.run(
                     "crane",
                     ["ls", "--", self.location.removeprefix("oci://")],
-                    environment=self._login_environment(runtime),
+                    environment=self._login_environment(runtime.workspace),
                 )
             except ProgramError as error:
                 raise CheckError(f"its tags cannot be listed: {error}. {_ADVICE}") from None
@@ -110,7 +111,7 @@ class OciChart(ChartRepository):
 
         return runtime.memo.once(key, answer)
 
-    def _login_environment(self, runtime: Runtime) -> dict[str, str]:
+    def _login_environment(self, workspace: Workspace) -> dict[str, str]:
         """Return the environment that gives crane helm's login for this registry, if helm has one.
 
         crane reads only Docker's logins. helm's own comes first, as it does for helm.
@@ -128,7 +129,7 @@ class OciChart(ChartRepository):
             return {}
         if host.removeprefix("registry-1.") not in hosts:
             return {}
-        directory = runtime.workspace.scratch()
+        directory = workspace.scratch()
         (directory / "config.json").write_text(json.dumps(config))
         return {"DOCKER_CONFIG": str(directory)}
 

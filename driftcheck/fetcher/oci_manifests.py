@@ -20,7 +20,7 @@ class OciManifests(OciChart):
         def pull() -> bytes:
             try:
                 return runtime.programs.run(
-                    "crane", ["export", "--", image, "-"], environment=self._login_environment(runtime)
+                    "crane", ["export", "--", image, "-"], environment=self._login_environment(runtime.workspace)
                 )
             except ProgramError as error:
                 raise CheckError(f"it cannot be pulled: {error}. Check the address and the tag.") from None

@@ -16,7 +16,7 @@ from driftcheck.values import pluralize
 
 def list_pins(runtime: Runtime, path: str, *, as_json: bool) -> str:
     """Return the pins of the repository at `path`, as a table or as JSON."""
-    checkout = open_checkout(runtime, path)
+    checkout = open_checkout(runtime.programs, path, offline=runtime.offline)
     inventory = build_inventory(runtime, checkout)
     pins = [pair.pin for pair in without_repeats([PinChange(None, pin) for pin in inventory.pins()])]
     problems = inventory.problems()
@@ -73,7 +73,7 @@ def find_pin_names(runtime: Runtime, path: str) -> list[str]:
 
     A chart with CRDs of its own that nothing here deploys is left to `check`.
     """
-    checkout = open_checkout(runtime, path)
+    checkout = open_checkout(runtime.programs, path, offline=runtime.offline)
     pins = build_inventory(runtime, checkout).pins()
     published = {
         pin.unit for pin in pins if isinstance(pin.source, InMemorySource) and pin.unit.applier is Applier.UNKNOWN

@@ -92,7 +92,7 @@ def _plan_from_cluster(
     cluster = old.side.source
     assert isinstance(cluster, Cluster)
     with cluster.named_in_errors():
-        releases = partial(cluster.list_releases, runtime, request.target.namespace)
+        releases = partial(cluster.list_releases, runtime.programs, request.target.namespace)
         found = find_installed(old.crd_set, new.crd_set, new.side.content.unpacked_files(), request.target, releases)
     if found.release:
         install = install._replace(release_name=found.release.name, namespace=found.release.namespace)

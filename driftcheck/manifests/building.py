@@ -169,14 +169,11 @@ def _run_kustomize(runtime: Runtime, files: Files, settings: dict[str, Settings]
         files = files | {f"{folder}/kustomization.yaml": to_json_bytes({"resources": []} | each)}
     key = ["build", runtime.programs.version_key("kustomize"), [(name, digest(data)) for name, data in files.items()]]
 
-    def output() -> bytes:
-        if (data := runtime.cache.get(key)) is None:
-            write_tree(directory := runtime.workspace.scratch(), files)
-            data = runtime.programs.run("kustomize", ["build", "k0"], directory=directory, is_bounded=True)
-            runtime.cache.put(key, data)
-        return data
+    def build() -> bytes:
+        write_tree(directory := runtime.workspace.scratch(), files)
+        return runtime.programs.run("kustomize", ["build", "k0"], directory=directory, is_bounded=True)
 
-    return runtime.memo.once(json.dumps(key), output)
+    return runtime.memo.once(json.dumps(key), lambda: runtime.cache.get_or_make(key, build))
 
 
 def _with_patch_targets(settings: Settings, folder: str, files: Files) -> Settings:

@@ -121,9 +121,7 @@ def _run_helm(runtime: Runtime, files: Files, release: InstallSettings) -> bytes
     key = render.render_key(runtime.programs, chart, inputs)
 
     def output() -> bytes:
-        if (data := runtime.cache.get(key)) is None:
-            runtime.cache.put(key, data := render.render(runtime.programs, chart, inputs))
-        return data
+        return runtime.cache.get_or_make(key, lambda: render.render(runtime.programs, chart, inputs))
 
     try:
         data = runtime.memo.once(repr(key), output)

@@ -8,10 +8,11 @@ from pathlib import Path
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.model import Location
-from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
+from driftcheck.runtime.http import Http
 from driftcheck.runtime.merge_base import find_merge_base
+from driftcheck.runtime.programs import Programs
 
 _MOST_READ_SINGLY = 24
 _PLAIN_MODES = ("100644", "100755", "000000")
@@ -42,11 +43,11 @@ class Checkout:
         lines = self.repository.git.remote(verbose=True).splitlines() if self.repository else []
         return tuple(line.split()[1] for line in lines if len(line.split()) > 1)
 
-    def at_base(self, runtime: Runtime, ref: str) -> tuple[FileTree, list[str]]:
+    def at_base(self, http: Http, ref: str) -> tuple[FileTree, list[str]]:
         """Return the tree at the commit where the branch left the ref, and the files that differ now."""
         if self.repository is None:
             raise CheckError(f"--base {ref} needs a git checkout, and {self.given} is not in one.")
-        repository, commit = find_merge_base(runtime, self.repository, ref)
+        repository, commit = find_merge_base(http, self.repository, ref)
         raw = repository.git.diff(commit, "--", raw=True, z=True, no_renames=True, no_abbrev=True, no_relative=True)
         fields = raw.split("\0")
         entries = {name: line.lstrip(":").split() for line, name in zip(fields[::2], fields[1::2], strict=False)}
@@ -68,13 +69,13 @@ def open_directory(path: str) -> Checkout:
     return Checkout(FileTree(top), path, "/".join(Path(path).resolve().relative_to(top).parts))
 
 
-def open_checkout(runtime: Runtime, path: str) -> Checkout:
+def open_checkout(programs: Programs, path: str, *, offline: bool) -> Checkout:
     """Open the repository that contains `path`. Files that git ignores are left out, because no deployer sees them."""
     plain = open_directory(path)
     top = plain.tree.top
     if not (top / ".git").exists():
         return plain
-    repository = Repository(runtime.programs, top, offline=runtime.offline)
+    repository = Repository(programs, top, offline=offline)
     list_untracked = partial(repository.git.ls_files, z=True, others=True, exclude_standard=True)
     ignored = frozenset(list_untracked(ignored=True, directory=True).split("\0"))
     untracked = tuple(name for name in list_untracked().split("\0") if name and not name.endswith("/"))

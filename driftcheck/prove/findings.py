@@ -54,7 +54,7 @@ def prove_findings(
         definitions.clear(server)
         found = replace(found, findings=tuple(_send_crds(server, request, inputs, found.findings, locator)))
         found = prove_with_objects(server, inputs, found, locator, runs_cel=ran >= _WITH_CEL)
-        found = prove_with_helm(runtime, server, request, sides, inputs, found, locator)
+        found = prove_with_helm(runtime.programs, runtime.progress, server, request, sides, inputs, found, locator)
     if ran != asked:
         found = _discount_other_version(found, len(foreseen), server.version, asked)
     return replace(found, findings=sort_findings(list(found.findings)))

@@ -12,8 +12,9 @@ from driftcheck.prove.builds import ServerBuild, find_nearest_server
 from driftcheck.prove.client import ApiClient, wait_for
 from driftcheck.runtime.access import Access
 from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.http import Http
 from driftcheck.runtime.transport import free_ports
-from driftcheck.runtime.workspace import kill_process
+from driftcheck.runtime.workspace import Workspace, kill_process
 from driftcheck.versions import DEFAULT_KUBE_VERSION, parse_kube_version
 
 _STARTS = 3
@@ -28,7 +29,7 @@ def start_server(runtime: Runtime, kube_version: str = DEFAULT_KUBE_VERSION) -> 
     kube = parse_kube_version(kube_version)
     try:
         etcd = runtime.programs.find("etcd")
-        build = runtime.memo.once(("server build", kube), lambda: find_nearest_server(runtime, kube))
+        build = runtime.memo.once(("server build", kube), lambda: find_nearest_server(runtime.programs, kube))
     except CheckError as error:
         raise CheckError(f"--prove needs etcd and kube-apiserver. {error}") from None
     return runtime.memo.once(("server", build), lambda: _start_on_free_ports(runtime, etcd, build))
@@ -39,13 +40,13 @@ def _start_on_free_ports(runtime: Runtime, etcd: str, build: ServerBuild) -> Api
     # Another process can take a port between our choosing it and the server's binding it.
     for _ in range(_STARTS - 1):
         with contextlib.suppress(_ExitedError):
-            return _start(runtime, etcd, build)
-    return _start(runtime, etcd, build)
+            return _start(runtime.http, runtime.workspace, etcd, build)
+    return _start(runtime.http, runtime.workspace, etcd, build)
 
 
-def _start(runtime: Runtime, etcd: str, build: ServerBuild) -> ApiClient:
+def _start(http: Http, workspace: Workspace, etcd: str, build: ServerBuild) -> ApiClient:
     """Start etcd and kube-apiserver once, and wait until they are ready."""
-    directory, token = runtime.workspace.scratch(), secrets.token_hex(24)
+    directory, token = workspace.scratch(), secrets.token_hex(24)
     storage, peer, secure = free_ports(3)
     (directory / "tokens.csv").write_text(f"{token},driftcheck,driftcheck,system:masters\n")
     (directory / "sa.key").write_text(_make_signing_key())
@@ -87,14 +88,12 @@ def _start(runtime: Runtime, etcd: str, build: ServerBuild) -> ApiClient:
         options = {"stdout": output, "stderr": output, "cwd": directory}
         environment = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
         children = [
-            runtime.workspace.spawn(
-                [program, *(f"--{flag}={value}" for flag, value in flags.items())], environment, **options
-            )
+            workspace.spawn([program, *(f"--{flag}={value}" for flag, value in flags.items())], environment, **options)
             for program, flags in commands.items()
         ]
     certificate = directory / "certs" / "apiserver.crt"
     client = ApiClient(
-        runtime.http, Access(f"https://127.0.0.1:{secure}", f"Bearer {token}", ca_file=str(certificate), is_ours=True)
+        http, Access(f"https://127.0.0.1:{secure}", f"Bearer {token}", ca_file=str(certificate), is_ours=True)
     )
 
     def is_ready() -> bool:

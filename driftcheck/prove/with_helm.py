@@ -26,7 +26,8 @@ from driftcheck.rollout.serving import CRD_NEVER_INSTALLED, CRD_NEVER_SERVED
 from driftcheck.rollout.size import RELEASE_TOO_BIG
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE, CRDS_NOT_UPGRADED
 from driftcheck.rules.rule import Violation
-from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.programs import Programs
+from driftcheck.runtime.progress import Progress
 from driftcheck.values import pluralize
 from driftcheck.witness.build import WitnessGoal, build_witness
 
@@ -48,7 +49,8 @@ def is_about_helm(finding: Finding) -> bool:
 
 
 def prove_with_helm(
-    runtime: Runtime,
+    programs: Programs,
+    progress: Progress,
     server: ApiClient,
     request: CheckRequest,
     sides: FetchedSides,
@@ -64,8 +66,8 @@ def prove_with_helm(
     old = _get_chart(sides.references[0], inputs.reference) if is_upgrade else None
     if obstacle := _find_obstacle(request, sides, [new, old] if old else [new]):
         return replace(found, notes=(*found.notes, f"Helm was not run: {obstacle}."))
-    runtime.progress.step("rehearsing with helm")
-    stage = HelmSandbox(runtime.programs, server, [new, old] if old else [new])
+    progress.step("rehearsing with helm")
+    stage = HelmSandbox(programs, server, [new, old] if old else [new])
     helm = f"Helm {stage.helm.version}"
     scenes, gaps = _run_steps(stage, old, new, inputs, request)
     findings = [_judge_finding(finding, scenes, helm, stage.helm.major, inputs) for finding in found.findings]

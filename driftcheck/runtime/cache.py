@@ -97,6 +97,12 @@ class Cache:
         text = json.dumps(value, separators=(",", ":"), check_circular=False, default=vars)
         self.put([*key, code_version()], text.encode())
 
+    def get_or_make(self, key: Key, make: Callable[[], bytes]) -> bytes:
+        """Return the cached bytes for a key, making and storing them on a miss."""
+        if (data := self.get(key)) is None:
+            self.put(key, data := make())
+        return data
+
     def get_or_compute(self, key: Key, compute: Callable[[], Any]) -> Any:
         """Return the cached JSON value for a key, computing and storing it on a miss."""
         value = self.get_json(key)

@@ -135,8 +135,6 @@ class GitHub:
         ]
 
         def fetch() -> bytes:
-            if (data := self.http.cache.get(key)) is not None:
-                return data
             response = self.http.request("GET", url, self.access, _HEADERS | {"Accept": "application/octet-stream"})
             if url_origin(url) == url_origin(self.api):
                 self._raise_for_status(response, f"the asset {asset.get('name')}", "contents: read")
@@ -145,10 +143,9 @@ class GitHub:
                 verify_digest(url, data, expected)
             elif asset.get("size") not in (None, len(data)):
                 raise CheckError(f"{redact(url)} has {len(data)} bytes, but {asset['size']} were promised. Try again.")
-            self.http.cache.put(key, data)
             return data
 
-        return self.http.memo.once((json.dumps(key), self.has_token), fetch)
+        return self.http.memo.once((json.dumps(key), self.has_token), lambda: self.http.cache.get_or_make(key, fetch))
 
     def _read(self, url: str, permission: str, *, is_cached: bool) -> Response:
         """Send a GET in its turn, unless the rate limit is known to be spent."""

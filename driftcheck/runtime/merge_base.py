@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from driftcheck.errors import CheckError
 from driftcheck.runtime.access import Access, redact
-from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.github import connect
+from driftcheck.runtime.http import Http
 from driftcheck.runtime.programs import ProgramError
 
 # Most branches are short, so a little history is fetched first. To git, the last number means all of it.
@@ -27,7 +27,7 @@ class UnknownRefError(CheckError):
     """The repository has no such branch, tag or commit."""
 
 
-def find_merge_base(runtime: Runtime, checkout: Repository, ref: str) -> MergeBase:
+def find_merge_base(http: Http, checkout: Repository, ref: str) -> MergeBase:
     """Find the commit at which HEAD left `ref`. What a shallow clone lacks is fetched into a copy of our own."""
     # A merge queue's run has no base_ref, so a workflow's `origin/${{ github.base_ref }}` comes out as this.
     name = (_merge_group_base() or ref) if ref == "origin/" else ref
@@ -36,7 +36,7 @@ def find_merge_base(runtime: Runtime, checkout: Repository, ref: str) -> MergeBa
         raise _unknown(checkout, ref)
     base = _common_ancestor(checkout, head, tip) if tip else None
     if tip is None or (base is None and checkout.is_shallow()):
-        copy = _copy_for_fetching(runtime, checkout, head)
+        copy = _copy_for_fetching(http, checkout, head)
         try:
             tip = tip or _fetch_ref(copy, name)
         except ProgramError:
@@ -86,9 +86,9 @@ def _cut_commits(repository: Repository, *revisions: str) -> dict[str, list[str]
     return cut
 
 
-def _copy_for_fetching(runtime: Runtime, checkout: Repository, head: str) -> Repository:
+def _copy_for_fetching(http: Http, checkout: Repository, head: str) -> Repository:
     """Make a copy that can fetch from origin, even where a workflow's checkout kept no credentials."""
-    copy, client = checkout.scratch_clone(head), connect(runtime.http)
+    copy, client = checkout.scratch_clone(head), connect(http)
     copy.authorize(checkout.origin(), Access(client.site, client.git_authorization))
     return copy
 

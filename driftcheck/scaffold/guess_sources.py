@@ -16,6 +16,9 @@ from driftcheck.fetcher.tags import names_chart
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.github import PUBLIC_API, connect
+from driftcheck.runtime.http import Http
+from driftcheck.runtime.memo import Memo
+from driftcheck.runtime.programs import Programs
 from driftcheck.scaffold.guess_paths import find_crd_paths, rank_paths
 from driftcheck.scaffold.guess_repositories import RepositoryGuess
 
@@ -25,9 +28,9 @@ _MOST_TRIES = 4
 SourceT = TypeVar("SourceT", bound=Source)
 
 
-def guess_local_paths(runtime: Runtime, top: Path, wanted: set[str]) -> list[Source]:
+def guess_local_paths(memo: Memo, top: Path, wanted: set[str]) -> list[Source]:
     """List the paths below `top` that may define the wanted CRDs."""
-    found = runtime.memo.once(("holdings", top), lambda: find_crd_paths(top))
+    found = memo.once(("holdings", top), lambda: find_crd_paths(top))
     paths = (Path(os.path.relpath(top / path)).as_posix() for path in rank_paths(found, wanted)[:_MOST_TRIES])
     return list(map(LocalPath, paths))
 
@@ -36,7 +39,7 @@ def guess_assets(runtime: Runtime, lead: RepositoryGuess) -> Iterator[Source]:
     """Yield a project's GitHub release, and then those of its assets that may hold CRDs."""
     release, tag = _follow_tags(runtime, GitHubRelease(lead.repository), lead)
     yield release
-    for name in release.likely_assets(runtime, tag)[:_MOST_TRIES]:
+    for name in release.likely_assets(runtime.http, tag)[:_MOST_TRIES]:
         number = (lead.version or "").removeprefix("v")
         # Only {version} leaves the v out, so another placeholder cannot be put in an asset's name.
         yield replace(
@@ -46,7 +49,7 @@ def guess_assets(runtime: Runtime, lead: RepositoryGuess) -> Iterator[Source]:
 
 def guess_git_paths(runtime: Runtime, lead: RepositoryGuess, wanted: set[str]) -> Iterator[Source]:
     """Yield the paths in a project's git repository that may define the wanted CRDs."""
-    if host := runtime.memo.once("git host", lambda: _choose_git_host(runtime)):
+    if host := runtime.memo.once("git host", lambda: _choose_git_host(runtime.http, runtime.programs)):
         yield from search_repository(
             runtime, *_follow_tags(runtime, GitRepository(f"{host}/{lead.repository}"), lead), wanted
         )
@@ -80,14 +83,14 @@ def _follow_tags(runtime: Runtime, source: SourceT, lead: RepositoryGuess) -> tu
     return source.at(tag.removesuffix(written) + (lead.placeholder or "{version}")), tag
 
 
-def _choose_git_host(runtime: Runtime) -> str | None:
+def _choose_git_host(http: Http, programs: Programs) -> str | None:
     """Return the host to clone from.
 
     A workflow on another GitHub may reach github.com only if git is set up to use a mirror.
     """
-    if connect(runtime.http).api == PUBLIC_API:
+    if connect(http).api == PUBLIC_API:
         return _PUBLIC_GIT
     example = f"{_PUBLIC_GIT}/owner/name"
-    nowhere = Repository(runtime.programs, runtime.workspace.scratch())
+    nowhere = Repository(programs, programs.workspace.scratch())
     is_mirrored = nowhere.git.ls_remote(example, get_url=True) != example
     return _PUBLIC_GIT if is_mirrored else os.environ.get("GITHUB_SERVER_URL", "").rstrip("/")

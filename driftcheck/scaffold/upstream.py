@@ -112,7 +112,7 @@ class UpstreamSearch:
         """Find sources that define the chart's CRDs, from what the chart and its repository show."""
         bundled = self._search_repositories(guess_for_dependencies(self.content.unpacked_files()), self.crds)
         wanted, top = self.crds - collect_crds(bundled), self.checkout or Path()
-        beside = partial(guess_sources.guess_local_paths, self.runtime, top)
+        beside = partial(guess_sources.guess_local_paths, self.runtime.memo, top)
         here = self._cover_crds([beside], wanted, "the files here") if self.request.target.chart.path else []
         if not here or not any((top / sign).exists() for sign in _SIGNS_OF_AN_OPERATOR):
             return (self._search_repositories(self.leads, wanted) or here) + bundled

@@ -17,6 +17,7 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.github import ForbiddenError
+from driftcheck.runtime.programs import Programs
 from driftcheck.sync import plan, pull_request_text
 from driftcheck.sync.checks import select_drift
 from driftcheck.sync.git_remote import Remote
@@ -73,7 +74,7 @@ def _keep_pull_request(
     except CheckError as error:
         is_read_only = isinstance(error, ForbiddenError)
         if changes:
-            emit(text := public_patch(runtime, changes, top))
+            emit(text := public_patch(runtime.programs, changes, top))
             is_summarised = pull_request_text.write_patch_summary(
                 name, f"It got no pull request. {error_text(error)}", text
             )
@@ -84,9 +85,9 @@ def _keep_pull_request(
     return 0
 
 
-def public_patch(runtime: Runtime, changes: FileChanges, start: Path) -> str:
+def public_patch(programs: Programs, changes: FileChanges, start: Path) -> str:
     """Write the patch for a log or a summary. Files that a git filter keeps private are named, and not shown."""
-    private = private_files(changes, runtime.programs)
+    private = private_files(changes, programs)
     shown = format_patch({path: change for path, change in changes.items() if path not in private}, start)
     if not private:
         return shown

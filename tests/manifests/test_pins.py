@@ -22,7 +22,7 @@ def found(*groups):
     for files in groups:
         put(files)
     with Runtime(offline=True) as runtime:
-        checkout = open_checkout(runtime, ".")
+        checkout = open_checkout(runtime.programs, ".", offline=runtime.offline)
         return build_inventory(runtime, checkout).pins()
 
 

@@ -32,16 +32,17 @@ def fetches(monkeypatch):
 )
 def test_the_nearest_build_is_fetched_unless_it_is_on_path(fetches, asked, fetched):
     with Runtime() as runtime:
-        build = find_nearest_server(runtime, (1, asked))
+        build = find_nearest_server(runtime.programs, (1, asked))
     assert fetches == ([f"kubernetes-server=={fetched}"] if fetched else [])
     assert (build.path == shutil.which("kube-apiserver")) == (fetched is None)
 
 
 def test_offline_it_is_the_nearest_at_hand(fetches):
     with Runtime() as runtime:
-        find_nearest_server(runtime, (1, 30))
+        find_nearest_server(runtime.programs, (1, 30))
     with Runtime(offline=True) as runtime:
-        assert [find_nearest_server(runtime, (1, minor)).minor for minor in (29, 31, 33)] == [(1, 30), (1, 30), (1, 34)]
+        builds = [find_nearest_server(runtime.programs, (1, minor)) for minor in (29, 31, 33)]
+    assert [build.minor for build in builds] == [(1, 30), (1, 30), (1, 34)]
 
 
 def test_the_server_of_the_version_asked_for_judges():
