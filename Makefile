@@ -9,10 +9,10 @@ demo: .venv/installed
 
 # Random tests try fewer examples here. The many skips are not listed.
 quick: .venv/installed-dev
-	FUZZ_EXAMPLES=10 $(BIN)/pytest --quick -n auto --dist worksteal -q -rfE
+	FUZZ_EXAMPLES=10 PROOF_PAIRS=100 $(BIN)/pytest --quick -n auto --dist worksteal -q -rfE
 
 test: tools
-	$(BIN)/pytest -n auto --dist worksteal
+	$(BIN)/pytest -n auto --dist worksteal --cov=driftcheck --cov-report=term:skip-covered
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

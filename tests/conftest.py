@@ -24,6 +24,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     quick.is_on = config.getoption("quick")
+    if config.getoption("cov_source", None):
+        warm.measure_coverage(os.path.abspath(os.environ.get("COVERAGE_FILE", ".coverage")))
     if not quick.is_on and not (BIN.parent / "specs").exists():
         raise pytest.UsageError("The tests run real programs from .tools. Run make test, or make tools first.")
 

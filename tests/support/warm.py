@@ -23,9 +23,17 @@ from tests.support import quick
 
 COMMAND = [sys.executable, "-m", "driftcheck"]
 SERVER_COMMAND = [sys.executable, "-m", "tests.support.warm"]
+_ROOT = Path(__file__).parents[2]
 _TIMEOUT_SECONDS = 300
+# driftcheck and typer import these only inside functions.
+_LATE_IMPORTS = ("deepdiff", "jinja2", "rich.columns", "rich.markdown", "rich.panel", "rich.traceback")
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "DRIFTCHECK_SIZE_FACTOR")
 _FIRST_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+
+
+def measure_coverage(data_file):
+    """Have each fork save the lines that it runs beside `data_file`, where pytest-cov collects them."""
+    _FIRST_ENVIRONMENT["FORK_COVERAGE_FILE"] = data_file
 
 
 def run_command(arguments, stdin, environment):
@@ -55,7 +63,7 @@ class ForkServer:
         with theirs:
             self._process = subprocess.Popen(
                 [*SERVER_COMMAND, str(theirs.fileno())],
-                cwd=Path(__file__).parents[2],
+                cwd=_ROOT,
                 env=_FIRST_ENVIRONMENT,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.PIPE,
@@ -114,6 +122,8 @@ def _import_everything():
     for module in pkgutil.walk_packages(driftcheck.__path__, "driftcheck."):
         if module.name != "driftcheck.__main__":
             importlib.import_module(module.name)
+    for name in _LATE_IMPORTS:
+        importlib.import_module(name)
     gc.freeze()
 
 
@@ -143,9 +153,44 @@ def _serve(connection):
     sys.exit()
 
 
-if __name__ == "__main__":
-    from driftcheck.cli import main
+def _import_with_coverage(data_file):
+    """Import everything while measuring, and return the measurer for the forks to use again.
 
-    _import_everything()
+    coverage's own support for forks starts afresh in each one, which costs more than most runs do.
+    """
+    import coverage
+
+    measurer = coverage.Coverage(data_file, data_suffix=True, config_file=False, include=f"{_ROOT}/driftcheck/*")
+    with measurer.collect():
+        _import_everything()
+    measurer.save()
+    return measurer
+
+
+def _measure_until_exit(measurer):
+    leave = os._exit
+
+    def save():
+        measurer.stop()
+        measurer.save()
+
+    def save_and_leave(status):
+        save()
+        leave(status)
+
+    atexit.register(save)
+    os._exit = save_and_leave
+    measurer.start()
+
+
+def _main():
+    data_file = os.environ.get("FORK_COVERAGE_FILE")
+    measurer = _import_with_coverage(data_file) if data_file else _import_everything()
     _serve(socket.socket(fileno=int(sys.argv[1])))
-    main()
+    if measurer:
+        _measure_until_exit(measurer)
+    importlib.import_module("driftcheck.cli").main()
+
+
+if __name__ == "__main__":
+    _main()
