@@ -110,7 +110,7 @@ def _follows_app_version(target: Target) -> bool:
 
 
 def _read_template(name: str) -> str:
-    return resources.files("driftcheck").joinpath("workflows", f"driftcheck-{name}.yml").read_text()
+    return resources.files("driftcheck.scaffold").joinpath("workflows", f"driftcheck-{name}.yml").read_text()
 
 
 def _write_workflows(texts: dict[str, str], action: str) -> Iterator[str]:
