@@ -5,6 +5,7 @@ Values are compared by type, as the API server compares them. To Python, `True =
 
 import codecs
 import json
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -36,6 +37,20 @@ def _have_same_types(left: Any, right: Any) -> bool:
     if type(left) is list:
         return all(map(_have_same_types, left, right))
     return (type(left) is bool) == (type(right) is bool)
+
+
+def find_unequal_values(left: Any, right: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Yield the keys at which two values differ, each with the left value there or, if it has none, the right one.
+
+    A list is compared whole. This is for whole schemas, on which DeepDiff is over a hundred times slower.
+    """
+    if json_equal(left, right):
+        return
+    if not (isinstance(left, dict) and isinstance(right, dict)):
+        yield keys, right if left is None else left
+        return
+    for key in left | right:
+        yield from find_unequal_values(left.get(key), right.get(key), (*keys, key))
 
 
 def schema_type_of(value: Any) -> str:

@@ -150,15 +150,11 @@ def _compare_storage(old: Spec, new: Spec, shared: list[str], context: DiffConte
     if before is None or after is None or (before == after and before in shared):
         return
     cause = f"{context.new} stores {after} where {context.old} stores {before}"
+    message = f"The same fields are stored, though {cause}."
+    moved = Violation(STORAGE_VERSION_EQUIVALENT, message, None, before, after, keys=("spec", "versions"))
     if before != after and (nodes.has_webhook(old) or nodes.has_webhook(new)):
-        yield Violation(
-            STORAGE_VERSION_CHANGED,
-            f"Objects are converted and stored differently: {cause}.",
-            None,
-            before,
-            after,
-            keys=("spec", "versions"),
-        )
+        message = f"Objects are converted and stored differently: {cause}."
+        yield moved._replace(rule=STORAGE_VERSION_CHANGED, message=message)
         return
     # Only what changes the stored object counts: the storage version does not validate.
     stored: dict[Effect, list[Violation]] = {"pruned": [], "altered": [], "loosened": []}
@@ -174,14 +170,6 @@ def _compare_storage(old: Spec, new: Spec, shared: list[str], context: DiffConte
     if before == after:
         yield from (violation._replace(version=after) for violations in stored.values() for violation in violations)
         return
-    moved = Violation(
-        STORAGE_VERSION_EQUIVALENT,
-        f"The same fields are stored, though {cause}.",
-        None,
-        before,
-        after,
-        keys=("spec", "versions"),
-    )
     outcomes: dict[Effect, tuple[Rule, str]] = {
         "pruned": (STORAGE_VERSION_PRUNES, "dropped"),
         "altered": (STORAGE_VERSION_CHANGED, "defaulted differently"),

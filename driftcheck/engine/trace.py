@@ -17,7 +17,7 @@ from driftcheck.model import Cause
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
-from driftcheck.values import json_equal
+from driftcheck.values import find_unequal_values
 
 MOST_RELEASES = 30
 _WORDING = ("description", "title")
@@ -91,13 +91,7 @@ def _list_earlier(
 
 def _count_differences(left: Any, right: Any) -> tuple[int, int]:
     """Count the values that differ: first those that matter, then descriptions."""
-    if json_equal(left, right):
-        return 0, 0
-    if not (isinstance(left, dict) and isinstance(right, dict)):
-        return 1, 0
-    total, wording = 0, 0
-    for key in left.keys() | right.keys():
-        inner = _count_differences(left.get(key), right.get(key))
-        is_wording = key in _WORDING and not isinstance(left.get(key, right.get(key)), dict)
-        total, wording = (total, wording + inner[0]) if is_wording else (total + inner[0], wording + inner[1])
-    return total, wording
+    is_wording = [
+        keys[-1] in _WORDING and not isinstance(value, dict) for keys, value in find_unequal_values(left, right)
+    ]
+    return is_wording.count(False), is_wording.count(True)

@@ -14,7 +14,6 @@ from driftcheck.helm import render
 from driftcheck.inputs.fetch import FetchedSide, fetch_side
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import CheckRequest
-from driftcheck.model import Steps
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.documents import DocumentReader, ParseCache, find_kinds
 from driftcheck.runtime.context import Runtime
@@ -24,7 +23,7 @@ from driftcheck.sync.edit.crd_locations import subchart_prefix
 from driftcheck.sync.edit.naming import Renamer
 from driftcheck.sync.edit.siblings import VALUE
 from driftcheck.sync.edit.wanted import versions_by_name
-from driftcheck.values import decode, json_equal
+from driftcheck.values import decode, find_unequal_values
 
 _CONDITION = re.compile(r"\{\{-?\s*(?:else\s+)?if\b[^}]*\}\}")
 
@@ -167,8 +166,8 @@ def _check_existing_crd(pair: tuple[Crd, Crd], usual: list[_RenderSummary], *, i
         for each in usual
     )
     if usual_old and usual_new:
-        known = list(_find_differences(_read_spec(usual_old), _read_spec(old), ()))
-        for keys in _find_differences(_read_spec(usual_new), _read_spec(new), ()):
+        known = [keys for keys, _ in find_unequal_values(_read_spec(usual_old), _read_spec(old))]
+        for keys, _ in find_unequal_values(_read_spec(usual_new), _read_spec(new)):
             if not any(keys[: len(each)] == each or each[: len(keys)] == keys for each in known):
                 yield f"{file} would have another spec.{'.'.join(map(str, keys))} in {new.name}"
 
@@ -176,14 +175,3 @@ def _check_existing_crd(pair: tuple[Crd, Crd], usual: list[_RenderSummary], *, i
 def _read_spec(crd: Crd) -> Any:
     spec = crd.document.body.get("spec")
     return spec | {"versions": versions_by_name(spec)} if isinstance(spec, dict) else spec
-
-
-def _find_differences(left: Any, right: Any, keys: Steps) -> Iterator[Steps]:
-    """Yield the keys at which two values differ."""
-    if json_equal(left, right):
-        return
-    if not (isinstance(left, dict) and isinstance(right, dict)):
-        yield keys
-        return
-    for key in left | right:
-        yield from _find_differences(left.get(key), right.get(key), (*keys, key))
