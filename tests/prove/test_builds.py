@@ -12,11 +12,13 @@ from driftcheck.runtime import conda
 from driftcheck.runtime.context import Runtime
 from tests.prove.test_prove import UNCOMPILED
 from tests.support.build import crd, result, run, version, webhook, widget, write
+from tests.support.toolbox import need
 
 
 @pytest.fixture
 def fetches(monkeypatch):
     """The packages that are asked of conda-forge. Each is an empty program."""
+    need("kube-apiserver")
     asked = []
 
     def install(name, spec, prefix, downloads):
