@@ -139,7 +139,9 @@ class Repository:
             shutil.copy(self._objects.with_name("shallow"), copy.directory / ".git")
         with contextlib.suppress(ProgramError):
             found = self.git.config(_REMOTE_SETTINGS, local=True, includes=True, null=True, get_regexp=True)
-            copy.configure(entry.partition("\n")[::2] for entry in found.split("\0") if entry)
+            entries = (entry.partition("\n") for entry in found.split("\0") if entry)
+            # A key with no value means true, and an empty value would mean false.
+            copy.configure((key, value if has_value else "true") for key, has_value, value in entries)
         return copy
 
     def configure(self, settings: Iterable[tuple[str, str]]) -> None:

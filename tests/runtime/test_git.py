@@ -115,6 +115,15 @@ def test_a_scratch_clone_has_the_checkouts_remote_settings_exactly():
         assert {key: copy.setting(key) for key in settings} == settings
 
 
+def test_a_git_setting_without_a_value_stays_true_in_a_scratch_clone():
+    history()
+    with open(".git/config", "a") as config:
+        config.write("[http]\n\tsslVerify\n")
+    with Runtime() as runtime:
+        copy = Repository(runtime.programs, ".").scratch_clone(git("rev-parse", "HEAD"))
+        assert git("config", "--type=bool", "http.sslVerify", at=copy.directory) == "true"
+
+
 def test_a_linked_worktree_of_a_shallow_clone(monkeypatch):
     history("origin")
     git("clone", "-q", "--depth=1", "--no-single-branch", Path("origin").absolute().as_uri(), "clone")
