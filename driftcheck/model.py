@@ -6,7 +6,7 @@ import enum
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 VERSION = "0.2.0"
 
@@ -51,6 +51,21 @@ class Deployer(enum.StrEnum):
     FLUX_REPLACE = "flux-replace"
     ARGOCD = "argocd"
     ARGOCD_SSA = "argocd-ssa"
+
+
+class DeployOptions(NamedTuple):
+    """The switches by which one release departs from its deployer's defaults. None keeps the default."""
+
+    adopts_on_install: bool | None = None
+    adopts_on_upgrade: bool | None = None
+    """It takes over an object that lacks the release's ownership marks."""
+    validates_on_install: bool | None = None
+    validates_on_upgrade: bool | None = None
+    """It holds the values against the chart's `values.schema.json`."""
+    upgrade_creates_crds: bool | None = None
+    """An upgrade creates what is new in `crds/`."""
+    leaves_crds: bool = False
+    """It never deletes a CRD, not even one of plain files."""
 
 
 def format_path(steps: Steps | None) -> str:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 from driftcheck.fetcher.source import Source
-from driftcheck.model import Deployer, Location, UpstreamChanges
+from driftcheck.helm.options import RenderOptions
+from driftcheck.model import Deployer, DeployOptions, Location, UpstreamChanges
 
 if TYPE_CHECKING:
     from driftcheck.normalizer.resource import ResourceSet
@@ -22,6 +23,7 @@ class ChartValues:
     set: tuple[str, ...] = ()
     skips_crds: bool = False
     """The deployer is told to leave `crds/` out."""
+    options: RenderOptions = field(default_factory=RenderOptions)
     is_from_pin: bool = False
     """The values were gathered from a GitOps repository, and the user did not type them."""
 
@@ -75,6 +77,7 @@ class Target:
     stored: ObjectSources = ObjectSources()
     """The objects as the cluster holds them now."""
     deployer: Deployer = Deployer.HELM
+    deploy_options: DeployOptions = field(default_factory=DeployOptions)
     namespace: str | None = None
     release_name: str | None = None
     upstream_changes: UpstreamChanges = "fail"

@@ -23,7 +23,7 @@ from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rollout.serving import check_name_clashes
 from driftcheck.rollout.size import check_argo_cd_size
 from driftcheck.rollout.strict import CRD_HAS_SERVER_FIELDS
-from driftcheck.rollout.upgrade import find_stale_crds
+from driftcheck.rollout.upgrade import find_stale_crds, report_left_behind
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.values import json_equal
 
@@ -37,6 +37,8 @@ def check_deployment(
     for name, crd in inputs.new.items():
         found = check_argo_cd_size(crd, installed.get(name), inputs.install.deployer, context.kube)
         yield from ((violation, crd) for violation in found)
+    if plan.upgrade is None and inputs.install.options.leaves_crds:
+        yield from ((report_left_behind(name), None) for name in sorted(installed.keys() - inputs.new.keys()))
     if inputs.candidate.rendering is None:
         kept = {name: crd for name, crd in installed.items() if name in inputs.new}
         yield from check_name_clashes(Rollout(inputs.candidate, inputs.install, kept))
@@ -89,6 +91,8 @@ def is_superseded(violation: Violation, inputs: CheckInputs, said: list[LocatedV
     if violation.rule is KEY_DROPPED:
         place = (KEY_DROPPED, violation.crd, violation.version, violation.steps, violation.keys)
         return any((each.rule, each.crd, each.version, each.steps, each.keys) == place for each, _ in said)
+    if violation.rule is CRD_MISSING and inputs.install.options.leaves_crds:
+        return True
     if violation.rule is CRD_MISSING and (rendering := inputs.candidate.rendering):
         return bool(inputs.plan.upgrade) or any(violation.crd.encode() in file.unread for file in rendering.unusable)
     return False

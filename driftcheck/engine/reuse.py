@@ -33,7 +33,7 @@ def build_key(request: CheckRequest, sides: FetchedSides, objects: tuple[Resourc
     return [
         "result",
         [type(request).__name__, request.kube_version, request.may_lack_crds],
-        [target.deployer, target.namespace, target.release_name],
+        [target.deployer, target.deploy_options, target.namespace, target.release_name],
         [
             (side.key, side.side.source, side.side.version, side.content.is_traceable)
             for side in (*sides.references, sides.candidate)

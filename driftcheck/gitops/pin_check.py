@@ -2,21 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from driftcheck import versions
 from driftcheck.catalog import rule_of
 from driftcheck.config.target import ChartValues, ObjectSources, Target
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine import run
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.options import CheckOptions
-from driftcheck.errors import CheckError, NotFoundError, join_names
-from driftcheck.fetcher.git import GitRepository
+from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.local import InMemorySource
-from driftcheck.fetcher.source import Source
+from driftcheck.gitops import pin_sources
 from driftcheck.gitops.changes import PinChange
 from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.inputs import fetch
@@ -24,7 +21,7 @@ from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import CheckRequest, InstallRequest, UpgradeRequest
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.inventory import Inventory
-from driftcheck.manifests.units import InstallSettings, Pin, UnitForm
+from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Command, Finding, Unchecked
 from driftcheck.normalizer.resource import Origin, ResourceSet
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
@@ -80,6 +77,7 @@ class PinChecker:
         # Projects can share an API group, and the other's objects are its own pin's matter.
         unchecked = [entry for entry in done.unchecked if entry.what != "object" or entry.crd]
         unchecked += (Unchecked("values", "", gap) for gap in gaps)
+        unchecked += list_unchecked_fields(pair)
         # Its row says that it has no CRDs.
         notes = done.notes if done.crds else ()
         done = replace(
@@ -129,6 +127,7 @@ class PinChecker:
             pin.source or InMemorySource(pin.address or pin.name),
             name=pin.name,
             deployer=pin.deployer,
+            deploy_options=pin.release.options,
             namespace=pin.release.namespace or None,
             release_name=pin.release.name or None,
             kube_version=self._options.kube_version,
@@ -142,7 +141,7 @@ class PinChecker:
 
         The sides come first, since their CRDs decide which objects are built.
         """
-        pins = [pin for pin in (old, new) if pin]
+        pins = [pin for pin in (old, new and self._as_deployed(request, new, old)) if pin]
         sides = map_in_parallel(lambda pin: self._fetch_pin(request, pin), pins, self._runtime.progress)
         groups = frozenset(group for side, _ in sides for group in self._find_groups(side))
         target = replace(request.target, chart=_NO_CHART)
@@ -159,31 +158,34 @@ class PinChecker:
             target, request.command, old=side.source, old_values=values, prove=request.prove, may_lack_crds=True
         )
 
+    def _as_deployed(self, request: CheckRequest, new: Pin, old: Pin | None) -> Pin:
+        """Return the new pin as its deployer renders it for an upgrade from `old`, or else for a first install."""
+        new = pin_sources.with_schema_validation(new, is_upgrade=old is not None)
+        if not (old and old.source != new.source):
+            return new
+        if not (new.release.values.skips_crds and new.release.options.upgrade_creates_crds):
+            return new
+        # The install left `crds/` to someone else, but the upgrade still creates the CRDs that are new there.
+        before, after = (self._list_crds_directory(request, pin) for pin in (old, new))
+        return pin_sources.with_crds_directory(new, but=before & after) if after - before else new
+
+    def _list_crds_directory(self, request: CheckRequest, pin: Pin) -> set[str]:
+        """Return the names of the CRDs in a pin's `crds/`, whether it is deployed or not."""
+        side = self._fetch_pin(request, pin_sources.with_crds_directory(pin))[0]
+        return {crd.name for crd in read_crd_set(side, may_be_empty=True).crds if crd.placement == "crds"}
+
     def _fetch_pin(self, request: CheckRequest, pin: Pin) -> tuple[fetch.FetchedSide, ChartValues]:
         """Fetch and render a pin's chart. Return it with the values that it was rendered with."""
         if pin.source is None or pin.obstacle:
             place = f"{pin.location.file}:{pin.location.line}"
             raise CheckError(f"{pin.name} ({place}): {pin.unresolved or pin.obstacle}")
-        source, values = self._resolve_tag(pin.source), replace(pin.release.values, is_from_pin=True)
-        if pin.release.chart_values:
-            values = replace(
-                values,
-                files=(*_read_chart_values(source, source.fetch(self._runtime).files(), pin.release), *values.files),
-            )
+        source = pin_sources.resolve_tag(self._runtime, pin.source, pin.tag_filter)
+        values = replace(pin_sources.resolve_values(self._runtime, source, pin.release), is_from_pin=True)
         side = fetch.fetch_side(self._runtime, request, source, values=values)
         if side.output:
             with source.named_in_errors():
                 side.output()
         return side, values
-
-    def _resolve_tag(self, source: Source) -> Source:
-        """Replace a range of git tags by the newest tag in it, as Flux and Argo CD do."""
-        if not (isinstance(source, GitRepository) and re.search(r"[*^~<>=|]|\.[xX]\b", source.version or "")):
-            return source
-        tags = versions.in_range((item.version for item in source.list_versions(self._runtime)), source.version or "")
-        if not tags:
-            raise NotFoundError(f"{source}: no tag is in that range.")
-        return source.at(tags[0])
 
     def _locate_finding(self, pin: Pin, finding: Finding) -> Finding:
         """Point a finding at its file in the checkout, where the file is there."""
@@ -199,17 +201,11 @@ class PinChecker:
         return replace(finding, location=self._checkout.with_local_path(location)) if location and is_here else finding
 
 
-def _read_chart_values(source: Source, files: dict[str, bytes], release: InstallSettings) -> Iterator[bytes]:
-    """Yield the values files that a pin names inside its chart.
-
-    Flux names them from the top of a git repository, and Argo CD from the chart.
-    """
-    for name in release.chart_values:
-        path = name.removeprefix("./").removeprefix(f"{source.selector or source.name}/")
-        if path in files:
-            yield files[path]
-        elif not release.may_lack_chart_values:
-            raise NotFoundError(f"{source}: the chart has no values file {name}. Check the pin.")
+def list_unchecked_fields(pair: PinChange) -> list[Unchecked]:
+    """List the fields of a pin, on either side, whose effect is not modelled."""
+    names = dict.fromkeys(field.name for pin in pair if pin for field in pin.release.unchecked_fields)
+    advice = "Render it with the deployer's own tool, and give the result to driftcheck diff."
+    return [Unchecked("field", "", f"what {name} does. {advice}") for name in names]
 
 
 def _is_dropped(finding: Finding) -> bool:

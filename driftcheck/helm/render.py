@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from driftcheck.errors import CheckError
 from driftcheck.helm.given_values import hide_values
+from driftcheck.helm.options import PostRenderer, RenderOptions
 from driftcheck.runtime.cache import code_version, digest
 from driftcheck.runtime.files import Files, SizeBudget, write_tree
 from driftcheck.runtime.programs import ProgramError, Programs
@@ -16,6 +17,7 @@ FLAG_ADVICE = " Give what it needs with --set, --values or --kube-version."
 
 _CRD_KIND = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 _ASKS_FOR_V1BETA1 = re.compile(rb'(APIVersions\.Has\s+"apiextensions\.k8s\.io/v1beta1)"')
+_PATCHED = b"# Patched after the render\n"
 _SOURCE = re.compile(rb"---\n# Source: ([^\n]+)\n")
 
 
@@ -48,6 +50,7 @@ class RenderInputs(NamedTuple):
     namespace: str = "default"
     skips_crds: bool = False
     is_upgrade: bool = False
+    options: RenderOptions = RenderOptions()
 
     def given_texts(self) -> list[bytes]:
         """List the contents of the values files, and the text of each `--set`."""
@@ -63,6 +66,11 @@ class RenderedPiece(NamedTuple):
     """Which of the two it is in, in the chart or subchart that owns it."""
     data: bytes
 
+    @property
+    def is_patched(self) -> bool:
+        """Whether a post-renderer changed it."""
+        return self.data.startswith(_PATCHED)
+
 
 def render_key(programs: Programs, chart: ChartPackage, inputs: RenderInputs) -> list[object]:
     """Return the cache key of a render."""
@@ -72,12 +80,49 @@ def render_key(programs: Programs, chart: ChartPackage, inputs: RenderInputs) ->
         code_version(),
         chart.key,
         programs.version_key("helm"),
+        programs.version_key("kustomize") if inputs.options.post_renderers else None,
         *inputs._replace(values=(), offline=False),
         values,
     ]
 
 
 def render(programs: Programs, chart: ChartPackage, inputs: RenderInputs) -> bytes:
+    """Render a chart as its deployer does: with `helm template`, and then through its post-renderers."""
+    options = inputs.options
+    if options.fallback_values:
+        own = chart.files().get("values.yaml", b"")
+        inputs = inputs._replace(values=(options.fallback_values.encode(), own, *inputs.values))
+    if options.default_values is not None:
+        chart = _with_default_values(chart, options.default_values)
+    output = _run_with_true_apis(programs, chart, inputs)
+    for post_renderer in options.post_renderers:
+        output = _post_render(programs, output, chart.files(), post_renderer)
+    return output
+
+
+def _with_default_values(chart: ChartPackage, values: str) -> ChartPackage:
+    files = chart.files() | {"values.yaml": values.encode()}
+    if chart.archive:
+        files.pop(".helmignore", None)  # It does not apply to an archive.
+    return ChartPackage(chart.key, lambda: files)
+
+
+def _post_render(programs: Programs, output: bytes, files: Files, post_renderer: PostRenderer) -> bytes:
+    """Apply a post-renderer to helm's output, and keep the marks that say which file each part came from."""
+    from driftcheck.helm.post_render import patch_texts
+
+    pieces = list(split_render(output, files))
+    is_all = post_renderer.reaches_crds_directory
+    texts = [piece.data if is_all or piece.directory == "templates" else b"" for piece in pieces]
+    changed = patch_texts(programs, texts, post_renderer)
+    parts: list[bytes] = []
+    for index, piece in enumerate(pieces):
+        texts = [_PATCHED + document for document in changed[index]] if index in changed else [piece.data]
+        parts += (b"---\n# Source: chart/%b\n%b" % (piece.file.encode(), text) for text in texts)
+    return b"".join(parts)
+
+
+def _run_with_true_apis(programs: Programs, chart: ChartPackage, inputs: RenderInputs) -> bytes:
     """Run `helm template` on a chart and return its output.
 
     Without a cluster, helm says that the CRD kind is not served and that v1beta1 is. Both are corrected, because charts
@@ -103,11 +148,10 @@ def _run_template(programs: Programs, chart: ChartPackage, inputs: RenderInputs)
     files = {f"values-{index}.yaml": data for index, data in enumerate(inputs.values)}
     flags = [f"--values={directory / name}" for name in files]
     flags += [f"--set={text}" for text in inputs.set] + [f"--api-versions={text}" for text in inputs.api_versions]
-    if inputs.offline and any(
-        name.endswith("values.schema.json") and re.search(rb'"\$ref"\s*:\s*"http', data)
-        for name, data in chart.files().items()
-    ):
-        flags.append("--skip-schema-validation")  # helm would fetch the schema.
+    if inputs.options.skips_schema_validation or (inputs.offline and _has_remote_schema(chart)):
+        flags.append("--skip-schema-validation")
+    if inputs.options.skips_hooks:
+        flags.append("--no-hooks")
     # helm gets a copy of the very bytes that the cache key was made from.
     copy = (
         {"chart.tgz": chart.archive}
@@ -127,6 +171,14 @@ def _run_template(programs: Programs, chart: ChartPackage, inputs: RenderInputs)
         words = error.whole_text.replace(f"{directory}/", "")
         words = words.replace(" Use --debug flag to render out invalid YAML", "")
         raise RenderError(without_values(words, chart, inputs)) from None
+
+
+def _has_remote_schema(chart: ChartPackage) -> bool:
+    """Tell whether helm would fetch a schema to validate the chart's values."""
+    return any(
+        name.endswith("values.schema.json") and re.search(rb'"\$ref"\s*:\s*"http', data)
+        for name, data in chart.files().items()
+    )
 
 
 def without_values(error: str, chart: ChartPackage, inputs: RenderInputs) -> str:

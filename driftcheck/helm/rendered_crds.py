@@ -23,7 +23,7 @@ def crds_from_render(files: Files, output: bytes, reader: DocumentReader, namesp
     for index, piece in enumerate(pieces):
         if piece.directory == "crds":
             # helm installs a file of crds/ as it is, but trims it in print, which would garble UTF-16.
-            data = files.get(piece.file, piece.data)
+            data = piece.data if piece.is_patched else files.get(piece.file, piece.data)
             documents, fault = crds_directory.read_crds_file(reader, piece.file, data)
             found = select_crds(documents, data) + hidden_crds(reader, piece.file)
             unusable += [fault] if fault else []

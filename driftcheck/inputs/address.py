@@ -4,6 +4,7 @@ import os
 
 from driftcheck.fetcher.helm_repository import HelmChart
 from driftcheck.fetcher.oci import OciChart
+from driftcheck.helm.options import RenderOptions
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.request import CheckRequest
 from driftcheck.model import Command
@@ -34,11 +35,12 @@ def build_address(request: CheckRequest, side: FetchedSide, release: HelmRelease
         *("helm", "template", safe_argument(release.name), *chart, "--namespace", release.namespace),
         *(word for file in files for word in ("--values", list_item(file))),
         *(word for text in settings for word in ("--set", text)),
-        *("--kube-version", request.kube_version),
+        *("--kube-version", values.options.kube_version or request.kube_version),
         *("--api-versions", ",".join((*request.target.api_versions, _CRD_KIND))),
         *("--include-crds", "--output-dir", output),
     )
-    has_all_values = settings == values.set and len(files) == len(values.files)
+    is_plain = values.options == RenderOptions(kube_version=values.options.kube_version)
+    has_all_values = is_plain and settings == values.set and len(files) == len(values.files)
     return ChartAccess(paths, template, f"{output}/{content.chart.name}", has_all_values)
 
 

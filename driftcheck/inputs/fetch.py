@@ -1,6 +1,6 @@
 """Fetches a request's sources at matching versions, and starts rendering those that are charts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,11 +9,12 @@ from driftcheck.fetcher.content import FetchedContent
 from driftcheck.fetcher.matching import match_chart, match_release
 from driftcheck.fetcher.source import Source
 from driftcheck.helm import render
+from driftcheck.helm.options import PostRenderer
 from driftcheck.inputs.request import CheckRequest, UpgradeRequest
 from driftcheck.inputs.secret_inputs import add_public_files, add_secret_values
 from driftcheck.model import Side
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import read_file
+from driftcheck.runtime.files import Files, read_file
 from driftcheck.runtime.memo import Memo, Once
 
 
@@ -32,6 +33,8 @@ class FetchedSide:
     package: render.ChartPackage | None = None
     inputs: render.RenderInputs | None = None
     """What that render is made from."""
+    patched_files: Once[Files] | None = None
+    """For plain files that the deployer patches, what it makes of them."""
 
 
 class FetchedSides(NamedTuple):
@@ -64,17 +67,32 @@ def fetch_side(
 ) -> FetchedSide:
     """Fetch one source and, if it is a chart, start rendering it."""
     content = source.fetch(runtime, app_version)
+    values = values or request.target.values
     if not content.read_chart:
         add_public_files(runtime.secrets, source, content)
-        return FetchedSide(source, content, _describe_side(source, content), content.key)
+        side = FetchedSide(source, content, _describe_side(source, content), content.key)
+        return _add_patches(runtime, side, values.options.post_renderers)
     package = render.ChartPackage(content.key, content.files, content.archive)
-    values = values or request.target.values
     inputs = _build_render_inputs(runtime.memo, request, values, offline=runtime.offline)
     add_secret_values(runtime, values, inputs)
     add_public_files(runtime.secrets, source, content)
     # helm starts first: the side's label takes a parse of Chart.yaml.
     key, output = start_render(runtime, content.origin, package, inputs)
     return FetchedSide(source, content, _describe_side(source, content), key, output, package, inputs)
+
+
+def _add_patches(runtime: Runtime, side: FetchedSide, post_renderers: tuple[PostRenderer, ...]) -> FetchedSide:
+    """Return a side of plain files with the deployer's patches, which are applied when its CRDs are first read."""
+    if not post_renderers:
+        return side
+    from driftcheck.helm.post_render import patch_files
+
+    key = [side.key, runtime.programs.version_key("kustomize"), post_renderers]
+
+    def patch() -> Files:
+        return patch_files(runtime.programs, side.content.unpacked_files(), post_renderers)
+
+    return replace(side, key=key, patched_files=Once(lambda: runtime.memo.once(("patched", repr(key)), patch)))
 
 
 def _describe_side(source: Source, content: FetchedContent) -> Side:
@@ -89,11 +107,13 @@ def _build_render_inputs(
         for file in values.files
     )
     target = request.target
-    inputs = render.RenderInputs(request.kube_version, values.set, files, target.api_versions, offline)
+    kube_version = values.options.kube_version or request.kube_version
+    inputs = render.RenderInputs(kube_version, values.set, files, target.api_versions, offline)
     return inputs._replace(
         release_name=target.release_name or inputs.release_name,
         namespace=target.namespace or inputs.namespace,
         skips_crds=values.skips_crds,
+        options=values.options,
     )
 
 

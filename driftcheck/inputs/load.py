@@ -48,7 +48,7 @@ class CheckInputs(NamedTuple):
         """The candidate's CRDs, with those that an upgrade leaves behind and without those that it deletes."""
         upgrade = self.plan.upgrade
         if upgrade is None:
-            return self.new
+            return self.old | self.new if self.install.options.leaves_crds else self.new
         return {name: crd for name, crd in (self.old | self.new).items() if name not in upgrade.deleted}
 
     @property
@@ -144,8 +144,12 @@ def _parse_side(side: FetchedSide, specs: ParseCache | None) -> CrdSet:
         files = side.content.unpacked_files()
         if side.output and side.inputs:
             return crds_from_render(files, side.output(), reader, side.inputs.namespace)
+        patched = side.patched_files() if side.patched_files else files
         documents = (
-            each for name, data in files.items() for each in read_crd_documents(reader, name, data, Joined.DUMPS)
+            # A patched CRD's line is not that of its text, which is then looked for from the top of the file.
+            each if data is files[name] else each._replace(line=0)
+            for name, data in patched.items()
+            for each in read_crd_documents(reader, name, data, Joined.DUMPS)
         )
         return build_crd_set([Crd(document) for document in documents])
 

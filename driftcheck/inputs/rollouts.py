@@ -43,7 +43,14 @@ def build_install(request: CheckRequest, references: list[ParsedSide]) -> Deploy
     is_live = isinstance(request, UpgradeRequest) and bool(clusters)
     kube = parse_kube_version(request.kube_version)
     return DeploySettings(
-        target.deployer, target.release_name, target.namespace, context, is_live, kube, target.api_versions
+        target.deployer,
+        target.release_name,
+        target.namespace,
+        context,
+        is_live,
+        kube,
+        target.api_versions,
+        options=target.deploy_options,
     )
 
 

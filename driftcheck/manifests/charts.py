@@ -4,14 +4,16 @@ import posixpath
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import reduce
 
+from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import content_from_files
 from driftcheck.fetcher.dependencies import with_dependencies
 from driftcheck.fetcher.tree import FileTree, parse_mapping
 from driftcheck.helm import render
 from driftcheck.helm.given_values import public_texts
-from driftcheck.manifests.fields import Fields, maps_at, text_at, to_json_bytes
+from driftcheck.manifests.fields import Fields, maps_at, merge_values, text_at, to_json_bytes
 from driftcheck.manifests.texts import is_not_crd
 from driftcheck.manifests.units import InstallSettings
 from driftcheck.normalizer.documents import DocumentReader, find_kinds, split_documents
@@ -84,6 +86,15 @@ def with_groups_served(release: InstallSettings, text: str, groups: frozenset[st
     return replace(release, api_versions=(*release.api_versions, *served))
 
 
+def add_chart_values(release: InstallSettings, files: list[bytes]) -> ChartValues:
+    """Return a release's values, given the contents of its `chart_values`."""
+    values = release.values
+    if not (release.chart_values and release.replaces_default_values):
+        return replace(values, files=(*files, *values.files))
+    defaults: Fields = reduce(merge_values, (parse_mapping("a values file", data) for data in files), {})
+    return replace(values, options=values.options._replace(default_values=to_json_bytes(defaults).decode()))
+
+
 def render_objects(runtime: Runtime, tree: FileTree, directory: str, release: InstallSettings) -> list[Resource]:
     """Render the objects that a chart's own templates make. Its dependencies are fetched only if those need them."""
     names = list_chart_files(tree, directory)
@@ -112,8 +123,14 @@ def _run_helm(runtime: Runtime, files: Files, release: InstallSettings) -> bytes
     content = content_from_files(runtime.cache, files)
     chart = render.ChartPackage(content.key, content.files)
     values = tuple(file for file in release.values.files if isinstance(file, bytes))
+    options = release.values.options
     inputs = render.RenderInputs(
-        DEFAULT_KUBE_VERSION, release.values.set, values, release.api_versions, runtime.offline
+        options.kube_version or DEFAULT_KUBE_VERSION,
+        release.values.set,
+        values,
+        release.api_versions,
+        runtime.offline,
+        options=options,
     )
     inputs = inputs._replace(
         release_name=release.name or inputs.release_name, namespace=release.namespace or inputs.namespace

@@ -2,16 +2,17 @@
 
 import enum
 import re
-from collections.abc import Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple, Self
 
 from driftcheck.config.target import ChartValues
 from driftcheck.fetcher.source import Source
 from driftcheck.fetcher.staging import FileProblem
+from driftcheck.manifests.field_tables import UncheckedField
 from driftcheck.manifests.flux_objects import FluxObject
-from driftcheck.model import Deployer, Location
+from driftcheck.model import Deployer, DeployOptions, Location
 
 
 class ClusterScope(NamedTuple):
@@ -59,9 +60,14 @@ class InstallSettings:
     chart_values: tuple[str, ...] = ()
     """Files of values that are in the chart itself. The other values win over them."""
     may_lack_chart_values: bool = False
+    replaces_default_values: bool = False
+    """`chart_values` stand in place of the chart's values.yaml, as Flux's `valuesFiles` do."""
     api_versions: tuple[str, ...] = ()
     gaps: tuple[str, ...] = ()
     """What bears on the render and could not be read."""
+    options: DeployOptions = field(default_factory=DeployOptions)
+    unchecked_fields: tuple[UncheckedField, ...] = ()
+    """The fields of the deployer's objects that are set, and whose effect is not modelled."""
 
 
 class UnitForm(enum.Enum):
@@ -100,6 +106,8 @@ class DeployUnit:
     """For a chart. Its namespace is also that of any object that names none."""
     flux_object: FluxObject | None = None
     """The Kustomization or HelmRelease that applies it."""
+    sync_wave: int = 0
+    """That of the Application that applies it."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +132,19 @@ class Pin:
     """Which of an ApplicationSet's clusters it is for, where only their labels are known."""
     flux_object: FluxObject | None = None
     """The HelmRelease or Kustomization that states the pin."""
+    sync_wave: int = 0
+    """That of the Application that states the pin."""
+    tag_filter: str = ""
+    """A regular expression for the tags among which a range is resolved."""
+    variables: FluxVariables | None = None
+    """Those that Flux substitutes in the pin's CRDs."""
+
+    def with_values(self, values: ChartValues) -> Self:
+        return replace(self, release=replace(self.release, values=values))
+
+    def with_unchecked_fields(self, more: Iterable[UncheckedField]) -> Self:
+        fields = (*self.release.unchecked_fields, *more)
+        return replace(self, release=replace(self.release, unchecked_fields=fields))
 
     @property
     def owner(self) -> FluxObject | None:
@@ -144,7 +165,15 @@ class Pin:
     @property
     def comparison_key(self) -> Hashable:
         """All that decides what the pin deploys, without where it is written."""
-        return self.address, self.version, self.source, self.deployer, self.release, self.obstacle is None
+        return (
+            self.address,
+            self.version,
+            self.tag_filter,
+            self.source,
+            self.deployer,
+            self.release,
+            self.obstacle is None,
+        )
 
 
 Discovery = Pin | DeployUnit | FileProblem

@@ -43,6 +43,7 @@ class ConfinedHelm:
         # Else an upgrade that is given no values keeps those of the install.
         flags += ["--reset-values"] if verb == "upgrade" else []
         flags += ["--skip-crds"] if inputs.skips_crds else []
+        flags += ["--skip-schema-validation"] if inputs.options.skips_schema_validation else []
         # The user's settings could name another cluster, or another store for the release.
         environment = {name: "" for name in os.environ if name.startswith("HELM_KUBE")}
         environment |= {

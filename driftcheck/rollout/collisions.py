@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from driftcheck.model import Deployer
 from driftcheck.normalizer.definition import KEEP, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd
 from driftcheck.rollout.deployers import DeploySettings, safe_argument
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
@@ -97,10 +98,18 @@ def _report_adoption(existing: Crd, crd: Crd, install: DeploySettings) -> Violat
     """Say how to hand an existing CRD to the release, whose templates now have it as `crd`."""
     if existing.owner:
         message = (
-            f"helm upgrade stops at this CRD, which belongs to the release {existing.owner}. Switch it off in this "
-            "chart's values."
+            f"{install.ways.upgrade} stops at this CRD, which belongs to the release {existing.owner}. Switch it "
+            "off in this chart's values."
         )
         return Violation(CRD_NEEDS_ADOPTION, message, None, str(existing.owner), "templates")
+    if install.deployer is not Deployer.HELM:
+        message = (
+            f"{install.ways.upgrade} stops at this CRD, which moved into the templates but is not owned by the "
+            "release. Remove upgrade.disableTakeOwnership from the HelmRelease."
+        )
+        if crd.annotations.get(KEEP) != "keep":
+            message += f" An uninstall then deletes it with all its objects, as its template lacks {KEEP}: keep."
+        return Violation(CRD_NEEDS_ADOPTION, message, None, existing.placement, "templates")
     name = safe_argument(existing.name)
     release, namespace = install.release_name or "RELEASE", install.namespace or "NAMESPACE"
     commands = (

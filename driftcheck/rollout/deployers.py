@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from driftcheck.model import Deployer, ShellCommand
+from driftcheck.model import Deployer, DeployOptions, ShellCommand
 from driftcheck.normalizer.resource import Resource
 from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, parse_kube_version
 
@@ -62,11 +62,21 @@ class DeploySettings(NamedTuple):
     api_versions: tuple[str, ...] = ()
     """What the user says that the cluster serves."""
     address: ChartAccess = ChartAccess({})
+    options: DeployOptions = DeployOptions()
 
     @property
     def ways(self) -> DeployerBehaviour:
         """How its deployer behaves."""
         return _BEHAVIOURS[self.deployer]
+
+    def behaviour_in(self, *, is_upgrade: bool) -> DeployerBehaviour:
+        """Return how its deployer behaves in an install or in an upgrade, with the release's own switches."""
+        ways, options = self.ways, self.options
+        adopts = options.adopts_on_upgrade if is_upgrade else options.adopts_on_install
+        return ways._replace(
+            adopts=ways.adopts if adopts is None else adopts,
+            creates_crds=ways.creates_crds if options.upgrade_creates_crds is None else options.upgrade_creates_crds,
+        )
 
     def declares(self, resource: Resource) -> bool:
         """Tell whether the user said that the cluster serves the object's API version or kind."""

@@ -54,7 +54,7 @@ class Rollout:
     @property
     def ways(self) -> DeployerBehaviour:
         """How its deployer behaves."""
-        return self.install.ways
+        return self.install.behaviour_in(is_upgrade=self.is_upgrade)
 
     @property
     def is_upgrade(self) -> bool:

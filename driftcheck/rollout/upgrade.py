@@ -95,11 +95,15 @@ def check_left_behind(rollout: Rollout, shipped: CrdSet) -> Iterator[LocatedViol
     """Warn of each CRD that the new chart lacks, and that stays in the cluster."""
     for name in rollout.before or ():
         if name in rollout.after and not (shipped.first(name) or rollout.chart.first(name)):
-            message = (
-                "The new version lacks this CRD. It stays in the cluster with its objects, but is no longer updated, "
-                "and a first install will not have it."
-            )
-            yield Violation(CRD_MISSING, message, None, name, crd=name).as_hazard(), None
+            yield report_left_behind(name), None
+
+
+def report_left_behind(name: str) -> Violation:
+    message = (
+        "The new version lacks this CRD. It stays in the cluster with its objects, but is no longer updated, and a "
+        "first install will not have it."
+    )
+    return Violation(CRD_MISSING, message, None, name, crd=name).as_hazard()
 
 
 def find_stale_crds(rollout: Rollout, shipped: CrdSet) -> dict[str, Crd]:
