@@ -16,6 +16,7 @@ from driftcheck.fetcher.oci import OciChart
 from driftcheck.fetcher.tree import parse_mapping
 from driftcheck.helm import render
 from driftcheck.helm.chart_yaml import get_list, read_as_text, text_entries
+from driftcheck.helm.options import RenderOptions
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import SizeBudget, read_chart, read_file, read_tree, require_inside, write_tree
 from driftcheck.versions import DEFAULT_KUBE_VERSION
@@ -24,11 +25,26 @@ from driftcheck.versions import DEFAULT_KUBE_VERSION
 def read_entry_values(chart: dict[str, Any], read: Callable[[str], bytes]) -> tuple[bytes, ...]:
     """Return the values files of a `helmCharts` entry, in the order in which a later one wins."""
     file = [read(str(chart["valuesFile"]))] if chart.get("valuesFile") else []
-    given = chart.get("valuesInline")
-    inline = [json.dumps(given, sort_keys=True).encode()] if given and isinstance(given, dict) else []
-    ways = {"merge": inline + file, "replace": inline or file}
+    inline = [text.encode()] if (text := _read_inline_values(chart)) else []
+    ways = {"merge": inline + file if file else [], "replace": inline or file}
     more = (read(str(name)) for name in get_list(chart, "additionalValuesFiles"))
     return (*ways.get(str(chart.get("valuesMerge")), file + inline), *more)
+
+
+def read_entry_options(chart: dict[str, Any]) -> RenderOptions:
+    """Return what a `helmCharts` entry changes about the render, beside its values files."""
+    # Without a `valuesFile`, kustomize merges the inline values with the chart's own values.yaml, which wins.
+    is_below_chart = chart.get("valuesMerge") == "merge" and not chart.get("valuesFile")
+    return RenderOptions(
+        kube_version=str(chart.get("kubeVersion") or ""),
+        skips_hooks=chart.get("skipHooks") is True,
+        fallback_values=_read_inline_values(chart) if is_below_chart else "",
+    )
+
+
+def _read_inline_values(chart: dict[str, Any]) -> str:
+    given = chart.get("valuesInline")
+    return json.dumps(given, sort_keys=True) if given and isinstance(given, dict) else ""
 
 
 def inflate_charts(runtime: Runtime, directory: Path, parts: dict[Path, Path], boundary: Path | None) -> Path:
@@ -76,13 +92,15 @@ def _render_entry(
         )
     if content.chart is None:
         raise CheckError(f"its helmCharts entry {name} is not a chart.")
+    options = read_entry_options(chart)
     inputs = render.RenderInputs(
-        str(chart.get("kubeVersion") or DEFAULT_KUBE_VERSION),
+        options.kube_version or DEFAULT_KUBE_VERSION,
         values=read_entry_values(chart, lambda file: read_file(require_inside(directory / file, top))),
         api_versions=tuple(map(str, get_list(chart, "apiVersions"))),
         offline=runtime.offline,
         release_name=str(chart.get("releaseName") or "release-name"),
         namespace=str(chart.get("namespace") or "default"),
         skips_crds=chart.get("includeCRDs") is not True,
+        options=options,
     )
     return render.render(runtime.programs, render.ChartPackage(content.key, content.files, content.archive), inputs)

@@ -27,3 +27,16 @@ class OciManifests(OciChart):
 
         data = self._fetch_or_cached(runtime, f"manifests {version}", pull)
         return replace(content_from_bytes(runtime, f"{self.name}.tar", data, self.selector), version=version)
+
+
+class OciArtifact(OciManifests):
+    """An Application's `oci://` source, which can hold a chart or manifests."""
+
+    def _pull(self, runtime: Runtime, version: str) -> FetchedContent:
+        try:
+            return OciChart._pull(replace(self, selector=None), runtime, version)
+        except CheckError as error:
+            try:
+                return super()._pull(runtime, version)
+            except CheckError:
+                raise error from None

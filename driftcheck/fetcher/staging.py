@@ -65,18 +65,22 @@ class StagedKustomization:
         self.named: set[str] = set()
         """Every file that bears on the build."""
         self.problems: list[FileProblem] = []
-        self._folders: dict[str, str] = {}
+        self.folders: dict[str, str] = {}
+        """The staged directory of each kustomization, by its directory in the tree."""
         self._stage(directory, extra or {}, 0)
 
     def _stage(self, directory: str, extra: Settings, depth: int) -> str:
         """Stage one kustomization and its bases, and return the name of its staged directory."""
-        if directory in self._folders:
-            return self._folders[directory]
-        folder = self._folders[directory] = f"k{len(self._folders)}"
+        if directory in self.folders:
+            return self.folders[directory]
+        folder = self.folders[directory] = f"k{len(self.folders)}"
         file = kustomization_in(self.tree, directory)
         written = self._read_kustomization(file) if file else {}
         for key, value in extra.items():
-            written[key] = get_list(written, key) + value if isinstance(value, list) else value
+            if isinstance(value, dict) and isinstance(written.get(key), dict):
+                written[key] = written[key] | value
+            else:
+                written[key] = get_list(written, key) + value if isinstance(value, list) else value
         place = _Kustomization(file or directory or ".", directory, folder)
         settings = {key: written[key] for key in _WITHOUT_PATHS if written.get(key)}
         settings["resources"] = self._stage_resources(

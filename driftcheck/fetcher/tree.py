@@ -122,8 +122,13 @@ def is_below(name: str, directory: str) -> bool:
 
 def parse_mapping(name: str, data: bytes, *, as_text: bool = False) -> dict[str, Any]:
     """Parse a YAML mapping. Any other document gives an empty one. `as_text` keeps every scalar as text."""
+    value = parse_yaml(name, data, as_text=as_text)
+    return value if isinstance(value, dict) else {}
+
+
+def parse_yaml(name: str, data: bytes, *, as_text: bool = False) -> Any:
+    """Parse a YAML document of any shape. `name` is for the error."""
     try:
-        value = yaml_values.parse(decode(data), resolve=str if as_text else scalars.resolve).value
+        return yaml_values.parse(decode(data), resolve=str if as_text else scalars.resolve).value
     except yaml_values.YamlError as error:
         raise CheckError(f"{name}:{error.line + 1} cannot be read as YAML: {error}. Mend the file.") from None
-    return value if isinstance(value, dict) else {}

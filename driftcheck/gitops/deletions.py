@@ -11,16 +11,14 @@ from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.fields import map_at
-from driftcheck.manifests.flux_objects import PRUNE, has_keep_policy, is_exempt_from_pruning, mentions_key
+from driftcheck.manifests.flux_objects import has_keep_policy, is_exempt_from_pruning
 from driftcheck.manifests.inventory import Inventory
-from driftcheck.manifests.texts import CRD_KIND
-from driftcheck.manifests.units import Pin, UnitForm
+from driftcheck.manifests.units import Pin
 from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.rollout.flux import claim_pruning, claim_uninstall
 from driftcheck.rules.rule import Violation
-from driftcheck.values import decode
 
 _LEFT_BEHIND = (
     "This CRD is no longer deployed. Flux does not prune it, so it stays in the cluster with its objects, but a new "
@@ -57,16 +55,13 @@ class FluxDeletions:
         if reason is None:
             return check_run
         templated = [crd for crd in _old_crds(check_run) if crd.placement == "templates"]
-        if old.owner.protects_contents:
-            kept = _replacing(check_run, {crd.name: [] for crd in templated if is_removed})
-            return replace(kept, notes=()) if is_removed else kept
         findings = {}
         for crd in templated:
             # A chart is removed on purpose. That is a fault only where its CRD is still wanted.
             is_wanted = not is_removed or self._is_shipped(crd.name, old) or any(_objects_of(crd, check_run))
             if is_wanted and not has_keep_policy(map_at(crd.document.body, "metadata")):
                 violation = claim_uninstall(crd.name, reason)
-                findings[crd.name] = self._deletion(violation, crd, check_run, is_in_doubt=old.owner.may_protect_crds)
+                findings[crd.name] = self._deletion(violation, crd, check_run)
         return _replacing(check_run, findings)
 
     def _after_pruning(self, old: Pin, check_run: CheckRun) -> CheckRun:
@@ -75,13 +70,12 @@ class FluxDeletions:
         reasons = {name: self._change.why_pruned(old, self._holders.get(name, [])) for name in names}
         if not any(reason or not self._is_shipped(name, old) for name, reason in reasons.items()):
             return check_run
-        is_in_doubt = old.owner.may_protect_crds or self._may_be_exempted_by_kustomize(old)
         findings = {}
         for crd in _old_crds(check_run):
             reason = reasons.get(crd.name)
             if reason and not is_exempt_from_pruning(map_at(crd.document.body, "metadata")):
                 violation = claim_pruning(crd.name, reason)
-                findings[crd.name] = self._deletion(violation, crd, check_run, is_in_doubt=is_in_doubt)
+                findings[crd.name] = self._deletion(violation, crd, check_run)
             elif not self._is_shipped(crd.name, old):
                 violation = Violation(CRD_MISSING, _LEFT_BEHIND, reference=crd.name, crd=crd.name).as_hazard()
                 findings[crd.name] = [make_finding(violation, check_run.request.target.anchor)]
@@ -90,25 +84,9 @@ class FluxDeletions:
     def _is_shipped(self, crd: str, old: Pin) -> bool:
         return any(not pin.home.is_apart_from(old.home) for pin in self._holders.get(crd, ()))
 
-    def _may_be_exempted_by_kustomize(self, old: Pin) -> bool:
-        """Tell whether the pin's kustomizations may mark CRDs as exempt. CRDs are not put through kustomize."""
-        if old.flux_object or old.unit.form is not UnitForm.MANIFESTS:
-            return False
-        staged = self._base.applied.staged(old.unit)
-        settings = list(staged.settings.values())
-        common = [each.get(key) for each in settings for key in ("commonAnnotations", "commonLabels", "labels")]
-        files = (decode(staged.tree.read(name)) for name in staged.copies.values() if name not in staged.manifests)
-        patches = " ".join([repr(settings), *files])
-        return mentions_key(repr(common), PRUNE) or (CRD_KIND in patches and mentions_key(patches, PRUNE))
-
-    def _deletion(self, violation: Violation, crd: Crd, check_run: CheckRun, *, is_in_doubt: bool) -> list[Finding]:
+    def _deletion(self, violation: Violation, crd: Crd, check_run: CheckRun) -> list[Finding]:
         """Return the finding about the CRD, and one for each of the repository's objects that goes with it."""
         anchor = check_run.request.target.anchor
-        if is_in_doubt:
-            doubt = (
-                "A patch or common annotation seems to protect CRDs here, and was not applied. If it misses this one:"
-            )
-            return [make_finding(violation._replace(message=f"{doubt} {violation.message}").as_hazard(), anchor)]
         findings = [make_finding(violation, anchor)]
         for resource in _objects_of(crd, check_run):
             message = "is deleted with its CRD, and loses whatever is not in git."

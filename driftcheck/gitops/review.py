@@ -18,6 +18,7 @@ from driftcheck.gitops.changes import PinChange, RepositoryDiff, diff_repository
 from driftcheck.gitops.deletions import FluxDeletions
 from driftcheck.gitops.pin_check import CheckedPin, PinChecker
 from driftcheck.gitops.repository_result import build_repository_result
+from driftcheck.gitops.variables import VariableCheck
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.request import Policy
 from driftcheck.manifests.checkout import Checkout
@@ -71,6 +72,7 @@ class Review:
         examined = self._check_overlaps(examined)
         if deletions:
             examined = list(map(deletions.correct, examined))
+        examined = VariableCheck(self._base, self._head, self._checkout).add_findings(examined, found.untouched)
         return self._build_report(examined, found.faults)
 
     def _list_all_pins(self) -> RepositoryDiff:

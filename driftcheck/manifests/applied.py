@@ -134,6 +134,10 @@ class AppliedRepository:
         )
         return built._replace(resources=tuple(with_body(each, mask_encrypted(each.body)) for each in placed))
 
+    def objects_before_substitution(self, unit: DeployUnit) -> tuple[Resource, ...]:
+        """Return a unit's objects with Flux's variables still in them."""
+        return self._built(unit, None).resources
+
     def _build_with_variables(self, unit: DeployUnit, groups: frozenset[str] | None = None) -> BuildResult:
         """Return a unit's objects with Flux's variables filled in.
 
@@ -142,15 +146,15 @@ class AppliedRepository:
         built = self._built(unit, groups)
         # Where nothing here says what applies it, that may be a Flux Kustomization with variables.
         is_open = unit.applier is Applier.UNKNOWN and unit.form is UnitForm.MANIFESTS
-        if not (unit.variables or is_open) or "${" not in self.text(unit):
+        if not (unit.variables or is_open) or "$" not in self.text(unit):
             return built
         if not unit.variables and not self.may_substitute():
             return built
-        values, is_known = self._resolve_variables(unit.variables, unit) if unit.variables else ({}, False)
+        values, is_known = self.resolve_variables(unit.variables, unit) if unit.variables else ({}, False)
         bodies = (substitute_variables(each.body, values, are_all_known=is_known) for each in built.resources)
         return built._replace(resources=tuple(map(with_body, built.resources, bodies)))
 
-    def _resolve_variables(self, variables: FluxVariables, unit: DeployUnit) -> tuple[dict[str, str], bool]:
+    def resolve_variables(self, variables: FluxVariables, unit: DeployUnit) -> tuple[dict[str, str], bool]:
         """Return the values of Flux's variables, and whether those are all.
 
         A Secret's values are never read, so no report can show them.
@@ -167,7 +171,9 @@ class AppliedRepository:
                 map_at(source and source.body, "data") | map_at(source and source.body, "stringData")
             ).items():
                 values[key] = UnknownValue(key) if kind == "Secret" or isinstance(value, UnknownValue) else str(value)
-        return values | dict(variables.given), is_known
+        values |= dict(variables.given)
+        # Flux takes the line breaks out of every value.
+        return {name: type(value)(value.replace("\n", "")) for name, value in values.items()}, is_known
 
     def _candidate_units(self, kind: str, name: str, near: DeployUnit) -> Iterator[DeployUnit]:
         """Yield the units whose text can hold the object, nearest first."""

@@ -52,6 +52,15 @@ def merge_values(lower: Fields, higher: Fields) -> Fields:
     return lower | higher | both
 
 
+def merge_patch(target: Fields, patch: Fields) -> Fields:
+    """Apply a JSON merge patch: as `merge_values`, but a null removes its key."""
+    merged = {
+        key: merge_patch(map_at(target, key), value) if isinstance(value, dict) else value
+        for key, value in patch.items()
+    }
+    return {key: value for key, value in (target | merged).items() if value is not None or key not in patch}
+
+
 def to_json_bytes(values: Fields) -> bytes:
     """Serialize a mapping as JSON, which helm and kustomize read as YAML."""
     return json.dumps(values, sort_keys=True, ensure_ascii=False).encode(errors="replace")

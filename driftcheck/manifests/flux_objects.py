@@ -1,6 +1,5 @@
 """The settings of a HelmRelease or a Flux Kustomization that decide what Flux deletes."""
 
-import json
 from dataclasses import dataclass
 
 from driftcheck.manifests.fields import Fields, map_at, maps_at, text_at
@@ -29,10 +28,8 @@ class FluxObject:
     """It deletes an object that leaves its contents."""
     deletes_contents: bool
     """When it is deleted itself, its contents are deleted too."""
-    protects_contents: bool
-    """Its `commonMetadata` marks all its contents as not to be deleted."""
-    may_protect_crds: bool
-    """One of its patches sets such a mark."""
+    protects_contents: bool = False
+    """A Kustomization's `commonMetadata` marks all its contents as not to be deleted."""
     depends_on: tuple[tuple[str, str], ...] = ()
     """The namespace and name of each object that is reconciled before it."""
     release_name: str = ""
@@ -69,6 +66,9 @@ def read_flux_object(resource: Resource) -> FluxObject | None:
     spec = map_at(resource.body, "spec")
     is_exempt = is_exempt_from_pruning(map_at(resource.body, "metadata"))
     is_suspended = spec.get("suspend") is True
+    depends_on = tuple(
+        (text_at(each, "namespace") or resource.namespace, text_at(each, "name")) for each in maps_at(spec, "dependsOn")
+    )
     if (resource.group, resource.kind) == ("helm.toolkit.fluxcd.io", "HelmRelease"):
         return FluxObject(
             kind=resource.kind,
@@ -77,8 +77,7 @@ def read_flux_object(resource: Resource) -> FluxObject | None:
             is_exempt_from_pruning=is_exempt,
             prunes=True,
             deletes_contents=not is_suspended,
-            protects_contents=has_keep_policy(map_at(spec, "commonMetadata")),
-            may_protect_crds=_patches_crds_with(KEEP, spec.get("postRenderers")),
+            depends_on=depends_on,
             release_name=text_at(spec, "releaseName"),
             target_namespace=text_at(spec, "targetNamespace"),
             storage_namespace=text_at(spec, "storageNamespace"),
@@ -95,11 +94,7 @@ def read_flux_object(resource: Resource) -> FluxObject | None:
             prunes=prunes,
             deletes_contents=not is_suspended and (prunes if policy == "MirrorPrune" else policy != "Orphan"),
             protects_contents=is_exempt_from_pruning(map_at(spec, "commonMetadata")),
-            may_protect_crds=_patches_crds_with(PRUNE, spec.get("patches")),
-            depends_on=tuple(
-                (text_at(each, "namespace") or resource.namespace, text_at(each, "name"))
-                for each in maps_at(spec, "dependsOn")
-            ),
+            depends_on=depends_on,
         )
     return None
 
@@ -116,13 +111,3 @@ def is_exempt_from_pruning(metadata: Fields) -> bool:
 def has_keep_policy(metadata: Fields) -> bool:
     """Tell whether Helm's uninstall leaves an object with this metadata in the cluster."""
     return text_at(metadata, "annotations", KEEP).strip().lower() == "keep"
-
-
-def mentions_key(text: str, key: str) -> bool:
-    """Tell whether a patch names the annotation. A JSON patch's path writes its slash as `~1`."""
-    return key in text.replace("~1", "/")
-
-
-def _patches_crds_with(key: str, patches: object) -> bool:
-    text = json.dumps(patches)
-    return "CustomResourceDefinition" in text and mentions_key(text, key)

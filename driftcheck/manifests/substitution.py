@@ -7,10 +7,11 @@ from typing import Any
 import yaml
 
 from driftcheck.apiserver.unknown import UnknownValue
+from driftcheck.manifests.envsubst import Expansion
 from driftcheck.manifests.fields import Fields, map_at
 from driftcheck.normalizer import yaml_values
 
-_VARIABLE = re.compile(r"\$\$(?=\{)|\$\{([A-Za-z_]\w*)(?:(:?[=-])((?:[^{}]|\{[^{}]*\})*)|([^{}]*))\}")
+_ONLY_A_PLACEHOLDER = re.compile(r"\$\{.*\}|\{\{.*\}\}|ENC\[.*", re.S)
 _SWITCH = "kustomize.toolkit.fluxcd.io/substitute"
 _FLUX_API = re.compile(r"""apiVersion["']?: *["']?(\w+)\.toolkit\.fluxcd\.io/""")
 
@@ -33,32 +34,33 @@ def substitute_variables(body: Fields, variables: Mapping[str, str], *, are_all_
 
     A variable that nothing defines is empty. If it may come from what could not be read, its value is marked unknown.
     """
-    metadata = map_at(body, "metadata")
-    if "disabled" in (map_at(metadata, key).get(_SWITCH) for key in ("labels", "annotations")):
+    if _is_exempt(body):
         return body
 
     def substitute(text: str) -> Any:
-        is_known = True
-
-        def value_of(found: re.Match[str]) -> str:
-            nonlocal is_known
-            name, sign, default, function = found.groups()
-            if name is None:
-                return "$"
-            if sign and not variables.get(name):
-                return _VARIABLE.sub(value_of, default)
-            if function or not (name in variables or are_all_known):
-                is_known = False
-                return found[0]
-            return variables.get(name, "")
-
-        filled = _VARIABLE.sub(value_of, text) if "${" in text else text
-        if not is_known or any(isinstance(variables.get(found[1]), UnknownValue) for found in _VARIABLE.finditer(text)):
+        if "$" not in text:
+            return text
+        expansion = Expansion(variables)
+        filled = expansion.expand(text)
+        needs_unknown = any(isinstance(variables[name], UnknownValue) for name in expansion.used)
+        if needs_unknown or not expansion.is_complete or (expansion.undefined and not are_all_known):
             return UnknownValue(text)
         return text if filled == text else _reparse_scalar(text, filled)
 
     done: Fields = map_strings(body, substitute)
     return done
+
+
+def try_substitution(body: Fields, variables: Mapping[str, str]) -> Expansion:
+    """Go through an object's variables, and return the record of those that are undefined or malformed."""
+    expansion = Expansion(variables)
+    if not _is_exempt(body):
+        map_strings(body, expansion.expand)
+    return expansion
+
+
+def _is_exempt(body: Fields) -> bool:
+    return any(map_at(body, "metadata", key).get(_SWITCH) == "disabled" for key in ("labels", "annotations"))
 
 
 def _reparse_scalar(written: str, filled: str) -> Any:
@@ -88,7 +90,7 @@ def find_unknown_keys(values: Fields, start: str = "") -> Iterator[str]:
     for key, value in values.items():
         if isinstance(value, dict):
             yield from find_unknown_keys(value, f"{start}{key}.")
-        elif isinstance(value, UnknownValue) and (value.startswith("ENC[") or _VARIABLE.fullmatch(value)):
+        elif isinstance(value, UnknownValue) and _ONLY_A_PLACEHOLDER.fullmatch(value):
             yield f"{start}{key}"
 
 

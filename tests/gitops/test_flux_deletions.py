@@ -222,14 +222,14 @@ def test_a_crd_that_leaves_a_kustomization(before, expected):
     assert deletions() == expected
 
 
-def test_a_patch_that_may_protect_the_crd_makes_it_a_warning():
+def test_a_patch_that_protects_the_crd_leaves_it_behind():
     patch = {
         "target": {"kind": "CustomResourceDefinition"},
         "patch": as_yaml(with_metadata(OTHER, labels=NO_PRUNING)).decode(),
     }
     at_base(deployed(patches=[patch]), {"ops/c.yaml": WIDGETS, "ops/other.yaml": OTHER})
     os.remove("ops/c.yaml")
-    assert [(each["rule"], each["severity"]) for each in review(code=0)[0]["findings"]] == [(PRUNED[0][0], "warning")]
+    assert [(each["rule"], each["severity"]) for each in review(code=0)[0]["findings"]] == [("crd-missing", "warning")]
 
 
 @pytest.mark.parametrize(

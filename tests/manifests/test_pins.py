@@ -147,9 +147,8 @@ def application_set(generator, source, name="{{name}}", **spec):
     return application("set", "ApplicationSet", generators=[generator], template=template)
 
 
-@pytest.mark.parametrize("action", ["{{version}}", "{{ .version }}", "{{ .version | trim }}"])
-def test_an_application_set_makes_a_pin_for_each_element_and_file(action):
-    source = {"repoURL": URL, "chart": "keda", "targetRevision": action}
+def test_an_application_set_makes_a_pin_for_each_element_and_file():
+    source = {"repoURL": URL, "chart": "keda", "targetRevision": "{{version}}"}
     elements = [{"name": "one", "version": "1.0.0"}, {"name": "two", "version": "2.0.0"}]
     files = {"git": {"repoURL": "https://git.example.test/me/ops", "files": [{"path": "envs/*.json"}]}}
     listed = found(
@@ -267,19 +266,6 @@ def test_no_address_leads_to_this_machines_files(address):
     in_git = application("git", source={"repoURL": address, "path": "chart", "targetRevision": "v1.0.0"})
     listed = found(gitops.flux(address, "keda", "1.0.0"), {"git.yaml": in_git})
     assert [pin.source for pin in listed] == [None, None]
-
-
-@pytest.mark.parametrize(
-    ("text", "deployer", "gaps"), [("ServerSideApply=true", "argocd-ssa", 0), ("other", "argocd", 1)]
-)
-def test_a_patch_for_crds_sets_the_deployer_or_is_named(text, deployer, gaps):
-    patch = json.dumps([{"op": "add", "path": "/metadata/annotations/a", "value": text}])
-    files = gitops.kustomize(URL, "keda", "1.0.0")
-    files["apps/keda/kustomization.yaml"]["patches"] = [
-        {"patch": patch, "target": {"kind": "CustomResourceDefinition"}}
-    ]
-    (pin,) = found(files, {"app.yaml": application("keda", source={"path": "apps/keda"})})
-    assert (pin.deployer, len(pin.release.gaps)) == (deployer, gaps)
 
 
 def test_a_helmfile_sees_the_variables_that_it_is_allowed():

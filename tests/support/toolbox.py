@@ -19,7 +19,7 @@ SERVER = ("etcd", "kube-apiserver", "kubectl")
 _USERS_PATH = os.environ["PATH"]
 _ENVIRONMENTS = {
     BIN.parent: [f"{package}=={version}" for package, version in PACKAGES.values()]
-    + ["actionlint==1.7.12", "git-lfs==3.7.1"],
+    + ["actionlint==1.7.12", "flux==2.8.8", "git-lfs==3.7.1"],
     HELM3_BIN.parent: ["kubernetes-helm==3.19.0"],
 }
 

@@ -54,12 +54,12 @@ def resolve_git(pin: Pin, url: str, ref: str, path: str) -> Pin:
     return _resolve(pin, f"git:{url}#{path}".rstrip("#"), ref, source)
 
 
-def resolve_artifact(pin: Pin, url: str, version: str, path: str) -> Pin:
+def resolve_artifact(pin: Pin, url: str, version: str, path: str, kind: type[OciManifests] = OciManifests) -> Pin:
     """Point a pin at manifests in an OCI registry."""
     path = _normalize_path(path)
 
     def source() -> Source:
-        parsed = replace(OciManifests.parse(url), selector=path or None)
+        parsed = replace(kind.parse(url), selector=path or None)
         return parsed.at(version) if "sha256:" in version else parsed.with_constraint(version)
 
     return _resolve(pin, f"{url}#{path}".rstrip("#"), version, source)

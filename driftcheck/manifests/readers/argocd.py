@@ -9,29 +9,30 @@ from dataclasses import replace
 
 from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.oci_manifests import OciArtifact
 from driftcheck.fetcher.staging import FileProblem, kustomization_in
+from driftcheck.fetcher.tree import FileTree
+from driftcheck.helm.options import RenderOptions
+from driftcheck.helm.post_render import build_post_renderers
 from driftcheck.manifests.applied import AppliedRepository
-from driftcheck.manifests.fields import (
-    Fields,
-    field_at,
-    map_at,
-    maps_at,
-    nest_value,
-    set_argument,
-    text_at,
-    texts_at,
-    to_json_bytes,
-)
-from driftcheck.manifests.readers import addresses
-from driftcheck.manifests.readers.application_sets import GeneratedApplication, expand_application_set
-from driftcheck.manifests.readers.paths import chart_unit, find_directory, find_top, find_version_line
+from driftcheck.manifests.field_tables import UncheckedField, name_unchecked
+from driftcheck.manifests.fields import Fields, map_at, maps_at, merge_patch, text_at, texts_at
+from driftcheck.manifests.readers import addresses, argocd_fields
+from driftcheck.manifests.readers.application_sets import Application, expand_application_set
+from driftcheck.manifests.readers.argocd_values import HelmSettingsReader
+from driftcheck.manifests.readers.paths import chart_unit, drop_missing_components, find_directory, find_version_line
+from driftcheck.manifests.substitution import map_strings
 from driftcheck.manifests.units import Applier, DeployUnit, Discovery, InstallSettings, Pin, UnitForm
-from driftcheck.model import Deployer, Steps
+from driftcheck.model import Deployer, DeployOptions, Steps
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_manifest
 
 _OWN_CLUSTER = ("", "in-cluster", "https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local")
 _TAG_OR_COMMIT = re.compile(r".*\d+\.\d+.*|[0-9a-f]{7,}")
+_WAVE = "argocd.argoproj.io/sync-wave"
+_SKIP_MARK = "+argocd:skip-file-rendering"
+_BUILD_VARIABLE = re.compile(r"\$(?:(ARGOCD_APP_\w+)|\{(ARGOCD_APP_\w+)\})")
+_IMAGE = re.compile(r"(?:(?P<name>[^=]+)=)?(?P<newName>[^@]+?)(?::(?P<newTag>[^:/@]+))?(?:@(?P<digest>.+))?")
 
 
 def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
@@ -44,139 +45,210 @@ def read_applications(
 ) -> Iterator[Discovery]:
     """Yield what the Applications and ApplicationSets among these objects deploy."""
     for resource in resources:
-        if (resource.group, resource.kind) == ("argoproj.io", "Application"):
-            yield from _read_application(applied, unit, resource, GeneratedApplication(resource.body, "", ""), ())
-        elif (resource.group, resource.kind) == ("argoproj.io", "ApplicationSet"):
-            for made in expand_application_set(applied, resource):
-                yield from _read_application(applied, unit, resource, made, ("spec", "template"))
+        try:
+            if (resource.group, resource.kind) == ("argoproj.io", "Application"):
+                yield from _read_application(applied, unit, resource, Application(resource.body), ())
+            elif (resource.group, resource.kind) == ("argoproj.io", "ApplicationSet"):
+                for application in expand_application_set(applied, resource):
+                    yield from _read_application(applied, unit, resource, application, ("spec", "template"))
+        except CheckError as error:
+            yield FileProblem(resource.document.file, f"{resource.document.file}: {resource.label}: {error}")
 
 
 def _read_application(
-    applied: AppliedRepository, unit: DeployUnit, resource: Resource, made: GeneratedApplication, start: Steps
+    applied: AppliedRepository, unit: DeployUnit, resource: Resource, application: Application, start: Steps
 ) -> Iterator[Discovery]:
     """Yield what each source of one Application deploys. `start` is the path in `resource` at which it is written."""
-    spec, name = map_at(made.body, "spec"), text_at(made.body, "metadata", "name")
+    spec, name = map_at(application.body, "spec"), text_at(application.body, "metadata", "name")
     sources: dict[Steps, Fields] = {("sources", index): each for index, each in enumerate(maps_at(spec, "sources"))}
     sources = sources or {("source",): map_at(spec, "source") or map_at(spec, "sourceHydrator", "drySource")}
     options = {option.lower() for option in texts_at(spec, "syncPolicy", "syncOptions")}
     deployer = Deployer.ARGOCD_SSA if options & {"serversideapply=true", "replace=true"} else Deployer.ARGOCD
     cluster = _if_literal(text_at(spec, "destination", "name") or text_at(spec, "destination", "server")).rstrip("/")
     home = unit.home if cluster in _OWN_CLUSTER else unit.home._replace(cluster=cluster)
-    charts = [source for source in sources.values() if source.get("chart")]
+    release = InstallSettings(
+        namespace=_if_literal(text_at(spec, "destination", "namespace")),
+        options=DeployOptions(leaves_crds=True),
+        unchecked_fields=(*application.unchecked_fields, *_find_unchecked_fields(spec)),
+    )
+    wave = _read_sync_wave(application.body) or _read_sync_wave(resource.body)
+    has_several_charts = sum(bool(source.get("chart")) for source in sources.values()) > 1
+    others = [application.file] if application.file else [each for each in applied.files(unit) if _is_values(each)]
     for keys, source in sources.items():
         chart, version = text_at(source, "chart"), text_at(source, "targetRevision")
         if not (chart or source.get("path") or (source and "ref" not in source)):
             continue
-        release = InstallSettings(
-            _if_literal(text_at(source, "helm", "releaseName") or name)[:53],
-            _if_literal(text_at(source, "helm", "namespace") or text_at(spec, "destination", "namespace")),
-            api_versions=tuple(texts_at(source, "helm", "apiVersions")),
-        )
-        shown = _if_literal(chart).rpartition("/")[2] if len(charts) > 1 or not _if_literal(name) else ""
+        shown = _if_literal(chart).rpartition("/")[2] if has_several_charts or not _if_literal(name) else ""
         template = resource.location_of((*start, "spec", *keys, "targetRevision"))
-        others = [made.file] if made.file else [each for each in applied.files(unit) if each.endswith("values.yaml")]
         location = find_version_line(applied, template, others, version)
-        pin = Pin(shown or _if_literal(name) or resource.name, location, unit, home, deployer, variant=made.variant)
-        yield _read_source(applied, replace(pin, release=release), source, list(sources.values()))
+        pin = Pin(shown or _if_literal(name) or resource.name, location, unit, home, deployer, release=release)
+        pin = replace(pin, variant=application.variant, sync_wave=wave)
+        yield from _read_source(applied, pin, name, source, list(sources.values()))
 
 
-def _read_source(applied: AppliedRepository, pin: Pin, source: Fields, sources: list[Fields]) -> Discovery:
-    """Turn one source of an Application into a pin or, if its path is in this repository, a unit."""
+def _is_values(name: str) -> bool:
+    return name.endswith("values.yaml")
+
+
+def _find_unchecked_fields(spec: Fields) -> tuple[UncheckedField, ...]:
+    """Return the fields of an Application, outside its sources, that are not modelled."""
+    pairs = (option.partition("=") for option in texts_at(spec, "syncPolicy", "syncOptions"))
+    sync_options = {name: value != "false" and value for name, _, value in pairs}
+    return (
+        *argocd_fields.APPLICATION.find_unchecked(spec, "Application spec."),
+        *argocd_fields.SYNC_OPTIONS.find_unchecked(sync_options, "Application spec.syncPolicy.syncOptions "),
+    )
+
+
+def _read_sync_wave(body: Fields) -> int:
+    wave = text_at(body, "metadata", "annotations", _WAVE).strip()
+    return int(wave) if re.fullmatch(r"[-+]?[0-9]{1,9}", wave) else 0
+
+
+def _read_source(
+    applied: AppliedRepository, pin: Pin, name: str, source: Fields, sources: list[Fields]
+) -> Iterator[Discovery]:
+    """Turn one source of the Application `name` into a pin or, if its path is in this repository, a unit."""
     url, chart, version, path = (text_at(source, key) for key in ("repoURL", "chart", "targetRevision", "path"))
-    if chart or url.startswith("oci://"):
+    file, is_in_git = pin.location.file, not (chart or url.startswith("oci://"))
+    if is_in_git and (placeholder := addresses.find_placeholder(path)):
+        detail = f"{file}: the path of {pin.name} has {placeholder}, whose value is not known here."
+        yield FileProblem(file, detail, is_fault=False)
+        return
+    is_tagged = bool(_TAG_OR_COMMIT.fullmatch(version))
+    directory = find_directory(applied, file, path, url, is_tagged) if is_in_git else None
+    if directory is not None:
+        source = _apply_source_files(applied.tree, directory, name, source)
+    pin = _add_source_settings(pin, name, source)
+    helm = HelmSettingsReader(applied, pin, _fill_build_variables(source, name, pin), sources, directory)
+    if directory is not None:
+        yield from _read_directory(applied, pin, source, directory, helm)
+    elif is_in_git and (applied.is_own_url(url) or addresses.find_placeholder(url)):
+        yield FileProblem(file, f"{file}: the path {path} of {pin.name} does not exist.", is_fault=False)
+    elif is_in_git:
+        yield addresses.resolve_git(
+            _add_remote_settings(helm.read(), source), url, "" if version == "HEAD" else version, path
+        )
+    elif not chart:
+        yield addresses.resolve_artifact(_add_remote_settings(helm.read(), source), url, version, path, OciArtifact)
+    else:
         repository = url if "://" in url or not url or addresses.find_placeholder(url) else f"oci://{url}"
         is_whole = url.startswith("oci://") and url.rstrip("/").rpartition("/")[2] == chart
-        pin = _with_values(applied, pin, source, sources, None)
-        return addresses.resolve_chart(pin, repository, "" if is_whole else chart, version)
-    if placeholder := addresses.find_placeholder(path):
-        return FileProblem(
-            pin.location.file,
-            f"{pin.location.file}: the path of {pin.name} has {placeholder}, whose value is not known here.",
-            is_fault=False,
-        )
-    directory = find_directory(applied, pin.location.file, path, url, bool(_TAG_OR_COMMIT.fullmatch(version)))
-    if directory is None and (applied.is_own_url(url) or addresses.find_placeholder(url)):
-        return FileProblem(
-            pin.location.file, f"{pin.location.file}: the path {path} of {pin.name} does not exist.", is_fault=False
-        )
-    if directory is None:
-        pin = _with_values(applied, pin, source, sources, None)
-        return addresses.resolve_git(pin, url, "" if version == "HEAD" else version, path)
-    has_kustomization = kustomization_in(applied.tree, directory)
-    if applied.tree.is_file(posixpath.join(directory, "Chart.yaml")) and ("helm" in source or not has_kustomization):
-        return chart_unit(applied, _with_values(applied, pin, source, sources, directory), directory, directory)
-    if has_kustomization:
-        keys = ("namespace", "namePrefix", "nameSuffix", "commonLabels", "commonAnnotations", "patches", "components")
-        extra = {key: value for key, value in map_at(source, "kustomize").items() if key in keys}
-    else:
-        extra = {"resources": _list_manifests(applied, directory, map_at(source, "directory"))}
-    release = InstallSettings(namespace=pin.release.namespace)
-    return DeployUnit(
-        UnitForm.MANIFESTS, directory, pin.home, Applier.OTHER, pin.deployer, json.dumps(extra), release=release
+        yield addresses.resolve_chart(helm.read(), repository, "" if is_whole else chart, version)
+
+
+def _apply_source_files(tree: FileTree, directory: str, name: str, source: Fields) -> Fields:
+    """Merge into a source the files beside it that override it: one for every Application, then one for this one."""
+    for file in (".argocd-source.yaml", f".argocd-source-{name}.yaml"):
+        if "/" not in file and tree.is_file(path := posixpath.join(directory, file)):
+            source = merge_patch(source, tree.read_mapping(path))
+    return source
+
+
+def _add_source_settings(pin: Pin, name: str, source: Fields) -> Pin:
+    """Return the pin with the release's name and namespace, and the source's fields that are not modelled."""
+    unchecked = argocd_fields.SOURCE.find_unchecked(source, "Application source.")
+    release = replace(
+        pin.release,
+        name=_if_literal(text_at(source, "helm", "releaseName") or name)[:53],
+        namespace=_if_literal(text_at(source, "helm", "namespace")) or pin.release.namespace,
     )
+    return replace(pin, release=release).with_unchecked_fields(unchecked)
 
 
-def _with_values(
-    applied: AppliedRepository, pin: Pin, source: Fields, sources: list[Fields], directory: str | None
-) -> Pin:
-    """Return the pin with the source's Helm values. `directory` is the chart's, if it is in this repository."""
+def _fill_build_variables(source: Fields, name: str, pin: Pin) -> Fields:
+    """Return a source's `helm` settings, with Argo CD's build environment filled into its paths and parameters."""
+    known = {
+        "ARGOCD_APP_NAME": name,
+        "ARGOCD_APP_NAMESPACE": pin.release.namespace,
+        "ARGOCD_APP_SOURCE_PATH": text_at(source, "path"),
+        "ARGOCD_APP_SOURCE_REPO_URL": text_at(source, "repoURL"),
+        "ARGOCD_APP_SOURCE_TARGET_REVISION": text_at(source, "targetRevision"),
+    }
+
+    def fill(text: str) -> str:
+        return _BUILD_VARIABLE.sub(lambda variable: known.get(variable[1] or variable[2], variable[0]), text)
+
     helm = map_at(source, "helm")
-    files: list[bytes] = []
-    in_chart, gaps = [], []
-    for reference in texts_at(helm, "valueFiles"):
-        ref, _, path = reference.partition("/")
-        is_referred = ref.startswith("$")
-        if not is_referred and directory is None and "://" not in reference:
-            in_chart.append(reference)
-            continue
-        try:
-            inner = path if is_referred else reference.lstrip("/")
-            is_from_top = is_referred or reference.startswith("/")
-            name = applied.tree.resolve_path(
-                find_top(applied.tree, pin.location.file, inner) if is_from_top else directory or "", inner
-            )
-            files += map(applied.tree.read, applied.tree.glob(name) if "*" in name else [name])
-        except CheckError:
-            url = next((text_at(each, "repoURL") for each in sources if f"${each.get('ref')}" == ref), "")
-            is_here = not url or applied.is_own_url(url) or not applied.knows_own_address
-            if not (helm.get("ignoreMissingValueFiles") and is_here) or addresses.find_placeholder(reference):
-                gaps.append(f"its values file {reference} is not in this repository")
-    inline = (
-        to_json_bytes(map_at(helm, "valuesObject")) if helm.get("valuesObject") else text_at(helm, "values").encode()
-    )
-    files += [inline] if inline else []
-    settings = []
-    for parameter in maps_at(helm, "parameters"):
-        name, value = text_at(parameter, "name"), field_at(parameter, "value")
-        text = value if isinstance(value, str) else "" if value is None else json.dumps(value)
-        if parameter.get("forceString") and "[" not in name:
-            files.append(to_json_bytes(nest_value(name, text)))
-        else:
-            settings.append(set_argument(name, text))
-    values = ChartValues(tuple(files), tuple(settings), helm.get("skipCrds") is True)
-    return replace(
-        pin,
-        release=replace(
-            pin.release,
-            values=values,
-            chart_values=tuple(in_chart),
-            may_lack_chart_values=bool(helm.get("ignoreMissingValueFiles")),
-            gaps=tuple(gaps),
-        ),
-    )
+    return helm | {key: map_strings(helm.get(key), fill) for key in ("valueFiles", "parameters", "fileParameters")}
 
 
-def _list_manifests(applied: AppliedRepository, directory: str, options: Fields) -> list[str]:
-    """List the files that Argo CD applies from a plain directory, by its `recurse`, `include` and `exclude`."""
+def _add_remote_settings(pin: Pin, source: Fields) -> Pin:
+    """Give a pin in another repository its source's kustomize patches, and list what cannot be applied to it."""
+    release, values = pin.release, pin.release.values
+    post_renderers = build_post_renderers(_read_kustomize_additions(map_at(source, "kustomize")), only_crds=True)
+    unapplied = (
+        name_unchecked(f"Application source.{tool}.{key}", value)
+        for tool, key in (("kustomize", "components"), ("directory", "include"), ("directory", "exclude"))
+        if (value := map_at(source, tool).get(key))
+    )
+    values = replace(values, options=values.options._replace(post_renderers=post_renderers))
+    return replace(pin, release=replace(release, values=values)).with_unchecked_fields(unapplied)
+
+
+def _read_directory(
+    applied: AppliedRepository, pin: Pin, source: Fields, directory: str, helm: HelmSettingsReader
+) -> Iterator[Discovery]:
+    """Yield the unit that Argo CD makes of a directory: a chart, a kustomization or plain files."""
+    tree, kustomize = applied.tree, map_at(source, "kustomize")
+    is_plain = any(map_at(source, "directory").values())
+    is_kustomized = not is_plain and kustomization_in(tree, directory)
+    has_chart = not is_plain and tree.is_file(posixpath.join(directory, "Chart.yaml"))
+    if has_chart and ("helm" in source or not is_kustomized):
+        yield chart_unit(applied, helm.read(), directory, directory)
+        return
+    if is_kustomized:
+        extra = _read_kustomize_additions(kustomize)
+        if kustomize.get("ignoreMissingComponents"):
+            extra["components"] = drop_missing_components(tree, directory, texts_at(kustomize, "components"))
+    else:
+        names = _list_files(tree, directory, map_at(source, "directory"))
+        paths = {name: posixpath.join(directory, name) for name in names}
+        extra = {
+            "resources": [
+                name for name in names if is_manifest(name) and _SKIP_MARK not in applied.texts.text(paths[name])
+            ]
+        }
+        for path in (path for path in paths.values() if path.endswith(".jsonnet")):
+            yield FileProblem(path, f"{path}: jsonnet is not run, so what it makes is missing.", is_fault=False)
+    release = replace(
+        pin.release,
+        name="",
+        values=ChartValues(options=RenderOptions(kube_version=text_at(kustomize, "kubeVersion"))),
+        api_versions=tuple(texts_at(kustomize, "apiVersions")),
+    )
+    unit = DeployUnit(UnitForm.MANIFESTS, directory, pin.home, Applier.OTHER, pin.deployer, json.dumps(extra))
+    yield replace(unit, release=release, sync_wave=pin.sync_wave)
+
+
+def _read_kustomize_additions(kustomize: Fields) -> Fields:
+    """Return what a source's `kustomize` settings add to the kustomization."""
+    keys = ("namespace", "namePrefix", "nameSuffix", "commonAnnotations", "components")
+    labels = {
+        "pairs": map_at(kustomize, "commonLabels"),
+        "includeSelectors": not kustomize.get("labelWithoutSelector"),
+        "includeTemplates": bool(kustomize.get("labelIncludeTemplates")),
+    }
+    images = filter(None, map(_IMAGE.fullmatch, texts_at(kustomize, "images")))
+    additions = {key: kustomize.get(key) for key in keys} | {
+        "patches": maps_at(kustomize, "patches"),
+        "labels": [labels] if labels["pairs"] else [],
+        "images": [image.groupdict("") | {"name": image["name"] or image["newName"]} for image in images],
+    }
+    return {key: value for key, value in additions.items() if value}
+
+
+def _list_files(tree: FileTree, directory: str, options: Fields) -> list[str]:
+    """List the files that Argo CD looks at in a plain directory, by its `recurse`, `include` and `exclude`."""
 
     def matches(name: str, key: str) -> bool:
         return any(fnmatch.fnmatchcase(name, each.strip()) for each in text_at(options, key).strip("{}").split(","))
 
-    names = (posixpath.relpath(name, directory or ".") for name in applied.tree.files_under(directory))
+    names = (posixpath.relpath(name, directory or ".") for name in tree.files_under(directory))
     return [
         name
         for name in names
-        if is_manifest(name) and (options.get("recurse") or "/" not in name)
+        if options.get("recurse") or "/" not in name
         if not matches(name, "exclude") and (matches(name, "include") or not options.get("include"))
     ]
 

@@ -3,10 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
+from driftcheck.apiserver.unknown import is_known
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.manifests.applied import AppliedRepository
-from driftcheck.manifests.readers.kustomize import note_crd_patches
+from driftcheck.manifests.envsubst import Expansion
+from driftcheck.manifests.readers.kustomize_patches import add_kustomize_patches
 from driftcheck.manifests.texts import has_crds
 from driftcheck.manifests.units import Applier, DeployUnit, Discovery, Pin
 from driftcheck.model import Deployer, Location
@@ -18,18 +21,19 @@ _VERSION = re.compile(r"""^ {4}(?:app\.kubernetes\.io/version|[\w.]+/bundle-vers
 def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
     """Yield one pin for each directory of CRD files in a unit."""
     staged = applied.staged(unit)
-    folders: dict[str, dict[str, bytes]] = {}
+    listers = {name: copy.partition("/")[0] for copy, name in staged.copies.items()}
+    groups: dict[tuple[str, str], dict[str, bytes]] = {}
     for name in staged.manifests if unit.applier is not Applier.NOTHING else ():
         data = applied.tree.read(name)
         if has_crds(data) and "openAPIV3Schema" in decode(data):
-            folders.setdefault(posixpath.dirname(name), {})[name] = data
-    for folder, files in folders.items():
+            groups.setdefault((posixpath.dirname(name), listers[name]), {})[name] = _fill_variables(applied, unit, data)
+    for (directory, folder), files in groups.items():
         first = min(files)
         text = decode(files[first])
         version = _VERSION.search(text)
         location = Location(first, text.count("\n", 0, version.start()) + 1 if version else 1)
         # A file that nothing lists is a unit, and so a pin, of its own.
-        address = first if first == unit.path else folder or "."
+        address = first if first == unit.path else directory or "."
         pin = Pin(
             InMemorySource(address).name or "crds",
             location,
@@ -40,4 +44,12 @@ def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
             version[1] if version else None,
             InMemorySource(address, files=files),
         )
-        yield note_crd_patches(applied, pin)
+        yield add_kustomize_patches(replace(pin, variables=unit.variables), staged, folder, is_chart=False)
+
+
+def _fill_variables(applied: AppliedRepository, unit: DeployUnit, data: bytes) -> bytes:
+    """Fill in those of Flux's variables in a file of CRDs that have a known value. No line moves."""
+    if not (unit.variables and "${" in (text := decode(data))):
+        return data
+    values = applied.resolve_variables(unit.variables, unit)[0]
+    return Expansion({name: value for name, value in values.items() if is_known(value)}).expand_defined(text).encode()

@@ -1,6 +1,5 @@
 """Read pins from Flux's HelmReleases, and follow the Kustomizations that lead to them."""
 
-import base64
 import json
 import posixpath
 import re
@@ -8,39 +7,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from driftcheck.config.target import ChartValues
-from driftcheck.errors import join_names
-from driftcheck.fetcher.staging import FileProblem, kustomization_in
-from driftcheck.helm.given_values import values_in_file
+from driftcheck.fetcher.staging import FileProblem
+from driftcheck.helm.options import RenderOptions
+from driftcheck.helm.post_render import build_post_renderers
 from driftcheck.manifests.applied import AppliedRepository
-from driftcheck.manifests.fields import (
-    Fields,
-    field_at,
-    list_at,
-    map_at,
-    maps_at,
-    set_argument,
-    text_at,
-    texts_at,
-    to_json_bytes,
-)
+from driftcheck.manifests.field_tables import name_unchecked
+from driftcheck.manifests.fields import Fields, field_at, map_at, maps_at, text_at, texts_at
 from driftcheck.manifests.flux_objects import read_flux_object
-from driftcheck.manifests.readers import addresses
+from driftcheck.manifests.readers import addresses, flux_builds
+from driftcheck.manifests.readers.flux_fields import find_unchecked_fields
+from driftcheck.manifests.readers.flux_values import read_install_settings, read_patches
 from driftcheck.manifests.readers.paths import chart_unit, find_directory
-from driftcheck.manifests.substitution import find_unknown_keys
-from driftcheck.manifests.units import (
-    Applier,
-    ClusterScope,
-    DeployUnit,
-    Discovery,
-    FluxVariables,
-    InstallSettings,
-    Pin,
-    UnitForm,
-)
+from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Discovery, InstallSettings, Pin, UnitForm
 from driftcheck.model import Deployer, Steps
 from driftcheck.normalizer.resource import Resource
-from driftcheck.runtime.files import is_manifest
 
+_CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
+# Of this repository's own GitRepository, `ignore` is modelled, and a submodule that is not checked out is reported.
+_ABOUT_THE_CHECKOUT = ("ignore", "recurseSubmodules")
 _REFS = {"OCIRepository": ("digest", "semver", "tag"), "GitRepository": ("commit", "name", "semver", "tag", "branch")}
 
 
@@ -57,7 +41,7 @@ def _read_helm_release(applied: AppliedRepository, unit: DeployUnit, resource: R
     """Turn a HelmRelease into a pin or, if its chart is in this repository, a unit."""
     spec = map_at(resource.body, "spec")
     deployer = Deployer.FLUX_REPLACE if field_at(spec, "upgrade", "crds") == "CreateReplace" else Deployer.FLUX
-    release = _read_install_settings(applied, unit, resource)
+    release = read_install_settings(applied, unit, resource)
     pin = Pin(
         resource.name, resource.location_of(("spec",)), unit, _target_scope(unit, spec), deployer, release=release
     )
@@ -68,23 +52,38 @@ def _read_helm_release(applied: AppliedRepository, unit: DeployUnit, resource: R
     if isinstance(source, str):
         return addresses.mark_unresolved(pin, source)
     if source.kind == "HelmChart":
-        return _read_chart_spec(applied, pin, source, ("spec",))
+        return _read_chart_spec(applied, _add_unchecked_fields(pin, source), source, ("spec",))
     if source.kind != "OCIRepository":
         return addresses.mark_unresolved(pin, f"its {source.kind} is made in the cluster.")
     key, version = _read_ref(source)
     if key == "digest" and (tag := text_at(source.body, "spec", "ref", "tag")):
         version = f"{tag}@{version}"
-    pin = _located_at(pin, source, ("spec", "ref", key))
+    pin = _add_oci_settings(pin, source)
     return addresses.resolve_chart(pin, text_at(source.body, "spec", "url"), "", version or "latest")
+
+
+def _add_oci_settings(pin: Pin, source: Resource) -> Pin:
+    """Return the pin at an OCIRepository's version, with its filter for tags and the fields that are not modelled."""
+    key, spec = _read_ref(source)[0], map_at(source.body, "spec")
+    pin = _add_unchecked_fields(_located_at(pin, source, ("spec", "ref", key)), source)
+    if (layer := text_at(spec, "layerSelector", "mediaType")) not in ("", _CHART_LAYER):
+        pin = pin.with_unchecked_fields([name_unchecked("OCIRepository spec.layerSelector.mediaType", layer)])
+    return replace(pin, tag_filter=text_at(spec, "ref", "semverFilter") if key == "semver" else "")
+
+
+def _add_unchecked_fields(pin: Pin, source: Resource | str) -> Pin:
+    return pin.with_unchecked_fields(find_unchecked_fields(source))
 
 
 def _read_chart_spec(applied: AppliedRepository, pin: Pin, holder: Resource, keys: tuple[str, ...]) -> Pin | DeployUnit:
     """Resolve a pin from a HelmChart's spec, which a HelmRelease can have inline."""
     spec = map_at(holder.body, *keys)
     chart, version = text_at(spec, "chart"), text_at(spec, "version")
-    in_chart = tuple(file for file in texts_at(spec, "valuesFiles") if posixpath.basename(file) != "values.yaml")
     release = replace(
-        pin.release, chart_values=in_chart, may_lack_chart_values=spec.get("ignoreMissingValuesFiles") is True
+        pin.release,
+        chart_values=tuple(filter(None, (text_at(spec, "valuesFile"), *texts_at(spec, "valuesFiles")))),
+        may_lack_chart_values=spec.get("ignoreMissingValuesFiles") is True,
+        replaces_default_values=True,
     )
     pin = replace(_located_at(pin, holder, (*keys, "version")), release=release)
     reference = map_at(spec, "sourceRef")
@@ -92,128 +91,79 @@ def _read_chart_spec(applied: AppliedRepository, pin: Pin, holder: Resource, key
     if text_at(reference, "kind") == "GitRepository":
         directory = find_directory(applied, holder.document.file, chart, *_url_and_tag(source))
         if directory is not None:
-            return chart_unit(applied, pin, directory, "")
+            unchecked = find_unchecked_fields(source, but=_ABOUT_THE_CHECKOUT)
+            return chart_unit(applied, pin.with_unchecked_fields(unchecked), directory, _find_top(directory, chart))
     if isinstance(source, str):
         return addresses.mark_unresolved(pin, source, chart, version)
     if source.kind == "GitRepository":
         return _resolve_git_source(pin, source, chart)
     if source.kind != "HelmRepository":
         return addresses.mark_unresolved(pin, f"its {source.kind} can be read only from the cluster.", chart, version)
+    pin = _add_unchecked_fields(pin, source)
     return addresses.resolve_chart(pin, text_at(source.body, "spec", "url"), chart, version or "*")
-
-
-def _read_install_settings(applied: AppliedRepository, unit: DeployUnit, resource: Resource) -> InstallSettings:
-    """Read a HelmRelease's name, namespace and values, and note the values that cannot be read."""
-    spec = map_at(resource.body, "spec")
-    files, settings, gaps = [], [], []
-    for entry in maps_at(spec, "valuesFrom"):
-        kind, name, path = text_at(entry, "kind"), text_at(entry, "name"), text_at(entry, "targetPath")
-        holder = applied.find(kind, name, resource.namespace, unit)
-        text = _read_data_key(holder, text_at(entry, "valuesKey") or "values.yaml") if holder else None
-        if text is None or "ENC[" in text:
-            gaps.append(f"its values from {kind} {name} are {'encrypted' if text else 'not in this repository'}")
-            continue
-        if path:
-            settings.append(set_argument(path, text))
-        else:
-            files.append(text.encode())
-        if kind == "Secret":
-            applied.runtime.secrets.add([(path, text)] if path else values_in_file(text.encode()))
-    if "CustomResourceDefinition" in json.dumps(spec.get("postRenderers")):
-        gaps.append("its postRenderers patch CRDs")
-    policies = (field_at(spec, "install", "crds"), field_at(spec, "upgrade", "crds"))
-    skips_crds = (policies[0] == "Skip" or field_at(spec, "install", "skipCRDs") is True) and policies[
-        1
-    ] != "CreateReplace"
-    inline = map_at(spec, "values")
-    if unknown := list(find_unknown_keys(inline)):
-        gaps.append(f"only the cluster knows its values for {join_names(unknown, 3)}")
-    values = ChartValues((*files, to_json_bytes(inline)), tuple(settings), skips_crds)
-    target = text_at(spec, "targetNamespace")
-    name = text_at(spec, "releaseName") or (f"{target}-{resource.name}" if target else resource.name)
-    return InstallSettings(name[:53].rstrip("-"), target or resource.namespace, values, gaps=tuple(gaps))
-
-
-def _read_data_key(holder: Resource, key: str) -> str | None:
-    """Return one entry of a ConfigMap or Secret, decoded, or None."""
-    text = field_at(holder.body, "stringData", key) or field_at(holder.body, "data", key)
-    if not isinstance(text, str):
-        return None
-    if holder.kind != "Secret" or field_at(holder.body, "stringData", key) or text.startswith("ENC["):
-        return text
-    try:
-        return base64.b64decode(text).decode()
-    except ValueError:
-        return None
 
 
 def _read_kustomization(applied: AppliedRepository, unit: DeployUnit, resource: Resource) -> Discovery:
     """Turn a Flux Kustomization into a unit or, if its path is in another repository, a pin."""
-    spec = map_at(resource.body, "spec")
+    spec, file = map_at(resource.body, "spec"), resource.document.file
     path, reference = text_at(spec, "path"), map_at(spec, "sourceRef")
     source = _find_source(applied, unit, resource, reference)
     if text_at(reference, "kind") == "ExternalArtifact":
         path = _artifact_source_path(applied, text_at(reference, "name"), path)
-    pin = Pin(
-        resource.name, resource.location_of(("spec", "path")), unit, _target_scope(unit, spec), Deployer.FLUX_REPLACE
-    )
-    pin = replace(pin, flux_object=read_flux_object(resource))
-    directory = find_directory(applied, resource.document.file, path, *_url_and_tag(source))
+    url, is_tagged = _url_and_tag(source)
+    directory = find_directory(applied, file, path, url, is_tagged)
+    if directory is None and (isinstance(source, str) or not url or applied.is_own_url(url)):
+        detail = f"{file}: the path {path} of {resource.label} is not in this repository."
+        return FileProblem(file, detail, is_fault=False)
     if directory is None:
-        url, file = _url_and_tag(source)[0], resource.document.file
-        if isinstance(source, str) or not url or applied.is_own_url(url):
-            return FileProblem(
-                file, f"{file}: the path {path} of {resource.label} is not in this repository.", is_fault=False
-            )
-        if "CustomResourceDefinition" in json.dumps(spec.get("patches")):
-            pin = replace(pin, release=InstallSettings(gaps=("its patches for CRDs were not applied",)))
-        if source.kind == "GitRepository":
-            return _resolve_git_source(pin, source, path)
-        key, version = _read_ref(source)
-        return addresses.resolve_artifact(
-            _located_at(pin, source, ("spec", "ref", key)), url, version or "latest", path
-        )
-    extra = {key: list_at(spec, key) for key in ("patches", "components", "images")}
-    extra["resources"] = [] if kustomization_in(applied.tree, directory) else _default_resources(applied, directory)
-    names = {"namespace": "targetNamespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"}
-    added = {
-        key: value
-        for key, value in (extra | {key: text_at(spec, field) for key, field in names.items()}).items()
-        if value
-    }
-    variables = FluxVariables(
-        tuple((name, str(value)) for name, value in map_at(spec, "postBuild", "substitute").items()),
-        tuple((text_at(each, "kind"), text_at(each, "name")) for each in maps_at(spec, "postBuild", "substituteFrom")),
-        resource.namespace,
-    )
-    given = variables if variables.given or variables.sources else None
+        assert isinstance(source, Resource)
+        return _read_remote_kustomization(unit, resource, source)
+    ignore = "" if isinstance(source, str) else text_at(source.body, "spec", "ignore")
+    additions = flux_builds.read_additions(applied.tree, spec, _find_top(directory, path), directory, ignore)
+    unchecked = (*find_unchecked_fields(resource), *find_unchecked_fields(source, but=_ABOUT_THE_CHECKOUT))
     return DeployUnit(
         UnitForm.MANIFESTS,
         directory,
-        pin.home,
+        _target_scope(unit, spec),
         Applier.FLUX,
-        pin.deployer,
-        json.dumps(added),
-        given,
-        flux_object=pin.flux_object,
+        Deployer.FLUX_REPLACE,
+        json.dumps(additions),
+        flux_builds.read_variables(resource),
+        release=InstallSettings(unchecked_fields=unchecked),
+        flux_object=read_flux_object(resource),
     )
 
 
-def _default_resources(applied: AppliedRepository, directory: str) -> list[str]:
-    """List what Flux applies from a directory that has no kustomization: all manifests, and inner
-    kustomizations whole.
-    """
-    entries = []
-    for name in applied.tree.files_under(directory):
-        parts = posixpath.relpath(name, directory or ".").split("/")
-        folders = ["/".join(parts[:end]) for end in range(1, len(parts))]
-        paths = [posixpath.join(directory, folder) for folder in folders]
-        if any(applied.tree.is_file(f"{path}/Chart.yaml") for path in paths):
-            continue
-        inner = (folder for folder, path in zip(folders, paths, strict=True) if kustomization_in(applied.tree, path))
-        if is_manifest("/".join(parts)) and name.endswith((".yaml", ".yml")):
-            entries.append(next(inner, "/".join(parts)))
-    return list(dict.fromkeys(entries))
+def _read_remote_kustomization(unit: DeployUnit, resource: Resource, source: Resource) -> Pin:
+    """Turn a Flux Kustomization whose source is another git repository, or an OCI artifact, into a pin."""
+    spec = map_at(resource.body, "spec")
+    post_renderers = build_post_renderers({"patches": read_patches(spec)}, only_crds=True)
+    unchecked = find_unchecked_fields(resource)
+    if components := texts_at(spec, "components"):
+        unchecked += (name_unchecked("Kustomization spec.components", components),)
+    release = InstallSettings(
+        values=ChartValues(options=RenderOptions(post_renderers=post_renderers)), unchecked_fields=unchecked
+    )
+    pin = Pin(
+        resource.name,
+        resource.location_of(("spec", "path")),
+        unit,
+        _target_scope(unit, spec),
+        Deployer.FLUX_REPLACE,
+        release=release,
+        flux_object=read_flux_object(resource),
+        variables=flux_builds.read_variables(resource),
+    )
+    if source.kind == "GitRepository":
+        return _resolve_git_source(pin, source, text_at(spec, "path"))
+    url, version = text_at(source.body, "spec", "url"), _read_ref(source)[1]
+    return addresses.resolve_artifact(_add_oci_settings(pin, source), url, version or "latest", text_at(spec, "path"))
+
+
+def _find_top(directory: str, path: str) -> str:
+    """Return the top of the repository in which `path` leads to `directory`. It can be a directory of the checkout."""
+    path = posixpath.normpath(f"/{path}").strip("/")
+    return directory.removesuffix(path).rstrip("/") if directory.endswith(path) else ""
 
 
 def _artifact_source_path(applied: AppliedRepository, artifact: str, path: str) -> str:
@@ -234,7 +184,7 @@ def _artifact_source_path(applied: AppliedRepository, artifact: str, path: str) 
 def _resolve_git_source(pin: Pin, source: Resource, path: str) -> Pin:
     """Point a pin at a path in a GitRepository, at that object's ref."""
     key, ref = _read_ref(source)
-    pin = _located_at(pin, source, ("spec", "ref", key))
+    pin = _add_unchecked_fields(_located_at(pin, source, ("spec", "ref", key)), source)
     return addresses.resolve_git(
         pin, text_at(source.body, "spec", "url"), re.sub(r"^refs/(tags|heads)/", "", ref), path
     )
@@ -270,5 +220,6 @@ def _located_at(pin: Pin, resource: Resource, keys: Steps) -> Pin:
 
 def _target_scope(unit: DeployUnit, spec: Fields) -> ClusterScope:
     """Return the unit's scope, or that of the remote cluster that the spec's kubeConfig names."""
-    remote = text_at(spec, "kubeConfig", "secretRef", "name")
+    config = map_at(spec, "kubeConfig")
+    remote = text_at(config, "secretRef", "name") or text_at(config, "configMapRef", "name")
     return unit.home._replace(cluster=remote) if remote else unit.home

@@ -7,18 +7,27 @@ from dataclasses import replace
 
 from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
-from driftcheck.fetcher.kustomize_charts import read_entry_values
+from driftcheck.fetcher.kustomize_charts import read_entry_options, read_entry_values
 from driftcheck.fetcher.staging import is_remote
 from driftcheck.manifests.applied import AppliedRepository
+from driftcheck.manifests.field_tables import FieldTable
 from driftcheck.manifests.fields import Fields, field_at, list_at, text_at, texts_at
 from driftcheck.manifests.readers import addresses
+from driftcheck.manifests.readers.kustomize_patches import add_kustomize_patches
 from driftcheck.manifests.readers.paths import chart_unit, locate_field
-from driftcheck.manifests.texts import CRD_KIND
-from driftcheck.manifests.units import DeployUnit, Discovery, InstallSettings, Pin
+from driftcheck.manifests.units import DeployUnit, Discovery, Pin
 from driftcheck.model import Deployer
-from driftcheck.values import decode
 
-_SERVER_SIDE = re.compile("(ServerSideApply|Replace)=true")
+HELM_CHART = FieldTable(
+    modelled="""
+        additionalValuesFiles apiVersions includeCRDs kubeVersion name namespace releaseName repo skipHooks valuesFile
+        valuesInline valuesMerge version
+    """,
+    irrelevant="debug skipTests",
+    unmodelled="devel nameTemplate",
+)
+"""What is known of each field in an entry of `helmCharts`."""
+
 _IN_RELEASE = re.compile(r"/releases/(?:download/)?([^/]+)/")
 _IN_RAW = re.compile(r"^[^/]+/[^/]+/(?:refs/(?:tags|heads)/)?([^/]+)/")
 _ANYWHERE = re.compile(r"(v?\d+\.\d+(?:\.\d+)?(?:-(?:rc|alpha|beta)[.\d]*\d)?)")
@@ -31,31 +40,19 @@ def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
     Whoever applies a build updates every CRD in it, and by default deletes none. Argo CD does the same, so it is the
     default deployer.
     """
-    deployer = unit.deployer or Deployer.ARGOCD_SSA
-    for file in applied.staged(unit).kustomizations:
+    staged = applied.staged(unit)
+    for file in staged.kustomizations:
         written = applied.tree.read_mapping(file, as_text=True)
+        folder = staged.folders[posixpath.dirname(file)]
         for key in ("helmCharts", "resources", "bases", "components"):
             for index, entry in enumerate(list_at(written, key)):
                 is_chart = key == "helmCharts" and isinstance(entry, dict)
-                if is_chart or (isinstance(entry, str) and is_remote(entry)):
-                    pin = Pin("", locate_field(applied.tree, file, (key, index, "version")), unit, unit.home, deployer)
-                    found = _read_chart_entry(applied, pin, file, index) if is_chart else _resolve_remote(pin, entry)
-                    yield note_crd_patches(applied, found) if isinstance(found, Pin) else found
-
-
-def note_crd_patches(applied: AppliedRepository, pin: Pin) -> Pin:
-    """Note on a pin that the unit's patches to CRDs are not applied.
-
-    The usual one has Argo CD apply them server-side. That one is understood, and changes the pin's deployer.
-    """
-    staged = applied.staged(pin.unit)
-    files = (decode(applied.tree.read(name)) for name in staged.copies.values() if name not in staged.manifests)
-    patches = [text for text in (*files, *map(repr, staged.settings.values())) if CRD_KIND in text]
-    if _SERVER_SIDE.search(" ".join([*patches, repr(staged.settings)])) and pin.deployer is Deployer.ARGOCD:
-        pin = replace(pin, deployer=Deployer.ARGOCD_SSA)
-    if any("spec" in text or not _SERVER_SIDE.search(text) for text in patches):
-        return replace(pin, release=replace(pin.release, gaps=(*pin.release.gaps, "a patch for a CRD was not applied")))
-    return pin
+                if not (is_chart or (isinstance(entry, str) and is_remote(entry))):
+                    continue
+                location = locate_field(applied.tree, file, (key, index, "version"))
+                pin = Pin("", location, unit, unit.home, unit.deployer or Deployer.ARGOCD_SSA, variables=unit.variables)
+                pin = add_kustomize_patches(pin, staged, folder, is_chart=is_chart)
+                yield _read_chart_entry(applied, pin, file, index) if is_chart else _resolve_remote(pin, entry)
 
 
 def _read_chart_entry(applied: AppliedRepository, pin: Pin, file: str, index: int) -> Discovery:
@@ -74,14 +71,23 @@ def _read_chart_entry(applied: AppliedRepository, pin: Pin, file: str, index: in
             gaps.append(f"its values file {reference} is not in this repository")
             return b""
 
-    release = InstallSettings(
-        text_at(chart, "releaseName"),
-        text_at(chart, "namespace") or text_at(settings, "namespace") or pin.unit.release.namespace,
-        ChartValues(read_entry_values(chart, read), skips_crds=field_at(chart, "includeCRDs") is not True),
-        api_versions=tuple(texts_at(chart, "apiVersions")),
+    # What an Application says about Kubernetes wins over what the entry says.
+    outer, options = pin.unit.release, read_entry_options(chart)
+    options = options._replace(
+        kube_version=outer.values.options.kube_version or options.kube_version,
+        post_renderers=pin.release.values.options.post_renderers,
+    )
+    skips_crds = field_at(chart, "includeCRDs") is not True
+    release = replace(
+        pin.release,
+        name=text_at(chart, "releaseName"),
+        namespace=text_at(chart, "namespace") or text_at(settings, "namespace") or outer.namespace,
+        values=ChartValues(read_entry_values(chart, read), skips_crds=skips_crds, options=options),
+        api_versions=outer.api_versions or tuple(texts_at(chart, "apiVersions")),
         gaps=tuple(gaps),
     )
     pin = replace(pin, name=release.name or name, release=release)
+    pin = pin.with_unchecked_fields(HELM_CHART.find_unchecked(chart, "helmCharts."))
     if repository:
         return addresses.resolve_chart(pin, repository, name, version)
     try:

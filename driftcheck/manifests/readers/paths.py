@@ -7,6 +7,7 @@ from dataclasses import replace
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.manifests.applied import AppliedRepository
+from driftcheck.manifests.charts import add_chart_values
 from driftcheck.manifests.readers import addresses
 from driftcheck.manifests.units import Applier, DeployUnit, Pin, UnitForm
 from driftcheck.model import Location, Steps
@@ -56,12 +57,16 @@ def chart_unit(applied: AppliedRepository, pin: Pin, directory: str, start: str)
         try:
             files.append(tree.read(tree.resolve_path(start, reference)))
         except CheckError:
-            gaps.append(f"its values file {reference} is not in this repository")
-    values = replace(release.values, files=(*files, *release.values.files))
-    release = replace(release, values=values, chart_values=(), gaps=tuple(gaps))
-    return DeployUnit(
-        UnitForm.CHART, directory, pin.home, Applier.OTHER, pin.deployer, release=release, flux_object=pin.flux_object
-    )
+            if not release.may_lack_chart_values:
+                gaps.append(f"its values file {reference} is not in this repository")
+    release = replace(release, values=add_chart_values(release, files), chart_values=(), gaps=tuple(gaps))
+    unit = DeployUnit(UnitForm.CHART, directory, pin.home, Applier.OTHER, pin.deployer, release=release)
+    return replace(unit, flux_object=pin.flux_object, sync_wave=pin.sync_wave)
+
+
+def drop_missing_components(tree: FileTree, directory: str, components: list[str]) -> list[str]:
+    """Return those of the components that a deployer adds to a kustomization which exist."""
+    return [each for each in components if tree.files_under(tree.resolve_path(directory, each))]
 
 
 def find_version_line(applied: AppliedRepository, template: Location, others: list[str], version: str) -> Location:

@@ -1,5 +1,6 @@
 """Read pins from a chart in the repository: each dependency is one, and so is the chart itself if it has CRDs."""
 
+import json
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,6 +12,7 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.fetcher.tree import FileTree, parse_mapping
+from driftcheck.helm.options import RenderOptions
 from driftcheck.manifests import charts
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.fields import (
@@ -71,7 +73,7 @@ def _read_dependencies(
     if not dependencies:
         return
     defaults = posixpath.join(directory, "values.yaml")
-    layers = [tree.read_mapping(defaults)] if tree.is_file(defaults) else []
+    layers = _read_default_values(tree, defaults, release.values.options)
     layers += (
         parse_mapping(f"the values for {file}", data) for data in release.values.files if isinstance(data, bytes)
     )
@@ -94,6 +96,14 @@ def _read_dependencies(
             )
         elif depth < _DEEPEST:
             yield from _read_dependencies(applied, unit, inner, own, depth + 1)
+
+
+def _read_default_values(tree: FileTree, file: str, options: RenderOptions) -> list[Fields]:
+    """Return a chart's values.yaml, or what its deployer puts in its place, after what the deployer puts below it."""
+    layers = [json.loads(options.fallback_values)] if options.fallback_values else []
+    if options.default_values is not None:
+        return [*layers, json.loads(options.default_values)]
+    return [*layers, tree.read_mapping(file)] if tree.is_file(file) else layers
 
 
 def _argocd_apps_objects(tree: FileTree, file: str, key: str) -> Iterator[Resource]:
@@ -136,7 +146,12 @@ def _values_for(key: str, layers: list[Fields], values: ChartValues) -> ChartVal
         merge_values(map_at(layer, key), {"global": layer["global"]} if layer.get("global") else {}) for layer in layers
     ]
     settings = (text.removeprefix(f"{key}.") for text in values.set if text.startswith((f"{key}.", "global.")))
-    return replace(values, files=tuple(to_json_bytes(file) for file in files if file), set=tuple(settings))
+    return replace(
+        values,
+        files=tuple(to_json_bytes(file) for file in files if file),
+        set=tuple(settings),
+        options=values.options._replace(default_values=None, fallback_values=""),
+    )
 
 
 def _is_enabled(dependency: Fields, layers: list[Fields], settings: tuple[str, ...]) -> bool:

@@ -1,0 +1,188 @@
+"""Fill in an ApplicationSet's templates. helm's engine runs the Go ones, as it has the same functions.
+
+An action that needs a parameter which only the cluster knows stays as it is written.
+"""
+
+import base64
+import copy
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from driftcheck.apiserver.unknown import UnknownValue
+from driftcheck.errors import CheckError
+from driftcheck.helm import render
+from driftcheck.manifests.fields import Fields, field_at, to_json_bytes
+from driftcheck.runtime.cache import digest
+from driftcheck.runtime.context import Runtime
+from driftcheck.versions import DEFAULT_KUBE_VERSION
+
+ANY_NAME = "*"
+_STRING = r""""(?:[^"\\]|\\.)*+"|`[^`]*+`"""
+_ACTION = re.compile(rf"\{{\{{(?:{_STRING}|[^\"`])*?\}}\}}")
+_PLAIN_ACTION = re.compile(r"\{\{([^{}]*)\}\}")
+_FIELD_ALONE = re.compile(r"\{\{\s*\.([\w.]+)\s*\}\}")
+_LOOKUP = re.compile(rf"""{_STRING}|(index\s+)?(?<![\w)$])\$?(\.[\w.]*)(?(1)((?:\s+"[^"\\]*")*))""")
+_LOGIC = re.compile(r"\{\{-?\s*(?:(?:if|else|range|with|template|block)\b|\$\w+\s*:?=)")
+_ARGO_FUNCTION = re.compile(rf"{_STRING}|(?<![\w.$])(normalize|slugify)\b")
+_CHART = {
+    "Chart.yaml": b"apiVersion: v2\nname: application-set\nversion: 0.0.0\n",
+    "templates/texts.yaml": b"""
+{{- define "normalize" }}{{ regexReplaceAll "[^-a-z0-9.]" (lower .) "-" | trunc 253 | trimAll "-." }}{{ end }}
+texts:
+{{- range $job := (.Files.Get "jobs.json" | fromJson).jobs }}{{ range $job.texts }}
+- "{{ tpl . $job.parameters | b64enc }}"
+{{- end }}{{ end }}
+""",
+}
+
+
+class Parameters(NamedTuple):
+    """One set of parameters from an ApplicationSet's generators."""
+
+    values: Fields
+    unknown: frozenset[str] = frozenset()
+    """The names at and below which only the cluster knows what `values` lacks, or `ANY_NAME`."""
+    variant: str = ""
+    """The labels of the clusters that it is for, where those are all that is known of them."""
+    file: str = ""
+    """The one that a git generator read it from."""
+
+    def is_unknown(self, keys: Sequence[str]) -> bool:
+        """Tell whether the value at this path depends on the cluster. No keys stand for all the parameters."""
+        if not keys:
+            return bool(self.unknown)
+        value = field_at(self.values, *keys)
+        if keys[0] in self.unknown:
+            return not isinstance(value, str)
+        return isinstance(value, UnknownValue) or (value is None and ANY_NAME in self.unknown)
+
+
+def flatten(value: Any, name: str = "") -> dict[str, str]:
+    """Flatten a nested value into texts with dotted names."""
+    if not isinstance(value, dict | list):
+        return {name: value if isinstance(value, str) else json.dumps(value)}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {each: text for key, item in items for each, text in flatten(item, f"{name}.{key}".lstrip(".")).items()}
+
+
+class TemplateEngine:
+    """Fills in templates in one of Argo CD's two languages: Go's, or the plain `{{name}}`."""
+
+    def __init__(self, runtime: Runtime, *, is_go: bool) -> None:
+        self._runtime, self.is_go = runtime, is_go
+
+    def fill(self, template: Any, sets: Sequence[Parameters]) -> list[Any]:
+        """Return a copy of `template` for each set of parameters, with the actions in its keys and strings filled in.
+
+        A string that still has an action, for want of a parameter, is an `UnknownValue`.
+        """
+        texts = list(dict.fromkeys(_find_templates(template)))
+        fill_simply = _fill_field_names if self.is_go else _fill_plain_names
+        filled = [{text: fill_simply(text, parameters) for text in texts} for parameters in sets]
+        waiting = [[text for text in texts if results[text] is None] for results in filled]
+        if any(waiting):
+            outputs = iter(self._run_helm([_build_job(*each) for each in zip(waiting, sets, strict=True)]))
+            for results, own, parameters in zip(filled, waiting, sets, strict=True):
+                for text in own:
+                    output = next(outputs)
+                    is_unknown = any(action in output for action in _find_unknown_actions(text, parameters))
+                    results[text] = UnknownValue(output) if is_unknown else output
+        return [_replace_texts(template, results.get) for results in filled]
+
+    def _run_helm(self, jobs: list[Fields]) -> list[str]:
+        """Run every job's texts with its parameters, in one start of helm."""
+        data = to_json_bytes({"jobs": jobs})
+        chart = render.ChartPackage(digest(data), lambda: _CHART | {"jobs.json": data})
+        inputs, runtime = render.RenderInputs(DEFAULT_KUBE_VERSION), self._runtime
+
+        def run() -> list[str]:
+            try:
+                output = render.render(runtime.programs, chart, inputs)
+            except render.RenderError as error:
+                # helm first quotes the whole template, and ends with the cause.
+                raise CheckError(f"a template fails: {error.words.rpartition('gotpl:')[2][-200:]}.") from None
+            return [base64.b64decode(text).decode(errors="replace") for text in re.findall(rb'\n- "(.*)"', output)]
+
+        texts: list[str] = runtime.cache.get_or_compute(render.render_key(runtime.programs, chart, inputs), run)
+        return texts
+
+
+def _fill_plain_names(text: str, parameters: Parameters) -> str | None:
+    """Fill in each `{{name}}`. As in Argo CD, one that names no parameter stays."""
+    values = flatten(parameters.values)
+    filled = _PLAIN_ACTION.sub(lambda action: values.get(action[1].strip(), action[0]), text)
+    return UnknownValue(filled) if parameters.unknown and "{{" in filled else filled
+
+
+def _fill_field_names(text: str, parameters: Parameters) -> str | None:
+    """Fill in a Go template that needs no engine, or return None if it needs one."""
+    unknown = _find_unknown_actions(text, parameters)
+    if any(_LOGIC.match(action) for action in unknown):
+        return UnknownValue(text)
+    known = {}
+    for action in set(_ACTION.findall(text)).difference(unknown):
+        field = _FIELD_ALONE.fullmatch(action)
+        known[action] = field and field_at(parameters.values, *field[1].split("."))
+        if not isinstance(known[action], str):
+            return None
+    filled = _ACTION.sub(lambda action: str(known.get(action[0], action[0])), text)
+    return UnknownValue(filled) if unknown else filled
+
+
+def _find_unknown_actions(text: str, parameters: Parameters) -> set[str]:
+    """Return the actions that need an unknown parameter, or `slugify`, which helm has nothing like."""
+    return {
+        action
+        for action in _ACTION.findall(text)
+        if any(map(parameters.is_unknown, _find_lookups(action))) or "slugify" in _ARGO_FUNCTION.findall(action)
+    }
+
+
+def _find_lookups(action: str) -> Iterator[list[str]]:
+    """Yield the path of each parameter that an action reads, as `.a.b` or as `index .a "b"`."""
+    for _, fields, indexes in _LOOKUP.findall(action):
+        if fields:
+            yield [*filter(None, fields.split(".")), *re.findall(r'"([^"]*)"', indexes)]
+
+
+def _build_job(texts: list[str], parameters: Parameters) -> Fields:
+    """Prepare texts and their parameters so that helm treats them as Argo CD would."""
+    values = copy.deepcopy(parameters.values)
+    for action in (action for text in texts for action in _ACTION.findall(text)):
+        for keys in _find_lookups(action):
+            # helm fails on `.a.b` where there is no `a`. To Argo CD that is only another missing parameter.
+            parent: Any = values
+            for key in keys[:-1]:
+                parent = parent.setdefault(key, {}) if isinstance(parent, dict) else None
+    return {"parameters": values, "texts": [_rewrite_for_helm(text, parameters) for text in texts]}
+
+
+def _rewrite_for_helm(text: str, parameters: Parameters) -> str:
+    """Turn each unknown action into one that prints it, and Argo CD's `normalize` into a call of our template."""
+    unknown = _find_unknown_actions(text, parameters)
+
+    def rewrite(action: re.Match[str]) -> str:
+        if action[0] in unknown:
+            return "{{ " + json.dumps(action[0], ensure_ascii=False) + " }}"
+        return _ARGO_FUNCTION.sub(lambda word: 'include "normalize"' if word[1] else word[0], action[0])
+
+    return _ACTION.sub(rewrite, text)
+
+
+def _find_templates(value: Any) -> Iterator[str]:
+    """Yield each key and string that has an action."""
+    if isinstance(value, dict | list):
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from _find_templates(item)
+    elif isinstance(value, str) and "{{" in value:
+        yield value
+
+
+def _replace_texts(value: Any, lookup: Callable[[str, str], str | None]) -> Any:
+    if isinstance(value, dict):
+        return {lookup(key, key): _replace_texts(item, lookup) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replace_texts(item, lookup) for item in value]
+    return lookup(value, value) if isinstance(value, str) else value
