@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 DEFAULT_KUBE_VERSION = "1.34.3"
 KubeVersion = tuple[int, int]
+NEWEST_KNOWN_KUBE: KubeVersion = (1, 36)
+"""A later Kubernetes is judged as this one."""
 
 _LONGEST_RANGE = 512
 _WORDS = r"[0-9A-Za-z-]+(?:\.[0-9A-Za-z-]+)*"

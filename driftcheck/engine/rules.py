@@ -19,7 +19,7 @@ from driftcheck.objects.manifests import try_objects
 from driftcheck.rollout.migration import StoredObjects, add_migration
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import DiffContext, Violation
-from driftcheck.versions import parse_kube_version
+from driftcheck.versions import NEWEST_KNOWN_KUBE, parse_kube_version
 from driftcheck.witness.effort import SearchBudget
 
 _SIDE_NAMES = {
@@ -127,6 +127,9 @@ def _stored_by_crd(request: CheckRequest, inputs: CheckInputs) -> dict[str, Stor
 
 def _write_notes(inputs: CheckInputs, context: DiffContext) -> Iterator[str]:
     yield from deployment.describe_live_release(inputs)
+    if context.kube > NEWEST_KNOWN_KUBE:
+        asked, known = ("{}.{}".format(*kube) for kube in (context.kube, NEWEST_KNOWN_KUBE))
+        yield f"Kubernetes {asked} is newer than this driftcheck knows, so it was judged as {known}."
     new = inputs.new
     if not new and not inputs.old and not inputs.candidate.has_unusable_files:
         yield "It has no CRDs, so there was nothing to compare."

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _RULE_BUDGET, _SCHEMA_BUDGET = 10_000_000, 100_000_000
 _NEAR = 0.001
 """An estimate within this share of a budget decides nothing."""
-_OLDEST_ESTIMATED, _NEWEST_ESTIMATED = (1, 29), (1, 36)
+_OLDEST_ESTIMATED = (1, 29)
 
 CEL_TOO_COSTLY = Rule(
     "cel-too-costly",
@@ -34,7 +34,7 @@ def check_costs(
     crd: Crd, version: str, reviews: list[RuleReview], kube: KubeVersion, installed: Crd | None
 ) -> tuple[list[Violation], list[str]]:
     """Return the violations of the cost budgets, and a sentence for each estimate that decides nothing."""
-    if not _OLDEST_ESTIMATED <= kube <= _NEWEST_ESTIMATED:
+    if kube < _OLDEST_ESTIMATED:
         doubt = f".: the cost of its CEL rules was not estimated, as driftcheck cannot for {kube[0]}.{kube[1]}."
         return [], [doubt] if reviews else []
     violations, doubts = [], []

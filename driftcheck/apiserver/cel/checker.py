@@ -12,6 +12,7 @@ from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macr
 from driftcheck.apiserver.cel.types import BOOL, DYN, INT, CelUndecidedError, Type, Unifier, pick_wider
 from driftcheck.errors import did_you_mean
 from driftcheck.model import format_path
+from driftcheck.versions import NEWEST_KNOWN_KUBE
 
 _TYPE_NAMES = {
     **{name: Type(name) for name in ("bool", "int", "uint", "double", "string", "bytes", "null_type", "type")},
@@ -147,7 +148,7 @@ class TypeChecker:
         if target and (qualified := f"{_dotted_name(target)}.{name}") in self._functions:
             name, target = qualified, None
         if name not in self._functions:
-            if self._environment.kube > declarations.NEWEST_KNOWN:
+            if self._environment.kube > NEWEST_KNOWN_KUBE:
                 raise CelUndecidedError(f"driftcheck does not know whether this Kubernetes has {name}()")
             prefix = f"{target.name}." if isinstance(target, Name) and target.name not in scope else ""
             hint = did_you_mean(prefix + name, self._functions, 0.8)

@@ -9,8 +9,6 @@ from typing import NamedTuple
 from driftcheck.apiserver.cel.types import Type
 from driftcheck.versions import KubeVersion
 
-NEWEST_KNOWN = (1, 36)
-
 
 class CelEnvironment(NamedTuple):
     """The Kubernetes that compiles an expression, and whether the expression is stored there already."""

@@ -8,18 +8,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from driftcheck.apiserver.cel.program import MOST_STEPS, RuleFailedError, TooManyStepsError
-from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select, walk
+from driftcheck.apiserver.cel.program import RuleFailedError, TooManyStepsError
+from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select
 from driftcheck.apiserver.cel.values import CannotRunError
 
-_SERVER_COST_LIMIT = 1_000_000
 _MOST_RUNS = 400
 _WIDEST_SLICE = 2000
 _KEY = "driftcheck_key"
 _LITERAL_KINDS = {bool: "bool", int: "int", str: "string"}
 _TESTS = ("all", "exists", "exists_one", "existsOne", "filter")
 _TRANSFORMS = ("map", "transformList")
-_NEAR_COST_LIMIT = "the value is so large that the server may refuse it for the cost of the rule"
 
 
 class LongRule:
@@ -28,20 +26,15 @@ class LongRule:
     def __init__(self, rule: Expr, run: Callable[[Expr], Any]) -> None:
         self._rule, self._run_once = rule, run
         self._runs = 0
-        self._most_steps_taken = 0
 
     def evaluate(self) -> Any:
         """Return the rule's value. Raises RuleFailedError or CannotRunError, as `CelProgram.run` does."""
-        value = self._run(self._with_macros_done(self._rule))
-        # A rule that is false refuses the object whatever it costs.
-        if value is True and self._most_steps_taken * _cost_of_step(self._rule) > _SERVER_COST_LIMIT:
-            raise CannotRunError(_NEAR_COST_LIMIT)
-        return value
+        return self._run(self._with_macros_done(self._rule))
 
     def _run(self, expr: Expr) -> Any:
         self._runs += 1
         if self._runs > _MOST_RUNS:
-            raise CannotRunError(_NEAR_COST_LIMIT)
+            raise CannotRunError("the value is so large that the rule takes too many steps")
         return self._run_once(expr)
 
     def _with_macros_done(self, expr: Expr) -> Expr:
@@ -109,7 +102,6 @@ class LongRule:
                 return [error]
             middle = (start + stop) // 2
             return self._slice(loop, start, middle) + self._slice(loop, middle, stop)
-        self._most_steps_taken += MOST_STEPS if loop.is_nested else stop - start
         return values
 
 
@@ -119,7 +111,6 @@ class _Loop:
     def __init__(self, macro: Macro, items: list[Any] | dict[Any, Any]) -> None:
         self.macro = macro
         self.keys = list(items) if isinstance(items, dict) else list(range(len(items)))
-        self.is_nested = any(isinstance(part, Macro) for part in walk(macro.args[0]))
         self._binds_only_items = isinstance(items, list) and len(macro.variables) == 1
 
     def bodies_between(self, start: int, stop: int) -> Expr:
@@ -143,12 +134,6 @@ class _Loop:
 
     def _item(self, key: Expr) -> Expr:
         return Call("_[_]", (self.macro.target, key))
-
-
-def _cost_of_step(rule: Expr) -> int:
-    """Estimate the server's cost for one step of the dearest innermost macro: one for each term, two for the loop."""
-    bodies = ([term for arg in macro.args for term in walk(arg)] for macro in walk(rule) if isinstance(macro, Macro))
-    return 2 + max((len(body) for body in bodies if not any(isinstance(term, Macro) for term in body)), default=0)
 
 
 def _literal(value: bool | int | str) -> Literal:

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from cel_expr_python import cel
 
 from driftcheck.apiserver import nodes
+from driftcheck.apiserver.cel.budget import CostBudget
 from driftcheck.apiserver.cel.long_rules import LongRule
+from driftcheck.apiserver.cel.meter import CostMeter
 from driftcheck.apiserver.cel.program import CelProgram, RuleFailedError, TooManyStepsError, bind_variables
 from driftcheck.apiserver.cel.syntax import parse
 from driftcheck.apiserver.cel.values import CannotRunError, Reads, holds_mistyped, is_mistyped
@@ -24,6 +26,7 @@ class _PreparedRule(NamedTuple):
 
     written: dict[str, Any]
     program: CelProgram
+    meter: CostMeter
 
 
 class NodeRules:
@@ -36,9 +39,8 @@ class NodeRules:
         for written in node[nodes.RULES]:
             text = written.get("rule", "")
             try:
-                self._rules.append(
-                    _PreparedRule(written, CelProgram(text, node, is_old_optional="optionalOldSelf" in written))
-                )
+                program = CelProgram(text, node, is_old_optional="optionalOldSelf" in written)
+                self._rules.append(_PreparedRule(written, program, CostMeter(parse(text))))
             except CannotRunError as error:
                 self._unusable[text] = str(error)
         self._on_create = [
@@ -49,7 +51,7 @@ class NodeRules:
         self._reads_on_create = _merge_reads([rule.program.reads for rule in self._on_create])
 
     def run(
-        self, value: Any, old: Any, keys: Steps, is_forgiven: Callable[[Steps], bool]
+        self, value: Any, old: Any, keys: Steps, is_forgiven: Callable[[Steps], bool], budget: CostBudget
     ) -> Iterator[Refusal | RuleNotRun]:
         """Run the rules on a value, and yield each refusal and each rule that could not be run."""
         yield from (RuleNotRun(keys, text, why) for text, why in self._unusable.items())
@@ -60,7 +62,10 @@ class NodeRules:
         if len(rules) > 1:
             with suppress(CannotRunError):  # A value that one rule cannot read need not stop the others.
                 shared = bind_variables(value, old, self._node, reads)
-        for written, program in rules:
+        for written, program, meter in rules:
+            if too_costly := budget.charge(meter.measure(value, old), written["rule"], keys):
+                yield too_costly
+                return
             try:
                 if program.uses_self and is_mistyped(value, self._node):
                     raise RuleFailedError("the value is not of the schema's type")

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver.cel.checker import CompileError
 from driftcheck.apiserver.cel.compile import CompiledExpr, Expression, compile_expression, find_costly_nodes
-from driftcheck.apiserver.cel.declarations import NEWEST_KNOWN, CelEnvironment
+from driftcheck.apiserver.cel.declarations import CelEnvironment
 from driftcheck.apiserver.cel.schema_types import REQUEST_BYTES, CelNode
 from driftcheck.apiserver.cel.sizes import LARGEST
 from driftcheck.apiserver.cel.types import CelUndecidedError
 from driftcheck.apiserver.nodes import RULES
 from driftcheck.model import ITEMS, Schema, Steps
-from driftcheck.versions import KubeVersion
+from driftcheck.versions import NEWEST_KNOWN_KUBE, KubeVersion
 
 _RESULTS = {"rule": "bool", "messageExpression": "string"}
 _MOST_CHARACTERS = 300_000
@@ -62,7 +62,7 @@ class RuleReview(NamedTuple):
 
     def compiles_from(self) -> KubeVersion | None:
         """Return the first later Kubernetes that accepts the expression in a new CRD, or None."""
-        later = [(1, minor) for minor in range(self.environment.kube[1] + 1, NEWEST_KNOWN[1] + 1)]
+        later = [(1, minor) for minor in range(self.environment.kube[1] + 1, NEWEST_KNOWN_KUBE[1] + 1)]
         takers = (kube for kube in later if _try_compile(self._replace(environment=CelEnvironment(kube))).compiled)
         return (
             next(takers)

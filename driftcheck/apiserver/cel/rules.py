@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from driftcheck.apiserver import nodes, ratchet
+from driftcheck.apiserver.cel.budget import CostBudget
 from driftcheck.apiserver.refusal import Refusal, RuleNotRun
 from driftcheck.model import Schema, Steps
 
@@ -33,27 +34,29 @@ def run_rules(value: Any, node: Schema, old: Any = None, *, ratchets: bool = Fal
     def is_forgiven(keys: Steps) -> bool:
         return ratchets and ratchet.is_forgiven(keys, value, old, node)
 
-    found = list(_run_recursively(value, old, node, (), is_forgiven))
+    found = list(_run_recursively(value, old, node, (), is_forgiven, CostBudget()))
     return RuleResults(
         [one for one in found if isinstance(one, Refusal)], [one for one in found if isinstance(one, RuleNotRun)]
     )
 
 
 def _run_recursively(
-    value: Any, old: Any, node: Schema, keys: Steps, is_forgiven: Callable[[Steps], bool]
+    value: Any, old: Any, node: Schema, keys: Steps, is_forgiven: Callable[[Steps], bool], budget: CostBudget
 ) -> Iterator[Refusal | RuleNotRun]:
+    if budget.is_spent:
+        return
     if value is not None and nodes.RULES in node:
-        yield from _prepare_rules(_NodeKey(node)).run(value, old, keys, is_forgiven)
+        yield from _prepare_rules(_NodeKey(node)).run(value, old, keys, is_forgiven, budget)
     if isinstance(value, dict):
         earlier = old if isinstance(old, dict) else {}
         declared, rest = node.get("properties", {}), node.get("additionalProperties")
         for name, item in value.items():
             field = declared.get(name, rest)
             if type(field) is dict and (nodes.RULES in field or isinstance(item, dict | list)):
-                yield from _run_recursively(item, earlier.get(name), field, (*keys, name), is_forgiven)
+                yield from _run_recursively(item, earlier.get(name), field, (*keys, name), is_forgiven, budget)
     elif isinstance(value, list) and "items" in node:
         for index, before in enumerate(ratchet.match_stored_items(value, old, node)):
-            yield from _run_recursively(value[index], before, node["items"], (*keys, index), is_forgiven)
+            yield from _run_recursively(value[index], before, node["items"], (*keys, index), is_forgiven, budget)
 
 
 @dataclass(frozen=True)

@@ -58,12 +58,3 @@ def test_a_long_rule_gets_the_servers_answer(cluster, rule, node, values):
     for value in values:
         ours = admit(widget(value), parsed(definition).spec)
         assert (ours.code, ours.unchecked) == (cluster.call("POST", WIDGETS, widget(value)).code, ())
-
-
-def test_a_list_that_the_server_refuses_for_its_cost_is_never_passed_in_silence(cluster):
-    definition = ruled(UNIQUE, NAMED)
-    cluster.apply(definition)
-    assert "cost" in cluster.call("POST", WIDGETS, widget(named(460))).message
-    (not_run,) = admit(widget(named(460)), parsed(definition).spec).unchecked
-    assert "cost" in not_run.why
-    assert admit(widget([*named(499), {"name": "n498"}]), parsed(definition).spec).code == 422
