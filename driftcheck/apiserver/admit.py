@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import metadata, nodes, ratchet
 from driftcheck.apiserver.cel.rules import run_rules
-from driftcheck.apiserver.coerce import apply_defaults, prune
+from driftcheck.apiserver.coerce import apply_defaults, prune, prune_metadata
 from driftcheck.apiserver.refusal import Refusal, RefusalKind, RuleNotRun
 from driftcheck.apiserver.unknown import UnknownValue
-from driftcheck.apiserver.validate import validate_value
+from driftcheck.apiserver.validate import NUMBER_FORMATS_SINCE, check_number_formats, validate_value
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
 from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, parse_kube_version
 
@@ -21,11 +21,18 @@ Spec = dict[str, Any]
 """A CRD's canonical spec."""
 
 
+class ErasedField(NamedTuple):
+    """A field or item of the stored object that another writer owns, and that a forced apply removes."""
+
+    keys: Steps
+    owner: str
+
+
 class Admission(NamedTuple):
     """The server's response to one request: the stored object, the dropped fields and any refusals."""
 
     code: int
-    """The HTTP status: 200 or 201, 404 for an address that is not served, or 422."""
+    """The HTTP status: 200 or 201, 404 for an address that is not served, or 422. An apply has more."""
     stored: Body | None
     """The object as the server answers with it."""
     dropped: list[Steps]
@@ -34,17 +41,27 @@ class Admission(NamedTuple):
     """The rules that could not be run. One of them may yet refuse the object."""
     forgiven: tuple[Refusal, ...] = ()
     """What an update is not refused for, because it did not change."""
+    erased: tuple[ErasedField, ...] = ()
 
 
-def admit(sent: Body, spec: Spec, *, made_for: Spec | None = None, with_status: bool = False) -> Admission:
+def admit(
+    sent: Body,
+    spec: Spec,
+    *,
+    made_for: Spec | None = None,
+    kube: KubeVersion = _NEWEST,
+    with_status: bool = False,
+    is_applied: bool = False,
+) -> Admission:
     """Simulate the creation of an object, at its address under the spec that it was `made_for` (by default this one).
 
-    `with_status` goes on to write `.status`, which a create leaves out where it is a subresource.
+    `with_status` goes on to write `.status`, which a create leaves out where it is a subresource. An object that
+    `is_applied` server-side is validated before it is pruned.
     """
-    if misaddressed := _check_address(sent, spec, made_for):
+    if misaddressed := check_address(sent, spec, made_for):
         return misaddressed
     version = version_of(sent)
-    value, dropped = _prune_and_default(sent, spec)
+    value, dropped = _prune_and_default(sent, spec, is_applied=is_applied)
     if has_status(spec, version) and not with_status:
         value, dropped = _with_status_of({}, value), [keys for keys in dropped if keys[0] != "status"]
     refused = []
@@ -52,7 +69,7 @@ def admit(sent: Body, spec: Spec, *, made_for: Spec | None = None, with_status: 
         if not identity.get("name") and isinstance(prefix := identity.get("generateName"), str) and prefix:
             identity["name"] = type(prefix)(prefix[:58] + "xxxxx")
         refused = list(metadata.check_name(identity))
-    refused += [*validate_value(value, nodes.root_schema(spec, version)), *_check_scale_fields(value, spec)]
+    refused += _validate_object(value, spec, kube)
     return _finish_write(value, None, spec, dropped, refused, ratchets=False)
 
 
@@ -64,9 +81,10 @@ def update(
     made_for: Spec | None = None,
     kube: KubeVersion = _NEWEST,
     status: bool = False,
+    is_applied: bool = False,
 ) -> Admission:
     """Simulate replacing an object that etcd holds as `stored`. With `status`, the request goes to that subresource."""
-    if misaddressed := _check_address(sent, spec, made_for):
+    if misaddressed := check_address(sent, spec, made_for):
         return misaddressed
     version = version_of(sent)
     if status and not has_status(spec, version):
@@ -75,11 +93,11 @@ def update(
     if (old := current.stored) is None:
         return current
     schema = nodes.root_schema(spec, version)
-    value, dropped = _prune_and_default(sent, spec)
+    value, dropped = _prune_and_default(sent, spec, is_applied=is_applied)
     if has_status(spec, version):
         value = _with_status_of(value, old) if status else _with_status_of(old, value)
         dropped = [keys for keys in dropped if (keys[0] == "status") == status]
-    refused = [*validate_value(value, schema), *_check_scale_fields(value, spec)]
+    refused = _validate_object(value, spec, kube)
     if status:
         refused = [one for one in refused if _bears_on_status(one)]
     if refused and kube >= ratchet.SINCE:
@@ -119,7 +137,7 @@ def _not_found(reason: str) -> Admission:
     return Admission(404, None, [], [Refusal((), reason)])
 
 
-def _check_address(sent: Body, spec: Spec, made_for: Spec | None) -> Admission | None:
+def check_address(sent: Body, spec: Spec, made_for: Spec | None) -> Admission | None:
     """Return the refusal of a request whose group, version, scope, plural or kind is not served, or None."""
     group, _, version = str(sent.get("apiVersion")).rpartition("/")
     if group != spec.get("group") or version not in nodes.served_versions(spec):
@@ -135,11 +153,18 @@ def _scope_and_plural(spec: Spec) -> tuple[str | None, str | None]:
     return spec.get("scope"), spec["names"].get("plural")
 
 
-def _prune_and_default(body: Body, spec: Spec) -> tuple[Body, list[Steps]]:
+def _validate_object(value: Body, spec: Spec, kube: KubeVersion) -> list[Refusal]:
+    """Return what the schema's keywords and the scale subresource refuse."""
+    schema = nodes.root_schema(spec, version_of(value))
+    out_of_range = check_number_formats(value, schema) if kube >= NUMBER_FORMATS_SINCE else ()
+    return [*validate_value(value, schema), *out_of_range, *_check_scale_fields(value, spec)]
+
+
+def _prune_and_default(body: Body, spec: Spec, *, is_applied: bool = False) -> tuple[Body, list[Steps]]:
     """Prune and default an object by the schema of its own version. Return it with the dropped fields."""
     schema = nodes.root_schema(spec, version_of(body))
     dropped: list[Steps] = []
-    value = apply_defaults(prune(body, schema, dropped), schema)
+    value = apply_defaults(prune_metadata(body, schema) if is_applied else prune(body, schema, dropped), schema)
     if spec.get("scope") == "Cluster" and isinstance(value.get("metadata"), dict):
         value["metadata"].pop("namespace", None)
     return value, dropped

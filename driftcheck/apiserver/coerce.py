@@ -26,6 +26,18 @@ def prune(value: Any, node: Schema, dropped: list[Steps], keys: Steps = (), *, n
     return kept
 
 
+def prune_metadata(value: Any, node: Schema) -> Any:
+    """Prune only the metadata of each resource in the value. Server-side apply validates the rest as it was sent."""
+    if isinstance(value, list) and "items" in node:
+        return [prune_metadata(entry, node["items"]) for entry in value]
+    if not isinstance(value, dict) or nodes.is_stand_in(node):
+        return value
+    kept = {name: prune_metadata(entry, nodes.child(node, name) or nodes.ANYTHING) for name, entry in value.items()}
+    if nodes.EMBEDDED in node and "metadata" in value:
+        kept["metadata"] = prune(value["metadata"] or {}, nodes.OBJECT_META, [])
+    return kept
+
+
 def apply_defaults(value: Any, node: Schema) -> Any:
     """Return the value with the schema's defaults filled in for missing fields, and for nulls that are not allowed."""
     if value is None and "nullable" not in node:

@@ -16,6 +16,12 @@ class RefusalKind(enum.Enum):
     MISSING = enum.auto()
     """A required field. It is the parent that is at fault."""
     REPEATED = enum.auto()
+    UNDECLARED = enum.auto()
+    """A field that the schema lacks. Only a server-side apply is refused for it."""
+    STORED = enum.auto()
+    """The stored object is at fault, so no change to the manifest helps a server-side apply."""
+    CONFLICT = enum.auto()
+    """A server-side apply without force changes a field that another writer owns."""
     UNFORGIVEN = enum.auto()
     """An update is refused for it even if the value did not change."""
     FORGIVEN = enum.auto()

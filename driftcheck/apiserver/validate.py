@@ -11,6 +11,8 @@ from driftcheck.model import Schema, Steps
 from driftcheck.values import canonical_json, json_equal, quote_value, schema_type_of
 
 INT64 = 2**63
+NUMBER_FORMATS_SINCE = (1, 36)
+_LARGEST_FLOAT32 = 3.4028235677973362e38
 
 
 def accepts(value: Any, node: Schema) -> bool:
@@ -92,6 +94,21 @@ def _check_number(value: float, node: Schema) -> Iterator[str]:
         yield f"is above the maximum of {node['maximum']}" + " (exclusive)" * ("exclusiveMaximum" in node)
     if "multipleOf" in node and not is_multiple(value, node["multipleOf"]):
         yield f"is not a multiple of {node['multipleOf']}"
+
+
+def check_number_formats(value: Any, node: Schema, keys: Steps = ()) -> Iterator[Refusal]:
+    """Yield a refusal for each number that does not fit its format, `int32` or `float`. Only newer servers look."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            below = nodes.items(node) if isinstance(key, int) else nodes.child(node, key)
+            if below and not nodes.is_stand_in(below):
+                yield from check_number_formats(item, below, (*keys, key))
+    elif type(value) in (int, float):
+        declared = node.get("type"), node.get("format")
+        if (declared == ("integer", "int32") and not -(2**31) <= value < 2**31) or (
+            declared == ("number", "float") and abs(value) > _LARGEST_FLOAT32
+        ):
+            yield refuse_value(value, keys, f"does not fit the format {node['format']}")
 
 
 def is_multiple(value: float, factor: float) -> bool:

@@ -125,7 +125,8 @@ def _read_object_files(runtime: Runtime, target: Target) -> tuple[ResourceSet, R
         return None
     from driftcheck.inputs.object_files import read_objects
 
-    return read_objects(runtime, target.manifests, "--manifests"), read_objects(runtime, target.stored, "--stored")
+    manifests = read_objects(runtime, target.manifests, "--manifests", target.deployer)
+    return manifests, read_objects(runtime, target.stored, "--stored", target.deployer)
 
 
 def _compare_with_base(runtime: Runtime, current: CheckRun) -> CheckRun:

@@ -58,7 +58,8 @@ class Cluster(Source):
             raise CheckError("a cluster cannot be read with --offline.")
         flags = runtime.memo.once(("kubectl", self.location), lambda: self._kubectl_flags(runtime.programs))
         page = page or _OBJECTS_IN_A_PAGE
-        arguments = ["get", "--all-namespaces", f"--chunk-size={page}", f"--output={_LINES}", "--", resource]
+        arguments = ["get", "--all-namespaces", f"--chunk-size={page}", f"--output={_LINES}", "--show-managed-fields"]
+        arguments += ["--", resource]
         try:
             return [_trim_object(line) for line in runtime.programs.run("kubectl", flags + arguments).splitlines()]
         except (ValueError, KeyError, TypeError):
@@ -87,9 +88,10 @@ class Cluster(Source):
 
 
 def _trim_object(line: bytes) -> tuple[str, bytes]:
-    """Return an object's name and JSON, without managedFields and last-applied, which can be most of it."""
+    """Return an object's name and JSON, without last-applied. A CRD loses its managedFields too."""
     item = json.loads(line)
     metadata = item["metadata"]
-    metadata.pop("managedFields", None)
+    if item.get("kind") == "CustomResourceDefinition":
+        metadata.pop("managedFields", None)
     metadata.get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
     return metadata["name"], json.dumps(item, separators=(",", ":")).encode()

@@ -11,7 +11,7 @@ from pathlib import Path
 from driftcheck.config.target import ObjectSources
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.fetcher.tree import FileTree
-from driftcheck.model import Unchecked
+from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.joined import Joined
 from driftcheck.normalizer.resource import Resource, ResourceSet
@@ -26,10 +26,11 @@ _BUILT_FROM = ("Chart.yaml", *KUSTOMIZATIONS)
 _FLUX = re.compile(r"^apiVersion: *[\"']?kustomize\.toolkit\.fluxcd\.io/", re.M)
 
 
-def read_objects(runtime: Runtime, sources: ObjectSources, flag: str) -> ResourceSet:
+def read_objects(runtime: Runtime, sources: ObjectSources, flag: str, deployer: Deployer | None = None) -> ResourceSet:
     """Read the objects that `--manifests` or `--stored` names, except those in a live cluster.
 
-    A directory of manifests is built as its deployer would build it.
+    A directory of manifests is built as its deployer would build it. `deployer` applies the objects whose files do not
+    say who does.
     """
     paths = list(sources.paths)
     # What a cluster stores has been through all that.
@@ -46,11 +47,12 @@ def read_objects(runtime: Runtime, sources: ObjectSources, flag: str) -> Resourc
         raise CheckError(f"{flag} {join_names(files)} holds no Kubernetes objects. Check the path.")
     if flag == "--manifests":
         read = _with_unknowns(read, paths)
+    read = [resource.deployed_by(deployer) for resource in read]
     given = list(sources.loaded)
     if built:
         from driftcheck.manifests.directory import applied_objects
 
-        given += (applied_objects(runtime, folder) for folder in built.values())
+        given += (applied_objects(runtime, folder, deployer) for folder in built.values())
     return ResourceSet(
         (*read, *(resource for each in given for resource in each.resources)),
         (*hidden, *(entry for each in given for entry in each.unchecked)),

@@ -8,7 +8,7 @@ from driftcheck.apiserver.cel.rules import run_rules
 from driftcheck.apiserver.coerce import prune
 from driftcheck.apiserver.nodes import EMBEDDED, INT_OR_STRING, descend
 from driftcheck.apiserver.refusal import Refusal
-from driftcheck.apiserver.validate import validate_value
+from driftcheck.apiserver.validate import NUMBER_FORMATS_SINCE, check_number_formats, validate_value
 from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema, Steps
 from driftcheck.normalizer.canonical import canonical_schema
@@ -42,6 +42,8 @@ def check_default(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
         faults += map(
             _describe_refusal, validate_value(value, canonical_schema(_drop_int_or_string(node.schema)), unique=False)
         )
+        if kube >= NUMBER_FORMATS_SINCE:
+            faults += map(_describe_refusal, check_number_formats(value, schema))
         faults += map(_describe_refusal, _check_resource_field(node, value))
         if faults:
             yield _report_default(node, faults[0])

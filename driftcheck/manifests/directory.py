@@ -9,13 +9,14 @@ from driftcheck.fetcher.tree import FileTree
 from driftcheck.manifests.checkout import Checkout, open_directory
 from driftcheck.manifests.inventory import Inventory, build_inventory
 from driftcheck.manifests.units import UnitForm
+from driftcheck.model import Deployer
 from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
 
 _MOST_LEVELS_UP = 5
 
 
-def applied_objects(runtime: Runtime, path: str) -> ResourceSet:
+def applied_objects(runtime: Runtime, path: str, deployer: Deployer | None) -> ResourceSet:
     """Return a directory's objects, with kustomizations built, charts rendered, and Flux's variables filled in."""
     checkout, inventory = _widen_to_bases(runtime, open_directory(path))
     units = [unit for unit in inventory.units if unit.form is not UnitForm.HELMFILE]
@@ -25,7 +26,7 @@ def applied_objects(runtime: Runtime, path: str) -> ResourceSet:
         manifests = inventory.applied.staged(unit).manifests if unit.form is UnitForm.MANIFESTS else []
         if failure := built.failure or next((each.detail for each in built.problems if each.file in manifests), None):
             raise CheckError(f"--manifests {path}: {failure}")
-    found = inventory.objects_in(units)
+    found = inventory.objects_in(units, assumed=deployer)
     return replace(found, resources=tuple(_with_local_paths(checkout, resource) for resource in found.resources))
 
 

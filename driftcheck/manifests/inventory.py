@@ -15,7 +15,7 @@ from driftcheck.manifests.discovery import discover_units
 from driftcheck.manifests.embedded import embedded_objects
 from driftcheck.manifests.readers.table import can_deploy_units, has_pins_as_objects, read_unit
 from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Discovery, Pin, UnitForm
-from driftcheck.model import Unchecked
+from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS
@@ -92,7 +92,9 @@ class Inventory:
         charts = (unit for unit in self.units_mentioning(groups) if unit.form is UnitForm.CHART and unit != pin.unit)
         units = dict.fromkeys((*self.units_mentioning(f"{group}/" for group in groups), *charts))
         near = (unit for unit in units if self.serves(pin, unit.home))
-        found = self.objects_in([unit for unit in near if unit.applier is not Applier.NOTHING], groups)
+        # Beside a HelmRelease, loose manifests are a Kustomization's. Beside an Application, anything may apply them.
+        assumed = pin.deployer if pin.deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE) else None
+        found = self.objects_in([unit for unit in near if unit.applier is not Applier.NOTHING], groups, assumed)
         resources = (*found.resources, *self._objects_in_values(pin, groups))
         return replace(found, resources=tuple(each for each in resources if each.group in groups))
 
@@ -108,10 +110,20 @@ class Inventory:
         holders = (other for other in self.pins(units) if self.serves(pin, other.home))
         return [resource for other in holders for resource in embedded_objects(other, self.applied)]
 
-    def objects_in(self, units: Sequence[DeployUnit], groups: frozenset[str] | None = None) -> ResourceSet:
-        """Build these units and return their objects. An object that several of them build alike counts once."""
+    def objects_in(
+        self, units: Sequence[DeployUnit], groups: frozenset[str] | None = None, assumed: Deployer | None = None
+    ) -> ResourceSet:
+        """Build these units and return their objects. An object that several of them build alike counts once.
+
+        `assumed` is taken to deploy the units of which the repository does not say who does.
+        """
         builds = self._map_units(lambda unit: self.applied.objects(unit, groups), units)
-        resources = (resource for built in builds if not built.failure for resource in built.resources)
+        resources = (
+            resource.deployed_by(_find_sender(unit, assumed))
+            for unit, built in zip(units, builds, strict=True)
+            if not built.failure
+            for resource in built.resources
+        )
         distinct = {(each.document.file, each.document.line, canonical_json(each.body)): each for each in resources}
         unchecked = (Unchecked("repository", "", problem.detail) for built in builds for problem in built.problems)
         return ResourceSet(tuple(distinct.values()), tuple(dict.fromkeys(unchecked)))
@@ -154,6 +166,15 @@ class Inventory:
 
     def _map_units(self, job: Callable[[DeployUnit], T], units: Sequence[DeployUnit]) -> list[T]:
         return map_in_parallel(job, units, self.applied.runtime.progress)
+
+
+def _find_sender(unit: DeployUnit, assumed: Deployer | None) -> Deployer | None:
+    """Return the deployer that itself applies a unit's objects. For a HelmRelease's that is Helm, and so None."""
+    if unit.applier is Applier.FLUX:
+        return Deployer.FLUX
+    deployer = assumed if unit.applier in (Applier.UNKNOWN, Applier.NOTHING) else unit.deployer
+    is_helm_release = unit.form is UnitForm.CHART and deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE)
+    return None if is_helm_release or unit.release.replaces_objects else deployer
 
 
 def build_inventory(runtime: Runtime, checkout: Checkout) -> Inventory:

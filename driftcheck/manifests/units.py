@@ -68,6 +68,8 @@ class InstallSettings:
     options: DeployOptions = field(default_factory=DeployOptions)
     unchecked_fields: tuple[UncheckedField, ...] = ()
     """The fields of the deployer's objects that are set, and whose effect is not modelled."""
+    replaces_objects: bool = False
+    """Argo CD creates and replaces the objects, and applies none of them."""
 
 
 class UnitForm(enum.Enum):

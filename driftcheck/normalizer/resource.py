@@ -2,15 +2,19 @@
 
 import enum
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from driftcheck.model import Location, Steps, Unchecked
+from driftcheck.apiserver.apply.applier import ARGO_CD, FLUX, ServerSideApplier
+from driftcheck.model import Deployer, Location, Steps, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import Chunk, Document, split_documents
 from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.values import decode
+
+_ARGO_CD_OPTIONS = "argocd.argoproj.io/sync-options"
+_NOT_SERVER_SIDE = frozenset({"ServerSideApply=false", "Replace=true"})
 
 
 class Origin(enum.Enum):
@@ -33,6 +37,8 @@ class Resource:
     """Its file, in which its lines are looked for."""
     patches: tuple["Resource", ...] = ()
     """What other files say about it, in the order in which that is applied."""
+    applier: ServerSideApplier | None = None
+    """The program that applies it server-side, if one is known to."""
 
     @property
     def body(self) -> dict[str, Any]:
@@ -63,6 +69,22 @@ class Resource:
         metadata = self.body.get("metadata")
         value = metadata.get(key) if isinstance(metadata, dict) else None
         return value if isinstance(value, str) else ""
+
+    def deployed_by(self, deployer: Deployer | None) -> "Resource":
+        """Return the object with the program that applies it server-side, if it is a manifest of that deployer.
+
+        Flux always does so. Argo CD does if its Application, or the object's own annotation, says so.
+        """
+        if deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE):
+            return replace(self, applier=FLUX)
+        if deployer not in (Deployer.ARGOCD, Deployer.ARGOCD_SSA):
+            return self
+        metadata = self.body.get("metadata")
+        annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
+        written = annotations.get(_ARGO_CD_OPTIONS, "") if isinstance(annotations, dict) else ""
+        options = {option.strip() for option in str(written).split(",")}
+        is_asked = deployer is Deployer.ARGOCD_SSA or "ServerSideApply=true" in options
+        return replace(self, applier=ARGO_CD) if is_asked and not options & _NOT_SERVER_SIDE else self
 
     def location_of(self, keys: Steps) -> Location:
         """Return the file and line at which a field was last written or, if it is missing, its closest parent."""

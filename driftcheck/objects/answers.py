@@ -7,17 +7,19 @@ from driftcheck.apiserver.admit import (
     Admission,
     Body,
     Spec,
-    admit,
     has_status,
     read_back,
     to_storage,
     update,
     version_of,
 )
+from driftcheck.apiserver.apply.ownership import read_managers
+from driftcheck.apiserver.apply.request import check_versions
+from driftcheck.objects.applying import apply_again, apply_manifest, create, find_foreign_fields
 from driftcheck.objects.attempts import Attempt
 from driftcheck.versions import KubeVersion
 
-RequestKind = Literal["create", "read", "update", "status"]
+RequestKind = Literal["create", "read", "update", "apply", "status"]
 
 
 class AdmissionResult(NamedTuple):
@@ -37,27 +39,40 @@ def simulate_attempt(attempt: Attempt, spec: Spec, stored_under: Spec | None, ku
     `stored_under` is the spec under which the stored object was written.
     """
     sent, held = attempt.sent, attempt.held
+    first_step: RequestKind = "apply" if attempt.applier else "create"
     if held is None:
-        return AdmissionResult("create", admit(attempt.subject.body, spec, made_for=stored_under))
+        return AdmissionResult(first_step, create(attempt, attempt.subject.body, spec, stored_under, kube))
     held = to_storage(held, stored_under) if stored_under else held
     version = version_of(sent) if sent else _version_to_read(attempt.subject.body, spec)
     if version != version_of(held) and _is_converted_by_webhook(held, spec, stored_under):
+        managers = read_managers(held)
+        is_applied = attempt.applier if sent else any(manager.applies for manager in managers)
+        if is_applied and (refused := check_versions(managers, spec)):
+            return AdmissionResult("apply", refused, needs_webhook=True)
         if sent:
-            return AdmissionResult("create", admit(sent, spec, made_for=stored_under), needs_webhook=True)
+            return AdmissionResult(first_step, create(attempt, sent, spec, stored_under, kube), needs_webhook=True)
         return AdmissionResult("read", Admission(200, held, [], []), needs_webhook=True)
     if sent and version_of(held) not in spec["versions"]:
         held = held | {"apiVersion": sent["apiVersion"]}  # Whether that version may go is a question about the CRD.
     read = read_back(held, spec, version)
     if read.stored is None:
         return AdmissionResult("read", read)
-    # A field that the manifest no longer has is meant to go, but no manifest speaks for the status.
-    lost = [keys for keys in read.dropped if not sent or (keys[0] == "status" and attempt.holds_status)]
+    # A field that the manifest no longer has is meant to go, but no manifest speaks for the status or for others.
+    foreign = find_foreign_fields(attempt, read.dropped)
+    lost = [
+        keys for keys in read.dropped if not sent or (keys[0] == "status" and attempt.holds_status) or keys in foreign
+    ]
     body = sent or read.stored
-    updated = _combine_responses(
-        read._replace(dropped=lost), update(body, held, spec, made_for=stored_under, kube=kube)
-    )
+    step: RequestKind = "apply" if attempt.applier else "update"
+    if attempt.applier:
+        written = apply_manifest(attempt, held, spec, stored_under, kube)
+    else:
+        written = update(body, held, spec, made_for=stored_under, kube=kube)
+    updated = _combine_responses(read._replace(dropped=lost), written)
+    if not sent and updated.stored and (failed := apply_again(attempt, held, spec, stored_under, kube)):
+        return AdmissionResult("apply", _combine_responses(updated, failed))
     if updated.stored is None or not (attempt.writes_status and has_status(spec, version)):
-        return AdmissionResult("update", updated)
+        return AdmissionResult(step, updated)
     return AdmissionResult(
         "status",
         _combine_responses(updated, update(body, to_storage(updated.stored, spec), spec, kube=kube, status=True)),
@@ -87,4 +102,5 @@ def _combine_responses(first: Admission, second: Admission) -> Admission:
         dropped=list(dict.fromkeys(first.dropped + second.dropped)),
         unchecked=tuple(dict.fromkeys(first.unchecked + second.unchecked)),
         forgiven=tuple(dict.fromkeys(first.forgiven + second.forgiven)),
+        erased=first.erased + second.erased,
     )

@@ -6,6 +6,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver.admit import Body, value_at
+from driftcheck.apiserver.apply.applier import KNOWN_APPLIERS, ServerSideApplier
+from driftcheck.apiserver.apply.ownership import read_managers
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.values import json_equal
@@ -33,6 +35,24 @@ class Attempt(NamedTuple):
         return self.stored.body if self.stored else None
 
     @property
+    def applier(self) -> ServerSideApplier | None:
+        """The program that applies the manifest server-side: its deployer, or one that `managedFields` name."""
+        if self.manifest is None:
+            return None
+        declared = self.manifest.applier
+        names = [manager.name for manager in read_managers(self.held or {}) if manager.applies]
+        if (declared and declared.manager in names) or isinstance(value_at(self.held, _LAST_APPLIED), str):
+            return declared
+        return next((KNOWN_APPLIERS[name] for name in names if name in KNOWN_APPLIERS), declared)
+
+    @property
+    def knows_owners(self) -> bool:
+        """Whether it is known who owns the stored fields. A file may have been exported without `managedFields`."""
+        return self.stored is not None and (
+            self.stored.origin is not Origin.FILE or bool(read_managers(self.stored.body))
+        )
+
+    @property
     def sent(self) -> Body | None:
         """The body that is sent.
 
@@ -40,10 +60,13 @@ class Attempt(NamedTuple):
         """
         if self.manifest is None:
             return None
+        if self.applier and self.knows_owners:
+            return self.manifest.body
         record = value_at(self.held, _LAST_APPLIED)
         if self.held and isinstance(record, str) and self.held["apiVersion"] == self.manifest.body["apiVersion"]:
             with suppress(ValueError, RecursionError):
                 kept = {name: value for name, value in self.held.items() if name != "status"}
+                kept["metadata"] = {key: value for key, value in kept["metadata"].items() if key != "managedFields"}
                 return dict(_merge_as_kubectl(self.manifest.body, json.loads(record), kept))
         return self.manifest.body
 
@@ -54,8 +77,8 @@ class Attempt(NamedTuple):
 
     @property
     def writes_status(self) -> bool:
-        """Whether `.status` is then written to its subresource."""
-        return self.holds_status and "status" in self.subject.body
+        """Whether `.status` is then written to its subresource. No deployer that applies server-side does so."""
+        return self.holds_status and "status" in self.subject.body and not self.applier
 
 
 def plan_attempts(manifests: ResourceSet, stored: ResourceSet, crds: Iterable[Crd]) -> list[Attempt]:

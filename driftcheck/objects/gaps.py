@@ -37,6 +37,9 @@ def _find_gaps(attempt: Attempt, crd: Crd, answer: AdmissionResult) -> Iterator[
     if answer.needs_webhook:
         advice = "only the conversion webhook can change its version. Give --stored the object in the version in use."
         yield "conversion", "Reading back and updating were not tried for", advice
+    if attempt.applier and attempt.stored and not attempt.knows_owners:
+        advice = "it has no managedFields. Export it with kubectl get --show-managed-fields, or give --stored kube:."
+        yield "ownership", "Who owns which field was not checked for", advice
     for not_run in answer.admission.unchecked:
         subject = f"The rule {shorten_rule(not_run.rule)} was not run on"
         if not_run.why == READS_UNKNOWN:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import MISSING, Admission, admit, format_keys, to_schema_steps, value_at, version_of
-from driftcheck.apiserver.refusal import Refusal
+from driftcheck.apiserver.admit import MISSING, Admission, format_keys, to_schema_steps, value_at, version_of
+from driftcheck.apiserver.refusal import Refusal, RefusalKind
 from driftcheck.model import Steps
 from driftcheck.normalizer.definition import Crd
 from driftcheck.objects.answers import RequestKind, simulate_attempt
+from driftcheck.objects.applying import create
 from driftcheck.objects.attempts import Attempt
 from driftcheck.rules.rule import DiffContext, Rule, Violation
 
@@ -37,6 +38,7 @@ _REFUSED: dict[RequestKind, str] = {
     "create": "is refused",
     "read": "cannot be read",
     "update": "cannot be updated",
+    "apply": "cannot be applied server-side",
     "status": "cannot have its status written",
 }
 
@@ -62,7 +64,13 @@ class ObjectComparison:
             return
         after = self.after.admission
         for refusal in after.refusals:
-            if not self._is_excused(refusal):
+            if self._is_excused(refusal):
+                continue
+            if refusal.fault is RefusalKind.UNDECLARED and self._is_stored(refusal.keys):
+                # One cause has two effects, and the loss is the worse.
+                cause = f"{self._terms.new} does not keep it, and refuses a server-side apply that has it"
+                yield self._build_violation(OBJECT_PRUNED, refusal.keys, f"loses {format_keys(refusal.keys)}: {cause}")
+            else:
                 what = _REFUSED["create" if after.code == 404 and self._attempt.manifest else self.after.step]
                 yield self._build_violation(OBJECT_REJECTED, refusal.keys, f"{what}: {self._describe_refusal(refusal)}")
         for refusal in after.forgiven:
@@ -74,10 +82,15 @@ class ObjectComparison:
                 yield self._build_violation(
                     OBJECT_RATCHETED, refusal.keys, f"{what}: {self._describe_refusal(refusal)}"
                 )
-        for keys in filter(self._is_loss, after.dropped):
+        undeclared = {refusal.keys for refusal in after.refusals if refusal.fault is RefusalKind.UNDECLARED}
+        for keys in (keys for keys in after.dropped if keys not in undeclared and self._is_loss(keys)):
             yield self._build_violation(
                 OBJECT_PRUNED, keys, f"loses {format_keys(keys)}: {self._terms.new} does not keep it"
             )
+        for field in after.erased:
+            if field not in self._before.erased:
+                cause = f"{field.owner} wrote it, and the next apply replaces the whole of what holds it"
+                yield self._build_violation(OBJECT_PRUNED, field.keys, f"loses {format_keys(field.keys)}: {cause}")
 
     def refused_by_both(self) -> Iterator[str]:
         """Describe each refusal that is not the candidate's fault."""
@@ -90,11 +103,24 @@ class ObjectComparison:
         attempt, old = self._attempt, self._old
         if old and not (self._blames_edits and self._new):
             return simulate_attempt(attempt, old.spec, old.spec, self._terms.kube).admission
-        return admit(attempt.held, old.spec) if old and attempt.held else Admission(404, None, [], [])
+        if old and attempt.held:
+            return create(attempt, attempt.held, old.spec, None, self._terms.kube)
+        return Admission(404, None, [], [])
 
     def _is_excused(self, refusal: Refusal) -> bool:
-        """Tell whether the reference refuses the same field."""
-        return any(refusal.keys == other.keys for other in self._before.refusals)
+        """Tell whether the reference refuses the same field.
+
+        That it refuses a manifest which was mended for the candidate does not excuse a fault in the stored object.
+        """
+        needs_same_fault = refusal.fault is RefusalKind.STORED and not self._blames_edits
+        return any(
+            refusal.keys == other.keys and (other.fault is refusal.fault or not needs_same_fault)
+            for other in self._before.refusals
+        )
+
+    def _is_stored(self, keys: Steps) -> bool:
+        """Tell whether the stored object has a value at this place."""
+        return value_at(self._attempt.held, keys) not in (MISSING, None)
 
     def _is_loss(self, keys: Steps) -> bool:
         """Tell whether a dropped field held a value of the user's that the reference keeps."""

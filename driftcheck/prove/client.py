@@ -17,6 +17,13 @@ T = TypeVar("T")
 _AT_ONCE = 8
 # Storage's refusals come as HTTP 500, though they are about what was sent.
 _TOO_LARGE = ("request is too large", "larger than max")
+# So do those of a server-side apply that cannot be merged.
+_NOT_MERGED = (
+    *("failed to create typed", "failed to merge", "failed to prune", "failed to convert", "invalid group/version"),
+    *("not declared in schema", ": expected ", "associative list"),
+)
+APPLY = "APPLY"
+_PATCH_TYPES = {"PATCH": "application/merge-patch+json", APPLY: "application/apply-patch+yaml"}
 
 
 class ApiResponse(NamedTuple):
@@ -47,7 +54,10 @@ class ApiClient:
         return str(answer.body.get("gitVersion", "")).partition("-")[0].removeprefix("v")
 
     def call(self, method: str, path: str, body: Any = None) -> ApiResponse:
-        """Send a request, and retry while the server is busy. A failure of the server itself raises CheckError."""
+        """Send a request, and retry while the server is busy. A failure of the server itself raises CheckError.
+
+        PATCH is a merge patch, and the method `APPLY` a server-side apply.
+        """
 
         def send_unless_busy() -> ApiResponse | None:
             answer = self._send(method, path, body)
@@ -56,7 +66,8 @@ class ApiClient:
             return None if is_busy else answer
 
         answer = wait_for("take a request", send_unless_busy)
-        if answer.code >= 500 and not any(words in answer.message for words in _TOO_LARGE):
+        about_request = (*_TOO_LARGE, *_NOT_MERGED) if method == APPLY else _TOO_LARGE
+        if answer.code >= 500 and not any(words in answer.message for words in about_request):
             raise CheckError(f"--prove's API server failed with HTTP {answer.code}: {answer.message}. Try again.")
         return answer
 
@@ -75,7 +86,8 @@ class ApiClient:
         }
 
     def _send(self, method: str, path: str, body: Any) -> ApiResponse:
-        headers = {"Content-Type": "application/merge-patch+json"} if method == "PATCH" else {}
+        headers = {"Content-Type": _PATCH_TYPES[method]} if method in _PATCH_TYPES else {}
+        method = "PATCH" if method == APPLY else method
         try:
             response = self.http.request(method, self.access.home + path, self.access, headers, body)
         except CheckError as error:

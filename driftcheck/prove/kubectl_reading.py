@@ -60,7 +60,8 @@ class KubectlReading:
         (scratch / "kubeconfig").touch()
         # An empty patch is the one local command that changes nothing.
         arguments = ["patch", "--local", "--type=json", "--patch=[]", "--output=json", "--filename=objects.yaml"]
-        output = self._programs.run("kubectl", [*arguments, "--kubeconfig=kubeconfig"], directory=scratch)
+        arguments += ["--show-managed-fields", "--kubeconfig=kubeconfig"]
+        output = self._programs.run("kubectl", arguments, directory=scratch)
         groups: list[list[Body]] = [[]]
         for document in DocumentReader().file("kubectl's output", output):
             if document.body == _DIVIDER:

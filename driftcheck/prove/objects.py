@@ -1,12 +1,13 @@
 """Create, update and read one custom object on the throw-away server."""
 
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from driftcheck.apiserver.admit import version_of
+from driftcheck.apiserver.apply.applier import ServerSideApplier
 from driftcheck.errors import join_names
 from driftcheck.normalizer.definition import Crd
-from driftcheck.prove.client import ApiClient, ApiResponse
+from driftcheck.prove.client import APPLY, ApiClient, ApiResponse
 
 # What a cluster adds to an object, and what would keep it from being deleted.
 NOT_SENT = (
@@ -22,6 +23,8 @@ class ObjectReply(NamedTuple):
     """0 where the object was never sent."""
     stored: dict[str, Any] | None
     words: str
+    blames_stored: bool = False
+    """A server-side apply failed on the stored object, whatever the manifest said."""
 
 
 class ObjectClient:
@@ -45,6 +48,21 @@ class ObjectClient:
         if answer.code < 300:
             self._name = answer.body["metadata"]["name"]
         return self._to_reply(answer)
+
+    def apply(self, body: dict[str, Any], applier: ServerSideApplier, *, is_kept: bool = True) -> ObjectReply:
+        """Apply the object server-side, as that program does. Unless `is_kept`, this is a dry run."""
+        sent = self._prepare_body(body)
+        self._name = self._name or str(sent["metadata"].get("name", ""))
+        query = {"fieldManager": applier.manager, "force": str(applier.forces).lower()}
+        query |= {} if is_kept else {"dryRun": "All"}
+        return self._to_reply(self._server.call(APPLY, f"{self._object_path(body)}?{urlencode(query)}", sent))
+
+    def restore_owners(self, body: dict[str, Any]) -> None:
+        """Give the stored object the `managedFields` that `body` has."""
+        entries = [
+            entry | {"apiVersion": f"{self._group}/{version_of(entry)}"} for entry in body["metadata"]["managedFields"]
+        ]
+        self._server.call("PATCH", self._object_path(body), {"metadata": {"managedFields": entries}})
 
     def read(self, version: str) -> ObjectReply:
         """Read the object in an API version."""
@@ -85,12 +103,14 @@ class ObjectClient:
 
     def _to_reply(self, answer: ApiResponse) -> ObjectReply:
         """Turn the server's response into a reply that names the CRD's real group, and hides private values."""
+        blames_stored = "typed live object" in answer.message
         if answer.code >= 300 and self._is_private:
             causes = (answer.body.get("details") or {}).get("causes") or ()
             places = join_names(dict.fromkeys(f".{cause['field']}" for cause in causes if cause.get("field")))
-            return ObjectReply(answer.code, None, f"HTTP {answer.code}" + (f", for {places}." if places else "."))
+            words = f"HTTP {answer.code}" + (f", for {places}." if places else ".")
+            return ObjectReply(answer.code, None, words, blames_stored)
         if answer.code >= 300:
-            return ObjectReply(answer.code, None, answer.message.replace(self._group, self._crd.group))
+            return ObjectReply(answer.code, None, answer.message.replace(self._group, self._crd.group), blames_stored)
         warning = answer.warning.replace("299 - ", "").replace('\\"', "'").replace('"', "")
         words = warning and f"Warning: {warning}"[:1000]
         return ObjectReply(answer.code, answer.body, words.replace(self._group, self._crd.group))

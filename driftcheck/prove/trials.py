@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import value_at, version_of
+from driftcheck.apiserver.apply.applier import ServerSideApplier
+from driftcheck.apiserver.apply.ownership import read_managers
 from driftcheck.normalizer.definition import Crd
 from driftcheck.prove import definitions
 from driftcheck.prove.client import ApiClient, run_concurrently
@@ -26,6 +28,8 @@ class Trial(NamedTuple):
     """A witness counts only if the reference stores it. A user's stored object is there, whatever that says of it."""
     writes_status: bool = True
     is_private: bool = False
+    applier: ServerSideApplier | None = None
+    """The program that applies `sent` server-side, if one does."""
 
     @property
     def subject(self) -> dict[str, Any]:
@@ -120,6 +124,8 @@ def _run_creates(groups: _StandInGroups, trials: list[Trial]) -> list[TrialOutco
         body = trial.subject
         if refusal := groups.refusal(group, crd):
             return refusal
+        if trial.applier:
+            return slot.apply(body, trial.applier, is_kept=False)
         if trial.writes_status and "status" in body:
             return slot.write_status(slot.create(body), body, crd)
         return slot.create(body, is_kept=False)
@@ -150,9 +156,13 @@ class _UpdateTrial:
         if refusal := self._groups.refusal(self.group, self.trial.made_for):
             self._storing = refusal
             return
+        # Where the object does not say who owns its fields, its applier is taken to own them all.
+        applier, has_owners = self.trial.applier, bool(read_managers(body))
         for slot in self._copies:
-            created = slot.create(body)
+            created = slot.apply(body, applier) if applier and not has_owners else slot.create(body)
             self._storing = slot.write_status(created, body, crd) if crd and self.trial.writes_status else created
+            if applier and has_owners and self.is_stored:
+                slot.restore_owners(body)
 
     def use_new_namespaces(self) -> None:
         """Move both copies to namespaces that a write which failed half way has not taken."""
@@ -203,6 +213,8 @@ class _UpdateTrial:
         if trial.is_witness and version_of(sent) != version_of(trial.subject):
             # A label shows this harm. The reference may not serve the label's version, so it is asked in its own.
             return slot.patch(_label_patch(trial.subject if crd is trial.old else sent))
+        if trial.applier:
+            return slot.apply(sent, trial.applier)
         written = slot.replace(sent)
         return slot.write_status(written, sent, crd) if trial.writes_status else written
 

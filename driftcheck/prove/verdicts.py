@@ -20,10 +20,13 @@ def judge_trial(effect: str, trial: Trial, outcome: TrialOutcome) -> Verdict:
     `effect` is pruned or rejected.
     """
     before, after = outcome
+    if effect == "rejected" and after.blames_stored and before and not before.blames_stored:
+        return "confirmed", after.words  # The reference may well refuse a manifest that was mended for the candidate.
     if before is not None and before.stored is None:
         return "unproven", f"With the reference: {before.words}"
     if after.stored is None:
-        return ("confirmed" if effect == "rejected" and after.code in (400, 404, 422) else "unproven"), after.words
+        refusals = (400, 404, 409, 422, 500) if trial.applier else (400, 404, 422)
+        return ("confirmed" if effect == "rejected" and after.code in refusals else "unproven"), after.words
     if effect == "rejected":
         return "refuted", f"The server accepts the {'update' if trial.stored else 'object'}."
     if gone := find_pruned(trial, outcome):
@@ -41,7 +44,7 @@ def find_pruned(trial: Trial, outcome: TrialOutcome) -> list[Steps]:
     """Return the paths in the trial's objects that the candidate loses and the reference keeps."""
     kept = outcome.before.stored if outcome.before else None
     stored, sent = trial.stored or {}, trial.sent or {}
-    if sent and version_of(sent) == version_of(stored):
+    if sent and version_of(sent) == version_of(stored) and not (trial.applier and kept):
         # What an update leaves out is meant to go. Without a status, it says nothing of that.
         stored = {} if "status" in sent else {key: value for key, value in stored.items() if key == "status"}
     bodies = (stored, sent)

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import format_keys, to_schema_steps, version_of
+from driftcheck.apiserver.apply.request import recover_manifests
 from driftcheck.apiserver.unknown import is_known
 from driftcheck.inputs.findings import Analysis, make_finding
 from driftcheck.inputs.load import CheckInputs
@@ -117,8 +118,12 @@ def _plan_object_trials(
         trial = _make_trial(attempt, inputs, old, new)
         if attempt.manifest or _identify(attempt) in losing:
             yield attempt, trial
+        if attempt.applier and attempt.stored and _identify(attempt) in losing:
+            yield attempt, trial._replace(sent=None)  # The apply may be refused, and then only a read shows the loss.
         if not attempt.manifest:
             yield attempt, trial._replace(sent=trial.stored)
+            for manifest, applier in recover_manifests(attempt.subject.body, trial.made_for.spec):
+                yield attempt, trial._replace(sent=manifest, applier=applier)
 
 
 def _make_trial(attempt: Attempt, inputs: CheckInputs, old: dict[str, Crd], new: dict[str, Crd]) -> Trial:
@@ -130,6 +135,7 @@ def _make_trial(attempt: Attempt, inputs: CheckInputs, old: dict[str, Crd], new:
         is_witness=False,
         writes_status=attempt.holds_status,
         is_private=not attempt.subject.text or inputs.stored.is_complete,
+        applier=attempt.applier,
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from driftcheck.model import Deployer, Unchecked
+from driftcheck.model import Unchecked
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.rollout import collisions, crds_directory, objects, rbac, serving, size, strict, upgrade
 from driftcheck.rollout.oldest_kube import OldestKube
@@ -65,8 +65,7 @@ def _check_rollout(rollout: Rollout, old: CrdSet | None, undecided: list[Uncheck
     yield from collisions.check_collisions(rollout)
     yield from serving.check_name_clashes(rollout)
     yield from objects.check_own_objects(rollout, old, undecided)
-    if rollout.install.deployer is Deployer.HELM:
-        yield from strict.check_refused_keys(rollout)
+    yield from strict.check_refused_keys(rollout)
     yield from ((violation, None) for violation in size.check_release_size(rollout))
 
 

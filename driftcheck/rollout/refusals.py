@@ -14,9 +14,13 @@ from driftcheck.apiserver.admit import (
     value_at,
     version_of,
 )
+from driftcheck.apiserver.apply.applier import HELM
+from driftcheck.apiserver.apply.merge_types import MergeType
+from driftcheck.apiserver.apply.ownership import Manager, list_fields
+from driftcheck.apiserver.apply.request import apply_new, apply_over
 from driftcheck.apiserver.coerce import prune
-from driftcheck.apiserver.refusal import shorten_rule
-from driftcheck.model import Schema, Steps, Unchecked
+from driftcheck.apiserver.refusal import RefusalKind, shorten_rule
+from driftcheck.model import Steps, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.normalizer.resource import Resource
@@ -59,7 +63,7 @@ def check_sent_object(
     def build_violation(keys: Steps, fault: str, cure: str) -> Violation:
         if keys and _is_stale(rollout, crd):
             cure = f"It meets the old CRD. {APPLY_BY_HAND}"
-        message = f" at the chart's {resource.label}: {fault}. {cure}"
+        message = f" at the chart's {resource.label}: {fault}. {cure}".rstrip()
         steps = to_schema_steps(keys, schema) if keys else None
         return Violation(CHART_OBJECT_REFUSED, message, steps, resource.label, crd=crd.name, version=version)
 
@@ -86,22 +90,22 @@ def check_sent_object(
     for not_run in admission.unchecked:
         detail = f"The rule {shorten_rule(not_run.rule)} was not run on the chart's {resource.label}: {not_run.why}."
         undecided.append(Unchecked("cel", crd.name, f"{detail} --prove runs it."))
+    if admission.refusals:
+        return
+    unapplied = _simulate_applying(rollout, sending, crd, before).refusals
+    for refusal in unapplied:
+        fault = f"{format_keys(refusal.keys)} {refusal.reason}" if refusal.keys else refusal.reason
+        if refusal.fault is RefusalKind.UNDECLARED:
+            lacking = f"the CRD has no field {format_keys(refusal.keys)}"
+            violation = build_violation(refusal.keys, lacking, "Where it passes, the field is dropped. Remove it.")
+            # Argo CD's client-side apply does not fail, but the lost field deserves its warning.
+            yield from list(rollout.when_server_side(violation)) or [rollout.under_helm(4, violation)]
+        else:
+            yield from rollout.when_server_side(build_violation(refusal.keys, fault, ""))
     dropped: list[Steps] = []
     prune(resource.body, schema, dropped)
-    for keys in dropped if not admission.refusals else ():
-        parent = nodes.descend(schema, to_schema_steps(keys[:-1], schema)) or {}
-        field = nodes.child(parent, str(keys[-1]))
-        if field is not None:
-            if keys[0] != "metadata" and nodes.kinds(field) != nodes.ALL_KINDS:
-                yield from rollout.when_server_side(
-                    build_violation(keys, f"{format_keys(keys)} is null", "Leave it out.")
-                )
-        elif _is_declared_strictly(keys, schema):
-            lacking = f"the CRD has no field {format_keys(keys)}"
-            yield rollout.under_helm(
-                4, build_violation(keys, lacking, "Where it passes, the field is dropped. Remove it.")
-            )
-        elif value_at(resource.body, keys) is not None:
+    for keys in dropped:
+        if value_at(resource.body, keys) is not None and all(keys != refusal.keys for refusal in unapplied):
             lost = build_violation(keys, f"the CRD has no field {format_keys(keys)}", "Remove it, or declare it.")
             yield lost._replace(message=f"{rollout.name} drops a field{lost.message}").as_hazard()
 
@@ -118,16 +122,6 @@ def _is_unowned(earlier: ChartObject) -> bool:
     return earlier.placement != "templates" and "hook-succeeded" not in str(policy)
 
 
-def _is_declared_strictly(keys: Steps, schema: Schema) -> bool:
-    """Tell whether server-side apply refuses an undeclared field here.
-
-    It takes any field in an object that declares none, and anywhere below one that preserves unknown fields.
-    """
-    steps = to_schema_steps(keys[:-1], schema)
-    above = [nodes.descend(schema, steps[:depth]) or {} for depth in range(len(steps) + 1)]
-    return bool(nodes.fields(above[-1])) and not any(nodes.PRESERVE in node for node in above)
-
-
 def _simulate_sending(rollout: Rollout, sending: SentObject, crd: Crd) -> tuple[Admission | None, Admission]:
     """Return the server's responses to the old chart's object and to this one, an update unless it is a hook.
 
@@ -137,4 +131,17 @@ def _simulate_sending(rollout: Rollout, sending: SentObject, crd: Crd) -> tuple[
     before = admit(sending.earlier.document.body, installed.spec) if sending.earlier and installed else None
     if before and before.stored and installed and sending.found.placement == "templates":
         return before, update(body, to_storage(before.stored, installed.spec), crd.spec, kube=rollout.install.kube)
-    return before, admit(body, crd.spec)
+    return before, admit(body, crd.spec, kube=rollout.install.kube)
+
+
+def _simulate_applying(rollout: Rollout, sending: SentObject, crd: Crd, before: Admission | None) -> Admission:
+    """Return the server's response to a server-side apply of the object, over the old chart's if that stays."""
+    body, installed, kube = sending.found.document.body, rollout.present.get(crd.name), rollout.install.kube
+    if not isinstance(value_at(body, ("metadata", "name")), str):
+        return Admission(201, body, [], [])  # What has only a generateName is created, and not applied.
+    if not (before and before.stored and installed and sending.earlier and sending.found.placement == "templates"):
+        return apply_new(body, crd.spec, kube)
+    earlier = sending.earlier.document.body
+    fields = list_fields(earlier, MergeType.of_version(installed.spec, version_of(earlier)))
+    owner = Manager(HELM.manager, version_of(body), fields)
+    return apply_over(body, to_storage(before.stored, installed.spec), [owner], HELM, crd.spec, kube)

@@ -129,7 +129,9 @@ class Rollout:
 
     def when_server_side(self, violation: Violation) -> Iterator[Violation]:
         """Yield a violation that only server-side apply has, unless the deployer is known to apply client-side."""
-        if self.install.deployer is not Deployer.ARGOCD:
+        if self.install.deployer is Deployer.ARGOCD_SSA:
+            yield violation._replace(message=f"{self.name} fails, as it applies server-side{violation.message}")
+        elif self.install.deployer is not Deployer.ARGOCD:
             yield self.under_helm(4, violation)
 
     def under_helm(self, major: int, violation: Violation) -> Violation:

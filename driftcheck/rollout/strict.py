@@ -1,13 +1,20 @@
 """Rules about keys in a CRD that a plain create lets pass, and server-side apply or a patch refuses."""
 
+from collections import Counter
 from collections.abc import Iterator
 
+from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import value_at
+from driftcheck.apiserver.refusal import shorten_rule
 from driftcheck.linter.hazards import KEY_DROPPED
+from driftcheck.linter.visit import schema_nodes
+from driftcheck.model import ITEMS, VALUES, Deployer
 from driftcheck.normalizer.definition import Crd
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
+
+_UNTYPED = frozenset({ITEMS, VALUES})
 
 CRD_HAS_SERVER_FIELDS = Rule(
     "crd-has-server-fields",
@@ -18,23 +25,58 @@ CRD_HAS_SERVER_FIELDS = Rule(
     line=ChecklistSection.INSTALL,
     folds_under="CRDs that were copied out of a cluster",
 )
+CRD_REPEATS_RULE = Rule(
+    "crd-repeats-rule",
+    "invalid",
+    "A field has two CEL rules with the same text. A plain create takes the CRD, and server-side apply refuses it.",
+    "Remove one of the two.",
+    line=ChecklistSection.INSTALL,
+)
 
 
 def check_refused_keys(rollout: Rollout) -> Iterator[LocatedViolation]:
-    """Report the unknown keys and server-set metadata for which Helm fails to apply a CRD."""
+    """Report the unknown keys, repeated rules and server-set metadata for which the deployer fails to apply a CRD."""
     for sent in rollout.sent.values():
         for crd in (crd for _, crd in sent if crd.placement != "job" and not crd.is_legacy):
-            for violation in (*_check_unknown_keys(rollout, crd), *_check_server_fields(rollout, crd)):
-                yield violation._replace(crd=crd.name), crd
+            found = [each for fault in _find_unmergeable(crd) for each in _blame_deployer(rollout, crd, fault)]
+            if rollout.install.deployer is Deployer.HELM and crd.placement:
+                found += _check_server_fields(rollout, crd)
+            yield from ((violation._replace(crd=crd.name), crd) for violation in found)
 
 
-def _check_unknown_keys(rollout: Rollout, crd: Crd) -> Iterator[Violation]:
+def is_applied_server_side(crd: Crd, deployer: Deployer) -> bool:
+    """Tell whether a deployer is sure to apply a CRD server-side. Under Flux, one in no chart is a Kustomization's."""
+    is_flux = deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE)
+    return deployer is Deployer.ARGOCD_SSA or (is_flux and crd.placement is None)
+
+
+def _blame_deployer(rollout: Rollout, crd: Crd, fault: Violation) -> Iterator[Violation]:
+    """Word a fault that only server-side apply has for the program that sends this CRD, if that applies so."""
+    deployer, installed = rollout.install.deployer, rollout.present.get(crd.name)
+    if deployer is not Deployer.HELM and installed and fault in _find_unmergeable(installed):
+        return  # The installed CRD has the same fault, so it cannot have been applied server-side.
+    if is_applied_server_side(crd, deployer):
+        yield fault._replace(message=f"{rollout.name} fails, as it applies server-side{fault.message}")
+    elif crd.placement:
+        yield from rollout.when_server_side(fault)
+
+
+def _find_unmergeable(crd: Crd) -> Iterator[Violation]:
+    """Yield what server-side apply refuses in a CRD. Each message goes on from "... fails".
+
+    The server does not look below `items` and `additionalProperties`, which are untyped in its own schema for CRDs.
+    """
     for keys in crd.decoded.unknown:
         version, steps, rest = crd.split_keys(keys)
-        message = f": a CRD cannot have the key {quote_value(keys[-1])}. Remove it, or correct its spelling."
-        yield rollout.under_helm(
-            4, Violation(KEY_DROPPED, message, steps, keys[-1], version=version, keys=rest).as_invalid()
-        )
+        if not _UNTYPED.intersection(steps or ()):
+            message = f": a CRD cannot have the key {quote_value(keys[-1])}. Remove it, or correct its spelling."
+            yield Violation(KEY_DROPPED, message, steps, keys[-1], version=version, keys=rest).as_invalid()
+    for version, node in schema_nodes(crd):
+        if nodes.RULES in node.schema and not _UNTYPED.intersection(node.steps):
+            for rule, times in Counter(entry.get("rule", "") for entry in node.schema[nodes.RULES]).items():
+                if times > 1:
+                    message = f": the rule {shorten_rule(rule)} is there {times} times. Keep one."
+                    yield Violation(CRD_REPEATS_RULE, message, node.steps, rule, version=version, keys=(nodes.RULES,))
 
 
 def _check_server_fields(rollout: Rollout, crd: Crd) -> Iterator[Violation]:

@@ -39,6 +39,7 @@ CHARTS = {
 }
 USES_A = {"objects/w.yaml": widget({"a": "a"})}
 PRUNED = ("object-pruned", "Widget w", "objects/w.yaml:7")
+REFUSED = ("object-rejected", *PRUNED[1:])
 
 
 @pytest.fixture
@@ -87,7 +88,7 @@ def test_a_changed_object_is_tried_on_the_pin_that_defines_it(url, web):
     at_base(flux(url, "widget", "2.0.0"), flux(url, "plain", "1.0.0"), {"objects/w.yaml": widget({"b": "b"})})
     put(USES_A)
     (result,) = review(code=1)
-    assert (result["target"], errors(result), fetched(web)) == ("widget", [PRUNED], {"widget-2.0.0"})
+    assert (result["target"], errors(result), fetched(web)) == ("widget", [REFUSED], {"widget-2.0.0"})
     put({"objects/w.yaml": [widget({"b": "b"}), manifest("other.test/v1", "Thing", "t")]})
     assert "Thing t: no pin here defines" in review(code=0)[0]["unchecked"][0]["detail"]
 
@@ -229,7 +230,7 @@ def test_a_helmfile_that_bootstraps_a_release_is_not_a_second_owner(url):
 def test_without_a_base_every_pin_is_linted_with_the_objects(url):
     assert "has no pins" in run("gitops", code=2).stderr
     put(flux(url, "widget", "2.0.0") | flux(url, "plain", "1.0.0") | USES_A)
-    assert [errors(each) for each in results("gitops", code=1)] == [[], [PRUNED]]
+    assert [errors(each) for each in results("gitops", code=1)] == [[], [REFUSED]]
     assert "needs a git checkout" in run("gitops", "--base", "main", code=2).stderr
 
 

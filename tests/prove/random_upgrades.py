@@ -24,6 +24,64 @@ def upgrade(random, plural):
     return pair if random.random() < 0.65 else pair[::-1]
 
 
+def upgrade_of_merging(random, plural):
+    """Two CRDs with more sets and list maps than usual. Often the way in which one is merged is what changes."""
+    old, new = upgrade(random, plural)
+    lists = {"type": "array", "maxItems": 6, "items": _mergeable_items(random)}
+    field = random.choice(
+        (lists, lists, obj(a=lists, b={"type": "string"}), obj(a={"type": "integer"}, b=obj(a=lists)))
+    )
+    _set_merging(random, field)
+    changed = copy.deepcopy(field)
+    if random.random() < 0.5:
+        _set_merging(random, changed)
+    for body, node in ((old, field), (new, changed)):
+        for version in body["spec"]["versions"]:
+            version["schema"]["openAPIV3Schema"]["properties"]["spec"].setdefault("properties", {})["m"] = node
+    return old, new
+
+
+def _mergeable_items(random):
+    name = {"type": "string", "enum": ["a", "b", "ab", "7"]} | ({"default": "a"} if random.random() < 0.2 else {})
+    return name if random.random() < 0.3 else obj(a=name, b=generate.schema(random, 1)) | {"required": ["a"]}
+
+
+def _set_merging(random, field):
+    for node in generate.nodes_of(field):
+        for keyword in (nodes.LIST_TYPE, nodes.LIST_KEYS, nodes.MAP_TYPE):
+            node.pop(keyword, None)
+        if node.get("type") == "array" and random.random() < 0.65:
+            is_keyed = "a" in node["items"].get("required", ())
+            node |= {nodes.LIST_TYPE: "map", nodes.LIST_KEYS: ["a"]} if is_keyed else {nodes.LIST_TYPE: "set"}
+        elif node.get("type") == "object" and random.random() < 0.2:
+            node[nodes.MAP_TYPE] = "atomic"
+
+
+def comparable_parts(crd):
+    """A status that is only a default reads like one that etcd holds, so no model can tell what becomes of it."""
+    is_defaulted = any("status" in nodes.defaults(version["schema"]) for version in crd.spec["versions"].values())
+    return ("spec",) if is_defaulted else ("spec", "status")
+
+
+def part_of(random, body):
+    """What a second writer sends: some of an object's fields."""
+    return body | {
+        "spec": {name: value for name, value in body["spec"].items() if name == "m" or random.random() < 0.5}
+    }
+
+
+def with_slip(random, body):
+    """An object with a null, an emptied value or an unknown key somewhere."""
+    body = copy.deepcopy(body)
+    holder = body.get("spec")
+    if isinstance(holder, dict):
+        while (inner := [value for value in holder.values() if isinstance(value, dict)]) and random.random() < 0.5:
+            holder = random.choice(inner)
+        name = random.choice([*holder, "z"])
+        holder[name] = random.choice((None, type(holder.get(name, ""))()))
+    return body
+
+
 def _version(random):
     root = obj(spec=_fields(random, 2))
     version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": root}}

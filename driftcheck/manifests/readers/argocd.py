@@ -70,6 +70,7 @@ def _read_application(
         namespace=_if_literal(text_at(spec, "destination", "namespace")),
         options=DeployOptions(leaves_crds=True),
         unchecked_fields=(*application.unchecked_fields, *_find_unchecked_fields(spec)),
+        replaces_objects="replace=true" in options,
     )
     wave = _read_sync_wave(application.body) or _read_sync_wave(resource.body)
     has_several_charts = sum(bool(source.get("chart")) for source in sources.values()) > 1
