@@ -167,15 +167,8 @@ class Pin:
     @property
     def comparison_key(self) -> Hashable:
         """All that decides what the pin deploys, without where it is written."""
-        return (
-            self.address,
-            self.version,
-            self.tag_filter,
-            self.source,
-            self.deployer,
-            self.release,
-            self.obstacle is None,
-        )
+        source = (self.address, self.version, self.tag_filter, self.source)
+        return source, self.deployer, self.release, self.obstacle is None, self.variables is None
 
 
 Discovery = Pin | DeployUnit | FileProblem

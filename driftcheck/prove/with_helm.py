@@ -96,6 +96,9 @@ def _find_obstacle(request: CheckRequest, sides: FetchedSides, played: list[Rehe
         return "to rehearse the upgrade, give the installed chart as the old side"
     if any(crd.placement == "job" for chart in played for crd in chart.crd_set.crds):
         return "a Job applies CRDs, and no Job runs on the throw-away server"
+    renders = [side.inputs.options for side in (*sides.references, sides.candidate) if side.inputs]
+    if any(each.post_renderers or each.fallback_values or each.skips_hooks for each in renders):
+        return "its deployer changes what helm renders"
     return None
 
 

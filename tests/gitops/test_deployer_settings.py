@@ -6,8 +6,9 @@ import subprocess
 import pytest
 import yaml
 
-from tests.support import gitops
-from tests.support.build import NAME, STRING, as_yaml, chart, crd, obj, packaged, widget
+from driftcheck.runtime.transport import free_ports
+from tests.support import gitops, programs
+from tests.support.build import NAME, STRING, as_yaml, chart, crd, obj, packaged, tgz, widget, write
 from tests.support.gitops import (
     application,
     at_base,
@@ -242,3 +243,35 @@ def test_a_field_that_is_not_modelled_is_listed_by_name(publish, way, settings, 
     bump(way, publish({"templates/c.yaml": WIDE}, {"templates/c.yaml": WIDE}), **settings)
     (entry,) = review(code=0)[0]["unchecked"]
     assert entry["what"] == "field" and name in entry["detail"]
+
+
+@pytest.fixture(scope="module")
+def registry():
+    (port,) = free_ports(1)
+    with programs.serving(["crane", "registry", "serve", f"--address=127.0.0.1:{port}"], port) as host:
+        yield host
+
+
+def test_a_semver_filter_narrows_the_tags_in_a_range(registry):
+    for version, body in (("1.0.0", WIDE), ("1.1.0", NARROW), ("1.2.0", WIDE)):
+        programs.push(registry, write("chart.tgz", packaged({"templates/c.yaml": body}, version=version)))
+    at_base(files := gitops.flux_oci(f"oci://{registry}/charts", "widget", "1.0.0"), USES_A)
+    files["sources/widget.yaml"]["spec"]["ref"] = {"semver": "1.x", "semverFilter": r"^1\.[01]\."}
+    put(files)
+    assert errors(review(code=1)[0]) == LOSES_A
+
+
+@pytest.mark.parametrize("path", [".", "crds"])
+def test_an_applications_oci_source_can_hold_plain_manifests(registry, path):
+    def pinned(tag):
+        source = {"repoURL": f"oci://{registry}/plain", "path": path, "targetRevision": tag}
+        return {"app.yaml": application("widget", source=source)}
+
+    for tag, body in (("1.0.0", WIDE), ("2.0.0", NARROW)):
+        layer = write("layer.tgz", tgz({"crds/c.yaml": as_yaml(body)}))
+        subprocess.run(
+            ["crane", "append", "-f", layer, "-t", f"{registry}/plain:{tag}"], capture_output=True, check=True
+        )
+    at_base(pinned("1.0.0"), USES_A)
+    put(pinned("2.0.0"))
+    assert errors(review(code=1)[0]) == LOSES_A

@@ -51,6 +51,12 @@ def test_an_undefined_variable_fails_where_flux_is_known_to_be_strict(files, flu
     assert severities(change(files, base=flux)) == [("variable-not-filled", severity)]
 
 
+def test_a_kustomization_that_gains_variables_fails_on_a_crd_that_did_not_change():
+    base = controller("v1.9.0") | {"ops/c.yaml": crd(obj(count=INTEGER | {"description": "As in ${HOME}."}))}
+    files = {"clusters/prod/ops.yaml": flux_kustomization("ops", "./ops", postBuild=GIVEN)}
+    assert severities(change(files, {}, base)) == [("variable-not-filled", "error")]
+
+
 def test_a_variable_that_the_base_lacks_too_is_not_the_changes_fault():
     base = {"ops/w.yaml": widget({"text": "a${GUEST}"})}
     assert severities(change({"ops/w.yaml": widget({"text": "b${GUEST}"})}, base=base)) == []

@@ -71,6 +71,18 @@ def test_a_value_of_the_clusters_is_a_gap_and_leaves_the_others_filled_in():
     assert pin.release.gaps == ("only the cluster knows its values for crds",)
 
 
+@pytest.mark.parametrize(
+    ("text", "known", "gap"),
+    [
+        ("a: {{ .name }}\nb: x-{{ .name }}\nc: 1", [{"a": "{{ .name }}", "b": "x-{{ .name }}", "c": 1}], "a"),
+        ("{{ if .name }}a: 1{{ end }}", [], "helm.values"),
+    ],
+)
+def test_values_as_text_are_read_around_what_the_cluster_fills_in(text, known, gap):
+    (pin,) = generate(CLUSTERS, "1.0.0", helm={"values": text})
+    assert (layers(pin), pin.release.gaps) == (known, (f"only the cluster knows its values for {gap}",))
+
+
 def test_a_template_patch_is_run_and_merged_unless_it_needs_the_cluster():
     patch = "{{ if .large }}spec: {syncPolicy: {syncOptions: [ServerSideApply=true]}, source: {helm: null}}{{ end }}"
     given = elements({"version": "1.0.0", "large": True}, {"version": "2.0.0", "large": False})

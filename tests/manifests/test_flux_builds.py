@@ -11,7 +11,7 @@ from driftcheck.manifests.envsubst import Expansion
 from driftcheck.manifests.inventory import build_inventory
 from driftcheck.runtime.context import Runtime
 from tests.support.build import as_yaml, widget
-from tests.support.gitops import flux_kustomization, manifest, put
+from tests.support.gitops import flux_kustomization, flux_source, manifest, put
 from tests.support.toolbox import need
 
 OWNER_LABELS = {"kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace"}
@@ -79,6 +79,13 @@ BUILDS = {
 }
 
 
+def build_ours():
+    with Runtime(offline=True) as runtime:
+        inventory = build_inventory(runtime, open_checkout(runtime.programs, ".", offline=True))
+        (unit,) = (unit for unit in inventory.units if unit.flux_object)
+        return inventory.applied.objects(unit)
+
+
 def by_name(bodies):
     return {(body["kind"], body["metadata"]["name"]): body for body in bodies}
 
@@ -92,15 +99,19 @@ def without_owner(body):
 def test_a_kustomization_is_built_as_flux_builds_it(spec, files):
     need("flux")
     put(files | {"clusters/prod/apps.yaml": flux_kustomization("apps", "./apps", **spec)})
-    with Runtime(offline=True) as runtime:
-        inventory = build_inventory(runtime, open_checkout(runtime.programs, ".", offline=True))
-        (unit,) = (unit for unit in inventory.units if unit.flux_object)
-        ours = inventory.applied.objects(unit)
+    ours = build_ours()
     command = ["flux", "build", "kustomization", "apps", "--dry-run", "--path=apps"]
     done = subprocess.run([*command, "--kustomization-file=clusters/prod/apps.yaml"], capture_output=True, check=False)
     assert (done.returncode, ours.problems) == (0, ()), done.stderr
     theirs = map(without_owner, filter(None, yaml.safe_load_all(done.stdout)))
     assert by_name(each.body for each in ours.resources) == by_name(theirs)
+
+
+def test_a_sources_ignore_keeps_files_out_of_the_build():
+    source = flux_source("GitRepository", "flux-system", "flux-system", ignore="/*\n!/apps\n/apps/drafts/\n")
+    put({"apps/a.yaml": widget(1, "a"), "apps/drafts/b.yaml": widget(2, "b")})
+    put({"clusters/prod/apps.yaml": [flux_kustomization("apps", "./apps"), source]})
+    assert [each.name for each in build_ours().resources] == ["a"]
 
 
 def envsubst(text):

@@ -1,5 +1,6 @@
 """gitops --list: what each reader finds."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -94,6 +95,20 @@ def test_flux_orders_values_and_names_the_release():
     assert (layers(pin), pin.release.values.set) == ([{"a": 1}, {"a": 2}], ("a.b=x",))
     assert (pin.release.name, pin.release.namespace) == ("scaling-keda", "scaling")
     assert "Secret elsewhere" in pin.release.gaps[0]
+
+
+def test_flux_ends_a_long_release_name_with_a_hash():
+    name = "a-very-lengthy-helm-release-with-a-nice-object-name"
+    (pin,) = found({"all.yaml": [CHARTS, helm_release(name, "1.0.0", "keda", targetNamespace="production")]})
+    hashed = hashlib.sha256(f"production-{name}".encode()).hexdigest()
+    assert pin.release.name == f"production-a-very-lengthy-helm-release-w-{hashed[:12]}"
+
+
+def test_a_pin_knows_its_place_in_the_order():
+    later = gitops.argocd(URL, "later", "1.0.0")["apps/later.yaml"]
+    later["metadata"]["annotations"] = {"argocd.argoproj.io/sync-wave": "-2"}
+    release, app = found({"all.yaml": [CHARTS, helm_release("keda", "1.0.0", dependsOn=[{"name": "first"}]), later]})
+    assert (release.flux_object.depends_on, app.sync_wave) == ((("apps", "first"),), -2)
 
 
 @pytest.mark.parametrize(

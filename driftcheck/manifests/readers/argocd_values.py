@@ -20,6 +20,7 @@ from driftcheck.manifests.fields import (
     to_json_bytes,
 )
 from driftcheck.manifests.readers import addresses
+from driftcheck.manifests.readers.go_templates import parse_partly_known
 from driftcheck.manifests.readers.paths import find_top
 from driftcheck.manifests.substitution import find_unknown_keys
 from driftcheck.manifests.units import Pin
@@ -85,12 +86,16 @@ class HelmSettingsReader:
             return []
 
     def _add_inline_values(self) -> None:
-        if values := map_at(self.helm, "valuesObject"):
+        values: Fields | None = map_at(self.helm, "valuesObject")
+        text = self.helm.get("values")
+        if not values and isinstance(text, UnknownValue):
+            values = parse_partly_known(text)
+            self._note_unknown(["helm.values"] if values is None else [])
+        elif not values and isinstance(text, str) and text:
+            self._files.append(text.encode())
+        if values:
             self._files.append(to_json_bytes(values))
             self._note_unknown(list(find_unknown_keys(values)))
-        elif text := text_at(self.helm, "values"):
-            self._files.append(text.encode())
-            self._note_unknown(["helm.values"] if isinstance(self.helm["values"], UnknownValue) else [])
 
     def _add_parameters(self) -> None:
         parameters = maps_at(self.helm, "parameters")

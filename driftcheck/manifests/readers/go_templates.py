@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver.unknown import UnknownValue
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.tree import parse_yaml
 from driftcheck.helm import render
 from driftcheck.manifests.fields import Fields, field_at, to_json_bytes
+from driftcheck.manifests.substitution import map_strings
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.versions import DEFAULT_KUBE_VERSION
@@ -65,6 +67,27 @@ def flatten(value: Any, name: str = "") -> dict[str, str]:
         return {name: value if isinstance(value, str) else json.dumps(value)}
     items = value.items() if isinstance(value, dict) else enumerate(value)
     return {each: text for key, item in items for each, text in flatten(item, f"{name}.{key}".lstrip(".")).items()}
+
+
+def parse_partly_known(text: UnknownValue) -> Fields | None:
+    """Parse YAML in which some actions could not be filled in. A string that has one of them is an `UnknownValue`.
+
+    Return None if the actions decide more than strings.
+    """
+    actions = _ACTION.findall(text)
+    if any(map(_LOGIC.match, actions)):
+        return None
+    numbers = iter(range(len(actions)))
+    try:
+        value = parse_yaml("values", _ACTION.sub(lambda _: f"unfilled{next(numbers)}action", text).encode())
+    except CheckError:
+        return None
+
+    def restore(masked: str) -> str:
+        restored = re.sub(r"unfilled(\d+)action", lambda mask: actions[int(mask[1]) % len(actions)], masked)
+        return masked if restored == masked else UnknownValue(restored)
+
+    return map_strings(value, restore) if isinstance(value, dict) and actions else None
 
 
 class TemplateEngine:
