@@ -134,6 +134,14 @@ class Unchecked:
     crd: str
     detail: str
     """Which part it is, and the way to have it examined."""
+    blocking: bool = False
+    """It could hide a victim, so the verdict is "could not check" unless a finding fails the run."""
+    path: str = ""
+    """The field, where the gap is about one rule or value of an object."""
+    ignored: str | None = None
+    """The reason of the [[ignore]] that accepts it."""
+    ignore_entry: str | None = None
+    """For a blocking gap, the [[ignore]] that would accept it, as TOML."""
 
 
 @dataclass(frozen=True)
@@ -234,11 +242,22 @@ class Result:
         """Return the findings that make the exit status 1."""
         return [] if self.fail_on == "never" else failing(self.findings, self.fail_on)
 
+    def blocking_gaps(self) -> list[Unchecked]:
+        """Return what was not checked and could hide a victim."""
+        return [gap for gap in self.unchecked if gap.blocking]
+
+    @property
+    def was_stopped(self) -> bool:
+        """An error stopped the check. One that only has blocking gaps ran to its end, and has its findings."""
+        return self.status == "error" and not self.blocking_gaps()
+
     @property
     def exit_code(self) -> int:
-        if self.status == "error":
+        if self.was_stopped:
             return 2
-        return int(self.fail_on != "never" and (self.status == "fail" or bool(self.over_threshold())))
+        if self.fail_on != "never" and (self.status == "fail" or self.over_threshold()):
+            return 1
+        return 2 if self.blocking_gaps() else 0
 
 
 def failing(findings: Iterable[Finding], level: Harm | Literal["warning"]) -> list[Finding]:
@@ -258,11 +277,21 @@ class Report:
 
     @property
     def status(self) -> Status:
-        """The worst of the results' verdicts."""
+        """The worst of the results' verdicts. A failure outranks a gap."""
+        if self._was_stopped:
+            return "error"
         statuses = {result.status for result in self.results}
-        return "error" if "error" in statuses or not statuses else "fail" if "fail" in statuses else "pass"
+        return "fail" if "fail" in statuses else "error" if "error" in statuses else "pass"
 
     @property
     def exit_code(self) -> int:
         """0 for a pass, 1 for findings at or above the threshold, 2 where anything could not be checked."""
-        return max((result.exit_code for result in self.results), default=2)
+        if self._was_stopped:
+            return 2
+        codes = {result.exit_code for result in self.results}
+        return 1 if 1 in codes else max(codes)
+
+    @property
+    def _was_stopped(self) -> bool:
+        """A target that the user named could not be checked. A pin or file of a repository that could not is a gap."""
+        return not self.results or any(each.was_stopped and each.subject == "target" for each in self.results)

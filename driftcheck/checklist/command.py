@@ -100,9 +100,10 @@ def _check_from_base(runtime: Runtime, parts: ChecklistRuns, request: CheckReque
     if found.error and (why := check_request(runtime, InstallRequest(earlier, request.command)).error):
         if then.previous:
             return parts._replace(upgrade=_check_from_previous(runtime, request, current.content))
-        # The change that mends a broken chart must be able to pass.
+        # It is a gap and no error, so that the change which mends a broken chart can accept it and pass.
         why = why.removeprefix(f"{then.chart}: ")
-        gap = Unchecked("upgrade", "", f"The chart at {base} cannot be read; name another with --previous. {why}")
+        detail = f"The chart at {base} cannot be read; name another with --previous. {why}"
+        gap = Unchecked("upgrade", "", detail, blocking=True)
         drift = replace(parts.drift, unchecked=(*parts.drift.unchecked, gap))
         return ChecklistRuns(drift, parts.install, f"the chart at {base} cannot be read")
     return parts._replace(upgrade=found)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from driftcheck.catalog import rule_of, signature
 from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.gaps import describe_blocking, weigh_gaps
 from driftcheck.engine.upgrade_notes import describe_references, select_breaks, write_manual_steps, write_upgrade_notes
 from driftcheck.errors import join_names
 from driftcheck.inputs.request import Policy
@@ -74,14 +75,23 @@ def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
     notes = dict.fromkeys(note for part in (drift, upgrade) if part for note in part.notes)
     return replace(
         drift,
+        objects_tried=max(part.objects_tried for part in present),
         findings=tuple(unique.values()),
         unchecked=tuple(unchecked),
         notes=tuple(notes),
         error=" ".join(dict.fromkeys(part.error for part in present if part.error)) or None,
-        checklist=items,
+        checklist=tuple(_skip_if_blocked(item, parts, policy) for item in items),
         steps=write_manual_steps(upgrade) if upgrade else (),
         upgrade_notes=write_upgrade_notes(upgrade) if upgrade else (),
     )
+
+
+def _skip_if_blocked(item: ChecklistItem, parts: ChecklistRuns, policy: Policy) -> ChecklistItem:
+    """Take the tick from a line whose check has a blocking gap."""
+    part = {"drift": parts.drift, "install": parts.install, "upgrade": parts.upgrade_run}.get(item.id)
+    gaps = [gap for gap in weigh_gaps(part, policy) if gap.what != "upgrade" or item.id == "upgrade"] if part else []
+    why = describe_blocking(gaps)
+    return _skip_item(item.id, why) if why and item.outcome == "passed" else item
 
 
 def _select_findings(part: CheckRun | None, *lines: ChecklistSection) -> list[Finding]:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import fnmatch
+import json
 from typing import TYPE_CHECKING, NamedTuple
 
-from driftcheck.model import Finding, Location
+from driftcheck.model import Finding, Location, Unchecked
 
 if TYPE_CHECKING:
     import datetime
 
-SCOPE_KEYS = ("target", "rule", "crd", "path")
+SCOPE_KEYS = ("target", "rule", "crd", "path", "unchecked")
 
 
 class Ignore(NamedTuple):
-    """A user's acceptance of the findings in some scope, with the reason and perhaps a last day."""
+    """A user's acceptance of the findings or gaps in some scope, with the reason and perhaps a last day."""
 
     reason: str
     target: str | None = None
@@ -23,12 +24,16 @@ class Ignore(NamedTuple):
     path: str | None = None
     until: datetime.date | None = None
     location: Location | None = None
+    unchecked: str | None = None
+    """The `what` of the gaps that it accepts. Such an entry covers no finding."""
 
     def covers(self, finding: Finding) -> bool:
         """Return whether a finding has this rule and CRD, and is at or below this path.
 
         Target and date are not checked.
         """
+        if self.unchecked:
+            return False
         is_below = (
             self.path is None
             or finding.path == self.path
@@ -36,7 +41,20 @@ class Ignore(NamedTuple):
         )
         return is_below and self.rule in (None, finding.rule) and fnmatch.fnmatchcase(finding.crd, self.crd or "*")
 
+    def accepts(self, gap: Unchecked) -> bool:
+        """Return whether a gap is of this kind and CRD. Target and date are not checked."""
+        return self.unchecked == gap.what and fnmatch.fnmatchcase(gap.crd, self.crd or "*")
+
     @property
     def scope(self) -> str:
         """The keys that limit it, as text for a message."""
         return ", ".join(f"{key} {getattr(self, key)}" for key in SCOPE_KEYS if getattr(self, key) is not None)
+
+
+def format_ignore(reason: str = "Say here why this is acceptable", **scope: str | None) -> str:
+    """Write an [[ignore]] entry as TOML, ready to paste. Keys without a value are left out."""
+    keys = {key: value for key, value in scope.items() if value} | {"reason": reason}
+    # A JSON string is a TOML string too.
+    return "\n".join(
+        ["[[ignore]]", *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items())]
+    )

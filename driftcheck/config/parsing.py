@@ -50,6 +50,7 @@ class _IgnoreTable(msgspec.Struct):
     rule: _String | None = None
     crd: _String | None = None
     path: _String | None = None
+    unchecked: _String | None = None
     reason: _String = ""
     until: Any = None
 
@@ -160,8 +161,10 @@ def _build_ignore(table: _IgnoreTable, targets: list[str], location: Location) -
 
     if not table.reason.strip():
         raise CheckError("an ignore needs a reason.")
-    if not (table.target or table.rule or table.path or (table.crd or "").strip("*")):
+    if not (table.target or table.rule or table.path or table.unchecked or (table.crd or "").strip("*")):
         raise CheckError(f"an ignore needs at least one of {', '.join(SCOPE_KEYS)}.")
+    if table.unchecked and (table.rule or table.path):
+        raise CheckError("an ignore with unchecked accepts gaps, which have no rule or path. Write two entries.")
     if table.rule is not None and table.rule not in RULES:
         raise CheckError(
             f"there is no rule {table.rule!r}.{did_you_mean(table.rule, RULES)} driftcheck explain lists them."
@@ -171,7 +174,14 @@ def _build_ignore(table: _IgnoreTable, targets: list[str], location: Location) -
     if table.path and not table.path.startswith("."):
         raise CheckError(f"a path starts with a dot, as in .{table.path}.")
     return Ignore(
-        table.reason.strip(), table.target, table.rule, table.crd, table.path, _parse_until(table.until), location
+        table.reason.strip(),
+        table.target,
+        table.rule,
+        table.crd,
+        table.path,
+        _parse_until(table.until),
+        location,
+        unchecked=table.unchecked or None,
     )
 
 

@@ -142,6 +142,9 @@ def drop_known_findings(current: CheckRun, before: CheckRun, ref: str) -> CheckR
     others = count(current, "error", "warning", "info") - count(before, "error", "warning", "info")
     kept = (each for each in current.findings if signature(each) in (errors if each.severity == "error" else others))
     new = replace(current, findings=tuple(kept))
+    if current.candidate and before.candidate and current.candidate.key == before.candidate.key:
+        # The branch did not touch the chart, so its change cannot be in an unread part of it.
+        new = replace(new, unchecked=tuple(replace(gap, blocking=False) for gap in new.unchecked))
     if old := len(current.active("error", "warning")) - len(new.active("error", "warning")):
         return new.add_notes(f"Not counted: {pluralize(old, 'finding')} that {ref} has too.")
     return new

@@ -119,7 +119,8 @@ def list_unseen(inputs: CheckInputs) -> Iterator[Unchecked]:
     rendering = inputs.candidate.rendering
     for file in rendering.unusable if rendering else ():
         if file.unread:
-            yield Unchecked("file", "", f"The CRDs in {file.location.file} could not be read. {file.cure}.")
+            detail = f"The CRDs in {file.location.file} could not be read. {file.cure}."
+            yield Unchecked("file", "", detail, blocking=True)
     for template in rendering.blind_jobs if rendering else ():
         yield Unchecked(
             "job",

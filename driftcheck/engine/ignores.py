@@ -50,6 +50,8 @@ def _mark_ignored(ignore: Ignore, finding: Finding) -> Finding:
 
 def _had_every_chance(ignore: Ignore, check_runs: list[CheckRun], config: Config) -> bool:
     """Tell whether this run checked all that an ignore could be for. Only then is it known to be unused."""
+    if ignore.unchecked:
+        return False  # Most gaps matter only beside a breaking change, so one run shows nothing.
     rule = RULES.get(ignore.rule or "")
     needs_all = ignore.target is None or rule is CRD_IN_TWO_CHARTS
     targets = [target for target in config.targets if needs_all or ignore.target == target.name]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 
 from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.gaps import accept_gaps, describe_blocking, weigh_gaps
 from driftcheck.engine.remedies import suggest_remedies
 from driftcheck.inputs.findings import Analysis
 from driftcheck.inputs.request import Policy
@@ -17,6 +18,7 @@ from driftcheck.model import (
     Result,
     Side,
     Status,
+    Unchecked,
     failing,
     join_message,
 )
@@ -39,14 +41,15 @@ def screen_runs(check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
     return list(map(_refuse_empty, check_runs))
 
 
-def build_result(check_run: CheckRun, policy: Policy) -> Result:
-    """Give one check its verdict."""
+def build_result(check_run: CheckRun, policy: Policy, shared_gaps: Iterable[Unchecked] = ()) -> Result:
+    """Give one check its verdict. Those of the run's `shared_gaps` that could hide its victims become its own."""
     request, error = check_run.request, check_run.error
     chart = request.target.chart
     has_objects = request.target.manifests or request.target.stored
     if policy.harm == "affected" and not has_objects:
         error = error or _NO_OBJECTS
-    return Result(
+    check_run = replace(check_run, unchecked=weigh_gaps(replace(check_run, error=error), policy, shared_gaps))
+    result = Result(
         **{field.name: getattr(check_run, field.name) for field in fields(Analysis)},
         target=check_run.name,
         status=_decide_status(error, check_run.findings, check_run.checklist, policy.harm),
@@ -65,6 +68,15 @@ def build_result(check_run: CheckRun, policy: Policy) -> Result:
         harm=policy.harm,
         steps=check_run.steps,
     )
+    return _apply_blocking(result)
+
+
+def add_gaps(result: Result, gaps: Iterable[Unchecked], policy: Policy) -> Result:
+    """Add gaps that belong to no one check to a result. Only those block that were made with `blocking=True`."""
+    added = accept_gaps(gaps, policy.config)
+    if result.was_stopped:
+        added = tuple(replace(gap, blocking=False, ignore_entry=None) for gap in added)
+    return _apply_blocking(replace(result, unchecked=tuple(dict.fromkeys((*result.unchecked, *added)))))
 
 
 def rejudge(saved: Result, fail_on: FailOn) -> Result:
@@ -75,12 +87,14 @@ def rejudge(saved: Result, fail_on: FailOn) -> Result:
     was_about_objects = "affected" in (saved.harm, saved.fail_on) or saved.subject != "target"
     harm: Harm = "affected" if was_about_objects or fail_on == "affected" else "error"
     judged = replace(saved, fail_on=fail_on, harm=harm)
-    if saved.status == "error":
+    if saved.was_stopped:
         return judged
     has_objects = was_about_objects or saved.objects_tried or any(each.object for each in saved.findings)
     if harm == "affected" and not has_objects:
-        return replace(judged, status="error", error=_NO_OBJECTS)
-    return replace(judged, status=_decide_status(None, saved.findings, saved.checklist, harm))
+        gaps = tuple(replace(gap, blocking=False, ignore_entry=None) for gap in saved.unchecked)
+        return replace(judged, status="error", error=_NO_OBJECTS, unchecked=gaps)
+    status = _decide_status(None, saved.findings, saved.checklist, harm)
+    return _apply_blocking(replace(judged, status=status, error=None))
 
 
 def build_error_report(command: Command, error: Exception) -> Report:
@@ -109,6 +123,12 @@ def _refuse_empty(check_run: CheckRun) -> CheckRun:
         return check_run
     error = f"{check_run.name}: the two sides have no CRD in common, so nothing was compared. Check the sources."
     return replace(check_run, error=error)
+
+
+def _apply_blocking(result: Result) -> Result:
+    """Turn a pass that has blocking gaps into "could not check". A failure stays one."""
+    error = describe_blocking(result.unchecked)
+    return replace(result, status="error", error=error) if error and result.status != "fail" else result
 
 
 def _decide_status(

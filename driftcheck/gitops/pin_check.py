@@ -65,8 +65,6 @@ class PinChecker:
         # A change can mend a pin that never worked. That is a first install.
         old, new = pair.old if pair.old and not pair.old.unresolved else None, pair.new
         gaps = [f"{gap}." for gap in pair.pin.release.gaps]
-        if pair.old and not old:
-            gaps.append(f"the upgrade, since at the base {pair.old.unresolved}")
         request = self._build_request(pair.pin)
         try:
             done = run.check_request(self._runtime, self._add_inputs(request, old, new))
@@ -78,6 +76,12 @@ class PinChecker:
         unchecked = [entry for entry in done.unchecked if entry.what != "object" or entry.crd]
         unchecked += (Unchecked("values", "", gap) for gap in gaps)
         unchecked += list_unchecked_fields(pair)
+        if pair.old and not old:
+            detail = (
+                f"the upgrade, since at the base {pair.old.unresolved.rstrip('.') if pair.old.unresolved else ''}. If "
+                "it was installed all the same, compare with the cluster: driftcheck diff kube: CHART."
+            )
+            unchecked.append(Unchecked("upgrade", "", detail, blocking=bool(done.crds)))
         # Its row says that it has no CRDs.
         notes = done.notes if done.crds else ()
         done = replace(

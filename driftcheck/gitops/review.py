@@ -129,7 +129,7 @@ class Review:
         if strays:
             labels = join_names(dict.fromkeys(resource.label for _, resource in strays), _MOST_GAPS_TOLD)
             detail = f"{labels}: no pin here defines the kind. Try it with driftcheck lint CRDS --manifests PATH."
-            self._unchecked.append(Unchecked("repository", "", detail))
+            self._unchecked.append(Unchecked("kind", "", detail))
         return owners
 
     def _fetch_crds(self, pins: list[Pin]) -> list[dict[str, tuple[str, str]]]:
@@ -198,7 +198,7 @@ class Review:
         check_runs = judge.screen_runs([each.run for each in examined], self._policy)
         names = _name_uniquely([each.pair.pin for each in examined])
         for ((old, new), _), check_run, name in zip(examined, check_runs, names, strict=True):
-            result = judge.build_result(check_run, self._policy)
+            result = judge.build_result(check_run, self._policy, self._unchecked)
             reference, candidate = _describe_side(old, result.reference), _describe_side(new, result.candidate)
             results.append(replace(result, target=name, reference=reference, candidate=candidate))
         for fault in faults:
@@ -206,9 +206,9 @@ class Review:
             results.append(build_repository_result(fault.file, self._options, self._policy, fault.detail, anchor))
         first, *rest = results or [build_repository_result(self._checkout.given, self._options, self._policy)]
         # The JSON report has no place outside its results, so the repository's gaps go with the first.
-        told = {entry for result in results for entry in result.unchecked}
-        more = (entry for entry in dict.fromkeys(self._unchecked) if entry not in told)
-        return Report((replace(first, unchecked=(*first.unchecked, *more)), *rest))
+        told = {entry.detail for result in results for entry in result.unchecked}
+        more = (entry for entry in self._unchecked if entry.detail not in told)
+        return Report((judge.add_gaps(first, more, self._policy), *rest))
 
 
 def _describe_side(pin: Pin | None, fetched: Side | None) -> Side | None:

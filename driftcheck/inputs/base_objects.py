@@ -1,11 +1,12 @@
 """Reads the manifests at the git base, which stand for the objects that the cluster stores."""
 
-import contextlib
+import os
 from dataclasses import replace
 
 from driftcheck.config.target import ObjectSources
-from driftcheck.errors import CheckError
+from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.inputs.object_files import read_objects
+from driftcheck.model import Unchecked
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
 
@@ -13,14 +14,22 @@ from driftcheck.runtime.context import Runtime
 def read_base_objects(runtime: Runtime, manifests: ObjectSources, at_base: ObjectSources) -> ObjectSources:
     """Read the manifests as they are at the base.
 
-    A path that is new since then, or cannot be read there, stored nothing.
+    A path that is new since then stored nothing. One that cannot be read there is a gap.
     """
     stored = []
     for now, then in zip(manifests.paths, at_base.paths, strict=True):
-        if now != then:
-            with contextlib.suppress(CheckError):
-                found = read_objects(runtime, ObjectSources((then,)), "--manifests")
-                stored.append(ResourceSet(tuple(_rename_file(resource, then, now) for resource in found.resources)))
+        if now == then or not os.path.exists(then):
+            continue
+        try:
+            found = read_objects(runtime, ObjectSources((then,)), "--manifests")
+        except NotFoundError:
+            continue  # The directory had no manifests yet.
+        except CheckError as error:
+            why = str(error).replace(then, now)
+            detail = f"{now} cannot be read at the base, so give what the cluster holds with --stored. {why}"
+            stored.append(ResourceSet((), (Unchecked("stored", "", detail),)))
+        else:
+            stored.append(ResourceSet(tuple(_rename_file(resource, then, now) for resource in found.resources)))
     return ObjectSources(loaded=tuple(stored))
 
 
