@@ -93,3 +93,12 @@ def test_a_pin_that_is_not_safe_outranks_one_that_could_not_be_checked(web):
     at_base(flux(url, "widget", "1.0.0"), {"apps/w.yaml": widget({"b": "1"})})
     put(flux(url, "widget", "2.0.0") | flux(url, "absent", "1.0.0"))
     assert sorted(each["status"] for each in review(code=1)) == ["error", "fail"]
+
+
+@pytest.mark.parametrize(("field", "code"), [("a", 2), ("b", 0)])
+def test_an_encrypted_value_blocks_only_where_its_own_field_is_narrowed(field, code):
+    def schema(**limits):
+        return obj(**{name: STRING | {"maxLength": limits.get(name, 9)} for name in "ab"})
+
+    encrypted = widget({"a": "ENC[AES256_GCM,data:x,type:str]"}) | {"sops": {"mac": "ENC[x]"}}
+    assert [gap["what"] for gap in diff(schema(), schema(**{field: 3}), encrypted, code=code)["unchecked"]] == ["value"]
