@@ -140,12 +140,13 @@ def holds_data(value):
 def loses_written_value(attempt, before, after):
     """Tell whether the old CRD keeps something that a writer sent, and the new one does not.
 
-    Defaults, and lists and maps with nothing in them, do not count.
+    Defaults, a manifest's status, and lists and maps with nothing in them do not count.
     """
     lost = [keys for keys in find_lost_keys(content(before), content(after)) if holds_data(value_at(before, keys))]
     theirs = [each for each in read_managers(attempt.held or {}) if each.name != attempt.applier.manager]
     written = [locate_field(attempt.held, path) or () for each in theirs for path in each.fields]
     return any(
-        value_at(attempt.manifest.body, keys) is not MISSING or any(place[: len(keys)] == keys for place in written)
+        value_at({"spec": attempt.manifest.body.get("spec")}, keys) is not MISSING
+        or any(place[: len(keys)] == keys for place in written)
         for keys in lost
     )

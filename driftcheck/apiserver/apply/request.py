@@ -1,36 +1,27 @@
 """Simulate one server-side apply, from the manifest that is sent to the object that is stored."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import (
     MISSING,
     Admission,
     Body,
-    ErasedField,
     Spec,
     admit,
     check_address,
-    has_status,
     read_back,
     update,
     value_at,
     version_of,
 )
 from driftcheck.apiserver.apply.applier import KNOWN_APPLIERS, ServerSideApplier
-from driftcheck.apiserver.apply.merge import find_changed_fields, merge
 from driftcheck.apiserver.apply.merge_types import MergeType, check_mergeable
+from driftcheck.apiserver.apply.merged_object import MergedObject, VersionMismatchError
 from driftcheck.apiserver.apply.ownership import (
-    FieldPath,
-    FieldSet,
     Manager,
-    add_declared_parents,
     extract_fields,
-    list_fields,
-    locate_field,
     read_managers,
-    remove_fields,
-    widen_to_atomic,
 )
 from driftcheck.apiserver.coerce import prune
 from driftcheck.apiserver.refusal import Refusal, RefusalKind
@@ -69,9 +60,10 @@ def apply_over(
         return refused
     if not managers:
         return _finish_apply(update(manifest, stored, spec, kube=kube, is_applied=True), manifest, manifest, spec)
-    merging = _Merge(manifest, read.stored, managers, applier, spec)
-    if refusals := list(merging.check_other_versions()):
-        return Admission(500, None, [], refusals)
+    try:
+        merging = MergedObject(manifest, read.stored, managers, applier, spec)
+    except VersionMismatchError as error:
+        return Admission(500, None, [], error.refusals)
     if not applier.forces and (refusals := list(merging.find_conflicts())):
         return Admission(409, None, [], refusals)
     written = update(merging.result, stored, spec, kube=kube, is_applied=True)
@@ -145,95 +137,3 @@ def check_versions(managers: list[Manager], spec: Spec) -> Admission | None:
         "apply the object in a version that stays, and remove any entry that is still in the old one"
     )
     return Admission(500, None, [], [Refusal(_MANAGED_FIELDS, reason, fault=RefusalKind.STORED)])
-
-
-class _Merge:
-    """A manifest merged into the stored object, less the fields that only its applier owned and no longer sets."""
-
-    def __init__(
-        self, manifest: Body, live: Body, managers: list[Manager], applier: ServerSideApplier, spec: Spec
-    ) -> None:
-        self._live, self._spec, self._version = live, spec, version_of(manifest)
-        self._previous = next((each for each in managers if each.applies and each.name == applier.manager), None)
-        self._others = [each for each in managers if each is not self._previous]
-        kind = self._type_in(self._version)
-        self._applied = Manager(applier.manager, self._version, list_fields(manifest, kind))
-        self._merged: Body = merge(live, manifest, kind)
-        self.result = self._merged
-        self._unmergeable = list(self._check_in_versions(live, managers))
-        if self._previous and self._previous.fields and not self._unmergeable:
-            self._unmergeable = list(self._check_in_versions(self._merged, managers))
-            if not self._unmergeable:
-                self.result = self._remove_released(self._previous)
-        if not self._previous or _outside_head(self._previous.fields) != _outside_head(self._applied.fields):
-            # The server rewrites managedFields, which a rule that compares the whole object notices.
-            metadata = {key: value for key, value in self.result.get("metadata", {}).items() if key != "managedFields"}
-            self.result = self.result | {"metadata": metadata}
-
-    def check_other_versions(self) -> Iterable[Refusal]:
-        """Return what does not fit a version that one of the managers wrote in. The server compares it there too."""
-        return self._unmergeable or self._check_in_versions(self.result, self._others)
-
-    def find_conflicts(self) -> Iterator[Refusal]:
-        """Yield a refusal for each field that the apply changes and another writer owns."""
-        for manager, path in self._list_contested():
-            keys = locate_field(self.result, path) or ()
-            yield Refusal(keys, f"is also owned by {manager.name}, which is a conflict", fault=RefusalKind.CONFLICT)
-
-    def find_erased(self, written: Body) -> Iterator[ErasedField]:
-        """Yield what other writers had put into the lists and maps that a forced apply replaces."""
-        for manager, whole in self._list_contested():
-            gone: set[FieldPath] = set()
-            for path in sorted(path for path in manager.fields if path[: len(whole)] == whole):
-                keys = locate_field(self._live, path)
-                if keys and locate_field(written, path) is None:
-                    if not any(path[:depth] in gone for depth in range(len(path))):
-                        yield ErasedField(keys, manager.name)
-                    gone.add(path)
-
-    def _list_contested(self) -> Iterator[tuple[Manager, FieldPath]]:
-        for manager in self._others:
-            changed = find_changed_fields(self._live, self.result, self._type_in(manager.version))
-            for path in sorted(self._fields_of(manager).intersection(changed)):
-                if path[0] != "f:status" or not has_status(self._spec, self._version):
-                    yield manager, path
-
-    def _remove_released(self, previous: Manager) -> Body:
-        """Remove the fields that the applier set last time, unless it or another writer still owns them."""
-        merged, kind = self._merged, self._type_in(previous.version)
-        released = add_declared_parents(self._fields_of(previous), kind)
-        rest = remove_fields(merged, kind, released)
-        owners = (self._applied, *self._others)
-        versions = sorted({each.version for each in owners}, key=lambda name: (name != previous.version, name))
-        for version in versions:
-            other = self._type_in(version)
-            owned = frozenset().union(*(self._fields_of(each) for each in owners if each.version == version))
-            missing = _list_all_fields(merged, other) - _list_all_fields(rest, other)
-            rest = remove_fields(merged, other, missing - add_declared_parents(owned, other))
-        missing = _list_all_fields(merged, kind) - _list_all_fields(rest, kind)
-        result: Body = remove_fields(merged, kind, missing & released)
-        return result
-
-    def _check_in_versions(self, body: Body, managers: list[Manager]) -> Iterator[Refusal]:
-        if nodes.has_webhook(self._spec):
-            return
-        for version, name in {each.version: each.name for each in managers if each.version != self._version}.items():
-            for refusal in check_mergeable(body, self._type_in(version), allows_repeats=True):
-                reason = f"{refusal.reason} in {version}, in which {name} last wrote the object"
-                yield Refusal(refusal.keys, reason, fault=RefusalKind.STORED)
-
-    def _fields_of(self, manager: Manager) -> FieldSet:
-        return widen_to_atomic(manager.fields, self._type_in(manager.version))
-
-    def _type_in(self, version: str) -> MergeType:
-        """Return the object's type in a version. A conversion webhook is taken to leave every field in its place."""
-        return MergeType.of_version(self._spec, self._version if nodes.has_webhook(self._spec) else version)
-
-
-def _outside_head(fields: FieldSet) -> FieldSet:
-    """Leave out the parts of an object for which `managedFields` do not record all that was applied."""
-    return frozenset(path for path in fields if path[0] not in ("f:apiVersion", "f:kind", "f:metadata", "f:status"))
-
-
-def _list_all_fields(body: Body, kind: MergeType) -> FieldSet:
-    return add_declared_parents(list_fields(body, kind), kind)
