@@ -50,6 +50,15 @@ class FluxVariables(NamedTuple):
     namespace: str = ""
 
 
+class HelmfileRelease(NamedTuple):
+    """How helmfile orders a release, and what it does before it installs it."""
+
+    needs: tuple[tuple[str, str], ...] = ()
+    """The namespace and name of each release that must be installed first."""
+    validates_diff: bool = True
+    """helm-diff asks the cluster for the kind of each object of a first install."""
+
+
 @dataclass(frozen=True)
 class InstallSettings:
     """How a chart is installed: the release's name, namespace and values."""
@@ -70,6 +79,8 @@ class InstallSettings:
     """The fields of the deployer's objects that are set, and whose effect is not modelled."""
     replaces_objects: bool = False
     """Argo CD creates and replaces the objects, and applies none of them."""
+    helmfile: HelmfileRelease | None = None
+    """Set if helmfile installs it."""
 
 
 class UnitForm(enum.Enum):
@@ -147,6 +158,11 @@ class Pin:
     def with_unchecked_fields(self, more: Iterable[UncheckedField]) -> Self:
         fields = (*self.release.unchecked_fields, *more)
         return replace(self, release=replace(self.release, unchecked_fields=fields))
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The names of the releases that helmfile installs before this one."""
+        return tuple(name for _, name in self.release.helmfile.needs) if self.release.helmfile else ()
 
     @property
     def owner(self) -> FluxObject | None:
