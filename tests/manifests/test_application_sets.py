@@ -32,6 +32,8 @@ def versions(*arguments, **spec):
         '{{ if eq .stage "prod" }}{{ index .versions 1 }}{{ else }}0.0.1{{ end }}',
         '{{ .missing.deeper | default "2.0.0" }}',
         '{{ dig "a" "b" "2.0.0" . }}',
+        '{{ if hasKey . "missing" }}{{ .missing.version }}{{ else }}2.0.0{{ end }}',
+        '{{/* " */}}2.0.0',
         '{{ $last := last .versions }}{{ printf "%s" $last }}',
         '{{ "_2.0.0_" | normalize }}',
         '{{ (fromYaml "v: 2.0.0 # }}").v }}',
@@ -39,6 +41,13 @@ def versions(*arguments, **spec):
 )
 def test_go_templates_are_run(template):
     assert versions(elements({"stage": "prod", "versions": ["1.0.0", "2.0.0"]}), template) == ["2.0.0"]
+
+
+def test_a_misspelt_parameter_never_stands_for_the_newest_version():
+    given = elements({"version": "1.0.0"})
+    assert versions(given, "{{ .verison }}") == ["<no value>"]
+    assert versions(given, "{{ .verison }}", goTemplateOptions=["missingkey=error"]) == []
+    assert "no parameter is set for {{ .verison }}" in run("gitops", "--list").stdout
 
 
 def test_without_go_templates_only_names_are_filled_in():

@@ -38,7 +38,8 @@ class Application(NamedTuple):
 def expand_application_set(applied: AppliedRepository, resource: Resource) -> Iterator[Application]:
     """Yield the distinct Applications that an ApplicationSet generates. Raise CheckError where Argo CD would fail."""
     spec = map_at(resource.body, "spec")
-    engine = TemplateEngine(applied.runtime, is_go=spec.get("goTemplate") is True)
+    is_strict = "missingkey=error" in texts_at(spec, "goTemplateOptions")
+    engine = TemplateEngine(applied.runtime, is_go=spec.get("goTemplate") is True, is_strict=is_strict)
     unchecked = (
         *argocd_fields.APPLICATION_SET.find_unchecked(spec, "ApplicationSet spec."),
         *_find_unchecked_in_generators(spec),

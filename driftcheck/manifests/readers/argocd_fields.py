@@ -42,11 +42,8 @@ SYNC_OPTIONS = FieldTable(
 """For the `NAME=VALUE` entries of `syncPolicy.syncOptions`."""
 
 APPLICATION_SET = FieldTable(
-    modelled="generators goTemplate template templatePatch",
-    # `goTemplateOptions` only chooses whether a missing parameter is an error or a placeholder.
-    irrelevant="""
-        applyNestedSelectors goTemplateOptions ignoreApplicationDifferences preservedFields strategy syncPolicy
-    """,
+    modelled="generators goTemplate goTemplateOptions template templatePatch",
+    irrelevant="applyNestedSelectors ignoreApplicationDifferences preservedFields strategy syncPolicy",
 )
 
 GENERATOR = FieldTable(

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from driftcheck.config.target import ChartValues
+from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.helm.options import RenderOptions
 from driftcheck.helm.post_render import build_post_renderers
@@ -31,10 +32,13 @@ _REFS = {"OCIRepository": ("digest", "semver", "tag"), "GitRepository": ("commit
 def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
     """Yield the pins, units and problems that a unit's HelmReleases and Kustomizations lead to."""
     for resource in applied.objects(unit).resources:
-        if (resource.group, resource.kind) == ("helm.toolkit.fluxcd.io", "HelmRelease"):
-            yield _read_helm_release(applied, unit, resource)
-        elif (resource.group, resource.kind) == ("kustomize.toolkit.fluxcd.io", "Kustomization"):
-            yield _read_kustomization(applied, unit, resource)
+        try:
+            if (resource.group, resource.kind) == ("helm.toolkit.fluxcd.io", "HelmRelease"):
+                yield _read_helm_release(applied, unit, resource)
+            elif (resource.group, resource.kind) == ("kustomize.toolkit.fluxcd.io", "Kustomization"):
+                yield _read_kustomization(applied, unit, resource)
+        except CheckError as error:
+            yield FileProblem(resource.document.file, f"{resource.document.file}: {resource.label}: {error}")
 
 
 def _read_helm_release(applied: AppliedRepository, unit: DeployUnit, resource: Resource) -> Pin | DeployUnit:

@@ -8,9 +8,10 @@ import copy
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-from driftcheck.apiserver.unknown import UnknownValue
+from driftcheck.apiserver.unknown import UnknownValue, is_known
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import parse_yaml
 from driftcheck.helm import render
@@ -22,7 +23,7 @@ from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 ANY_NAME = "*"
 _STRING = r""""(?:[^"\\]|\\.)*+"|`[^`]*+`"""
-_ACTION = re.compile(rf"\{{\{{(?:{_STRING}|[^\"`])*?\}}\}}")
+_ACTION = re.compile(rf"\{{\{{(?:{_STRING}|(?!\{{\{{)[^\"`])*?\}}\}}")
 _PLAIN_ACTION = re.compile(r"\{\{([^{}]*)\}\}")
 _FIELD_ALONE = re.compile(r"\{\{\s*\.([\w.]+)\s*\}\}")
 _LOOKUP = re.compile(rf"""{_STRING}|(index\s+)?(?<![\w)$])\$?(\.[\w.]*)(?(1)((?:\s+"[^"\\]*")*))""")
@@ -58,7 +59,7 @@ class Parameters(NamedTuple):
         value = field_at(self.values, *keys)
         if keys[0] in self.unknown:
             return not isinstance(value, str)
-        return isinstance(value, UnknownValue) or (value is None and ANY_NAME in self.unknown)
+        return not is_known(value) or (value is None and ANY_NAME in self.unknown)
 
 
 def flatten(value: Any, name: str = "") -> dict[str, str]:
@@ -93,8 +94,9 @@ def parse_partly_known(text: UnknownValue) -> Fields | None:
 class TemplateEngine:
     """Fills in templates in one of Argo CD's two languages: Go's, or the plain `{{name}}`."""
 
-    def __init__(self, runtime: Runtime, *, is_go: bool) -> None:
-        self._runtime, self.is_go = runtime, is_go
+    def __init__(self, runtime: Runtime, *, is_go: bool, is_strict: bool) -> None:
+        """`is_strict` stands for `missingkey=error`, under which a parameter that is printed must be set."""
+        self._runtime, self.is_go, self._is_strict = runtime, is_go, is_strict
 
     def fill(self, template: Any, sets: Sequence[Parameters]) -> list[Any]:
         """Return a copy of `template` for each set of parameters, with the actions in its keys and strings filled in.
@@ -102,11 +104,11 @@ class TemplateEngine:
         A string that still has an action, for want of a parameter, is an `UnknownValue`.
         """
         texts = list(dict.fromkeys(_find_templates(template)))
-        fill_simply = _fill_field_names if self.is_go else _fill_plain_names
+        fill_simply = partial(_fill_field_names, is_strict=self._is_strict) if self.is_go else _fill_plain_names
         filled = [{text: fill_simply(text, parameters) for text in texts} for parameters in sets]
         waiting = [[text for text in texts if results[text] is None] for results in filled]
         if any(waiting):
-            outputs = iter(self._run_helm([_build_job(*each) for each in zip(waiting, sets, strict=True)]))
+            outputs = iter(self._run_templates(list(zip(waiting, sets, strict=True))))
             for results, own, parameters in zip(filled, waiting, sets, strict=True):
                 for text in own:
                     output = next(outputs)
@@ -114,9 +116,22 @@ class TemplateEngine:
                     results[text] = UnknownValue(output) if is_unknown else output
         return [_replace_texts(template, results.get) for results in filled]
 
-    def _run_helm(self, jobs: list[Fields]) -> list[str]:
-        """Run every job's texts with its parameters, in one start of helm."""
-        data = to_json_bytes({"jobs": jobs})
+    def _run_templates(self, jobs: list[tuple[list[str], Parameters]]) -> list[str]:
+        """Run each job's texts with its parameters, and return all the results in their order."""
+        try:
+            return self._run_helm(jobs)
+        except CheckError:
+            if self._is_strict:
+                raise
+            # helm fails on `.a.b` where there is no `a`. To Argo CD that is only another missing parameter.
+            return self._run_helm([(texts, _with_parents(texts, parameters)) for texts, parameters in jobs])
+
+    def _run_helm(self, jobs: list[tuple[list[str], Parameters]]) -> list[str]:
+        prepared = [
+            {"parameters": parameters.values, "texts": [_rewrite_for_helm(text, parameters) for text in texts]}
+            for texts, parameters in jobs
+        ]
+        data = to_json_bytes({"jobs": prepared})
         chart = render.ChartPackage(digest(data), lambda: _CHART | {"jobs.json": data})
         inputs, runtime = render.RenderInputs(DEFAULT_KUBE_VERSION), self._runtime
 
@@ -139,17 +154,20 @@ def _fill_plain_names(text: str, parameters: Parameters) -> str | None:
     return UnknownValue(filled) if parameters.unknown and "{{" in filled else filled
 
 
-def _fill_field_names(text: str, parameters: Parameters) -> str | None:
+def _fill_field_names(text: str, parameters: Parameters, *, is_strict: bool) -> str | None:
     """Fill in a Go template that needs no engine, or return None if it needs one."""
     unknown = _find_unknown_actions(text, parameters)
     if any(_LOGIC.match(action) for action in unknown):
         return UnknownValue(text)
-    known = {}
-    for action in set(_ACTION.findall(text)).difference(unknown):
-        field = _FIELD_ALONE.fullmatch(action)
-        known[action] = field and field_at(parameters.values, *field[1].split("."))
-        if not isinstance(known[action], str):
-            return None
+    fields = {action: _FIELD_ALONE.fullmatch(action) for action in set(_ACTION.findall(text)) - unknown}
+    if not all(fields.values()) or "{{" in _ACTION.sub("", text):
+        return None
+    known = {action: field_at(parameters.values, *field[1].split(".")) for action, field in fields.items() if field}
+    if is_strict and (missing := sorted(action for action, value in known.items() if value is None)):
+        raise CheckError(f"a template fails: no parameter is set for {missing[0]}.")
+    known = {action: "<no value>" if value is None else value for action, value in known.items()}
+    if not all(isinstance(value, str) for value in known.values()):
+        return None
     filled = _ACTION.sub(lambda action: str(known.get(action[0], action[0])), text)
     return UnknownValue(filled) if unknown else filled
 
@@ -170,16 +188,15 @@ def _find_lookups(action: str) -> Iterator[list[str]]:
             yield [*filter(None, fields.split(".")), *re.findall(r'"([^"]*)"', indexes)]
 
 
-def _build_job(texts: list[str], parameters: Parameters) -> Fields:
-    """Prepare texts and their parameters so that helm treats them as Argo CD would."""
+def _with_parents(texts: list[str], parameters: Parameters) -> Parameters:
+    """Return the parameters with an empty mapping for each missing one that the texts look into."""
     values = copy.deepcopy(parameters.values)
     for action in (action for text in texts for action in _ACTION.findall(text)):
         for keys in _find_lookups(action):
-            # helm fails on `.a.b` where there is no `a`. To Argo CD that is only another missing parameter.
             parent: Any = values
             for key in keys[:-1]:
                 parent = parent.setdefault(key, {}) if isinstance(parent, dict) else None
-    return {"parameters": values, "texts": [_rewrite_for_helm(text, parameters) for text in texts]}
+    return parameters._replace(values=values)
 
 
 def _rewrite_for_helm(text: str, parameters: Parameters) -> str:
