@@ -19,6 +19,7 @@ from driftcheck.differ import junctors
 from driftcheck.model import Schema
 from driftcheck.values import canonical_json, json_equal, schema_type_of
 from driftcheck.witness import samples
+from driftcheck.witness.everyday import list_everyday_strings
 from driftcheck.witness.pattern_automaton import PatternUndecidedError
 from driftcheck.witness.pattern_search import find_string, pattern_for_texts
 from driftcheck.witness.samples import Sampler
@@ -64,7 +65,9 @@ def find_narrowings(sampler: Sampler, wide: Schema, narrow: Schema) -> Iterator[
                 yield Narrowing(keyword, refused)
         elif (guesses := _compare_keyword(sampler, keyword, wide, narrow, shared)) is not None:
             others = () if keyword in _SIZES else sampler.samples(wide)
-            examples = _pick_examples(guesses.examples, wide, check) or _pick_examples(others, wide, check)
+            everyday = list_everyday_strings(wide) if keyword in ("enum", "pattern", "format") else ()
+            picks = (_pick_examples(values, wide, check) for values in (everyday, guesses.examples, others))
+            examples = next(filter(None, picks), ())
             yield Narrowing(keyword, examples, guesses.decided or bool(examples))
 
 

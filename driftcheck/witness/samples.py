@@ -13,6 +13,7 @@ from driftcheck.apiserver.validate import accepts
 from driftcheck.model import Schema
 from driftcheck.values import canonical_json
 from driftcheck.witness.effort import Effort, SearchBudget
+from driftcheck.witness.everyday import list_everyday_strings
 from driftcheck.witness.pattern_automaton import PatternUndecidedError
 from driftcheck.witness.pattern_search import find_string, pattern_for_texts
 
@@ -177,6 +178,7 @@ class Sampler:
     def _guess_strings(self, node: Schema) -> Iterator[str]:
         if name := formats.enforced_format(node):
             yield from (formats.FORMATS[name].example, *UNUSUAL.get(name, ()))
+        yield from itertools.islice(list_everyday_strings(node), 1)
         least, most = node.get("minLength", 0), node.get("maxLength", math.inf)
         yield from self.strings_of_size(node, max(least, 1), most)
         yield "b" * min(max(least, 1), _LONGEST_TEXT)

@@ -29,7 +29,7 @@ def test_a_witness_holds_only_what_it_must():
     found = witness(items(lost=STRING), items())
     assert (found["apiVersion"], found["kind"], found["metadata"]) == ("example.test/v1", "Widget", {"name": "witness"})
     first, second = found["spec"]["x"]
-    assert first == {"lost": "a", "id": "id-000", "mode": "fast", "size": 12, "when": "2001-02-03"}
+    assert first == {"lost": "example", "id": "id-000", "mode": "fast", "size": 12, "when": "2001-02-03"}
     assert second.keys() == first.keys() - {"lost"} and second["id"] != first["id"]
 
 
