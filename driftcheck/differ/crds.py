@@ -8,6 +8,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
 from driftcheck.differ.changes import Change, RuleTable, report_changes
 from driftcheck.differ.conversion import UNSERVED_VERSION_DROPPED, UNSERVED_VERSION_TRIMMED
+from driftcheck.differ.defaults import NULL_ACCEPTED
 from driftcheck.differ.equivalent import SCHEMA_EQUIVALENT, report_equivalent
 from driftcheck.differ.fields import OTHER_FIELDS_KEPT, PRESERVE_UNKNOWN_FIELDS_LOST
 from driftcheck.differ.metadata import compare_metadata
@@ -48,7 +49,17 @@ def compare(old: Crd | None, new: Crd | None, context: DiffContext) -> list[Viol
         return [violation._replace(crd=present.name)]
     violations = [] if old.has_spec_of(new) else compare_specs(old.spec, new.spec, context)
     violations = [violation for violation in violations if not _is_settled_by_status(violation, old, context)]
+    if context.is_upgrade:
+        violations = [each.with_severity("info") if _only_allows_more(each) else each for each in violations]
     return [violation._replace(crd=new.name) for violation in (*violations, *compare_metadata(old, new, context))]
+
+
+def _only_allows_more(violation: Violation) -> bool:
+    """Tell whether a change leaves all that worked as it was, which is expected of a new version.
+
+    A null that was dropped and is now kept does not: it can make a `oneOf` refuse the object.
+    """
+    return violation.effect == "loosened" and violation.rule is not NULL_ACCEPTED
 
 
 def _is_settled_by_status(violation: Violation, old: Crd, context: DiffContext) -> bool:

@@ -1,5 +1,6 @@
 """Rules about defaults and nulls."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,20 @@ NULL_HANDLED_DIFFERENTLY = Rule(
     "hazard",
     "Only an explicit null in a list, a map, an enum or a free-form object is treated differently.",
 )
+
+_TAGGED_IMAGE = re.compile(r"(?P<repository>[\w.:/-]+):\w[\w.-]*")
+# What Kubernetes gives a Pod's volume that omits the field. Newer generators write these into an embedded Pod spec.
+_VOLUME_DEFAULTS: dict[Steps, str] = {
+    ("azureDisk", "cachingMode"): "ReadWrite",
+    ("azureDisk", "fsType"): "ext4",
+    ("azureDisk", "kind"): "Shared",
+    ("iscsi", "iscsiInterface"): "default",
+    ("rbd", "keyring"): "/etc/ceph/keyring",
+    ("rbd", "pool"): "rbd",
+    ("rbd", "user"): "admin",
+    ("scaleIO", "fsType"): "xfs",
+    ("scaleIO", "storageMode"): "ThinProvisioned",
+}
 
 
 def compare_default(place: NodePair) -> Iterator[Violation]:
@@ -45,7 +60,21 @@ def compare_default(place: NodePair) -> Iterator[Violation]:
         yield report_unusable_default(place.steps, place.old.get("default"), place.new["default"], place)
     elif not place.is_key:
         message = f"An object that omits this field is stored differently: {contrast}.{describe_differences(old, new)}"
-        yield place.violation(DEFAULT_CHANGED, message, "default")
+        violation = place.violation(DEFAULT_CHANGED, message, "default")
+        is_routine = place.context.is_upgrade and _is_routine_change(place.steps, old, new)
+        yield violation.with_severity("info") if is_routine else violation
+
+
+def _is_routine_change(steps: Steps, old: Any, new: Any) -> bool:
+    """Tell whether a new version's default is one that its users need not hear of.
+
+    That is a first default which says what leaving the field out meant already, or another tag of the same image.
+    """
+    if old is None:
+        return not new or _VOLUME_DEFAULTS.get(steps[-2:]) == new
+    images = [_TAGGED_IMAGE.fullmatch(value) if isinstance(value, str) else None for value in (old, new)]
+    is_image = bool(steps) and "image" in str(steps[-1]).lower()
+    return is_image and all(images) and len({image["repository"] for image in images if image}) == 1
 
 
 DEFAULT_BREAKS_CONSTRAINT = Rule(

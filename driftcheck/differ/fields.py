@@ -164,7 +164,9 @@ def report_extra_field(place: NodePair, name: str, field: Schema) -> Iterator[Vi
         yield report_unusable_default(steps, None, field["default"], place)
     elif "default" in field:
         message = f"Objects gain this field, set to {quote_value(field['default'])}: only {place.context.new} has it."
-        yield Violation(DEFAULT_CHANGED, message, steps, None, field["default"])
+        violation = Violation(DEFAULT_CHANGED, message, steps, None, field["default"])
+        # In an upgrade it is a new optional field like any other.
+        yield violation.with_severity("info") if place.context.is_upgrade else violation
     elif name in place.old.get("required", ()) or name not in place.new.get("required", ()):
         yield Violation(
             FIELD_EXTRA, f"The field is kept, though {place.context.old} lacks it.", steps, None, _summarize_type(field)

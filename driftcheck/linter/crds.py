@@ -77,6 +77,11 @@ def lint_in_full(crd: Crd, kube: KubeVersion, *, known: Crd | None = None, is_up
     nodes = list(schema_nodes(crd))
     refusals, unchecked = _find_refusals(crd, kube, nodes, known if is_upgrade else None)
     violations = [*refusals, *_find_hazards(crd, kube, nodes, known)]
+    if is_upgrade:
+        # In a new field it refuses nothing that worked, and the differ reports a list that became a map.
+        violations = [
+            each.with_severity("info") if each.rule is hazards.PORTS_LIST_MAP else each for each in violations
+        ]
     if any(violation.rule is packaging.CA_BUNDLE_REFUSED for violation in refusals):
         violations = [violation for violation in violations if violation.rule is not packaging.CA_BUNDLE_PLACEHOLDER]
     return LintResult([violation._replace(crd=crd.name) for violation in violations], unchecked)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.rollout import collisions, crds_directory, objects, rbac, serving, size, strict, upgrade
+from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.oldest_kube import OldestKube
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rollout.webhook import check_webhook_service
@@ -43,7 +44,10 @@ def check_install(plan: RolloutPlan, undecided: list[Unchecked]) -> Iterator[Loc
 
 
 def check_upgrade(plan: RolloutPlan, old: CrdSet, undecided: list[Unchecked]) -> Iterator[LocatedViolation]:
-    """Check the upgrade from the old chart. What stops only a first install is a warning."""
+    """Check the upgrade from the old chart. What stops only a first install is a warning.
+
+    A warning that the old chart's install has too is left out, since the upgrade did not bring it.
+    """
     said: list[LocatedViolation] = []
     if rollout := plan.upgrade:
         shipped = plan.first.chart
@@ -52,10 +56,35 @@ def check_upgrade(plan: RolloutPlan, old: CrdSet, undecided: list[Unchecked]) ->
         said += upgrade.check_deletions(rollout, shipped)
         said += upgrade.check_left_behind(rollout, shipped)
         said += rbac.check_roles(old, rollout.chart)
-    yield from said
     if not plan.first.install.is_live:
-        first = [*_check_rollout(plan.first, None, undecided), *serving.check_never_installed(plan.first, None)]
-        yield from _as_warnings("On a new cluster:", first, said) if rollout else first
+        first = _check_first_install(plan.first, undecided)
+        if not rollout:
+            yield from first
+            return
+        inherited = _find_inherited(first, old, plan.first.install)
+        warned = {_identify_cause(violation) for violation, _ in inherited if violation.severity == "warning"}
+        said += list(_as_warnings("On a new cluster:", first, [*said, *inherited]))
+        said = [
+            (each, subject) for each, subject in said if each.severity == "error" or _identify_cause(each) not in warned
+        ]
+    yield from said
+
+
+def _find_inherited(found: list[LocatedViolation], old: CrdSet, install: DeploySettings) -> list[LocatedViolation]:
+    """Return those of a first install's violations whose cause the old chart's first install has in the same way."""
+    if not found or old.rendering is None:
+        return []
+
+    def identify(violation: Violation) -> object:
+        return _identify_cause(violation), violation.rule.is_measurement or violation.message
+
+    known = {identify(violation) for violation, _ in _check_first_install(Rollout(old, install), [])}
+    changed = {_identify_cause(violation) for violation, _ in found if identify(violation) not in known}
+    return [(violation, subject) for violation, subject in found if _identify_cause(violation) not in changed]
+
+
+def _check_first_install(rollout: Rollout, undecided: list[Unchecked]) -> list[LocatedViolation]:
+    return [*_check_rollout(rollout, None, undecided), *serving.check_never_installed(rollout, None)]
 
 
 def _check_rollout(rollout: Rollout, old: CrdSet | None, undecided: list[Unchecked]) -> Iterator[LocatedViolation]:

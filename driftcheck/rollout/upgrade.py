@@ -1,6 +1,7 @@
 """Rules about the CRDs that an upgrade deletes, leaves behind or does not bring up to date."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.differ.crds import CRD_MISSING
@@ -22,7 +23,8 @@ CRD_DELETED_ON_UPGRADE = Rule(
 CRDS_NOT_UPGRADED = Rule(
     "crds-not-upgraded",
     "hazard",
-    "A CRD is new or changed, and the upgrade does not send it: it is in `crds/`, or is only for an install.",
+    "A CRD is new, or changed in more than descriptions, and the upgrade does not send it: it is in `crds/`, or "
+    "is only for an install.",
     "Put the message's steps in the upgrade notes. It has no command while applying the CRD could erase stored fields.",
     line=ChecklistSection.UPGRADE,
 )
@@ -107,13 +109,39 @@ def report_left_behind(name: str) -> Violation:
 
 
 def find_stale_crds(rollout: Rollout, shipped: CrdSet) -> dict[str, Crd]:
-    """Return the new CRDs that differ from what the cluster is left with, because they are not sent."""
+    """Return the new CRDs that differ from what the cluster is left with, because they are not sent.
+
+    One that differs only in descriptions treats no object differently, and is left out.
+    """
     stale: dict[str, Crd] = {}
     for name, copies in (shipped.placements | rollout.chart.placements).items():
         if name in rollout.sent or name in rollout.deleted or name in rollout.neighbours:
             continue
         installed = rollout.present.get(name)
         for crd in copies:
-            if not (installed and (installed.has_spec_of(crd) or json_equal(installed.stored_spec, crd.stored_spec))):
+            if installed is None or _differs_beyond_descriptions(installed, crd):
                 stale.setdefault(name, crd)
     return stale
+
+
+def _differs_beyond_descriptions(installed: Crd, crd: Crd) -> bool:
+    if installed.has_spec_of(crd):
+        return False
+    return not json_equal(_drop_descriptions(installed.stored_spec), _drop_descriptions(crd.stored_spec))
+
+
+def _drop_descriptions(part: Any) -> Any:
+    """Copy a part of a spec without its descriptions. A field of that name stays, as does a default or an enum."""
+    if isinstance(part, list):
+        return list(map(_drop_descriptions, part))
+    if not isinstance(part, dict):
+        return part
+    kept = {}
+    for key, value in part.items():
+        if key == "properties" and isinstance(value, dict):
+            kept[key] = {name: _drop_descriptions(field) for name, field in value.items()}
+        elif key in ("default", "enum"):
+            kept[key] = value
+        elif key != "description" or not isinstance(value, str):
+            kept[key] = _drop_descriptions(value)
+    return kept

@@ -28,7 +28,7 @@ def upgrade(old, new):
         ({"crds/c.yaml": crd()}, {"templates/c.yaml": crd()}, ["crd-needs-adoption"]),
         ({}, {"templates/c.yaml": crd()}, []),
         ({}, {"crds/c.yaml": crd()}, ["crds-not-upgraded"]),
-        ({"crds/c.yaml": crd(BARE)}, {"crds/c.yaml": crd(FREE)}, ["crds-not-upgraded", "other-fields-kept"]),
+        ({"crds/c.yaml": crd(BARE)}, {"crds/c.yaml": crd(FREE)}, ["crds-not-upgraded"]),
         ({"crds/c.yaml": crd()}, {"crds/renamed.yaml": crd()}, []),
     ],
 )
