@@ -119,6 +119,8 @@ class Finding:
     """The message without `object` before it and `commands` after it."""
     key: str = ""
     """The key at fault where `path` does not name it, such as `spec.names.plural`. List positions are left out."""
+    harmed_examples: tuple[str, ...] = ()
+    """The project's own example objects that the change harms, each as `file:line`."""
 
     @property
     def affects(self) -> bool:

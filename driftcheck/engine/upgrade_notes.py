@@ -1,12 +1,14 @@
 """Says what an upgrade means for a chart's users, in words for its release notes."""
 
+from dataclasses import replace
+
 from driftcheck.catalog import rule_of
 from driftcheck.engine.check_run import CheckRun
-from driftcheck.errors import join_names
 from driftcheck.model import Finding, ManualStep, join_message
+from driftcheck.report.folding import ReportEntry, field_name, fold_findings
 from driftcheck.rules.rule import ChecklistSection
 
-_MOST_PATHS = 5
+_MOST_OF_ONE_NAME = 3
 
 
 def select_breaks(upgrade: CheckRun) -> list[Finding]:
@@ -19,21 +21,22 @@ def select_breaks(upgrade: CheckRun) -> list[Finding]:
         for finding in upgrade.findings
         if rule_of(finding).line in (ChecklistSection.COMPARISON, ChecklistSection.UPGRADE)
         and finding.effect not in ("loosened", "cosmetic")
+        and finding.severity != "info"
     ]
 
 
 def write_manual_steps(upgrade: CheckRun) -> tuple[ManualStep, ...]:
-    """List what users must do by hand. The CRDs of one file share their step."""
-    alike: dict[ManualStep, dict[str, None]] = {}
+    """List what users must do by hand. CRDs that need the same step share it, and its commands."""
+    alike: dict[tuple[str, bool], ReportEntry] = {}
     for finding in select_breaks(upgrade):
         if rule_of(finding).line is ChecklistSection.UPGRADE:
-            text = join_message(finding.object, finding.explanation)
-            alike.setdefault(ManualStep(text, finding.commands), {})[finding.crd] = None
-    return tuple(ManualStep(f"{', '.join(crds)}: {step.text}", step.commands) for step, crds in alike.items())
+            key = join_message(finding.object, finding.explanation), finding.ignored is None
+            alike.setdefault(key, ReportEntry([])).findings.append(finding)
+    return tuple(ManualStep(f"{', '.join(entry.crds)}: {text}", entry.commands) for (text, _), entry in alike.items())
 
 
 def write_upgrade_notes(upgrade: CheckRun) -> tuple[str, ...]:
-    """Write a note for each change in how objects are treated.
+    """Write a note for each change in how objects are treated, worst first, however many CRDs have it.
 
     A change that is ignored still happens, so it has one too.
     """
@@ -42,19 +45,35 @@ def write_upgrade_notes(upgrade: CheckRun) -> tuple[str, ...]:
         for finding in select_breaks(upgrade)
         if rule_of(finding).line is ChecklistSection.COMPARISON and finding.effect != "hazard" and not finding.object
     ]
-    alike: dict[tuple[str, str], list[Finding]] = {}
-    for finding in sorted(changes, key=lambda each: each.severity != "error"):
-        alike.setdefault((finding.crd, finding.message), []).append(finding)
-    notes = [f"{crd}{_describe_places(findings)}: {message}" for (crd, message), findings in alike.items()]
+    entries = fold_findings(replace(finding, ignored=None, proof=None) for finding in changes)
+    notes = [f"{_describe_places(entry)}: {entry.first.message}" for entry in entries]
     if added := upgrade.uncompared:
         notes.append(f"New in this version: {', '.join(added)}.")
     return tuple(notes)
 
 
-def _describe_places(findings: list[Finding]) -> str:
-    served = " and ".join(dict.fromkeys(each.version for each in findings if each.version))
-    paths = dict.fromkeys(each.path for each in findings if each.path)
-    return (f" {served}" if served else "") + (f", at {join_names(paths, _MOST_PATHS)}" if paths else "")
+def _describe_places(entry: ReportEntry) -> str:
+    """Say where a change is. CRDs that have it at the same paths are named together."""
+    by_paths: dict[str, list[str]] = {}
+    for crd in entry.crds:
+        findings = [each for each in entry.findings if each.crd == crd]
+        versions = " and ".join(dict.fromkeys(each.version for each in findings if each.version))
+        by_paths.setdefault(_join_paths(findings), []).append(f"{crd} {versions}".strip())
+    return "; ".join(", ".join(crds) + (f", at {paths}" if paths else "") for paths, crds in by_paths.items())
+
+
+def _join_paths(findings: list[Finding]) -> str:
+    """List the paths. Every field is named, but one that recurs in many places is given once, with a count."""
+    by_name: dict[str, dict[str, None]] = {}
+    for finding in findings:
+        if finding.path:
+            by_name.setdefault(field_name(finding), {})[finding.path] = None
+    return ", ".join(
+        ", ".join(paths)
+        if len(paths) <= _MOST_OF_ONE_NAME
+        else f"{min(paths, key=len)} (and {name} in {len(paths) - 1} other places)"
+        for name, paths in by_name.items()
+    )
 
 
 def describe_references(part: CheckRun) -> str:

@@ -15,9 +15,8 @@ def write_summary(report: Report) -> bool:
     path = os.environ.get("GITHUB_STEP_SUMMARY")
     if path:
         with open(path, "ab") as file:
-            file.write(
-                b"\n" * bool(file.tell()) + markdown.render(report, Style(), _MOST_SUMMARY_BYTES - file.tell()).encode()
-            )
+            text = markdown.render(report, Style(every_cause=True), _MOST_SUMMARY_BYTES - file.tell())
+            file.write(b"\n" * bool(file.tell()) + text.encode())
     return bool(path)
 
 

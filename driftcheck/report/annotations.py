@@ -1,11 +1,10 @@
 """Format a report as GitHub workflow commands, which show as annotations."""
 
-from driftcheck.model import Location, Report
+from driftcheck.model import Location, Report, join_message
 from driftcheck.report import folding, pins, wording
 from driftcheck.report.folding import ReportEntry
 from driftcheck.report.style import Style
 from driftcheck.report.wording import printable
-from driftcheck.rules.effects import EFFECT_RANK
 
 _MOST_PER_LEVEL = 10
 _MOST_CHARACTERS = 4000
@@ -38,15 +37,13 @@ def render(report: Report, style: Style) -> str:
     entries = [
         (result, entry)
         for result in report.results
-        for group in folding.group_findings(
-            [each for each in folding.visible_findings(result, verbose=False) if each.ignored is None]
-        ).values()
-        for shared in group
+        for shared in folding.fold_findings(
+            each for each in folding.visible_findings(result, verbose=False) if each.ignored is None
+        )
         for entry in ([ReportEntry([each]) for each in shared.findings] if shared.first.object else [shared])
     ]
-    for result, entry in sorted(entries, key=lambda pair: EFFECT_RANK[pair[1].first.effect]):
-        first, others = entry.first, len(entry.findings) - 1
-        message = wording.full_text(first) + (f" The same holds for {others} more." if others else "")
+    for result, entry in sorted(entries, key=lambda pair: folding.rank_finding(pair[1].first)):
+        first, message = entry.first, _describe_entry(entry)
         location = first.location if first.location and first.location.path else result.anchor
         if first.location and not first.location.path:
             message += f" ({wording.place(first.location)})"
@@ -58,6 +55,18 @@ def render(report: Report, style: Style) -> str:
     if hidden:
         lines.append(f"{hidden} more are in the step summary.")
     return "\n".join([*lines, "  ".join(wording.summarize(report))]) + "\n"
+
+
+def _describe_entry(entry: ReportEntry) -> str:
+    """Describe an entry in one line. A script is given whole or not at all."""
+    first, others = entry.first, len(entry.findings) - 1
+    subject = f"{folding.heading_of(first)} {first.path}".strip()
+    prose = f"{subject}: {join_message(first.object, first.explanation)}"
+    text = join_message(None, prose, entry.commands)
+    if entry.commands and len(text) > _MOST_CHARACTERS // 2:
+        text = f"{prose} (The script is in the step summary.)"
+    more = f"The same holds for {others} more." if others and not entry.commands else ""
+    return " ".join(filter(None, (text, wording.describe_examples(entry), more)))
 
 
 def _format_command(level: str, title: str, message: str, location: Location | None) -> str:

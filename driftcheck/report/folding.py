@@ -1,24 +1,37 @@
-"""Choose which findings a report shows, and group those that share an entry."""
+"""Choose which findings a report shows, fold those with one cause into an entry, and put the worst first."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
-from driftcheck.model import Command, Finding, Result
+from driftcheck.errors import join_names
+from driftcheck.model import Effect, Finding, Result
+from driftcheck.report.scripts import Script, merge_scripts
 from driftcheck.values import pluralize
 
-if TYPE_CHECKING:
-    from driftcheck.rules.rule import Rule
-
+# Warnings that say what must be done, or must not be yet. A short report has room for them, as for any with a command.
+_STEPS = (
+    *("crds-not-upgraded", "rollback-refused", "rollback-deletes-crd", "image-newer-than-crds"),
+    *("removed-version-may-be-stored", "injected-ca-bundle-remains", "crd-apply-conflicts"),
+)
 # Warnings that an installer can act on, though they name none of their objects.
 _FOR_INSTALLERS = (
-    *("crd-in-two-charts", "crds-not-upgraded", "unserved-version-dropped", "unserved-version-trimmed"),
+    *_STEPS,
+    *("crd-in-two-charts", "unserved-version-dropped", "unserved-version-trimmed"),
     *("keep-policy-lost", "manifests-unmatched", "ignore-expired"),
+)
+_MOST_STEPS = 5
+_MOST_FULL_NAMES = 3
+MOST_CRD_NAMES = 12
+# Data is lost, then an install or upgrade fails, then objects are refused.
+_WORST_FIRST: tuple[Effect, ...] = (
+    *("deleted", "pruned", "invalid", "rejected", "unknown"),
+    *("hazard", "altered", "loosened", "cosmetic"),
 )
 
 
 class ReportEntry(NamedTuple):
-    """Findings with one rule and one cause: at one or more paths, or of one or more objects."""
+    """Findings with one rule and one cause, in any number of CRDs, versions, paths or objects."""
 
     findings: list[Finding]
 
@@ -28,23 +41,75 @@ class ReportEntry(NamedTuple):
         return self.findings[0]
 
     @property
-    def extent(self) -> str:
-        """How many objects, places or CRDs the entry covers, such as "3 places"."""
+    def crds(self) -> list[str]:
+        """The names of the CRDs that have the finding."""
+        return list(dict.fromkeys(finding.crd for finding in self.findings if finding.crd))
+
+    @property
+    def heading(self) -> str:
+        """What the entry is about: a CRD and its versions, or several CRDs. Many are named without their groups."""
+        if len(crds := self.crds) > 1:
+            names = crds if len(crds) <= _MOST_FULL_NAMES else [crd.partition(".")[0] for crd in crds]
+            return f"{len(crds)} CRDs: {join_names(names, MOST_CRD_NAMES)}"
+        versions = dict.fromkeys(finding.version for finding in self.findings if finding.version)
+        return f"{self.first.crd} {', '.join(versions)}" if len(versions) > 1 else heading_of(self.first)
+
+    @property
+    def places(self) -> list[list[Finding]]:
+        """The findings at each path, or of each object. CRDs and versions that share a path share its place."""
         if self.first.object:
-            return pluralize(len(self.findings), "object")
-        return pluralize(len(self.findings), "place" if self.first.crd == self.findings[-1].crd else "CRD")
+            return [[finding] for finding in self.findings]
+        by_path: dict[str, list[Finding]] = {}
+        for finding in self.findings:
+            by_path.setdefault(finding.path, []).append(finding)
+        return list(by_path.values())
 
-    def sample(self, most: int) -> list[Finding]:
-        """Choose `most` findings to list.
+    @property
+    def extent(self) -> str:
+        """How many objects or paths the entry covers, such as "3 places"."""
+        return pluralize(len(self.places), "object" if self.first.object else "place")
 
-        Each field name gets a place before any gets a second, as repeats say little.
-        """
-        seen: Counter[str] = Counter()
-        turns = []
-        for index, finding in enumerate(self.findings):
-            seen[leaf := finding.path.rpartition(".")[2]] += 1
-            turns.append((seen[leaf], index))
-        return [self.findings[index] for index in sorted(index for _, index in sorted(turns)[:most])]
+    @property
+    def commands(self) -> Script:
+        """One script that does what all of the findings ask for."""
+        return merge_scripts(finding.commands for finding in self.findings)
+
+    @property
+    def harmed_examples(self) -> list[str]:
+        """Where the project's own examples are that the findings harm."""
+        return list(dict.fromkeys(place for finding in self.findings for place in finding.harmed_examples))
+
+    def sample_places(self, most: int) -> list[list[Finding]]:
+        """Choose about `most` places to list."""
+        places = self.places
+        chosen = set(map(id, sample_findings([place[0] for place in places], most)))
+        return [place for place in places if id(place[0]) in chosen]
+
+
+def sample_findings(findings: list[Finding], most: int) -> list[Finding]:
+    """Choose `most` findings to list, or all if only one would be left out.
+
+    Each field name gets a place before any gets a second, as repeats say little.
+    """
+    if len(findings) <= most + 1:
+        return findings
+    turns = _count_turns(map(field_name, findings))
+    return [findings[index] for index in sorted(sorted(range(len(findings)), key=turns.__getitem__)[:most])]
+
+
+def field_name(finding: Finding) -> str:
+    """Return the last part of a finding's path."""
+    return finding.path.rpartition(".")[2]
+
+
+def _count_turns(keys: Iterable[object]) -> list[int]:
+    """Return for each key how often it has come up so far."""
+    seen: Counter[object] = Counter()
+    turns = []
+    for key in keys:
+        seen[key] += 1
+        turns.append(seen[key])
+    return turns
 
 
 def visible_findings(result: Result, verbose: bool) -> list[Finding]:
@@ -56,8 +121,7 @@ def visible_findings(result: Result, verbose: bool) -> list[Finding]:
         # What makes the exit status 1 is never folded away.
         decisive = set(map(id, result.over_threshold()))
         return [finding for finding in findings if concerns_installer(finding) or id(finding) in decisive]
-    left_out = set(map(id, new_fields(result)))
-    return [finding for finding in findings if id(finding) not in left_out]
+    return findings
 
 
 def concerns_installer(finding: Finding) -> bool:
@@ -65,32 +129,39 @@ def concerns_installer(finding: Finding) -> bool:
     return finding.affects or bool(finding.object or finding.commands) or finding.rule in _FOR_INSTALLERS
 
 
-def new_fields(result: Result) -> list[Finding]:
-    """Return the findings for the fields that an upgrade adds. Those are expected, so they get no entries."""
-    loosened = [finding for finding in result.active("warning") if finding.effect == "loosened"]
-    if not loosened or result.command != Command.DIFF or result.fail_on in ("warning", "affected"):
-        return []
-    from driftcheck.catalog import rule_of
-    from driftcheck.differ.fields import FIELD_EXTRA
+def fold_findings(findings: Iterable[Finding]) -> list[ReportEntry]:
+    """Make one entry for each cause, worst first. Among equals, each rule has a turn before any has a second."""
+    by_cause: dict[object, ReportEntry] = {}
+    for finding in findings:
+        by_cause.setdefault(_identify_cause(finding), ReportEntry([])).findings.append(finding)
+    entries = sorted(by_cause.values(), key=lambda entry: (rank_finding(entry.first), -len(entry.harmed_examples)))
+    turns = _count_turns(
+        (rank_finding(entry.first), entry.first.harmed_examples, entry.first.rule) for entry in entries
+    )
+    order = sorted(range(len(entries)), key=lambda index: (rank_finding(entries[index].first), turns[index]))
+    return [entries[index] for index in order]
 
-    return [finding for finding in loosened if rule_of(finding) is FIELD_EXTRA]
+
+def list_findings(findings: Iterable[Finding]) -> list[ReportEntry]:
+    """Make an entry of each finding, with those of a CRD and version together. The CRDs with errors come first."""
+    groups: dict[str, list[ReportEntry]] = {}
+    for finding in sorted(findings, key=rank_finding):
+        groups.setdefault(heading_of(finding), []).append(ReportEntry([finding]))
+    return [entry for entries in groups.values() for entry in entries]
 
 
-def group_findings(findings: Sequence[Finding], *, unfolded: bool = False) -> dict[str, list[ReportEntry]]:
-    """Group findings into entries, under a heading for each CRD and version. The CRDs with errors come first."""
-    groups: dict[str, dict[object, ReportEntry]] = {}
-    headings = {} if unfolded else _shared_headings(findings)
-    for index, finding in enumerate(findings):
-        heading = headings.get(finding.rule) or heading_of(finding)
-        key = (
-            index if unfolded else (finding.rule, finding.explanation, finding.commands, finding.ignored, finding.proof)
-        )
-        groups.setdefault(heading, {}).setdefault(key, ReportEntry([])).findings.append(finding)
-    ranked = {
-        heading: sorted(entries.values(), key=lambda entry: severity_rank(entry.first))
-        for heading, entries in groups.items()
-    }
-    return dict(sorted(ranked.items(), key=lambda item: severity_rank(item[1][0].first)))
+def _identify_cause(finding: Finding) -> object:
+    # A field that the project's examples use stands apart from the others that its rule reports.
+    used_field = field_name(finding) if finding.harmed_examples else None
+    object_path = finding.path if finding.object else None
+    verdict = (finding.severity, finding.ignored, finding.proof)
+    return finding.rule, finding.explanation, verdict, used_field, object_path
+
+
+def rank_finding(finding: Finding) -> tuple[int, bool, int, bool]:
+    """Rank a finding for sorting: by severity, then what harms the project's examples, then by effect."""
+    effect = _WORST_FIRST.index(finding.effect)
+    return severity_rank(finding), not finding.harmed_examples, effect, finding.object is None
 
 
 def severity_rank(finding: Finding) -> int:
@@ -98,20 +169,37 @@ def severity_rank(finding: Finding) -> int:
     return 3 if finding.ignored is not None else ("error", "warning", "info").index(finding.severity)
 
 
+def choose_entries(
+    entries: Sequence[ReportEntry], size: Callable[[ReportEntry], int], room: int, room_for_errors: int
+) -> tuple[list[ReportEntry], list[ReportEntry]]:
+    """Split ranked entries into those that a short report shows, and the rest.
+
+    The worst entry and the manual steps are shown whatever their size. Then come the others, until one does not fit.
+    """
+    steps = [
+        index
+        for index, entry in enumerate(entries)
+        if entry.first.ignored is None and (entry.first.commands or entry.first.rule in _STEPS)
+    ]
+    # Each rule has a turn, so that many steps of one kind do not hide the only one of another.
+    turns = dict(zip(steps, _count_turns(entries[index].first.rule for index in steps), strict=True))
+    shown = {0, *sorted(steps, key=turns.__getitem__)[:_MOST_STEPS]} if entries else set()
+    used = sum(size(entries[index]) for index in shown)
+    for index, entry in enumerate(entries):
+        if index not in shown:
+            used += size(entry)
+            if used > (room_for_errors if severity_rank(entry.first) == 0 else room):
+                break
+            shown.add(index)
+    left_out = [entry for index, entry in enumerate(entries) if index not in shown]
+    return [entries[index] for index in sorted(shown)], left_out
+
+
 def heading_of(finding: Finding) -> str:
     """Return the heading that a finding goes under: its CRD and version, or else what its rule names."""
-    return f"{finding.crd} {finding.version or ''}".strip() or _look_up_rule(finding).folds_under or "the whole chart"
-
-
-def _shared_headings(findings: Sequence[Finding]) -> dict[str, str | None]:
-    """Return a common heading, by rule, where more than two CRDs have the same finding about each as a whole."""
-    whole = [finding for finding in findings if not finding.path and finding.version is None]
-    numbers = Counter(finding.rule for finding in whole)
-    return {finding.rule: _look_up_rule(finding).folds_under for finding in whole if numbers[finding.rule] > 2}
-
-
-def _look_up_rule(finding: Finding) -> "Rule":
+    if finding.crd:
+        return f"{finding.crd} {finding.version or ''}".strip()
     # A cached result is mostly shown without the rules, which take a fifth of a render to import.
     from driftcheck.catalog import rule_of
 
-    return rule_of(finding)
+    return rule_of(finding).folds_under or "the whole chart"

@@ -1,17 +1,20 @@
-"""Format a report for a comment, an issue or a step summary: the verdict and who is hurt, then folded detail."""
+"""Format a report for a comment, an issue or a step summary: the verdict, who is hurt, and the worst causes."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Iterator
 
 from driftcheck.model import Finding, Report, Result
-from driftcheck.report import folding, pins, wording
+from driftcheck.report import folding, pins, scripts, wording
 from driftcheck.report.folding import ReportEntry
 from driftcheck.report.style import Style
 from driftcheck.report.wording import printable
 
 _HEADINGS = {"PASS": "passed", "SAFE": "found no harm to your objects", "FAIL": "failed", "ERROR": "could not check"}
-_MOST_PATHS = 25
+_MOST_PLACES = 25
+_MOST_PATHS_IN_COMMENT = 5
+_MOST_ENTRIES, _MOST_ENTRIES_WITH_ERRORS = 4, 6
 _MOST_CHARACTERS = 1500
 _CUT = "\n\n_The rest does not fit here. Run driftcheck with `--verbose` to see every finding._\n"
 
@@ -45,7 +48,7 @@ def _target_blocks(report: Report, style: Style) -> Iterator[str]:
     told = wording.results_to_detail(report, style.verbose)
     yield from ("\n" + block for result in told for block in _overview_blocks(result))
     for result in sorted(told, key=lambda result: result.status == "pass"):
-        yield from ("\n" + block for block in (*_detail_blocks(result, style), *upgrade_notes(result)))
+        yield from ("\n" + block for block in (*_detail_blocks(result, style, len(told) == 1), *upgrade_notes(result)))
 
 
 def _pin_blocks(report: Report, style: Style) -> Iterator[str]:
@@ -55,16 +58,17 @@ def _pin_blocks(report: Report, style: Style) -> Iterator[str]:
         row = escape(pins.format_row(result))
         yield f"- {row}" if result.status == "pass" else f"- **{row}**"
         yield from (f"  - {escape(line)}" for line in (result.error, *wording.remarks(result)) if line)
+    chosen = [(result, *_choose_entries(result, style)) for result in report.results]
     for title, is_step in (("What is affected", False), ("Manual steps", True)):
         blocks = []
-        for result in report.results:
-            findings = [
-                each for each in folding.visible_findings(result, style.verbose) if bool(each.commands) == is_step
-            ]
-            for subject, entries in folding.group_findings(findings, unfolded=style.verbose).items():
-                blocks += [f"{escape(result.target)}: {code_span(subject)}", *map(_format_entry, entries)]
+        for result, shown, _ in chosen:
+            entries = (entry for entry in shown if bool(entry.first.commands) == is_step)
+            for subject, run in itertools.groupby(entries, lambda entry: entry.heading):
+                blocks.append(f"{escape(result.target)}: {code_span(subject)}")
+                blocks += (_format_entry(entry, style) for entry in run)
         if blocks:
             yield from ("\n" + block for block in (f"#### {title}", *blocks))
+    yield from (f"\n{escape(result.target)}: {_format_left_out(rest)}" for result, _, rest in chosen if rest)
     yield from (f"\n{escape(line)}" for line in wording.not_checked_elsewhere(report, style.verbose))
 
 
@@ -82,7 +86,9 @@ def escape(text: str) -> str:
 def code_span(text: str) -> str:
     """Format text as inline code, or escape it if it has characters that are not safe there."""
     return (
-        f"`{text}`" if re.fullmatch(r"[\w.\[\]*/:+ -]{1,500}", text, re.A) and printable(text) == text else escape(text)
+        f"`{text}`"
+        if re.fullmatch(r"[\w.,\[\]*/:+ -]{1,500}", text, re.A) and printable(text) == text
+        else escape(text)
     )
 
 
@@ -110,55 +116,86 @@ def _overview_blocks(result: Result) -> Iterator[str]:
     for remedy in result.remedies:
         # What was given with --set may be secret, and a comment is not masked as a log is.
         if "--set" not in remedy.command:
-            yield _with_commands(f"{remedy.purpose}:", [shlex.join(remedy.command)], "")
+            yield _with_commands(f"{remedy.purpose}:", [shlex.join(remedy.command)])
 
 
 def _join_first_names(names: list[str]) -> str:
     return ", ".join(map(code_span, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def _with_commands(prose: str, commands: list[str], indent: str) -> str:
+def _with_commands(prose: str, commands: list[str]) -> str:
     """Format prose, followed by its commands in a code block."""
-    if not commands:
-        return escape(prose)
+    return f"{escape(prose)}\n\n{_format_script(commands, '')}"
+
+
+def _format_script(commands: list[str], indent: str) -> str:
     # Each line starts with our own program's name, so none can close the fence.
-    lines = ["```sh", *map(printable, commands), "```"]
-    return f"{escape(prose)}\n\n" + "\n".join(indent + line for line in lines)
+    return "\n".join(indent + line for line in ("```sh", *map(printable, commands), "```"))
 
 
 def upgrade_notes(result: Result) -> Iterator[str]:
     """Yield the upgrade notes as blocks that are ready to paste into a release's notes."""
     if steps := wording.upgrade_steps(result):
         yield "#### Upgrade notes"
-        yield from (
-            _with_commands(prose, commands, "") if commands else f"- {escape(prose)}" for prose, commands in steps
-        )
+        yield from (_with_commands(prose, commands) if commands else f"- {escape(prose)}" for prose, commands in steps)
 
 
-def _detail_blocks(result: Result, style: Style) -> Iterator[str]:
-    """Yield a result's findings under their headings, folded in a `details` element unless only harm is shown."""
-    groups = folding.group_findings(folding.visible_findings(result, style.verbose), unfolded=style.verbose)
-    if not groups:
+def _choose_entries(result: Result, style: Style) -> tuple[list[ReportEntry], list[ReportEntry]]:
+    """Return the entries to show for a result, and those that are only counted."""
+    findings = folding.visible_findings(result, style.verbose)
+    if style.verbose:
+        return folding.list_findings(findings), []
+    entries = folding.fold_findings(findings)
+    if style.every_cause:
+        return entries, []
+    return folding.choose_entries(entries, lambda entry: 1, _MOST_ENTRIES, _MOST_ENTRIES_WITH_ERRORS)
+
+
+def _format_left_out(entries: list[ReportEntry]) -> str:
+    return f"{escape(wording.describe_left_out(entries))} Run driftcheck with `--verbose` to see every finding."
+
+
+def _detail_blocks(result: Result, style: Style, is_alone: bool) -> Iterator[str]:
+    """Yield a result's entries under their headings. A list of every finding is folded in a `details` element."""
+    shown, left_out = _choose_entries(result, style)
+    if not shown:
         return
-    blocks = [
-        block
-        for heading, entries in groups.items()
-        for block in (f"#### {code_span(heading)}", *map(_format_entry, entries))
-    ]
-    if result.harm == "affected" and not style.verbose:
-        yield from blocks  # All that is left is what the reader came for.
-        return
-    # Markdown is not read inside a summary, so the target's name stands below it.
-    yield f"<details><summary>{wording.tally([result])}</summary>\n\nIn {escape(wording.headline(result))}"
-    yield from (*blocks, "</details>")
+    if style.verbose:
+        # Markdown is not read inside a summary, so the target's name stands below it.
+        yield f"<details><summary>{wording.tally([result])}</summary>\n\nIn {escape(wording.headline(result))}"
+    elif not is_alone:
+        yield f"In {escape(wording.headline(result))}"
+    for heading, run in itertools.groupby(shown, lambda entry: entry.heading):
+        yield f"#### {code_span(heading)}"
+        yield from (_format_entry(entry, style) for entry in run)
+    if left_out:
+        yield _format_left_out(left_out)
+    if style.verbose:
+        yield "</details>"
 
 
 def _location_suffix(finding: Finding) -> str:
     return f" ({code_span(wording.place(finding.location))})" if finding.location else ""
 
 
-def _format_entry(entry: ReportEntry) -> str:
-    first, total = entry.first, len(entry.findings)
+def _fold_away(summary: str, text: str) -> str:
+    """Put a part of a list item in a `details` element."""
+    return f"\n  <details><summary>{summary}</summary>\n\n{text}\n\n  </details>"
+
+
+def _place_lines(entry: ReportEntry, style: Style) -> Iterator[str]:
+    """Yield a list of an entry's paths or objects, if it has several."""
+    total = len(entry.places)
+    listed = entry.sample_places(_MOST_PLACES if entry.first.object or style.every_cause else _MOST_PATHS_IN_COMMENT)
+    for place in listed if total > 1 else ():
+        crds = f" ({escape(wording.name_crds(place))})" if len(entry.crds) > 1 else ""
+        yield f"  - {code_span(wording.where(place[0]))}{_location_suffix(place[0]) if entry.first.object else crds}"
+    if len(listed) < total:
+        yield f"  - and {total - len(listed)} more, which `--verbose` lists"
+
+
+def _format_entry(entry: ReportEntry, style: Style) -> str:
+    first, total = entry.first, len(entry.places)
     severity = "ignored" if first.ignored is not None else first.severity
     where = (
         f" {'in' if first.object else 'at'} {entry.extent}"
@@ -170,22 +207,22 @@ def _format_entry(entry: ReportEntry) -> str:
     source = (
         f"{code_span(wording.place(first.location))}, " if first.location and not (first.object and total > 1) else ""
     )
+    prose, commands = wording.entry_text(entry)
     lines = [
         f"- **{severity}, {first.effect}**{where} ({source}{code_span(first.rule)})\\",
-        f"  {_with_commands(*wording.entry_text(entry), '  ')}",
+        f"  {escape(prose)} {escape(wording.describe_examples(entry))}".rstrip(),
     ]
-    if total > 1:
-        lines += (
-            f"  - {code_span(wording.where(finding))}{_location_suffix(finding) if finding.object else ''}"
-            for finding in entry.sample(_MOST_PATHS)
-        )
-        if total > _MOST_PATHS:
-            lines.append(f"  - and {total - _MOST_PATHS} more")
+    if scripts.is_long(commands) and not style.verbose:
+        lines.append(_fold_away(f"A script of {len(commands)} commands", _format_script(commands, "  ")) + "\n")
+    elif commands:
+        lines.append("\n" + _format_script(commands, "  "))
+    lines += _place_lines(entry, style)
     if first.ignored is not None:
         lines.append(f"\n  Ignored: {escape(first.ignored)}")
     if first.proof and (first.proof_detail or first.severity == "error"):
         lines.append(f"\n  **{first.proof.title()}** {escape(first.proof_detail or '')}".rstrip())
     steps = wording.witness_steps(first)
-    if all(len(witness) <= _MOST_CHARACTERS for _, witness in steps):
-        lines += (f"\n  {step}:\n  ```json\n  {witness}\n  ```" for step, witness in steps)
+    if steps and all(len(witness) <= _MOST_CHARACTERS for _, witness in steps):
+        text = "\n\n".join(f"  {step}:\n  ```json\n  {witness}\n  ```" for step, witness in steps)
+        lines.append("\n" + text if style.verbose else _fold_away("An object that shows it", text))
     return "\n".join(lines)

@@ -58,4 +58,4 @@ def _build_cell(result: Result, crd: str, anchor: str, style: Style) -> dict[str
     else:
         state = "uncompared" if crd in result.uncompared else "clean" if crd in result.crds else "absent"
     worst = sum(finding.effect == state for finding in active)
-    return {"crd": crd, "anchor": anchor, "state": state, "count": worst, "groups": folding.group_findings(findings)}
+    return {"crd": crd, "anchor": anchor, "state": state, "count": worst, "entries": folding.fold_findings(findings)}

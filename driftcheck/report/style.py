@@ -9,3 +9,5 @@ class Style(NamedTuple):
 
     verbose: bool = False
     paint: Callable[[str, str], str] = lambda text, colour: text
+    every_cause: bool = False
+    """Markdown has an entry for each cause, where a comment has only the first few."""

@@ -1,18 +1,28 @@
 """Format a report for a terminal: the consequence first, then the place."""
 
+import itertools
 import shlex
 from collections.abc import Iterator
+from functools import partial
 
 from driftcheck.model import Command, Finding, Report, Result
-from driftcheck.report import folding, pins, wording
+from driftcheck.report import folding, pins, scripts, wording
 from driftcheck.report.folding import ReportEntry
 from driftcheck.report.style import Style
 from driftcheck.report.terminal import paint, wrap_text
 from driftcheck.report.timeline import timeline_lines
 from driftcheck.report.wording import printable
 
-_MOST_PATHS = {"error": 30, "warning": 2, "info": 2}
-_MOST_WARNINGS = 6
+# The lines that one result may take, and how far its errors may stretch that.
+_SCREEN, _SCREEN_WITH_ERRORS = 40, 50
+_LEAST_FOR_ENTRIES = 24
+_FRAME = 7
+"""The lines of the headline, the verdict, the gaps between the blocks, and the note on what is left out."""
+_PLACES_OF_ERRORS = (30, 12, 6, 3)
+"""How many places an error lists: the first of these that leaves room for every error."""
+_PLACES_OF_WARNINGS = 2
+_LEAST_OBJECTS = 10
+_SEE_ALL = "--verbose shows every finding."
 
 
 def render(report: Report, style: Style) -> str:
@@ -85,26 +95,14 @@ def _result_blocks(result: Result, style: Style) -> Iterator[list[str]]:
         for item in result.checklist
         for line in (f"  {paint(style, item.outcome, 7)}  {printable(item.title)}", *wrap_text(item.detail, " " * 11))
     ]
-    is_folded = False
-    for heading, entries in folding.group_findings(
-        folding.visible_findings(result, style.verbose), unfolded=style.verbose
-    ).items():
-        warnings = [entry for entry in entries if folding.severity_rank(entry.first) == 1]
-        left_out = [] if style.verbose or len(warnings) <= _MOST_WARNINGS + 1 else warnings[_MOST_WARNINGS:]
-        lines = [style.paint(printable(heading), "bold")]
-        hidden = set(map(id, left_out))
-        lines += (line for entry in entries if id(entry) not in hidden for line in _entry_lines(entry, style))
-        if left_out:
-            lines.append(f"  and {sum(len(entry.findings) for entry in left_out)} more warnings")
-        is_folded |= bool(left_out) or any(
-            len(entry.findings) > _MOST_PATHS[entry.first.severity] + 1 for entry in entries
-        )
-        yield lines
-    notes = wording.remarks(result, style.verbose)
-    if is_folded:
-        notes.append("--verbose shows every path.")
-    remedies = [printable(f"{remedy.purpose}: {shlex.join(remedy.command)}") for remedy in result.remedies]
-    yield [line for note in notes for line in wrap_text(note, "")] + remedies
+    remarks = [line for note in wording.remarks(result, style.verbose) for line in wrap_text(note, "")]
+    remarks += (printable(f"{remedy.purpose}: {shlex.join(remedy.command)}") for remedy in result.remedies)
+    findings = folding.visible_findings(result, style.verbose)
+    if style.verbose:
+        yield from _entry_blocks(folding.list_findings(findings), style, most_places=1)
+    else:
+        yield from _short_blocks(folding.fold_findings(findings), style, len(remarks) + _FRAME)
+    yield remarks
     if steps := wording.upgrade_steps(result):
         yield [style.paint("Upgrade notes", "bold"), *(line for step in steps for line in _step_lines(*step))]
 
@@ -115,8 +113,40 @@ def _step_lines(prose: str, commands: list[str]) -> list[str]:
     return [f"- {first.lstrip()}", *rest, *(f"    {printable(command)}" for command in commands)]
 
 
-def _entry_lines(entry: ReportEntry, style: Style) -> Iterator[str]:
-    first, total = entry.first, len(entry.findings)
+def _short_blocks(entries: list[ReportEntry], style: Style, taken: int) -> Iterator[list[str]]:
+    """Yield as many of the worst entries as fit on a screen of which `taken` lines are used, and count the rest."""
+    room = max(_SCREEN - taken, _LEAST_FOR_ENTRIES)
+    errors = [entry for entry in entries if folding.severity_rank(entry.first) == 0]
+    for most in _PLACES_OF_ERRORS:
+        size = partial(_count_lines, style=style, most_places=most)
+        shown, left_out = folding.choose_entries(entries, size, room, room + _SCREEN_WITH_ERRORS - _SCREEN)
+        if all(folding.severity_rank(entry.first) for entry in left_out) and sum(map(size, errors)) <= room:
+            break
+    yield from _entry_blocks(shown, style, most)
+    if left_out:
+        yield wrap_text(f"{wording.describe_left_out(left_out)} {_SEE_ALL}", "")
+    elif any(_is_shortened(entry, most) for entry in shown):
+        yield [_SEE_ALL]
+
+
+def _is_shortened(entry: ReportEntry, most_places: int) -> bool:
+    return len(entry.crds) > folding.MOST_CRD_NAMES or len(_list_places(entry, most_places)) < len(entry.places)
+
+
+def _count_lines(entry: ReportEntry, style: Style, most_places: int) -> int:
+    """Count the lines that an entry takes, with its heading and the gap above that."""
+    return sum(len(block) + 1 for block in _entry_blocks([entry], style, most_places))
+
+
+def _entry_blocks(entries: list[ReportEntry], style: Style, most_places: int) -> Iterator[list[str]]:
+    """Yield a paragraph for each run of entries that have the same heading."""
+    for heading, run in itertools.groupby(entries, lambda entry: entry.heading):
+        lines = (line for entry in run for line in _entry_lines(entry, style, most_places))
+        yield [*(style.paint(line, "bold") for line in wrap_text(heading, "")), *lines]
+
+
+def _entry_lines(entry: ReportEntry, style: Style, most_places: int) -> Iterator[str]:
+    first, total = entry.first, len(entry.places)
     severity = "ignored" if first.ignored is not None else first.severity
     indent = " " * (len(severity) + 4)
     where = first.path if total == 1 else entry.extent
@@ -125,11 +155,14 @@ def _entry_lines(entry: ReportEntry, style: Style) -> Iterator[str]:
     yield f"  {paint(style, severity)}  {first.effect}  {printable(where)}".rstrip()
     prose, commands = wording.entry_text(entry)
     yield from wrap_text(prose, indent)
-    yield from (f"{indent}  {printable(command)}" for command in commands)
+    if scripts.is_long(commands) and not style.verbose:
+        yield f"{indent}  (A script of {len(commands)} commands, which --verbose prints.)"
+    else:
+        yield from (f"{indent}  {printable(command)}" for command in commands)
+    yield from wrap_text(wording.describe_examples(entry), indent)
     if total > 1:
-        most = _MOST_PATHS[first.severity]
-        listed = entry.findings if total <= most + 1 else entry.sample(most)
-        yield from (f"{indent}  {printable(_path_line(finding, first))}" for finding in listed)
+        listed = _list_places(entry, most_places)
+        yield from (f"{indent}  {printable(_place_line(place, entry))}" for place in listed)
         if len(listed) < total:
             yield f"{indent}  and {total - len(listed)} more"
     if first.ignored is not None:
@@ -143,9 +176,18 @@ def _entry_lines(entry: ReportEntry, style: Style) -> Iterator[str]:
     yield indent + style.paint(printable(f"{place}  [{first.rule}]".strip()), "dim")
 
 
-def _path_line(finding: Finding, first: Finding) -> str:
-    """Format the line for one of an entry's findings. Its file is left out if it is that of the first."""
+def _list_places(entry: ReportEntry, most_of_errors: int) -> list[list[Finding]]:
+    if folding.severity_rank(entry.first) > 0:
+        return entry.sample_places(_PLACES_OF_WARNINGS)
+    return entry.sample_places(max(most_of_errors, _LEAST_OBJECTS) if entry.first.object else most_of_errors)
+
+
+def _place_line(findings: list[Finding], entry: ReportEntry) -> str:
+    """Format the line for one of an entry's paths or objects. Its file is left out if it is that of the first."""
+    finding, first = findings[0], entry.first
     location = finding.location
+    if len(entry.crds) > 1 and not finding.object:
+        return f"{wording.where(finding)}  ({wording.name_crds(findings)})"
     if location and first.location and not finding.object and location.file == first.location.file:
         return wording.where(finding) + (f"  (line {location.line})" if location.line else "")
     return f"{wording.where(finding)}  {wording.place(location)}".strip()

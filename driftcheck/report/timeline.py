@@ -75,7 +75,7 @@ def _version_lines(results: list[Result], style: Style) -> Iterator[str]:
 
 def _change_lines(word: str, findings: list[Finding], indent: str) -> Iterator[str]:
     """Yield a line for each fault that came or went, as `word` says, up to a limit."""
-    listed = findings if len(findings) <= _MOST_LISTED + 1 else folding.ReportEntry(findings).sample(_MOST_LISTED)
+    listed = folding.sample_findings(findings, _MOST_LISTED)
     yield from (
         printable(f"{indent}{word}   {finding.effect}  {finding.crd} {finding.path}").rstrip() for finding in listed
     )

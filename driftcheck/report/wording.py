@@ -2,15 +2,15 @@
 
 import json
 import re
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
 from driftcheck.errors import join_names
-from driftcheck.model import Cause, Command, Finding, Location, Report, Result, ShellCommand, Side, join_message
+from driftcheck.model import Cause, Command, Finding, Location, Report, Result, Side, join_message
 from driftcheck.report import pins
-from driftcheck.report.folding import ReportEntry, heading_of, new_fields, visible_findings
+from driftcheck.report.folding import ReportEntry, heading_of, visible_findings
 from driftcheck.report.impact import describe_impact
+from driftcheck.report.scripts import script_lines
 from driftcheck.values import pluralize
 
 _VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
@@ -136,9 +136,16 @@ def cause_text(cause: Cause) -> str:
 def remarks(result: Result, verbose: bool = False) -> list[str]:
     """Return the sentences that follow a result's findings: causes, new fields, what was not checked, and notes."""
     causes = [f"{cause.crd}: {cause_text(cause)}." for cause in result.causes]
-    added = [] if verbose else [finding.path for finding in new_fields(result)]
-    additions = [f"{pluralize(len(added), 'new field')}: {join_names(dict.fromkeys(added), 3)}."] if added else []
+    additions = [] if verbose else _describe_new_fields(result)
     return [*causes, *additions, *not_checked(result), *result.notes]
+
+
+def _describe_new_fields(result: Result) -> list[str]:
+    """Return a line about the fields that an upgrade adds, if any. Those are expected, so they get no entries."""
+    paths = {finding.path for finding in result.active("info") if finding.rule == "field-extra"}
+    if not paths or result.harm == "affected":
+        return []
+    return [f"{pluralize(len(paths), 'new field')}: {join_names(sorted(sorted(paths), key=len), 2)}."]
 
 
 def without_upstream(result: Result) -> tuple[str, ...]:
@@ -171,17 +178,35 @@ def not_checked_elsewhere(report: Report, verbose: bool = False) -> list[str]:
     return [f"Not checked: {detail}" for detail in details]
 
 
-def script_lines(commands: Sequence[ShellCommand]) -> list[str]:
-    """Write commands as lines joined by `&&`, so a shell into which they are pasted stops at the first failure."""
-    lines = list(map(shlex.join, commands))
-    return [f"{line} &&" for line in lines[:-1]] + lines[-1:]
-
-
 def entry_text(entry: ReportEntry) -> tuple[str, list[str]]:
     """Return an entry's prose and commands. If several objects are listed below it, it singles out none."""
     first = entry.first
     subject = "Each" if first.object and len(entry.findings) > 1 else first.object
-    return join_message(subject, first.explanation), script_lines(first.commands)
+    return join_message(subject, first.explanation), script_lines(entry.commands)
+
+
+def describe_examples(entry: ReportEntry) -> str:
+    """Say which of the project's own examples an entry's findings harm, or return "" if none."""
+    places = entry.harmed_examples
+    if not places:
+        return ""
+    one, several = (
+        ("uses this field", "use this field") if entry.first.effect == "pruned" else ("is refused", "are refused")
+    )
+    return f"{len(places)} of the project's examples {one if len(places) == 1 else several}: {join_names(places, 2)}."
+
+
+def describe_left_out(entries: Sequence[ReportEntry]) -> str:
+    """Count the entries that a short report has no room for, and name their rules."""
+    numbers = Counter(entry.first.severity if entry.first.ignored is None else "ignored" for entry in entries)
+    words = {"error": "of errors", "warning": "of warnings", "ignored": "of ignored findings"}
+    counts = " and ".join(f"{pluralize(number, 'more cause')} {words[key]}" for key, number in numbers.items())
+    return f"Not shown: {counts} ({join_names(dict.fromkeys(entry.first.rule for entry in entries), 3)})."
+
+
+def name_crds(findings: Sequence[Finding]) -> str:
+    """Name the CRDs of one of an entry's places, without their groups."""
+    return join_names(dict.fromkeys(finding.crd.partition(".")[0] for finding in findings), 2)
 
 
 def where(finding: Finding) -> str:

@@ -19,14 +19,15 @@ from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.normalizer.resource import Resource
 from driftcheck.rollout.deployers import list_item, safe_argument
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
-from driftcheck.rollout.upgrade import CRDS_NOT_UPGRADED, ONLY_ON_INSTALL, find_stale_crds
+from driftcheck.rollout.upgrade import CRDS_NOT_UPGRADED, find_stale_crds
 from driftcheck.rules.rule import Violation
 
-_CAUSES = {
-    "crds": "it is in crds/",
-    "hook": "it is a hook that does not run on upgrade",
-    "job": "the Job that applies it does not run on upgrade",
+_UNSENT = {
+    "crds": "a CRD in crds/",
+    "hook": "a CRD that is a hook which does not run on upgrade",
+    "job": "a CRD whose Job does not run on upgrade",
 }
+_UNSENT_TEMPLATE = "a CRD that is rendered only on a first install, or while the cluster lacks it"
 _CREATE_REPLACE = "spec.upgrade.crds: CreateReplace in the HelmRelease"
 _MOST_NAMES = 3
 
@@ -63,14 +64,15 @@ class ManualUpgrade:
         by_file: dict[str, Advice] = {}
         for name, crd in self._stale.items():
             installed = self.rollout.present.get(name)
-            cause = _CAUSES.get(crd.placement or "", ONLY_ON_INSTALL)
+            which = _UNSENT.get(crd.placement or "", _UNSENT_TEMPLATE)
             if rendering and rendering.blind_jobs:
-                cause += f", unless the Job in {rendering.blind_jobs[0]} applies it"
+                which += f", unless the Job in {rendering.blind_jobs[0]} applies it"
             if crd.document.file not in by_file:
                 by_file[crd.document.file] = self._advise(crd)
             text, commands = by_file[crd.document.file]
-            verb = "updates" if installed else "creates"
-            message = f"{self.rollout.name} never {verb} this CRD, because {cause}. {text}"
+            # The words do not depend on the CRD, so that a report can give one step for the whole chart.
+            verb = "updates" if installed and self.rollout.ways.creates_crds else "creates or updates"
+            message = f"{self.rollout.name} never {verb} {which}. {text}"
             before = installed.placement if installed else None
             yield Violation(CRDS_NOT_UPGRADED, message, None, before, crd.placement, crd=name, commands=commands), crd
 
@@ -81,14 +83,15 @@ class ManualUpgrade:
     def _advise(self, crd: Crd) -> Advice:
         """Say what to do about the file that holds this CRD."""
         file = crd.document.file
-        crds = [each for each in self.shipped.crds if each.document.file == file] or [crd]
+        crds = self._crds_in_file_of(crd)
         is_flux_policy = crd.placement == "crds" and self.rollout.install.deployer is Deployer.FLUX
-        if erased := self._erased_fields(crds):
-            then = f"set {_CREATE_REPLACE}" if is_flux_policy else "apply it server-side"
+        if file in self._withheld:
+            then = f"set {_CREATE_REPLACE}" if is_flux_policy else "apply server-side"
+            fields = dict.fromkeys(field for fields in self._withheld.values() for field in fields)
             return Advice(
-                f"Do not apply {file} yet: it erases {erased} from any stored object that has it. Once none has, "
-                f"{then}. `driftcheck diff kube: CHART --stored kube:` names such objects, and prints the command "
-                "when there are none."
+                f"Do not apply {', '.join(self._withheld)} yet: that erases {join_names(fields, 2)} from any "
+                f"stored object that has it. Once none has, {then}. `driftcheck diff kube: CHART --stored kube:` names "
+                "such objects, and prints the command when there are none."
             )
         if refused := [each.name for each in crds if each.name in self.risks.refused]:
             return Advice(
@@ -125,9 +128,21 @@ class ManualUpgrade:
         lead = "run:" if crd.placement == "crds" else "run this, with the values that the release is upgraded with:"
         return Advice(f"{when} {lead}", (address.template, *guards, *self._apply(f"{address.output}/{file}", crds)))
 
-    def _erased_fields(self, crds: list[Crd]) -> str:
-        fields = [f"{crd.kind}'s {path}" for crd in crds for path in self.risks.erased.get(crd.name, ())]
-        return join_names(dict.fromkeys(fields), _MOST_NAMES) if fields else ""
+    @cached_property
+    def _withheld(self) -> dict[str, list[str]]:
+        """The files that must not be applied yet, each with the stored fields that it would erase."""
+        erased: dict[str, list[str]] = {}
+        for stale in self._stale.values():
+            if stale.document.file not in erased:
+                erased[stale.document.file] = [
+                    f"{crd.kind}'s {path}"
+                    for crd in self._crds_in_file_of(stale)
+                    for path in self.risks.erased.get(crd.name, ())
+                ]
+        return {file: fields for file, fields in erased.items() if fields}
+
+    def _crds_in_file_of(self, crd: Crd) -> list[Crd]:
+        return [each for each in self.shipped.crds if each.document.file == crd.document.file] or [crd]
 
     @cached_property
     def _can_all_go_first(self) -> bool:

@@ -85,12 +85,12 @@ def _introduction(story: RepairSummary) -> Iterator[str]:
 
 def _list_mended(findings: list[Finding]) -> Iterator[str]:
     """Yield the list of the findings that the repair mends."""
-    entries = [(subject, entry) for subject, group in folding.group_findings(findings).items() for entry in group]
+    entries = folding.fold_findings(findings)
     if entries:
         yield f"#### This mends {pluralize(len(findings), 'finding')}"
-    for subject, entry in entries[:_MOST_ENTRIES]:
-        first = entry.first
-        places = [code_span(place) for each in entry.findings if (place := each.path or each.crd) not in subject]
+    for entry in entries[:_MOST_ENTRIES]:
+        first, subject = entry.first, entry.heading
+        places = [code_span(place[0].path) for place in entry.places if place[0].path]
         where = f" at {join_names(places, 5)}" if places else ""
         yield f"- **{first.severity}, {first.effect}** {code_span(subject)}{where}: {escape(first.message)}"
     if len(entries) > _MOST_ENTRIES:

@@ -16,9 +16,7 @@ def sides(workspace):
 def test_changes_in_unused_fields_fold_into_one_line():
     write("mine.yaml", as_yaml(*(widget({"kept": "a"}, name) for name in "abc")))
     text = run(*AFFECTED, "--manifests", "mine.yaml", code=0).stdout
-    assert text.endswith(
-        "SAFE  0 of 3 objects affected; 2 breaking changes in fields you do not use; 2 other findings\n"
-    )
+    assert text.endswith("SAFE  0 of 3 objects affected; 2 breaking changes in fields you do not use\n")
     assert ".spec.x.a" not in text and ".spec.x.a" in run(*AFFECTED, "--manifests", "mine.yaml", "-v", code=0).stdout
     assert "::error" not in run(*AFFECTED, "--manifests", "mine.yaml", "--format", "github", code=0).stdout
 
@@ -45,7 +43,7 @@ def test_without_objects_it_could_not_check():
 def test_an_upgrades_new_fields_are_one_line():
     text = run(*AFFECTED[:3], code=1).stdout
     assert "2 new fields: .spec.x.one, .spec.x.two." in text and "field-extra" not in text
-    assert "field-extra" in run(*AFFECTED[:3], "--fail-on", "warning", code=1).stdout
+    assert "field-extra" in run(*AFFECTED[:3], "--verbose", code=1).stdout
 
 
 def two_charts(second="crds"):
