@@ -22,7 +22,7 @@ from driftcheck.rollout.oldest_kube import check_oldest_kube
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rollout.serving import check_name_clashes
 from driftcheck.rollout.size import check_argo_cd_size
-from driftcheck.rollout.strict import CRD_HAS_SERVER_FIELDS
+from driftcheck.rollout.strict import CRD_HAS_SERVER_FIELDS, check_refused_keys
 from driftcheck.rollout.upgrade import find_stale_crds, report_left_behind
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.values import json_equal
@@ -42,6 +42,8 @@ def check_deployment(
     if inputs.candidate.rendering is None:
         kept = {name: crd for name, crd in installed.items() if name in inputs.new}
         yield from check_name_clashes(Rollout(inputs.candidate, inputs.install, kept))
+        if not isinstance(request, DriftRequest):
+            yield from check_refused_keys(Rollout(inputs.candidate, inputs.install, kept if is_upgrade else None))
         return
     yield from checks.check_placements(inputs.candidate, inputs.reference)
     if is_upgrade and inputs.reference:

@@ -152,3 +152,48 @@ def test_helm_4_installs_a_stray_key_below_items(cluster):
         chart(os.path.abspath("c"), {"crds/c.yaml": crd({"type": "array", "items": STRING | {"stray": 1}})})
     )
     assert [(each.rule, each.severity) for each in result.findings] == [("key-dropped", "warning")]
+
+
+def test_the_server_confirms_what_a_crd_is_refused_for(cluster):
+    schema = obj(a=STRING | {"stray": 1}, b=TWICE, c={"type": "array", "items": STRING | {"stray": 1}})
+    result = cluster.proved(saved("crd.yaml", crd(schema)), deployer=Deployer.FLUX)
+    assert [(each.rule, each.path, each.proof) for each in result.active("error")] == [
+        ("key-dropped", ".spec.x.a", "confirmed"),
+        ("crd-repeats-rule", ".spec.x.b", "confirmed"),
+    ]
+
+
+def test_the_server_confirms_what_argo_cd_fails_at_in_a_chart(cluster):
+    source = chart(os.path.abspath("c"), {"crds/c.yaml": crd(LIMITS), "templates/w.yaml": widget({"resources": None})})
+    result = cluster.proved(source, deployer=Deployer.ARGOCD_SSA)
+    assert [(each.rule, each.proof) for each in result.active("error")] == [("chart-object-refused", "confirmed")]
+
+
+def test_a_stored_field_that_the_crd_drops_is_one_finding_and_a_loss(cluster):
+    old, new = crd(obj(a=STRING, b=STRING)), crd(obj(a=STRING))
+    stored = owned({"b": "1"}, owner("kustomize-controller", {"f:b": {}}))
+    result = proved_upgrade(cluster, old, new, stored, widget({"b": "1"}))
+    assert about_objects(result) == [("object-pruned", ".spec.x.b", "confirmed")]
+
+
+def test_patching_a_value_of_the_old_type_lets_the_apply_through(cluster):
+    cluster.apply(crd(STRING))
+    cluster.call(APPLY, f"{WIDGET}?fieldManager=kustomize-controller", widget("1"))
+    cluster.apply(crd(NUMBER))
+    assert linted(crd(NUMBER), widget(1), stored=["kube:"]) == ["object-rejected"]
+    assert cluster.kubectl("patch", "widget", "w", "--type=merge", '--patch={"spec":{"x":1}}').returncode == 0
+    assert linted(crd(NUMBER), widget(1), stored=["kube:"]) == []
+    assert cluster.call(APPLY, f"{WIDGET}?fieldManager=kustomize-controller&force=true", widget(1)).code == 200
+
+
+@pytest.mark.parametrize(
+    ("options", "is_refused"), [(["ServerSideApply=true"], True), (["Replace=true"], False), ([], False)]
+)
+def test_each_application_applies_its_own_objects_in_its_own_way(web, options, is_refused):
+    publish(web, [("1.0.0", "1.0.0", crd(LIMITS))])
+    source = {"repoURL": "https://example.test/own.git", "path": "objects"}
+    own = gitops.application("own", source=source, syncPolicy={"syncOptions": options})
+    gitops.put(gitops.argocd(f"{web.url}/charts", "widget", "1.0.0") | {"apps/own.yaml": own})
+    gitops.put({"objects/w.yaml": widget({"resources": None})})
+    (result,) = (each for each in gitops.results("gitops") if each["objects_tried"])
+    assert [rule for rule, _, _ in gitops.errors(result)] == ["object-rejected"] * is_refused
