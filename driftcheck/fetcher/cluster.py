@@ -49,8 +49,16 @@ class Cluster(Source):
             ) from None
         return {f"{name}.json": data for name, data in found}
 
-    def list_objects(self, runtime: Runtime, resource: str, page: int | None = None) -> list[tuple[str, bytes]]:
-        """Return the name and JSON of each object of a resource, from all namespaces.
+    def list_objects(
+        self,
+        runtime: Runtime,
+        resource: str,
+        page: int | None = None,
+        *,
+        selector: str = "",
+        namespace: str | None = None,
+    ) -> list[tuple[str, bytes]]:
+        """Return the name and JSON of each object of a resource that has these labels, from one namespace or all.
 
         A ProgramError has kubectl's message.
         """
@@ -58,8 +66,8 @@ class Cluster(Source):
             raise CheckError("a cluster cannot be read with --offline.")
         flags = runtime.memo.once(("kubectl", self.location), lambda: self._kubectl_flags(runtime.programs))
         page = page or _OBJECTS_IN_A_PAGE
-        arguments = ["get", "--all-namespaces", f"--chunk-size={page}", f"--output={_LINES}", "--show-managed-fields"]
-        arguments += ["--", resource]
+        arguments = ["get", f"--namespace={namespace}" if namespace else "--all-namespaces", f"--selector={selector}"]
+        arguments += [f"--chunk-size={page}", f"--output={_LINES}", "--show-managed-fields", "--", resource]
         try:
             return [_trim_object(line) for line in runtime.programs.run("kubectl", flags + arguments).splitlines()]
         except (ValueError, KeyError, TypeError):
@@ -88,10 +96,9 @@ class Cluster(Source):
 
 
 def _trim_object(line: bytes) -> tuple[str, bytes]:
-    """Return an object's name and JSON, without last-applied. A CRD loses its managedFields too."""
+    """Return an object's name and JSON. A CRD loses kubectl's copy of it, which would double its size."""
     item = json.loads(line)
     metadata = item["metadata"]
     if item.get("kind") == "CustomResourceDefinition":
-        metadata.pop("managedFields", None)
-    metadata.get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
+        metadata.get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
     return metadata["name"], json.dumps(item, separators=(",", ":")).encode()

@@ -39,6 +39,8 @@ class Resource:
     """What other files say about it, in the order in which that is applied."""
     applier: ServerSideApplier | None = None
     """The program that applies it server-side, if one is known to."""
+    release: str = ""
+    """The name of the Helm release whose manifest holds it, where a repository shows that."""
 
     @property
     def body(self) -> dict[str, Any]:

@@ -8,6 +8,8 @@ import pytest
 
 import driftcheck
 from driftcheck.fetcher import cluster as cluster_source
+from driftcheck.inputs.release_records import read_release_records
+from driftcheck.runtime.context import Runtime
 from tests.rollout.parts import CRDS, GADGETS, GROWN, LOOKUP, STRICT, TEMPLATE, guarded, said, with_metadata
 from tests.support.build import BARE, FREE, NAME, chart, crd, error, widget, write
 
@@ -132,6 +134,13 @@ def test_a_kind_that_may_not_be_listed_is_unchecked(cluster, gate):
     (found,) = driftcheck.diff("kube:", chart("c", {CRDS: STRICT}), stored=["kube:"]).results
     assert [(each.what, each.crd) for each in found.unchecked] == [("stored", NAME)]
     assert "you may not list" in found.unchecked[0].detail
+
+
+def test_release_records_that_may_not_be_listed_are_unchecked(gate):
+    gate.forbidden.append("/secrets")
+    with Runtime() as runtime:
+        (gap,) = read_release_records(runtime, "").unchecked
+    assert "you may not list Secrets in all namespaces" in gap.detail
 
 
 def test_crds_that_may_not_be_listed_are_an_error(cluster, gate):
