@@ -79,7 +79,8 @@ class Resource:
         """
         if deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE):
             return replace(self, applier=FLUX)
-        if deployer not in (Deployer.ARGOCD, Deployer.ARGOCD_SSA):
+        # Argo CD makes up the name of a hook that has only a generateName.
+        if deployer not in (Deployer.ARGOCD, Deployer.ARGOCD_SSA) or not self.name:
             return self
         metadata = self.body.get("metadata")
         annotations = metadata.get("annotations") if isinstance(metadata, dict) else None

@@ -59,9 +59,8 @@ class ObjectClient:
 
     def restore_owners(self, body: dict[str, Any]) -> None:
         """Give the stored object the `managedFields` that `body` has."""
-        entries = [
-            entry | {"apiVersion": f"{self._group}/{version_of(entry)}"} for entry in body["metadata"]["managedFields"]
-        ]
+        given = (entry for entry in body["metadata"]["managedFields"] if isinstance(entry, dict))
+        entries = [entry | {"apiVersion": f"{self._group}/{version_of(body | entry)}"} for entry in given]
         self._server.call("PATCH", self._object_path(body), {"metadata": {"managedFields": entries}})
 
     def read(self, version: str) -> ObjectReply:

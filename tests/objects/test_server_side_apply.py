@@ -197,3 +197,19 @@ def test_each_application_applies_its_own_objects_in_its_own_way(web, options, i
     gitops.put({"objects/w.yaml": widget({"resources": None})})
     (result,) = (each for each in gitops.results("gitops") if each["objects_tried"])
     assert [rule for rule, _, _ in gitops.errors(result)] == ["object-rejected"] * is_refused
+
+
+def test_an_object_without_a_name_passes_under_argo_cd_and_not_under_flux():
+    manifest = widget("a") | {"metadata": {"generateName": "w-"}}
+    assert (linted(crd(), manifest, "argocd-ssa"), linted(crd(), manifest, "flux")) == ([], ["object-rejected"])
+
+
+@pytest.mark.parametrize(
+    "entries",
+    ["text", [None, 1], [{}], [{"manager": 1, "operation": "Apply", "fieldsV1": {"f:spec": {"k:{": {}, "f:x": 1}}}]],
+)
+def test_malformed_managed_fields_do_not_crash_the_check(entries):
+    stored = write("s.yaml", widget("a") | {"metadata": {"name": "w", "managedFields": entries}})
+    for manifests in ([], [write("m.yaml", widget("b"))]):
+        report = driftcheck.lint(write("crd.yaml", crd()), manifests=manifests, stored=[stored], deployer="flux")
+        assert report.results[0].objects_tried == 1

@@ -42,7 +42,8 @@ class MergedObject:
         for manager in managers:
             self._convert(live, self._version, manager.version)
         self.result: Body = merge(live, manifest, kind)
-        if previous and previous.fields:
+        is_one_version = all(manager.version == self._version for manager in managers)
+        if previous and previous.fields and not (is_one_version and previous.fields <= self._applied.fields):
             self.result = self._remove_released(self.result, previous)
         for manager in self._others:
             self._convert(self.result, self._version, manager.version)

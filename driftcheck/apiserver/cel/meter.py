@@ -17,7 +17,7 @@ from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macr
 _Scope = dict[str, Any]
 """The variables by name. The count is among them, under the empty name."""
 _Step = Callable[[_Scope], Any]
-_NAMESPACES = ("sets", "lists", "strings", "optional", "format", "ip")
+_QUALIFIED = ("sets.", "optional.", "format.", "lists.range", "strings.quote", "ip.isCanonical")
 _LOOKUPS = ("_[_]", "_[?_]", "_?._")
 # What a macro's own loop costs for each item, and once at its end.
 _LOOP_COSTS = {"all": (3, 1), "exists": (4, 1), "exists_one": (0, 2), "existsOne": (0, 2)}
@@ -69,7 +69,7 @@ def _prepare(expr: Expr, *, is_branch: bool = False) -> _Step:
             return _prepare_logic(map(_prepare, operands), deciding=operator == "_||_")
         case Call("_?_:_", (test, then, otherwise)):
             return _prepare_choice(_prepare(test), _prepare(then, is_branch=True), _prepare(otherwise, is_branch=True))
-        case Call(function, args, Name(prefix)) if prefix in _NAMESPACES:
+        case Call(function, args, Name(prefix)) if f"{prefix}.{function}".startswith(_QUALIFIED):
             return _prepare_call(f"{prefix}.{function}", args)
         case Call(function, args, target):
             return _prepare_call(function, (target, *args) if target else args)

@@ -62,9 +62,9 @@ _COSTS: dict[str, Callable[..., int]] = {
 _ROUGH_COSTS: dict[str, Callable[..., int]] = {
     **dict.fromkeys(("distinct", "sort"), lambda items: 11 + 3 * _size(items) ** 2),
     **dict.fromkeys(("slice", "reverse", "flatten", "join"), lambda items, *_: 11 + 2 * _walk_cost(items)),
-    **dict.fromkeys(("containsIP", "containsCIDR", "ip.isCanonical"), lambda *values: 7 + _size(values[-1])),
+    **dict.fromkeys(("containsIP", "containsCIDR", "ip.isCanonical"), lambda *values: 7 + sum(map(_size, values))),
     "validate": lambda _, text: 32 * _scan(_size(text)),
-    "lists.range": lambda size: 11 + (size if type(size) is int else 0),
+    "lists.range": lambda size: 11 + (max(size, 0) if type(size) is int else 0),
 }
 """These depend on the version of Kubernetes, or on more than is followed here."""
 
@@ -109,6 +109,6 @@ def call_result(function: str, values: list[Any]) -> Any:
                 return _RESULTS[function](*values)
         except (TypeError, ValueError, AttributeError, CannotRunError):
             pass
-    if function == "lists.range" and type(values[0]) is int:
-        return Unsure(min(values[0], _LONGEST_FOLLOWED))
+    if function == "lists.range" and list(map(type, values)) == [int]:
+        return Unsure(max(0, min(values[0], _LONGEST_FOLLOWED)))
     return Unsure.made_from(values)
