@@ -16,6 +16,7 @@ from driftcheck.fetcher.staging import FileProblem
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.gitops.changes import PinChange, RepositoryDiff, diff_repository, is_deployer_object, without_repeats
 from driftcheck.gitops.deletions import FluxDeletions
+from driftcheck.gitops.helmfile_releases import HelmfileChanges
 from driftcheck.gitops.pin_check import CheckedPin, PinChecker
 from driftcheck.gitops.repository_result import build_repository_result
 from driftcheck.gitops.variables import VariableCheck
@@ -72,6 +73,8 @@ class Review:
         examined = self._check_overlaps(examined)
         if deletions:
             examined = list(map(deletions.correct, examined))
+        if self._base:
+            examined = list(map(HelmfileChanges(self._head, examined).correct, examined))
         examined = VariableCheck(self._base, self._head, self._checkout).add_findings(examined, found.untouched)
         return self._build_report(examined, found.faults)
 

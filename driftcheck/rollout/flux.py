@@ -7,7 +7,8 @@ CRD_DELETED_ON_UNINSTALL = Rule(
     "crd-deleted-on-uninstall",
     "deleted",
     "Flux uninstalls a release whose templates hold a CRD. It does so when the HelmRelease is pruned, as after a "
-    "rename or a move, and when its release name, target namespace, storage namespace or chart name changes.",
+    "rename or a move, and when its release name, target namespace, storage namespace or chart name changes. "
+    "helmfile does when a release with `installed: false` is replaced by one of another name.",
     "In an earlier change, have the release render the CRD with `helm.sh/resource-policy: keep`.",
 )
 CRD_DELETED_ON_PRUNE = Rule(

@@ -1,23 +1,24 @@
-"""Render helmfile's templates safely. The real helmfile runs them, and is given nothing else.
+"""Run the real helmfile on untrusted templates, with nothing in its reach but the files that it is handed.
 
-Its own commands would run the `prepare` hooks, a `helmBinary` and `ref+exec://` values, and read any path.
+helmfile's own switch for insecure features stops `exec`, but not `ref+exec://` values or a look at any path.
 """
 
 import base64
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from driftcheck.errors import CheckError
 from driftcheck.manifests.fields import Fields, to_json_bytes
 from driftcheck.normalizer.outline import ACTION
+from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import write_tree
+from driftcheck.runtime.files import Files, write_tree
 from driftcheck.runtime.programs import ProgramError
 
-ReadFile = Callable[[str], bytes | None]
-"""The file that a template names, or None if the checkout has none."""
+ALLOWED_VARIABLES = "DRIFTCHECK_HELMFILE_ENV"
 
 # helmfile's own switch stops those that run a program or read a file. These are put out of reach here.
 _STAND_INS = {
@@ -32,10 +33,11 @@ _NAMES = re.compile(rf"(?<![\w.$])({'|'.join(_STAND_INS)}|tpl)\b")
 _REFUSED = re.compile(r"(?<![\w.$])(exec|envExec|readDir|readDirEntries|getHostByName|isDir)\b")
 _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|`[^`]*`|'(?:[^'\\\n]|\\.)+'|/\*.*?\*/""", re.S)
 _ASKED = re.compile(r"@asks<([\w+/=]*)>")
-_ALLOWED = "DRIFTCHECK_HELMFILE_ENV"
+_READS_VARIABLE = re.compile(r"""(?<![\w.$"`])(?:env|requiredEnv|expandenv)\b(?: +["`](\w+)["`])?""")
 _PLAINLY_READ = re.compile(r'readFile "((?:\./)?\w[\w/.-]*)"')
 _MOST_FILES = 30
 # A file that is not among those known so far ends the run, and is there for the next one.
+# What tpl is given is known only as it runs, so it is vetted there.
 _PRELUDE = """\
 {{- define "@file" }}{{ $known := b64dec "KNOWN" | fromYaml }}
   {{- if hasKey $known . }}{{ index $known . }}{{ else }}{{ fail (print "@asks<" (b64enc .) ">") }}{{ end }}
@@ -43,39 +45,77 @@ _PRELUDE = """\
 {{- define "@read" }}{{ $text := include "@file" . }}
   {{- if $text }}{{ trimPrefix "+" $text | b64dec }}{{ else }}{{ fail "@missing" }}{{ end }}
 {{- end }}
-{{- define "@exists" }}{{ if include "@file" . }}true{{ end }}{{ end }}"""
-# What tpl is given is known only as it runs, so it is vetted there.
-_TPL = """\
+{{- define "@exists" }}{{ if include "@file" . }}true{{ end }}{{ end }}
 {{- define "@tpl" }}{{ $text := index . 0 }}
   {{- if regexMatch `(?s)\\{\\{.*(fetchSecretValue|expandSecretRefs|getHostByName|isFile|isDir|\\btpl\\b)` $text }}
     {{- fail "@refused" }}
-  {{- end }}{{ $text = print (b64dec "PRELUDE") (replace "readFile" `include "@read"` $text) }}
-  {{- tpl $text (index . 1) }}
+  {{- end }}
+  {{- tpl (replace "readFile" `include "@read"` $text) (index . 1) }}
 {{- end }}"""
 _CAUSES = {
     r'map has no entry for key "[\w.-]+"': "{}",
-    r"required env var `\w+` is not set": f"{{}}. Set it, and name it in {_ALLOWED}",
+    r"required env var `\w+` is not set": f"{{}}. Set it, and name it in {ALLOWED_VARIABLES}",
     r"calling fail: @missing": "it reads a file that is not in the checkout",
     r"calling fail: @refused|is disabled|DISABLE_INSECURE": "it calls what is not run for a change under review",
+    r'no resolved dependency found for "[\w./-]+"': "its lock file has {}. Run helmfile deps",
+    r'inexistent release template "[\w.-]+"': "a release inherits the {}",
+    r'duplicate release "[\w.-]+"': "it has a {}",
 }
 
 
-def render_template(runtime: Runtime, template: str, context: Fields, read: ReadFile) -> str:
-    """Render an untrusted helmfile template with this context. It gets files only through `read`."""
-    harmless = _make_safe(template)
+class TemplateFiles(NamedTuple):
+    """The files of the checkout that a template can use."""
+
+    read: Callable[[str], bytes | None]
+    """Returns the file that a template names, or None if the checkout has none."""
+    helpers: Sequence[str] = ()
+    """The texts of the `_*.tpl` files, which define what it can include."""
+
+
+def render_template(runtime: Runtime, template: str, context: Fields, reach: TemplateFiles) -> str:
+    """Render an untrusted helmfile template with this context."""
+    packed_template, packed_context = _to_base64(_make_safe(template).encode()), _to_base64(to_json_bytes(context))
+    action = f"{{{{ tpl (b64dec `{packed_template}`) (b64dec `{packed_context}` | fromYaml) | b64enc }}}}"
+    files = {"helmfile.yaml.gotmpl": f"releases:\n- name: r\n  chart: r/r\n  version: v{action}\n".encode()}
+    arguments = ["list", "--skip-charts", "--output=json"]
+    listed = run_helmfile(runtime, files, arguments, reach, _PLAINLY_READ.findall(template))
+    return _from_base64(json.loads(listed)[0]["version"][1:])
+
+
+def seal_template(text: str) -> str:
+    """Return a text as one vetted action that gives the same output, for a field that helmfile renders.
+
+    helmfile renders some fields as YAML, whose quoting would otherwise change what the vetted code means.
+    """
+    return f"{{{{ tpl (b64dec `{_to_base64(_make_safe(text).encode())}`) . }}}}" if "{{" in text else text
+
+
+def find_hidden_variables(template: str) -> set[str]:
+    """Return the environment variables that a template reads and is not allowed to see, each as `$NAME`."""
+    names = set()
+    for action in ACTION.findall(template):
+        code = _blank_strings(action)
+        calls = (call for call in _READS_VARIABLE.finditer(action) if code[call.start()] != "\0")
+        names |= {call[1] or "VARIABLE" for call in calls}
+    return {f"${name}" for name in names - _read_allowed_variables().keys()}
+
+
+def run_helmfile(
+    runtime: Runtime, files: Files, arguments: list[str], reach: TemplateFiles, likely_read: Sequence[str] = ()
+) -> str:
+    """Run helmfile in a directory of these files, whose templates must be vetted. Return its output."""
+    helpers = {f"_{index}.tpl": _make_safe(text).encode() for index, text in enumerate(reach.helpers)}
     known: dict[str, str] = {}
 
     def load_file(name: str) -> None:
-        data = read(name)
+        data = reach.read(name)
         known[name] = "" if data is None else f"+{_to_base64(data)}"
 
-    for name in _PLAINLY_READ.findall(template):
+    for name in likely_read:
         load_file(name)
     while len(known) <= _MOST_FILES:
-        prelude = _PRELUDE.replace("KNOWN", _to_base64(to_json_bytes(known)))
-        answer = _run_helmfile(
-            runtime, prelude + _TPL.replace("PRELUDE", _to_base64(prelude.encode())) + harmless, context
-        )
+        prelude = _PRELUDE.replace("KNOWN", _to_base64(to_json_bytes(known))).encode()
+        answer = _run_once(runtime, files | helpers | {"_prelude.tpl": prelude}, arguments)
         if "output" in answer:
             return answer["output"]
         if "asks" not in answer:
@@ -103,7 +143,7 @@ def _require_no_action(text: str) -> str:
 
 def _replace_unsafe_calls(action: str) -> str:
     """Rewrite one action so that its calls that read files, secrets or templates go to our safe versions."""
-    code = _STRING.sub(lambda found: "\0" * len(found[0]), action)
+    code = _blank_strings(action)
     _require_no_action(code[2:-2].replace("}}", "{{"))
     if refused := _REFUSED.search(code):
         raise CheckError(f"it calls {refused[1]}, which is not run for a change under review.")
@@ -127,35 +167,40 @@ def _end_of_call(code: str, start: int) -> int:
     return len(code)
 
 
-def _run_helmfile(runtime: Runtime, template: str, context: Fields) -> dict[str, str]:
-    """Have helmfile run a template. Return its `output`, the file that it `asks` for, or the `cause` of its failure."""
-    packed_template, packed_context = _to_base64(template.encode()), _to_base64(to_json_bytes(context))
-    data = f'{{{{ $t := b64dec "{packed_template}" }}}}{{{{ $c := b64dec "{packed_context}" }}}}'
-    state = data + '\nreleases:\n- name: r\n  chart: r/r\n  version: "v{{ tpl $t (fromYaml $c) | b64enc }}"\n'
+def _blank_strings(action: str) -> str:
+    """Return an action with its strings and comments blanked, and all else in its place."""
+    return _STRING.sub(lambda found: "\0" * len(found[0]), action)
 
+
+def _read_allowed_variables() -> dict[str, str]:
+    return {name: os.environ.get(name, "") for name in re.findall(r"\w+", os.environ.get(ALLOWED_VARIABLES, ""))}
+
+
+def _run_once(runtime: Runtime, files: Files, arguments: list[str]) -> dict[str, str]:
+    """Run helmfile. Return its `output`, the file that a template `asks` for, or the `cause` of its failure."""
     # A template could put a token from the environment into a chart's address, so it sees only what it is allowed.
-    given = {name: os.environ.get(name, "") for name in re.findall(r"\w+", os.environ.get(_ALLOWED, ""))}
+    given = _read_allowed_variables()
     runtime.secrets.add((f"${name}", value) for name, value in given.items())
 
     def answer() -> dict[str, str]:
-        write_tree(directory := runtime.workspace.scratch(), {"helmfile.yaml.gotmpl": state.encode()})
-        blank = (
-            dict.fromkeys(os.environ, "")
-            | given
-            | {"HOME": str(directory), "HELMFILE_DISABLE_INSECURE_FEATURES": "true"}
-        )
-        arguments = ["list", "--skip-charts", "--output=json", f"--helm-binary={runtime.programs.find('helm')}"]
+        write_tree(directory := runtime.workspace.scratch(), files)
+        own = {"HOME": str(directory), "HELMFILE_DISABLE_INSECURE_FEATURES": "true"}
         try:
-            listed = runtime.programs.run(
-                "helmfile", arguments, environment=blank, directory=directory, is_bounded=True
+            output = runtime.programs.run(
+                "helmfile",
+                [*arguments, f"--helm-binary={runtime.programs.find('helm')}"],
+                environment=dict.fromkeys(os.environ, "") | given | own,
+                directory=directory,
+                is_bounded=True,
             )
         except ProgramError as error:
-            asked = _ASKED.search(str(error))
-            return {"asks": _from_base64(asked[1])} if asked else {"cause": _safe_cause(str(error))}
-        return {"output": _from_base64(json.loads(listed)[0]["version"][1:])}
+            asked = _ASKED.search(error.whole_text)
+            return {"asks": _from_base64(asked[1])} if asked else {"cause": _safe_cause(error.whole_text)}
+        return {"output": output.decode(errors="replace")}
 
-    key = ["helmfile", runtime.programs.version_key("helmfile"), state, given]
-    return runtime.memo.once(state, lambda: dict(runtime.cache.get_or_compute(key, answer)))
+    contents = {name: digest(data) for name, data in files.items()}
+    key = ["helmfile", runtime.programs.version_key("helmfile"), arguments, contents, given]
+    return runtime.memo.once(repr(key), lambda: dict(runtime.cache.get_or_compute(key, answer)))
 
 
 def _safe_cause(words: str) -> str:
@@ -163,7 +208,7 @@ def _safe_cause(words: str) -> str:
     for pattern, cause in _CAUSES.items():
         if found := re.search(pattern, words):
             return f"{cause.format(found[0])}."
-    return "one of its templates fails. Try helmfile build on it."
+    return "helmfile refuses it. Try helmfile build on it."
 
 
 def _to_base64(data: bytes) -> str:
