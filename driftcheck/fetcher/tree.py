@@ -14,6 +14,7 @@ from driftcheck.runtime.files import SizeBudget, read_file
 from driftcheck.values import decode
 
 _DEEPEST = 100
+_PEEKED_BYTES = 64 * 1024
 
 
 class FileTree:
@@ -82,6 +83,19 @@ class FileTree:
             earlier = self._replaced.get(real)
             self._contents[name] = read_file(self._start + real, self._budget) if earlier is None else earlier
         return self._contents[name]
+
+    def peek(self, name: str) -> bytes:
+        """Return the start of a file, or nothing if it cannot be read. It does not count against the size limit."""
+        real = self.real(name)
+        if real is None or not self.is_file(real):
+            return b""
+        if (earlier := self._replaced.get(real)) is not None:
+            return earlier[:_PEEKED_BYTES]
+        try:
+            with open(self._start + real, "rb") as file:
+                return file.read(_PEEKED_BYTES)
+        except OSError:
+            return b""
 
     def read_mapping(self, name: str, *, as_text: bool = False) -> dict[str, Any]:
         """Parse a YAML file. The result is shared, so do not change it. `as_text` keeps an unquoted `1.10` as it is."""

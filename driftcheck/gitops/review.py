@@ -103,7 +103,7 @@ class Review:
         """
 
         def defines(pin: Pin, kinds: set[tuple[str, str]], home: ClusterScope, resource: Resource) -> bool:
-            return (resource.group, resource.kind) in kinds and self._head.serves(pin, home)
+            return (resource.group, resource.kind) in kinds and self._head.clusters.serves(pin, home)
 
         # With several clusters, a changed pin may not be the only one that an object meets.
         tried = [(each.pair.pin, self._examiner.find_kinds(each)) for each in examined] if objects else []
@@ -120,7 +120,7 @@ class Review:
         ]
         owners = []
         for pins in (likely, [pin for pin in unchanged if pin not in likely]):
-            near = [pin for pin in pins if any(self._head.serves(pin, home) for home, _ in strays)]
+            near = [pin for pin in pins if any(self._head.clusters.serves(pin, home) for home, _ in strays)]
             for pin, crds in zip(near, self._fetch_crds(near), strict=True):
                 tried.append((pin, set(crds.values())))
                 owners += [pin] if any(defines(*tried[-1], *each) for each in strays) else []
@@ -154,7 +154,9 @@ class Review:
         near = [
             pin
             for pin in (self._find_unchanged(examined) if gaining else [])
-            if any(_may_overlap(pin, each) and self._head.share_cluster(pin, each.pair.pin) for each in gaining)
+            if any(
+                _may_overlap(pin, each) and self._head.clusters.share_cluster(pin, each.pair.pin) for each in gaining
+            )
         ]
         owners = [(pin, set(crds)) for pin, crds in zip(near, self._fetch_crds(near), strict=True)]
         everyone = [*owners, *((each.pair.pin, each.shipped_crds) for each in examined)]
@@ -179,7 +181,7 @@ class Review:
                     and not _is_bootstrap(pin, other)
                     and other.variant == pin.variant
                     and crds & theirs
-                    and self._head.share_cluster(pin, other)
+                    and self._head.clusters.share_cluster(pin, other)
                 ):
                     yield from ((crd, other) for crd in sorted(crds & theirs))
 

@@ -1,7 +1,6 @@
 """Reads the user's own objects from their files."""
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -23,7 +22,7 @@ from driftcheck.runtime.stdin import read_stdin
 from driftcheck.values import decode
 
 _BUILT_FROM = ("Chart.yaml", *KUSTOMIZATIONS)
-_FLUX = re.compile(r"^apiVersion: *[\"']?kustomize\.toolkit\.fluxcd\.io/", re.M)
+_FLUX_GROUP = "kustomize.toolkit.fluxcd.io"
 
 
 def read_objects(runtime: Runtime, sources: ObjectSources, flag: str, deployer: Deployer | None = None) -> ResourceSet:
@@ -89,8 +88,19 @@ def _find_buildable(path: str) -> str | None:
     if path == "-" or not os.path.isdir(path):
         return None
     files = read_manifests(Path(path), SizeBudget())
-    is_built = any(os.path.basename(name) in _BUILT_FROM or _FLUX.search(decode(data)) for name, data in files.items())
+    is_built = any(
+        os.path.basename(name) in _BUILT_FROM or _has_flux_kustomization(data) for name, data in files.items()
+    )
     return path if is_built or os.path.isfile(os.path.join(path, "Kustomization")) else None
+
+
+def _has_flux_kustomization(data: bytes) -> bool:
+    if _FLUX_GROUP not in decode(data):
+        return False
+    try:
+        return any(Resource(document).group == _FLUX_GROUP for document in DocumentReader().file("", data))
+    except CheckError:
+        return False  # Whichever way the directory is read, this file is reported.
 
 
 def _with_unknowns(resources: list[Resource], paths: list[str]) -> list[Resource]:

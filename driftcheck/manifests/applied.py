@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import threading
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple, Self
@@ -20,6 +21,9 @@ from driftcheck.manifests.units import Applier, DeployUnit, Discovery, FluxVaria
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.context import Runtime
 
+_GENERATED = {"configMapGenerator": "/ConfigMap", "secretGenerator": "/Secret"}
+_CHANGING_KINDS = ("allowKindChange", "/apiVersion")
+
 
 class AppliedRepository:
     """One commit of a repository, which builds and remembers each unit's files, text and objects on demand."""
@@ -34,7 +38,10 @@ class AppliedRepository:
         self._staged: Callable[[str, str], StagedKustomization] = cache(self._stage)
         self.files = cache(self._list_files)
         self.text = cache(self._join_text)
-        self._able = cache(self._units_mentioning)
+        self._contents = cache(self._list_contents)
+        self._holders: dict[str, tuple[int, list[DeployUnit]]] = {}
+        """For each kind, how many of the units were looked at, and which of those may make one."""
+        self._lock = threading.Lock()
         self.may_substitute = cache(lambda: flux_may_substitute(self.texts.of_manifests()))
         self._is_sketch = False
         self._reset_builds()
@@ -52,7 +59,7 @@ class AppliedRepository:
         A pin's source may be in a unit that was reached only after the pin.
         """
         self.units = units
-        self._able.cache_clear()
+        self._holders.clear()
         self.found = {
             unit: each for unit, each in self.found.items() if all(isinstance(one, DeployUnit) for one in each)
         }
@@ -75,6 +82,33 @@ class AppliedRepository:
             if self._twin.files.isdisjoint(theirs.named) and not theirs.problems and self._twin.has_same_kustomizations:
                 return theirs
         return StagedKustomization(self.tree, path, json.loads(extra))
+
+    def written_objects(self, unit: DeployUnit) -> list[Resource]:
+        """Return the objects in a unit's manifests as they are written, with no patch applied. A chart has none."""
+        names = self.staged(unit).manifests if unit.form is UnitForm.MANIFESTS else []
+        return [resource for name in names for resource in self.texts.try_resources(name) or ()]
+
+    def may_hold(self, unit: DeployUnit, wanted: str) -> bool:
+        """Return whether a unit may make objects of `GROUP/KIND` or, given `GROUP/`, of any kind in that group.
+
+        Manifests are parsed. Only a render shows what a chart makes, so it is enough that a chart has both words.
+        """
+        kinds, unparsed = self._contents(unit)
+        return wanted in kinds or (bool(unparsed) and all(word in unparsed for word in wanted.split("/")))
+
+    def _list_contents(self, unit: DeployUnit) -> tuple[frozenset[str], str]:
+        """Return the kinds of a unit's objects, in each form that `may_hold` takes, and the text that may hide more."""
+        if unit.form is not UnitForm.MANIFESTS:
+            return frozenset(), self.text(unit)
+        staged, written = self.staged(unit), self.written_objects(unit)
+        kinds = {text for each in written for text in (f"{each.group}/{each.kind}", f"{each.group}/", f"/{each.kind}")}
+        for settings in staged.settings.values():
+            kinds.update(kind for key, kind in _GENERATED.items() if key in settings or "generators" in settings)
+        # A patch or one of Flux's variables can give an object another kind.
+        can_change = any("$" in kind for kind in kinds) or any(word in self.text(unit) for word in _CHANGING_KINDS)
+        unparsed = (self.texts.text(name) for name in staged.manifests if self.texts.try_resources(name) is None)
+        variables = repr(unit.variables)
+        return frozenset(kinds), self.text(unit) + variables if can_change else "\n".join(unparsed)
 
     def is_own_url(self, url: str) -> bool:
         """Return whether a URL is that of this very repository."""
@@ -178,15 +212,18 @@ class AppliedRepository:
     def _candidate_units(self, kind: str, name: str, near: DeployUnit) -> Iterator[DeployUnit]:
         """Yield the units whose text can hold the object, nearest first."""
         yield near
-        others = [unit for unit in self._able(kind, name, len(self.units)) if not unit.home.is_apart_from(near.home)]
+        holders = (unit for unit in self._list_holders(kind) if name in self.text(unit))
+        others = [unit for unit in holders if not unit.home.is_apart_from(near.home)]
         yield from sorted(others, key=lambda unit: unit.home.nearness(near.home), reverse=True)
 
-    def _units_mentioning(self, kind: str, name: str, number: int) -> list[DeployUnit]:
-        """Return those of the first `number` units whose text can define an object of this kind and name."""
-        sign = re.compile(rf"""^kind: *["']?{re.escape(kind)}\b|"kind": *"{re.escape(kind)}"|^items:""", re.M)
-        generator = f"{kind[:1].lower()}{kind[1:]}Generator"
-        texts = ((unit, self.text(unit)) for unit in self.units[:number])
-        return [unit for unit, text in texts if name in text and (generator in text or sign.search(text))]
+    def _list_holders(self, kind: str) -> list[DeployUnit]:
+        """Return the units found so far that may make an object of this kind."""
+        with self._lock:
+            seen, holders = self._holders.get(kind, (0, []))
+            if added := self.units[seen:]:
+                holders = [*holders, *(unit for unit in added if self.may_hold(unit, f"/{kind}"))]
+                self._holders[kind] = seen + len(added), holders
+            return holders
 
 
 class OtherCommit(NamedTuple):

@@ -29,6 +29,14 @@ class Checkout:
     """Its name in the tree."""
     repository: Repository | None = None
     untracked: tuple[str, ...] = ()
+    takes_any_file: bool = True
+    """False where hidden files, and those that are not named as YAML or JSON, count only if something lists them."""
+
+    def list_files(self, tree: FileTree) -> list[str]:
+        """Return the files below the directory, in the working tree or in the tree of another commit."""
+        start = len(self.directory) + bool(self.directory)
+        names = tree.files_under(self.directory)
+        return names if self.takes_any_file else [name for name in names if "/." not in f"/{name[start:]}"]
 
     def with_local_path(self, location: Location) -> Location:
         """Return a location with its path from the working directory, if the file is still there."""

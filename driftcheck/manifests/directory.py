@@ -18,7 +18,7 @@ _MOST_LEVELS_UP = 5
 
 def applied_objects(runtime: Runtime, path: str, deployer: Deployer | None) -> ResourceSet:
     """Return a directory's objects, with kustomizations built, charts rendered, and Flux's variables filled in."""
-    checkout, inventory = _widen_to_bases(runtime, open_directory(path))
+    checkout, inventory = _widen_to_bases(runtime, replace(open_directory(path), takes_any_file=False))
     units = [unit for unit in inventory.units if unit.form is not UnitForm.HELMFILE]
     inventory.prebuild(units)
     for unit in units:
@@ -39,9 +39,8 @@ def _widen_to_bases(runtime: Runtime, checkout: Checkout) -> tuple[Checkout, Inv
         inventory, top = build_inventory(runtime, checkout), checkout.tree.top
         if not checkout.tree.was_left or (top / ".git").exists() or top.parent == top.parent.parent:
             return checkout, inventory
-        checkout = Checkout(
-            FileTree(top.parent), checkout.given, posixpath.join(top.name, checkout.directory).rstrip("/")
-        )
+        directory = posixpath.join(top.name, checkout.directory).rstrip("/")
+        checkout = replace(checkout, tree=FileTree(top.parent), directory=directory)
     return checkout, build_inventory(runtime, checkout)
 
 

@@ -1,54 +1,73 @@
 """Find every unit that a repository deploys, starting from the roots: the units that nothing else deploys."""
 
-import fnmatch
 import json
 import posixpath
-import re
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from pathlib import PurePosixPath
+from typing import Any
 
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import kustomization_in
-from driftcheck.fetcher.tree import is_below
 from driftcheck.manifests.applied import AppliedRepository
+from driftcheck.manifests.checkout import Checkout
+from driftcheck.manifests.clusters import scope_for_path
 from driftcheck.manifests.readers.table import can_deploy_units, read_unit
-from driftcheck.manifests.relevance import is_helmfile
-from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, UnitForm
-from driftcheck.runtime.files import KUSTOMIZATIONS, is_manifest
+from driftcheck.manifests.texts import is_named_as_data
+from driftcheck.manifests.units import Applier, DeployUnit, UnitForm
+from driftcheck.runtime.files import KUSTOMIZATIONS
 from driftcheck.runtime.parallel import map_in_parallel
 
-_PATH = re.compile(r"""^[ -]*path: *["']?(?:\./|/)?([^\s"'#]+)""", re.M)
-_CLUSTER = re.compile(r"(?:^|/)clusters/([^/]+)/")
-_SHARED = ("base", "bases", "common", "shared", "all", "components")
 _DEEPEST = 12
 _MOST_UNITS = 20_000
 
 
-def discover_units(applied: AppliedRepository, directory: str) -> None:
-    """Find all units, and put them in `applied.units`. Only what lies below the directory can be a root."""
-    roots = list(_find_root_candidates(applied, directory))
+def discover_units(applied: AppliedRepository, checkout: Checkout) -> None:
+    """Find all units, and put them in `applied.units`. Only what lies below the checkout's directory can be a root."""
+    roots = list(_find_root_candidates(applied, checkout))
     applied.units = list(roots)
-    leading = [root for root in roots if can_deploy_units(applied, root)]
-    paths = {root: set(_PATH.findall(applied.text(root))) for root in leading}
+    led: dict[DeployUnit, list[DeployUnit]] = {}
+    # The files of all that each root deploys, and how many roots deploy each file.
+    covered: dict[DeployUnit, set[str]] = {}
+    coverers: Counter[str] = Counter()
+    by_main_file: dict[str, list[DeployUnit]] = {}
+    for root in _sort_outermost_first(applied, [root for root in roots if can_deploy_units(applied, root)]):
+        if coverers[_main_file(applied, root)]:
+            continue
+        led[root] = _follow_root(applied, root)
+        covered[root] = {name for unit in led[root] for name in applied.files(unit)}
+        # What this root deploys is no root, though it was followed as one.
+        for earlier in [each for name in covered[root] for each in by_main_file.pop(name, ())]:
+            del led[earlier]
+            coverers.subtract(covered.pop(earlier))
+        coverers.update(covered[root])
+        by_main_file.setdefault(_main_file(applied, root), []).append(root)
+    remaining = [root for root in roots if not coverers[_main_file(applied, root)]]
+    applied.finalize_units([*remaining, *(unit for units in led.values() for unit in units)])
+
+
+def _sort_outermost_first(applied: AppliedRepository, roots: list[DeployUnit]) -> list[DeployUnit]:
+    """Put last the roots that another's `path` may lead to, since those need not be followed on their own."""
+    paths = {
+        root: {path for resource in applied.written_objects(root) for path in _find_paths(resource.body)}
+        for root in roots
+    }
+    aims = Counter(path for each in paths.values() for path in each)
 
     def is_aimed_at(root: DeployUnit) -> bool:
-        """Return whether another root has a `path` that may lead to this one."""
-        others = {path.rstrip("/") for other in leading if other != root for path in paths[other]}
-        return any(fnmatch.fnmatchcase(f"{root.path}/", f"{path}/*") for path in others)
+        places = map(str, (PurePosixPath(root.path), *PurePosixPath(root.path).parents[:-1]))
+        return any(aims[place] > (place in paths[root]) for place in places)
 
-    # What another unit turns out to deploy is no root, so those that may be are followed last.
-    led: dict[DeployUnit, list[DeployUnit]] = {}
-    covered: dict[DeployUnit, set[str]] = {}
-    for root in sorted(leading, key=lambda root: (is_aimed_at(root), root.path.count("/"))):
-        if not any(_main_file(applied, root) in files for files in covered.values()):
-            units = _follow_root(applied, root)
-            files = {name for unit in units for name in applied.files(unit)}
-            for earlier in [earlier for earlier in led if _main_file(applied, earlier) in files]:
-                del led[earlier], covered[earlier]
-            led[root], covered[root] = units, files
-    deployed = set().union(*covered.values())
-    remaining = [root for root in roots if _main_file(applied, root) not in deployed]
-    applied.finalize_units([*remaining, *(unit for units in led.values() for unit in units)])
+    return sorted(roots, key=lambda root: (is_aimed_at(root), root.path.count("/")))
+
+
+def _find_paths(value: Any) -> Iterator[str]:
+    """Yield each `path` in an object, at any depth. Of a glob, it is the directory before the first star."""
+    if isinstance(value, dict) and isinstance(path := value.get("path"), str):
+        yield posixpath.normpath(path.partition("*")[0].lstrip("/"))
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _find_paths(item)
 
 
 def _follow_root(applied: AppliedRepository, root: DeployUnit) -> list[DeployUnit]:
@@ -71,16 +90,11 @@ def _follow_root(applied: AppliedRepository, root: DeployUnit) -> list[DeployUni
     return list(seen)
 
 
-def _find_root_candidates(applied: AppliedRepository, directory: str) -> Iterator[DeployUnit]:
+def _find_root_candidates(applied: AppliedRepository, checkout: Checkout) -> Iterator[DeployUnit]:
     """Yield the charts, kustomizations, helmfiles and plain files that are no part of another."""
-    start = len(directory) + bool(directory)
-    names = [name for name in applied.tree.files_under(directory) if "/." not in f"/{name[start:]}"]
-    folders = [posixpath.dirname(name) for name in names if posixpath.basename(name) == "Chart.yaml"]
-    charts = [
-        _make_root(UnitForm.CHART, path)
-        for path in folders
-        if not any(is_below(path, other) for other in folders if other != path)
-    ]
+    names = checkout.list_files(applied.tree)
+    folders = dict.fromkeys(posixpath.dirname(name) for name in names if posixpath.basename(name) == "Chart.yaml")
+    charts = [_make_root(UnitForm.CHART, path) for path in folders if folders.keys().isdisjoint(_list_parents(path))]
     own = {name for chart in charts for name in applied.tree.files_under(chart.path)}
     yield from _outermost(applied, charts)
     kustomized = dict.fromkeys(posixpath.dirname(name) for name in names if posixpath.basename(name) in KUSTOMIZATIONS)
@@ -91,20 +105,19 @@ def _find_root_candidates(applied: AppliedRepository, directory: str) -> Iterato
     ]
     yield from (unit for unit in _outermost(applied, kustomizations) if not _is_component(applied, unit))
     taken = own | {name for unit in kustomizations for name in applied.files(unit)}
-    for name in (name for name in names if name not in taken and (is_manifest(name) or name.endswith(".gotmpl"))):
-        text, folder = applied.texts.text(name), posixpath.dirname(name)
-        if is_helmfile(name, text):
+    for name in (name for name in names if name not in taken):
+        if applied.texts.is_helmfile(name):
             yield _make_root(UnitForm.HELMFILE, name)
-        elif is_manifest(name) and applied.texts.has_objects(name) and not _is_foreign_template(name, text):
-            applier = Applier.NOTHING if folder in kustomized else Applier.UNKNOWN
+        elif (checkout.takes_any_file or is_named_as_data(name)) and applied.texts.has_objects(name):
+            applier = Applier.NOTHING if posixpath.dirname(name) in kustomized else Applier.UNKNOWN
             yield DeployUnit(
-                UnitForm.MANIFESTS, name, _scope_for_path(name), applier, extra=json.dumps({"resources": ["."]})
+                UnitForm.MANIFESTS, name, scope_for_path(name), applier, extra=json.dumps({"resources": ["."]})
             )
 
 
-def _is_foreign_template(name: str, text: str) -> bool:
-    """Return whether a file is a template of another program, such as Ansible."""
-    return "/templates/" in f"/{name}" and re.search(r": \{\{|^ *\{[{%]", text, re.M) is not None
+def _list_parents(path: str) -> Iterator[str]:
+    while path:
+        yield (path := posixpath.dirname(path))
 
 
 def _outermost(applied: AppliedRepository, units: list[DeployUnit]) -> list[DeployUnit]:
@@ -125,10 +138,4 @@ def _main_file(applied: AppliedRepository, root: DeployUnit) -> str:
 
 
 def _make_root(form: UnitForm, path: str) -> DeployUnit:
-    return DeployUnit(form, path, _scope_for_path(path if form is UnitForm.HELMFILE else f"{path}/"))
-
-
-def _scope_for_path(path: str) -> ClusterScope:
-    """Return a root's scope, with the cluster's name if the path has `clusters/NAME/` in it."""
-    cluster = _CLUSTER.search(path)
-    return ClusterScope(path.rstrip("/"), cluster[1] if cluster and cluster[1].lstrip("_") not in _SHARED else "")
+    return DeployUnit(form, path, scope_for_path(path if form is UnitForm.HELMFILE else f"{path}/"))

@@ -4,17 +4,18 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import TypeVar
 
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.manifests.applied import AppliedRepository, OtherCommit
 from driftcheck.manifests.checkout import Checkout
+from driftcheck.manifests.clusters import ClusterMap
 from driftcheck.manifests.discovery import discover_units
 from driftcheck.manifests.embedded import embedded_objects
 from driftcheck.manifests.readers.table import can_deploy_units, has_pins_as_objects, read_unit
-from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Discovery, Pin, UnitForm
+from driftcheck.manifests.units import Applier, DeployUnit, Discovery, Pin, UnitForm
 from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.runtime.context import Runtime
@@ -28,10 +29,10 @@ T = TypeVar("T")
 class Inventory:
     """All the units of one commit of a repository, which can be asked for pins, objects and problems."""
 
-    def __init__(self, applied: AppliedRepository, directory: str) -> None:
-        discover_units(applied, directory)
+    def __init__(self, applied: AppliedRepository, checkout: Checkout) -> None:
+        discover_units(applied, checkout)
         self.applied, self.units = applied, list(dict.fromkeys(applied.units))
-        self._homes_of = cache(self._scopes_pinning)
+        self.clusters = ClusterMap(self.units, self._find_pins_of)
 
     def pins(self, units: Sequence[DeployUnit] | None = None) -> list[Pin]:
         """Return the pins of these units, or of all.
@@ -81,17 +82,10 @@ class Inventory:
 
         return list(filter(has_gap, units))
 
-    def units_mentioning(self, words: Iterable[str]) -> list[DeployUnit]:
-        """Return the units whose text has any of these words."""
-        wanted = tuple(words)
-        return [unit for unit in self.units if any(word in self.applied.text(unit) for word in wanted)]
-
     def objects(self, pin: Pin, groups: frozenset[str]) -> ResourceSet:
         """Return the objects of these API groups in the pin's cluster."""
-        # A chart can put an apiVersion together from its parts.
-        charts = (unit for unit in self.units_mentioning(groups) if unit.form is UnitForm.CHART and unit != pin.unit)
-        units = dict.fromkeys((*self.units_mentioning(f"{group}/" for group in groups), *charts))
-        near = (unit for unit in units if self.serves(pin, unit.home))
+        holders = (unit for unit in self.units if any(self.applied.may_hold(unit, f"{group}/") for group in groups))
+        near = (unit for unit in holders if self.clusters.serves(pin, unit.home))
         # Beside a HelmRelease, loose manifests are a Kustomization's. Beside an Application, anything may apply them.
         assumed = pin.deployer if pin.deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE) else None
         found = self.objects_in([unit for unit in near if unit.applier is not Applier.NOTHING], groups, assumed)
@@ -107,7 +101,7 @@ class Inventory:
             for unit in self.units
             if can_deploy_units(self.applied, unit) or nested.search(self.applied.text(unit))
         ]
-        holders = (other for other in self.pins(units) if self.serves(pin, other.home))
+        holders = (other for other in self.pins(units) if self.clusters.serves(pin, other.home))
         return [resource for other in holders for resource in embedded_objects(other, self.applied)]
 
     def objects_in(
@@ -128,37 +122,12 @@ class Inventory:
         unchecked = (Unchecked("repository", "", problem.detail) for built in builds for problem in built.problems)
         return ResourceSet(tuple(distinct.values()), tuple(dict.fromkeys(unchecked)))
 
-    def serves(self, pin: Pin, home: ClusterScope) -> bool:
-        """Return whether what is deployed in `home` meets this pin's CRDs, and not those of a nearer pin of the
-        same chart.
-        """
-        if pin.home.is_apart_from(home):
-            return False
-        rivals = (
-            rival
-            for rival in self._homes_of(pin.chart, pin.unit.form is UnitForm.HELMFILE)
-            if not rival.is_apart_from(home)
-        )
-        return all(home.nearness(pin.home) >= home.nearness(each) for each in rivals)
-
-    def share_cluster(self, first: Pin, second: Pin) -> bool:
-        """Return whether two pins are deployed to the same cluster, as far as the repository shows."""
-        if self.serves(first, second.home) and self.serves(second, first.home):
-            return True
-        # Applications often lie side by side, each in a file that nothing here lists.
-        folders = {posixpath.dirname(pin.home.root) for pin in (first, second) if pin.unit.path == pin.location.file}
-        is_beside = len(folders) == 1 and first.unit.form is second.unit.form is UnitForm.MANIFESTS
-        return is_beside and first.home.cluster == second.home.cluster and first.name != second.name
-
-    def _scopes_pinning(self, chart: str, is_helmfile: bool) -> set[ClusterScope]:
-        """Return the scopes that pin a chart, or none if fewer than two mention it.
-
-        A helmfile beside Flux or Argo CD bootstraps their cluster, so its pins are no rivals of theirs.
-        """
-        units = [unit for unit in self.units_mentioning([chart]) if (unit.form is UnitForm.HELMFILE) == is_helmfile]
-        if len({unit.home for unit in units}) < 2:
-            return set()
-        return {pin.home for pin in self.pins(units) if pin.chart == chart}
+    def _find_pins_of(self, chart: str) -> list[Pin]:
+        """Return the pins of a chart, or none if all that mentions it is deployed together."""
+        units = [unit for unit in self.units if chart in self.applied.text(unit)]
+        if len({unit.home for unit in units}) < 2 and not any(can_deploy_units(self.applied, unit) for unit in units):
+            return []
+        return [pin for pin in self.pins(units) if pin.chart == chart]
 
     def _run_readers(self, units: Sequence[DeployUnit] | None) -> list[Discovery]:
         groups = self._map_units(partial(read_unit, self.applied), self.units if units is None else units)
@@ -179,7 +148,7 @@ def _find_sender(unit: DeployUnit, assumed: Deployer | None) -> Deployer | None:
 
 def build_inventory(runtime: Runtime, checkout: Checkout) -> Inventory:
     """Discover the units of the working tree."""
-    return Inventory(AppliedRepository(runtime, checkout.tree, checkout.remotes, None), checkout.directory)
+    return Inventory(AppliedRepository(runtime, checkout.tree, checkout.remotes, None), checkout)
 
 
 def inventory_at_base(head: Inventory, checkout: Checkout, tree: FileTree, changed: Iterable[str]) -> Inventory:
@@ -192,5 +161,5 @@ def inventory_at_base(head: Inventory, checkout: Checkout, tree: FileTree, chang
     # The base is a copy of its own where a link changed.
     is_plain = tree.top == checkout.tree.top
     return Inventory(
-        AppliedRepository(head.applied.runtime, tree, checkout.remotes, twin if is_plain else None), checkout.directory
+        AppliedRepository(head.applied.runtime, tree, checkout.remotes, twin if is_plain else None), checkout
     )

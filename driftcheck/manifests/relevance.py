@@ -18,13 +18,6 @@ _KIND = re.compile(r"""^kind: *["']?(\w+)""", re.M)
 _NAME = re.compile(r"""\bname: *["']?([\w.-]+)""")
 
 
-def is_helmfile(name: str, text: str) -> bool:
-    """Return whether a file's name and text look like a helmfile's."""
-    is_named = "helmfile" in name.lower() and name.endswith(_SETTINGS)
-    has_releases = re.search(r"^releases:", text, re.M) and re.search(r"^[ -]+chart:", text, re.M)
-    return bool(has_releases or (is_named and re.search(r"^(releases|helmfiles|bases):", text, re.M)))
-
-
 def can_matter(head: FileTree, base: FileTree, changed: Iterable[str]) -> bool:
     """Return whether the changed files may affect a pin or a custom object.
 

@@ -5,13 +5,18 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from driftcheck.errors import CheckError
+from driftcheck.manifests.fields import text_at
+from driftcheck.normalizer.collect import read_crd_documents
+from driftcheck.normalizer.definition import Crd, is_crd
+from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.files import KUSTOMIZATIONS, is_manifest
+from driftcheck.values import decode
 
 _NOT_OURS = re.compile(r"\..*|node_modules|vendor|third[-_]party")
 _NOT_SHIPPED = re.compile(r"(^|[/_-])(tests?|testdata|testing|e2e|fixtures?)([/_.-]|$)|\d\.\d")
 _COPIES = re.compile(r"(^|[/_-])(docs?|site|website|olm|bundle|csv|hack|samples?)(/|$)")
 _CRD_DIRECTORY = re.compile(r"(^|[/_.-])(crds?|bases|customresourcedefinitions?)$", re.I)
-_CRD_NAME = re.compile(rb"^ +name: [\"']?([a-z0-9-]+\.[a-z0-9.-]+)", re.M)
 _LARGEST_FILE = 32 * 1024 * 1024
 
 CrdsByPath = dict[str, set[str]]
@@ -59,8 +64,14 @@ def _read_crd_names(file: Path) -> set[str]:
     if file.is_symlink() or not file.is_file() or file.stat().st_size > _LARGEST_FILE:
         return set()
     data = file.read_bytes()
-    is_definition = b"CustomResourceDefinition" in data and b"plural:" in data
-    return {name.decode() for name in _CRD_NAME.findall(data)} if is_definition else set()
+    if "CustomResourceDefinition" not in decode(data):
+        return set()
+    try:
+        documents = read_crd_documents(DocumentReader(), file.name, data)
+    except CheckError:
+        return set()
+    # A kustomize patch is of the kind too, but does not define the names.
+    return {Crd(each).name for each in documents if is_crd(each) and text_at(each.body, "spec", "names", "plural")}
 
 
 def rank_paths(found: CrdsByPath, wanted: set[str]) -> list[str]:
