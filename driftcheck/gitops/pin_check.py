@@ -206,10 +206,14 @@ class PinChecker:
 
 
 def list_unchecked_fields(pair: PinChange) -> list[Unchecked]:
-    """List the fields of a pin, on either side, whose effect is not modelled."""
-    names = dict.fromkeys(field.name for pin in pair if pin for field in pin.release.unchecked_fields)
-    advice = "Render it with the deployer's own tool, and give the result to driftcheck diff."
-    return [Unchecked("field", "", f"what {name} does. {advice}") for name in names]
+    """List the fields of a pin whose effect is not modelled. One that the change sets, edits or removes blocks."""
+    before, after = (set(pin.release.unchecked_fields if pin else ()) for pin in pair)
+    changed = {field.name for field in before ^ after} if pair.old and pair.new else set()
+    advice = "Render the pin with its deployer's own tool, and give the result to driftcheck diff."
+    return [
+        Unchecked("field", "", f"what {name} does. {advice}", blocking=name in changed)
+        for name in sorted({field.name for field in before | after})
+    ]
 
 
 def _is_dropped(finding: Finding) -> bool:

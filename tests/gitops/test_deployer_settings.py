@@ -245,6 +245,14 @@ def test_a_field_that_is_not_modelled_is_listed_by_name(publish, way, settings, 
     assert entry["what"] == "field" and name in entry["detail"]
 
 
+def test_a_change_in_a_field_that_is_not_modelled_cannot_be_checked(publish):
+    url = publish({"templates/c.yaml": WIDE})
+    at_base(release(url, "1.0.0", tomorrow="hunter2"))
+    put(release(url, "1.0.0", tomorrow="hunter3"))
+    (entry,) = review(code=2)[0]["unchecked"]
+    assert entry["blocking"] and "hunter" not in str(entry)
+
+
 @pytest.fixture(scope="module")
 def registry():
     (port,) = free_ports(1)

@@ -25,7 +25,14 @@ HELM = {
     "valueFiles": ["$v/v.yaml", "*.yaml"],
     "values": "a: 1",
     "parameters": [{"name": "a.b", "value": "1", "forceString": True}],
+    "fileParameters": [{"name": "c", "path": "$v/v.yaml"}],
+    "kubeVersion": "1.30.0",
 }
+PATCHES = [
+    {"patch": "[]", "target": {"kind": "CustomResourceDefinition"}},
+    {"patch": "kind: Widget\nmetadata: {name: w}"},
+]
+KUSTOMIZE = {"patches": PATCHES, "images": ["a=b:1"], "commonLabels": {"a": "b"}, "components": ["c"]}
 GENERATORS = [
     {
         "list": {"elements": [{"name": "a", "v": "1.0.0"}], "template": {"metadata": {}}},
@@ -51,7 +58,7 @@ GENERATORS = [
 ]
 TEMPLATE = {
     "metadata": {"name": "{{ .name | lower }}"},
-    "spec": {"source": {"repoURL": URL, "chart": "c", "targetRevision": "{{v}}"}},
+    "spec": {"source": {"repoURL": URL, "chart": "c", "targetRevision": "{{ .v }}"}},
 }
 FROM = [{"kind": "Secret", "name": "s", "valuesKey": "k", "targetPath": "a"}]
 REPOSITORIES = {
@@ -61,12 +68,21 @@ REPOSITORIES = {
             flux_kustomization(
                 "k", "./apps", targetNamespace="n", postBuild={"substitute": {"V": "1"}, "substituteFrom": FROM}
             ),
-            flux_kustomization("g", "./crds", sourceRef={"kind": "GitRepository", "name": "g", "namespace": "apps"}),
+            flux_kustomization(
+                "g", "./crds", sourceRef={"kind": "GitRepository", "name": "g", "namespace": "apps"}, patches=PATCHES
+            ),
             flux_source("GitRepository", "g", url="https://git.example.test/a/b", ref={"tag": "v1"}),
             flux_source("HelmRepository", "charts", url=URL),
             manifest("v1", "Secret", "s", data={"k": "eA=="}, sops={}),
         ],
-        "apps/r.yaml": helm_release("r", "${V:=2}", valuesFrom=FROM, upgrade={"crds": "CreateReplace"}),
+        "apps/r.yaml": helm_release(
+            "r",
+            "${V:=2}",
+            valuesFrom=FROM,
+            upgrade={"crds": "CreateReplace"},
+            postRenderers=[{"kustomize": {"patches": PATCHES}}],
+            commonMetadata={"annotations": {"a": "b"}},
+        ),
     },
     "argocd": {
         "app.yaml": application(
@@ -74,8 +90,10 @@ REPOSITORIES = {
         ),
         "dir.yaml": application("d", source={"path": "dir", "directory": {"recurse": True, "include": "{*.yaml}"}}),
         "set.yaml": application(
-            "s", "ApplicationSet", generators=GENERATORS, template=TEMPLATE, templatePatch="spec: {}"
+            "s", "ApplicationSet", generators=GENERATORS, goTemplate=True, template=TEMPLATE, templatePatch="spec: {}"
         ),
+        "far.yaml": application("f", source={"repoURL": f"{URL}/a/b", "path": "far", "kustomize": KUSTOMIZE}),
+        "dir/.argocd-source.yaml": {"directory": {"exclude": "x"}},
         "dir/w.yaml": [widget({}), crd()],
         "v.yaml": {"v": "1"},
     },
@@ -89,7 +107,8 @@ REPOSITORIES = {
         "kustomization.yaml": {
             "resources": ["apps/c", "w.yaml", f"{URL}/v1.0.0/crds.yaml", "github.com/a/b/c?ref=v1"],
             "namespace": "n",
-            "patches": [{"path": "w.yaml"}],
+            "patches": [{"path": "w.yaml"}, *PATCHES],
+            "replacements": [{"targets": [{"select": {"kind": "Widget"}}]}],
             "patchesStrategicMerge": ["w.yaml"],
             "configMapGenerator": [{"name": "c", "files": ["k=w.yaml"]}],
             "transformers": ["w.yaml"],
