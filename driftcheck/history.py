@@ -18,7 +18,7 @@ from driftcheck.runtime.parallel import map_in_parallel
 
 def run_history(runtime: Runtime, options: CheckOptions, constraint: str | None) -> Report:
     """Check each published version of one chart that is in the range `constraint`."""
-    policy = options.build_policy()
+    policy = options.build_policy(runtime)
     target, *others = options.select_targets(policy.config)
     if others:
         raise CheckError("history is for one chart. Name its target.")

@@ -21,7 +21,7 @@ from driftcheck.runtime.parallel import map_in_parallel
 
 def run_checklist(runtime: Runtime, options: CheckOptions) -> Report:
     """Run the three checks on each target, and make one checklist of them."""
-    policy = options.build_policy(reports_unused=not options.base)
+    policy = options.build_policy(runtime, reports_unused=not options.base)
     requests = [
         options.build_request(DriftRequest, target, Command.CHECKLIST)
         for target in options.select_targets(policy.config)

@@ -44,13 +44,13 @@ def run(
         why = "--write, as it leaves the files here as they are" if write else "--offline"
         raise CheckError(f"--pr cannot be used with {why}.")
     options = flags.build_options(selection, rendering, config=config, offline=offline)
-    scope, policy = SyncScope(brings_all, app_version), options.build_policy()
-    targets = options.select_targets(policy.config)
-    if not options.names and (local := [target for target in targets if target.chart.path]):
-        for target in (target for target in targets if not target.chart.path):
-            say(f"note: {target.name or target.chart} is left out, as its chart is not here.")
-        targets = local
     with open_runtime(offline=offline) as runtime:
+        scope, policy = SyncScope(brings_all, app_version), options.build_policy(runtime)
+        targets = options.select_targets(policy.config)
+        if not options.names and (local := [target for target in targets if target.chart.path]):
+            for target in (target for target in targets if not target.chart.path):
+                say(f"note: {target.name or target.chart} is left out, as its chart is not here.")
+            targets = local
         if pr:
             from driftcheck.sync.propose import keep_pull_requests
 

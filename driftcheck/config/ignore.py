@@ -1,15 +1,11 @@
 """The [[ignore]] entries of a config."""
 
-from __future__ import annotations
-
+import datetime
 import fnmatch
 import json
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from driftcheck.model import Finding, Location, Unchecked
-
-if TYPE_CHECKING:
-    import datetime
 
 SCOPE_KEYS = ("target", "rule", "crd", "path", "unchecked")
 
@@ -44,6 +40,11 @@ class Ignore(NamedTuple):
     def accepts(self, gap: Unchecked) -> bool:
         """Return whether a gap is of this kind and CRD. Target and date are not checked."""
         return self.unchecked == gap.what and fnmatch.fnmatchcase(gap.crd, self.crd or "*")
+
+    @property
+    def is_expired(self) -> bool:
+        """Its last day, in UTC, is past."""
+        return self.until is not None and self.until < datetime.datetime.now(datetime.UTC).date()
 
     @property
     def scope(self) -> str:

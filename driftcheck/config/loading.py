@@ -10,6 +10,7 @@ from driftcheck.config.ignore import Ignore
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, did_you_mean, join_names
 from driftcheck.runtime.files import boundary_of, read_file
+from driftcheck.runtime.mirrors import Mirror
 
 FILE_NAMES = ("driftcheck.toml", ".github/driftcheck.toml")
 
@@ -22,6 +23,12 @@ class Config(NamedTuple):
     file: str | None = None
     is_named: bool = False
     """It was given with --config."""
+    mirrors: tuple[Mirror, ...] = ()
+
+    def find_skip(self, pin: str) -> Ignore | None:
+        """Return the [[ignore]] that names this GitOps pin and nothing else, and so skips it."""
+        whole = (each for each in self.ignores if not (each.rule or each.crd or each.path or each.unchecked))
+        return next((each for each in whole if each.target == pin and not each.is_expired), None)
 
     def select(self, names: list[str]) -> list[Target]:
         """Return the targets with these names, or all of them if no name is given."""
@@ -73,5 +80,5 @@ def parse_config(file: str, data: bytes) -> Config:
         path = os.path.expanduser(path)
         return path if os.path.isabs(path) else os.path.relpath(start / path)
 
-    targets, ignores = parse_tables(file, data)
-    return Config(tuple(target.relocated(relocate) for target in targets), tuple(ignores), file)
+    targets, ignores, mirrors = parse_tables(file, data)
+    return Config(tuple(target.relocated(relocate) for target in targets), tuple(ignores), file, mirrors=tuple(mirrors))

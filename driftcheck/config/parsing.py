@@ -14,6 +14,8 @@ from driftcheck.config.target import ChartValues, ObjectSources, Target
 from driftcheck.errors import CheckError, did_you_mean
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.model import Deployer, Location, UpstreamChanges
+from driftcheck.runtime.access import require_encoded_credentials, url_origin, without_user
+from driftcheck.runtime.mirrors import Mirror
 from driftcheck.values import decode
 from driftcheck.versions import parse_kube_version
 
@@ -55,15 +57,23 @@ class _IgnoreTable(msgspec.Struct):
     until: Any = None
 
 
+class _MirrorTable(msgspec.Struct, rename={"original": "from"}):
+    """The keys of a [[mirror]] table."""
+
+    original: _String = ""
+    to: _String = ""
+
+
 class _TopTable(msgspec.Struct):
     """The keys at the top of the file."""
 
     target: Any = ()
     ignore: Any = ()
+    mirror: Any = ()
 
 
-def parse_tables(file: str, data: bytes) -> tuple[list[Target], list[Ignore]]:
-    """Parse a config into its targets and ignores. Paths stay as they are written."""
+def parse_tables(file: str, data: bytes) -> tuple[list[Target], list[Ignore], list[Mirror]]:
+    """Parse a config into its targets, ignores and mirrors. Paths stay as they are written."""
     text = decode(data)
     try:
         parsed = tomllib.loads(text)
@@ -81,7 +91,11 @@ def parse_tables(file: str, data: bytes) -> tuple[list[Target], list[Ignore]]:
     for table, location in _locate_tables(top.ignore, "ignore", file, text):
         with _errors_at(location):
             ignores.append(_build_ignore(_convert_table(table, _IgnoreTable), names, location))
-    return targets, ignores
+    mirrors = []
+    for table, location in _locate_tables(top.mirror, "mirror", file, text):
+        with _errors_at(location):
+            mirrors.append(_build_mirror(_convert_table(table, _MirrorTable)))
+    return targets, ignores, mirrors
 
 
 @contextmanager
@@ -105,7 +119,7 @@ def _locate_tables(entries: Any, name: str, file: str, text: str) -> list[tuple[
 
 def _convert_table(table: dict[str, Any], kind: type[Table]) -> Table:
     """Convert a table to its struct, with a plain error for an unknown key or a wrong type."""
-    known = kind.__struct_fields__
+    known = kind.__struct_encode_fields__
     for key in table:
         if key not in known:
             raise CheckError(f"{key!r} is not a known key.{did_you_mean(key, known)} The keys are: {', '.join(known)}.")
@@ -113,7 +127,7 @@ def _convert_table(table: dict[str, Any], kind: type[Table]) -> Table:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
         key = re.findall(r"\$\.(\w+)", str(error))[-1]
-        is_list = kind.__annotations__[key] == _Strings
+        is_list = kind.__annotations__.get(key) == _Strings
         wanted = f'a list of text, as in {key} = ["..."]' if is_list else "text. Put it in quotes"
         raise CheckError(f"{key} must be {wanted}.") from None
 
@@ -183,6 +197,17 @@ def _build_ignore(table: _IgnoreTable, targets: list[str], location: Location) -
         location,
         unchecked=table.unchecked or None,
     )
+
+
+def _build_mirror(table: _MirrorTable) -> Mirror:
+    original, replacement = (re.sub(r"^(helm|git):(?!//)", "", text.strip()) for text in (table.original, table.to))
+    if not re.match(r"(https?|oci|ssh|git)://|[\w.-]+@[\w.-]+:", original):
+        raise CheckError("a mirror needs from, the start of an address, such as https://charts.example.com/.")
+    if not re.fullmatch(r"(https?|oci|ssh|git)://[^\s?#]+", replacement):
+        raise CheckError("a mirror's to must be an https:// or oci:// address with no query, not {redact(table.to)!r}.")
+    require_encoded_credentials(replacement)
+    url_origin(replacement)
+    return Mirror(without_user(original), replacement)
 
 
 def _parse_until(until: Any) -> datetime.date | None:

@@ -8,7 +8,6 @@ There are three such cases:
    the gap with `blocking=True`.
 """
 
-import datetime
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -23,7 +22,10 @@ from driftcheck.model import Command, Finding, Unchecked
 _REFUSING = ("rejected", "unknown")
 _BREAKING = ("deleted", "pruned", *_REFUSING)
 # These gaps hide no object of the checked CRDs. Any other is taken to, so that a new kind of gap is safe by default.
-_HIDING_NO_OBJECT = ("reference", "install", "upgrade", "job", "server", "rehearsal", "object", "kind", "ownership")
+_HIDING_NO_OBJECT = (
+    *("reference", "install", "upgrade", "job", "server", "rehearsal"),
+    *("object", "kind", "ownership", "examples", "skipped"),
+)
 # Here an object was tried, except for one rule or one value.
 _OF_ONE_FIELD = ("cel", "value")
 
@@ -57,8 +59,7 @@ def list_breaking_changes(check_run: CheckRun) -> list[Finding]:
 
 def accept_gaps(gaps: Iterable[Unchecked], config: Config, target: str | None = None) -> tuple[Unchecked, ...]:
     """Unblock the gaps that an [[ignore]] accepts, and give each that still blocks the entry that would accept it."""
-    today = datetime.datetime.now(datetime.UTC).date()
-    ignores = [each for each in config.ignores if each.target in (None, target) and (each.until or today) >= today]
+    ignores = [each for each in config.ignores if each.target in (None, target) and not each.is_expired]
     # A config that has targets refuses an entry for any other.
     is_nameable = not config.targets or any(each.name == target for each in config.targets)
 
@@ -101,7 +102,9 @@ def _hides_all_crds(gap: Unchecked, check_run: CheckRun) -> bool:
 
 def _find_lack_of_objects(check_run: CheckRun, changes: Sequence[Finding]) -> Unchecked | None:
     """Return a gap if a change is breaking and no object was tried. A live cluster that has none is an answer."""
-    crds = dict.fromkeys(each.crd for each in changes if each.effect in _BREAKING and not each.affects)
+    # A warning has no likely victim, unless that is because the change could not be decided.
+    serious = (each for each in changes if each.severity == "error" or each.effect == "unknown")
+    crds = dict.fromkeys(each.crd for each in serious if not each.affects)
     if not crds or check_run.objects_tried or check_run.request.target.stored.contexts:
         return None
     place = "the repository has" if check_run.request.command is Command.GITOPS else "you gave"

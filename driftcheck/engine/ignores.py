@@ -1,6 +1,5 @@
 """Applies the config's ignores, and reports those that have expired or match nothing."""
 
-import datetime
 from dataclasses import replace
 
 from driftcheck.catalog import RULES, rule_of
@@ -17,13 +16,12 @@ from driftcheck.rules.rule import ChecklistSection, Violation
 
 def apply_ignores(check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
     """Mark the findings that an ignore covers, and add a finding for each expired or unused ignore."""
-    today = datetime.datetime.now(datetime.UTC).date()
     done = list(check_runs)
     for ignore in policy.config.ignores:
         in_scope = [index for index, each in enumerate(done) if ignore.target in (None, each.name)]
         matched = [index for index in in_scope if any(_applies(ignore, finding) for finding in done[index].findings)]
         first = in_scope[:1] if policy.reports_unused else []
-        if ignore.until and ignore.until < today:
+        if ignore.until and ignore.is_expired:
             for index in matched or first:
                 done[index] = _add_finding(
                     done[index], ignores.report_expired(ignore.scope, ignore.until, ignore.reason), ignore

@@ -9,6 +9,7 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.inputs.request import CheckRequest, Policy
 from driftcheck.model import Command, Deployer, FailOn, UpstreamChanges
+from driftcheck.runtime.context import Runtime
 
 Request = TypeVar("Request", bound=CheckRequest)
 
@@ -45,9 +46,10 @@ class CheckOptions:
     why: bool = False
     suspect: list[str] = field(default_factory=list)
 
-    def build_policy(self, *, reports_unused: bool = False) -> Policy:
-        """Read the config, and return how the run's findings are judged."""
+    def build_policy(self, runtime: Runtime, *, reports_unused: bool = False) -> Policy:
+        """Read the config, give the run its mirrors, and return how the run's findings are judged."""
         config = find_config(self.config) if self.reads_config else Config()
+        runtime.mirrors = config.mirrors
         return Policy(
             fail_on=self.fail_on or "error",
             config=config,

@@ -147,7 +147,7 @@ def _compare_with_base(runtime: Runtime, current: CheckRun) -> CheckRun:
 
 def run_check(runtime: Runtime, options: CheckOptions) -> Report:
     """Compare each target's chart with its release."""
-    policy = options.build_policy(reports_unused=not options.base)
+    policy = options.build_policy(runtime, reports_unused=not options.base)
     requests = [
         options.build_request(DriftRequest, target, Command.CHECK) for target in options.select_targets(policy.config)
     ]
@@ -161,10 +161,10 @@ def run_diff(runtime: Runtime, options: CheckOptions, old: str, new: str) -> Rep
     request = options.build_request(
         UpgradeRequest, options.build_target(new), Command.DIFF, old=parse_source(old), old_values=old_values
     )
-    return run_requests(runtime, [request], options.build_policy())
+    return run_requests(runtime, [request], options.build_policy(runtime))
 
 
 def run_lint(runtime: Runtime, options: CheckOptions, source: str) -> Report:
     """Say whether the CRDs of one source will install."""
     request = options.build_request(InstallRequest, options.build_target(source), Command.LINT)
-    return run_requests(runtime, [request], options.build_policy())
+    return run_requests(runtime, [request], options.build_policy(runtime))

@@ -11,6 +11,7 @@ from driftcheck.fetcher import placeholders
 from driftcheck.fetcher.content import FetchedContent
 from driftcheck.fetcher.previous import PublishedChart, choose_previous
 from driftcheck.fetcher.source import Source
+from driftcheck.fetcher.source_classes import load_source_class
 from driftcheck.runtime.access import url_origin
 from driftcheck.runtime.context import Runtime
 
@@ -49,6 +50,17 @@ class ChartRepository(Source):
         known = versions.newest_first(item.version for item in self.list_versions(runtime))
         found = choose_previous(runtime, current, now, (PublishedChart(self.at(each), each) for each in known))
         return found.source if found else None
+
+    def _moved_to(self, address: str) -> Source:
+        """Return the chart at another address. A Helm repository can mirror a registry, and the other way round."""
+        is_oci = address.startswith("oci://")
+        if is_oci == self.location.startswith("oci://"):
+            return super()._moved_to(address)
+        # Only a registry knows a chart by its digest.
+        version = self.version and self.version.partition("@sha256:")[0]
+        kind = load_source_class("oci" if is_oci else "helm")
+        moved = replace(kind.parse(address), version=version, selector=self.selector)
+        return moved.with_constraint(version) if self.is_range and isinstance(moved, ChartRepository) else moved
 
     def _choose_version(
         self, known: list[str], app_version: str | None, app_version_of: Callable[[str], str | None]

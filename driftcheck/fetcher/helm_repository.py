@@ -15,6 +15,7 @@ from driftcheck.runtime.access import Access, access_from_url, basic_auth, url_o
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.http import CHART_TYPES
+from driftcheck.runtime.mirrors import find_mirrored
 
 
 class HelmChart(ChartRepository):
@@ -35,7 +36,13 @@ class HelmChart(ChartRepository):
             return replace(content, version=version)
         promised = entry.get("digest", "").lower().removeprefix("sha256:")
         expected = f"sha256:{promised}" if re.fullmatch(r"[0-9a-f]{64}", promised) else None
-        data = runtime.http.download(_join_url(base, entry["url"]), access, expected, CHART_TYPES)
+        url = _join_url(base, entry["url"])
+        # An index can name its archives by their full address, and a copied one still names the original's.
+        if (mirrored := find_mirrored(runtime.mirrors, url)) and not mirrored.startswith("oci://"):
+            is_from_mirror = any(base.startswith(each.replacement.rstrip("/")) for each in runtime.mirrors)
+            is_same_server = is_from_mirror and url_origin(mirrored) == url_origin(base)
+            url, access = mirrored, access if is_same_server else access_from_url(mirrored)
+        data = runtime.http.download(url, access, expected, CHART_TYPES)
         content = content_from_bytes(runtime, f"{self.name}-{version}.tgz", data, self.selector)
         if content.read_chart is None and not self.selector:
             raise CheckError(f"the download for version {version} is not a chart. Tell the repository's publisher.")
@@ -43,6 +50,13 @@ class HelmChart(ChartRepository):
 
     def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
         return [PublishedVersion(entry["version"], entry.get("appVersion")) for entry in self._read_index(runtime)[2]]
+
+    def _address(self) -> str:
+        """Return the chart's URL, also where it is written with the name that helm knows its repository by."""
+        if "://" in self.location:
+            return self.location
+        repository, _, chart = self.location.rpartition("/")
+        return f"{_find_repository(repository)[0].partition('?')[0].rstrip('/')}/{chart}"
 
     def _read_index(self, runtime: Runtime) -> tuple[str, Access, list[dict[str, str]]]:
         """Download index.yaml. Return the repository's URL, its credentials, and the chart's entries."""

@@ -1,31 +1,13 @@
 """Parse a source's text into the kind of source that it names."""
 
-import importlib
 import os
 import re
 
 from driftcheck.errors import CheckError, did_you_mean
 from driftcheck.fetcher.local import LocalPath, StandardInput
 from driftcheck.fetcher.source import Source
+from driftcheck.fetcher.source_classes import KINDS, load_source_class
 from driftcheck.runtime.access import redact
-
-# Each kind's module and class. They are imported on use, as most runs need one or none.
-KINDS = {
-    "github": ("github", "GitHubRelease"),
-    "helm": ("helm_repository", "HelmChart"),
-    "git": ("git", "GitRepository"),
-    "kube": ("cluster", "Cluster"),
-    "oci": ("oci", "OciChart"),
-    "http": ("url", "Url"),
-    "https": ("url", "Url"),
-}
-
-
-def load_source_class(word: str) -> type[Source]:
-    """Import and return the class for a prefix such as `github`."""
-    module, name = KINDS[word]
-    kind: type[Source] = getattr(importlib.import_module(f"driftcheck.fetcher.{module}"), name)
-    return kind
 
 
 def parse_source(text: str) -> Source:

@@ -15,6 +15,7 @@ from driftcheck.fetcher.tags import TagSeries, find_tag_series
 from driftcheck.runtime.access import redact, require_encoded_credentials
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.log import debug
+from driftcheck.runtime.mirrors import find_mirrored
 
 if TYPE_CHECKING:
     from driftcheck.helm.render import RenderInputs
@@ -123,7 +124,7 @@ class Source(abc.ABC):
         """
         runtime.progress.step(f"fetching {self}")
         with self.named_in_errors():
-            content = self._fetch(runtime, app_version)
+            content = self._at_mirror(runtime)._fetch(runtime, app_version)
         matched = f", for the app version {app_version}" if app_version and not self.version else ""
         debug(f"{self} is {content.version or 'unversioned'}{matched}: {content.digest}")
         return replace(content, origin=str(self))
@@ -131,7 +132,20 @@ class Source(abc.ABC):
     def list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
         """List the versions that the source offers, or raise CheckError if it has no such list."""
         with self.named_in_errors():
-            return self._list_versions(runtime)
+            return self._at_mirror(runtime)._list_versions(runtime)
+
+    def _at_mirror(self, runtime: Runtime) -> "Source":
+        """Return the source that is really fetched: the same one at a [[mirror]], or else itself."""
+        address = find_mirrored(runtime.mirrors, self._address()) if runtime.mirrors else None
+        return self._moved_to(address) if address else self
+
+    def _address(self) -> str:
+        """Return the text that a mirror's `from` is compared with."""
+        return self.location
+
+    def _moved_to(self, address: str) -> "Source":
+        """Return the same version and selector at another address."""
+        return replace(self, location=address)
 
     def tags(self, runtime: Runtime, chart: str | None = None) -> TagSeries:
         """Return its tags by version, with prefixes understood.

@@ -11,7 +11,7 @@ from driftcheck.versions import DEFAULT_KUBE_VERSION, parse_kube_version
 
 def run_gitops(runtime: Runtime, options: CheckOptions, path: str) -> Report:
     """Check the pins of the repository at `path`: all of them, or with `--base` those that the branch changed."""
-    policy = options.build_policy()._replace(fail_on=options.fail_on or "affected", harm="affected")
+    policy = options.build_policy(runtime)._replace(fail_on=options.fail_on or "affected", harm="affected")
     parse_kube_version(options.kube_version or DEFAULT_KUBE_VERSION)
     checkout = open_checkout(runtime.programs, path, offline=runtime.offline)
     base = checkout.at_base(runtime.http, options.base) if options.base is not None else None

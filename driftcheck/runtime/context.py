@@ -10,6 +10,7 @@ from driftcheck.runtime.cache import Cache
 from driftcheck.runtime.conda import Installer
 from driftcheck.runtime.http import Http
 from driftcheck.runtime.memo import Memo
+from driftcheck.runtime.mirrors import Mirror
 from driftcheck.runtime.programs import Programs
 from driftcheck.runtime.progress import Progress
 from driftcheck.runtime.secret_values import SecretValues
@@ -28,6 +29,8 @@ class Runtime:
         self.progress = progress or Progress()
         self.cache, self.memo, self.workspace = Cache(), Memo(), Workspace()
         self.secrets = SecretValues()
+        self.mirrors: tuple[Mirror, ...] = ()
+        """Those of the config, once it is read."""
         self.http = Http(self.cache, self.progress, offline=offline)
         installer = Installer(
             self.cache.directory / "tools" / _PLATFORM, self.workspace, self.progress, offline=offline
