@@ -21,6 +21,11 @@ from driftcheck.rollout.collisions import CRD_NEEDS_ADOPTION
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
 from driftcheck.rules.rule import Violation
 
+_PATCHES_MOVE_CRDS = (
+    "While a release has any patch or transformer, helmfile moves all its CRDs to crds/ or, if the chart has that "
+    "directory, to templates/crds/."
+)
+
 
 class HelmfileChanges:
     """Corrects each pin's findings, which take the change for a plain install or upgrade, by what helmfile does."""
@@ -43,6 +48,8 @@ class HelmfileChanges:
             return checked._replace(run=self._after_rename(old, new, run))
         if new and not old:
             return checked._replace(run=_add_violations(run, list(self._check_first_install(new, run))))
+        if old and new and run.findings and _is_patched(old) != _is_patched(new):
+            return checked._replace(run=run.add_notes(_PATCHES_MOVE_CRDS))
         return checked
 
     def _is_uninstalled(self, old: Pin) -> bool:
@@ -103,6 +110,10 @@ def _is_renamed(old: Pin, new: Pin) -> bool:
     """Tell whether a release has another name or namespace. One that is not stated may be the one that is."""
     namespaces = {old.release.namespace, new.release.namespace}
     return old.release.name != new.release.name or (len(namespaces) > 1 and all(namespaces))
+
+
+def _is_patched(pin: Pin) -> bool:
+    return pin.release.values.options.gathers_crds
 
 
 def _label(pin: Pin) -> str:

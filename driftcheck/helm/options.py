@@ -25,3 +25,5 @@ class RenderOptions(NamedTuple):
     """JSON values over which the chart's own values.yaml wins."""
     post_renderers: tuple[PostRenderer, ...] = ()
     """In the order in which they are applied."""
+    gathers_crds: bool = False
+    """All CRDs are moved into one file, as helmfile does when it rebuilds a chart to patch it."""

@@ -97,7 +97,7 @@ def render(programs: Programs, chart: ChartPackage, inputs: RenderInputs) -> byt
     output = _run_with_true_apis(programs, chart, inputs)
     for post_renderer in options.post_renderers:
         output = _post_render(programs, output, chart.files(), post_renderer)
-    return output
+    return _gather_crds(output, chart.files()) if options.gathers_crds else output
 
 
 def _with_default_values(chart: ChartPackage, values: str) -> ChartPackage:
@@ -119,6 +119,21 @@ def _post_render(programs: Programs, output: bytes, files: Files, post_renderer:
     for index, piece in enumerate(pieces):
         texts = [_PATCHED + document for document in changed[index]] if index in changed else [piece.data]
         parts += (b"---\n# Source: chart/%b\n%b" % (piece.file.encode(), text) for text in texts)
+    return b"".join(parts)
+
+
+def _gather_crds(output: bytes, files: Files) -> bytes:
+    """Move all of a render's CRDs to `crds/` or, if the chart renders a `templates/crds/` of its own, to that."""
+    from driftcheck.normalizer.collect import read_crd_documents
+    from driftcheck.normalizer.documents import DocumentReader
+
+    pieces = list(split_render(output, files))
+    are_templates = any(piece.file.startswith("templates/crds/") for piece in pieces)
+    gathered = "templates/crds/patched_crds.yaml" if are_templates else "crds/patched_crds.yaml"
+    parts = []
+    for piece in pieces:
+        is_crd = read_crd_documents(DocumentReader(), piece.file, piece.data)
+        parts.append(b"---\n# Source: chart/%b\n%b" % ((gathered if is_crd else piece.file).encode(), piece.data))
     return b"".join(parts)
 
 

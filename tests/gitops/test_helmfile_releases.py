@@ -1,14 +1,18 @@
 """What helmfile does with a release that is new, renamed, patched or no longer listed."""
 
+import shutil
+import subprocess
+
 import pytest
 
-from tests.support.build import NAME, STRING, as_yaml, crd, obj, packaged, widget
+from tests.support.build import NAME, STRING, as_yaml, chart, crd, obj, packaged, widget, write
 from tests.support.gitops import at_base, errors, put, review
 
 WIDGETS = crd(obj(a=STRING, b=STRING))
 USES_A = {"objects/w.yaml": widget({"a": "a"})}
 CHARTS = {
     "templated": {"templates/crd.yaml": WIDGETS},
+    "subdirectory": {"templates/crds/crd.yaml": WIDGETS},
     "operator": {"crds/crd.yaml": WIDGETS, "templates/w.yaml": widget({})},
     "user": {"templates/w.yaml": widget({})},
     "empty": {},
@@ -27,8 +31,8 @@ def state(web):
     }
 
 
-def release(chart, **fields):
-    return {"name": chart, "namespace": "ops", "chart": f"charts/{chart}", "version": "1.0.0"} | fields
+def release(chart_name, **fields):
+    return {"name": chart_name, "namespace": "ops", "chart": f"charts/{chart_name}", "version": "1.0.0"} | fields
 
 
 def rules(results):
@@ -57,9 +61,23 @@ def test_a_release_goes_only_when_it_is_uninstalled(state, releases, expected):
 def test_a_patch_reaches_the_crds(state):
     path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/x/properties/a"
     patch = {"target": {"kind": "CustomResourceDefinition", "name": NAME}, "patch": [{"op": "remove", "path": path}]}
-    at_base(state(release("templated")), USES_A)
-    put(state(release("templated", jsonPatches=["patch.yaml"])) | {"patch.yaml": patch})
+    at_base(state(release("subdirectory")), USES_A)
+    put(state(release("subdirectory", jsonPatches=["patch.yaml"])) | {"patch.yaml": patch})
     assert rules(review(code=1)) == {"object-pruned"}
+
+
+@pytest.mark.parametrize(("name", "is_deleted"), [("templated", True), ("subdirectory", False)])
+def test_any_patch_takes_crds_out_of_the_templates_where_the_real_helmfile_does(state, name, is_deleted):
+    config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}
+    patched = release(name, strategicMergePatches=[config_map | {"data": {"a": "b"}}])
+    chart("real/chart", CHARTS[name] | {"templates/c.yaml": config_map})
+    write("real/helmfile.yaml", {"releases": [patched | {"chart": "./chart"}]})
+    rendered = subprocess.run(["helmfile", "template", "--skip-deps"], cwd="real", capture_output=True, check=True)
+    assert (b"CustomResourceDefinition" not in rendered.stdout) == is_deleted
+    shutil.rmtree("real")
+    at_base(state(release(name)), USES_A)
+    put(state(patched))
+    assert ("crd-deleted-on-upgrade" in rules(review(code=int(is_deleted)))) == is_deleted
 
 
 @pytest.mark.parametrize(

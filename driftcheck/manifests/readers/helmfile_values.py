@@ -34,6 +34,7 @@ def read_settings(state: HelmfileState, release: Fields, variables: set[str]) ->
         kube_version=text_at(release, "kubeVersion"),
         skips_schema_validation=is_on("skipSchemaValidation"),
         post_renderers=build_post_renderers({"patches": list(files.read_patches())}, reaches_crds_directory=True),
+        gathers_crds=_has_patches(release),
     )
     gaps = [*state.gaps, *files.gaps, *map(describe_hidden_variable, sorted(files.variables))]
     if release.get("secrets"):
@@ -58,6 +59,12 @@ def read_settings(state: HelmfileState, release: Fields, variables: set[str]) ->
 
 def describe_hidden_variable(name: str) -> str:
     return f"it depends on {name}, which its templates were not shown. Set it, and name it in {ALLOWED_VARIABLES}"
+
+
+def _has_patches(release: Fields) -> bool:
+    """Tell whether helmfile puts the release's chart through kustomize, whatever objects the patches are for."""
+    has_transformers = any(field.name == "release transformers" for field in release["unchecked"])
+    return bool(has_transformers or release.get("jsonPatches") or release.get("strategicMergePatches"))
 
 
 class _ReleaseFiles:
