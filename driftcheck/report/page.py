@@ -46,7 +46,8 @@ def _build_table(target: str, results: list[tuple[int, Result]], style: Style) -
         for number, result in reversed(results)
     ]
     not_checked = dict.fromkeys(line for _, result in results for line in wording.not_checked(result))
-    return {"target": target, "crds": crds, "rows": rows, "not_checked": not_checked}
+    entries = wording.list_gap_entries([result for _, result in results])
+    return {"target": target, "crds": crds, "rows": rows, "not_checked": not_checked, "gap_entries": entries}
 
 
 def _build_cell(result: Result, crd: str, anchor: str, style: Style) -> dict[str, Any]:

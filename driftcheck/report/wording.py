@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from driftcheck.errors import join_names
-from driftcheck.model import Cause, Command, Finding, Location, Report, Result, Side, join_message
+from driftcheck.model import Cause, Command, Finding, Location, Report, Result, Side, Unchecked, join_message
 from driftcheck.report import pins
 from driftcheck.report.folding import ReportEntry, heading_of, visible_findings
 from driftcheck.report.impact import describe_impact
@@ -17,6 +17,7 @@ _VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
 _ELSEWHERE = ("pin", "repository")
 _MOST_ELSEWHERE = 5
+ACCEPTING_GAPS = "To go on without checking that, add this to driftcheck.toml:"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _HARM = {
     "deleted": "an upgrade deletes objects of",
@@ -158,13 +159,13 @@ def not_checked(result: Result) -> list[str]:
     lines = []
     if alone := without_upstream(result):
         lines.append(f"No upstream to compare with: {join_names(alone, 12)}. Add their project to release.")
-    crds: dict[str, list[str]] = {}
+    crds: dict[tuple[str, str], list[str]] = {}
     told_apart = _ELSEWHERE if result.subject != "target" else ()
-    for entry in result.unchecked:
+    for entry in sorted(result.unchecked, key=lambda entry: not entry.blocking):
         if entry.what not in (NO_REFERENCE, *told_apart):
-            crds.setdefault(entry.detail, []).extend([entry.crd] if entry.crd else [])
+            crds.setdefault(_describe_gap(entry), []).extend([entry.crd] if entry.crd else [])
     lines += (
-        f"Not checked{f' for {join_names(names, 3)}' if names else ''}: {detail}" for detail, names in crds.items()
+        f"{lead}{f' for {join_names(names, 3)}' if names else ''}: {detail}" for (lead, detail), names in crds.items()
     )
     return lines
 
@@ -172,10 +173,25 @@ def not_checked(result: Result) -> list[str]:
 def not_checked_elsewhere(report: Report, verbose: bool = False) -> list[str]:
     """Return a line for each thing that gitops could not read in the repository. Those belong to none of its rows."""
     entries = (entry for result in report.results if result.subject != "target" for entry in result.unchecked)
-    details = list(dict.fromkeys(entry.detail for entry in entries if entry.what in _ELSEWHERE))
-    if not verbose and len(details) > _MOST_ELSEWHERE + 1:
-        details[_MOST_ELSEWHERE:] = [f"{len(details) - _MOST_ELSEWHERE} more pins or files, which --verbose lists."]
-    return [f"Not checked: {detail}" for detail in details]
+    gaps = sorted((entry for entry in entries if entry.what in _ELSEWHERE), key=lambda entry: not entry.blocking)
+    lines = list(dict.fromkeys(": ".join(_describe_gap(gap)) for gap in gaps))
+    if not verbose and len(lines) > _MOST_ELSEWHERE + 1:
+        more = len(lines) - _MOST_ELSEWHERE
+        lines[_MOST_ELSEWHERE:] = [f"Not checked: {more} more pins or files, which --verbose lists."]
+    return lines
+
+
+def _describe_gap(gap: Unchecked) -> tuple[str, str]:
+    """Return the words that introduce a gap, and those that describe it."""
+    detail = f"{gap.detail} Ignored: {gap.ignored}" if gap.ignored else gap.detail
+    return "Could not check" if gap.blocking else "Not checked", detail
+
+
+def list_gap_entries(results: Sequence[Result]) -> list[str]:
+    """Return the lines of the [[ignore]] entries that would accept the blocking gaps."""
+    entries = dict.fromkeys(gap.ignore_entry for result in results for gap in result.unchecked if gap.ignore_entry)
+    # Markdown's fence must not be closed by a saved report's text.
+    return [printable(line).replace("`", "\\u0060") for line in "\n\n".join(entries).split("\n")] if entries else []
 
 
 def entry_text(entry: ReportEntry) -> tuple[str, list[str]]:

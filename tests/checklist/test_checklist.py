@@ -63,6 +63,7 @@ def test_a_chart_that_is_new_or_was_broken_at_the_base_can_pass():
     commit()
     write("chart/templates/broken.yaml", "")
     assert line(result(*OWN, "--base", "empty", code=0)) == "skipped: the chart is new since empty"
+    write("driftcheck.toml", result(*OWN, "--base", "HEAD", code=2)["unchecked"][0]["ignore_entry"])
     found = result(*OWN, "--base", "HEAD", code=0)
     assert line(found).startswith("skipped") and "nothing" in found["unchecked"][0]["detail"]
 

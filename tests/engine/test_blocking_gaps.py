@@ -2,6 +2,7 @@
 
 import pytest
 
+from driftcheck.report.formats import FORMATS
 from tests.support.build import STRING, as_yaml, chart, commit, crd, git, obj, publish, widget, write
 from tests.support.gitops import at_base, flux, put, results, review, run
 
@@ -102,3 +103,13 @@ def test_an_encrypted_value_blocks_only_where_its_own_field_is_narrowed(field, c
 
     encrypted = widget({"a": "ENC[AES256_GCM,data:x,type:str]"}) | {"sops": {"mac": "ENC[x]"}}
     assert [gap["what"] for gap in diff(schema(), schema(**{field: 3}), encrypted, code=code)["unchecked"]] == ["value"]
+
+
+def test_every_format_says_so_and_the_entry_in_markdown_can_be_pasted():
+    diff(WIDE, NARROW, HIDING, code=2)
+    arguments = ("diff", "old.yaml", "new.yaml", "--manifests", "m.yaml", "--fail-on", "affected")
+    texts = {name: run(*arguments, "--format", name, code=2).stdout for name in FORMATS}
+    assert all("could hide harm" in text and "may hide an object" in text for text in texts.values())
+    assert texts["markdown"].startswith("### driftcheck could not check") and 'unchecked = "file"' in texts["text"]
+    write("driftcheck.toml", texts["markdown"].split("```toml")[1].split("```")[0])
+    assert "may hide an object" in run(*arguments, code=0).stdout
