@@ -25,7 +25,6 @@ CRD_MISSING = Rule(
     "rejected",
     "The candidate lacks a CRD, so no object of that kind can be created.",
     "Switch it on with `--set`, add it with `driftcheck sync`, or ignore it if another chart ships it.",
-    folds_under="missing CRDs",
 )
 CRD_EXTRA = Rule(
     "crd-extra",

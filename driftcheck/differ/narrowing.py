@@ -65,7 +65,7 @@ def find_narrowings(sampler: Sampler, wide: Schema, narrow: Schema) -> Iterator[
                 yield Narrowing(keyword, refused)
         elif (guesses := _compare_keyword(sampler, keyword, wide, narrow, shared)) is not None:
             others = () if keyword in _SIZES else sampler.samples(wide)
-            everyday = list_everyday_strings(wide) if keyword in ("enum", "pattern", "format") else ()
+            everyday = list_everyday_strings(wide) if keyword in ("type", "enum", "pattern", "format") else ()
             picks = (_pick_examples(values, wide, check) for values in (everyday, guesses.examples, others))
             examples = next(filter(None, picks), ())
             yield Narrowing(keyword, examples, guesses.decided or bool(examples))

@@ -16,7 +16,6 @@ CRD_SHIPPED_TWICE = Rule(
     "Job, Helm 3 does.",
     f"Ship it in one place. {KEEP_FIRST}",
     line=ChecklistSection.INSTALL,
-    folds_under="CRDs that are shipped twice",
 )
 CRD_NEEDS_ADOPTION = Rule(
     "crd-needs-adoption",
@@ -33,7 +32,6 @@ HOOK_CRD_EXISTS = Rule(
     "server-side, unless Helm 3 installed the release. Argo CD deletes a hook first, which is a warning.",
     "Make it a plain template with `helm.sh/resource-policy: keep`, or have a Job apply it.",
     line=ChecklistSection.UPGRADE,
-    folds_under="CRDs that are upgrade hooks",
 )
 
 

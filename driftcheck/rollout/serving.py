@@ -15,7 +15,6 @@ CRD_NEVER_INSTALLED = Rule(
     "A CRD is a hook, or is applied by one, that does not run on install. Helm 2's `crd-install` never runs.",
     "Add `pre-install` to the hook, or make the CRD a plain template.",
     line=ChecklistSection.INSTALL,
-    folds_under="CRDs that are never installed",
 )
 CRD_NEVER_SERVED = Rule(
     "crd-never-served",

@@ -58,7 +58,7 @@ def check_argo_cd_size(crd: Crd, installed: Crd | None, deployer: Deployer, kube
             violation = violation._replace(message=message, crd=crd.name)
             # The same CRD got into the cluster in some other way, and need not be applied again.
             is_known = installed and not _is_exempt(installed) and installed.has_spec_of(crd)
-            yield violation if is_known else violation.as_invalid()
+            yield violation.with_severity("info") if is_known else violation.as_invalid()
 
 
 def _is_exempt(crd: Crd) -> bool:

@@ -23,7 +23,6 @@ CRD_HAS_SERVER_FIELDS = Rule(
     "refuses.",
     "Remove those from its metadata.",
     line=ChecklistSection.INSTALL,
-    folds_under="CRDs that were copied out of a cluster",
 )
 CRD_REPEATS_RULE = Rule(
     "crd-repeats-rule",

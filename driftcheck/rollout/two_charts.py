@@ -9,7 +9,6 @@ CRD_IN_TWO_CHARTS = Rule(
     "Two charts that are published together both ship a CRD. Where both are installed, Helm refuses the second or "
     "skips its copy, and removing one can delete the CRD from under the other.",
     "Ship it in one of them, or tell users to switch one copy off and ignore this. " + KEEP_FIRST,
-    folds_under="CRDs that another chart ships too",
 )
 
 

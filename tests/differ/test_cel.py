@@ -278,10 +278,8 @@ def test_the_solver_is_imported_only_when_a_rule_must_be_looked_at():
         paths = write("old.json", json.dumps(crd(old))), write("new.json", json.dumps(crd(new)))
         return run("check", "--release", paths[0], "--chart", paths[1], PYTHONPROFILEIMPORTTIME="1").stderr
 
-    assert "apiserver.solver" not in imports(
-        record("has(self.a)"), record("has(self.a)", b=TEXT | {"description": "b"})
-    )
-    assert "apiserver.solver" in imports(record("has(self.a)"), record("has(self.b)"))
+    assert "witness.solver" not in imports(record("has(self.a)"), record("has(self.a)", b=TEXT | {"description": "b"}))
+    assert "witness.solver" in imports(record("has(self.a)"), record("has(self.b)"))
 
 
 def diff(old, new):

@@ -38,13 +38,13 @@ FIRING = [
 
 @pytest.mark.parametrize(("rule", "old", "new"), FIRING)
 def test_a_rule_fires_alone_and_an_unchanged_crd_is_silent(rule, old, new):
-    assert [each for each in rules(diff(old, new)) if each != "version-extra"] == [rule]
+    assert rules(diff(old, new)) == [rule]
     assert diff(new, new).results[0].findings == ()
 
 
 def test_ratcheting_forgives_a_stricter_preferred_version():
     stricter = ONE | {nodes.RULES: [{"rule": "has(self.a)"}]}
-    assert rules(diff(versions("v1", v1=ONE), versions("v1", v1=ONE, v2=stricter))) == ["version-extra"]
+    assert rules(diff(versions("v1", v1=ONE), versions("v1", v1=ONE, v2=stricter))) == []
 
 
 def test_the_server_refuses_a_label_through_the_preferred_version(cluster):
@@ -64,13 +64,13 @@ def test_keeping_the_stored_version_unserved_does_not_keep_its_fields(cluster):
 
 
 def test_a_webhook_converts_but_does_not_stop_the_stored_schema_from_pruning():
-    assert rules(diff(versions("v1", v1=BOTH), versions("v1", v1=BOTH, v2=ONE), **HOOK)) == ["version-extra"]
+    assert rules(diff(versions("v1", v1=BOTH), versions("v1", v1=BOTH, v2=ONE), **HOOK)) == []
     assert rules(diff(RETIRED, versions("v1", ["v0"], v0=ONE, v1=BOTH), **HOOK)) == ["unserved-version-trimmed"]
 
 
 def test_a_disagreement_that_the_reference_has_is_not_reported_again():
     old, new = (versions("v1", v1=obj(b=STRING, a=x), v2=obj(a=BARE)) for x in (STRING | {"maxLength": 1}, STRING))
-    assert rules(diff(old, new)) == ["bound-widened"]
+    assert rules(diff(old, new)) == []
 
 
 def test_an_installed_crd_says_which_versions_were_stored():

@@ -77,7 +77,7 @@ def test_5000_findings_fit_in_a_comment_and_an_issue(github):
         code=1,
     )
     for body in (github.comments[0]["body"], github.issues[0]["body"]):
-        assert "5000 errors" in body and "does not fit" in body
+        assert "5000 errors" in body and "4994 more causes" in body
         assert body.count("<details>") == body.count("</details>") and body.count("```") % 2 == 0
 
 

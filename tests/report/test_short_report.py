@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 import driftcheck
 from driftcheck.model import Finding, Report, Result
-from driftcheck.report import formats
+from driftcheck.report import formats, markdown
 from driftcheck.report.scripts import merge_scripts
 from driftcheck.report.style import Style
 from tests.support.build import STRING, as_yaml, chart, crd, obj, result, run, version, write
@@ -86,6 +86,13 @@ def test_many_causes_are_counted_and_a_step_is_still_shown(name):
 
 def test_a_step_summary_has_every_cause():
     assert show("markdown", *many_causes(), every_cause=True).count("Cause ") == 60
+
+
+def test_markdown_over_its_limit_keeps_the_verdict_and_closes_its_elements():
+    report = Report((Result(target="t", status="fail", findings=tuple(many_causes())),))
+    text = markdown.render(report, Style(verbose=True), most_bytes=1000)
+    assert len(text.encode()) <= 1000 and "60 errors" in text and "does not fit" in text
+    assert text.count("<details>") == text.count("</details>") == 1
 
 
 def test_a_long_script_is_given_whole_or_not_at_all():

@@ -26,7 +26,7 @@ def test_the_copy_that_a_job_applies_is_compared(name, monkeypatch):
 @pytest.mark.parametrize(
     ("case", "sides", "expected"),
     [
-        ("hook-job-applies-crds", ["old", "new"], ["field-extra?"]),
+        ("hook-job-applies-crds", ["old", "new"], []),
         ("template-text-in-crds", ["chart"], ["template-text-in-crds?"]),
         ("template-text-in-crds", ["unquoted"], ["crds-file-unusable"]),
         ("kubeversion-floor-ignored", ["chart"], ["feature-too-new?"]),
