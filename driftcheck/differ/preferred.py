@@ -7,6 +7,7 @@ from driftcheck.apiserver.nodes import Spec
 from driftcheck.differ.pair import VersionPair
 from driftcheck.differ.surroundings import refine_with_solver
 from driftcheck.rules.rule import DiffContext, Rule, Violation
+from driftcheck.witness.build import WitnessGoal, build_witness
 from driftcheck.witness.replay import Witness, simulate_label, store_whole
 
 PREFERRED_VERSION_REFUSES = Rule(
@@ -31,7 +32,9 @@ def check_preferred_version(old: Spec, new: Spec, context: DiffContext) -> Itera
     witnesses = (
         violation.witness for violation in refine_with_solver([], VersionPair(old, in_its_place, before, context))
     )
-    for body in (body for witness in witnesses if witness for body in witness if body):
+    # Any object will do where the version has a default that its own schema refuses.
+    plain = build_witness(WitnessGoal("rejected", before, (), ()), old, None, context.budget)
+    for body in (body for witness in (*witnesses, plain) if witness for body in witness if body):
         in_etcd = store_whole(body, old)
         worked = in_etcd and simulate_label(in_etcd, old, context.kube)
         if not (in_etcd and worked and worked.answer.stored):

@@ -47,6 +47,13 @@ def test_ratcheting_forgives_a_stricter_preferred_version():
     assert rules(diff(versions("v1", v1=ONE), versions("v1", v1=ONE, v2=stricter))) == []
 
 
+def test_the_server_refuses_a_label_for_a_default_that_breaks_its_own_schema(cluster):
+    mixed = {nodes.INT_OR_STRING: True}
+    old, new = crd(mixed), crd(versions=versions("v1", v1=mixed, v2=mixed | {"default": []}))
+    (error,) = cluster.proved(write("old.yaml", old), write("new.yaml", new)).active("error")
+    assert (error.rule, error.proof) == ("preferred-version-refuses", "confirmed")
+
+
 def test_the_server_refuses_a_label_through_the_preferred_version(cluster):
     old, new = crd(ONE), crd(versions=versions("v1", v1=ONE, v2=NEEDS_A))
     (error,) = cluster.proved(write("old.yaml", old), write("new.yaml", new)).active("error")

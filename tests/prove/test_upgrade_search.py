@@ -3,14 +3,15 @@
 import json
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import admit, find_lost_keys, read_back, to_storage, version_of
+from driftcheck.apiserver.admit import MISSING, admit, find_lost_keys, read_back, to_storage, value_at, version_of
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.answers import simulate_attempt
 from driftcheck.objects.attempts import Attempt
 from driftcheck.prove.objects import ObjectReply
 from driftcheck.prove.trials import Trial, TrialOutcome, run_trials
-from driftcheck.prove.verdicts import judge_trial
+from driftcheck.prove.verdicts import find_pruned, judge_trial
+from driftcheck.witness.replay import simulate_label
 from tests.prove import random_upgrades
 from tests.prove.tally import Tally, seeds
 from tests.support import generate
@@ -79,7 +80,7 @@ def requests(random, old, new):
     labelled = [
         (body, sent)
         for body in (stored if preferred and preferred not in served else ())
-        if (sent := read_back(to_storage(body, old.spec), new.spec, preferred).stored)
+        if survives_a_label(body, old) and (sent := read_back(to_storage(body, old.spec), new.spec, preferred).stored)
     ]
     return [
         [Trial(old, new, body, writes_status=False) for body in made],
@@ -87,6 +88,12 @@ def requests(random, old, new):
         [Trial(old, new, edit | {"apiVersion": body["apiVersion"]}, body) for body, edit in edits],
         [Trial(old, new, sent, body) for body, sent in labelled],
     ]
+
+
+def survives_a_label(body, crd):
+    """What a label through the reference's own preferred version erases is no harm of the candidate's."""
+    labelled = simulate_label(to_storage(body, crd.spec), crd.spec).answer.stored
+    return labelled and not any(find_lost_keys(content(body), content(labelled)))
 
 
 def is_stored_whole(body, crd):
@@ -119,8 +126,8 @@ def resource(body):
     return Resource(DocumentReader().file("object.json", json.dumps(body).encode())[0])
 
 
-def content(body):
-    return body and {key: body.get(key) for key in ("spec", "status")}
+def content(body, parts=("spec", "status")):
+    return body and {key: body.get(key) for key in parts}
 
 
 def harm(trial, outcome):
@@ -128,19 +135,28 @@ def harm(trial, outcome):
     kept = outcome.before.stored
     if kept is None or any(find_lost_keys(content(trial.sent), content(kept))):
         return None
-    verdicts = (judge_trial(effect, trial, outcome) for effect in ("rejected", "pruned"))
+    is_lost = outcome.after.stored and not all(is_default(trial, keys, outcome) for keys in find_pruned(trial, outcome))
+    verdicts = (judge_trial(effect, trial, outcome) for effect in ("rejected", "pruned")[: 1 + bool(is_lost)])
     return next((words or "refused" for proof, words in verdicts if proof == "confirmed"), None)
+
+
+def is_default(trial, keys, outcome):
+    """A null that takes its default, and a status that was only a default, are changed defaults and not lost data."""
+    if value_at(outcome.before.stored, keys) is None:
+        return value_at(outcome.after.stored, keys) is not MISSING
+    return keys[0] not in (*random_upgrades.comparable_parts(trial.old), "metadata") and not trial.writes_status
 
 
 def hold_model(tally, case, runs):
     for trial, outcome in runs:
+        parts = random_upgrades.comparable_parts(trial.old)
         for side, reply in zip(("old", "new"), outcome, strict=True):
             if reply.code:
                 tally.counts["updates" if trial.stored else "creates"] += 1
                 ours = content(modelled(trial, getattr(trial, side)))
                 if admission(trial, getattr(trial, side)).unchecked:
                     tally.counts["requests with a rule that the model did not run"] += 1
-                elif ours != content(reply.stored):
+                elif content(ours, parts) != content(reply.stored, parts):
                     theirs = content(reply.stored) or reply.words
                     request = {"stored": trial.stored, "sent": trial.sent, "side": side}
                     tally.disagree("the model differs", **case, **request, ours=ours, server=theirs)
