@@ -56,4 +56,5 @@ def _build_objects_key(objects: ResourceSet) -> object:
         (resource.document._replace(text=""), resource.origin.name, list(find_unknown_values(resource.body)))
         for resource in objects.resources
     ]
-    return documents, list(map(digest, texts)), repr(objects.unchecked), objects.is_complete
+    deployers = [(resource.release, repr(resource.applier)) for resource in objects.resources]
+    return documents, deployers, list(map(digest, texts)), repr(objects.unchecked), objects.is_complete

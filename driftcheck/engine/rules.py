@@ -7,6 +7,7 @@ from driftcheck.differ.copies import check_copies
 from driftcheck.differ.crds import compare
 from driftcheck.differ.replacement import check_replacement
 from driftcheck.engine import deployment
+from driftcheck.engine.consequences import find_consequences
 from driftcheck.errors import join_names
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, UpgradeRequest
@@ -53,11 +54,12 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs) -> RuleOutcomes:
     about_crds = [
         (violation, crd) for violation, crd in about_crds if not deployment.is_superseded(violation, inputs, deployed)
     ]
+    later = find_consequences(request, inputs, context)
     by_hand = deployment.advise_manual_upgrades(
         request.target,
         inputs,
         (violation for violation, _ in about_crds),
-        (violation for violation, _ in objects.violations),
+        (violation for violation, _ in (*objects.violations, *later.about_objects)),
     )
     made: list[tuple[Violation, Subject]] = [
         *about_crds,
@@ -65,6 +67,8 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs) -> RuleOutcomes:
         *by_hand,
         *((violation, None) for violation in check_swallowed_crds(inputs.candidate)),
         *objects.violations,
+        *later.about_objects,
+        *later.about_crds,
         *deployment.try_on_stale_crds(inputs, context),
     ]
     unchecked = [
@@ -73,9 +77,10 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs) -> RuleOutcomes:
         *objects.unchecked,
         *inputs.manifests.unchecked,
         *inputs.stored.unchecked,
+        *inputs.recorded.unchecked,
     ]
     return RuleOutcomes(
-        made, unchecked, [*_write_notes(inputs, context), *objects.notes], objects.number, context.budget
+        made, unchecked, [*_write_notes(inputs, context), *objects.notes, *later.notes], objects.number, context.budget
     )
 
 

@@ -20,6 +20,8 @@ from driftcheck.normalizer.joined import Joined
 from driftcheck.normalizer.resource import ResourceSet
 from driftcheck.rollout.checks import RolloutPlan
 from driftcheck.rollout.deployers import DeploySettings
+from driftcheck.rollout.images import ChartImages
+from driftcheck.rollout.records import RecordedObjects, list_retired_versions
 from driftcheck.rollout.rollout import Rollout
 from driftcheck.runtime.context import Runtime
 
@@ -34,6 +36,10 @@ class CheckInputs(NamedTuple):
     stored: ResourceSet
     plan: RolloutPlan
     unchecked: tuple[Unchecked, ...] = ()
+    recorded: RecordedObjects = RecordedObjects()
+    """What a live cluster's Helm releases hold, where the upgrade stops serving a version."""
+    images: ChartImages | None = None
+    old_images: ChartImages | None = None
 
     @property
     def old(self) -> dict[str, Crd]:
@@ -91,7 +97,35 @@ def normalize_inputs(
     inputs = CheckInputs(old, candidate, manifests, stored, plan, unchecked)
     if old and not old.crds and inputs.install.is_live and not _meets_neighbours(plan):
         raise _explain_no_crds(sides.references[0])
-    return inputs._replace(stored=_add_live_objects(runtime, request, inputs))
+    inputs = inputs._replace(stored=_add_live_objects(runtime, request, inputs))
+    if isinstance(request, DriftRequest):
+        return inputs
+    return inputs._replace(
+        recorded=_read_records(runtime, request, sides.candidate, inputs),
+        images=_describe_images(sides.candidate, candidate),
+        old_images=_describe_images(sides.references[0], old) if old else None,
+    )
+
+
+def _read_records(runtime: Runtime, request: CheckRequest, side: FetchedSide, inputs: CheckInputs) -> RecordedObjects:
+    """Read Helm's records if a cluster was named, and only if a version goes, since they are Secrets."""
+    if not (inputs.install.is_live or request.target.stored.contexts):
+        return RecordedObjects()
+    old = inputs.old
+    crds = [crd for name, crd in inputs.new.items() if name in old and list_retired_versions(old[name], crd)]
+    if not crds:
+        return RecordedObjects()
+    from driftcheck.inputs.recorded_objects import read_recorded_objects
+
+    return read_recorded_objects(runtime, inputs.install, side.content.chart.name if side.content.chart else None, crds)
+
+
+def _describe_images(side: FetchedSide, crd_set: CrdSet) -> ChartImages | None:
+    """Gather what the rule about the operator's image needs of a chart. One without an appVersion gives None."""
+    chart = side.content.chart
+    if not (chart and chart.app_version and crd_set.rendering):
+        return None
+    return ChartImages(chart.name, chart.app_version, side.content.unpacked_files(), crd_set.rendering)
 
 
 def _read_ahead(candidate: FetchedSide, references: list[ParsedSide], locator: Locator) -> None:

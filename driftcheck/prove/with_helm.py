@@ -20,6 +20,7 @@ from driftcheck.prove.installed_crds import compare_installed
 from driftcheck.prove.rehearsal import HelmOutcome, HelmSandbox, NotRehearsedError, RehearsedChart
 from driftcheck.prove.verdicts import Verdict, strongest_verdict
 from driftcheck.prove.with_objects import list_sendable, report_loss
+from driftcheck.rollout.records import RELEASE_HOLDS_UNSERVED_VERSION
 from driftcheck.rollout.rehearsal import HELM_LOST_CRD, HELM_REFUSED
 from driftcheck.rollout.rollout import Rollout, failing_helm_major
 from driftcheck.rollout.serving import CRD_NEVER_INSTALLED, CRD_NEVER_SERVED
@@ -186,6 +187,8 @@ def _judge_step(finding: Finding, scene: _RehearsedStep, deed: str, inputs: Chec
         return "confirmed", f"{deed} did not {'update' if name in run.before else 'create'} the CRD."
     if rule is RELEASE_TOO_BIG:
         return "unproven", "The rehearsal leaves most of the chart's objects out of the release."
+    if rule is RELEASE_HOLDS_UNSERVED_VERSION:
+        return "unproven", "The rehearsal has no other release."
     return "refuted", f"{deed} succeeded."
 
 

@@ -8,6 +8,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import format_keys, to_schema_steps, version_of
 from driftcheck.apiserver.apply.request import recover_manifests
 from driftcheck.apiserver.unknown import is_known
+from driftcheck.catalog import rule_of
 from driftcheck.inputs.findings import Analysis, make_finding
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.locate import Locator
@@ -16,14 +17,19 @@ from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.attempts import Attempt, plan_attempts
 from driftcheck.objects.harm import OBJECT_PRUNED, OBJECT_REJECTED
+from driftcheck.objects.reach import OBJECT_HARMED_BY_KUBECTL
+from driftcheck.objects.writers import OBJECT_WRITTEN_IN_UNSERVED_VERSION
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.trials import Trial, TrialOutcome, run_trials
 from driftcheck.prove.verdicts import find_pruned, judge_trial, strongest_verdict
 from driftcheck.rollout.upgrade import find_stale_crds
+from driftcheck.rollout.webhook import OBJECT_NEEDS_MISSING_WEBHOOK
 from driftcheck.rules.rule import Violation
 
 _Run = tuple[Trial, TrialOutcome]
 _Key = TypeVar("_Key")
+# A trial sends an object as it is given and without its webhook, which says nothing of these.
+_BEYOND_TRIALS = (OBJECT_HARMED_BY_KUBECTL, OBJECT_NEEDS_MISSING_WEBHOOK, OBJECT_WRITTEN_IN_UNSERVED_VERSION)
 
 
 def prove_with_objects(
@@ -141,7 +147,7 @@ def _make_trial(attempt: Attempt, inputs: CheckInputs, old: dict[str, Crd], new:
 
 def apply_outcomes(finding: Finding, runs: list[_Run]) -> Finding:
     """Mark a finding as confirmed, refuted or unproven by the server's answers."""
-    if not runs or finding.effect not in ("pruned", "rejected"):
+    if not runs or finding.effect not in ("pruned", "rejected") or rule_of(finding) in _BEYOND_TRIALS:
         return finding
     proof, words = strongest_verdict([judge_trial(finding.effect, *run) for run in runs])
     before = runs[0][1].before

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterator
 
+from driftcheck.apiserver import nodes
+from driftcheck.apiserver.admit import version_of
 from driftcheck.linter.packaging import client_config
-from driftcheck.normalizer.definition import Crd
+from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.rendering import Rendering
+from driftcheck.objects.attempts import Attempt
+from driftcheck.rollout.rollout import Rollout
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 
@@ -14,13 +18,19 @@ WEBHOOK_SERVICE_MISSING = Rule(
     "The conversion webhook's Service is not one that the chart creates in that namespace.",
     "Template the Service's name and namespace into the CRD.",
 )
+OBJECT_NEEDS_MISSING_WEBHOOK = Rule(
+    "object-needs-missing-webhook",
+    "rejected",
+    "One of your objects has to be converted, by a webhook whose Service the chart does not create. It is a warning "
+    "where something else may: the chart runs no operator, the old chart lacked the Service too, or the release's "
+    "namespace is not known.",
+    "Install the chart in the namespace that the CRD names, or switch its webhook on.",
+)
 
 
 def check_webhook_service(crd: Crd, rendering: Rendering | None) -> Iterator[Violation]:
     """Report a conversion webhook whose Service the chart does not create."""
-    service = client_config(crd).get("service")
-    if rendering and service and (service.get("namespace"), service.get("name")) not in rendering.services():
-        address = f"{service.get('namespace')}/{service.get('name')}"
+    if address := _find_missing_service(crd, rendering):
         message = (
             f"Conversion fails unless something else creates the Service {quote_value(address)}: the chart does not. "
             + ("Move the CRD from crds/ to the templates, and template" if crd.placement == "crds" else "Template")
@@ -28,3 +38,39 @@ def check_webhook_service(crd: Crd, rendering: Rendering | None) -> Iterator[Vio
         )
         keys = ("spec", "conversion", "webhook", "clientConfig", "service")
         yield Violation(WEBHOOK_SERVICE_MISSING, message, None, None, address, keys=keys)
+
+
+def check_conversion(
+    attempt: Attempt, old: Crd | None, new: Crd, old_chart: CrdSet | None, install: Rollout
+) -> Iterator[Violation]:
+    """Report an object that comes to need a conversion webhook whose Service the chart does not create."""
+    rendering, version = install.chart.rendering, version_of(attempt.subject.body)
+    address = _find_missing_service(new, rendering)
+    held_as = {nodes.storage_version(old.spec)} if old and attempt.stored else set()
+    if not (address and rendering) or len({version, nodes.storage_version(new.spec), *held_as}) == 1:
+        return
+    # A cluster's own CRD has no chart to look in, and is taken to work.
+    was_missing = old is not None and address == _get_address(old)
+    if old and old_chart and old_chart.rendering:
+        was_missing = address == _find_missing_service(old, old_chart.rendering)
+    if old and was_missing and version != nodes.storage_version(old.spec):
+        return
+    elsewhere = [f"{namespace}/{name}" for namespace, name in rendering.services() if address.endswith(f"/{name}")]
+    cause = f"the chart creates it as {elsewhere[0]}" if elsewhere else "the chart does not create it"
+    is_certain = not was_missing and bool(install.install.namespace if elsewhere else rendering.objects("apps"))
+    condition = "without" if is_certain else "unless something else creates"
+    message = f"cannot be written {condition} the Service {quote_value(address)}, which converts it: {cause}."
+    violation = Violation(OBJECT_NEEDS_MISSING_WEBHOOK, message, crd=new.name, version=version, keys=("apiVersion",))
+    yield violation if is_certain else violation.as_hazard()
+
+
+def _get_address(crd: Crd) -> str | None:
+    """Return the conversion webhook's Service as NAMESPACE/NAME, if it has one."""
+    service = client_config(crd).get("service")
+    return f"{service.get('namespace')}/{service.get('name')}" if service else None
+
+
+def _find_missing_service(crd: Crd, rendering: Rendering | None) -> str | None:
+    """Return the address of the conversion webhook's Service, if the chart does not create it."""
+    address = _get_address(crd)
+    return address if address and rendering and address not in map("/".join, rendering.services()) else None

@@ -22,7 +22,7 @@ def big(word="word ", **details):
     [
         ({CRDS: CRD}, {CRDS: GROWN}, {"helm": STALE, "flux": STALE}),
         (OTHER, OTHER | {CRDS: CRD}, {"helm": STALE}),
-        ({CRDS: CRD}, {TEMPLATE: CRD}, {"helm": "crd-needs-adoption"}),
+        ({CRDS: CRD}, {TEMPLATE: CRD}, dict.fromkeys(HELMS, "rollback-deletes-crd?") | {"helm": "crd-needs-adoption"}),
         ({TEMPLATE: CRD}, {CRDS: CRD}, dict.fromkeys(HELMS, DELETED)),
         (OTHER | {TEMPLATE: CRD}, OTHER, dict.fromkeys(DEPLOYERS, "crd-missing?") | dict.fromkeys(HELMS, DELETED)),
         ({TEMPLATE: CRD}, {TEMPLATE: guarded(f"not ({LOOKUP})")}, dict.fromkeys(HELMS, DELETED)),
