@@ -6,6 +6,7 @@ from typing import Annotated
 from driftcheck.cli import flags
 from driftcheck.cli.console import open_runtime, run_and_report, write_output
 from driftcheck.cli.flags import REPORT, VERDICT, argument, option
+from driftcheck.config.loading import find_config
 from driftcheck.errors import CheckError
 from driftcheck.gitops.command import run_gitops
 from driftcheck.model import Command, FailOn
@@ -52,6 +53,6 @@ def run(
     from driftcheck.gitops.listing import list_pins
 
     with open_runtime(offline=True) as runtime:
-        text = list_pins(runtime, path, as_json=report.format == "json")
+        text = list_pins(runtime, path, find_config(options.config), as_json=report.format == "json")
     write_output(text, report.output)
     return 0

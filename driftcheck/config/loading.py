@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from driftcheck.config.environment import Environment
 from driftcheck.config.ignore import Ignore
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, did_you_mean, join_names
@@ -24,6 +25,7 @@ class Config(NamedTuple):
     is_named: bool = False
     """It was given with --config."""
     mirrors: tuple[Mirror, ...] = ()
+    environments: tuple[Environment, ...] = ()
 
     def find_skip(self, pin: str) -> Ignore | None:
         """Return the [[ignore]] that names this GitOps pin and nothing else, and so skips it."""
@@ -80,5 +82,11 @@ def parse_config(file: str, data: bytes) -> Config:
         path = os.path.expanduser(path)
         return path if os.path.isabs(path) else os.path.relpath(start / path)
 
-    targets, ignores, mirrors = parse_tables(file, data)
-    return Config(tuple(target.relocated(relocate) for target in targets), tuple(ignores), file, mirrors=tuple(mirrors))
+    targets, ignores, mirrors, environments = parse_tables(file, data)
+    return Config(
+        tuple(target.relocated(relocate) for target in targets),
+        tuple(ignores),
+        file,
+        mirrors=tuple(mirrors),
+        environments=tuple(environment.relocated(relocate) for environment in environments),
+    )

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 
+from driftcheck.config.environment import Environment
 from driftcheck.config.ignore import SCOPE_KEYS, Ignore
 from driftcheck.config.target import ChartValues, ObjectSources, Target
 from driftcheck.errors import CheckError, did_you_mean
@@ -64,16 +65,28 @@ class _MirrorTable(msgspec.Struct, rename={"original": "from"}):
     to: _String = ""
 
 
+class _EnvironmentTable(msgspec.Struct):
+    """The keys of an [[environment]] table."""
+
+    name: _String = ""
+    root: _String = "."
+    values: _Strings = ()
+    deployer: _String | None = None
+    kube_version: _String = ""
+    helm: Any = None
+
+
 class _TopTable(msgspec.Struct):
     """The keys at the top of the file."""
 
     target: Any = ()
     ignore: Any = ()
     mirror: Any = ()
+    environment: Any = ()
 
 
-def parse_tables(file: str, data: bytes) -> tuple[list[Target], list[Ignore], list[Mirror]]:
-    """Parse a config into its targets, ignores and mirrors. Paths stay as they are written."""
+def parse_tables(file: str, data: bytes) -> tuple[list[Target], list[Ignore], list[Mirror], list[Environment]]:
+    """Parse a config into its targets, ignores, mirrors and environments. Paths stay as they are written."""
     text = decode(data)
     try:
         parsed = tomllib.loads(text)
@@ -95,7 +108,11 @@ def parse_tables(file: str, data: bytes) -> tuple[list[Target], list[Ignore], li
     for table, location in _locate_tables(top.mirror, "mirror", file, text):
         with _errors_at(location):
             mirrors.append(_build_mirror(_convert_table(table, _MirrorTable)))
-    return targets, ignores, mirrors
+    environments: list[Environment] = []
+    for table, location in _locate_tables(top.environment, "environment", file, text):
+        with _errors_at(location):
+            environments.append(_build_environment(_convert_table(table, _EnvironmentTable), environments))
+    return targets, ignores, mirrors, environments
 
 
 @contextmanager
@@ -208,6 +225,18 @@ def _build_mirror(table: _MirrorTable) -> Mirror:
     require_encoded_credentials(replacement)
     url_origin(replacement)
     return Mirror(without_user(original), replacement)
+
+
+def _build_environment(table: _EnvironmentTable, earlier: list[Environment]) -> Environment:
+    if not table.name.strip():
+        raise CheckError("an environment needs a name.")
+    if any(each.name == table.name for each in earlier):
+        raise CheckError(f"there are two environments named {table.name!r}. Give each its own name.")
+    if table.kube_version:
+        parse_kube_version(table.kube_version)
+    deployer = None if table.deployer is None else _require_one_of("deployer", table.deployer, tuple(Deployer))
+    helm = None if table.helm is None else int(_require_one_of("helm", str(table.helm), ("3", "4")))
+    return Environment(table.name, table.root or ".", _as_tuple(table.values), deployer, table.kube_version, helm)
 
 
 def _parse_until(until: Any) -> datetime.date | None:

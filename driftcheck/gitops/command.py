@@ -14,6 +14,7 @@ def run_gitops(runtime: Runtime, options: CheckOptions, path: str) -> Report:
     policy = options.build_policy(runtime)._replace(fail_on=options.fail_on or "affected", harm="affected")
     parse_kube_version(options.kube_version or DEFAULT_KUBE_VERSION)
     checkout = open_checkout(runtime.programs, path, offline=runtime.offline)
+    checkout = checkout.with_environments(policy.config.environments)
     base = checkout.at_base(runtime.http, options.base) if options.base is not None else None
     if base and not can_matter(checkout.tree, *base):
         return Report((build_repository_result(checkout.given, options, policy),))

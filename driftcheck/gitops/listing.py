@@ -2,6 +2,7 @@
 
 import json
 
+from driftcheck.config.loading import Config
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.gitops.changes import PinChange, without_repeats
@@ -14,9 +15,9 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.values import pluralize
 
 
-def list_pins(runtime: Runtime, path: str, *, as_json: bool) -> str:
+def list_pins(runtime: Runtime, path: str, config: Config, *, as_json: bool) -> str:
     """Return the pins of the repository at `path`, as a table or as JSON."""
-    checkout = open_checkout(runtime.programs, path, offline=runtime.offline)
+    checkout = open_checkout(runtime.programs, path, offline=runtime.offline).with_environments(config.environments)
     inventory = build_inventory(runtime, checkout)
     pins = [pair.pin for pair in without_repeats([PinChange(None, pin) for pin in inventory.pins()])]
     problems = inventory.problems()

@@ -24,6 +24,7 @@ from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Command, Finding, Unchecked
 from driftcheck.normalizer.resource import Origin, ResourceSet
+from driftcheck.rollout.rollout import failing_helm_major
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
@@ -84,9 +85,12 @@ class PinChecker:
             unchecked.append(Unchecked("upgrade", "", detail, blocking=bool(done.crds)))
         # Its row says that it has no CRDs.
         notes = done.notes if done.crds else ()
+        environment = self._checkout.find_environment(pair.pin.home)
+        helm = environment.helm if environment else None
+        findings = (each for each in done.findings if helm is None or failing_helm_major(each) in (None, helm))
         done = replace(
             done,
-            findings=tuple(self._locate_finding(pair.pin, each) for each in done.findings),
+            findings=tuple(self._locate_finding(pair.pin, each) for each in findings),
             unchecked=tuple(unchecked),
             notes=notes,
         )
@@ -127,6 +131,7 @@ class PinChecker:
         return found | {group for group, _ in self._read_kinds(side).values()}
 
     def _build_request(self, pin: Pin) -> InstallRequest:
+        environment = self._checkout.find_environment(pin.home)
         target = Target(
             pin.source or InMemorySource(pin.address or pin.name),
             name=pin.name,
@@ -134,7 +139,7 @@ class PinChecker:
             deploy_options=pin.release.options,
             namespace=pin.release.namespace or None,
             release_name=pin.release.name or None,
-            kube_version=self._options.kube_version,
+            kube_version=self._options.kube_version or (environment.kube_version if environment else "") or None,
             api_versions=(*pin.release.api_versions, *self._options.api_versions),
             anchor=self._checkout.with_local_path(pin.location),
         )

@@ -1,12 +1,16 @@
 """Open a repository's working tree, and the same files as they were at the base."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Self
 
+from driftcheck.config.environment import Environment
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.fetcher.tree import FileTree
+from driftcheck.manifests.units import ClusterScope
 from driftcheck.model import Location
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
@@ -31,6 +35,22 @@ class Checkout:
     untracked: tuple[str, ...] = ()
     takes_any_file: bool = True
     """False where hidden files, and those that are not named as YAML or JSON, count only if something lists them."""
+    environments: tuple[Environment, ...] = ()
+    """Those that the config declares, with their paths as names in the tree."""
+
+    def with_environments(self, environments: Iterable[Environment]) -> Self:
+        """Return the checkout with these environments, whose paths start at the working directory."""
+
+        def name_in_tree(path: str) -> str:
+            if not (real := Path(path).resolve()).is_relative_to(self.tree.top):
+                raise CheckError(f"An [[environment]] names {path}, which is outside the checkout.")
+            return "/".join(real.relative_to(self.tree.top).parts)
+
+        return replace(self, environments=tuple(each.relocated(name_in_tree) for each in environments))
+
+    def find_environment(self, home: ClusterScope) -> Environment | None:
+        """Return the declared environment that something is deployed to, if any."""
+        return next((each for each in self.environments if each.name == home.cluster), None)
 
     def list_files(self, tree: FileTree) -> list[str]:
         """Return the files below the directory, in the working tree or in the tree of another commit."""

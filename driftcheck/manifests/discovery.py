@@ -3,7 +3,7 @@
 import json
 import posixpath
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
@@ -13,6 +13,7 @@ from driftcheck.fetcher.staging import kustomization_in
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.clusters import scope_for_path
+from driftcheck.manifests.environments import Environments
 from driftcheck.manifests.readers.table import can_deploy_units, read_unit
 from driftcheck.manifests.texts import is_named_as_data
 from driftcheck.manifests.units import Applier, DeployUnit, UnitForm
@@ -25,8 +26,33 @@ _MOST_UNITS = 20_000
 
 def discover_units(applied: AppliedRepository, checkout: Checkout) -> None:
     """Find all units, and put them in `applied.units`. Only what lies below the checkout's directory can be a root."""
-    roots = list(_find_root_candidates(applied, checkout))
-    applied.units = list(roots)
+    candidates = list(_find_root_candidates(applied, checkout))
+    applied.units = list(candidates)
+    environments = Environments(applied, checkout)
+
+    def deploy(groups: Iterable[list[DeployUnit]]) -> list[DeployUnit]:
+        return [unit for roots in groups for unit in _deploy_roots(applied, roots, environments)]
+
+    declared = deploy(environments.list_declared_roots(candidates))
+    others = deploy([_find_undeployed(applied, candidates, declared)])
+    further = environments.list_further_roots(candidates, [*declared, *others])
+    if inferred := deploy(further):
+        # A chart's default values can be an environment too.
+        varied = {root.path for roots in further for root in roots}
+        defaults = [root for root in candidates if root.path in varied and root in others]
+        roots = _find_undeployed(applied, candidates, [*declared, *inferred])
+        others = deploy([[*roots, *filter(environments.is_complete, defaults)]])
+    applied.finalize_units([*declared, *inferred, *others])
+
+
+def _find_undeployed(applied: AppliedRepository, roots: list[DeployUnit], units: list[DeployUnit]) -> list[DeployUnit]:
+    """Return the roots that are no part of any of these units."""
+    deployed = {name for unit in units for name in applied.files(unit)}
+    return [root for root in roots if _main_file(applied, root) not in deployed]
+
+
+def _deploy_roots(applied: AppliedRepository, roots: list[DeployUnit], environments: Environments) -> list[DeployUnit]:
+    """Return those of the roots that no other of them deploys, and all the units that they lead to."""
     led: dict[DeployUnit, list[DeployUnit]] = {}
     # The files of all that each root deploys, and how many roots deploy each file.
     covered: dict[DeployUnit, set[str]] = {}
@@ -35,7 +61,7 @@ def discover_units(applied: AppliedRepository, checkout: Checkout) -> None:
     for root in _sort_outermost_first(applied, [root for root in roots if can_deploy_units(applied, root)]):
         if coverers[_main_file(applied, root)]:
             continue
-        led[root] = _follow_root(applied, root)
+        led[root] = _follow_root(applied, root, environments)
         covered[root] = {name for unit in led[root] for name in applied.files(unit)}
         # What this root deploys is no root, though it was followed as one.
         for earlier in [each for name in covered[root] for each in by_main_file.pop(name, ())]:
@@ -44,7 +70,7 @@ def discover_units(applied: AppliedRepository, checkout: Checkout) -> None:
         coverers.update(covered[root])
         by_main_file.setdefault(_main_file(applied, root), []).append(root)
     remaining = [root for root in roots if not coverers[_main_file(applied, root)]]
-    applied.finalize_units([*remaining, *(unit for units in led.values() for unit in units)])
+    return [*remaining, *(unit for units in led.values() for unit in units)]
 
 
 def _sort_outermost_first(applied: AppliedRepository, roots: list[DeployUnit]) -> list[DeployUnit]:
@@ -70,16 +96,15 @@ def _find_paths(value: Any) -> Iterator[str]:
         yield from _find_paths(item)
 
 
-def _follow_root(applied: AppliedRepository, root: DeployUnit) -> list[DeployUnit]:
+def _follow_root(applied: AppliedRepository, root: DeployUnit, environments: Environments) -> list[DeployUnit]:
     """Return all the units that a root deploys, level by level."""
     seen: dict[DeployUnit, None] = {}
     level = [root]
     # A Kustomization that deploys itself can differ each time round, through its own variables.
     for _ in range(_DEEPEST):
         found = map_in_parallel(partial(read_unit, applied), level, applied.runtime.progress)
-        units = dict.fromkeys(
-            each for group in found for each in group if isinstance(each, DeployUnit) and each not in seen
-        )
+        adapted = (environments.adapt(each) for group in found for each in group if isinstance(each, DeployUnit))
+        units = dict.fromkeys(each for each in adapted if each and each not in seen)
         seen |= units
         if len(seen) > _MOST_UNITS:
             raise CheckError(

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
 
-from driftcheck.config.loading import FILE_NAMES, base_directory, load_config
+from driftcheck.config.loading import FILE_NAMES, Config, base_directory, load_config
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher import placeholders
@@ -22,6 +22,7 @@ from driftcheck.scaffold.target import TargetDraft, draft_target
 from driftcheck.values import pluralize
 
 ACTION_PLACEHOLDER = "OWNER/driftcheck@REF"
+_HEADER = '# Written by driftcheck init. Check the lines marked "guessed".'
 
 
 def run_init(
@@ -41,11 +42,15 @@ def run_init(
     pins = [] if charts else _find_pins()
     if pins:
         yield f"Found {pluralize(len(pins), 'pinned chart')}: {join_names(dict.fromkeys(pins), 4)}."
-        yield "Pins need no config. To check a change to them: driftcheck gitops --base main"
+        proposed = [] if existing else list(_propose_environments(config))
+        yield from proposed
+        first = "" if proposed else "Pins need no config. "
+        yield f"{first}To check a change to them: driftcheck gitops --base main"
     elif not config.exists():
         raise CheckError("No chart with CRDs was found here. Name one: driftcheck init PATH, or helm:URL/CHART.")
     if action:
-        texts = dict(_build_workflows(config)) if config.exists() else {}
+        has_targets = config.exists() and not _is_only_for_pins(load_config(str(config)))
+        texts = dict(_build_workflows(config)) if has_targets else {}
         yield from _write_workflows(texts | ({"gitops": _read_template("gitops")} if pins else {}), action)
 
 
@@ -57,6 +62,24 @@ def _find_pins() -> list[str]:
             return find_pin_names(runtime, ".")
         except CheckError:
             return []  # They are only offered; gitops itself says what it cannot read.
+
+
+def _propose_environments(path: Path) -> Iterator[str]:
+    """Add to the new config the environments that the repository's values files suggest."""
+    from driftcheck.scaffold.guess_environments import draft_environments
+
+    with Runtime(offline=True) as runtime:
+        drafts = draft_environments(runtime, base_directory(path))
+    if not drafts:
+        return
+    _create_file(path, f"{_HEADER}\n")
+    with path.open("a", encoding="utf-8") as file:
+        file.writelines(f"\n{text}\n" for text in drafts.values())
+    yield f"Wrote {pluralize(len(drafts), 'environment')} to {path}: {join_names(drafts, 4)}."
+
+
+def _is_only_for_pins(config: Config) -> bool:
+    return bool(config.environments and not config.targets)
 
 
 def _write_config(runtime: Runtime, charts: list[str], releases: list[str], path: Path) -> Iterator[str]:
@@ -79,8 +102,7 @@ def _write_config(runtime: Runtime, charts: list[str], releases: list[str], path
     if given and not confirmed:
         raise CheckError("--release has no CRD of the chart, or cannot be read. Nothing was written.")
     blocks = ("\n".join(line if each.is_confirmed else f"# {line}" for line in each.lines) for each in drafts)
-    header = '# Written by driftcheck init. Check the lines marked "guessed".'
-    if not _create_file(path, "\n\n".join([header, *blocks]) + "\n"):
+    if not _create_file(path, "\n\n".join([_HEADER, *blocks]) + "\n"):
         raise CheckError(f"{path} exists already, and init never overwrites.")
     check = shlex.join(["driftcheck", "check", *(() if path.as_posix() in FILE_NAMES else ("--config", str(path)))])
     first = "" if confirmed else "fill in a release there and uncomment its target, then run "

@@ -15,6 +15,7 @@ from driftcheck.fetcher.tree import FileTree, parse_mapping
 from driftcheck.helm.options import RenderOptions
 from driftcheck.manifests import charts
 from driftcheck.manifests.applied import AppliedRepository
+from driftcheck.manifests.environment_files import report_unused_values
 from driftcheck.manifests.fields import (
     Fields,
     field_at,
@@ -42,6 +43,7 @@ def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
     """Yield a pin for each of a local chart's dependencies, and one for the chart if it has CRDs."""
     tree, file = applied.tree, posixpath.join(unit.path, "Chart.yaml")
     try:
+        yield from report_unused_values(applied, unit)
         yield from _read_dependencies(applied, unit, unit.path, unit.release, 0)
         if any(has_crds(tree.read(name)) for name in applied.files(unit) if name.endswith((".yaml", ".yml"))):
             chart = tree.read_mapping(file, as_text=True)
