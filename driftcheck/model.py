@@ -120,7 +120,7 @@ class Finding:
     key: str = ""
     """The key at fault where `path` does not name it, such as `spec.names.plural`. List positions are left out."""
     harmed_examples: tuple[str, ...] = ()
-    """The project's own example objects that the change harms, each as `file:line`."""
+    """The project's own example objects that this change harms, each as `file:line` in the old version's tree."""
 
     @property
     def affects(self) -> bool:

@@ -28,6 +28,7 @@ def make_finding(violation: Violation, location: Location | None = None, **detai
         commands=violation.commands,
         explanation=violation.message,
         key="" if label else ".".join(key for key in violation.keys if isinstance(key, str)),
+        harmed_examples=violation.harmed_examples,
         **details,
     )
 

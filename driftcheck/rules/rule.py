@@ -82,6 +82,8 @@ class Violation(NamedTuple):
     """What the stricter side asks of the value at that place, and the other does not."""
     witness: Witness | None = None
     """Where the rule had to find one to know that it fires."""
+    harmed_examples: tuple[str, ...] = ()
+    """The places of the project's own example objects that it harms."""
     own_effect: Effect | None = None
     """Set where the effect is not the rule's usual one. Read it as `effect`."""
     own_severity: Severity | None = None
