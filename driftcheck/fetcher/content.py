@@ -47,6 +47,8 @@ class FetchedContent:
     """What to try if there are no CRDs in it."""
     release: str | None = None
     """The tag, where the content is a project's release."""
+    commit: str | None = None
+    """Where the content was read from a git repository."""
     origin: str = ""
     """The source's text, for errors."""
 

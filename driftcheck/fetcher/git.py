@@ -15,14 +15,15 @@ from driftcheck import versions
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.fetcher.content import FetchedContent, content_from_files
 from driftcheck.fetcher.directory import content_from_path
+from driftcheck.fetcher.examples import read_example_files
 from driftcheck.fetcher.previous import PublishedChart, choose_previous
 from driftcheck.fetcher.source import PublishedVersion, Source, base_name
 from driftcheck.fetcher.tags import TagPosition, TagSeries, with_tag_versions
 from driftcheck.runtime.access import is_loopback, without_user
 from driftcheck.runtime.cache import Cache, Key
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import KUSTOMIZATIONS, SizeBudget, boundary_of, require_inside
-from driftcheck.runtime.git import Repository, checkout
+from driftcheck.runtime.files import KUSTOMIZATIONS, Files, SizeBudget, boundary_of, require_inside
+from driftcheck.runtime.git import Repository, checkout, fetch_commit
 from driftcheck.runtime.http import OfflineError
 
 _MOST_TAGS_TRIED = 50
@@ -104,9 +105,8 @@ class GitRepository(Source):
         key = ["git", without_user(self.location), commit, self.selector]
         content = runtime.memo.once(json.dumps(key), lambda: self._read_commit(runtime, commit, key))
         content = with_tag_versions(content, lambda: self._tag_position(runtime, ref, commit))
-        return replace(
-            content, version=None if content.chart else ref, root=None, hint="Name the CRDs' directory with #PATH."
-        )
+        hint = "Name the CRDs' directory with #PATH."
+        return replace(content, version=None if content.chart else ref, root=None, hint=hint, commit=commit)
 
     def _tag_position(self, runtime: Runtime, ref: str, commit: str) -> TagPosition:
         """Return where a commit stands among the repository's tags."""
@@ -141,6 +141,19 @@ class GitRepository(Source):
         if self.is_remote:
             runtime.cache.put(key, bytes([content.is_traceable]) + pack(content.files()))
         return content
+
+    def fetch_examples(self, runtime: Runtime, commit: str, kinds: list[str]) -> Files:
+        """Return the files of a commit that may hold objects of these kinds. A remote's are cached."""
+        from driftcheck.runtime.archives import pack
+
+        if not self.is_remote:
+            return read_example_files(self._open_local(runtime).scratch_clone(commit), commit, kinds)
+        key = ["git examples", without_user(self.location), commit, kinds]
+        if runtime.offline or runtime.cache.has(key):
+            return self._read_cached(runtime.cache, key).files()
+        files = read_example_files(fetch_commit(runtime.programs, self._url, commit), commit, kinds)
+        runtime.cache.put(key, bytes([True]) + pack(files))
+        return files
 
     def temporary_checkout(self, runtime: Runtime) -> AbstractContextManager[Path]:
         """Return a context manager that checks the files out into a directory, and removes it afterwards."""

@@ -210,11 +210,17 @@ class Repository:
         return (self.directory / self.git.rev_parse("--git-path", "objects")).resolve()
 
 
-def checkout(programs: Programs, url: str, commit: str, path: str | None) -> Path:
-    """Fetch a remote's commit, check its files out into a temporary directory, and return that."""
+def fetch_commit(programs: Programs, url: str, commit: str) -> Repository:
+    """Fetch a remote's commit into an empty checkout of our own. Each file is fetched when it is checked out."""
     copy = _init_scratch(programs, commit)
     copy.git.remote("add", "--", "origin", url)
     copy.git.fetch("--end-of-options", "origin", commit, quiet=True, depth=1, filter="blob:none", no_tags=True)
+    return copy
+
+
+def checkout(programs: Programs, url: str, commit: str, path: str | None) -> Path:
+    """Fetch a remote's commit, check its files out into a temporary directory, and return that."""
+    copy = fetch_commit(programs, url, commit)
     top = _sparse_checkout(copy, commit, path)
     wanted = top / (path or "").strip("/")
     for name in _submodules(copy):
