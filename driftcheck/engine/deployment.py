@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+from driftcheck.apiserver.admit import admit
 from driftcheck.config.target import Target
 from driftcheck.differ.conversion import UNSERVED_VERSION_TRIMMED
 from driftcheck.differ.crds import CRD_MISSING
@@ -19,6 +20,7 @@ from driftcheck.objects.manifests import check_object
 from driftcheck.rollout import checks
 from driftcheck.rollout.manual_upgrade import ManualUpgrade, Risks
 from driftcheck.rollout.oldest_kube import check_oldest_kube
+from driftcheck.rollout.refusals import CHART_OBJECT_REFUSED
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rollout.serving import check_name_clashes
 from driftcheck.rollout.size import check_argo_cd_size
@@ -49,7 +51,8 @@ def check_deployment(
     if is_upgrade and inputs.reference:
         yield from checks.check_upgrade(plan, inputs.reference, undecided)
     elif isinstance(request, DriftRequest):
-        yield from _keep_certain(_soften_for_drift(checks.check_install(plan, undecided)), plan.may_differ, undecided)
+        softened = _soften_for_drift(checks.check_install(plan, undecided), inputs)
+        yield from _keep_certain(softened, plan.may_differ, undecided)
     else:
         yield from checks.check_install(plan, undecided)
     old = inputs.old
@@ -58,14 +61,27 @@ def check_deployment(
         yield from _keep_certain(check_oldest_kube(floor, context.kube, old), floor.may_differ, undecided)
 
 
-def _soften_for_drift(found: Iterator[LocatedViolation]) -> Iterator[LocatedViolation]:
-    """Make warnings of keys that the server does not store, which are no drift.
+def _soften_for_drift(found: Iterator[LocatedViolation], inputs: CheckInputs) -> Iterator[LocatedViolation]:
+    """Make warnings of what is no drift: keys that the server does not store, and objects that the release refuses too.
 
     A dropped key has its warning from the linter.
     """
     for violation, subject in found:
-        if violation.rule is not KEY_DROPPED:
+        if violation.rule is CHART_OBJECT_REFUSED and _is_refused_by_release(violation, inputs):
+            message = f"{violation.message} The release's CRD does not take it either, so this is no drift."
+            yield violation._replace(message=message).as_hazard(), subject
+        elif violation.rule is not KEY_DROPPED:
             yield violation.as_hazard() if violation.rule is CRD_HAS_SERVER_FIELDS else violation, subject
+
+
+def _is_refused_by_release(violation: Violation, inputs: CheckInputs) -> bool:
+    """Tell whether the release's CRD refuses the chart's object too, or drops a field, which Helm 4 refuses."""
+    release, rendering = inputs.old.get(violation.crd), inputs.candidate.rendering
+    if release is None or rendering is None:
+        return False
+    objects = (Resource(each.document) for each in rendering.objects(release.group))
+    answers = (admit(each.body, release.spec) for each in objects if each.label == violation.reference)
+    return any(answer.refusals or answer.dropped for answer in answers)
 
 
 def _keep_certain(

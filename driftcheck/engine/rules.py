@@ -8,6 +8,7 @@ from driftcheck.differ.crds import compare
 from driftcheck.differ.replacement import check_replacement
 from driftcheck.engine import deployment
 from driftcheck.engine.consequences import find_consequences
+from driftcheck.engine.victims import ExampleReader, weigh_upgrade
 from driftcheck.errors import join_names
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, UpgradeRequest
@@ -17,6 +18,7 @@ from driftcheck.model import Location, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.manifests import try_objects
+from driftcheck.rollout.job_copies import drop_overwritten_copies
 from driftcheck.rollout.migration import StoredObjects, add_migration
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import DiffContext, Violation
@@ -43,7 +45,7 @@ class RuleOutcomes(NamedTuple):
     budget: SearchBudget
 
 
-def diff_and_lint(request: CheckRequest, inputs: CheckInputs) -> RuleOutcomes:
+def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: ExampleReader | None) -> RuleOutcomes:
     """Run the differ, the linter, the rules about charts and those about the user's objects."""
     context = DiffContext(
         *_SIDE_NAMES[type(request)], parse_kube_version(request.kube_version), isinstance(request, UpgradeRequest)
@@ -55,6 +57,10 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs) -> RuleOutcomes:
         (violation, crd) for violation, crd in about_crds if not deployment.is_superseded(violation, inputs, deployed)
     ]
     later = find_consequences(request, inputs, context)
+    if context.is_upgrade:
+        harms = (violation for violation, _ in objects.violations)
+        about_crds, unweighed = weigh_upgrade(about_crds, harms, inputs, context, read_examples)
+        undecided += unweighed
     by_hand = deployment.advise_manual_upgrades(
         request.target,
         inputs,
@@ -96,14 +102,16 @@ def _check_crds(
     unchecked: list[Unchecked] = []
     stored = _stored_by_crd(request, inputs)
     for name, copies in new.items():
-        said += ((violation, copies[-1]) for violation in check_copies(copies))
+        counting = drop_overwritten_copies(inputs.candidate, name, inputs.install)
+        said += ((violation, copies[-1]) for violation in check_copies(counting))
         before = old.get(name)
         if isinstance(request, DriftRequest) and before is None:
             detail = "No upstream to compare with. Add the project that defines it to release."
             unchecked.append(Unchecked("reference", name, detail))
         is_upgrade = isinstance(request, UpgradeRequest)
         for after in copies:
-            violations = compare(before, after, context) if inputs.reference else []
+            is_compared = after in counting and not (is_upgrade and _is_unchanged_spare(after, inputs))
+            violations = compare(before, after, context) if inputs.reference and is_compared else []
             if before and is_upgrade:
                 violations += (
                     add_migration(each, before, after, inputs.install, stored[name], is_for_owner=is_for_owner)
@@ -113,6 +121,12 @@ def _check_crds(
             said += ((violation, after) for violation in (*violations, *found.violations))
             unchecked += found.unchecked
     return said, unchecked
+
+
+def _is_unchanged_spare(crd: Crd, inputs: CheckInputs) -> bool:
+    """Tell whether a copy stands beside the one in force, as it did in the old chart."""
+    earlier = inputs.reference.by_name.get(crd.name, []) if inputs.reference else []
+    return crd is not inputs.new[crd.name] and len(earlier) > 1 and any(map(crd.has_spec_of, earlier))
 
 
 def _stored_by_crd(request: CheckRequest, inputs: CheckInputs) -> dict[str, StoredObjects]:

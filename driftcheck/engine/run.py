@@ -12,6 +12,7 @@ from driftcheck.engine import judge, reuse
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.options import CheckOptions
 from driftcheck.fetcher.kinds import parse_source
+from driftcheck.inputs.example_tree import find_example_tree
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides, fetch_candidate, fetch_reference
 from driftcheck.inputs.findings import add_disk_path
 from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, Policy, UpgradeRequest
@@ -47,10 +48,13 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
 
         # Steps 3 to 6 depend on content alone, so an earlier run may have their answer.
         key = reuse.build_key(request, sides, objects)
+        tree = find_example_tree(runtime.programs, request, sides)
+        key = key and [*key, tree and tree.commit]
         analysis = reuse.load_analysis(runtime.cache, key) if key else None
         if analysis is None:
             from driftcheck.engine.evidence import attach_evidence
             from driftcheck.engine.rules import diff_and_lint
+            from driftcheck.inputs.examples import read_examples
             from driftcheck.inputs.load import normalize_inputs
             from driftcheck.inputs.locate import Locator
 
@@ -60,7 +64,7 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
             inputs = normalize_inputs(runtime, request, sides, objects, locator)
 
             # 4. The differ compares them, and the other rules judge the CRDs, the rollout and the objects.
-            outcomes = diff_and_lint(request, inputs)
+            outcomes = diff_and_lint(request, inputs, partial(read_examples, runtime, tree) if tree else None)
 
             # 5. Each violation becomes a finding, with its line and an object that shows the harm.
             analysis = attach_evidence(sides, inputs, outcomes, locator)
@@ -70,7 +74,8 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
                 from driftcheck.prove.findings import prove_findings
 
                 analysis = prove_findings(runtime, request, sides, inputs, analysis, locator)
-            if key:
+            # Examples that could not be fetched may be there the next time.
+            if key and all(gap.what != "examples" for gap in analysis.unchecked):
                 runtime.cache.put_json(key, analysis)
 
         found = CheckRun(request, candidate, references, **vars(analysis))

@@ -21,6 +21,7 @@ from driftcheck.normalizer.resource import ResourceSet
 from driftcheck.rollout.checks import RolloutPlan
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.images import ChartImages
+from driftcheck.rollout.job_copies import drop_overwritten_copies
 from driftcheck.rollout.records import RecordedObjects, list_retired_versions
 from driftcheck.rollout.rollout import Rollout
 from driftcheck.runtime.context import Runtime
@@ -230,7 +231,7 @@ def _merge_references(references: tuple[FetchedSide, ...], inputs: list[CrdSet])
     source = " + ".join(str(reference.source) for reference in references)
     merged = CrdSet([crd for each in inputs for crd in each.crds], inputs[0].rendering)
     for name, copies in merged.by_name.items():
-        if copies_conflict(copies):
+        if copies_conflict(drop_overwritten_copies(merged, name, DeploySettings())):
             places = join_names(f"{crd.document.file}:{crd.document.line + 1}" for crd in copies)
             raise CheckError(
                 f"{source}: {name} is defined in different ways, in {places}. Select one of them with #NAME."

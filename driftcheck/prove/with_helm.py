@@ -21,6 +21,7 @@ from driftcheck.prove.rehearsal import HelmOutcome, HelmSandbox, NotRehearsedErr
 from driftcheck.prove.verdicts import Verdict, strongest_verdict
 from driftcheck.prove.with_objects import list_sendable, report_loss
 from driftcheck.rollout.records import RELEASE_HOLDS_UNSERVED_VERSION
+from driftcheck.rollout.refusals import CHART_OBJECT_REFUSED
 from driftcheck.rollout.rehearsal import HELM_LOST_CRD, HELM_REFUSED
 from driftcheck.rollout.rollout import Rollout, failing_helm_major
 from driftcheck.rollout.serving import CRD_NEVER_INSTALLED, CRD_NEVER_SERVED
@@ -206,8 +207,12 @@ def _find_unforeseen(
 ) -> Iterator[Finding]:
     """Yield findings for what went wrong in a step that no rule had reported."""
     run, deed = scene.run, f"{helm}'s {scene.action}"
+    # A refused object of the chart's is only a warning where the release's CRD refuses it too.
     grave = [
-        each for each in findings if each.severity == "error" or (not scene.is_asked and each.proof == "confirmed")
+        each
+        for each in findings
+        if each.severity == "error"
+        or (each.proof == "confirmed" and (not scene.is_asked or rule_of(each) is CHART_OBJECT_REFUSED))
     ]
     stopping = {each.crd for each in grave if "invalid" in (each.effect, rule_of(each).effect)}
     known = stopping | {each.crd for each in grave if rule_of(each).effect == "deleted"}
