@@ -144,9 +144,8 @@ def loses_written_value(attempt, before, after):
     """
     lost = [keys for keys in find_lost_keys(content(before), content(after)) if holds_data(value_at(before, keys))]
     theirs = [each for each in read_managers(attempt.held or {}) if each.name != attempt.applier.manager]
-    written = [locate_field(attempt.held, path) or () for each in theirs for path in each.fields]
-    return any(
-        value_at({"spec": attempt.manifest.body.get("spec")}, keys) is not MISSING
-        or any(place[: len(keys)] == keys for place in written)
-        for keys in lost
+    erased = [locate_field(before, path) for each in theirs for path in each.fields if not locate_field(after, path)]
+    sent = {"spec": attempt.manifest.body.get("spec")}
+    return any(value_at(sent, keys) is not MISSING for keys in lost) or any(
+        keys and holds_data(value_at(before, keys)) for keys in erased
     )
