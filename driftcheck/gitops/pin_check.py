@@ -13,7 +13,7 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.local import InMemorySource
-from driftcheck.gitops import pin_sources
+from driftcheck.gitops import pin_sources, unchecked_fields
 from driftcheck.gitops.changes import PinChange
 from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.inputs import fetch
@@ -76,7 +76,7 @@ class PinChecker:
         # Projects can share an API group, and the other's objects are its own pin's matter.
         unchecked = [entry for entry in done.unchecked if entry.what != "object" or entry.crd]
         unchecked += (Unchecked("values", "", gap) for gap in gaps)
-        unchecked += list_unchecked_fields(pair)
+        unchecked += unchecked_fields.list_for_pin(pair)
         if pair.old and not old:
             detail = (
                 f"the upgrade, since at the base {pair.old.unresolved.rstrip('.') if pair.old.unresolved else ''}. If "
@@ -208,17 +208,6 @@ class PinChecker:
             location = replace(location, file=posixpath.join(pin.source.location, location.file).removeprefix("./"))
         is_here = finding.object or isinstance(pin.source, InMemorySource)
         return replace(finding, location=self._checkout.with_local_path(location)) if location and is_here else finding
-
-
-def list_unchecked_fields(pair: PinChange) -> list[Unchecked]:
-    """List the fields of a pin whose effect is not modelled. One that the change sets, edits or removes blocks."""
-    before, after = (set(pin.release.unchecked_fields if pin else ()) for pin in pair)
-    changed = {field.name for field in before ^ after} if pair.old and pair.new else set()
-    advice = "Render the pin with its deployer's own tool, and give the result to driftcheck diff."
-    return [
-        Unchecked("field", "", f"what {name} does. {advice}", blocking=name in changed)
-        for name in sorted({field.name for field in before | after})
-    ]
 
 
 def _is_dropped(finding: Finding) -> bool:

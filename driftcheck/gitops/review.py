@@ -10,10 +10,12 @@ from driftcheck import versions
 from driftcheck.catalog import rule_of
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine import judge
+from driftcheck.engine.gaps import list_breaking_changes
 from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.fetcher.tree import FileTree
+from driftcheck.gitops import unchecked_fields
 from driftcheck.gitops.changes import PinChange, RepositoryDiff, diff_repository, is_deployer_object, without_repeats
 from driftcheck.gitops.deletions import FluxDeletions
 from driftcheck.gitops.helmfile_releases import HelmfileChanges
@@ -75,6 +77,9 @@ class Review:
             examined = list(map(deletions.correct, examined))
         if self._base:
             examined = list(map(HelmfileChanges(self._head, examined).correct, examined))
+        lists_all = not self._base or any(list_breaking_changes(each.run) for each in examined)
+        before = self._base.units if self._base else ()
+        self._unchecked += unchecked_fields.list_for_units(before, self._head.units, lists_all=lists_all)
         examined = VariableCheck(self._base, self._head, self._checkout).add_findings(examined, found.untouched)
         return self._build_report(examined, found.faults)
 

@@ -253,6 +253,24 @@ def test_a_change_in_a_field_that_is_not_modelled_cannot_be_checked(publish):
     assert entry["blocking"] and "hunter" not in str(entry)
 
 
+def test_a_plugin_for_a_directory_blocks_when_it_changes_or_may_hide_a_victim(publish):
+    def objects(**source):
+        return {"ops/objects.yaml": application("objects", source={"path": "objects"} | source)}
+
+    def blocking(code):
+        gaps = [each for result in review(code=code) for each in result["unchecked"]]
+        return [each["blocking"] for each in gaps if "Application source.plugin does to objects" in each["detail"]]
+
+    url = publish(*({"templates/c.yaml": body} for body in (WIDE, WIDE, NARROW)))
+    at_base(app(url, "1.0.0"), objects(plugin={"name": "one"}), {"objects/w.yaml": widget({"b": "b"})})
+    put(app(url, "2.0.0"))
+    assert blocking(0) == []
+    put(app(url, "3.0.0"))
+    assert blocking(2) == [True]
+    put(app(url, "1.0.0") | objects(plugin={"name": "two"}))
+    assert blocking(2) == [True]
+
+
 @pytest.fixture(scope="module")
 def registry():
     (port,) = free_ports(1)

@@ -44,8 +44,9 @@ TABLES = {
             namePrefix nameSuffix patches patchesJson6902 patchesStrategicMerge path postBuild.substitute
             postBuild.substituteFrom postBuild.substituteStrategy prune sourceRef suspend targetNamespace
         """,
-        irrelevant=f"{_WAITING} buildMetadata serviceAccountName validation",
-        unmodelled="force ignore",
+        # `force` acts only after the server has refused an update, which is already a finding.
+        irrelevant=f"{_WAITING} buildMetadata force serviceAccountName validation",
+        unmodelled="ignore",
     ),
     "HelmChart": FieldTable(modelled=_CHART, irrelevant=f"{_CHART_FETCHING} suspend"),
     "HelmRepository": FieldTable(modelled="type url", irrelevant=f"{_FETCHING} passCredentials suspend"),
