@@ -48,7 +48,7 @@ class Rule:
     is_measurement: bool = False
     """Its values change with every edit, so two runs have the same finding whatever those are."""
     folds_under: str | None = None
-    """The heading for a finding that is about no CRD, or that many CRDs have."""
+    """The heading for a finding that is about no CRD."""
     shown_by: WitnessRequest = "create"
 
     @property

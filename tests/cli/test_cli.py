@@ -21,9 +21,9 @@ SIDES = ("--release", str(DEMO / "release.yaml"), "--chart", str(DEMO / "chart")
 @pytest.mark.parametrize(("fail_on", "codes"), [("error", [1, 0]), ("warning", [1, 1]), ("never", [0, 0])])
 def test_exit_codes(fail_on, codes):
     free, bare = write("free.yaml", crd(FREE)), write("bare.yaml", crd(BARE))
-    assert [
-        run("diff", *pair, "--fail-on", fail_on).returncode for pair in ((free, bare), (bare, free), (free, "gone"))
-    ] == [*codes, 2]
+    defaulted = write("defaulted.yaml", crd(FREE | {"default": {"a": 1}}))
+    pairs = ((free, bare), (free, defaulted), (free, "gone"))
+    assert [run("diff", *pair, "--fail-on", fail_on).returncode for pair in pairs] == [*codes, 2]
 
 
 @pytest.mark.parametrize(
