@@ -15,9 +15,15 @@ from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_manifest
 from driftcheck.values import canonical_json
 
-_REFERRED_TO = ("HelmRepository", "OCIRepository", "GitRepository", "HelmChart", "Bucket", "ConfigMap", "Secret")
-_DEPLOYERS_OWN = re.compile(r"\w+\.toolkit\.fluxcd\.io/\w+|argoproj\.io/Application(Set)?")
-_PIN_FIELDS = ("version", "ref", "targetRevision", "values", "helm", "chart", "url", "repoURL")
+_REFERRED_TO = (
+    *("HelmRepository", "OCIRepository", "GitRepository", "HelmChart", "Bucket", "ConfigMap", "Secret"),
+    *("HelmChartConfig", "ResourceSetInputProvider"),
+)
+_REFERRING_GROUPS = ("toolkit.fluxcd.io/", "fluxcd.controlplane.io/", "helm.cattle.io/")
+_DEPLOYERS_OWN = re.compile(
+    r"(\w+\.toolkit\.fluxcd|helm\.cattle)\.io/\w+|fluxcd\.controlplane\.io/ResourceSet\w*|argoproj\.io/Application(Set)?"
+)
+_PIN_FIELDS = ("version", "ref", "targetRevision", "values", "helm", "chart", "url", "repoURL", "resources", "inputs")
 _NO_CRD_GROUP = re.compile(r"[^.]*|(networking|rbac\.authorization|storage|scheduling|admissionregistration)\.k8s\.io")
 _IS_MANIFEST = re.compile(r"^apiVersion: *\S+/", re.M)
 _CAN_PIN = re.compile(r"toolkit\.fluxcd\.io/|argoproj\.io/|^(helmCharts|dependencies|releases):", re.M)
@@ -195,7 +201,7 @@ def _can_refer(side: Inventory, unit: DeployUnit, names: set[str]) -> bool:
     if unit.variables and "${" in text and any(name in names for _, name in unit.variables.sources):
         return True
     is_named = any(re.search(rf"""name"?: *["']?{re.escape(name)}(?![\w.-])""", text) for name in names)
-    return is_named and "toolkit.fluxcd.io/" in text
+    return is_named and any(group in text for group in _REFERRING_GROUPS)
 
 
 def _index_objects(

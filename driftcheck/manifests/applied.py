@@ -23,6 +23,7 @@ from driftcheck.runtime.context import Runtime
 
 _GENERATED = {"configMapGenerator": "/ConfigMap", "secretGenerator": "/Secret"}
 _CHANGING_KINDS = ("allowKindChange", "/apiVersion")
+_RESOURCE_SET = "fluxcd.controlplane.io/ResourceSet"
 
 
 class AppliedRepository:
@@ -47,7 +48,7 @@ class AppliedRepository:
         self._reset_builds()
 
     def _reset_builds(self) -> None:
-        self.objects = cache(self._build_with_variables)
+        self.objects = cache(self._build_in_full)
         self._built: Callable[[DeployUnit, frozenset[str] | None], BuildResult] = cache(self._build)
         self._named = cache(self._index_objects)
         self.found: dict[DeployUnit, list[Discovery]] = {}
@@ -106,6 +107,7 @@ class AppliedRepository:
             kinds.update(kind for key, kind in _GENERATED.items() if key in settings or "generators" in settings)
         # A patch or one of Flux's variables can give an object another kind.
         can_change = any("$" in kind for kind in kinds) or any(word in self.text(unit) for word in _CHANGING_KINDS)
+        can_change |= _RESOURCE_SET in kinds  # Its objects are templates.
         unparsed = (self.texts.text(name) for name in staged.manifests if self.texts.try_resources(name) is None)
         variables = repr(unit.variables)
         return frozenset(kinds), self.text(unit) + variables if can_change else "\n".join(unparsed)
@@ -132,6 +134,10 @@ class AppliedRepository:
         """Return the names of the files that a unit is made from."""
         if unit.form is UnitForm.MANIFESTS:
             return sorted(self.staged(unit).named)
+        if unit.form is UnitForm.TERRAFORM:
+            from driftcheck.manifests.terraform.modules import read_configuration
+
+            return sorted(read_configuration(self.tree, unit.path).files)
         names = charts.list_chart_files(self.tree, unit.path).values() if unit.form is UnitForm.CHART else [unit.path]
         return [*names, *(real for name in names if (real := self.tree.real(name)) and real != name)]
 
@@ -156,10 +162,14 @@ class AppliedRepository:
         elif unit.form is UnitForm.CHART and not self._is_sketch:
             release = charts.with_groups_served(unit.release, self.text(unit), groups or frozenset())
             try:
-                built = BuildResult(tuple(charts.render_objects(self.runtime, self.tree, unit.path, release)))
+                built = charts.build_chart(self.runtime, self.tree, unit.path, release)
             except CheckError as error:
                 failure = f"{unit.path or '.'}: {error}"
                 built = BuildResult((), (FileProblem(f"{unit.path}/Chart.yaml".lstrip("/"), failure),), failure)
+        elif unit.form is UnitForm.TERRAFORM:
+            from driftcheck.manifests.terraform.objects import build_objects
+
+            built = build_objects(self.tree, unit.path)
         else:
             built = BuildResult()
         namespace = unit.release.namespace
@@ -171,6 +181,20 @@ class AppliedRepository:
     def objects_before_substitution(self, unit: DeployUnit) -> tuple[Resource, ...]:
         """Return a unit's objects with Flux's variables still in them."""
         return self._built(unit, None).resources
+
+    def _build_in_full(self, unit: DeployUnit, groups: frozenset[str] | None = None) -> BuildResult:
+        """Return a unit's objects as they are applied, together with those that its ResourceSets make."""
+        if not self.may_hold(unit, _RESOURCE_SET):
+            return self._build_with_variables(unit, groups)
+        from driftcheck.manifests.resource_sets import add_generated_objects
+
+        def find_provider(name: str, namespace: str) -> Resource | None:
+            kind = "ResourceSetInputProvider"
+            units = self._candidate_units(kind, name, unit)
+            found = (each for held in units for each in self._build_with_variables(held).resources)
+            return _find_first(found, kind, name, namespace)
+
+        return add_generated_objects(self.runtime, self._build_with_variables(unit), find_provider)
 
     def _build_with_variables(self, unit: DeployUnit, groups: frozenset[str] | None = None) -> BuildResult:
         """Return a unit's objects with Flux's variables filled in.

@@ -4,15 +4,18 @@ import posixpath
 import re
 from collections import Counter
 from dataclasses import replace
-from functools import reduce
+from functools import cache, partial, reduce
 
 from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import content_from_files
 from driftcheck.fetcher.dependencies import with_dependencies
+from driftcheck.fetcher.staging import FileProblem
 from driftcheck.fetcher.tree import FileTree, parse_mapping
 from driftcheck.helm import render
 from driftcheck.helm.given_values import public_texts
+from driftcheck.manifests import stand_ins
+from driftcheck.manifests.building import BuildResult
 from driftcheck.manifests.fields import Fields, maps_at, merge_values, text_at, to_json_bytes
 from driftcheck.manifests.texts import is_not_crd
 from driftcheck.manifests.units import InstallSettings
@@ -93,6 +96,20 @@ def add_chart_values(release: InstallSettings, files: list[bytes]) -> ChartValue
         return replace(values, files=(*files, *values.files))
     defaults: Fields = reduce(merge_values, (parse_mapping("a values file", data) for data in files), {})
     return replace(values, options=values.options._replace(default_values=to_json_bytes(defaults).decode()))
+
+
+def build_chart(runtime: Runtime, tree: FileTree, directory: str, release: InstallSettings) -> BuildResult:
+    """Render a chart's own objects. Unknown values that it requires get a stand-in, and those that matter are gaps."""
+    files = cache(partial(read_own_files, tree, directory))
+
+    def render_with(values: ChartValues) -> list[Resource]:
+        return render_objects(runtime, tree, directory, replace(release, values=values))
+
+    resources = stand_ins.render_with_stand_ins(release, release.values, files, render_with)
+    file, advice = posixpath.join(directory, "Chart.yaml"), "Give the objects that it makes with --stored kube:."
+    gaps = stand_ins.describe_unknown_values(release, files)
+    problems = (FileProblem(file, f"{directory or '.'}: {gap}. {advice}", is_fault=False) for gap in gaps)
+    return BuildResult(tuple(map(stand_ins.mark_stand_ins, resources) if gaps else resources), tuple(problems))
 
 
 def render_objects(runtime: Runtime, tree: FileTree, directory: str, release: InstallSettings) -> list[Resource]:

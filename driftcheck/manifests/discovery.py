@@ -15,6 +15,7 @@ from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.clusters import scope_for_path
 from driftcheck.manifests.environments import Environments
 from driftcheck.manifests.readers.table import can_deploy_units, read_unit
+from driftcheck.manifests.terraform.sources import find_modules, list_module_files
 from driftcheck.manifests.texts import is_named_as_data
 from driftcheck.manifests.units import Applier, DeployUnit, UnitForm
 from driftcheck.runtime.files import KUSTOMIZATIONS
@@ -116,7 +117,7 @@ def _follow_root(applied: AppliedRepository, root: DeployUnit, environments: Env
 
 
 def _find_root_candidates(applied: AppliedRepository, checkout: Checkout) -> Iterator[DeployUnit]:
-    """Yield the charts, kustomizations, helmfiles and plain files that are no part of another."""
+    """Yield the charts, kustomizations, helmfiles, Terraform modules and plain files that are no part of another."""
     names = checkout.list_files(applied.tree)
     folders = dict.fromkeys(posixpath.dirname(name) for name in names if posixpath.basename(name) == "Chart.yaml")
     charts = [_make_root(UnitForm.CHART, path) for path in folders if folders.keys().isdisjoint(_list_parents(path))]
@@ -129,6 +130,7 @@ def _find_root_candidates(applied: AppliedRepository, checkout: Checkout) -> Ite
         if kustomization_in(applied.tree, path) not in own or path in folders
     ]
     yield from (unit for unit in _outermost(applied, kustomizations) if not _is_component(applied, unit))
+    yield from _outermost(applied, [_make_root(UnitForm.TERRAFORM, path) for path in find_modules(applied.tree, names)])
     taken = own | {name for unit in kustomizations for name in applied.files(unit)}
     for name in (name for name in names if name not in taken):
         if applied.texts.is_helmfile(name):
@@ -159,6 +161,8 @@ def _main_file(applied: AppliedRepository, root: DeployUnit) -> str:
     """Return the file that stands for a root. Whatever deploys the root has this file among its own."""
     if root.form is UnitForm.CHART:
         return posixpath.join(root.path, "Chart.yaml")
+    if root.form is UnitForm.TERRAFORM:
+        return list_module_files(applied.tree, root.path)[0]
     return kustomization_in(applied.tree, root.path) or root.path
 
 

@@ -8,7 +8,7 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.values import decode
 
-_SETTINGS = (".yaml", ".yml", ".gotmpl")
+_SETTINGS = (".yaml", ".yml", ".gotmpl", ".tf", ".tofu", ".tfvars")
 _KUBERNETES_OWN = re.compile(
     r"""^apiVersion: *["']?((apps|batch|policy|autoscaling|(networking|rbac\.authorization|storage|scheduling)"""
     r"""\.k8s\.io)/)?v\d\w*["']? *$""",

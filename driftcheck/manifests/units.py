@@ -74,6 +74,8 @@ class InstallSettings:
     api_versions: tuple[str, ...] = ()
     gaps: tuple[str, ...] = ()
     """What bears on the render and could not be read."""
+    unknown_keys: tuple[tuple[str, str], ...] = ()
+    """Single values that only the cluster or the deployer has: the key of each, and a sentence that says so."""
     options: DeployOptions = field(default_factory=DeployOptions)
     unchecked_fields: tuple[UncheckedField, ...] = ()
     """The fields of the deployer's objects that are set, and whose effect is not modelled."""
@@ -90,6 +92,8 @@ class UnitForm(enum.Enum):
     """A kustomization, or plain files."""
     CHART = enum.auto()
     HELMFILE = enum.auto()
+    TERRAFORM = enum.auto()
+    """A root module of Terraform or OpenTofu."""
 
 
 class Applier(enum.Enum):

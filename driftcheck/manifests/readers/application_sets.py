@@ -14,8 +14,8 @@ from driftcheck.fetcher.tree import parse_yaml
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import UncheckedField, name_unchecked
 from driftcheck.manifests.fields import Fields, map_at, maps_at, merge_patch, merge_values, text_at, texts_at
+from driftcheck.manifests.go_templates import ANY_NAME, Parameters, TemplateEngine, flatten
 from driftcheck.manifests.readers import argocd_fields
-from driftcheck.manifests.readers.go_templates import ANY_NAME, Parameters, TemplateEngine, flatten
 from driftcheck.normalizer.resource import Resource
 
 _MOST_APPLICATIONS = 10_000

@@ -19,8 +19,8 @@ from driftcheck.manifests.fields import (
     texts_at,
     to_json_bytes,
 )
+from driftcheck.manifests.go_templates import parse_partly_known
 from driftcheck.manifests.readers import addresses
-from driftcheck.manifests.readers.go_templates import parse_partly_known
 from driftcheck.manifests.readers.paths import find_top
 from driftcheck.manifests.substitution import find_unknown_keys
 from driftcheck.manifests.units import Pin

@@ -7,7 +7,6 @@ import re
 from dataclasses import dataclass, field
 
 from driftcheck.config.target import ChartValues
-from driftcheck.errors import join_names
 from driftcheck.helm.given_values import values_in_file
 from driftcheck.helm.options import PostRenderer, RenderOptions
 from driftcheck.helm.post_render import build_post_renderers
@@ -43,6 +42,7 @@ class _ReferencedValues:
     settings: list[str] = field(default_factory=list)
     """The other entries with a `targetPath`, as for `--set`."""
     gaps: list[str] = field(default_factory=list)
+    unknown_keys: list[tuple[str, str]] = field(default_factory=list)
 
 
 def read_install_settings(applied: AppliedRepository, unit: DeployUnit, resource: Resource) -> InstallSettings:
@@ -50,8 +50,9 @@ def read_install_settings(applied: AppliedRepository, unit: DeployUnit, resource
     spec = map_at(resource.body, "spec")
     install, upgrade, inline = map_at(spec, "install"), map_at(spec, "upgrade"), map_at(spec, "values")
     referenced = _read_values_from(applied, unit, resource)
-    if unknown := list(find_unknown_keys(inline)):
-        referenced.gaps.append(f"only the cluster knows its values for {join_names(unknown, 3)}")
+    referenced.unknown_keys += (
+        (key, f"only the cluster knows its value for {key}") for key in find_unknown_keys(inline)
+    )
     # Flux's manual gives Skip as the upgrade's default policy for CRDs, but its code gives Create.
     options = DeployOptions(
         adopts_on_install=install.get("disableTakeOwnership") is not True,
@@ -75,6 +76,7 @@ def read_install_settings(applied: AppliedRepository, unit: DeployUnit, resource
         text_at(spec, "targetNamespace") or resource.namespace,
         values,
         gaps=tuple(referenced.gaps),
+        unknown_keys=tuple(referenced.unknown_keys),
         options=options,
         unchecked_fields=find_unchecked_fields(resource),
     )
@@ -94,11 +96,15 @@ def _read_values_from(applied: AppliedRepository, unit: DeployUnit, resource: Re
     for entry in maps_at(resource.body, "spec", "valuesFrom"):
         kind, name, path = text_at(entry, "kind"), text_at(entry, "name"), text_at(entry, "targetPath")
         holder = applied.find(kind, name, resource.namespace, unit)
-        text = _read_data_key(holder, text_at(entry, "valuesKey") or "values.yaml") if holder else None
+        text = read_data_key(holder, text_at(entry, "valuesKey") or "values.yaml") if holder else None
         if text is None and holder and entry.get("optional") is True:
             continue
         if text is None or "ENC[" in text:
-            found.gaps.append(f"its values from {kind} {name} are {'encrypted' if text else 'not in this repository'}")
+            gap = f"its values from {kind} {name} are {'encrypted' if text else 'not in this repository'}"
+            if path:
+                found.unknown_keys.append((path, gap))
+            else:
+                found.gaps.append(gap)
             continue
         is_literal = entry.get("literal") is True
         if not path:
@@ -113,7 +119,7 @@ def _read_values_from(applied: AppliedRepository, unit: DeployUnit, resource: Re
     return found
 
 
-def _read_data_key(holder: Resource, key: str) -> str | None:
+def read_data_key(holder: Resource, key: str) -> str | None:
     """Return one entry of a ConfigMap or Secret, decoded, or None."""
     text = field_at(holder.body, "stringData", key) or field_at(holder.body, "data", key)
     if not isinstance(text, str):

@@ -53,6 +53,8 @@ READERS = {
     "umbrella": PinReader((UnitForm.CHART,), may_lead=_umbrella_may_lead),
     "kustomize": PinReader((UnitForm.MANIFESTS,), may_lead=_kustomize_may_lead),
     "crd_files": PinReader((UnitForm.MANIFESTS,), may_lead=_never),
+    "k3s": PinReader(_OF_OBJECTS, ("helm.cattle.io/HelmChart", "helm.cattle.io/HelmChartConfig"), _never),
+    "terraform": PinReader((UnitForm.TERRAFORM,)),
     "helmfile": PinReader((UnitForm.HELMFILE,)),
 }
 

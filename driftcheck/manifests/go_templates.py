@@ -1,4 +1,4 @@
-"""Fill in an ApplicationSet's templates. helm's engine runs the Go ones, as it has the same functions.
+"""Fill in the templates of ApplicationSets and ResourceSets. helm runs the Go ones, as it has the same functions.
 
 An action that needs a parameter which only the cluster knows stays as it is written.
 """
