@@ -106,7 +106,7 @@ def _plan_from_cluster(
     renders = ChartRenders(runtime, new.side, new.crd_set, specs, install)
     before = {crd.name: crd for crd in found.own.crds}
     start = Rollout(found.own, _add_address(install, request, new, renders), before, found.neighbours)
-    done = _add_upgrade(RolloutPlan(Rollout(renders.first_install, install)), renders, start, found.own)
+    done = _add_upgrade(RolloutPlan(Rollout(renders.render_with_dropped(), install)), renders, start, found.own)
     return done._replace(unchecked=(*found.unchecked, *done.unchecked))
 
 
