@@ -74,7 +74,7 @@ def test_a_manifest_meets_the_crd_that_helm_leaves_in_place(cluster):
     grown = crd(obj(a=STRING, b=STRING))
     old, new = (chart(os.path.abspath(name), {CRDS: body}) for name, body in (("o", crd(obj(a=STRING))), ("n", grown)))
     found = cluster.proved(old, new, manifests=[saved("manifests", widget({"b": "b"}))], deployer="flux")
-    assert proofs(found) == [("Widget w", "object-pruned", "confirmed")]
+    assert proofs(found) == [("Widget w", "object-rejected", "confirmed")]
 
 
 def test_an_upgrade_that_the_server_refuses_is_confirmed(cluster):
