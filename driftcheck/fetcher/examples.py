@@ -10,7 +10,7 @@ from driftcheck.runtime.files import Files, read_file
 from driftcheck.runtime.git import Repository
 
 _PATTERNS = ("*.yaml", "*.yml", "*.json", "!**/vendor/**", "!**/node_modules/**")
-_NO_EXAMPLE = re.compile(r"assert|error|invalid|patch", re.I)
+_NO_EXAMPLE = re.compile(r"(?<![a-z])(assert|error|invalid|patch)", re.I)
 """In a file's name: it holds a fragment of an object, or one that is meant to fail."""
 _LARGEST_FILE = 200_000
 _MOST_FILES = 1000
