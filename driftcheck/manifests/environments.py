@@ -16,6 +16,8 @@ from driftcheck.fetcher.tree import is_below
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.environment_files import list_environment_files, list_unused_values
+from driftcheck.manifests.readers.helmfile_outline import list_environments
+from driftcheck.manifests.readers.helmfile_state import StateRequest
 from driftcheck.manifests.readers.table import has_pins_as_objects, read_unit
 from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Pin, UnitForm
 from driftcheck.model import Deployer
@@ -40,7 +42,8 @@ class Environments:
     ) -> list[list[DeployUnit]]:
         """Return, for each environment, the charts that have values for it which none of `units` uses.
 
-        Those are any chart with a file that a declared environment names, and any app-of-apps chart.
+        Those are any chart with a file that a declared environment names, and any app-of-apps chart. A helmfile
+        counts too, in those of its own environments that are not declared.
         """
         declared = self._checkout.environments
         roots: dict[str, list[DeployUnit]] = {}
@@ -54,6 +57,9 @@ class Environments:
                 if all(name != environment.name for environment in declared):
                     inferred = Environment(name, chart.path, (f"./{file}",))
                     roots.setdefault(name, []).append(self._deploy(chart, inferred, is_root=True))
+        for helmfile in (unit for unit in candidates if unit.form is UnitForm.HELMFILE):
+            for other in self._list_undeclared(helmfile, units):
+                roots.setdefault(other.name, []).append(self._deploy_helmfile(helmfile, other, []))
         return list(roots.values())
 
     def adapt(self, unit: DeployUnit) -> DeployUnit | None:
@@ -95,7 +101,7 @@ class Environments:
         files = self._find_named_files(environment, unit.path, with_paths=is_root)
         home = unit.home._replace(cluster=environment.name)
         if unit.form is UnitForm.HELMFILE:
-            return self._deploy_helmfile(replace(unit, home=home), environment, files)
+            return self._deploy_helmfile(unit, environment, files)
         # Flux may fill variables into manifests, which is allowed for where their applier is not known.
         is_flux = environment.deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE)
         is_known = unit.form is UnitForm.CHART or (environment.deployer and not is_flux)
@@ -104,16 +110,20 @@ class Environments:
         return self._add_settings(unit, environment, files)
 
     def _deploy_helmfile(self, unit: DeployUnit, environment: Environment, files: list[str]) -> DeployUnit:
-        """Load a helmfile in its environment of that name or, if it has none, in its default one."""
-        from driftcheck.manifests.readers.helmfile_outline import list_environments
-        from driftcheck.manifests.readers.helmfile_state import StateRequest
-
+        """Load a helmfile in its environment of that name, or else in its default one. With neither, leave it."""
         names = list_environments(self._tree, unit.path)
-        if environment.name not in names and "default" not in names:
-            raise CheckError(f"{unit.path} has no environment {environment.name}. It has: {', '.join(names)}.")
-        name = environment.name if environment.name in names else "default"
+        name = next((name for name in (environment.name, "default") if name in names), None)
+        if name is None:
+            return unit
         request = StateRequest(name, tuple(decode(self._tree.read(file)) for file in files))
-        return replace(unit, extra=json.dumps(request))
+        return replace(unit, home=unit.home._replace(cluster=environment.name), extra=json.dumps(request))
+
+    def _list_undeclared(self, helmfile: DeployUnit, units: Sequence[DeployUnit]) -> list[Environment]:
+        """Return a helmfile's other environments, if the config declares some of them."""
+        own = (unit for unit in units if unit.path == helmfile.path and unit.applier is Applier.UNKNOWN)
+        loaded = {json.loads(unit.extra)[0] for unit in own if unit.extra != helmfile.extra}
+        names = list_environments(self._tree, helmfile.path) if loaded else []
+        return [Environment(name, helmfile.path) for name in names if name not in loaded]
 
     def _add_settings(self, unit: DeployUnit, environment: Environment, files: list[str]) -> DeployUnit:
         """Give a chart the environment's version of Kubernetes, and these values files below those that it has."""

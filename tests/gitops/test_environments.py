@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.build import STRING, as_yaml, chart, crd, obj, packaged, publish, widget, write
-from tests.support.gitops import application, at_base, errors, pins, put, review, run, umbrella
+from tests.support.gitops import application, at_base, errors, helmfile, pins, put, review, run, umbrella
 
 WIDE, NARROW = crd(obj(a=STRING, b=STRING)), crd(obj(b=STRING))
 OPTIONAL_WIDGET = b"{{ if .Values.widget }}\n%b{{ end }}" % as_yaml(widget({"a": "a"}))
@@ -85,6 +85,14 @@ def test_values_by_path_are_layered_on_the_root():
     write(".github/driftcheck.toml", table)
     found = listed()
     assert [(pin["cluster"], pin["version"]) for pin in found["pins"]] == [("eu", "3.0.0")] and not found["unread"]
+
+
+def test_declaring_one_of_a_helmfiles_environments_hides_no_other():
+    state = helmfile(URL, "widget", "{{ .Values.v }}")["helmfile.yaml"]
+    environments = {"environments": {name: {"values": [{"v": "1.0.0"}]} for name in ("prod", "test")}}
+    put({"helmfile.yaml": [environments, state], "newer.yaml": {"v": "2.0.0"}})
+    write("driftcheck.toml", '[[environment]]\nname = "prod"\nvalues = ["./newer.yaml"]\n')
+    assert {(pin["cluster"], pin["version"]) for pin in pins()} == {("prod", "2.0.0"), ("test", "1.0.0")}
 
 
 @pytest.mark.parametrize(("settings", "code"), [("", 1), ("helm = 4", 0), ('kube_version = "1.25.0"', 0)])
