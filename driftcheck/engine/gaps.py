@@ -26,6 +26,8 @@ _HIDING_NO_OBJECT = (
     *("reference", "install", "upgrade", "job", "server", "rehearsal"),
     *("object", "kind", "ownership", "examples", "skipped"),
 )
+# These hide objects that a repository would deploy. A live cluster shows them all.
+_SHOWN_BY_A_CLUSTER = ("repository", "pin", "values", "checkout", "unread-form")
 # Here an object was tried, except for one rule or one value.
 _OF_ONE_FIELD = ("cel", "value")
 
@@ -38,11 +40,16 @@ def weigh_gaps(check_run: CheckRun, policy: Policy, shared: Iterable[Unchecked] 
     if check_run.error:
         return tuple(replace(gap, blocking=False) for gap in check_run.unchecked)
     changes = list_breaking_changes(check_run)
+
+    def hides_victim(gap: Unchecked) -> bool:
+        is_shown = gap.what in _SHOWN_BY_A_CLUSTER and check_run.request.target.stored.contexts
+        return not is_shown and _can_reach(changes, gap)
+
     own = [
-        replace(gap, blocking=True) if _hides_victim(gap, changes) or _hides_all_crds(gap, check_run) else gap
+        replace(gap, blocking=True) if hides_victim(gap) or _hides_all_crds(gap, check_run) else gap
         for gap in check_run.unchecked
     ]
-    own += (replace(gap, blocking=True) for gap in shared if _hides_victim(gap, changes))
+    own += (replace(gap, blocking=True) for gap in shared if hides_victim(gap))
     if policy.harm == "affected" and (lack := _find_lack_of_objects(check_run, changes)):
         own.append(lack)
     return accept_gaps(own, policy.config, check_run.name)
@@ -79,7 +86,7 @@ def describe_blocking(gaps: Iterable[Unchecked]) -> str | None:
     return f"What was not checked could hide harm ({join_names(kinds)})." if kinds else None
 
 
-def _hides_victim(gap: Unchecked, changes: Sequence[Finding]) -> bool:
+def _can_reach(changes: Sequence[Finding], gap: Unchecked) -> bool:
     """Tell whether one of the breaking changes could reach an object in the gap."""
     if gap.what in _HIDING_NO_OBJECT:
         return False

@@ -15,7 +15,7 @@ from driftcheck.manifests.units import InstallSettings
 from driftcheck.model import Unchecked
 from driftcheck.runtime.context import Runtime
 
-_ADVICE = "Give the values to driftcheck diff with --values, and the cluster's objects with --stored kube:."
+_ADVICE = "Give the objects that they make with --stored kube:."
 
 
 def list_value_gaps(runtime: Runtime, release: InstallSettings, check_run: CheckRun) -> list[Unchecked]:

@@ -113,6 +113,7 @@ def _namespace_and_name(resource: Resource, crd: Crd) -> tuple[str, str]:
 def _pick_stored_copy(manifest: Resource, copies: list[Resource]) -> Resource | None:
     """Pick the stored copy that a manifest replaces. A repository can hold an object once for each cluster."""
     if len(copies) > 1:
+        copies = [copy for copy in copies if copy.origin is not Origin.BASE] or copies
         copies = [copy for copy in copies if copy.document.file == manifest.document.file] or copies
         copies = [copy for copy in copies if json_equal(copy.body, manifest.body)] or copies
     return copies[0] if copies else None
