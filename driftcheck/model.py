@@ -147,6 +147,15 @@ class Unchecked:
 
 
 @dataclass(frozen=True)
+class ChangedFile:
+    """What `gitops` made of one file that the change under review touches."""
+
+    file: str
+    outcome: Literal["understood", "irrelevant", "not read"]
+    reason: str
+
+
+@dataclass(frozen=True)
 class Remedy:
     """A command for the result as a whole."""
 
@@ -224,6 +233,8 @@ class Result:
     harm: Harm = "error"
     steps: tuple[ManualStep, ...] = ()
     """The same as `manual_steps`, with the commands apart from the text."""
+    changed_files: tuple[ChangedFile, ...] = ()
+    """For `gitops --base`, all of the run's. Only its first result has them."""
 
     @property
     def subject(self) -> Subject:

@@ -75,6 +75,8 @@ def _pin_blocks(report: Report, style: Style) -> Iterator[str]:
         if blocks:
             yield from ("\n" + block for block in (f"#### {title}", *blocks))
     yield from (f"\n{escape(result.target)}: {_format_left_out(rest)}" for result, _, rest in chosen if rest)
+    if style.verbose and (files := wording.list_changed_files(report)):
+        yield from ("\n#### Changed files\n", *(f"- {escape(line)}" for line in files))
     yield from (f"\n{escape(line)}" for line in wording.not_checked_elsewhere(report, style.verbose))
 
 

@@ -37,6 +37,8 @@ def render(report: Report, style: Style) -> str:
             for result in wording.results_to_detail(report, style.verbose)
             for block in _result_blocks(result, style)
         ]
+    if style.verbose and (files := wording.list_changed_files(report)):
+        blocks.append([style.paint("Changed files", "bold"), *(printable(f"  {line}") for line in files)])
     blocks.append(
         [line for text in wording.not_checked_elsewhere(report, style.verbose) for line in wrap_text(text, "")]
     )

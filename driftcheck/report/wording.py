@@ -15,7 +15,7 @@ from driftcheck.values import pluralize
 
 _VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
-_ELSEWHERE = ("pin", "repository")
+_ELSEWHERE = ("pin", "repository", "checkout", "unread-form")
 _MOST_ELSEWHERE = 5
 ACCEPTING_GAPS = "To go on without checking that, add this to driftcheck.toml:"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -179,6 +179,15 @@ def not_checked_elsewhere(report: Report, verbose: bool = False) -> list[str]:
         more = len(lines) - _MOST_ELSEWHERE
         lines[_MOST_ELSEWHERE:] = [f"Not checked: {more} more pins or files, which --verbose lists."]
     return lines
+
+
+def list_changed_files(report: Report) -> list[str]:
+    """Return a line for each file that a change to a GitOps repository touches, with what was made of it."""
+    files = (each for result in report.results for each in result.changed_files)
+    # What was not read has its reason among the gaps.
+    return [
+        f"{each.file}: {each.outcome}. {'' if each.outcome == 'not read' else each.reason}".rstrip() for each in files
+    ]
 
 
 def _describe_gap(gap: Unchecked) -> tuple[str, str]:
