@@ -7,26 +7,23 @@ from typing import Any, NamedTuple
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.gitops.flux_pruning import FluxChange
-from driftcheck.manifests.embedded import embedded_objects
+from driftcheck.manifests.api_groups import is_custom_group
 from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.readers.table import can_deploy_units, has_pins_as_objects
+from driftcheck.manifests.texts import is_named_as_data, is_template
 from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Pin, UnitForm
 from driftcheck.normalizer.resource import Resource
-from driftcheck.runtime.files import is_manifest
 from driftcheck.values import canonical_json
 
 _REFERRED_TO = (
     *("HelmRepository", "OCIRepository", "GitRepository", "HelmChart", "Bucket", "ConfigMap", "Secret"),
     *("HelmChartConfig", "ResourceSetInputProvider"),
 )
-_REFERRING_GROUPS = ("toolkit.fluxcd.io/", "fluxcd.controlplane.io/", "helm.cattle.io/")
+_REFERRING_GROUPS = ("toolkit.fluxcd.io", "fluxcd.controlplane.io", "helm.cattle.io")
 _DEPLOYERS_OWN = re.compile(
     r"(\w+\.toolkit\.fluxcd|helm\.cattle)\.io/\w+|fluxcd\.controlplane\.io/ResourceSet\w*|argoproj\.io/Application(Set)?"
 )
 _PIN_FIELDS = ("version", "ref", "targetRevision", "values", "helm", "chart", "url", "repoURL", "resources", "inputs")
-_NO_CRD_GROUP = re.compile(r"[^.]*|(networking|rbac\.authorization|storage|scheduling|admissionregistration)\.k8s\.io")
-_IS_MANIFEST = re.compile(r"^apiVersion: *\S+/", re.M)
-_CAN_PIN = re.compile(r"toolkit\.fluxcd\.io/|argoproj\.io/|^(helmCharts|dependencies|releases):", re.M)
 # From the surest sign that two pins are one, to the weakest.
 _SAMENESS: tuple[Callable[[Pin], Hashable], ...] = (
     lambda pin: (pin.home, pin.name, pin.variant, pin.comparison_key),
@@ -81,7 +78,7 @@ def diff_repository(base: Inventory, head: Inventory, files: set[str]) -> Reposi
     before, after = _index_objects(base, reached), _index_objects(head, reached)
     edited = [after[key] for key in after if key not in before]
     # Values can be in any file, so what leads to other units is always read. So is a helmfile, but that is slow.
-    has_settings = any(not _IS_MANIFEST.search(head.applied.texts.text(file)) for file in files)
+    has_settings = any(not head.applied.texts.try_resources(file) for file in files)
     read = reached | {
         unit
         for side in (base, head)
@@ -93,13 +90,6 @@ def diff_repository(base: Inventory, head: Inventory, files: set[str]) -> Reposi
     flux = FluxChange(base, head, read)
     then, now = ([unit for unit in side.units if unit in read] for side in (base, head))
     pairs = [_as_deployed(pair, flux) for pair in _pair_pins(base.pins(then), head.pins(now))]
-    for old, new in pairs:
-        earlier = [each.body for each in embedded_objects(old, base.applied)] if old else []
-        edited += (
-            ((new.home, each) for each in embedded_objects(new, head.applied) if each.body not in earlier)
-            if new
-            else ()
-        )
     known, problems = base.problems(then, reached), head.problems(now, reached)
 
     # What could not be built before either is read as it is written, which misses a change to a patch.
@@ -111,10 +101,17 @@ def diff_repository(base: Inventory, head: Inventory, files: set[str]) -> Reposi
         or files.intersection(head.applied.files(unit)).difference(head.applied.staged(unit).manifests)
     }
 
+    with_pins = {
+        name
+        for unit in now
+        if unit in reached and (unit.form is not UnitForm.MANIFESTS or has_pins_as_objects(head.applied, unit))
+        for name in head.applied.files(unit)
+    }
+
     def is_fault(problem: FileProblem) -> bool:
         """Return whether a problem is the change's fault, or could hide one of its pins."""
         is_new = all(problem.file != other.file or not other.is_fault for other in known)
-        can_hide_pin = problem.file in files and _CAN_PIN.search(head.applied.texts.text(problem.file))
+        can_hide_pin = problem.file in files and problem.file in with_pins
         return problem.is_fault and bool(is_new or can_hide_pin or problem.detail in unbuilt)
 
     faults = list(filter(is_fault, problems))
@@ -126,7 +123,7 @@ def diff_repository(base: Inventory, head: Inventory, files: set[str]) -> Reposi
         changed = [pair for pair in pairs if _has_changed(pair) or _is_deleted_first(pair, flux)]
     return RepositoryDiff(
         without_repeats(changed),
-        [(home, each) for home, each in edited if not _NO_CRD_GROUP.fullmatch(each.group)],
+        [(home, each) for home, each in edited if is_custom_group(each.group)],
         faults,
         [each for each in dict.fromkeys([*problems, *_find_unparsable(head, files)]) if each not in faults],
         [pin for pin in same if pin.unresolved],
@@ -155,7 +152,11 @@ def _find_unparsable(head: Inventory, files: set[str]) -> Iterator[FileProblem]:
     """Yield a problem for each changed file that nothing deploys, and that is too broken to tell what it is."""
     deployed = {name for unit in head.units for name in head.applied.files(unit)}
     for name in sorted(files - deployed):
-        if is_manifest(name) and head.applied.tree.is_file(name) and "/templates/" not in f"/{name}":
+        if (
+            is_named_as_data(name)
+            and head.applied.tree.is_file(name)
+            and not is_template(head.applied.texts.text(name))
+        ):
             try:
                 head.applied.texts.resources(name)
             except CheckError as error:
@@ -200,8 +201,7 @@ def _can_refer(side: Inventory, unit: DeployUnit, names: set[str]) -> bool:
     text = side.applied.text(unit)
     if unit.variables and "${" in text and any(name in names for _, name in unit.variables.sources):
         return True
-    is_named = any(re.search(rf"""name"?: *["']?{re.escape(name)}(?![\w.-])""", text) for name in names)
-    return is_named and any(group in text for group in _REFERRING_GROUPS)
+    return any(group in text for group in _REFERRING_GROUPS) and any(name in text for name in names)
 
 
 def _index_objects(

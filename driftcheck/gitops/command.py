@@ -1,9 +1,11 @@
 """The `gitops` command: says whether the charts that a repository pins are safe for its objects."""
 
+from dataclasses import replace
+
 from driftcheck.engine.options import CheckOptions
+from driftcheck.gitops.plain_changes import account_for_plain_change
 from driftcheck.gitops.repository_result import build_repository_result
 from driftcheck.manifests.checkout import open_checkout
-from driftcheck.manifests.relevance import can_matter
 from driftcheck.model import Report
 from driftcheck.runtime.context import Runtime
 from driftcheck.versions import DEFAULT_KUBE_VERSION, parse_kube_version
@@ -16,8 +18,8 @@ def run_gitops(runtime: Runtime, options: CheckOptions, path: str) -> Report:
     checkout = open_checkout(runtime.programs, path, offline=runtime.offline)
     checkout = checkout.with_environments(policy.config.environments)
     base = checkout.at_base(runtime.http, options.base) if options.base is not None else None
-    if base and not can_matter(checkout.tree, *base):
-        return Report((build_repository_result(checkout.given, options, policy),))
+    if base and (files := account_for_plain_change(checkout, *base)) is not None:
+        return Report((replace(build_repository_result(checkout.given, options, policy), changed_files=tuple(files)),))
     # Most changes end above, and need none of the readers.
     from driftcheck.gitops.review import Review
 

@@ -35,7 +35,7 @@ class HelmfileChanges:
         self._checked = [each for each in checked if each.pair.pin.release.helmfile and not each.run.error]
 
     def correct(self, checked: CheckedPin) -> CheckedPin:
-        (old, new), run = checked
+        (old, new), run = checked.pair, checked.run
         if run.error or not (old or checked.pair.pin).release.helmfile:
             return checked
         if old and not new and not self._is_uninstalled(old):

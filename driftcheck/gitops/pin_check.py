@@ -1,37 +1,36 @@
 """Puts one pin through the engine, with the objects of its cluster."""
 
 import posixpath
-import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from driftcheck.catalog import rule_of
-from driftcheck.config.target import ChartValues, ObjectSources, Target
+from driftcheck.config.target import ObjectSources
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine import run
 from driftcheck.engine.check_run import CheckRun
-from driftcheck.engine.options import CheckOptions
+from driftcheck.engine.gaps import list_breaking_changes
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.gitops import pin_sources, unchecked_fields
+from driftcheck.gitops.accounting import FileAccount
 from driftcheck.gitops.changes import PinChange
+from driftcheck.gitops.cluster import ClusterView, describe_content
+from driftcheck.gitops.releases import Releases, join_values
 from driftcheck.helm.render import FLAG_ADVICE
-from driftcheck.inputs import fetch
-from driftcheck.inputs.load import read_crd_set
-from driftcheck.inputs.request import CheckRequest, InstallRequest, UpgradeRequest
+from driftcheck.inputs.request import CheckRequest, UpgradeRequest
 from driftcheck.manifests.checkout import Checkout
-from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.units import Pin, UnitForm
-from driftcheck.model import Command, Finding, Unchecked
-from driftcheck.normalizer.resource import Origin, ResourceSet
+from driftcheck.model import Finding, Unchecked
+from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.rollout.rollout import failing_helm_major
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.parallel import map_in_parallel
-from driftcheck.values import decode
 
-_GROUP = re.compile(r"""group"?: *["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)""")
 _NO_CHART = InMemorySource("nothing", files={"Chart.yaml": b"apiVersion: v2\nname: nothing\nversion: 0.0.0\n"})
 
 
@@ -40,6 +39,11 @@ class CheckedPin(NamedTuple):
 
     pair: PinChange
     run: CheckRun
+    replaced: Pin | None = None
+    deployed: Pin | None = None
+    """The old and the new pin as they were rendered, with the APIs of their cluster."""
+    kept_apart: frozenset[str] = frozenset()
+    """The CRDs that its chart ships, and that the cluster gets from another pin."""
 
     @property
     def shipped_crds(self) -> set[str]:
@@ -57,22 +61,37 @@ class PinChecker:
     """Checks pins against the objects of a repository's base and head."""
 
     def __init__(
-        self, runtime: Runtime, options: CheckOptions, checkout: Checkout, base: Inventory | None, head: Inventory
+        self,
+        runtime: Runtime,
+        checkout: Checkout,
+        releases: Releases,
+        views: tuple[ClusterView | None, ClusterView],
+        changes: Sequence[PinChange],
+        account: FileAccount,
     ) -> None:
-        self._runtime, self._options, self._checkout, self._base, self._head = runtime, options, checkout, base, head
+        """`views` are of the base and the head. `changes` are all the pins under review."""
+        self._runtime, self._checkout, self._releases, self._account = runtime, checkout, releases, account
+        self._base, self._head = views
+        self._changed_from = [pair.old for pair in changes if pair.old]
+        self._changed_to = [pair.new for pair in changes if pair.new]
 
     def check(self, pair: PinChange) -> CheckedPin:
         """Check one pin's install, upgrade or removal. This never raises: a pin that cannot be checked has an error."""
         # A change can mend a pin that never worked. That is a first install.
         old, new = pair.old if pair.old and not pair.old.unresolved else None, pair.new
         gaps = [f"{gap}." for gap in pair.pin.release.gaps]
-        request = self._build_request(pair.pin)
+        checked = CheckedPin(pair, CheckRun(self._releases.build_request(pair.pin)))
         try:
-            done = run.check_request(self._runtime, self._add_inputs(request, old, new))
+            replaced, deployed = self._render(old, new)
+            checked = checked._replace(replaced=replaced, deployed=deployed)
+            # A first install meets all that is there. An upgrade can harm other releases only if it is breaking.
+            done = self._run(checked, is_whole_cluster=old is None)
+            if old and not done.error and list_breaking_changes(done):
+                done = self._run(checked, is_whole_cluster=True)
         except Exception as error:
-            done = CheckRun(request, error=error_text(error))
+            done = replace(checked.run, error=error_text(error))
         if done.error:
-            return CheckedPin(pair, replace(done, error=done.error.removesuffix(FLAG_ADVICE)))
+            return checked._replace(run=replace(done, error=done.error.removesuffix(FLAG_ADVICE)))
         # Projects can share an API group, and the other's objects are its own pin's matter.
         unchecked = [entry for entry in done.unchecked if entry.what != "object" or entry.crd]
         unchecked += (Unchecked("values", "", gap) for gap in gaps)
@@ -90,84 +109,96 @@ class PinChecker:
         findings = (each for each in done.findings if helm is None or failing_helm_major(each) in (None, helm))
         done = replace(
             done,
-            findings=tuple(self._locate_finding(pair.pin, each) for each in findings),
+            findings=tuple(self._locate_finding(pair.pin, each, done.request) for each in findings),
             unchecked=tuple(unchecked),
             notes=notes,
         )
-        return CheckedPin(pair, done if new else _judge_removal(done))
+        return checked._replace(run=done if new else _judge_removal(done))
 
-    def find_crds(self, pin: Pin) -> dict[str, tuple[str, str]]:
-        """Return the group and kind of each of the pin's CRDs, by the CRD's name."""
-        try:
-            return self._read_kinds(self._fetch_pin(self._build_request(pin), pin)[0])
-        except CheckError as error:
-            raise CheckError(error_text(error).removesuffix(FLAG_ADVICE)) from None
+    def _render(self, old: Pin | None, new: Pin | None) -> list[Pin | None]:
+        """Render both sides at once, and return each pin as its deployer renders it."""
 
-    def find_kinds(self, examined: CheckedPin) -> set[tuple[str, str]]:
-        """Return the group and kind of every CRD on either side of a checked pin."""
-        done = examined.run
-        sides = () if done.error or done.candidate is None else (done.candidate, *done.references)
-        return {kind for side in sides for kind in self._read_kinds(side).values()}
+        def render(side: tuple[Pin | None, ClusterView | None]) -> Pin | None:
+            pin, view = side
+            if pin and view and pin.source and not pin.obstacle:
+                pin = view.with_cluster_apis(pin)
+            if pin:
+                self._releases.render(pin)
+            return pin
 
-    def _read_kinds(self, side: fetch.FetchedSide) -> dict[str, tuple[str, str]]:
-        """Return the group and kind of each of a side's CRDs, by the CRD's name."""
+        before = old and pin_sources.with_schema_validation(old, is_upgrade=True)
+        sides = [(before, self._base), (new and self._as_deployed(new, old), self._head)]
+        return map_in_parallel(render, sides, self._runtime.progress)
 
-        def read() -> dict[str, tuple[str, str]]:
-            crds = read_crd_set(side, may_be_empty=True).crds
-            return {crd.name: (crd.group, str(crd.kind)) for crd in crds}
-
-        found = self._runtime.cache.get_or_compute(["kinds", side.key], read)
-        return {name: (group, kind) for name, (group, kind) in found.items()}
-
-    def _find_groups(self, side: fetch.FetchedSide) -> set[str]:
-        """Return at least the API groups of a side's CRDs.
-
-        The text shows them sooner than parsing does, but a Job's are packed.
-        """
-        texts = list(map(decode, [side.output()] if side.output else side.content.unpacked_files().values()))
-        found = {group for text in texts if "CustomResourceDefinition" in text for group in _GROUP.findall(text)}
-        if found and not any("\nkind: Job\n" in text for text in texts):
-            return found
-        return found | {group for group, _ in self._read_kinds(side).values()}
-
-    def _build_request(self, pin: Pin) -> InstallRequest:
-        environment = self._checkout.find_environment(pin.home)
-        target = Target(
-            pin.source or InMemorySource(pin.address or pin.name),
-            name=pin.name,
-            deployer=pin.deployer,
-            deploy_options=pin.release.options,
-            namespace=pin.release.namespace or None,
-            release_name=pin.release.name or None,
-            kube_version=self._options.kube_version or (environment.kube_version if environment else "") or None,
-            api_versions=(*pin.release.api_versions, *self._options.api_versions),
-            anchor=self._checkout.with_local_path(pin.location),
+    def _run(self, checked: CheckedPin, *, is_whole_cluster: bool) -> CheckRun:
+        """Put a pin through the engine, with the objects of the repository and of the changed releases, or of all."""
+        old, new = checked.replaced, checked.deployed
+        groups = frozenset(group for pin in (old, new) if pin for group in self._list_groups(pin))
+        manifests, stored = self._gather_objects(checked, groups, is_whole_cluster=is_whole_cluster)
+        request = self._releases.build_request(new or checked.pair.pin)
+        target = replace(
+            request.target,
+            chart=_NO_CHART,
+            manifests=ObjectSources(loaded=(manifests,)),
+            stored=ObjectSources(loaded=(stored,)),
         )
-        return InstallRequest(target, Command.GITOPS, prove=self._options.prove, may_lack_crds=True)
-
-    def _add_inputs(self, request: CheckRequest, old: Pin | None, new: Pin | None) -> CheckRequest:
-        """Give a request its chart and its objects. With an old pin, it becomes a request for an upgrade.
-
-        The sides come first, since their CRDs decide which objects are built.
-        """
-        pins = [pin for pin in (old, new and self._as_deployed(request, new, old)) if pin]
-        sides = map_in_parallel(lambda pin: self._fetch_pin(request, pin), pins, self._runtime.progress)
-        groups = frozenset(group for side, _ in sides for group in self._find_groups(side))
-        target = replace(request.target, chart=_NO_CHART)
         if new:
-            target = replace(target, chart=sides[-1][0].source, values=sides[-1][1])
-        manifests = self._head.objects(pins[-1], groups) if pins else ResourceSet()
-        before = self._base.objects(pins[0], groups).resources if self._base and old else ()
-        stored = ResourceSet(tuple(replace(each, origin=Origin.BASE) for each in before), is_complete=True)
-        target = replace(target, manifests=ObjectSources(loaded=(manifests,)), stored=ObjectSources(loaded=(stored,)))
+            side, values = self._releases.render(new)
+            target = replace(target, chart=side.source, values=values)
         if not old:
-            return replace(request, target=target)
-        side, values = sides[0]
-        return UpgradeRequest(
+            return run.check_request(self._runtime, replace(request, target=target))
+        side, values = self._releases.render(old)
+        upgrade = UpgradeRequest(
             target, request.command, old=side.source, old_values=values, prove=request.prove, may_lack_crds=True
         )
+        return run.check_request(self._runtime, upgrade)
 
-    def _as_deployed(self, request: CheckRequest, new: Pin, old: Pin | None) -> Pin:
+    def _list_groups(self, pin: Pin) -> set[str]:
+        """Return the API groups of a pin's CRDs, or none if they cannot be read, which the engine then reports."""
+        try:
+            return {crd.group for crd in self._releases.list_crds(pin)}
+        except CheckError:
+            return set()
+
+    def _gather_objects(
+        self, checked: CheckedPin, groups: frozenset[str], *, is_whole_cluster: bool
+    ) -> tuple[ResourceSet, ResourceSet]:
+        """Return the objects that meet a pin's CRDs at the head, and those of the base, which stand for the stored."""
+        if not groups:
+            return ResourceSet(), ResourceSet(is_complete=True)
+
+        def gather(view: ClusterView, pin: Pin, changed: list[Pin]) -> ResourceSet:
+            built = view.inventory.objects(pin, groups, is_thorough=is_whole_cluster)
+            rendered = view.gather_objects(pin, groups, None if is_whole_cluster else changed)
+            return ResourceSet(built.resources + rendered.resources, built.unchecked + rendered.unchecked)
+
+        pair = checked.pair
+        now = gather(self._head, pair.pin, self._changed_to)
+        then = gather(self._base, pair.old, self._changed_from) if self._base and pair.old else ResourceSet()
+        hidden = self._account.list_hiding_places(pair.pin, groups) if is_whole_cluster else ()
+        own_now, own_then = self._list_own_objects(checked, groups)
+        stored = (replace(each, origin=Origin.BASE) for each in (*then.resources, *own_then))
+        manifests = ResourceSet((*now.resources, *own_now), tuple(dict.fromkeys((*now.unchecked, *hidden))))
+        return manifests, ResourceSet(tuple(stored), is_complete=True)
+
+    def _list_own_objects(self, checked: CheckedPin, groups: frozenset[str]) -> tuple[list[Resource], list[Resource]]:
+        """Return the user's objects among those that the pin itself renders, at the head and at the base.
+
+        They are those that its values name, and those that the chart's authors did not adapt to the new CRDs. The
+        rules about rollouts judge the rest.
+        """
+
+        def list_objects(pin: Pin | None) -> list[Resource]:
+            with suppress(CheckError):  # The engine reports a render that cannot be read.
+                found = self._head.place_objects(pin) if pin else []
+                return [replace(each, release="") for each in found if each.group in groups]
+            return []
+
+        now, then = list_objects(checked.deployed), list_objects(checked.replaced)
+        values, earlier = join_values(checked.pair.pin), set(map(describe_content, then))
+        return [each for each in now if (each.name and each.name in values) or describe_content(each) in earlier], then
+
+    def _as_deployed(self, new: Pin, old: Pin | None) -> Pin:
         """Return the new pin as its deployer renders it for an upgrade from `old`, or else for a first install."""
         new = pin_sources.with_schema_validation(new, is_upgrade=old is not None)
         if not (old and old.source != new.source):
@@ -175,28 +206,15 @@ class PinChecker:
         if not (new.release.values.skips_crds and new.release.options.upgrade_creates_crds):
             return new
         # The install left `crds/` to someone else, but the upgrade still creates the CRDs that are new there.
-        before, after = (self._list_crds_directory(request, pin) for pin in (old, new))
+        before, after = (self._list_crds_directory(pin) for pin in (old, new))
         return pin_sources.with_crds_directory(new, but=before & after) if after - before else new
 
-    def _list_crds_directory(self, request: CheckRequest, pin: Pin) -> set[str]:
+    def _list_crds_directory(self, pin: Pin) -> set[str]:
         """Return the names of the CRDs in a pin's `crds/`, whether it is deployed or not."""
-        side = self._fetch_pin(request, pin_sources.with_crds_directory(pin))[0]
-        return {crd.name for crd in read_crd_set(side, may_be_empty=True).crds if crd.placement == "crds"}
+        crds = self._releases.list_crds(pin_sources.with_crds_directory(pin))
+        return {crd.name for crd in crds if crd.placement == "crds"}
 
-    def _fetch_pin(self, request: CheckRequest, pin: Pin) -> tuple[fetch.FetchedSide, ChartValues]:
-        """Fetch and render a pin's chart. Return it with the values that it was rendered with."""
-        if pin.source is None or pin.obstacle:
-            place = f"{pin.location.file}:{pin.location.line}"
-            raise CheckError(f"{pin.name} ({place}): {pin.unresolved or pin.obstacle}")
-        source = pin_sources.resolve_tag(self._runtime, pin.source, pin.tag_filter)
-        values = replace(pin_sources.resolve_values(self._runtime, source, pin.release), is_from_pin=True)
-        side = fetch.fetch_side(self._runtime, request, source, values=values)
-        if side.output:
-            with source.named_in_errors():
-                side.output()
-        return side, values
-
-    def _locate_finding(self, pin: Pin, finding: Finding) -> Finding:
+    def _locate_finding(self, pin: Pin, finding: Finding, request: CheckRequest) -> Finding:
         """Point a finding at its file in the checkout, where the file is there."""
         location = finding.location
         if (
@@ -206,8 +224,18 @@ class PinChecker:
             and isinstance(pin.source, InMemorySource)
         ):
             location = replace(location, file=posixpath.join(pin.source.location, location.file).removeprefix("./"))
+        if location and finding.object and location.line is None:
+            location = replace(location, line=_find_pin_line(request, finding.object, location.file))
         is_here = finding.object or isinstance(pin.source, InMemorySource)
         return replace(finding, location=self._checkout.with_local_path(location)) if location and is_here else finding
+
+
+def _find_pin_line(request: CheckRequest, label: str, file: str) -> int | None:
+    """Return the line of the pin that renders an object. Such an object has no text of its own."""
+    resources = (each for objects in request.target.manifests.loaded for each in objects.resources if not each.text)
+    return next(
+        (each.document.line or None for each in resources if (each.document.file, each.label) == (file, label)), None
+    )
 
 
 def _is_dropped(finding: Finding) -> bool:

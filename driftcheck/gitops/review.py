@@ -1,42 +1,33 @@
-"""Chooses the pins that `gitops` checks, and makes one result for each."""
+"""The stages of a `gitops` run, from the files of a repository to the report."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 
-from driftcheck import versions
-from driftcheck.catalog import rule_of
-from driftcheck.differ.crds import CRD_MISSING
-from driftcheck.engine import judge
 from driftcheck.engine.gaps import list_breaking_changes
 from driftcheck.engine.options import CheckOptions
-from driftcheck.errors import CheckError, join_names
+from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.gitops import unchecked_fields
-from driftcheck.gitops.changes import PinChange, RepositoryDiff, diff_repository, is_deployer_object, without_repeats
+from driftcheck.gitops.accounting import FileAccount, account_for_changes, report_missing
+from driftcheck.gitops.changes import PinChange, RepositoryDiff, diff_repository, without_repeats
+from driftcheck.gitops.cluster import ClusterView, report_unseen
 from driftcheck.gitops.deletions import FluxDeletions
 from driftcheck.gitops.helmfile_releases import HelmfileChanges
+from driftcheck.gitops.owners import find_owners, list_rendered_changes
 from driftcheck.gitops.pin_check import CheckedPin, PinChecker
+from driftcheck.gitops.releases import Releases
 from driftcheck.gitops.repository_result import build_repository_result
+from driftcheck.gitops.results import build_pin_results, build_report
+from driftcheck.gitops.shared_crds import SharedCrds
 from driftcheck.gitops.variables import VariableCheck
-from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.request import Policy
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.inventory import build_inventory, inventory_at_base
-from driftcheck.manifests.units import ClusterScope, Pin, UnitForm
-from driftcheck.model import Location, Report, Side, Unchecked
-from driftcheck.normalizer.resource import Resource
-from driftcheck.rollout.two_charts import CRD_IN_TWO_CHARTS
-from driftcheck.rules.rule import Violation
+from driftcheck.manifests.units import DeployUnit
+from driftcheck.model import ChangedFile, Location, Report, Result, Unchecked
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.memo import Once
 from driftcheck.runtime.parallel import map_in_parallel
-
-_MOST_GAPS_TOLD = 5
-_COMMON_WORDS = {"com", "org", "net", "dev", "app", "api", "operator", "controller", "system", "external", "manager"}
 
 
 class Review:
@@ -52,40 +43,53 @@ class Review:
     ) -> None:
         """`base` is the tree there, and the files that differ from it."""
         self._runtime, self._options, self._policy, self._checkout = runtime, options, policy, checkout
-        self._head = build_inventory(runtime, checkout)
-        self._base = inventory_at_base(self._head, checkout, *base) if base else None
-        self._files = set(base[1] if base else ())
-        self._examiner = PinChecker(runtime, options, checkout, self._base, self._head)
-        self._unchecked: list[Unchecked] = []
+        self._releases = Releases(runtime, options, checkout)
+        self._changed_files = set(base[1] if base else ())
+        head = build_inventory(runtime, checkout)
+        self._base = ClusterView(inventory_at_base(head, checkout, *base), self._releases) if base else None
+        self._head = ClusterView(head, self._releases, self._base)
+        self._account = FileAccount(head, checkout)
 
     def run(self) -> Report:
         """Check the pins, and report on each."""
-        found = diff_repository(self._base, self._head, self._files) if self._base else self._list_all_pins()
-        doubtful = Once(partial(self._head.units_with_gaps, found.untouched))
+        base, head = self._base.inventory if self._base else None, self._head.inventory
+
+        # 1. The two commits are compared: which pins and objects differ, and what cannot be read.
+        found = diff_repository(base, head, self._changed_files) if base else self._list_all_pins()
+        doubtful = Once(partial(head.units_with_gaps, found.untouched))
         doubtful.start()  # While the charts are fetched and rendered.
-        examined = self._check_pins(found.pairs)
-        self._unchecked += map(_report_unread, (*found.gaps, *self._head.problems(doubtful())))
-        unresolved = (pin for pin in (*found.unresolved, *self._head.pins(doubtful())) if pin.unresolved)
-        self._unchecked += (_report_unseen(pin, str(pin.unresolved)) for pin in unresolved)
-        examined += self._check_pins(
-            without_repeats([PinChange(pin, pin) for pin in self._find_owners(found.objects, examined)])
+
+        # 2. Each changed pin is checked. If its change is breaking, so are the objects of its whole cluster.
+        views = (self._base, self._head)
+        checker = PinChecker(self._runtime, self._checkout, self._releases, views, found.pairs, self._account)
+        checked = map_in_parallel(checker.check, found.pairs, self._runtime.progress)
+        shared = SharedCrds(self._head, self._releases, checked)
+        checked = list(map(shared.check_kept_apart, checked))
+
+        # 3. Each new or edited object, written or rendered, is tried on the unchanged pin that defines its kind.
+        rendered = list_rendered_changes(self._base, self._head, checked) if self._base else ()
+        owners = find_owners([*found.objects, *rendered], checked, self._head, self._releases)
+        pairs = without_repeats([PinChange(pin, pin) for pin in owners.pins])
+        checked += map_in_parallel(checker.check, pairs, self._runtime.progress)
+
+        # 4. The findings are corrected for what other pins ship, and for what each deployer really does.
+        checked = self._correct_findings(checked, found)
+
+        # 5. Every changed file is accounted for, and all that was not seen is listed.
+        files, gaps = self._account_for_files(found)
+        gaps += (*owners.gaps, *self._list_unseen(found, doubtful()))
+        is_breaking = any(list_breaking_changes(each.run) for each in checked)
+        fields = unchecked_fields.list_for_units(
+            base.units if base else (), head.units, lists_all=is_breaking or not base
         )
-        # It must see which pins have each CRD before those that pass from pin to pin are taken out of the findings.
-        deletions = self._base and found.flux and FluxDeletions(found.flux, self._base, self._checkout, examined)
-        examined = self._check_overlaps(examined)
-        if deletions:
-            examined = list(map(deletions.correct, examined))
-        if self._base:
-            examined = list(map(HelmfileChanges(self._head, examined).correct, examined))
-        lists_all = not self._base or any(list_breaking_changes(each.run) for each in examined)
-        before = self._base.units if self._base else ()
-        self._unchecked += unchecked_fields.list_for_units(before, self._head.units, lists_all=lists_all)
-        examined = VariableCheck(self._base, self._head, self._checkout).add_findings(examined, found.untouched)
-        return self._build_report(examined, found.faults)
+        gaps += fields
+        results = [*build_pin_results(checked, self._policy, fields), *map(self._report_fault, found.faults)]
+        results = results or [build_repository_result(self._checkout.given, self._options, self._policy)]
+        return build_report(results, gaps, files, self._policy)
 
     def _list_all_pins(self) -> RepositoryDiff:
         """Treat every pin as newly added, for a run without `--base`."""
-        pins, problems = self._head.pins(), self._head.problems()
+        pins, problems = self._head.inventory.pins(), self._head.inventory.problems()
         if not pins:
             raise CheckError(
                 f"{self._checkout.given} has no pins of Flux, Argo CD, helmfile, kustomize or an umbrella chart. "
@@ -93,193 +97,43 @@ class Review:
             )
         return RepositoryDiff(without_repeats([PinChange(None, pin) for pin in pins]), [], [], problems, [], [])
 
-    def _check_pins(self, pairs: list[PinChange]) -> list[CheckedPin]:
-        return map_in_parallel(self._examiner.check, pairs, self._runtime.progress)
+    def _correct_findings(self, checked: list[CheckedPin], found: RepositoryDiff) -> list[CheckedPin]:
+        base, head = self._base.inventory if self._base else None, self._head.inventory
+        # It must see which pins have each CRD before those that pass from pin to pin are taken out of the findings.
+        deletions = base and found.flux and FluxDeletions(found.flux, base, self._checkout, checked)
+        checked = SharedCrds(self._head, self._releases, checked).check_overlaps(checked, has_base=bool(base))
+        if deletions:
+            checked = list(map(deletions.correct, checked))
+        if base:
+            checked = list(map(HelmfileChanges(head, checked).correct, checked))
+        return VariableCheck(base, head, self._checkout).add_findings(checked, found.untouched)
 
-    def _find_unchanged(self, examined: list[CheckedPin]) -> list[Pin]:
-        """Return the pins that have not been checked."""
-        taken = [each.pair.new for each in examined]
-        return [pin for pin in self._head.pins() if pin not in taken and not pin.unresolved]
+    def _account_for_files(self, found: RepositoryDiff) -> tuple[list[ChangedFile], list[Unchecked]]:
+        if not self._base:
+            return [], self._account.list_unread_forms()
+        earlier, problems = FileAccount(self._base.inventory, self._checkout), (*found.gaps, *found.faults)
+        files, gaps = account_for_changes(earlier, self._account, self._checkout, self._changed_files, problems)
+        # A fault has a result of its own.
+        faults = {fault.detail for fault in found.faults}
+        return files, [gap for gap in gaps if gap.detail not in faults]
 
-    def _find_owners(self, objects: list[tuple[ClusterScope, Resource]], examined: list[CheckedPin]) -> list[Pin]:
-        """Find the unchanged pins that define the changed objects.
-
-        The unlikely ones are fetched only if the likely ones do not.
-        """
-
-        def defines(pin: Pin, kinds: set[tuple[str, str]], home: ClusterScope, resource: Resource) -> bool:
-            return (resource.group, resource.kind) in kinds and self._head.clusters.serves(pin, home)
-
-        # With several clusters, a changed pin may not be the only one that an object meets.
-        tried = [(each.pair.pin, self._examiner.find_kinds(each)) for each in examined] if objects else []
-        strays = [
-            each
-            for each in objects
-            if not any(pin.home == each[0] and defines(pin, kinds, *each) for pin, kinds in tried)
+    def _list_unseen(self, found: RepositoryDiff, doubtful: list[DeployUnit]) -> list[Unchecked]:
+        """List what could not be read, resolved or fetched, and is no part of the change. None of this blocks."""
+        head = self._head.inventory
+        problems = (*found.gaps, *head.problems(doubtful))
+        unresolved = {pin: pin.unresolved for pin in (*found.unresolved, *head.pins(doubtful)) if pin.unresolved}
+        changed = {pair.new for pair in found.pairs}
+        pins = (unresolved | self._head.unreachable).items()
+        return [
+            *(Unchecked("repository", "", problem.detail) for problem in problems),
+            *(
+                report_unseen(pin, why)
+                for pin, why in sorted(pins, key=lambda each: each[0].name)
+                if pin not in changed
+            ),
+            *map(report_missing, self._checkout.missing_parts),
         ]
-        unchanged = self._find_unchanged(examined) if strays else []
-        likely = [
-            pin
-            for pin in unchanged
-            if any(_sounds_like(pin, f"{resource.group} {resource.kind}") for _, resource in strays)
-        ]
-        owners = []
-        for pins in (likely, [pin for pin in unchanged if pin not in likely]):
-            near = [pin for pin in pins if any(self._head.clusters.serves(pin, home) for home, _ in strays)]
-            for pin, crds in zip(near, self._fetch_crds(near), strict=True):
-                tried.append((pin, set(crds.values())))
-                owners += [pin] if any(defines(*tried[-1], *each) for each in strays) else []
-            strays = [
-                each
-                for each in strays
-                if not is_deployer_object(each[1]) and not any(defines(*known, *each) for known in tried)
-            ]
-        if strays:
-            labels = join_names(dict.fromkeys(resource.label for _, resource in strays), _MOST_GAPS_TOLD)
-            detail = f"{labels}: no pin here defines the kind. Try it with driftcheck lint CRDS --manifests PATH."
-            self._unchecked.append(Unchecked("kind", "", detail))
-        return owners
 
-    def _fetch_crds(self, pins: list[Pin]) -> list[dict[str, tuple[str, str]]]:
-        """Return each pin's CRDs. A pin that cannot be fetched is listed as not checked, and stops nothing."""
-
-        def crds(pin: Pin) -> dict[str, tuple[str, str]] | Unchecked:
-            try:
-                return self._examiner.find_crds(pin)
-            except CheckError as error:
-                return _report_unseen(pin, str(error))
-
-        found = map_in_parallel(crds, pins, self._runtime.progress)
-        self._unchecked += (each for each in found if isinstance(each, Unchecked))
-        return [{} if isinstance(each, Unchecked) else each for each in found]
-
-    def _check_overlaps(self, examined: list[CheckedPin]) -> list[CheckedPin]:
-        """Look for CRDs that two pins of one cluster ship, or that move from one to another."""
-        gaining = [each for each in examined if self._base and each.gained_crds]
-        near = [
-            pin
-            for pin in (self._find_unchanged(examined) if gaining else [])
-            if any(
-                _may_overlap(pin, each) and self._head.clusters.share_cluster(pin, each.pair.pin) for each in gaining
-            )
-        ]
-        owners = [(pin, set(crds)) for pin, crds in zip(near, self._fetch_crds(near), strict=True)]
-        everyone = [*owners, *((each.pair.pin, each.shipped_crds) for each in examined)]
-        done = []
-        for each in examined:
-            done.append(self._check_overlap(each, owners, everyone))
-            owners.append((each.pair.pin, each.shipped_crds))
-        return done
-
-    def _check_overlap(
-        self, examined: CheckedPin, earlier: list[tuple[Pin, set[str]]], everyone: list[tuple[Pin, set[str]]]
-    ) -> CheckedPin:
-        """Add a finding for each CRD that an earlier pin ships too, and drop those about CRDs that another pin
-        took over.
-        """
-        pin, check_run = examined.pair.pin, examined.run
-
-        def sharing(crds: set[str], owners: list[tuple[Pin, set[str]]]) -> Iterator[tuple[str, Pin]]:
-            for other, theirs in owners:
-                if (
-                    (other.name, other.location) != (pin.name, pin.location)
-                    and not _is_bootstrap(pin, other)
-                    and other.variant == pin.variant
-                    and crds & theirs
-                    and self._head.clusters.share_cluster(pin, other)
-                ):
-                    yield from ((crd, other) for crd in sorted(crds & theirs))
-
-        missing = {finding.crd for finding in check_run.findings if rule_of(finding) is CRD_MISSING}
-        handed_over = {crd for crd, _ in sharing(missing, everyone)}
-        findings = [finding for finding in check_run.findings if finding.crd not in handed_over]
-        for crd, other in sharing(examined.shipped_crds, earlier):
-            message = (
-                f"{other.name}, in {other.location.file}, installs this CRD too. One of the two fails or overwrites "
-                "the other's copy, and removing one can delete it. Switch it off in one of them."
-            )
-            violation = Violation(CRD_IN_TWO_CHARTS, message, None, other.name, pin.name, crd=crd)
-            findings.append(make_finding(violation, check_run.request.target.anchor))
-        return examined._replace(run=replace(check_run, findings=tuple(findings)))
-
-    def _build_report(self, examined: list[CheckedPin], faults: list[FileProblem]) -> Report:
-        """Make a result for each pin and each file that the change broke, or else one for the repository."""
-        results = []
-        check_runs = judge.screen_runs([each.run for each in examined], self._policy)
-        names = _name_uniquely([each.pair.pin for each in examined])
-        for ((old, new), _), check_run, name in zip(examined, check_runs, names, strict=True):
-            result = judge.build_result(check_run, self._policy, self._unchecked)
-            reference, candidate = _describe_side(old, result.reference), _describe_side(new, result.candidate)
-            results.append(replace(result, target=name, reference=reference, candidate=candidate))
-        for fault in faults:
-            anchor = self._checkout.with_local_path(Location(fault.file))
-            results.append(build_repository_result(fault.file, self._options, self._policy, fault.detail, anchor))
-        first, *rest = results or [build_repository_result(self._checkout.given, self._options, self._policy)]
-        # The JSON report has no place outside its results, so the repository's gaps go with the first.
-        told = {entry.detail for result in results for entry in result.unchecked}
-        more = (entry for entry in self._unchecked if entry.detail not in told)
-        return Report((judge.add_gaps(first, more, self._policy), *rest))
-
-
-def _describe_side(pin: Pin | None, fetched: Side | None) -> Side | None:
-    """Describe a pin as one side of a result, with the range that it was written as."""
-    if pin is None:
-        return None
-    if fetched is None or fetched.digest is None or pin.source is None or not pin.source.has_versions:
-        return Side(pin.address, pin.version, fetched.digest if fetched else None)
-    if pin.source.selector or not fetched.version:
-        return replace(fetched, version=fetched.version or pin.version)
-    written = (pin.version or "*").partition("@")[0]
-    is_exact = written.replace("_", "+") in versions.spellings(fetched.version) or written.startswith("sha256:")
-    return replace(fetched, range=None if is_exact else written)
-
-
-def _name_uniquely(pins: list[Pin]) -> list[str]:
-    """Name each pin. Those of one name get a suffix: the first of their cluster, environment or file that differs."""
-    ways = (
-        lambda pin: pin.home.cluster,
-        lambda pin: pin.variant,
-        lambda pin: pin.location.file,
-        lambda pin: pin.home.root,
-        lambda pin: pin.release.namespace,
-        lambda pin: f"{pin.location.file}:{pin.location.line}",
-    )
-    numbers = Counter(pin.name for pin in pins)
-
-    def name(pin: Pin) -> str:
-        for way in ways if numbers[pin.name] > 1 else ():
-            labels = [way(other) for other in pins if other.name == pin.name]
-            if way(pin) and labels.count(way(pin)) == 1:
-                return f"{pin.name} ({way(pin)})"
-        return pin.name
-
-    return list(map(name, pins))
-
-
-def _is_bootstrap(first: Pin, second: Pin) -> bool:
-    """Tell whether one pin is a helmfile that installs the very release which Flux or Argo CD then takes over."""
-    forms = [pin.unit.form is UnitForm.HELMFILE for pin in (first, second)]
-    return forms[0] != forms[1] and (first.name, first.chart) == (second.name, second.chart)
-
-
-def _may_overlap(unchanged: Pin, examined: CheckedPin) -> bool:
-    """Guess whether an unchanged pin may ship a CRD that a changed one gains.
-
-    A mere bump is not worth fetching every chart for.
-    """
-    old, new = examined.pair
-    is_bump = old and new and old.version != new.version
-    return not is_bump or _sounds_like(unchanged, " ".join([examined.pair.pin.chart, *examined.gained_crds]))
-
-
-def _sounds_like(pin: Pin, names: str) -> bool:
-    words = set(re.findall(r"[a-z]{3,}", f"{pin.name} {pin.chart}".lower())) - _COMMON_WORDS
-    return any(word in re.sub(r"[_-]", "", names.lower()) for word in words)
-
-
-def _report_unread(problem: FileProblem) -> Unchecked:
-    return Unchecked("repository", "", problem.detail)
-
-
-def _report_unseen(pin: Pin, why: str) -> Unchecked:
-    return Unchecked("pin", "", f"{pin.name} ({pin.location.file}:{pin.location.line}), an unchanged pin: {why}")
+    def _report_fault(self, fault: FileProblem) -> Result:
+        anchor = self._checkout.with_local_path(Location(fault.file))
+        return build_repository_result(fault.file, self._options, self._policy, fault.detail, anchor)

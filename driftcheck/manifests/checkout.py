@@ -1,15 +1,17 @@
 """Open a repository's working tree, and the same files as they were at the base."""
 
+import filecmp
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from driftcheck.config.environment import Environment
-from driftcheck.errors import CheckError, NotFoundError
-from driftcheck.fetcher.tree import FileTree
+from driftcheck.errors import CheckError, NotFoundError, join_names
+from driftcheck.fetcher.tree import FileTree, is_below
+from driftcheck.manifests.texts import is_prose
 from driftcheck.manifests.units import ClusterScope
 from driftcheck.model import Location
 from driftcheck.runtime.files import boundary_of
@@ -20,6 +22,14 @@ from driftcheck.runtime.programs import Programs
 
 _MOST_READ_SINGLY = 24
 _PLAIN_MODES = ("100644", "100755", "000000")
+_SUBMODULE_MODE = "160000"
+
+
+class MissingPart(NamedTuple):
+    """Files that the repository has, and its working tree lacks."""
+
+    names: frozenset[str]
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,31 @@ class Checkout:
         lines = self.repository.git.remote(verbose=True).splitlines() if self.repository else []
         return tuple(line.split()[1] for line in lines if len(line.split()) > 1)
 
+    @cached_property
+    def missing_parts(self) -> list[MissingPart]:
+        """The submodules below the directory that are not checked out, and what a sparse checkout leaves out."""
+        listed = self.repository.git.ls_files(stage=True, t=True, z=True).split("\0") if self.repository else []
+        parts, sparse = [], []
+        for entry, _, name in (line.partition("\t") for line in listed if line):
+            status, mode, *_ = entry.split()
+            if not is_below(name, self.directory):
+                continue
+            if mode == _SUBMODULE_MODE and not self.tree.files_under(name):
+                advice = "Run git submodule update --init; in a workflow, check out with submodules: recursive."
+                parts.append(MissingPart(frozenset([name]), f"The submodule {name} is not checked out. {advice}"))
+            elif status == "S" and not is_prose(name) and not os.path.lexists(self.tree.top / name):
+                sparse.append(name)
+        if sparse:
+            advice = "Run git sparse-checkout disable; in a workflow, check out without sparse-checkout."
+            parts.append(
+                MissingPart(frozenset(sparse), f"This sparse checkout lacks {join_names(sparse, 3)}. {advice}")
+            )
+        return parts
+
+    def find_missing_part(self, name: str) -> MissingPart | None:
+        """Return the missing part that a file or submodule belongs to, if any."""
+        return next((part for part in self.missing_parts if name in part.names), None)
+
     def at_base(self, http: Http, ref: str) -> tuple[FileTree, list[str]]:
         """Return the tree at the commit where the branch left the ref, and the files that differ now."""
         if self.repository is None:
@@ -80,13 +115,37 @@ class Checkout:
         fields = raw.split("\0")
         entries = {name: line.lstrip(":").split() for line, name in zip(fields[::2], fields[1::2], strict=False)}
         changed = sorted({*entries, *self.untracked})
+        # What the working tree lacks is left out of the base too, where it would seem to have been deleted.
+        missing = dict.fromkeys(name for part in self.missing_parts for name in part.names)
         is_plain = all(mode in _PLAIN_MODES for entry in entries.values() for mode in entry[:2])
         if len(entries) > _MOST_READ_SINGLY or not is_plain:
-            return FileTree(repository.copy_at(commit)), changed
+            base = FileTree(repository.copy_at(commit), missing)
+            inner = (each for name, entry in entries.items() for each in self._list_changes_behind(base, name, entry))
+            return base, sorted({*changed, *inner})
         earlier: dict[str, bytes | None] = dict.fromkeys(changed)
         for name, (mode, *_) in entries.items():
-            earlier[name] = repository.read_file_at(commit, name) if int(mode) else None
+            earlier[name] = repository.read_file_at(commit, name) if int(mode) and name not in missing else None
         return self.tree.with_replaced(earlier), changed
+
+    def _list_changes_behind(self, base: FileTree, name: str, entry: list[str]) -> Iterator[str]:
+        """Yield the files that a changed link or submodule leads to. `entry` is its line of `git diff --raw`."""
+        if all(mode in _PLAIN_MODES for mode in entry[:2]):
+            return
+        if entry[0] == _SUBMODULE_MODE and self.tree.files_under(name) and not base.files_under(name):
+            raise CheckError(
+                f"The submodule {name} lacks its earlier commit {entry[2][:12]}. Run git fetch origin {entry[2]} in "
+                "it; in a workflow, check out with fetch-depth: 0."
+            )
+        for tree in (base, self.tree):
+            if (real := tree.real(name)) is not None:
+                files = [real] if tree.is_file(real) else tree.files_under(real)
+                yield from (each for each in files if real != name or not _is_same_file(base, self.tree, each))
+
+
+def _is_same_file(first: FileTree, second: FileTree, name: str) -> bool:
+    paths = [tree.top / name for tree in (first, second)]
+    is_comparable = all(path.is_file() and not path.is_symlink() for path in paths)
+    return is_comparable and filecmp.cmp(paths[0], paths[1], shallow=False)
 
 
 def open_directory(path: str) -> Checkout:

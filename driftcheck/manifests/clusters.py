@@ -23,10 +23,12 @@ def scope_for_path(path: str) -> ClusterScope:
 class ClusterMap:
     """What one commit of a repository says about which cluster each of its parts goes to."""
 
-    def __init__(self, units: Sequence[DeployUnit], find_pins: Callable[[str], Iterable[Pin]]) -> None:
-        """`find_pins` returns the pins of the chart with a given name."""
+    def __init__(
+        self, units: Sequence[DeployUnit], find_pins: Callable[[str], Iterable[Pin]], environments: Iterable[str]
+    ) -> None:
+        """`find_pins` returns the pins of the chart with a given name. `environments` are those of the config."""
         self._find_pins = find_pins
-        self._flux_clusters = {unit.home.cluster for unit in units if unit.flux_object}
+        self._declared = {*environments, *(unit.home.cluster for unit in units if unit.flux_object)}
         self._rival_homes = cache(self._find_homes)
 
     def serves(self, pin: Pin, home: ClusterScope) -> bool:
@@ -60,11 +62,11 @@ class ClusterMap:
         return is_beside and first.home.cluster == second.home.cluster and first.name != second.name
 
     def _is_declared(self, home: ClusterScope) -> bool:
-        """Return whether a scope is surely one cluster: a deployer names it, or Flux starts from its directory.
+        """Return whether a scope is surely one cluster: the config or a deployer names it, or Flux starts there.
 
         A directory such as `clusters/global` has the name of one, and may be applied to all.
         """
-        return home.cluster in self._flux_clusters or home.cluster != scope_for_path(f"{home.root}/").cluster
+        return home.cluster in self._declared or home.cluster != scope_for_path(f"{home.root}/").cluster
 
     def _find_homes(self, chart: str, is_helmfile: bool) -> tuple[set[ClusterScope], set[str]]:
         """Return the clusters that have a pin of a chart, and the entry points of those pins.

@@ -1,7 +1,6 @@
 """List one commit's pins, and the objects that each pin's CRDs will meet."""
 
 import posixpath
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,11 +12,11 @@ from driftcheck.manifests.applied import AppliedRepository, OtherCommit
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.clusters import ClusterMap
 from driftcheck.manifests.discovery import discover_units
-from driftcheck.manifests.embedded import embedded_objects
 from driftcheck.manifests.readers.table import can_deploy_units, has_pins_as_objects, read_unit
+from driftcheck.manifests.senders import mark_from_unit
 from driftcheck.manifests.units import Applier, DeployUnit, Discovery, Pin, UnitForm
 from driftcheck.model import Deployer, Unchecked
-from driftcheck.normalizer.resource import Resource, ResourceSet
+from driftcheck.normalizer.resource import ResourceSet
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS
 from driftcheck.runtime.parallel import map_in_parallel
@@ -32,7 +31,7 @@ class Inventory:
     def __init__(self, applied: AppliedRepository, checkout: Checkout) -> None:
         discover_units(applied, checkout)
         self.applied, self.units = applied, list(dict.fromkeys(applied.units))
-        self.clusters = ClusterMap(self.units, self._find_pins_of)
+        self.clusters = ClusterMap(self.units, self._find_pins_of, (each.name for each in checkout.environments))
 
     def pins(self, units: Sequence[DeployUnit] | None = None) -> list[Pin]:
         """Return the pins of these units, or of all.
@@ -82,27 +81,38 @@ class Inventory:
 
         return list(filter(has_gap, units))
 
-    def objects(self, pin: Pin, groups: frozenset[str]) -> ResourceSet:
-        """Return the objects of these API groups in the pin's cluster."""
-        holders = (unit for unit in self.units if any(self.applied.may_hold(unit, f"{group}/") for group in groups))
-        near = (unit for unit in holders if self.clusters.serves(pin, unit.home))
+    def objects(self, pin: Pin, groups: frozenset[str], *, is_thorough: bool = False) -> ResourceSet:
+        """Return the objects of these API groups that the repository's own units make in the pin's cluster.
+
+        `is_thorough` also renders the charts that do not name the groups, and lists all that may hide a release.
+        """
+        units = [unit for unit in self.units if unit.applier is not Applier.NOTHING] if groups else []
+        holders = {unit for unit in units if any(self.applied.may_hold(unit, f"{group}/") for group in groups)}
+        near = [unit for unit in units if (is_thorough or unit in holders) and self.clusters.serves(pin, unit.home)]
         # Beside a HelmRelease, loose manifests are a Kustomization's. Beside an Application, anything may apply them.
         assumed = pin.deployer if pin.deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE) else None
-        found = self.objects_in([unit for unit in near if unit.applier is not Applier.NOTHING], groups, assumed)
-        resources = (*found.resources, *self._objects_in_values(pin, groups))
-        return replace(found, resources=tuple(each for each in resources if each.group in groups))
+        found = self.objects_in([unit for unit in near if unit in holders], groups, assumed)
+        others = [unit for unit in near if unit not in holders]
+        # A dependency can lend a chart its templates, so an object's group need not be in the chart's own text.
+        more = self.objects_in([unit for unit in others if unit.form is UnitForm.CHART], groups, assumed)
+        problems = self.problems([unit for unit in near if self._may_hide_release(unit)]) if is_thorough else []
+        gaps = (*found.unchecked, *(Unchecked("repository", "", problem.detail) for problem in problems))
+        own = set(self.applied.files(pin.unit)) if pin.unit.form is UnitForm.CHART else set()
+        resources = (
+            # Helm replaces its record of the pin's own release in the same upgrade.
+            replace(each, release="") if each.document.file in own else each
+            for each in (*found.resources, *more.resources)
+            if each.group in groups
+        )
+        return ResourceSet(tuple(resources), tuple(dict.fromkeys(gaps)))
 
-    def _objects_in_values(self, pin: Pin, groups: frozenset[str]) -> list[Resource]:
-        """Return the objects that are written in the values of the pins in this pin's cluster."""
-        names = "|".join(map(re.escape, groups)) or "(?!)"
-        nested = re.compile(rf"""^[ -]+"?apiVersion"?: *["']?({names})/""", re.M)
-        units = [
-            unit
-            for unit in self.units
-            if can_deploy_units(self.applied, unit) or nested.search(self.applied.text(unit))
-        ]
-        holders = (other for other in self.pins(units) if self.clusters.serves(pin, other.home))
-        return [resource for other in holders for resource in embedded_objects(other, self.applied)]
+    def _may_hide_release(self, unit: DeployUnit) -> bool:
+        """Return whether a problem in a unit can mean that a pin, or a whole file of objects, is not seen."""
+        if unit.form is UnitForm.MANIFESTS:
+            return has_pins_as_objects(self.applied, unit) or any(
+                problem.is_fault for problem in self.applied.staged(unit).problems
+            )
+        return unit.form is not UnitForm.CHART or has_pins_as_objects(self.applied, unit)
 
     def objects_in(
         self, units: Sequence[DeployUnit], groups: frozenset[str] | None = None, assumed: Deployer | None = None
@@ -113,7 +123,7 @@ class Inventory:
         """
         builds = self._map_units(lambda unit: self.applied.objects(unit, groups), units)
         resources = (
-            resource.deployed_by(_find_sender(unit, assumed))
+            mark_from_unit(resource, unit, assumed)
             for unit, built in zip(units, builds, strict=True)
             if not built.failure
             for resource in built.resources
@@ -135,15 +145,6 @@ class Inventory:
 
     def _map_units(self, job: Callable[[DeployUnit], T], units: Sequence[DeployUnit]) -> list[T]:
         return map_in_parallel(job, units, self.applied.runtime.progress)
-
-
-def _find_sender(unit: DeployUnit, assumed: Deployer | None) -> Deployer | None:
-    """Return the deployer that itself applies a unit's objects. For a HelmRelease's that is Helm, and so None."""
-    if unit.applier is Applier.FLUX:
-        return Deployer.FLUX
-    deployer = assumed if unit.applier in (Applier.UNKNOWN, Applier.NOTHING) else unit.deployer
-    is_helm_release = unit.form is UnitForm.CHART and deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE)
-    return None if is_helm_release or unit.release.replaces_objects else deployer
 
 
 def build_inventory(runtime: Runtime, checkout: Checkout) -> Inventory:

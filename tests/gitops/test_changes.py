@@ -35,7 +35,7 @@ CHARTS = {
         "2.0.0": {"templates/c.yaml": NARROW},
     },
     "folder": {"1.0.0": {"crds/c.yaml": crd(obj(a=STRING))}, "2.0.0": {"crds/c.yaml": WIDE}},
-    "plain": {"1.0.0": {}, "2.0.0": {}},
+    "plain": {"1.0.0": {"templates/extra.yaml": gitops.EXTRA_OBJECTS}, "2.0.0": {}},
 }
 USES_A = {"objects/w.yaml": widget({"a": "a"})}
 PRUNED = ("object-pruned", "Widget w", "objects/w.yaml:7")
@@ -44,25 +44,15 @@ REFUSED = ("object-rejected", *PRUNED[1:])
 
 @pytest.fixture
 def url(web):
-    entries = {}
-    for name, versions in CHARTS.items():
-        for version, files in versions.items():
-            web.files[f"/{name}-{version}.tgz"] = packaged(files, name=name, version=version)
-            entries.setdefault(name, []).append({"version": version, "urls": [f"{name}-{version}.tgz"]})
-    web.files["/index.yaml"] = as_yaml({"entries": entries})
-    return web.url
+    return gitops.serve_charts(web, CHARTS)
 
 
-def fetched(web):
-    return {request.path[1:-4] for request in web.requests if request.path.endswith(".tgz")}
-
-
-def test_only_the_changed_pin_is_fetched_and_an_unresolved_one_is_named(url, web):
+def test_an_unresolved_pin_and_an_unreadable_file_are_named(url, web):
     lost = {"apps/lost.yaml": helm_release("lost", "1.0.0", source="gone"), "broken.yaml": "apiVersion: v1\nkind: [\n"}
     at_base(flux(url, "widget", "1.0.0"), flux(url, "plain", "1.0.0"), USES_A, lost)
     put(flux(url, "widget", "2.0.0"))
     (result,) = review(code=1)
-    assert errors(result) == [PRUNED] and fetched(web) == {"widget-1.0.0", "widget-2.0.0"}
+    assert errors(result) == [PRUNED]
     assert sorted(each["detail"].split()[0] for each in result["unchecked"]) == ["broken.yaml:3", "lost"]
     assert result["anchor"]["path"] == "apps/widget.yaml"
 
@@ -88,7 +78,7 @@ def test_a_changed_object_is_tried_on_the_pin_that_defines_it(url, web):
     at_base(flux(url, "widget", "2.0.0"), flux(url, "plain", "1.0.0"), {"objects/w.yaml": widget({"b": "b"})})
     put(USES_A)
     (result,) = review(code=1)
-    assert (result["target"], errors(result), fetched(web)) == ("widget", [REFUSED], {"widget-2.0.0"})
+    assert (result["target"], errors(result)) == ("widget", [REFUSED])
     put({"objects/w.yaml": [widget({"b": "b"}), manifest("other.test/v1", "Thing", "t")]})
     assert "Thing t: no pin here defines" in review(code=0)[0]["unchecked"][0]["detail"]
 
@@ -308,7 +298,7 @@ def test_an_object_in_another_pins_values_is_tried(url, way):
     def raw(body):
         return way(url, "plain", "1.0.0", {"extraObjects": [body]})
 
-    at_base(way(url, "widget", "1.0.0"), raw(widget({"a": "a", "m": "{{ .Values.m }}"})))
+    at_base(way(url, "widget", "1.0.0"), raw(widget({"a": "a"})))
     put(way(url, "widget", "2.0.0"))
     assert [each[0] for each in errors(review(code=1)[0])] == ["object-pruned"]
     git("checkout", ".")

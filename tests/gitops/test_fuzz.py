@@ -211,7 +211,7 @@ def read(files, base=None):
         head.units_with_gaps(head.units)
         for pin in pins:
             assert pin.source or pin.unresolved
-            head.objects(pin, frozenset({"example.test"}))
+            head.objects(pin, frozenset({"example.test"}), is_thorough=True)
         if base:
             earlier = {name: as_file(content) for name, content in base.items() if content != files[name]}
             diff_repository(

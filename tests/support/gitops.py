@@ -8,7 +8,12 @@ from types import SimpleNamespace
 from unittest import mock
 
 from driftcheck.cli.app import dispatch
-from tests.support.build import as_yaml, commit, git, write
+from tests.support.build import as_yaml, commit, git, packaged, write
+
+EXTRA_OBJECTS = """{{ range .Values.extraObjects }}
+---
+{{ if kindIs "string" . }}{{ tpl . $ }}{{ else }}{{ toYaml . }}{{ end }}
+{{ end }}"""
 
 
 def manifest(api_version, kind, name, namespace=None, **fields):
@@ -84,6 +89,17 @@ def helmfile(url, name, version, values=None):
 
 
 WAYS = (flux, argocd, umbrella, kustomize, helmfile)
+
+
+def serve_charts(web, charts):
+    """Publishes the files of each version of each chart, and returns the Helm repository's address."""
+    entries = {}
+    for name, versions in charts.items():
+        for version, files in versions.items():
+            web.files[f"/{name}-{version}.tgz"] = packaged(files, name=name, version=version)
+            entries.setdefault(name, []).append({"version": version, "urls": [f"{name}-{version}.tgz"]})
+    web.files["/index.yaml"] = as_yaml({"entries": entries})
+    return web.url
 
 
 def put(files):
