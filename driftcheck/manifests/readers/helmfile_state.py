@@ -139,7 +139,10 @@ class HelmfileState:
 
     def _find_context(self, earlier: list[str], template: str) -> Fields:
         """Return what a template sees after these parts. helmfile is asked only if there are values to see."""
-        return self.build_context(self._build(earlier) if "{{" in template and (earlier or self.request.values) else {})
+        if "{{" not in template or not (earlier or self.request.values):
+            return self.build_context({})
+        # The values that a helmfile is given win over a part's own only once the next part begins.
+        return self.build_context(self._build([*earlier, _format_part([{}])]))
 
     def _render(self, file: str, template: str, context: Fields, directory: str, variables: set[str]) -> str:
         if "{{" not in template:
