@@ -23,7 +23,6 @@ OBJECT_WRITTEN_IN_UNSERVED_VERSION = Rule(
 )
 
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
-_HELM = re.compile(r"helm|helm-controller|terraform-provider-helm.*")
 _OTHER_DEPLOYERS = re.compile(r"kubectl|kustomize-controller|argocd-(application-)?controller|Terraform|pulumi.*")
 
 
@@ -38,7 +37,12 @@ class Writer(NamedTuple):
     @property
     def is_helm(self) -> bool:
         """Whether it keeps the object in the record of a Helm release."""
-        return bool(_HELM.fullmatch(self.name))
+        return is_helm(self.name)
+
+
+def is_helm(manager: str) -> bool:
+    """Tell whether a field manager is Helm, which takes the name of the program that runs it, such as `helm4`."""
+    return manager.startswith(("helm", "terraform-provider-helm"))
 
 
 def find_writers(resource: Resource) -> list[Writer]:
@@ -49,7 +53,7 @@ def find_writers(resource: Resource) -> list[Writer]:
     # Of one manager's entries the apply counts, or else the latest update.
     for entry in sorted(entries, key=lambda each: (each.get("operation") == "Apply", str(each.get("time", "")))):
         name = str(entry.get("manager"))
-        if not entry.get("subresource") and (_HELM.fullmatch(name) or _OTHER_DEPLOYERS.fullmatch(name)):
+        if not entry.get("subresource") and (is_helm(name) or _OTHER_DEPLOYERS.fullmatch(name)):
             writers[name] = Writer(name, version_of(entry), is_current=entry.get("operation") == "Apply")
     text = value_at(resource.body, _LAST_APPLIED)
     if isinstance(text, str) and not any(writer.is_current or writer.is_helm for writer in writers.values()):

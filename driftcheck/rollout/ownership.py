@@ -11,6 +11,7 @@ from driftcheck.linter.packaging import client_config
 from driftcheck.model import Deployer
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.rendering import ChartObject
+from driftcheck.objects.writers import is_helm
 from driftcheck.rollout.deployers import safe_argument
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
@@ -38,7 +39,7 @@ CRD_APPLY_CONFLICTS = Rule(
 _INJECTORS = re.compile(r".*/inject-(ca-from|ca-from-secret|apiserver-ca|cabundle)")
 _CA_BUNDLE = ("f:spec", "f:conversion", "f:webhook", "f:clientConfig", "f:caBundle")
 _VERSIONS = ("f:spec", "f:versions")
-_DEPLOYERS = ("helm", "helm-controller", "kustomize-controller", "argocd-controller", "kubectl")
+_OTHER_DEPLOYERS = ("kustomize-controller", "argocd-controller", "kubectl")
 _SERVER_SIDE = re.compile(r"--server-side(?!=false)")
 _FORCED = re.compile(r"--force-conflicts(?!=false)")
 
@@ -67,9 +68,10 @@ def _list_owners(crd: Crd, field: FieldPath) -> list[str]:
     return sorted({manager.name for manager in read_managers(crd.document.body) if field in manager.fields})
 
 
-def _is_applied_by_helm(crd: Crd) -> bool:
-    """Tell whether a live CRD shows that Helm applies it server-side, as Helm 4 then goes on doing."""
-    return any(each.applies and each.name.startswith("helm") for each in read_managers(crd.document.body))
+def _is_applied_by_helm(crd: Crd) -> bool | None:
+    """Tell whether Helm applied a live CRD server-side, as Helm 4 then goes on doing. None if Helm never wrote it."""
+    entries = [each for each in read_managers(crd.document.body) if is_helm(each.name)]
+    return any(each.applies for each in entries) if entries else None
 
 
 def _check_ca_bundle(rollout: Rollout, installed: Crd, crd: Crd, *, is_applied_by_job: bool) -> Iterator[Violation]:
@@ -78,7 +80,8 @@ def _check_ca_bundle(rollout: Rollout, installed: Crd, crd: Crd, *, is_applied_b
     if not client or client_config(crd):
         return
     if rollout.install.is_live:
-        is_injected = may_be_injected = bool(set(_list_owners(installed, _CA_BUNDLE)) - set(_DEPLOYERS))
+        owners = _list_owners(installed, _CA_BUNDLE)
+        is_injected = may_be_injected = any(not (is_helm(name) or name in _OTHER_DEPLOYERS) for name in owners)
     else:
         is_injected = any(map(_INJECTORS.fullmatch, installed.annotations))
         # No public authority signs for a Service, so a webhook that works got its caBundle from somewhere.
@@ -162,10 +165,12 @@ def _check_helm(rollout: Rollout, installed: Crd, crd: Crd) -> Iterator[Violatio
     """Report a live CRD whose versions kubectl or another writer took from Helm 4. Flux and Argo CD force."""
     if rollout.install.deployer is not Deployer.HELM or crd.placement != "templates":
         return
-    others = [name for name in _list_owners(installed, _VERSIONS) if name != "helm"]
-    if others and _is_applied_by_helm(installed):
+    others = [name for name in _list_owners(installed, _VERSIONS) if not is_helm(name)]
+    applies = _is_applied_by_helm(installed)
+    if others and applies is not False:
         message = (
-            f"helm upgrade fails with a conflict: Helm 4 applies this CRD server-side, and {join_names(others)} owns "
-            "its versions. Upgrade with --force-conflicts."
+            f"helm upgrade fails with a conflict{'' if applies else ' if Helm 4 installed the release'}: it applies "
+            f"this CRD server-side, and {join_names(others)} owns its versions. Upgrade with --force-conflicts."
         )
-        yield Violation(CRD_APPLY_CONFLICTS, message)
+        violation = Violation(CRD_APPLY_CONFLICTS, message)
+        yield violation if applies else violation.as_hazard()

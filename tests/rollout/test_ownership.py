@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import driftcheck
-from tests.rollout.parts import CRDS, GROWN, TEMPLATE, said
+from tests.rollout.parts import CRDS, GROWN, SETTINGS, TEMPLATE, said
 from tests.rollout.test_advice import follow, upgrade
 from tests.support.build import NAME, as_bytes, chart, crd, webhook, write
 
@@ -120,3 +120,14 @@ def test_helm_after_kubectl_applied_its_crd(cluster, major):
     if major == 4:
         assert "conflict" in upgrade(cluster, new, major)
     assert upgrade(cluster, new, major, *["--force-conflicts"] * (major == 4)) is None
+
+
+def test_helm_4_after_it_is_handed_a_crd_that_kubectl_created(cluster):
+    assert cluster.helm("install", "r", chart("old", SETTINGS)).returncode == 0
+    assert cluster.kubectl("apply", "--server-side", "-f", write("c.yaml", crd())).returncode == 0
+    new = chart("new", SETTINGS | {TEMPLATE: GROWN})
+    report = driftcheck.diff("kube:", new, release_name="r", namespace="default")
+    assert severities(report, "crd-apply-conflicts") == ["warning"]
+    follow(cluster, report, "crd-needs-adoption")
+    assert "conflict" in upgrade(cluster, new, 4)
+    assert upgrade(cluster, new, 4, "--force-conflicts") is None
