@@ -61,11 +61,7 @@ def check_removed_versions(old: Crd, new: Crd, install: DeploySettings) -> Itera
 def check_rollback(rollout: Rollout, notes: list[str]) -> Iterator[Violation]:
     """Warn of an upgrade that cannot be undone, or whose rollback deletes a CRD. The milder cases go to `notes`."""
     install = rollout.install
-    by_itself = (
-        ", which the deployer does by itself if the upgrade fails,"
-        if getattr(install.options, "rolls_back", False)
-        else ""
-    )
+    by_itself = ", which the deployer does by itself if the upgrade fails," if install.options.rolls_back else ""
     one_way = dict(_find_new_storage(rollout))
     if one_way and rollout.chart.rendering is None and install.deployer is Deployer.HELM:
         notes.append(

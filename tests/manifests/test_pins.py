@@ -104,6 +104,20 @@ def test_flux_ends_a_long_release_name_with_a_hash():
     assert pin.release.name == f"production-a-very-lengthy-helm-release-w-{hashed[:12]}"
 
 
+@pytest.mark.parametrize(
+    ("upgrade", "rolls_back"),
+    [
+        ({}, False),
+        ({"remediation": {"retries": -1}}, True),
+        ({"remediation": {"remediateLastFailure": True}}, True),
+        ({"remediation": {"retries": 2}, "strategy": {"name": "RetryOnFailure"}}, False),
+    ],
+)
+def test_flux_rolls_back_where_it_remediates(upgrade, rolls_back):
+    (pin,) = found({"all.yaml": [CHARTS, helm_release("keda", "1.0.0", upgrade=upgrade)]})
+    assert pin.release.options.rolls_back == rolls_back
+
+
 def test_a_pin_knows_its_place_in_the_order():
     later = gitops.argocd(URL, "later", "1.0.0")["apps/later.yaml"]
     later["metadata"]["annotations"] = {"argocd.argoproj.io/sync-wave": "-2"}

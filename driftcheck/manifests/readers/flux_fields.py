@@ -8,7 +8,7 @@ _FETCHING = "accessFrom certSecretRef insecure interval provider proxySecretRef 
 _WAITING = "healthCheckExprs healthChecks interval retryInterval timeout wait waitStrategy"
 _CHART = "chart ignoreMissingValuesFiles sourceRef valuesFile valuesFiles version"
 _CHART_FETCHING = "accessFrom interval reconcileStrategy verify"
-_ACTION = "disableWait disableWaitForJobs remediation strategy timeout"
+_ACTION = "disableWait disableWaitForJobs timeout"
 _UNMODELLED_IN_ACTION = "disableHooks disableOpenAPIValidation serverSideApply"
 
 
@@ -25,12 +25,13 @@ TABLES = {
             {_below("valuesFrom", "kind literal name optional targetPath valuesKey")}
             {_below("install", "crds disableSchemaValidation disableTakeOwnership skipCRDs")}
             {_below("upgrade", "chartNameChangeStrategy crds disableSchemaValidation disableTakeOwnership")}
+            upgrade.remediation upgrade.strategy
         """,
-        # Rollbacks and remediation follow an upgrade that has failed, which is already a finding.
+        # How a rollback is made matters only after an upgrade that has failed, which is already a finding.
         irrelevant=f"""
             {_WAITING} {_below("chart.spec", _CHART_FETCHING)} chart.metadata driftDetection maxHistory persistentClient
             postRenderers.kustomize.images rollback serviceAccountName test uninstall
-            {_below("install", _ACTION)} install.createNamespace install.replace
+            {_below("install", _ACTION)} install.createNamespace install.remediation install.replace install.strategy
             {_below("upgrade", _ACTION)} upgrade.cleanupOnFail
         """,
         unmodelled=f"""

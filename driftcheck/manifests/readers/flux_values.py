@@ -60,6 +60,7 @@ def read_install_settings(applied: AppliedRepository, unit: DeployUnit, resource
         validates_on_install=install.get("disableSchemaValidation") is not True,
         validates_on_upgrade=upgrade.get("disableSchemaValidation") is not True,
         upgrade_creates_crds=upgrade.get("crds") != "Skip",
+        rolls_back=_remediates(upgrade),
     )
     install_policy = text_at(install, "crds") or ("Skip" if install.get("skipCRDs") is True else "Create")
     values = ChartValues(
@@ -80,6 +81,13 @@ def read_install_settings(applied: AppliedRepository, unit: DeployUnit, resource
         options=options,
         unchecked_fields=find_unchecked_fields(resource),
     )
+
+
+def _remediates(upgrade: Fields) -> bool:
+    """Tell whether Flux rolls back or uninstalls after a failed upgrade. `RetryOnFailure` only tries again."""
+    remediation = map_at(upgrade, "remediation")
+    is_wanted = bool(remediation.get("retries")) or remediation.get("remediateLastFailure") is True
+    return is_wanted and text_at(upgrade, "strategy", "name") != "RetryOnFailure"
 
 
 def _name_release(resource: Resource) -> str:
