@@ -37,13 +37,14 @@ class GitOpsFlags:
 
 def run(
     checking: GitOpsFlags,
+    objects: flags.ObjectFlags,
     report: flags.ReportFlags,
     posting: flags.CommentFlags,
     path: Annotated[str, argument("[PATH]", "Check this repository, or this directory of one.")] = ".",
     only_lists: Annotated[bool, option("--list", REPORT, "Print the pinned charts, and make no connection.")] = False,
 ) -> int:
     """Say whether the charts that a GitOps repository pins are safe for its objects."""
-    options = flags.build_options(checking)
+    options = flags.build_options(checking, objects)
     if not only_lists:
         return run_and_report(
             Command.GITOPS, lambda runtime: run_gitops(runtime, options, path), report, posting, offline=options.offline

@@ -94,7 +94,7 @@ def rejudge(saved: Result, fail_on: FailOn) -> Result:
         gaps = tuple(replace(gap, blocking=False, ignore_entry=None) for gap in saved.unchecked)
         return replace(judged, status="error", error=_NO_OBJECTS, unchecked=gaps)
     status = _decide_status(None, saved.findings, saved.checklist, harm)
-    return _apply_blocking(replace(judged, status=status, error=None))
+    return _apply_blocking(replace(judged, status=status, error=None if status == "fail" else saved.error))
 
 
 def build_error_report(command: Command, error: Exception) -> Report:
@@ -127,7 +127,7 @@ def _refuse_empty(check_run: CheckRun) -> CheckRun:
 
 def _apply_blocking(result: Result) -> Result:
     """Turn a pass that has blocking gaps into "could not check". A failure stays one."""
-    error = describe_blocking(result.unchecked)
+    error = result.error or describe_blocking(result.unchecked)
     return replace(result, status="error", error=error) if error and result.status != "fail" else result
 
 

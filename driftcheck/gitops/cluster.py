@@ -7,14 +7,16 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from driftcheck.apiserver.unknown import UnknownValue
+from driftcheck.config.loading import Config
 from driftcheck.errors import CheckError
 from driftcheck.gitops import pin_sources
 from driftcheck.gitops.ordering import DeployOrder
-from driftcheck.gitops.releases import CrdSummary, Release, Releases
+from driftcheck.gitops.releases import CrdSummary, Release, Releases, is_in_repository
 from driftcheck.manifests.building import with_namespace
 from driftcheck.manifests.fields import Fields, text_at
 from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.senders import mark_from_pin
+from driftcheck.manifests.stand_ins import STAND_IN
 from driftcheck.manifests.substitution import map_strings
 from driftcheck.manifests.units import Applier, Pin
 from driftcheck.model import Unchecked
@@ -37,17 +39,21 @@ class Provider(NamedTuple):
 class ClusterView:
     """The releases of one commit of a repository. None is fetched or rendered until a question needs it."""
 
-    def __init__(self, inventory: Inventory, releases: Releases, earlier: "ClusterView | None" = None) -> None:
+    def __init__(
+        self, inventory: Inventory, releases: Releases, config: Config, earlier: "ClusterView | None" = None
+    ) -> None:
         """`earlier` is the view of the base, if this is the head of a change."""
         self.inventory, self.order = inventory, DeployOrder(inventory)
         self._releases, self._earlier, self._runtime = releases, earlier, inventory.applied.runtime
+        self._config = config
         self.unreachable: dict[Pin, str] = {}
         """The pins that a search for providers could not look into, each with the reason."""
 
     @cached_property
     def pins(self) -> list[Pin]:
-        """All the pins that something may deploy."""
-        return [pin for pin in self.inventory.pins() if pin.unit.applier is not Applier.NOTHING]
+        """All the pins that something may deploy, and that the config does not skip."""
+        deployed = (pin for pin in self.inventory.pins() if pin.unit.applier is not Applier.NOTHING)
+        return [pin for pin in deployed if not self._config.find_skip(pin.name)]
 
     def find_providers(self, group: str) -> list[Provider]:
         """Return the pins, in any cluster, that install CRDs of an API group.
@@ -119,11 +125,22 @@ class ClusterView:
             except CheckError as error:
                 is_gap = others is None and self._may_make(other, groups)
                 return ResourceSet((), (report_unseen(other, other.unresolved or str(error)),) if is_gap else ())
-            return ResourceSet(tuple(each for each in objects if each.group in groups))
+            unknown = self._list_unknown_values(other, groups) if others is None else []
+            gaps = (
+                report_unseen(other, f"{gap}. Give the objects that they make with --stored kube:.") for gap in unknown
+            )
+            return ResourceSet(tuple(each for each in objects if each.group in groups), tuple(gaps))
 
         found = self._map(read, near)
         resources = tuple(resource for each in found for resource in each.resources)
         return ResourceSet(resources, tuple(dict.fromkeys(gap for each in found for gap in each.unchecked)))
+
+    def _list_unknown_values(self, pin: Pin, groups: Collection[str]) -> list[str]:
+        """Say which of a release's unknown values may bear on objects of these API groups."""
+        has_any = (pin.release.gaps or pin.release.unknown_keys) and not is_in_repository(pin)
+        if not (has_any and self._may_make(pin, groups)):
+            return []
+        return self._releases.list_unknown_values(pin)
 
     def _may_make(self, pin: Pin, groups: Collection[str]) -> bool:
         """Return whether a release that could not be rendered may have objects of these API groups."""
@@ -165,7 +182,9 @@ class ClusterView:
         """Make one of the user's objects of what a pin rendered. What only the cluster fills in is unknown."""
 
         def mask(text: str) -> str:
-            is_unknown = "ENC[" in text or ("${" in text and self.inventory.applied.may_substitute())
+            is_unknown = (
+                "ENC[" in text or STAND_IN in text or ("${" in text and self.inventory.applied.may_substitute())
+            )
             return UnknownValue(text) if is_unknown else text
 
         resource = Resource(Document(map_strings(body, mask), pin.location.file, pin.location.line or 0))

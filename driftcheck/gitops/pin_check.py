@@ -18,7 +18,9 @@ from driftcheck.gitops import pin_sources, unchecked_fields
 from driftcheck.gitops.accounting import FileAccount
 from driftcheck.gitops.changes import PinChange
 from driftcheck.gitops.cluster import ClusterView, describe_content
+from driftcheck.gitops.given_objects import GivenObjects
 from driftcheck.gitops.releases import Releases, join_values
+from driftcheck.gitops.unknown_values import list_value_gaps
 from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.inputs.request import CheckRequest, UpgradeRequest
 from driftcheck.manifests.checkout import Checkout
@@ -68,10 +70,12 @@ class PinChecker:
         views: tuple[ClusterView | None, ClusterView],
         changes: Sequence[PinChange],
         account: FileAccount,
+        given: GivenObjects,
     ) -> None:
         """`views` are of the base and the head. `changes` are all the pins under review."""
         self._runtime, self._checkout, self._releases, self._account = runtime, checkout, releases, account
         self._base, self._head = views
+        self._given = given
         self._changed_from = [pair.old for pair in changes if pair.old]
         self._changed_to = [pair.new for pair in changes if pair.new]
 
@@ -79,7 +83,6 @@ class PinChecker:
         """Check one pin's install, upgrade or removal. This never raises: a pin that cannot be checked has an error."""
         # A change can mend a pin that never worked. That is a first install.
         old, new = pair.old if pair.old and not pair.old.unresolved else None, pair.new
-        gaps = [f"{gap}." for gap in pair.pin.release.gaps]
         checked = CheckedPin(pair, CheckRun(self._releases.build_request(pair.pin)))
         try:
             replaced, deployed = self._render(old, new)
@@ -94,7 +97,7 @@ class PinChecker:
             return checked._replace(run=replace(done, error=done.error.removesuffix(FLAG_ADVICE)))
         # Projects can share an API group, and the other's objects are its own pin's matter.
         unchecked = [entry for entry in done.unchecked if entry.what != "object" or entry.crd]
-        unchecked += (Unchecked("values", "", gap) for gap in gaps)
+        unchecked += list_value_gaps(self._runtime, pair.pin.release, done)
         unchecked += unchecked_fields.list_for_pin(pair)
         if pair.old and not old:
             detail = (
@@ -142,6 +145,7 @@ class PinChecker:
             manifests=ObjectSources(loaded=(manifests,)),
             stored=ObjectSources(loaded=(stored,)),
         )
+        target = self._given.add_to(target, groups)
         if new:
             side, values = self._releases.render(new)
             target = replace(target, chart=side.source, values=values)

@@ -18,6 +18,7 @@ from driftcheck.inputs.request import InstallRequest
 from driftcheck.manifests.api_groups import is_custom_group
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.fields import Fields, maps_at, text_at
+from driftcheck.manifests.stand_ins import describe_unknown_values, render_with_stand_ins
 from driftcheck.manifests.texts import CRD_KIND, has_crds, is_named_as_data, is_not_crd
 from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Command
@@ -111,6 +112,14 @@ class Releases:
 
         return self._inspect(pin, "crd files", read)
 
+    def list_unknown_values(self, pin: Pin) -> list[str]:
+        """Say which of a pin's values that are not in the repository may bear on its custom objects."""
+        return self._inspect(
+            pin,
+            f"unknown values {pin.release.gaps} {pin.release.unknown_keys}",
+            lambda content: describe_unknown_values(pin.release, content.unpacked_files),
+        )
+
     def mentions(self, pin: Pin, word: str) -> bool:
         """Return whether any of a pin's files or values has this word, or is packed and may. Nothing is rendered."""
 
@@ -142,11 +151,17 @@ class Releases:
             raise _explain_unresolved(pin)
         source = pin_sources.resolve_tag(self._runtime, pin.source, pin.tag_filter)
         values = replace(pin_sources.resolve_values(self._runtime, source, pin.release), is_from_pin=True)
-        side = fetch.fetch_side(self._runtime, self.build_request(pin), source, values=values)
-        if side.output:
-            with source.named_in_errors():
-                side.output()
-        return Release(side, values)
+        # This comes first, so that only a render is tried again with stand-ins.
+        content = source.fetch(self._runtime) if pin.release.gaps or pin.release.unknown_keys else None
+
+        def render(given: ChartValues) -> Release:
+            side = fetch.fetch_side(self._runtime, self.build_request(pin), source, values=given)
+            if side.output:
+                with source.named_in_errors():
+                    side.output()
+            return Release(side, given)
+
+        return render_with_stand_ins(pin.release, values, content.unpacked_files, render) if content else render(values)
 
     def _inspect(self, pin: Pin, question: str, read: Callable[[FetchedContent], T]) -> T:
         """Answer a question about a pin's files, from the cache if it was asked of the same files before."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from driftcheck import versions
+from driftcheck.config.ignore import format_ignore
 from driftcheck.engine import judge
 from driftcheck.gitops.pin_check import CheckedPin
 from driftcheck.inputs.request import Policy
@@ -27,6 +28,8 @@ def build_pin_results(checked: list[CheckedPin], policy: Policy, shared_gaps: Se
     names = _name_uniquely([each.pair.pin for each in checked])
     for each, check_run, name in zip(checked, check_runs, names, strict=True):
         result = judge.build_result(check_run, policy, shared_gaps)
+        if result.was_stopped:
+            result = replace(result, unchecked=(*result.unchecked, _offer_skip(each.pair.pin)))
         reference = _describe_side(each.pair.old, result.reference)
         candidate = _describe_side(each.pair.new, result.candidate)
         results.append(replace(result, target=name, reference=reference, candidate=candidate))
@@ -41,6 +44,12 @@ def build_report(
     more = {gap.detail: gap for gap in sorted(gaps, key=lambda gap: gap.blocking) if gap.detail not in told}
     first = judge.add_gaps(results[0], more.values(), policy)
     return Report((replace(first, changed_files=tuple(files)), *results[1:]))
+
+
+def _offer_skip(pin: Pin) -> Unchecked:
+    """Make the gap for a changed pin that could not be checked, with the entry that skips it."""
+    detail = f"{pin.name}. Mend what its error names, or give a [[mirror]] if its chart is out of reach."
+    return Unchecked("pin", "", detail, blocking=True, ignore_entry=format_ignore(target=pin.name))
 
 
 def _describe_side(pin: Pin | None, fetched: Side | None) -> Side | None:

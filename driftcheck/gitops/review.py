@@ -12,6 +12,7 @@ from driftcheck.gitops.accounting import FileAccount, account_for_changes, repor
 from driftcheck.gitops.changes import PinChange, RepositoryDiff, diff_repository, without_repeats
 from driftcheck.gitops.cluster import ClusterView, report_unseen
 from driftcheck.gitops.deletions import FluxDeletions
+from driftcheck.gitops.given_objects import GivenObjects
 from driftcheck.gitops.helmfile_releases import HelmfileChanges
 from driftcheck.gitops.owners import find_owners, list_rendered_changes
 from driftcheck.gitops.pin_check import CheckedPin, PinChecker
@@ -46,8 +47,10 @@ class Review:
         self._releases = Releases(runtime, options, checkout)
         self._changed_files = set(base[1] if base else ())
         head = build_inventory(runtime, checkout)
-        self._base = ClusterView(inventory_at_base(head, checkout, *base), self._releases) if base else None
-        self._head = ClusterView(head, self._releases, self._base)
+        self._base = (
+            ClusterView(inventory_at_base(head, checkout, *base), self._releases, policy.config) if base else None
+        )
+        self._head = ClusterView(head, self._releases, policy.config, self._base)
         self._account = FileAccount(head, checkout)
 
     def run(self) -> Report:
@@ -56,12 +59,15 @@ class Review:
 
         # 1. The two commits are compared: which pins and objects differ, and what cannot be read.
         found = diff_repository(base, head, self._changed_files) if base else self._list_all_pins()
+        changed = {pair.pin.name for pair in found.pairs}
+        found = found._replace(pairs=[pair for pair in found.pairs if not self._policy.config.find_skip(pair.pin.name)])
         doubtful = Once(partial(head.units_with_gaps, found.untouched))
         doubtful.start()  # While the charts are fetched and rendered.
 
         # 2. Each changed pin is checked. If its change is breaking, so are the objects of its whole cluster.
         views = (self._base, self._head)
-        checker = PinChecker(self._runtime, self._checkout, self._releases, views, found.pairs, self._account)
+        given = GivenObjects(self._runtime, self._options)
+        checker = PinChecker(self._runtime, self._checkout, self._releases, views, found.pairs, self._account, given)
         checked = map_in_parallel(checker.check, found.pairs, self._runtime.progress)
         shared = SharedCrds(self._head, self._releases, checked)
         checked = list(map(shared.check_kept_apart, checked))
@@ -82,7 +88,7 @@ class Review:
         fields = unchecked_fields.list_for_units(
             base.units if base else (), head.units, lists_all=is_breaking or not base
         )
-        gaps += fields
+        gaps += (*fields, *self._list_skipped(changed | {pin.name for pin in head.pins()} if is_breaking else changed))
         results = [*build_pin_results(checked, self._policy, fields), *map(self._report_fault, found.faults)]
         results = results or [build_repository_result(self._checkout.given, self._options, self._policy)]
         return build_report(results, gaps, files, self._policy)
@@ -129,10 +135,15 @@ class Review:
             *(
                 report_unseen(pin, why)
                 for pin, why in sorted(pins, key=lambda each: each[0].name)
-                if pin not in changed
+                if pin not in changed and not self._policy.config.find_skip(pin.name)
             ),
             *map(report_missing, self._checkout.missing_parts),
         ]
+
+    def _list_skipped(self, names: set[str]) -> list[Unchecked]:
+        """List those of these pins that the config skips."""
+        skips = ((name, self._policy.config.find_skip(name)) for name in sorted(names))
+        return [Unchecked("skipped", "", f"{name} is skipped.", ignored=skip.reason) for name, skip in skips if skip]
 
     def _report_fault(self, fault: FileProblem) -> Result:
         anchor = self._checkout.with_local_path(Location(fault.file))

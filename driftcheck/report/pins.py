@@ -17,6 +17,8 @@ def is_about_pins(report: Report) -> bool:
 def format_row(result: Result) -> str:
     """Summarize a pin's result in one line, such as `keda 2.13.2 → 2.14.0: safe, 39 objects tried`."""
     if result.subject == "repository":
+        if not result.error and any(gap.what == "skipped" for gap in result.unchecked):
+            return "No pin was checked"
         return (
             f"{result.target}: could not be {'read' if result.was_stopped else 'checked'}"
             if result.error

@@ -15,7 +15,7 @@ from driftcheck.values import pluralize
 
 _VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
-_ELSEWHERE = ("pin", "repository", "checkout", "unread-form")
+_ELSEWHERE = ("pin", "repository", "skipped", "checkout", "unread-form")
 _MOST_ELSEWHERE = 5
 ACCEPTING_GAPS = "To go on without checking that, add this to driftcheck.toml:"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

@@ -7,7 +7,6 @@ from tests.support.gitops import at_base, errors, flux_source, helm_release, man
 
 HURT = {"objects/w.yaml": widget({"b": "1"})}
 SCHEMAS = {"1.0.0": obj(a=STRING, b=STRING), "1.1.0": obj(a=STRING, b=STRING, c=STRING), "2.0.0": obj(a=STRING)}
-LOGIN = 'apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {t: {{ required "no token" .Values.token }}}'
 
 
 def serve(web, more=None):
