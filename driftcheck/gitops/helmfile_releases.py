@@ -44,6 +44,8 @@ class HelmfileChanges:
                 "uninstalls only a release that has installed: false."
             )
             return checked._replace(run=replace(run, findings=(), notes=(note,)))
+        if old and not new:
+            return checked._replace(run=_after_uninstall(old, run))
         if old and new and new.release.helmfile and _is_renamed(old, new) and run.references:
             return checked._replace(run=self._after_rename(old, new, run))
         if new and not old:
@@ -65,7 +67,7 @@ class HelmfileChanges:
         violations = []
         for crd in (crd for crd in _list_crds(run.references[0]) if crd.placement == "templates"):
             if is_uninstalled and not has_keep_policy(map_at(crd.document.body, "metadata")):
-                violations.append(helmfile.report_uninstall(crd.name, _label(old)))
+                violations.append(helmfile.report_uninstall(crd.name, _label(old), is_replaced=True))
             elif crd.name in templated and not new.release.options.adopts_on_install:
                 violations.append(helmfile.report_second_install(crd.name, _label(old), _label(new)))
         # There is no upgrade that could delete a CRD, or stop at one.
@@ -104,6 +106,14 @@ class HelmfileChanges:
         while more := {name for each in reached for name in needs.get(each, ())} - reached:
             reached |= more
         return other.release.name in reached
+
+
+def _after_uninstall(old: Pin, run: CheckRun) -> CheckRun:
+    """Say of each deleted CRD that it is the uninstall that deletes it, and no upgrade."""
+    deletions = [each for each in run.findings if rule_of(each) is CRD_DELETED_ON_UPGRADE]
+    others = tuple(each for each in run.findings if each not in deletions)
+    violations = [helmfile.report_uninstall(each.crd, _label(old), is_replaced=False) for each in deletions]
+    return _add_violations(replace(run, findings=others), violations)
 
 
 def _is_renamed(old: Pin, new: Pin) -> bool:

@@ -18,7 +18,7 @@ _STEPS = (
 _FOR_INSTALLERS = (
     *_STEPS,
     *("crd-in-two-charts", "unserved-version-dropped", "unserved-version-trimmed"),
-    *("keep-policy-lost", "manifests-unmatched", "ignore-expired"),
+    *("keep-policy-lost", "manifests-unmatched", "ignore-expired", "release-before-crd"),
 )
 _MOST_STEPS = 5
 _MOST_FULL_NAMES = 3

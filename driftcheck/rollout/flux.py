@@ -8,7 +8,7 @@ CRD_DELETED_ON_UNINSTALL = Rule(
     "deleted",
     "Flux uninstalls a release whose templates hold a CRD. It does so when the HelmRelease is pruned, as after a "
     "rename or a move, and when its release name, target namespace, storage namespace or chart name changes. "
-    "helmfile does when a release with `installed: false` is replaced by one of another name.",
+    "helmfile does so for a release with `installed: false`.",
     "In an earlier change, have the release render the CRD with `helm.sh/resource-policy: keep`.",
 )
 CRD_DELETED_ON_PRUNE = Rule(

@@ -3,8 +3,15 @@
 from driftcheck.normalizer.definition import KEEP
 from driftcheck.rollout.collisions import CRD_NEEDS_ADOPTION
 from driftcheck.rollout.flux import CRD_DELETED_ON_UNINSTALL
-from driftcheck.rollout.objects import CHART_OBJECT_UNSERVED
-from driftcheck.rules.rule import Violation
+from driftcheck.rules.rule import Rule, Violation
+
+RELEASE_BEFORE_CRD = Rule(
+    "release-before-crd",
+    "hazard",
+    "A new helmfile release has an object whose CRD comes with the same change. `helmfile apply` runs helm-diff before "
+    "it installs anything, which fails on that object, and it installs releases side by side.",
+    "Give the release `disableValidationOnInstall: true`, and name the CRD's release in its `needs`.",
+)
 
 
 def report_second_install(crd: str, old_release: str, new_release: str) -> Violation:
@@ -16,12 +23,14 @@ def report_second_install(crd: str, old_release: str, new_release: str) -> Viola
     return Violation(CRD_NEEDS_ADOPTION, message, None, old_release, "templates", crd=crd)
 
 
-def report_uninstall(crd: str, release: str) -> Violation:
-    """Report a CRD that goes with the release that another one replaces."""
+def report_uninstall(crd: str, release: str, *, is_replaced: bool) -> Violation:
+    """Report a CRD that goes with a release which has `installed: false`."""
     message = (
         f"helmfile uninstalls {release}, which deletes this CRD and all its objects. To keep them, first apply a "
-        f"change that gives the CRD the annotation {KEEP}: keep, and then give the new release takeOwnership: true."
+        f"change that gives the CRD the annotation {KEEP}: keep."
     )
+    if is_replaced:
+        message += " Then give the new release takeOwnership: true."
     return Violation(CRD_DELETED_ON_UNINSTALL, message, crd=crd)
 
 
@@ -31,7 +40,7 @@ def report_diff_before_crd(crd: str, label: str) -> Violation:
         f"helmfile apply fails at the chart's {label}, unless the cluster already has this CRD: it runs helm-diff "
         "before it installs anything. Give the release disableValidationOnInstall: true."
     )
-    return Violation(CHART_OBJECT_UNSERVED, message, None, "helm-diff", label, crd=crd).as_hazard()
+    return Violation(RELEASE_BEFORE_CRD, message, None, "helm-diff", label, crd=crd)
 
 
 def report_missing_need(crd: str, label: str, owner: str) -> Violation:
@@ -40,4 +49,4 @@ def report_missing_need(crd: str, label: str, owner: str) -> Violation:
         f"The install can fail at the chart's {label}, because helmfile does not wait for {owner}, which brings this "
         f"CRD. Add {owner} to the release's needs."
     )
-    return Violation(CHART_OBJECT_UNSERVED, message, None, owner, label, crd=crd).as_hazard()
+    return Violation(RELEASE_BEFORE_CRD, message, None, owner, label, crd=crd)

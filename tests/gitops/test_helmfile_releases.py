@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.build import NAME, STRING, as_yaml, chart, crd, obj, packaged, widget, write
-from tests.support.gitops import at_base, errors, put, review
+from tests.support.gitops import at_base, errors, put, review, run
 
 WIDGETS = crd(obj(a=STRING, b=STRING))
 USES_A = {"objects/w.yaml": widget({"a": "a"})}
@@ -35,6 +35,17 @@ def release(chart_name, **fields):
     return {"name": chart_name, "namespace": "ops", "chart": f"charts/{chart_name}", "version": "1.0.0"} | fields
 
 
+def add_own_operator():
+    """Adds a release of a chart in the repository, which has a CRD and an object of it."""
+    at_base({"helmfile.yaml": {"releases": []}})
+    chart("operator", CHARTS["operator"], name="operator")
+    put({"helmfile.yaml": {"releases": [{"name": "operator", "chart": "./operator"}]}})
+    return review(code=0)[0]
+
+
+EXAMPLES = {"release-before-crd": add_own_operator}
+
+
 def rules(results):
     return {rule for result in results for rule, _, _ in errors(result)}
 
@@ -43,7 +54,7 @@ def rules(results):
     ("releases", "expected"),
     [
         ([], set()),
-        ([release("templated", installed=False)], {"crd-deleted-on-upgrade"}),
+        ([release("templated", installed=False)], {"crd-deleted-on-uninstall"}),
         ([release("templated", name="new")], {"crd-needs-adoption"}),
         ([release("templated", namespace="new")], {"crd-needs-adoption"}),
         ([release("templated", name="new", takeOwnership=True)], set()),
@@ -92,5 +103,13 @@ def test_any_patch_takes_crds_out_of_the_templates_where_the_real_helmfile_does(
 def test_a_new_release_whose_objects_can_come_before_their_crd_is_a_warning(state, releases, advice):
     at_base(state(release("empty")))
     put(state(release("empty"), *releases))
-    said = " ".join(each["message"] for result in review(code=0) for each in result["findings"])
+    said = run("gitops", "--base", "main", code=0).stdout
     assert [word for word in ("disableValidationOnInstall", "needs") if word in said] == advice
+
+
+@pytest.mark.parametrize(("key", "code"), [("password", 0), ("installCRDs", 2)])
+def test_of_encrypted_values_only_a_switch_is_a_change_that_was_not_checked(state, key, code):
+    secrets = {"password": "ENC[AES256_GCM,data:a,type:str]", "installCRDs": "ENC[AES256_GCM,data:a,type:bool]"}
+    at_base(state(release("templated", secrets=["secrets.yaml"])), {"secrets.yaml": secrets})
+    put({"secrets.yaml": secrets | {key: secrets[key].replace("data:a", "data:b")}})
+    review(code=code)

@@ -9,6 +9,7 @@ from driftcheck.config.target import ChartValues
 from driftcheck.fetcher.tree import parse_mapping
 from driftcheck.helm.options import RenderOptions
 from driftcheck.helm.post_render import build_post_renderers
+from driftcheck.manifests.field_tables import name_unchecked
 from driftcheck.manifests.fields import Fields, list_at, map_at, maps_at, nest_value, text_at, texts_at, to_json_bytes
 from driftcheck.manifests.readers.helmfile_state import HelmfileState, describe_unread_values
 from driftcheck.manifests.readers.helmfile_templates import ALLOWED_VARIABLES
@@ -36,9 +37,12 @@ def read_settings(state: HelmfileState, release: Fields, variables: set[str]) ->
         post_renderers=build_post_renderers({"patches": list(files.read_patches())}, reaches_crds_directory=True),
         gathers_crds=_has_patches(release),
     )
+    unchecked = [*state.unchecked_fields, *release["unchecked"]]
+    if secrets := list_at(release, "secrets"):
+        # A new password changes nothing that is checked, but a new key or a flipped switch can.
+        encrypted = (parse_mapping(name, data) | {"sops": None} for name, data in files.read_all(secrets))
+        unchecked.append(name_unchecked("release secrets", list(map(_keep_keys_and_switches, encrypted))))
     gaps = [*state.gaps, *files.gaps, *map(describe_hidden_variable, sorted(files.variables))]
-    if release.get("secrets"):
-        gaps.append("its secrets are encrypted")
     if _SECRET_REFERENCE.search(repr([layers, settings])):
         gaps.append("its values refer to a secret, which was not fetched")
     skips_validation = release.get("disableValidation", defaults.get("disableValidation"))
@@ -52,13 +56,20 @@ def read_settings(state: HelmfileState, release: Fields, variables: set[str]) ->
         api_versions=tuple(texts_at(release, "apiVersions")),
         gaps=tuple(dict.fromkeys(gaps)),
         options=DeployOptions(adopts_on_install=adopts, adopts_on_upgrade=adopts),
-        unchecked_fields=(*state.unchecked_fields, *release["unchecked"]),
+        unchecked_fields=tuple(unchecked),
         helmfile=HelmfileRelease(tuple(map(_parse_need, texts_at(release, "needs"))), not skips_validation),
     )
 
 
 def describe_hidden_variable(name: str) -> str:
     return f"it depends on {name}, which its templates were not shown. Set it, and name it in {ALLOWED_VARIABLES}"
+
+
+def _keep_keys_and_switches(value: Any) -> Any:
+    """Return the keys of a file that SOPS encrypted, with only the values that are booleans."""
+    if isinstance(value, dict):
+        return {key: _keep_keys_and_switches(item) for key, item in value.items()}
+    return value if str(value).endswith("type:bool]") else None
 
 
 def _has_patches(release: Fields) -> bool:
