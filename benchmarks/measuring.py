@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 ROOT = Path(__file__).parents[1]
 CORPUS = Path(os.environ.get("DRIFTCHECK_CORPUS", ROOT.parent / "shared" / "corpus")).resolve()
@@ -18,16 +18,18 @@ ROUNDS = 21
 class Cost(NamedTuple):
     seconds: float
     mebibytes: float
+    cpu_seconds: float
+    """Of the process and its children."""
 
 
-def measure(*command: object) -> Cost:
+def measure(*command: object, stderr: IO[str] | None = None) -> Cost:
     """Memory is the largest resident size among the process and its children."""
     start = time.perf_counter()
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=stderr)
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 1):
         sys.exit(f"{command} failed")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime)
 
 
 def cold(*arguments: object) -> Cost:

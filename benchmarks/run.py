@@ -14,7 +14,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from benchmarks.gitops import gitops
+from benchmarks.gitops import gitops, gitops_at_scale
 from benchmarks.largest import largest
 from benchmarks.manifests import manifests
 from benchmarks.measuring import DRIFTCHECK, KEDA, ROOT, ROUNDS, STACK, cold, measure, render
@@ -136,6 +136,7 @@ def main() -> None:
             "growth": growth(directory),
             "manifests": manifests(directory),
             "gitops": gitops(directory, url),
+            "gitops-scale": gitops_at_scale(directory, url),
             "largest": largest(directory),
         }
         for chosen in sys.argv[1:] or tables:
