@@ -86,10 +86,10 @@ def test_every_form_of_set():
 
 
 def test_switches_come_from_the_release_or_the_defaults_and_other_fields_are_named():
-    defaults = {"skipCRDs": True, "takeOwnership": True, "args": ["--no-hooks"], "wait": True}
+    defaults = {"skipCRDs": True, "takeOwnership": True, "args": ["--no-hooks"], "wait": True, "atomic": True}
     (pin,) = found(state(release(skipSchemaValidation=True, newField=1, timeout=5), helmDefaults=defaults))
     settings = pin.release
-    assert settings.values.skips_crds and settings.options.adopts_on_upgrade
+    assert settings.values.skips_crds and settings.options.adopts_on_upgrade and settings.options.rolls_back
     assert settings.values.options.skips_schema_validation
     assert [field.name for field in settings.unchecked_fields] == ["helmDefaults args", "release newField"]
 

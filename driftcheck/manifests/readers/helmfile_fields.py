@@ -4,13 +4,13 @@ from driftcheck.manifests.field_tables import FieldTable
 
 # Both a release and helmDefaults have these. They are about waiting, history, output and access to repositories.
 _IRRELEVANT_SWITCHES = """
-    atomic cascade cleanupOnFail createNamespace deleteTimeout deleteWait disableAutoDetectedKubeVersionForDiff
+    cascade cleanupOnFail createNamespace deleteTimeout deleteWait disableAutoDetectedKubeVersionForDiff
     disableOpenAPIValidation helmStuckGrace historyMax insecureSkipTLSVerify keyring plainHttp recreatePods
     rollbackOnFailure skipDeps skipRefresh suppressOutputLineRegex syncReleaseLabels timeout trackMode verify wait
     waitForJobs waitRetries
 """
 _UNMODELLED_SWITCHES = "devel enableDNS force forceConflicts postRenderer postRendererArgs reuseValues serverSide"
-_MODELLED_SWITCHES = "disableValidation kubeContext skipSchemaValidation takeOwnership"
+_MODELLED_SWITCHES = "atomic disableValidation kubeContext skipSchemaValidation takeOwnership"
 
 RELEASE = FieldTable(
     modelled=f"""{_MODELLED_SWITCHES}

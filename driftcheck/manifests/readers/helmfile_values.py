@@ -48,6 +48,7 @@ def read_settings(state: HelmfileState, release: Fields, variables: set[str]) ->
     skips_validation = release.get("disableValidation", defaults.get("disableValidation"))
     if skips_validation is None:
         skips_validation = release.get("disableValidationOnInstall")
+    rolls_back = release.get("atomic", defaults.get("atomic")) is True
     adopts = is_on("takeOwnership") or None
     return InstallSettings(
         text_at(release, "name"),
@@ -55,7 +56,7 @@ def read_settings(state: HelmfileState, release: Fields, variables: set[str]) ->
         ChartValues(tuple(map(to_json_bytes, layers)), settings, skips_crds=is_on("skipCRDs"), options=options),
         api_versions=tuple(texts_at(release, "apiVersions")),
         gaps=tuple(dict.fromkeys(gaps)),
-        options=DeployOptions(adopts_on_install=adopts, adopts_on_upgrade=adopts),
+        options=DeployOptions(adopts_on_install=adopts, adopts_on_upgrade=adopts, rolls_back=rolls_back),
         unchecked_fields=tuple(unchecked),
         helmfile=HelmfileRelease(tuple(map(_parse_need, texts_at(release, "needs"))), not skips_validation),
     )
