@@ -23,7 +23,8 @@ def with_schema(part, schema):
 def test_the_server_shows_the_finding(cluster, part, schema, words):
     old, new = with_schema(part, obj(a=STRING)), with_schema(part, schema)
     cluster.apply(new)
-    (finding,) = driftcheck.diff(write("old.yaml", old), write("new.yaml", new)).results[0].active("error")
+    (result,) = driftcheck.diff(write("old.yaml", old), write("new.yaml", new)).results
+    (finding,) = result.active("error", "warning")
     for step, witness in witness_steps(finding):
         done = cluster.run(*shlex.split(step.split("`")[1]), stdin=witness)
     assert words in done.stderr
