@@ -126,9 +126,7 @@ class ClusterView:
                 is_gap = others is None and self._may_make(other, groups)
                 return ResourceSet((), (report_unseen(other, other.unresolved or str(error)),) if is_gap else ())
             unknown = self._list_unknown_values(other, groups) if others is None else []
-            gaps = (
-                report_unseen(other, f"{gap}. Give the objects that they make with --stored kube:.") for gap in unknown
-            )
+            gaps = (report_unseen(other, f"{gap}.") for gap in unknown)
             return ResourceSet(tuple(each for each in objects if each.group in groups), tuple(gaps))
 
         found = self._map(read, near)
@@ -198,7 +196,8 @@ class ClusterView:
 
 def report_unseen(pin: Pin, why: str) -> Unchecked:
     """Make the gap for a pin that could not be resolved, fetched or rendered, and that is not itself under review."""
-    return Unchecked("pin", "", f"{pin.name} ({pin.location.file}:{pin.location.line}), another pin: {why}")
+    advice = "--stored kube: reads its objects from the cluster."
+    return Unchecked("pin", "", f"{pin.name} ({pin.location.file}:{pin.location.line}), another pin: {why} {advice}")
 
 
 def describe_content(resource: Resource) -> str:

@@ -105,6 +105,7 @@ class PinChecker:
                 "it was installed all the same, compare with the cluster: driftcheck diff kube: CHART."
             )
             unchecked.append(Unchecked("upgrade", "", detail, blocking=bool(done.crds)))
+        unchecked += _list_reinstall_gap(pair) if done.crds else ()
         # Its row says that it has no CRDs.
         notes = done.notes if done.crds else ()
         environment = self._checkout.find_environment(pair.pin.home)
@@ -232,6 +233,20 @@ class PinChecker:
             location = replace(location, line=_find_pin_line(request, finding.object, location.file))
         is_here = finding.object or isinstance(pin.source, InMemorySource)
         return replace(finding, location=self._checkout.with_local_path(location)) if location and is_here else finding
+
+
+def _list_reinstall_gap(pair: PinChange) -> list[Unchecked]:
+    """Return a blocking gap if Terraform replaces a release, since that was checked as a mere upgrade."""
+    old, new = pair
+    if not (old and new and new.unit.form is UnitForm.TERRAFORM):
+        return []
+    if len({(pin.release.name, pin.release.namespace or "default") for pin in (old, new)}) == 1:
+        return []
+    detail = (
+        "the release's name or namespace changes, so Terraform uninstalls it first. That deletes its templated CRDs "
+        "with their objects, unless they have helm.sh/resource-policy: keep. Keep the old name and namespace."
+    )
+    return [Unchecked("reinstall", "", detail, blocking=True)]
 
 
 def _find_pin_line(request: CheckRequest, label: str, file: str) -> int | None:

@@ -312,14 +312,6 @@ def test_a_variable_in_a_pins_values_is_plain_text_where_there_is_no_flux(url):
     assert [each[0] for result in review(code=1) for each in errors(result)] == ["object-rejected"]
 
 
-def test_a_value_that_only_the_cluster_knows_is_named_by_its_key(url):
-    at_base(flux(url, "widget", "1.0.0"))
-    put(flux(url, "widget", "1.1.0", {"crds": {"enabled": "${ON}"}, "host": "a.${DOMAIN}"}))
-    assert [each["detail"] for each in review(code=0)[0]["unchecked"]] == [
-        "only the cluster knows its values for crds.enabled."
-    ]
-
-
 def test_a_changed_patch_that_cannot_be_built_is_exit_2(url):
     settings = {
         "resources": ["sources/charts.yaml", "apps/widget.yaml"],

@@ -65,3 +65,9 @@ def test_the_entry_that_an_unreachable_pin_prints_skips_it(web):
     web.requests.clear()
     text = run("gitops", "--base", "main", code=0).stdout
     assert "widget is skipped" in text and "No pin changed" not in text and not web.requests
+
+
+def test_a_value_that_only_the_cluster_knows_is_named_by_its_key_if_it_can_matter(web):
+    bump(serve(web), "1.1.0", FINE, {"crds": {"enabled": "${ON}"}, "host": "${DOMAIN}"})
+    (gap,) = review(code=0)[0]["unchecked"]
+    assert gap["detail"].startswith("only the cluster knows its value for crds.enabled.")

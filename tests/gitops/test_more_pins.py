@@ -108,3 +108,10 @@ def test_an_object_that_terraform_applies_is_tried_or_is_a_gap(web, body, code):
     at_base(WAYS["set"](url, "1.0.0"), applied, {"fine.yaml": widget({"a": "1"}, "fine")})
     put(WAYS["set"](url, "2.0.0"))
     review(code=code)
+
+
+def test_a_release_that_terraform_replaces_is_not_called_safe(web):
+    files = WAYS["set"](serve(web), "1.0.0")
+    at_base(files, HURT)
+    put({"infra/main.tf": files["infra/main.tf"].replace('name = "widget"', 'name = "renamed"')})
+    assert [gap["what"] for gap in review(code=2)[0]["unchecked"]] == ["reinstall"]
