@@ -235,6 +235,8 @@ class Result:
     harm: Harm = "error"
     steps: tuple[ManualStep, ...] = ()
     """The same as `manual_steps`, with the commands apart from the text."""
+    ignore_entries: tuple[str, ...] = ()
+    """For a checklist, the [[ignore]] entries that would accept the upgrade's breaking changes, as TOML."""
     changed_files: tuple[ChangedFile, ...] = ()
     """For `gitops --base`, all of the run's. Only its first result has them."""
 

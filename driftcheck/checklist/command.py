@@ -26,8 +26,7 @@ def run_checklist(runtime: Runtime, options: CheckOptions) -> Report:
         options.build_request(DriftRequest, target, Command.CHECKLIST)
         for target in options.select_targets(policy.config)
     ]
-    base = None if options.previous else options.base
-    groups = map_in_parallel(partial(_run_checks, runtime, base), requests, runtime.progress)
+    groups = map_in_parallel(partial(_run_checks, runtime), requests, runtime.progress)
     # An ignore is in use if any part of any target needs it.
     flat = iter(
         apply_policy(runtime, [part for group in groups for part in group if isinstance(part, CheckRun)], policy)
@@ -39,10 +38,10 @@ def run_checklist(runtime: Runtime, options: CheckOptions) -> Report:
     return Report(tuple(judge.build_result(build_checklist(parts, policy), policy) for parts in groups))
 
 
-def _run_checks(runtime: Runtime, base: str | None, request: CheckRequest) -> ChecklistRuns:
+def _run_checks(runtime: Runtime, request: CheckRequest) -> ChecklistRuns:
     """Run the drift, install and upgrade checks on one target.
 
-    With `base`, the upgrade is from the chart at that ref.
+    Users upgrade from the target's `previous`. Only without one does the chart at the base stand in for it.
     """
     drift = check_request(runtime, request)
     chart = drift.candidate.source.pinned_to(drift.candidate.content) if drift.candidate else request.target.chart
@@ -53,8 +52,8 @@ def _run_checks(runtime: Runtime, base: str | None, request: CheckRequest) -> Ch
         return ChecklistRuns(drift, install, "the chart could not be read")
     request = replace(request, target=target)
     try:
-        if base and chart.path:
-            return _check_from_base(runtime, ChecklistRuns(drift, install, ""), request, base)
+        if request.base and chart.path and not target.previous:
+            return _check_from_base(runtime, ChecklistRuns(drift, install, ""), request, request.base)
         return ChecklistRuns(drift, install, _check_from_previous(runtime, request, install.candidate.content))
     except Exception as error:
         return ChecklistRuns(drift, install, CheckRun(InstallRequest(target, request.command), error=error_text(error)))
@@ -79,15 +78,9 @@ def _check_from_base(runtime: Runtime, parts: ChecklistRuns, request: CheckReque
     from driftcheck.engine import baseline
 
     target, then = request.target, baseline.move_to_base(runtime, request, base).target
-    current = parts.install.candidate
-    assert current is not None
-    is_outside_git = then.chart == target.chart
-    if is_outside_git or not os.path.exists(then.chart.path or ""):
-        # Users may have a published chart even where the base has none.
-        if then.previous:
-            return parts._replace(upgrade=_check_from_previous(runtime, request, current.content))
-        if is_outside_git:
-            raise CheckError(f"{then.chart} is in no git checkout, so {base} does not have it. Give --previous.")
+    if then.chart == target.chart:
+        raise CheckError(f"{then.chart} is in no git checkout, so {base} does not have it. Give --previous.")
+    if not os.path.exists(then.chart.path or ""):
         return parts._replace(upgrade=f"the chart is new since {base}")
     # A values file that this change adds is not at the base.
     files = tuple(file for file in then.values.files if not isinstance(file, str) or os.path.exists(file))
@@ -98,8 +91,6 @@ def _check_from_base(runtime: Runtime, parts: ChecklistRuns, request: CheckReque
     found = check_request(runtime, upgrade)
     earlier = replace(parts.install.request.target, chart=then.chart, values=old_values)
     if found.error and (why := check_request(runtime, InstallRequest(earlier, request.command)).error):
-        if then.previous:
-            return parts._replace(upgrade=_check_from_previous(runtime, request, current.content))
         # It is a gap and no error, so that the change which mends a broken chart can accept it and pass.
         why = why.removeprefix(f"{then.chart}: ")
         detail = f"The chart at {base} cannot be read; name another with --previous. {why}"

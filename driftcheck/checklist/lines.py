@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from driftcheck.catalog import rule_of, signature
+from driftcheck.checklist.accepting import write_ignore_entries
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.gaps import describe_blocking, weigh_gaps
 from driftcheck.engine.upgrade_notes import describe_references, select_breaks, write_manual_steps, write_upgrade_notes
@@ -83,6 +84,7 @@ def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
         checklist=tuple(_skip_if_blocked(item, parts, policy) for item in items),
         steps=write_manual_steps(upgrade) if upgrade else (),
         upgrade_notes=write_upgrade_notes(upgrade) if upgrade else (),
+        ignore_entries=write_ignore_entries(upgrade, drift, policy) if upgrade else (),
     )
 
 
@@ -139,6 +141,8 @@ def _judge_upgrade(parts: ChecklistRuns, breaking: list[Finding], harm: Harm) ->
     detail = (
         f"from the chart at {base}" if base and not upgrade.request.base else f"from {describe_references(upgrade)}"
     )
+    if base and upgrade.request.base:
+        detail += f", counting what is new since {base}"
     if accepted := sum(each.severity == "error" and each.ignored is not None for each in breaking):
         detail += f", but for {pluralize(accepted, 'breaking change')} in the upgrade notes"
     return _judge_item("upgrade", upgrade, breaking, detail, harm)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from driftcheck.checklist.accepting import identify_change
 from driftcheck.config.target import Target
 from driftcheck.engine import baseline
 from driftcheck.engine.check_run import CheckRun
@@ -27,20 +28,16 @@ def excuse_upstream_changes(runtime: Runtime, upgrade: CheckRun, drift: CheckRun
     theirs = set()
     for written, release in zip(drift.request.target.release, drift.references, strict=True):
         try:
-            theirs |= set(map(_identify, _diff_releases(runtime, drift, written, release, upgrade)))
+            theirs |= set(map(identify_change, _diff_releases(runtime, drift, written, release, upgrade)))
         except CheckError as error:
             upgrade = upgrade.add_notes(
                 f"No change counts as upstream's without the previous release: {error_text(error)}"
             )
     marked = (
-        replace(each, ignored=each.ignored or REASON) if _identify(each) in theirs and not each.object else each
+        replace(each, ignored=each.ignored or REASON) if identify_change(each) in theirs and not each.object else each
         for each in upgrade.findings
     )
     return replace(upgrade, findings=tuple(marked))
-
-
-def _identify(finding: Finding) -> tuple[str | None, ...]:
-    return finding.rule, finding.crd, finding.version, finding.path
 
 
 def _diff_releases(

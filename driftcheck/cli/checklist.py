@@ -18,7 +18,9 @@ class UpgradeFlags:
     base: Annotated[
         str | None,
         option(
-            "--base REF", VERDICT, "Upgrade from the chart at this git ref, and count only the findings that are new."
+            "--base REF",
+            VERDICT,
+            "Count only what is new since this git ref. Without a previous chart, upgrade from the one there.",
         ),
     ] = None
     upstream_changes: Annotated[

@@ -6,8 +6,9 @@ import json
 from typing import NamedTuple
 
 from driftcheck.model import Finding, Location, Unchecked
+from driftcheck.versions import spellings
 
-SCOPE_KEYS = ("target", "rule", "crd", "path", "unchecked")
+SCOPE_KEYS = ("target", "rule", "crd", "version", "path", "from_version", "unchecked")
 
 
 class Ignore(NamedTuple):
@@ -22,13 +23,19 @@ class Ignore(NamedTuple):
     location: Location | None = None
     unchecked: str | None = None
     """The `what` of the gaps that it accepts. Such an entry covers no finding."""
+    version: str | None = None
+    """A CRD's version, or a glob."""
+    from_version: str | None = None
+    """It applies only to upgrades from this version of the chart."""
 
     def covers(self, finding: Finding) -> bool:
-        """Return whether a finding has this rule and CRD, and is at or below this path.
+        """Return whether a finding has this rule, CRD and version, and is at or below this path.
 
-        Target and date are not checked.
+        Target, date and `from_version` are not checked.
         """
         if self.unchecked:
+            return False
+        if self.version and not (finding.version and fnmatch.fnmatchcase(finding.version, self.version)):
             return False
         is_below = (
             self.path is None
@@ -40,6 +47,10 @@ class Ignore(NamedTuple):
     def accepts(self, gap: Unchecked) -> bool:
         """Return whether a gap is of this kind and CRD. Target and date are not checked."""
         return self.unchecked == gap.what and fnmatch.fnmatchcase(gap.crd, self.crd or "*")
+
+    def is_for_upgrade_from(self, version: str | None) -> bool:
+        """Return whether `from_version` allows an upgrade from this chart version. None stands for any other check."""
+        return self.from_version is None or version in spellings(self.from_version)
 
     @property
     def is_expired(self) -> bool:

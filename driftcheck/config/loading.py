@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from driftcheck.config.environment import Environment
-from driftcheck.config.ignore import Ignore
+from driftcheck.config.ignore import SCOPE_KEYS, Ignore
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, did_you_mean, join_names
 from driftcheck.runtime.files import boundary_of, read_file
@@ -29,7 +29,8 @@ class Config(NamedTuple):
 
     def find_skip(self, pin: str) -> Ignore | None:
         """Return the [[ignore]] that names this GitOps pin and nothing else, and so skips it."""
-        whole = (each for each in self.ignores if not (each.rule or each.crd or each.path or each.unchecked))
+        narrowing = [key for key in SCOPE_KEYS if key != "target"]
+        whole = (each for each in self.ignores if not any(getattr(each, key) for key in narrowing))
         return next((each for each in whole if each.target == pin and not each.is_expired), None)
 
     def select(self, names: list[str]) -> list[Target]:

@@ -52,7 +52,9 @@ class _IgnoreTable(msgspec.Struct):
     target: _String | None = None
     rule: _String | None = None
     crd: _String | None = None
+    version: _String | None = None
     path: _String | None = None
+    from_version: _String | None = None
     unchecked: _String | None = None
     reason: _String = ""
     until: Any = None
@@ -192,10 +194,15 @@ def _build_ignore(table: _IgnoreTable, targets: list[str], location: Location) -
 
     if not table.reason.strip():
         raise CheckError("an ignore needs a reason.")
-    if not (table.target or table.rule or table.path or table.unchecked or (table.crd or "").strip("*")):
+    if "" in (table.version, table.from_version):
+        raise CheckError("an ignore's version or from_version is empty. Fill it in, or leave the key out.")
+    globs = [text.strip("*") for text in (table.crd, table.version) if text]
+    if not any((table.target, table.rule, table.path, table.from_version, table.unchecked, *globs)):
         raise CheckError(f"an ignore needs at least one of {', '.join(SCOPE_KEYS)}.")
-    if table.unchecked and (table.rule or table.path):
-        raise CheckError("an ignore with unchecked accepts gaps, which have no rule or path. Write two entries.")
+    if table.unchecked and (table.rule or table.path or table.version or table.from_version):
+        raise CheckError(
+            "an ignore with unchecked accepts gaps, which have no rule or path, and no version. Write two entries."
+        )
     if table.rule is not None and table.rule not in RULES:
         raise CheckError(
             f"there is no rule {table.rule!r}.{did_you_mean(table.rule, RULES)} driftcheck explain lists them."
@@ -213,6 +220,8 @@ def _build_ignore(table: _IgnoreTable, targets: list[str], location: Location) -
         _parse_until(table.until),
         location,
         unchecked=table.unchecked or None,
+        version=table.version,
+        from_version=table.from_version,
     )
 
 

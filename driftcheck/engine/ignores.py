@@ -18,9 +18,13 @@ def apply_ignores(check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
     """Mark the findings that an ignore covers, and add a finding for each expired or unused ignore."""
     done = list(check_runs)
     for ignore in policy.config.ignores:
-        in_scope = [index for index, each in enumerate(done) if ignore.target in (None, each.name)]
+        in_scope = [
+            index
+            for index, each in enumerate(done)
+            if ignore.target in (None, each.name) and ignore.is_for_upgrade_from(each.from_version)
+        ]
         matched = [index for index in in_scope if any(_applies(ignore, finding) for finding in done[index].findings)]
-        first = in_scope[:1] if policy.reports_unused else []
+        first = in_scope[:1] if policy.reports_unused and not ignore.from_version else []
         if ignore.until and ignore.is_expired:
             for index in matched or first:
                 done[index] = _add_finding(
@@ -50,6 +54,8 @@ def _had_every_chance(ignore: Ignore, check_runs: list[CheckRun], config: Config
     """Tell whether this run checked all that an ignore could be for. Only then is it known to be unused."""
     if ignore.unchecked:
         return False  # Most gaps matter only beside a breaking change, so one run shows nothing.
+    if ignore.version and not ignore.path:
+        return False  # It says that a version may break, which most releases will not make use of.
     rule = RULES.get(ignore.rule or "")
     needs_all = ignore.target is None or rule is CRD_IN_TWO_CHARTS
     targets = [target for target in config.targets if needs_all or ignore.target == target.name]

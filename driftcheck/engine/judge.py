@@ -67,6 +67,7 @@ def build_result(check_run: CheckRun, policy: Policy, shared_gaps: Iterable[Unch
         upgrade_notes=check_run.upgrade_notes,
         harm=policy.harm,
         steps=check_run.steps,
+        ignore_entries=check_run.ignore_entries,
     )
     return _apply_blocking(result)
 

@@ -5,7 +5,7 @@ import os
 from urllib.parse import quote
 
 from driftcheck.errors import CheckError
-from driftcheck.model import Report
+from driftcheck.model import Report, Result
 from driftcheck.publish import posts
 from driftcheck.report import markdown
 from driftcheck.report.style import Style
@@ -13,6 +13,7 @@ from driftcheck.runtime.files import read_file
 from driftcheck.runtime.http import Http
 
 _PERMISSION = "pull-requests: write"
+_ACCEPTED = "**The check passes because what is listed here is accepted.** It still happens."
 
 
 def marker(key: str | None) -> str:
@@ -35,6 +36,8 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
     has_news = any(result.subject == "pin" or posts.needs_attention(result) for result in report.results)
     if has_news:
         body = f"{marker(key)}\n{markdown.render(report, Style(), posts.MOST_BYTES)}"
+    elif any(map(_has_accepted, report.results)):
+        body = f"{marker(key)}\n{_ACCEPTED}\n\n{markdown.render(report, Style(), posts.MOST_BYTES)}"
     else:
         body = (
             f"{marker(key)}\n### driftcheck: resolved\n\nWhat this comment reported is fixed, and the check passes.\n"
@@ -51,6 +54,11 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
         return f"#{number} is clean, so there is no comment."
     posts.create_once(client, path, {"body": body}, _PERMISSION, find_existing)
     return f"Commented on #{number}."
+
+
+def _has_accepted(result: Result) -> bool:
+    """Tell whether a result has a finding or a gap that is ignored, and so was not fixed."""
+    return any(each.ignored for each in result.findings) or any(gap.ignored for gap in result.unchecked)
 
 
 def _pull_request_number() -> int | None:

@@ -25,7 +25,7 @@ def render(report: Report, style: Style, most_bytes: int | None = None) -> str:
     room = float("inf") if most_bytes is None else most_bytes - len(_CUT) - len("\n\n</details>")
     parts: list[str] = []
     is_open = False
-    for block in (headline(report), *body, *_gap_entry_blocks(report)):
+    for block in (headline(report), *body, *_ignore_entry_blocks(report)):
         room -= len(block.encode()) + 1
         if room < 0:
             return "\n".join(parts) + ("\n\n</details>" if is_open else "") + _CUT
@@ -40,10 +40,10 @@ def headline(report: Report) -> str:
     return f"### driftcheck {_HEADINGS[verdict]}" + ("" if counts == "could not be checked" else f": {counts}")
 
 
-def _gap_entry_blocks(report: Report) -> Iterator[str]:
-    """Yield the config that would accept the blocking gaps, ready to paste."""
-    if entries := wording.list_gap_entries(report.results):
-        yield "\n".join(["", wording.ACCEPTING_GAPS, "", "```toml", *entries, "```"])
+def _ignore_entry_blocks(report: Report) -> Iterator[str]:
+    """Yield the config that would accept the breaks and the blocking gaps, ready to paste."""
+    for lead, entries in wording.list_ignore_entries(report.results):
+        yield "\n".join(["", lead, "", "```toml", *entries, "```"])
 
 
 def _target_blocks(report: Report, style: Style) -> Iterator[str]:

@@ -47,8 +47,8 @@ def _build_table(target: str, results: list[tuple[int, Result]], style: Style) -
     ]
     not_checked = dict.fromkeys(result.error for _, result in results if result.error and not result.was_stopped)
     not_checked |= dict.fromkeys(line for _, result in results for line in wording.not_checked(result))
-    entries = wording.list_gap_entries([result for _, result in results])
-    return {"target": target, "crds": crds, "rows": rows, "not_checked": not_checked, "gap_entries": entries}
+    entries = wording.list_ignore_entries([result for _, result in results])
+    return {"target": target, "crds": crds, "rows": rows, "not_checked": not_checked, "ignore_entries": entries}
 
 
 def _build_cell(result: Result, crd: str, anchor: str, style: Style) -> dict[str, Any]:

@@ -42,8 +42,8 @@ def render(report: Report, style: Style) -> str:
     blocks.append(
         [line for text in wording.not_checked_elsewhere(report, style.verbose) for line in wrap_text(text, "")]
     )
-    if entries := wording.list_gap_entries(results):
-        blocks.append([wording.ACCEPTING_GAPS, *(f"  {line}".rstrip() for line in entries)])
+    for lead, entries in wording.list_ignore_entries(results):
+        blocks.append([lead, *(f"  {line}".rstrip() for line in entries)])
     verdict, counts = wording.summarize(report)
     blocks.append([f"{paint(style, verdict)}  {counts}"])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"

@@ -17,7 +17,8 @@ _VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
 _ELSEWHERE = ("pin", "repository", "skipped", "checkout", "unread-form")
 _MOST_ELSEWHERE = 5
-ACCEPTING_GAPS = "To go on without checking that, add this to driftcheck.toml:"
+_ACCEPTING_GAPS = "To go on without checking that, add this to driftcheck.toml:"
+_ACCEPTING_BREAKS = "If the break is meant, add this to driftcheck.toml. The change stays in the upgrade notes:"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _HARM = {
     "deleted": "an upgrade deletes objects of",
@@ -196,11 +197,18 @@ def _describe_gap(gap: Unchecked) -> tuple[str, str]:
     return "Could not check" if gap.blocking else "Not checked", detail
 
 
-def list_gap_entries(results: Sequence[Result]) -> list[str]:
-    """Return the lines of the [[ignore]] entries that would accept the blocking gaps."""
-    entries = dict.fromkeys(gap.ignore_entry for result in results for gap in result.unchecked if gap.ignore_entry)
+def list_ignore_entries(results: Sequence[Result]) -> list[tuple[str, list[str]]]:
+    """Return the [[ignore]] entries that would accept the breaks and the blocking gaps.
+
+    Each of the two kinds is a sentence that introduces it, and its lines of TOML.
+    """
+    kinds = {
+        _ACCEPTING_BREAKS: [entry for result in results for entry in result.ignore_entries],
+        _ACCEPTING_GAPS: [gap.ignore_entry for result in results for gap in result.unchecked if gap.ignore_entry],
+    }
+    texts = ((lead, "\n\n".join(dict.fromkeys(entries))) for lead, entries in kinds.items() if entries)
     # Markdown's fence must not be closed by a saved report's text.
-    return [printable(line).replace("`", "\\u0060") for line in "\n\n".join(entries).split("\n")] if entries else []
+    return [(lead, [printable(line).replace("`", "\\u0060") for line in text.split("\n")]) for lead, text in texts]
 
 
 def entry_text(entry: ReportEntry) -> tuple[str, list[str]]:
