@@ -66,6 +66,8 @@ class DeployOptions(NamedTuple):
     """An upgrade creates what is new in `crds/`."""
     leaves_crds: bool = False
     """It never deletes a CRD, not even one of plain files."""
+    replaces_crds: bool = False
+    """It replaces a CRD whole, and does not apply it."""
     rolls_back: bool = False
     """It rolls back or uninstalls by itself when an upgrade fails."""
 

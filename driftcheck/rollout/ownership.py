@@ -108,7 +108,8 @@ def _applies_server_side(rollout: Rollout, installed: Crd, crd: Crd, *, is_appli
         return is_applied_by_job
     if not rollout.ways.uses_helm:
         options = str(crd.annotations.get("argocd.argoproj.io/sync-options"))
-        return "Replace=true" not in options and (deployer is Deployer.ARGOCD_SSA or "ServerSideApply=true" in options)
+        is_replaced = rollout.install.options.replaces_crds or "Replace=true" in options
+        return not is_replaced and (deployer is Deployer.ARGOCD_SSA or "ServerSideApply=true" in options)
     if crd.placement is None:
         # Flux's Kustomizations always do. Who applies other plain files is not known.
         return None if deployer is Deployer.HELM else True

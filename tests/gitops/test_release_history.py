@@ -5,8 +5,8 @@ import pytest
 from tests.rollout.parts import GADGETS, IN_V2, OBJECT, SECOND, TEMPLATE, TWO_VERSIONS
 from tests.rollout.test_ownership import INJECTED
 from tests.rollout.test_records import HELD, V2_UNSERVED
-from tests.support.build import as_yaml, chart, crd, packaged, rules, widget
-from tests.support.gitops import argocd, at_base, errors, flux, helm_release, helmfile, put, review, run
+from tests.support.build import chart, crd, rules, widget
+from tests.support.gitops import argocd, at_base, errors, flux, helm_release, helmfile, put, review, run, serve_charts
 
 CHARTS = {
     "widget": {"1.0.0": {TEMPLATE: TWO_VERSIONS}, "2.0.0": {TEMPLATE: V2_UNSERVED}},
@@ -18,13 +18,7 @@ CHARTS = {
 
 @pytest.fixture
 def url(web):
-    entries = {}
-    for name, versions in CHARTS.items():
-        for version, files in versions.items():
-            web.files[f"/{name}-{version}.tgz"] = packaged(files, name=name, version=version)
-            entries.setdefault(name, []).append({"version": version, "urls": [f"{name}-{version}.tgz"]})
-    web.files["/index.yaml"] = as_yaml({"entries": entries})
-    return web.url
+    return serve_charts(web, CHARTS)
 
 
 def found_errors():

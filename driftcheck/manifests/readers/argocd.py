@@ -68,7 +68,7 @@ def _read_application(
     home = unit.home if cluster in _OWN_CLUSTER else unit.home._replace(cluster=cluster)
     release = InstallSettings(
         namespace=_if_literal(text_at(spec, "destination", "namespace")),
-        options=DeployOptions(leaves_crds=True),
+        options=DeployOptions(leaves_crds=True, replaces_crds="replace=true" in options),
         unchecked_fields=(*application.unchecked_fields, *_find_unchecked_fields(spec)),
         replaces_objects="replace=true" in options,
     )

@@ -6,11 +6,11 @@ from driftcheck.manifests.field_tables import FieldTable
 _IRRELEVANT_SWITCHES = """
     cascade cleanupOnFail createNamespace deleteTimeout deleteWait disableAutoDetectedKubeVersionForDiff
     disableOpenAPIValidation helmStuckGrace historyMax insecureSkipTLSVerify keyring plainHttp recreatePods
-    rollbackOnFailure skipDeps skipRefresh suppressOutputLineRegex syncReleaseLabels timeout trackMode verify wait
+    skipDeps skipRefresh suppressOutputLineRegex syncReleaseLabels timeout trackMode verify wait
     waitForJobs waitRetries
 """
 _UNMODELLED_SWITCHES = "devel enableDNS force forceConflicts postRenderer postRendererArgs reuseValues serverSide"
-_MODELLED_SWITCHES = "atomic disableValidation kubeContext skipSchemaValidation takeOwnership"
+_MODELLED_SWITCHES = "atomic disableValidation kubeContext rollbackOnFailure skipSchemaValidation takeOwnership"
 
 RELEASE = FieldTable(
     modelled=f"""{_MODELLED_SWITCHES}
