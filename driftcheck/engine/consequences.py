@@ -14,7 +14,7 @@ from driftcheck.rollout import history, records
 from driftcheck.rollout.images import check_images
 from driftcheck.rollout.ownership import check_ownership
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
-from driftcheck.rollout.webhook import check_conversion
+from driftcheck.rollout.webhook import check_conversion, check_webhook_comes_late
 from driftcheck.rules.rule import DiffContext, Violation
 
 
@@ -40,6 +40,7 @@ def find_consequences(request: CheckRequest, inputs: CheckInputs, context: DiffC
         return found
     rollout = inputs.plan.upgrade or Rollout(inputs.candidate, inputs.install, inputs.old)
     found.about_crds.extend(check_ownership(rollout, inputs.reference))
+    found.about_crds.extend(check_webhook_comes_late(rollout, inputs.reference))
     found.about_crds.extend(records.check_own_record(rollout, inputs.reference))
     found.about_crds.extend((each, None) for each in history.check_rollback(rollout, found.notes))
     for name, new in inputs.new.items():

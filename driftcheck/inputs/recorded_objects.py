@@ -14,20 +14,24 @@ from driftcheck.runtime.context import Runtime
 def read_recorded_objects(
     runtime: Runtime, install: DeploySettings, chart_name: str | None, crds: list[Crd]
 ) -> RecordedObjects:
-    """Read the objects of these CRDs from the manifests of all releases but the one that is upgraded."""
+    """Read the objects of these CRDs from the releases' manifests.
+
+    Helm reads the upgraded release's own manifest before it sends anything, so only `crds/` can come too soon for that.
+    """
+    sent_first = [crd for crd in crds if crd.placement == "crds" and install.ways.updates_crds]
     found = read_release_records(runtime, install.context)
     resources: list[Resource] = []
     releases, unchecked = set(found.records), list(found.unchecked)
     for release, record in found.records.items():
-        if _is_upgraded(record, install, chart_name):
-            continue
+        wanted = sent_first if _is_upgraded(record, install, chart_name) else crds
         try:
-            documents = [each for group in sorted({crd.group for crd in crds}) for each in record.find_objects(group)]
+            documents = [each for group in sorted({crd.group for crd in wanted}) for each in record.find_objects(group)]
         except CorruptRecordError as error:
             releases.remove(release)
             unchecked.append(describe_corrupt_record(release, error))
         else:
-            resources += (Resource(document, Origin.CLUSTER, release=str(release)) for document in documents)
+            held = (Resource(document, Origin.CLUSTER, release=str(release)) for document in documents)
+            resources += (each for each in held if each.find_crd_name(wanted))
     gaps = tuple(replace(gap, crd=crds[0].name if len(crds) == 1 else "") for gap in unchecked)
     return RecordedObjects(tuple(resources), frozenset(releases), gaps)
 

@@ -7,8 +7,10 @@ from driftcheck.apiserver.admit import version_of
 from driftcheck.linter.packaging import client_config
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.rendering import Rendering
+from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.attempts import Attempt
-from driftcheck.rollout.rollout import Rollout
+from driftcheck.rollout.objects import CHART_OBJECT_UNSERVED
+from driftcheck.rollout.rollout import LocatedViolation, Phase, Rollout
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 
@@ -62,6 +64,30 @@ def check_conversion(
     message = f"cannot be written {condition} the Service {quote_value(address)}, which converts it: {cause}."
     violation = Violation(OBJECT_NEEDS_MISSING_WEBHOOK, message, crd=new.name, version=version, keys=("apiVersion",))
     yield violation if is_certain else violation.as_hazard()
+
+
+def check_webhook_comes_late(rollout: Rollout, old: CrdSet) -> Iterator[LocatedViolation]:
+    """Report a CRD that is applied ahead of its new webhook, through which Helm must read the chart's own object."""
+    rendering = rollout.chart.rendering
+    if not (rollout.ways.uses_helm and rendering and old.rendering):
+        return
+    for name, ((at, crd), *_) in rollout.sent.items():
+        installed = rollout.present.get(name)
+        if at.phase is not Phase.CRDS or installed is None or _find_missing_service(crd, rendering):
+            continue
+        if (address := _find_missing_service(crd, old.rendering)) is None:
+            continue
+        stored = {rollout.identity(each) for each in old.rendering.objects(crd.group)}
+        for found in rendering.objects(crd.group):
+            resource = Resource(found.document)
+            is_converted = version_of(resource.body) != nodes.storage_version(installed.spec)
+            if resource.kind == crd.kind and is_converted and rollout.identity(found) in stored:
+                message = (
+                    f"{rollout.name} fails: it applies crds/ first, and Helm then reads {resource.label} through a "
+                    f"webhook whose Service {quote_value(address)} only this upgrade creates. First upgrade with "
+                    "spec.upgrade.crds: Skip, and with the object left in its old version."
+                )
+                yield Violation(CHART_OBJECT_UNSERVED, message, None, None, resource.label, crd=name), found.location
 
 
 def _get_address(crd: Crd) -> str | None:

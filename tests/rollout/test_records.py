@@ -7,7 +7,7 @@ import pytest
 import driftcheck
 from tests.rollout.parts import CRDS, IN_V2, OBJECT, TEMPLATE, TWO_VERSIONS, with_metadata
 from tests.rollout.test_advice import upgrade
-from tests.support.build import chart, crd, version, widget, write
+from tests.support.build import chart, crd, version, webhook, widget, write
 
 V2_UNSERVED = crd(versions=[version(), version(name="v2", storage=False, served=False)])
 HELD, WRITTEN = "release-holds-unserved-version", "object-written-in-unserved-version"
@@ -94,3 +94,25 @@ def test_a_live_object_that_kubectl_applies_in_the_old_version(cluster):
     assert found(driftcheck.diff("kube:", new, stored=["kube:"])) == [(WRITTEN, "error", "Widget default/w")]
     assert cluster.kubectl("apply", "-f", write("w.yaml", widget("a"))).returncode == 0
     assert found(driftcheck.diff("kube:", new, stored=["kube:"])) == []
+
+
+def test_a_live_release_is_stranded_by_its_own_crds_only_where_those_go_first(cluster):
+    assert cluster.helm("install", "r", chart("old", {CRDS: TWO_VERSIONS, OBJECT: IN_V2})).returncode == 0
+    new = chart("new", {CRDS: V2_UNSERVED, OBJECT: widget("a")})
+    assert found(driftcheck.diff("kube:", new, stored=["kube:"])) == []
+    assert found(driftcheck.diff("kube:", new, deployer="flux-replace")) == [(HELD, "error", None)]
+
+
+def test_crds_that_go_first_need_their_webhook_first(cluster):
+    hooked = crd(
+        versions=TWO_VERSIONS["spec"]["versions"], conversion=webhook(service={"name": "hook", "namespace": "default"})
+    )
+    service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "hook"}, "spec": {"ports": [{"port": 443}]}}
+    old = chart("old", {CRDS: crd(), OBJECT: widget("a")})
+    new = chart("new", {CRDS: hooked, OBJECT: IN_V2, "templates/s.yaml": service})
+    findings = driftcheck.diff(old, new, deployer="flux-replace").results[0].findings
+    assert any('Service "default/hook" only this upgrade creates' in each.message for each in findings)
+    assert cluster.helm("install", "r", old).returncode == 0
+    assert cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", f"new/{CRDS}").returncode == 0
+    cluster.settle()
+    assert "conversion webhook" in cluster.helm("upgrade", "r", new).stderr
