@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.manifests.applied import AppliedRepository, OtherCommit
+from driftcheck.manifests.charts import read_dependencies
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.clusters import ClusterMap
 from driftcheck.manifests.discovery import discover_units
@@ -95,8 +97,8 @@ class Inventory:
         others = [unit for unit in near if unit not in holders]
         # A dependency can lend a chart its templates, so an object's group need not be in the chart's own text.
         more = self.objects_in([unit for unit in others if unit.form is UnitForm.CHART], groups, assumed)
-        problems = self.problems([unit for unit in near if self._may_hide_release(unit)]) if is_thorough else []
-        gaps = (*found.unchecked, *(Unchecked("repository", "", problem.detail) for problem in problems))
+        doubtful = [unit for unit in near if unit in holders or self._may_hide_release(unit)] if is_thorough else []
+        gaps = (*found.unchecked, *(Unchecked("repository", "", problem.detail) for problem in self.problems(doubtful)))
         own = set(self.applied.files(pin.unit)) if pin.unit.form is UnitForm.CHART else set()
         resources = (
             # Helm replaces its record of the pin's own release in the same upgrade.
@@ -112,7 +114,12 @@ class Inventory:
             return has_pins_as_objects(self.applied, unit) or any(
                 problem.is_fault for problem in self.applied.staged(unit).problems
             )
-        return unit.form is not UnitForm.CHART or has_pins_as_objects(self.applied, unit)
+        if unit.form is not UnitForm.CHART or has_pins_as_objects(self.applied, unit):
+            return True
+        try:
+            return bool(read_dependencies(self.applied.tree, unit.path)[1])
+        except CheckError:
+            return True
 
     def objects_in(
         self, units: Sequence[DeployUnit], groups: frozenset[str] | None = None, assumed: Deployer | None = None

@@ -36,6 +36,7 @@ _BY_NAME = {
 _DEPLOYING = (
     *("fleet.cattle.io/GitRepo", "fleet.cattle.io/HelmOp", "fleet.cattle.io/Bundle", "helm.fluxcd.io/HelmRelease"),
     *("kappctrl.k14s.io/App", "packaging.carvel.dev/PackageInstall", "configsync.gke.io/RootSync"),
+    "source.toolkit.fluxcd.io/Bucket",
 )
 _INSTALLING_CRDS = (
     *("operators.coreos.com/Subscription", "olm.operatorframework.io/ClusterExtension"),
@@ -92,7 +93,9 @@ def find_unread_pins(tree: FileTree, name: str) -> list[UnreadPin]:
     if (documents := _parse_documents(name, without_crds(text))) is not None:
         return [pin for document in documents for pin in _search(document)]
     is_pin = may_hold_pin_or_object(text) or (is_named_as_data(name) and "version" in text.lower())
-    return [UnreadPin("a script or a template", text, hides_any_object=False, is_unparsed=True)] if is_pin else []
+    # A template of a HelmRelease or an Application can lead to objects of any group.
+    deploys = any(kind.partition("/")[0] in text for reader in READERS.values() for kind in reader.kinds)
+    return [UnreadPin("a script or a template", text, hides_any_object=deploys, is_unparsed=True)] if is_pin else []
 
 
 def _parse_documents(name: str, text: str) -> list[Any] | None:

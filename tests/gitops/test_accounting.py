@@ -67,11 +67,19 @@ def jsonnet(url, name, version):
     return {"main.jsonnet": "importstr 'versions.yaml'", "versions.yaml": {name: version}}
 
 
+def bucket(url, name, version):
+    return {"sources/bucket.yaml": gitops.flux_source("Bucket", name, prefix=version)}
+
+
+def template(url, name, version):
+    return {"release.yaml.j2": as_yaml(gitops.helm_release(name, version)).decode() + "{% endif %}"}
+
+
 def vendored(url, name, version):
     return {"crds/widgets.yaml": WIDE if version == "1.0.0" else NARROW}
 
 
-UNREAD_WAYS = (fleet, crossplane, ansible, script, jsonnet)
+UNREAD_WAYS = (fleet, crossplane, ansible, script, jsonnet, bucket, template)
 
 
 @pytest.mark.parametrize("way", UNREAD_WAYS)
@@ -90,8 +98,9 @@ def test_a_change_beside_an_unread_pin_is_not_blocked(url, change):
     assert review(code=0)[0]["unchecked"] == []
 
 
-def test_an_unread_pin_may_hide_the_victim_of_a_breaking_bump(url):
-    at_base(flux(url, "widget", "1.0.0"), fleet(url, "shop", "1.0.0"), BYSTANDER)
+@pytest.mark.parametrize("way", [fleet, template])
+def test_an_unread_pin_may_hide_the_victim_of_a_breaking_bump(url, way):
+    at_base(flux(url, "widget", "1.0.0"), way(url, "shop", "1.0.0"), BYSTANDER)
     put(flux(url, "widget", "2.0.0"))
     assert blocking(review(code=2)) == ["unread-form"]
 
@@ -165,7 +174,7 @@ def disguise(seed, files):
     return disguised
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DISGUISES", 22))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("DISGUISES", 26))))
 def test_a_harmful_bump_never_passes_however_it_is_written(url, seed):
     ways = (*READ_WAYS, *UNREAD_WAYS)
     way, choice = ways[seed % len(ways)], random.Random(seed).choice
