@@ -198,6 +198,8 @@ class Repository:
 
     def _smudge(self, copy: "Repository", commit: str) -> None:
         """Rewrite the copy's files that this checkout's own filters would have changed, as git-crypt decrypts them."""
+        if not (self._top / ".git").exists():
+            return  # A bare repository checks nothing out.
         keys = self.git.config(local=True, includes=True, name_only=True, list=True).splitlines()
         drivers = {found[1] for key in keys if (found := re.fullmatch(r"filter\.([\w-]+)\.(smudge|process)", key))}
         if patterns := [f":(attr:filter={driver})" for driver in drivers - {LFS}]:
