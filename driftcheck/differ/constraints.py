@@ -82,7 +82,6 @@ _WIDENED = {
 }
 DECIDED = {PATTERN_CHANGED: PATTERN_NARROWED, JUNCTOR_CHANGED: JUNCTOR_NARROWED}
 """What each rule becomes once there is a witness."""
-UNDECIDED_WORDS = "Values may be refused, but that cannot be decided"
 _UNDECIDED = {"pattern": PATTERN_CHANGED, "junctor": JUNCTOR_CHANGED}
 
 
@@ -103,8 +102,9 @@ def compare_constraints(place: NodePair) -> Iterator[Violation]:
             message = f"{_describe_example(found)} refused: {_describe_change(place, old, new, found.keyword)}."
             yield _build_violation(_NARROWED[subject], message, place, old, new, found)
         else:
-            message = f"{UNDECIDED_WORDS}: {_describe_change(place, old, new, found.keyword)}."
-            yield _build_violation(_UNDECIDED[subject], message, place, old, new, found)
+            contrast = _describe_change(place, old, new, found.keyword)
+            message = f"Values may be refused, but that cannot be decided: {contrast}."
+            yield _build_violation(_UNDECIDED[subject], message, place, old, new, found)._replace(contrast=contrast)
     for found in find_narrowings(place.sampler(), new, old):
         subject = KEYWORDS[found.keyword][0]
         if not reported & {found.keyword, subject, "type"}:

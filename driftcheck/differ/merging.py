@@ -54,7 +54,7 @@ def compare_list_type(place: NodePair) -> Iterator[Violation]:
         rule = LIST_KEYS_NARROWED if old == new else LIST_TYPE_NARROWED
         examples = tuple(_colliding_lists(place.sampler(), place.old, new_keys))
         check = {key: place.new[key] for key in (nodes.LIST_TYPE, nodes.LIST_KEYS) if key in place.new}
-        yield place.violation(rule, message, keyword, examples=examples, check=check)
+        yield place.violation(rule, message, keyword, examples=examples, check=check, contrast=contrast)
     elif place.in_atomic:
         if _can_collide(place.new, place.old):
             yield place.violation(LIST_DUPLICATES_ACCEPTED, f"Repeated items are accepted: {contrast}.", keyword)

@@ -7,7 +7,7 @@ from driftcheck.apiserver.admit import to_schema_steps
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.differ import cel
 from driftcheck.differ.causes import describe_causes, report_may_break
-from driftcheck.differ.constraints import DECIDED, UNDECIDED_WORDS
+from driftcheck.differ.constraints import DECIDED
 from driftcheck.differ.defaults import DEFAULT_BREAKS_CONSTRAINT
 from driftcheck.differ.equivalent import SCHEMA_EQUIVALENT, report_equivalent
 from driftcheck.differ.merging import LIST_KEYS_NARROWED, LIST_TYPE_CHANGED, LIST_TYPE_NARROWED
@@ -47,7 +47,7 @@ def _recheck(violation: Violation, pair: VersionPair) -> Violation:
     if inquiry.find_counterexample(steps, require_keywords(violation.check), None).is_proof:
         return _downgrade(violation, pair)
     if violation.rule in DECIDED:
-        message = violation.message.replace(UNDECIDED_WORDS, "Some values are refused")
+        message = f"Some values are refused: {violation.contrast}."
         decided = violation._replace(rule=DECIDED[violation.rule], message=message, version=pair.version)
         if witness := build_witness(decided.witness_goal, pair.old, pair.new, pair.context.budget):
             return decided._replace(witness=witness)
@@ -67,7 +67,7 @@ def _downgrade(violation: Violation, pair: VersionPair) -> Violation:
     """Reword a violation that provably refuses and prunes no object."""
     old, new = pair.context.old, pair.context.new
     if violation.rule is LIST_TYPE_NARROWED:
-        message = f"Server-side apply merges this list differently: {violation.message.partition(': ')[2]}"
+        message = f"Server-side apply merges this list differently: {violation.contrast}."
         return violation._replace(rule=LIST_TYPE_CHANGED, message=message, check=None)
     if violation.effect == "pruned":
         why = f"{new} lacks this field, which {old} refuses"

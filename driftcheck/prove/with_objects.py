@@ -59,7 +59,7 @@ def prove_with_objects(
             findings += _find_unforeseen(attempt, *runs[0], locator)
     # What --prove was recommended for has now been done.
     is_done = runs_cel and not held_back
-    unchecked = [each for each in found.unchecked if not (is_done and each.what == "cel" and "--prove" in each.detail)]
+    unchecked = [each for each in found.unchecked if not (is_done and each.what == "cel")]
     return replace(found, findings=tuple(findings), unchecked=tuple(unchecked))
 
 

@@ -80,6 +80,8 @@ class Violation(NamedTuple):
     """What to run about it. The message leads up to them."""
     check: Schema | None = None
     """What the stricter side asks of the value at that place, and the other does not."""
+    contrast: str = ""
+    """How the two sides differ, for a violation whose consequence the solver may still change."""
     witness: Witness | None = None
     """Where the rule had to find one to know that it fires."""
     harmed_examples: tuple[str, ...] = ()
