@@ -46,7 +46,20 @@ def test_the_tables_have_every_field_that_helmfile_knows(table, wrap, go_type):
     refused = set(re.findall(rf"field (\w+) not found in type state\.{go_type}", said))
     known = offered - refused
     modelled = {name for name, status in table.statuses.items() if status is FieldStatus.MODELLED}
-    assert refused and known <= table.statuses.keys() and modelled - {"environments"} <= known
+    assert refused and known <= table.statuses.keys()
+    # rollbackOnFailure is newer than this helmfile, which is given `atomic` in its place.
+    assert modelled - {"environments", "rollbackOnFailure"} <= known
+
+
+@pytest.mark.parametrize("switch", ["atomic", "rollbackOnFailure"])
+def test_either_name_of_the_rollback_switch_is_read(switch):
+    releases = release("a"), release("b", **{switch: False})
+    assert [pin.release.options.rolls_back for pin in found(state(*releases, helmDefaults={switch: True}))] == [
+        True,
+        False,
+    ]
+    (pin,) = found(state(release(**{switch: True})))
+    assert pin.release.options.rolls_back
 
 
 def test_bases_templates_and_the_lock_are_helmfiles_own_answer():

@@ -318,7 +318,11 @@ def _can_use_helpers(template: str) -> bool:
 
 
 def _keep_modelled(fields: Fields, table: FieldTable) -> Fields:
-    return {key: value for key, value in fields.items() if table.statuses.get(key) is FieldStatus.MODELLED}
+    """Return the modelled fields, under names that helmfile 1.5 accepts."""
+    kept = {key: value for key, value in fields.items() if table.statuses.get(key) is FieldStatus.MODELLED}
+    if (rolls_back := kept.pop("rollbackOnFailure", None)) is not None:
+        kept["atomic"] = kept.get("atomic") or rolls_back
+    return kept
 
 
 def _pick(fields: Fields, *keys: str) -> Fields:

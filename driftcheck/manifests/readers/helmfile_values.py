@@ -48,7 +48,7 @@ def read_settings(state: HelmfileState, release: Fields, variables: set[str]) ->
     skips_validation = release.get("disableValidation", defaults.get("disableValidation"))
     if skips_validation is None:
         skips_validation = release.get("disableValidationOnInstall")
-    rolls_back = any(release.get(key, defaults.get(key)) is True for key in ("atomic", "rollbackOnFailure"))
+    rolls_back = release.get("atomic", defaults.get("atomic")) is True
     adopts = is_on("takeOwnership") or None
     return InstallSettings(
         text_at(release, "name"),
