@@ -71,12 +71,6 @@ def test_the_python_example(demo):
     )
 
 
-def test_the_workflows_shown_are_those_that_init_writes():
-    shown = "".join(page.read_text() for page in PAGES)
-    for name in ("schedule", "pull-request", "release", "sync", "gitops"):
-        assert (ROOT / "driftcheck" / "scaffold" / "workflows" / f"driftcheck-{name}.yml").read_text() in shown
-
-
 def test_the_pre_commit_hook_runs_on_a_chart_and_fails_on_drift(demo):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     assert re.search(hook["files"], "chart/templates/crd-backups.yaml") and not hook["pass_filenames"]

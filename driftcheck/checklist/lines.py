@@ -25,6 +25,7 @@ _TITLES = {
     "ignores": "The ignores are still needed",
 }
 _NO_CHART = "the chart could not be read"
+_NO_RELEASE = "the target has no release, so the chart holds the only copy"
 
 
 class ChecklistRuns(NamedTuple):
@@ -127,6 +128,8 @@ def _judge_release(
     exists = _tick_item("release", True, describe_references(drift)) if drift.references else None
     if alone.error:
         return exists or _skip_item("release", _NO_CHART), _skip_item("drift", _NO_CHART)
+    if not drift.request.references:
+        return _skip_item("release", _NO_RELEASE), _skip_item("drift", _NO_RELEASE)
     if exists is None:
         return _tick_item("release", False, drift.error or ""), _skip_item(
             "drift", "there is no release to compare with"

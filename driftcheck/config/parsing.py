@@ -32,7 +32,7 @@ class _TargetTable(msgspec.Struct):
 
     name: _String = ""
     chart: _String = ""
-    release: _Strings = ()
+    release: _Strings | None = None
     previous: _String = ""
     kube_version: _String | None = None
     set: _Strings = ()
@@ -146,7 +146,7 @@ def _convert_table(table: dict[str, Any], kind: type[Table]) -> Table:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
         key = re.findall(r"\$\.(\w+)", str(error))[-1]
-        is_list = kind.__annotations__.get(key) == _Strings
+        is_list = kind.__annotations__.get(key) in (_Strings, _Strings | None)
         wanted = f'a list of text, as in {key} = ["..."]' if is_list else "text. Put it in quotes"
         raise CheckError(f"{key} must be {wanted}.") from None
 
@@ -163,7 +163,7 @@ def _require_one_of(key: str, text: str, choices: tuple[Choice, ...]) -> Choice:
 
 
 def _build_target(table: _TargetTable, location: Location) -> Target:
-    if not table.chart or not table.release:
+    if not table.chart or table.release is None:
         raise CheckError("a target needs both chart and release.")
     if table.kube_version is not None:
         parse_kube_version(table.kube_version)

@@ -1,5 +1,6 @@
 """Finds the CRDs that two targets of one run both ship."""
 
+import re
 from dataclasses import replace
 
 from driftcheck.catalog import rule_of
@@ -21,7 +22,7 @@ def report_overlaps(check_runs: list[CheckRun]) -> list[CheckRun]:
             missing = {finding.crd for finding in each.findings if rule_of(finding) is CRD_MISSING}
             for crd in (crd for crd in each.crds if crd not in missing):
                 other = first.setdefault((home, crd), each)
-                if _get_chart_name(other) != _get_chart_name(each):
+                if other is not each and not _is_one_copy(other, each):
                     found.append(
                         make_finding(report_shipped_twice(crd, other.name, each.name), each.request.target.anchor)
                     )
@@ -29,9 +30,19 @@ def report_overlaps(check_runs: list[CheckRun]) -> list[CheckRun]:
     return done
 
 
-def _get_chart_name(check_run: CheckRun) -> str | None:
-    chart = check_run.candidate.content.chart if check_run.candidate else None
-    return chart.name if chart else None
+def _is_one_copy(first: CheckRun, second: CheckRun) -> bool:
+    """Tell whether two targets are one chart, a chart and its own `-crds` chart, or a chart and one that bundles it."""
+    (name, *bundled), (other, *bundled_by_other) = map(_list_chart_names, (first, second))
+    return name == other or name in bundled_by_other or other in bundled
+
+
+def _list_chart_names(check_run: CheckRun) -> list[str]:
+    """Return the chart's name and then its subcharts', each without a `-crds` at its end."""
+    content = check_run.candidate.content if check_run.candidate else None
+    assert content and content.chart
+    subcharts = (re.fullmatch(r"(?:charts/([^/]+)/)+Chart\.yaml", file) for file in content.unpacked_files())
+    names = [content.chart.name, *(found[1] for found in subcharts if found)]
+    return [re.sub(r"-crds?$", "", name) for name in names]
 
 
 def _find_publisher(check_run: CheckRun) -> str | None:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from driftcheck.config.target import ChartValues, Target
-from driftcheck.engine import judge, reuse
+from driftcheck.engine import copies, judge, reuse
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.options import CheckOptions
 from driftcheck.fetcher.kinds import parse_source
@@ -57,6 +57,7 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
             from driftcheck.inputs.examples import read_examples
             from driftcheck.inputs.load import normalize_inputs
             from driftcheck.inputs.locate import Locator
+            from driftcheck.inputs.unrendered import list_unrendered_copies
 
             # 3. The normalizer makes canonical CRDs of both sides.
             runtime.progress.step(f"comparing {candidate.source}")
@@ -68,6 +69,9 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
 
             # 5. Each violation becomes a finding, with its line and an object that shows the harm.
             analysis = attach_evidence(sides, inputs, outcomes, locator)
+            if isinstance(request, DriftRequest):
+                places = list_unrendered_copies(candidate.content.unpacked_files(), inputs.candidate, locator)
+                analysis = replace(analysis, unchecked=(*analysis.unchecked, *map(copies.report_copy, places)))
 
             # 6. With --prove, a real API server confirms or refutes each finding.
             if request.prove:
@@ -80,6 +84,8 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
 
         found = CheckRun(request, candidate, references, **vars(analysis))
         found = replace(found, findings=tuple(add_disk_path(each, candidate.content.root) for each in found.findings))
+        if isinstance(request, DriftRequest) and not references:
+            found = found.add_notes("The target has no release, so its CRDs were not compared with any.")
         if runtime.offline and any(side.source.is_remote for side in (*references, candidate)):
             found = found.add_notes("Offline: what is remote was read from the cache, and may have changed since.")
 
@@ -108,10 +114,20 @@ def check_all(runtime: Runtime, requests: Sequence[CheckRequest], policy: Policy
 
 def apply_policy(runtime: Runtime, check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
     """Apply the ignores, and drop the findings that the base has too."""
-    check_runs = judge.screen_runs(check_runs, policy)
+    check_runs = judge.screen_runs([_cover_copies(runtime, each, policy) for each in check_runs], policy)
     if not any(each.request.base for each in check_runs):
         return check_runs
     return map_in_parallel(partial(_compare_with_base, runtime), check_runs, runtime.progress)
+
+
+def _cover_copies(runtime: Runtime, check_run: CheckRun, policy: Policy) -> CheckRun:
+    """Keep only those of the chart's unrendered copies that none of the config's other targets renders."""
+    if not copies.list_copies(check_run):
+        return check_run
+    own = check_run.request.target
+    others = (each for each in policy.config.targets if each.chart == own.chart and each.values != own.values)
+    siblings = [check_request(runtime, DriftRequest(each, check_run.request.command)) for each in others]
+    return copies.drop_covered_copies(check_run, siblings)
 
 
 def _store_base_objects(runtime: Runtime, request: CheckRequest, ref: str) -> CheckRequest:

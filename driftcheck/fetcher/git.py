@@ -60,6 +60,18 @@ class GitRepository(Source):
                 return chart.name
         return self.name
 
+    def is_about_to_be_tagged(self, runtime: Runtime) -> bool:
+        """Tell whether this is a local repository's next release: no tag yet, and later than those that HEAD has."""
+        if self.is_remote or not self.version:
+            return False
+        local, (prefix, number) = self._open_local(runtime), versions.split_tag(self.version)
+        wanted = versions.parse(number)
+        if wanted is None or any(map(local.commit, versions.spellings(self.version))) or local.is_shallow():
+            return False
+        tags = map(versions.split_tag, local.tags(merged="HEAD"))
+        earlier = [version for start, text in tags if start == prefix and (version := versions.parse(text))]
+        return bool(earlier) and wanted > max(earlier)
+
     def previous_to(self, runtime: Runtime, current: FetchedContent) -> Self | None:
         """Choose the tag that users upgrade from. Tags often count the operator's versions, so the chart is asked."""
         if self.fixed_version:

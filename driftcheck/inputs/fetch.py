@@ -1,11 +1,15 @@
 """Fetches a request's sources at matching versions, and starts rendering those that are charts."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 from driftcheck.config.target import ChartValues
+from driftcheck.fetcher import placeholders
 from driftcheck.fetcher.content import FetchedContent
+from driftcheck.fetcher.git import GitRepository
+from driftcheck.fetcher.local import LocalPath
 from driftcheck.fetcher.matching import match_chart, match_release
 from driftcheck.fetcher.source import Source
 from driftcheck.helm import render
@@ -55,7 +59,12 @@ def fetch_reference(runtime: Runtime, request: CheckRequest, source: Source, can
     if isinstance(request, UpgradeRequest):
         old = source.fill_placeholders(candidate.content, candidate.content.app_version, candidate.inputs)
         return fetch_side(runtime, request, old, values=request.old_values)
-    return fetch_side(runtime, request, *match_release(source, candidate.content, candidate.inputs))
+    release, app_version = match_release(source, candidate.content, candidate.inputs)
+    follows_chart = placeholders.has_any(source.version) and candidate.source.path
+    if follows_chart and isinstance(release, GitRepository) and release.is_about_to_be_tagged(runtime):
+        # The change that prepares a release comes before its tag, which will hold what is here now.
+        release = LocalPath(os.path.normpath(os.path.join(release.location, release.selector or "")))
+    return fetch_side(runtime, request, release, app_version)
 
 
 def fetch_side(

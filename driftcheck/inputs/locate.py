@@ -2,14 +2,21 @@
 
 from functools import cached_property
 
+from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
+from driftcheck.helm.included_files import rank_included_files
 from driftcheck.model import Location
-from driftcheck.normalizer.definition import Crd
-from driftcheck.normalizer.outline import CrdOutlines, Span
+from driftcheck.normalizer.collect import read_crd_documents
+from driftcheck.normalizer.definition import Crd, is_crd
+from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.normalizer.outline import CrdOutlines, Span, mask_actions
 from driftcheck.normalizer.resource import Origin, Resource
 from driftcheck.rules.rule import Violation
 from driftcheck.runtime.files import Files
 from driftcheck.values import decode
+
+WrittenPlace = tuple[str, Span]
+"""A file, and the span in it that defines a CRD."""
 
 
 class Locator:
@@ -17,7 +24,8 @@ class Locator:
 
     def __init__(self, content: FetchedContent) -> None:
         self._content = content
-        self._definitions: dict[tuple[Crd, bool], tuple[str, Span] | None] = {}
+        self._definitions: dict[tuple[Crd, bool], list[WrittenPlace]] = {}
+        self._parsed: dict[str, list[Crd]] = {}
         self._texts: dict[tuple[str, bool, bool], CrdOutlines] = {}
 
     @cached_property
@@ -31,10 +39,10 @@ class Locator:
         if violation.severity == "info":
             return Location(crd.document.file)  # Hidden findings are not worth the search for a line.
         keys = crd.document_keys(violation.version, violation.steps, violation.keys)
-        found = self._find_definition(crd, with_schemas="openAPIV3Schema" in keys)
-        if found is None:
+        found = self.find_sources(crd, with_schemas="openAPIV3Schema" in keys)
+        if not found:
             return Location(crd.document.file)
-        file, place = found
+        file, place = found[0]
         listed = place.find(("spec", "versions"))
         if keys[:2] == ("spec", "versions") and len(keys) > 2 and listed:
             # A template may leave versions out, so they are matched by name.
@@ -44,11 +52,19 @@ class Locator:
             keys = (*keys[:2], index, *keys[3:])
         return Location(file, place.nearest(keys).line + 1)
 
-    def _find_definition(self, crd: Crd, *, with_schemas: bool) -> tuple[str, Span] | None:
-        """Return the file and span whose text defines the CRD. A template may only pull it in from another file."""
+    def find_sources(self, crd: Crd, *, with_schemas: bool = False) -> list[WrittenPlace]:
+        """Return the place whose text defines the CRD, or several if nothing tells them apart.
+
+        A template may only pull it in from another file.
+        """
         if (crd, with_schemas) not in self._definitions:
             self._definitions[crd, with_schemas] = self._search_files(crd, with_schemas=with_schemas)
         return self._definitions[crd, with_schemas]
+
+    def list_definition_lines(self, file: str, name: str) -> list[int]:
+        """Return the line, from 0, of each place in a file that defines the named CRD for today's Kubernetes."""
+        places = self._outline_file(file, is_template=True, with_schemas=False).places(name)
+        return [place.line for place in places if place.text_at("apiVersion") != "apiextensions.k8s.io/v1beta1"]
 
     def read_ahead(self, name: str) -> bool:
         """Outline the template that seems to define this CRD, before a line of it is needed.
@@ -71,19 +87,48 @@ class Locator:
             )
         return self._texts[key]
 
-    def _search_files(self, crd: Crd, *, with_schemas: bool) -> tuple[str, Span] | None:
+    def _search_files(self, crd: Crd, *, with_schemas: bool) -> list[WrittenPlace]:
         """Look for the CRD's text in its own file, and then in those that a template could include."""
         own, is_template = crd.document.file, crd.placement in ("templates", "hook")
+
+        def list_places(names: list[str]) -> list[WrittenPlace]:
+            outlines = {
+                name: self._outline_file(name, is_template=is_template, with_schemas=with_schemas) for name in names
+            }
+            return [(name, place) for name in names for place in outlines[name].places(crd.name)]
+
+        found = list_places([own]) if own in self._files else []
+        if not is_template:
+            return [(name, place) for name, place in found if place.line >= crd.document.line][:1]
+        if found and b".Files" not in self._files[own]:
+            return self._keep_rendered(crd, found)
         plural = crd.name.partition(".")[0].encode()
         others = [
-            name
-            for name, data in self._files.items()
-            if is_template and name != own and plural in data and b"openAPIV3Schema" in data
+            name for name, data in self._files.items() if name != own and plural in data and b"openAPIV3Schema" in data
         ]
-        # An aliased subchart is rendered under another name than its directory has.
-        others.sort(key=lambda name: not name.endswith("/" + own.rpartition("/")[2]))
-        for name in [own, *others] if own in self._files else others:
-            for place in self._outline_file(name, is_template=is_template, with_schemas=with_schemas).places(crd.name):
-                if is_template or place.line >= crd.document.line:
-                    return name, place
-        return None
+        for group in rank_included_files(self._files, own, others):
+            if found := found + list_places(group):
+                break
+        return self._keep_rendered(crd, found)
+
+    def _keep_rendered(self, crd: Crd, places: list[WrittenPlace]) -> list[WrittenPlace]:
+        """Of several places, as under `if` and `else`, keep those whose text has the rendered spec, if any has."""
+        if len(places) < 2:
+            return places
+        matching = []
+        for name in dict.fromkeys(name for name, _ in places):
+            spans = [span for file, span in places if file == name]
+            for written in self._parse_file(name):
+                if written.name == crd.name and written.has_spec_of(crd):
+                    matching += [(name, span) for span in spans if span.line >= written.document.line][:1]
+        return matching or places
+
+    def _parse_file(self, name: str) -> list[Crd]:
+        """Parse the CRDs that are written in a file, without running its template actions."""
+        if name not in self._parsed:
+            text = mask_actions(decode(self._files[name])).encode()
+            try:
+                self._parsed[name] = list(map(Crd, filter(is_crd, read_crd_documents(DocumentReader(), name, text))))
+            except CheckError:
+                self._parsed[name] = []
+        return self._parsed[name]

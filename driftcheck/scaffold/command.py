@@ -1,44 +1,39 @@
-"""The `init` command: writes a first config from what the charts say about themselves, and the workflows that
-use it.
-"""
+"""The `init` command: writes a first config from what the charts say about themselves, and a workflow that uses it."""
 
-import json
 import os
-import re
 import shlex
-from collections.abc import Iterator
-from importlib import resources
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 from driftcheck.config.loading import FILE_NAMES, Config, base_directory, load_config
-from driftcheck.config.target import Target
+from driftcheck.config.target import ChartValues, Target
 from driftcheck.errors import CheckError, join_names
-from driftcheck.fetcher import placeholders
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.scaffold.guess_paths import find_charts
-from driftcheck.scaffold.target import TargetDraft, draft_target
+from driftcheck.scaffold.target import NoCrdsError, TargetDraft, draft_target
+from driftcheck.scaffold.workflow import WORKFLOW_PATH, plan_workflow
 from driftcheck.values import pluralize
 
-ACTION_PLACEHOLDER = "OWNER/driftcheck@REF"
 _HEADER = '# Written by driftcheck init. Check the lines marked "guessed".'
 
 
 def run_init(
-    runtime: Runtime, charts: list[str], releases: list[str], file: str | None, action: str | None
+    runtime: Runtime, charts: list[str], releases: list[str], values: ChartValues, file: str | None, action: str | None
 ) -> Iterator[str]:
-    """Write the config and, given `action`, the workflows. Yield the lines to show the user."""
+    """Write the config and, given `action`, the workflow. Yield the lines to show the user."""
     existing = [name for name in ([file] if file else FILE_NAMES) if os.path.lexists(name)]
     if existing and not action:
         raise CheckError(
             f"{existing[0]} exists already, and init never overwrites. Edit it, or name another file with --config."
         )
     config = Path(existing[0] if existing else file or FILE_NAMES[0])
+    left_out: list[str] = []
     if existing:
         yield f"Kept {config}."
     else:
-        yield from _write_config(runtime, charts, releases, config)
+        left_out = yield from _write_config(runtime, charts, releases, values, config)
     pins = [] if charts else _find_pins()
     if pins:
         yield f"Found {pluralize(len(pins), 'pinned chart')}: {join_names(dict.fromkeys(pins), 4)}."
@@ -47,11 +42,11 @@ def run_init(
         first = "" if proposed else "Pins need no config. "
         yield f"{first}To check a change to them: driftcheck gitops --base main"
     elif not config.exists():
-        raise CheckError("No chart with CRDs was found here. Name one: driftcheck init PATH, or helm:URL/CHART.")
+        advice = " ".join(left_out) or "Name one: driftcheck init PATH, or helm:URL/CHART."
+        raise CheckError(f"No chart with CRDs {'could be read' if left_out else 'was found'} here. {advice}")
     if action:
-        has_targets = config.exists() and not _is_only_for_pins(load_config(str(config)))
-        texts = dict(_build_workflows(config)) if has_targets else {}
-        yield from _write_workflows(texts | ({"gitops": _read_template("gitops")} if pins else {}), action)
+        yield from _write_workflow(load_config(str(config)) if config.exists() else Config(), action, bool(pins))
+    yield from left_out
 
 
 def _find_pins() -> list[str]:
@@ -78,72 +73,56 @@ def _propose_environments(path: Path) -> Iterator[str]:
     yield f"Wrote {pluralize(len(drafts), 'environment')} to {path}: {join_names(drafts, 4)}."
 
 
-def _is_only_for_pins(config: Config) -> bool:
-    return bool(config.environments and not config.targets)
-
-
-def _write_config(runtime: Runtime, charts: list[str], releases: list[str], path: Path) -> Iterator[str]:
-    given = list(map(parse_source, releases))
+def _write_config(
+    runtime: Runtime, charts: list[str], releases: list[str], values: ChartValues, path: Path
+) -> Generator[str, None, list[str]]:
+    """Write the charts' targets, and yield what was found. Return a line for each chart that is left unchecked."""
+    given = tuple(map(parse_source, releases))
     drafts: list[TargetDraft] = []
+    plain, left_out = [], []
     for text in charts or find_charts():
+        taken = [name for each in drafts for name in each.names]
         try:
-            drafts.append(
-                draft_target(runtime, parse_source(text), given, base_directory(path), [each.name for each in drafts])
-            )
+            draft = draft_target(runtime, Target(parse_source(text), given, values=values), base_directory(path), taken)
         except CheckError as error:
             if charts:
                 raise
-            yield f"Left out {error_text(error)}"
+            if isinstance(error, NoCrdsError):
+                plain.append(text)
+            else:
+                left_out.append(f"Left out {error_text(error)} {_describe_cure(text, path)}")
         else:
-            yield from drafts[-1].messages
+            drafts.append(draft)
+            left_out += [draft.problem] if draft.problem else []
+            yield from draft.messages
+    if plain:
+        yield f"No CRDs, and so no target: {join_names(plain, 4)}."
     if not drafts:
-        return
-    confirmed = [each for each in drafts if each.is_confirmed]
-    if given and not confirmed:
+        return left_out
+    if given and all(each.problem for each in drafts):
         raise CheckError("--release has no CRD of the chart, or cannot be read. Nothing was written.")
-    blocks = ("\n".join(line if each.is_confirmed else f"# {line}" for line in each.lines) for each in drafts)
+    blocks = ("\n".join(f"# {line}".rstrip() if each.problem else line for line in each.lines) for each in drafts)
     if not _create_file(path, "\n\n".join([_HEADER, *blocks]) + "\n"):
         raise CheckError(f"{path} exists already, and init never overwrites.")
     check = shlex.join(["driftcheck", "check", *(() if path.as_posix() in FILE_NAMES else ("--config", str(path)))])
-    first = "" if confirmed else "fill in a release there and uncomment its target, then run "
-    yield f"Wrote {path}. Next: {first}{check}"
+    yield f"Wrote {path}." + ("" if all(each.problem for each in drafts) else f" Next: {check}")
+    return left_out
 
 
-def _build_workflows(config: Path) -> Iterator[tuple[str, str]]:
-    """Yield each workflow's name and text, fitted to the config."""
-    mendable = [target for target in load_config(str(config)).targets if os.path.isdir(target.chart.path or "")]
-    for name in ("schedule", "pull-request", "release", *(["sync"] if mendable else [])):
-        text = _read_template(name)
-        if name == "sync" and not all(map(_follows_app_version, mendable)):
-            text = re.sub(r" *app-version: .*\n", "", text)
-        if config.as_posix() not in FILE_NAMES:
-            step = f"{ACTION_PLACEHOLDER}\n        with:\n"
-            text = text.replace(step, f"{step}          config: {json.dumps(config.as_posix())}\n")
-        yield name, text
+def _describe_cure(chart: str, config: Path) -> str:
+    """Say how to add a chart that could not be read, given that init will not overwrite the config."""
+    command = shlex.join(["driftcheck", "init", chart, "--config", str(config.with_name("more.toml"))])
+    return f"To add it, run {command}, with any --set or --values that it needs, and move its target to {config}."
 
 
-def _follows_app_version(target: Target) -> bool:
-    """Tell whether the release is another project's, so that setting appVersion is all it takes to move to a
-    new one.
-    """
-    release = target.release[0]
-    is_matched = release.has_versions and (not release.version or placeholders.names_app_version(release.version))
-    return is_matched and target.upstream_changes == "note"
-
-
-def _read_template(name: str) -> str:
-    return resources.files("driftcheck.scaffold").joinpath("workflows", f"driftcheck-{name}.yml").read_text()
-
-
-def _write_workflows(texts: dict[str, str], action: str) -> Iterator[str]:
-    for name, text in texts.items():
-        path = Path(".github", "workflows", f"driftcheck-{name}.yml")
-        yield f"Wrote {path}." if _create_file(path, text.replace(ACTION_PLACEHOLDER, action)) else f"Kept {path}."
-    if action == ACTION_PLACEHOLDER:
-        yield (
-            f"In the workflows, replace {ACTION_PLACEHOLDER} with the repository and ref that you install driftcheck "
-            "from."
-        )
+def _write_workflow(config: Config, action: str, has_pins: bool) -> Iterator[str]:
+    text, messages = plan_workflow(config, action, has_pins=has_pins)
+    if text is None:
+        yield from messages
+    elif _create_file(WORKFLOW_PATH, text):
+        yield from (f"Wrote {WORKFLOW_PATH}.", *messages)
+    else:
+        yield f"Kept {WORKFLOW_PATH}."
 
 
 def _create_file(path: Path, text: str) -> bool:

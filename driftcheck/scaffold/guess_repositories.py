@@ -40,7 +40,7 @@ def guess_repositories(files: Files, app_version: str | None, address: str) -> l
 
     `address` is where the chart is published, or its checkout's origin.
     """
-    name, _, _, links, _ = read_chart_yaml(files)
+    name, chart_version, _, links, _ = read_chart_yaml(files)
     images = {lead.repository.lower(): lead for lead in reversed(list(_guess_from_images(files, app_version)))}
     homes = [*_LINK.findall(" ".join([*links, address])), *_parse_hosted(address)]
     owners = [owner for owner, _ in (*homes, *_LINK.findall(files["Chart.yaml"].decode(errors="replace")))]
@@ -67,7 +67,16 @@ def guess_repositories(files: Files, app_version: str | None, address: str) -> l
             # The image's tag is what runs, where it is not the appVersion.
             _, placeholder, version, _ = images.get(repository.lower()) or ("", None, app_version, "")
             leads.setdefault(repository.lower(), RepositoryGuess(repository, placeholder, version, origin))
-    return list(leads.values())
+    if app_version:
+        return list(leads.values())
+    # The release is then named by an image's tag, or by the chart's own version.
+    spelled = [(lead.placeholder, lead.version) for lead in reversed(images.values()) if lead.placeholder][:1]
+    spelled += [("{chart_version}", chart_version)]
+    return [
+        lead._replace(placeholder=placeholder, version=version)
+        for lead in leads.values()
+        for placeholder, version in ([(lead.placeholder, lead.version)] if lead.version else spelled)
+    ]
 
 
 def _trim_name(name: str) -> str:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from driftcheck import versions
 from driftcheck.errors import CheckError
-from driftcheck.fetcher.git import GitRepository
+from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.github import GitHubRelease
 from driftcheck.fetcher.local import LocalPath
 from driftcheck.fetcher.source import Source
@@ -64,6 +64,11 @@ def search_repository(runtime: Runtime, repository: GitRepository, tag: str | No
 
     found = runtime.memo.once(("holdings", repository.location, tag), survey)
     return [replace(repository, selector=path) for path in rank_paths(found, wanted)[:_MOST_TRIES]]
+
+
+def guess_own_tag(runtime: Runtime, local: Source, placeholder: str, version: str | None) -> Source:
+    """Return a path of the working tree as it is at the tag for the chart's version, which `placeholder` stands for."""
+    return _follow_tags(runtime, as_git_source(local), RepositoryGuess("", placeholder, version, ""))[0]
 
 
 def _follow_tags(runtime: Runtime, source: SourceT, lead: RepositoryGuess) -> tuple[SourceT, str]:

@@ -1,37 +1,37 @@
-"""Guesses the values that switch a chart's CRDs on, and the CRDs' upstream. Each guess is tried."""
+"""Guesses the upstream of a chart's CRDs. Each guess is tried."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from driftcheck.config.target import ChartValues, Target
+from driftcheck.config.target import Target
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.run import check_request
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent, read_chart_metadata
-from driftcheck.fetcher.git import GitRepository
+from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.github import GitHubRelease
 from driftcheck.fetcher.source import Source
-from driftcheck.helm.switches import find_crd_switches
 from driftcheck.inputs import fetch
-from driftcheck.inputs.load import read_crd_set
-from driftcheck.inputs.request import DriftRequest, InstallRequest
+from driftcheck.inputs.request import DriftRequest
 from driftcheck.model import Command
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
-from driftcheck.scaffold import guess_sources
+from driftcheck.scaffold import generated, guess_sources
 from driftcheck.scaffold.guess_repositories import (
     RepositoryGuess,
     guess_for_dependencies,
     guess_repositories,
     parse_repository,
 )
+from driftcheck.scaffold.guess_values import try_render
 
-_MOST_SWITCHES = 8
+_MOST_COMMITS = 20
+_LEAST_COMMITS = 3
 _MOST_REPOSITORIES = 16
 # The operator is built here, so the CRDs here are no mere copy.
 _SIGNS_OF_AN_OPERATOR = ("config/crd", "PROJECT", "go.mod", "Cargo.toml", "pom.xml", "build.gradle", "Dockerfile")
@@ -51,28 +51,6 @@ class UpstreamGuess(NamedTuple):
     """It is in another repository than the chart."""
 
 
-def _render_crd_names(runtime: Runtime, target: Target) -> set[str]:
-    return set(read_crd_set(fetch.fetch_candidate(runtime, InstallRequest(target, Command.LINT))).by_name)
-
-
-def switch_crds_on(runtime: Runtime, target: Target, content: FetchedContent) -> Target:
-    """Add to the target's values each likely switch that makes the chart render more CRDs."""
-
-    def number(option: Target) -> int:
-        try:
-            return len(_render_crd_names(runtime, option))
-        except CheckError:
-            return 0
-
-    most = number(target)
-    for switch in find_crd_switches(content.unpacked_files())[:_MOST_SWITCHES]:
-        if (
-            found := number(option := replace(target, values=target.values.extended(ChartValues(set=(switch,)))))
-        ) > most:
-            target, most = option, found
-    return target
-
-
 def collect_crds(releases: Iterable[UpstreamGuess]) -> set[str]:
     """Return the names of all the CRDs that these guesses define."""
     return {name for release in releases for name in release.crds}
@@ -83,6 +61,10 @@ def _is_meant_for_crds(source: Source) -> bool:
     return isinstance(source, GitHubRelease) or "crd" in source.text.lower()
 
 
+def _count_faults(result: CheckRun) -> tuple[int, int]:
+    return len(result.active("error")), len(result.active("warning"))
+
+
 class UpstreamSearch:
     """A search for the releases that have one chart's CRDs.
 
@@ -91,7 +73,10 @@ class UpstreamSearch:
 
     def __init__(self, runtime: Runtime, target: Target) -> None:
         self.runtime, self.request = runtime, DriftRequest(target, Command.CHECK)
-        self.crds = _render_crd_names(runtime, target)
+        rendered = try_render(runtime, target)
+        if rendered.error:
+            raise rendered.error
+        self.crds = set(rendered.crds)
         self.content = fetch.fetch_candidate(runtime, self.request).content
         path = target.chart.path
         top = boundary_of(Path(path)) if path else None
@@ -102,6 +87,23 @@ class UpstreamSearch:
         ]
         self.failures: list[str] = []
         """Why each guess did not work."""
+        self.given: list[Source] = []
+        self.generated: list[Source] = []
+        """The guesses that were passed over because they are made from the chart."""
+
+    @cached_property
+    def _chart_in_checkout(self) -> str:
+        """The chart's directory from the top of its checkout, or "" if it is in none."""
+        return as_git_source(self.request.target.chart).selector or "" if self.checkout else ""
+
+    @cached_property
+    def _build_commands(self) -> list[str]:
+        return generated.read_build_commands(self.checkout) if self.checkout and self._chart_in_checkout else []
+
+    @property
+    def is_chart_the_original(self) -> bool:
+        """The project keeps its CRDs in the chart, and makes any other copy from that."""
+        return bool(self.generated) or generated.is_generator_output(self._build_commands, self._chart_in_checkout)
 
     def check_against(self, sources: Iterable[Source]) -> CheckRun:
         """Compare the chart with these sources."""
@@ -114,14 +116,17 @@ class UpstreamSearch:
         wanted, top = self.crds - collect_crds(bundled), self.checkout or Path()
         beside = partial(guess_sources.guess_local_paths, self.runtime.memo, top)
         here = self._cover_crds([beside], wanted, "the files here") if self.request.target.chart.path else []
+        if not here and self.is_chart_the_original:
+            return bundled
         if not here or not any((top / sign).exists() for sign in _SIGNS_OF_AN_OPERATOR):
-            return (self._search_repositories(self.leads, wanted) or here) + bundled
+            return (self._search_repositories(self.leads, wanted) or self._hold_to_tag(here) or here) + bundled
         others = [lead for lead in self.leads if lead.repository != parse_repository(self.address)]
         return self._choose_own_source(here) + bundled + self._search_repositories(others, wanted - collect_crds(here))
 
     def confirm_upstream(self, source: Source) -> list[UpstreamGuess]:
         """Try a source that the user gave. A repository that does not work as it stands is searched."""
         runtime, version = self.runtime, self.content.app_version
+        self.given.append(source)
         found = self._cover_crds([lambda _: [source]], self.crds, "--release")
         if not found and isinstance(source, GitHubRelease) and not (source.selector or source.version):
             found = self._search_repositories([RepositoryGuess(source.location, None, version, "--release")], self.crds)
@@ -140,13 +145,61 @@ class UpstreamSearch:
         is_tags_version = (
             read_chart_metadata(self.runtime.cache, self.content.files()).app_version != self.content.app_version
         )
-        if is_tags_version or self._is_passing(here):
+        if is_tags_version:
+            return here
+        if tagged := self._hold_to_tag(here):
+            return tagged
+        if self._is_passing(here):
             return here
         released = self._search_repositories(self.leads, collect_crds(here))
         if collect_crds(released) != collect_crds(here) or not self._is_passing(released):
             return here
         origin = f", as {here[0].source} has changed since that release"
         return [each._replace(origin=each.origin + origin, is_elsewhere=False) for each in released]
+
+    def _hold_to_tag(self, here: list[UpstreamGuess]) -> list[UpstreamGuess]:
+        """Return the same paths at the chart's own tag, if the chart is a released one. Otherwise return none."""
+        if not (here and self.checkout):
+            return []
+        version = self.content.app_version
+        spelled = ("{app_version}", version) if version else ("{chart_version}", self.content.label)
+        origin = "the files here at the chart's tag, since the chart follows releases"
+        try:
+            tagged = [
+                each._replace(source=guess_sources.guess_own_tag(self.runtime, each.source, *spelled), origin=origin)
+                for each in here
+            ]
+        except CheckError:
+            return []
+        then, now = (self.check_against(each.source for each in guesses) for guesses in (tagged, here))
+        if then.error or set(then.uncompared) - set(now.uncompared):
+            return []
+        if _count_faults(then) < _count_faults(now) and not then.active("error"):
+            return tagged
+        return tagged if _count_faults(then) <= _count_faults(now) and self._changes_apart(here[0].source) else []
+
+    def _changes_apart(self, crds: Source) -> bool:
+        """Tell whether most of the last commits that changed these CRDs left the chart as it was."""
+        assert self.checkout
+        git = Repository(self.runtime.programs, self.checkout, offline=True).git
+        path = f":(literal){as_git_source(crds).selector}"
+        commits = git.rev_list("HEAD", "--", path, no_merges=True, max_count=_MOST_COMMITS).split()
+        if len(commits) < _LEAST_COMMITS:
+            return False
+        chart = f":(literal){self._chart_in_checkout or '.'}"
+        together = git.log(*commits, "--", chart, no_walk=True, format="%H").split()
+        return len(together) < len(commits) / 2
+
+    def _is_generated(self, source: Source, content: FetchedContent) -> bool:
+        """Tell whether a guess in the chart's own project is made from the chart."""
+        if source in self.given or self._is_elsewhere(source) or self.content.chart is None:
+            return False
+        if generated.has_marks_of_chart(content.files(), self.content.chart.name):
+            return True
+        if not self._build_commands or isinstance(source, GitHubRelease):
+            return False
+        path = (as_git_source(source) if source.path else source).selector
+        return bool(path) and generated.is_written_from_chart(self._build_commands, path or "", self._chart_in_checkout)
 
     def _is_passing(self, releases: list[UpstreamGuess]) -> bool:
         result = self.check_against(each.source for each in releases)
@@ -193,6 +246,10 @@ class UpstreamSearch:
         """
         result = self.runtime.memo.once(("guess", self.request, source), lambda: self.check_against([source]))
         held = set() if result.error else self.crds - set(result.uncompared)
+        if held and self._is_generated(source, result.references[0].content):
+            self.generated.append(source)
+            self.failures.append(f"{source} is generated from the chart.")
+            return set()
         if not held:
             self.failures.append(result.error or f"{source} has none of the chart's CRDs.")
         return held if held <= wanted else set()

@@ -12,8 +12,9 @@ import pytest
 import yaml
 
 from tests.support import gitops
-from tests.support.build import BARE, FREE, chart, crd, publish, run, widget, write
-from tests.support.servers import WORKFLOW_TOKEN
+from tests.support.build import BARE, FREE, chart, commit, crd, git, publish, run, widget, write
+from tests.support.git_host import GitHost
+from tests.support.servers import FORK_TOKEN, WORKFLOW_TOKEN
 from tests.support.toolbox import ROOT
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -126,12 +127,67 @@ def test_the_gitops_workflows_step_comments_on_a_bump(runner_temp, github, web, 
     gitops.put(gitops.flux(url, "widget", "2.0.0"))
     monkeypatch.setenv("GITHUB_REPOSITORY", "acme/ops")
     monkeypatch.setenv("GITHUB_EVENT_PATH", write("event.json", '{"pull_request": {"number": 1}}'))
-    step = yaml.safe_load((ROOT / "driftcheck/scaffold/workflows/driftcheck-gitops.yml").read_text())["jobs"]["gitops"][
-        "steps"
-    ][-1]
+    run("init", "--workflows", code=0)
+    step = yaml.safe_load(Path(".github/workflows/driftcheck.yml").read_text())["jobs"]["gitops"]["steps"][-1]
     code, outputs, log, _ = act(runner_temp, **step["with"] | {"base": "main", "comment": "true"})
     assert (code, outputs["status"]) == (1, "fail") and "::error file=w.yaml,line=7" in log
     assert "widget 1.0.0 → 2.0.0: not safe" in github.comments[0]["body"]
+
+
+def run_jobs(runner_temp, monkeypatch, event, token=WORKFLOW_TOKEN):
+    """Run the steps of the written workflow's jobs for an event. Return each job's exit status and summary."""
+    monkeypatch.setenv("GITHUB_BASE_REF", "main")
+    monkeypatch.setenv("GITHUB_EVENT_PATH", write(runner_temp / "event.json", json.dumps({event: {"number": 1}})))
+    done = {}
+    for name, job in yaml.safe_load(Path(".github/workflows/driftcheck.yml").read_text())["jobs"].items():
+        output = write(runner_temp / "output", "")
+        for step in job["steps"] if event in re.findall(r"github.event_name == '(\w+)'", job["if"]) else ():
+            if "run" in step:
+                subprocess.run(["bash", "-ec", step["run"]], env=os.environ | {"GITHUB_OUTPUT": output}, check=True)
+            elif step["uses"] == "acme/driftcheck@v1":
+                if "if" in step and "released=true" not in Path(output).read_text():
+                    continue
+                inputs = {
+                    key: str(value).replace("${{ github.base_ref }}", "main") for key, value in step["with"].items()
+                }
+                code, _, log, summary = act(runner_temp, token=token, **inputs)
+                assert code < 2, log
+                done[name] = code, summary
+    return done
+
+
+def test_the_jobs_that_init_writes(runner_temp, github, tmp_path_factory, monkeypatch, request):
+    hosted = tmp_path_factory.mktemp("hosted")
+    host, github.remote = GitHost(hosted), hosted / "acme/charts.git"
+    request.addfinalizer(host.close)
+    monkeypatch.setenv("GITHUB_REPOSITORY", "acme/charts")
+    monkeypatch.setenv("GITHUB_SERVER_URL", host.url)
+    write("config/crd/c.yaml", crd(FREE))
+    chart("chart", {"templates/c.yaml": crd(FREE)})
+    commit(tag="v1.0.0")
+    run("init", "--action", "acme/driftcheck@v1", code=0)
+    chart("chart", {"templates/c.yaml": crd(BARE)})
+    git("switch", "-qc", "change")
+    commit()
+    git("init", "-q", "--bare", "-b", "main", str(github.remote))
+    git("config", "uploadpack.allowFilter", "true", at=github.remote)
+    git("push", "-q", str(github.remote), "main")
+    git("remote", "add", "origin", f"{host.url}/acme/charts.git")
+    git("fetch", "-q", "origin")
+
+    ((code, summary),) = run_jobs(runner_temp, monkeypatch, "pull_request", FORK_TOKEN).values()
+    assert code == 1 and "driftcheck failed" in summary and github.comments == []
+    chart("chart", {"templates/c.yaml": crd(BARE)}, version="1.1.0")
+    commit()
+    done = run_jobs(runner_temp, monkeypatch, "pull_request")
+    assert [code for code, _ in done.values()] == [1, 1] and len(github.comments) == 1
+
+    git("push", "-q", str(github.remote), "HEAD:main")
+    git("checkout", "-qB", "main")
+    git("fetch", "-q", "origin")
+    done = run_jobs(runner_temp, monkeypatch, "schedule")
+    assert {name: code for name, (code, _) in done.items()} == {"schedule": 0, "sync": 0}
+    assert len(github.pulls) == 1 and any("driftcheck:issue" in issue["body"] for issue in github.issues)
 
 
 @pytest.mark.parametrize("has_own", [True, False])

@@ -2,9 +2,16 @@ import os
 from pathlib import Path
 
 import pytest
+import yaml
 
 from driftcheck.config.loading import load_config
 from tests.support.build import BARE, FREE, as_yaml, chart, commit, crd, git, packaged, result, run, write
+
+WORKFLOW = Path(".github/workflows/driftcheck.yml")
+
+
+def jobs():
+    return list(yaml.safe_load(WORKFLOW.read_text())["jobs"])
 
 
 @pytest.fixture
@@ -40,9 +47,12 @@ def test_init_finds_the_upstream_the_asset_and_the_switch(github):
         "github:acme/widget#a-crds-{version}.yaml",
         ("installDefinitions=true",),
     )
-    assert "Left out charts/plain" in words and "orphan: its release is not confirmed" in words
+    assert (
+        "no target: charts/plain" in words
+        and "orphan: its release is not confirmed" in words.partition("Wrote .git")[2]
+    )
     assert Path("driftcheck.toml").read_text().count("# guessed") == 2
-    assert "uses: acme/driftcheck@v1" in Path(".github/workflows/driftcheck-schedule.yml").read_text()
+    assert "uses: acme/driftcheck@v1" in WORKFLOW.read_text()
 
 
 def test_init_in_an_operators_own_repository_takes_its_kustomization():
@@ -70,7 +80,7 @@ def test_init_never_overwrites():
     write(".github/workflows/driftcheck-release.yml", "# mine\n")
     assert "never overwrites" in run("init", code=2).stderr
     run("init", "--workflows", code=0)
-    assert len(os.listdir(".github/workflows")) == 3
+    assert jobs() == ["pull-request", "schedule"]
     assert (
         Path("driftcheck.toml").read_text()
         == Path(".github/workflows/driftcheck-release.yml").read_text()
@@ -140,7 +150,7 @@ def test_what_init_writes_stops_a_field_that_leaves_both_sides():
     write("config/crd/c.yaml", crd(FREE))
     commit(tag="v1.0.0")
     run("init", "--workflows", code=0)
-    assert "app-version" not in Path(".github/workflows/driftcheck-sync.yml").read_text()
+    assert "app-version" not in WORKFLOW.read_text() and "sync" in jobs()
     commit()
     git("switch", "-qc", "change")
     chart("chart", {"templates/c.yaml": crd(BARE)}, version="1.1.0")
@@ -156,4 +166,77 @@ def test_a_repository_of_pins_is_offered_gitops():
     write("apps/keda.yaml", application | {"spec": {"source": source}})
     commit()
     assert "driftcheck gitops --base" in run("init", "--workflows", code=0).stderr
-    assert os.listdir(".github/workflows") == ["driftcheck-gitops.yml"] and not os.path.exists("driftcheck.toml")
+    assert jobs() == ["gitops"] and "cron" not in WORKFLOW.read_text() and not os.path.exists("driftcheck.toml")
+
+
+def test_values_are_taken_or_stood_in_for_and_a_chart_that_fails_is_said_last():
+    write("config/crd/c.yaml", crd())
+    chart("a", {"crds/c.yaml": crd(), "templates/n.yaml": '# {{ required "Name it" .Values.cluster.name }}'}, name="a")
+    chart("b", {"crds/c.yaml": crd(), "templates/n.yaml": '{{ if not .Values.on }}{{ fail "no" }}{{ end }}'}, name="b")
+    write("a/values.yaml", "cluster: {}")
+    last = run("init", "--workflows", code=0).stderr.splitlines()[-1]
+    assert load_config("driftcheck.toml").targets[0].values.set == ("cluster.name=any-value",)
+    assert last.startswith("Left out b") and "driftcheck init b --config more.toml" in last
+    run("init", "b", "--config", "more.toml", "--set", "on=true", code=0)
+    run("init", "b", "--config", "ci/more.toml", "--values", write("v.yaml", '"on": true'), code=0)
+    for config in ("more.toml", "ci/more.toml"):
+        run("check", "--config", config, code=0)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [("image: {repository: quay.io/else/op, tag: v2.0.0}", "{values.image.tag}"), ("", "{chart_version}")],
+)
+def test_a_chart_without_an_app_version(github, values, expected):
+    for tag in ("v1.0.0", "v2.0.0"):
+        github.release("acme/engine", tag, {"crds.yaml": as_yaml(crd())})
+    chart("chart", {"crds/c.yaml": crd(), "values.yaml": values})
+    write("chart/Chart.yaml", "apiVersion: v2\nname: widget\nversion: 1.0.0\nhome: https://github.com/acme/engine\n")
+    assert guessed() == [f"github:acme/engine@{expected}"]
+
+
+def test_a_released_chart_is_held_to_its_tag_and_its_next_release_to_the_working_tree():
+    chart("chart", {"crds/c.yaml": crd(BARE)})
+    write("config/crd/c.yaml", crd(BARE))
+    commit(tag="v1.0.0")
+    write("config/crd/c.yaml", crd(FREE))
+    assert guessed() == ["git:.@{app_version}#config/crd"]
+    for app, schema, code in (("1.1.0", BARE, 1), ("1.1.0", FREE, 0), ("0.9.0", FREE, 2)):
+        chart("chart", {"crds/c.yaml": crd(schema)}, app=app)
+        run("check", code=code)
+
+
+@pytest.mark.parametrize(("moves_too", "expected"), [(True, "config/crd"), (False, "git:.@{app_version}#config/crd")])
+def test_just_after_a_release_the_history_says_what_the_chart_follows(moves_too, expected):
+    for number in range(4):
+        text = as_yaml(crd()) + b"# %d" % number
+        write("config/crd/c.yaml", text)
+        chart("chart", {"crds/c.yaml": text if moves_too else crd()})
+        commit()
+    git("tag", "v1.0.0")
+    assert guessed() == [expected]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"deploy/crds.yaml": b"# Source: widget/crds/c.yaml\n" + as_yaml(crd())},
+        {
+            "deploy/crds.yaml": crd(),
+            "Makefile": "OUT ?= deploy\nall:\n\thelm template x chart \\\n> $(OUT)/crds.yaml\n",
+        },
+        {"deploy/crds.yaml": crd(), "hack/gen.sh": 'TOP=$(git rev-parse x)\ncp "$TOP"/chart/crds/* "$TOP/deploy/"\n'},
+    ],
+)
+def test_a_file_that_is_made_from_the_chart_is_no_reference(files):
+    chart("chart", {"crds/c.yaml": crd()})
+    for name, content in files.items():
+        write(name, content)
+    commit()
+    assert guessed() == []
+    assert [item["outcome"] for item in result("checklist", code=0)["checklist"][:3]] == ["skipped"] * 2 + ["passed"]
+    run("sync", code=0)
+    os.remove("driftcheck.toml")
+    write("api/manifests/c.yaml", crd())
+    write("hack/copy.sh", "cp api/manifests/* chart/crds/\n")
+    assert guessed() == ["api/manifests/c.yaml"]
