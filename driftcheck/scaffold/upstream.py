@@ -1,5 +1,6 @@
 """Guesses the upstream of a chart's CRDs. Each guess is tried."""
 
+import posixpath
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, partial
@@ -180,14 +181,18 @@ class UpstreamSearch:
 
     def _changes_apart(self, crds: Source) -> bool:
         """Tell whether most of the last commits that changed these CRDs left the chart as it was."""
-        assert self.checkout
+        assert self.checkout and self.content.chart
         git = Repository(self.runtime.programs, self.checkout, offline=True).git
         path = f":(literal){as_git_source(crds).selector}"
         commits = git.rev_list("HEAD", "--", path, no_merges=True, max_count=_MOST_COMMITS).split()
         if len(commits) < _LEAST_COMMITS:
             return False
-        chart = f":(literal){self._chart_in_checkout or '.'}"
-        together = git.log(*commits, "--", chart, no_walk=True, format="%H").split()
+        # The chart's CRDs may be in a chart beside it.
+        addresses = (each.get("repository", "") for each in self.content.chart.dependencies)
+        beside = (address.removeprefix("file://") for address in addresses if address.startswith("file://"))
+        directories = (posixpath.normpath(posixpath.join(self._chart_in_checkout, each)) for each in (".", *beside))
+        charts = [f":(literal){each}" for each in directories if not each.startswith(("../", "/"))]
+        together = git.log(*commits, "--", *charts, no_walk=True, format="%H").split()
         return len(together) < len(commits) / 2
 
     def _is_generated(self, source: Source, content: FetchedContent) -> bool:

@@ -213,8 +213,11 @@ def test_just_after_a_release_the_history_says_what_the_chart_follows(moves_too,
         write("config/crd/c.yaml", text)
         chart("chart", {"crds/c.yaml": text if moves_too else crd()})
         commit()
-    git("tag", "v1.0.0")
-    assert guessed() == [expected]
+    dependency = "dependencies: [{name: widget, version: 1.0.0, repository: 'file://../chart'}]\n"
+    chart("operator", {}, name="operator", extra=dependency)
+    commit(tag="v1.0.0")
+    run("init", code=0)
+    assert [target.release[0].text for target in load_config("driftcheck.toml").targets] == [expected] * 2
 
 
 @pytest.mark.parametrize(
