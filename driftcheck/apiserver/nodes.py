@@ -176,14 +176,15 @@ def served_versions(spec: Spec) -> list[str]:
 
 def preferred_version(spec: Spec) -> str:
     """Return the served version that kubectl uses when none is named: v2, then v1, v1beta2, v1beta1, v1alpha1."""
+    return min(served_versions(spec), key=rank_version)
 
-    def rank(name: str) -> tuple[int, int, int, str]:
-        found = re.fullmatch(r"v(\d{1,18})(?:(beta|alpha)(\d{1,18}))?", name)
-        if not found:
-            return 3, 0, 0, name
-        return (None, "beta", "alpha").index(found[2]), -int(found[1]), -int(found[3] or 0), name
 
-    return min(served_versions(spec), key=rank)
+def rank_version(name: str) -> tuple[int, int, int, str]:
+    """Return the key by which Kubernetes sorts versions, the preferred one first."""
+    found = re.fullmatch(r"v(\d{1,18})(?:(beta|alpha)(\d{1,18}))?", name)
+    if not found:
+        return 3, 0, 0, name
+    return (None, "beta", "alpha").index(found[2]), -int(found[1]), -int(found[3] or 0), name
 
 
 def _preserve_everywhere(node: Schema) -> Schema:

@@ -22,6 +22,7 @@ COMMANDS = {
     "gitops": _INSTALL,
     "diff": _INSTALL,
     "lint": _INSTALL,
+    "migrate": _INSTALL,
     "explain": _OTHER,
     "report": _OTHER,
     "targets": _OTHER,

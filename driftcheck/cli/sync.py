@@ -1,6 +1,5 @@
 """The command line of `sync`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,8 +7,8 @@ from driftcheck.cli import flags
 from driftcheck.cli.console import emit, open_runtime, say
 from driftcheck.cli.flags import option
 from driftcheck.errors import CheckError
-from driftcheck.runtime.changes import format_patch, write_changes
-from driftcheck.runtime.programs import Programs
+from driftcheck.runtime.changes import write_changes
+from driftcheck.runtime.private_files import format_patch_for_output
 from driftcheck.sync.plan import SyncPlan, SyncScope, plan_sync
 from driftcheck.values import pluralize
 
@@ -56,22 +55,13 @@ def run(
 
             return keep_pull_requests(runtime, targets, policy, scope, emit)
         plan = plan_sync(runtime, targets, policy, scope)
-        patch = _format_patch(runtime.programs, plan)
+        patch = format_patch_for_output(runtime.programs, plan.changes, Path())
     if write:
         write_changes(plan.changes)
     emit(patch)
     for line in runtime.secrets.hide(_describe_plan(plan, is_written=write)):
         say(line)
     return 1 if plan.changes and not write else 0
-
-
-def _format_patch(programs: Programs, plan: SyncPlan) -> str:
-    if not os.environ.get("CI"):
-        return format_patch(plan.changes, Path())
-    # A job's log has more readers than the key of an encrypted file has holders.
-    from driftcheck.sync.propose import public_patch
-
-    return public_patch(programs, plan.changes, Path())
 
 
 def _describe_plan(plan: SyncPlan, *, is_written: bool) -> list[str]:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from driftcheck.errors import CheckError, join_names
 from driftcheck.gitops.changes import is_deployer_object
-from driftcheck.gitops.cluster import ClusterView, describe_content
 from driftcheck.gitops.pin_check import CheckedPin
-from driftcheck.gitops.releases import Releases
 from driftcheck.manifests.units import ClusterScope, Pin
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.resource import Resource
+from driftcheck.releases.cluster import ClusterView, describe_content
+from driftcheck.releases.rendering import Releases
 
 _MOST_NAMED = 5
 

@@ -14,12 +14,10 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.gaps import list_breaking_changes
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.local import InMemorySource
-from driftcheck.gitops import pin_sources, unchecked_fields
+from driftcheck.gitops import unchecked_fields
 from driftcheck.gitops.accounting import FileAccount
 from driftcheck.gitops.changes import PinChange
-from driftcheck.gitops.cluster import ClusterView, describe_content
 from driftcheck.gitops.given_objects import GivenObjects
-from driftcheck.gitops.releases import Releases, join_values
 from driftcheck.gitops.unknown_values import list_value_gaps
 from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.inputs.request import CheckRequest, UpgradeRequest
@@ -27,6 +25,9 @@ from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Finding, Unchecked
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
+from driftcheck.releases import pin_sources
+from driftcheck.releases.cluster import ClusterView, describe_content
+from driftcheck.releases.rendering import Releases, join_values
 from driftcheck.rollout.rollout import failing_helm_major
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
 from driftcheck.runtime.context import Runtime

@@ -10,13 +10,11 @@ from driftcheck.fetcher.tree import FileTree
 from driftcheck.gitops import unchecked_fields
 from driftcheck.gitops.accounting import FileAccount, account_for_changes, report_missing
 from driftcheck.gitops.changes import PinChange, RepositoryDiff, diff_repository, without_repeats
-from driftcheck.gitops.cluster import ClusterView, report_unseen
 from driftcheck.gitops.deletions import FluxDeletions
 from driftcheck.gitops.given_objects import GivenObjects
 from driftcheck.gitops.helmfile_releases import HelmfileChanges
 from driftcheck.gitops.owners import find_owners, list_rendered_changes
 from driftcheck.gitops.pin_check import CheckedPin, PinChecker
-from driftcheck.gitops.releases import Releases
 from driftcheck.gitops.repository_result import build_repository_result
 from driftcheck.gitops.results import build_pin_results, build_report
 from driftcheck.gitops.shared_crds import SharedCrds
@@ -26,6 +24,8 @@ from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.inventory import build_inventory, inventory_at_base
 from driftcheck.manifests.units import DeployUnit
 from driftcheck.model import ChangedFile, Location, Report, Result, Unchecked
+from driftcheck.releases.cluster import ClusterView, report_unseen
+from driftcheck.releases.rendering import Releases
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.memo import Once
 from driftcheck.runtime.parallel import map_in_parallel

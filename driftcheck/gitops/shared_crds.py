@@ -7,15 +7,15 @@ from driftcheck.catalog import rule_of
 from driftcheck.config.target import ChartValues
 from driftcheck.differ.crds import CRD_MISSING, compare
 from driftcheck.errors import CheckError, join_names
-from driftcheck.gitops.cluster import ClusterView
 from driftcheck.gitops.pin_check import CheckedPin
-from driftcheck.gitops.releases import Releases
 from driftcheck.helm.switches import find_crd_switches
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Finding, Unchecked
 from driftcheck.normalizer.definition import Crd
+from driftcheck.releases.cluster import ClusterView
+from driftcheck.releases.rendering import Releases
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.two_charts import CRD_IN_TWO_CHARTS
 from driftcheck.rules.rule import DiffContext, Violation

@@ -56,14 +56,14 @@ def _find_gaps(attempt: Attempt, crd: Crd, answer: AdmissionResult) -> Iterator[
         else:
             yield at_field("cel", subject, not_run.keys), f"{not_run.why}. --prove runs it."
     for keys in find_unknown_values(body):
-        if version_of(body) in crd.spec["versions"] and _can_be_refused(
+        if version_of(body) in crd.spec["versions"] and can_be_refused(
             keys, nodes.root_schema(crd.spec, version_of(body))
         ):
             advice = "its value is only known in the cluster. Try it there with kubectl apply --dry-run=server."
             yield at_field("value", f"{format_keys(keys)} was not checked in", keys), advice
 
 
-def _can_be_refused(keys: Steps, schema: Schema) -> bool:
+def can_be_refused(keys: Steps, schema: Schema) -> bool:
     """Tell whether the schema at this place could refuse some string."""
     node = nodes.descend(schema, to_schema_steps(keys, schema))
     return node is not None and (node.get("type", "string") != "string" or not node.keys() <= _HARMLESS)

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from driftcheck.errors import CheckError
+from driftcheck.errors import CheckError, join_names
 
 
 class FileChange(NamedTuple):
@@ -28,10 +28,17 @@ def format_patch(changes: FileChanges, start: Path) -> str:
     for path, (before, after) in sorted(changes.items()):
         name = Path(os.path.relpath(path, start.resolve())).as_posix()
         old_name = "/dev/null" if before is None else f"a/{name}"
+        if not (_is_utf8(before or b"") and _is_utf8(after)):
+            lines.append(f"Not shown, because it is not UTF-8: {name}. --write changes it too.\n")
+            continue
         # A tab ends a name that has a space in it.
         end = "\t" if " " in name else ""
         lines += difflib.unified_diff(_diff_lines(before or b""), _diff_lines(after), old_name + end, f"b/{name}{end}")
     return "".join(lines)
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="replace").encode() == data
 
 
 def _diff_lines(data: bytes) -> list[str]:
@@ -41,12 +48,16 @@ def _diff_lines(data: bytes) -> list[str]:
 
 
 def write_changes(changes: FileChanges) -> None:
-    """Write the changes to disk. Every file is staged before any is replaced, so a full disk leaves all as it was."""
+    """Write all of the changes to disk, or none.
+
+    Every file is staged before any is replaced, so a full disk leaves all as it was. If one cannot be replaced even so,
+    or the run is interrupted, those before it are put back.
+    """
     staged: dict[Path, Path] = {}
     try:
         for path, change in changes.items():
             if (path.read_bytes() if os.path.lexists(path) else None) != change.before:
-                raise CheckError(f"Nothing was written: {path} changed in the meantime. Run sync again.")
+                raise CheckError(f"Nothing was written: {path} changed in the meantime. Run the command again.")
             staged[path] = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
             staged[path].write_bytes(change.after)
         in_place = [path for path, partial in staged.items() if not _match_ownership(partial, path)]
@@ -58,18 +69,34 @@ def write_changes(changes: FileChanges) -> None:
     except BaseException:
         _remove_staged(staged)
         raise
+    touched: FileChanges = {}
     try:
         for path, partial in staged.items():
+            touched[path] = changes[path]
             if path in in_place:
                 path.write_bytes(changes[path].after)
             else:
                 partial.replace(path)
-    except OSError as error:
-        raise CheckError(
-            f"{path} cannot be written ({error.strerror}). Check the other files, and run sync again."
-        ) from None
-    finally:
+    except BaseException as error:
         _remove_staged(staged)
+        lost = [str(each) for each, change in touched.items() if not _restore(each, change.before)]
+        if not isinstance(error, OSError):
+            raise
+        outcome = f"Restore {join_names(lost)} yourself" if lost else "Nothing was written"
+        raise CheckError(f"{outcome}: {path} cannot be replaced ({error.strerror}).") from None
+    _remove_staged(staged)
+
+
+def _restore(path: Path, before: bytes | None) -> bool:
+    """Give a file its earlier content, or remove it if it is new. Return whether that worked."""
+    try:
+        if before is None:
+            path.unlink(missing_ok=True)
+        elif path.read_bytes() != before:
+            path.write_bytes(before)
+    except OSError:
+        return False
+    return True
 
 
 def _match_ownership(partial: Path, path: Path) -> bool:

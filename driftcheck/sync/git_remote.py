@@ -15,8 +15,9 @@ from driftcheck.runtime.cache import digest
 from driftcheck.runtime.changes import FileChange, FileChanges
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.github import ForbiddenError
+from driftcheck.runtime.private_files import private_files
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sync.git_staging import private_files, stage_files
+from driftcheck.sync.git_staging import stage_files
 
 _PREFIX = "driftcheck/sync"
 _TRAILER = "Driftcheck-Sync"

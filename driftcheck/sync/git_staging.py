@@ -1,35 +1,13 @@
-"""Staging files in a copy of a checkout as `git add` would, and telling which files a filter keeps private."""
-
-import os
-from collections import defaultdict
-from collections.abc import Iterable
-from pathlib import Path
+"""Stage files in a copy of a checkout as `git add` would."""
 
 from driftcheck.errors import CheckError
-from driftcheck.runtime.files import Files, boundary_of, write_tree
+from driftcheck.runtime.files import Files, write_tree
 from driftcheck.runtime.git import LFS, Repository
-from driftcheck.runtime.programs import ProgramError, Programs
+from driftcheck.runtime.programs import ProgramError
 
 _CONVERSIONS = ("text", "crlf", "eol", "ident", "working-tree-encoding")
 _SETTINGS = ("core.autocrlf", "core.eol", "core.safecrlf")
 _STATES = {"set": "{}", "unset": "-{}", "unspecified": "!{}"}
-
-
-def private_files(paths: Iterable[Path], programs: Programs) -> set[Path]:
-    """Find the files, at or below these paths, that a git filter other than LFS may encrypt or redact."""
-    names: dict[Path, list[str]] = defaultdict(list)
-    for path in paths:
-        for file in (path, *path.rglob("*")):
-            real = Path(os.path.realpath(file))
-            top = boundary_of(real.parent)
-            if not real.is_dir() and (top / ".git").exists() and not real.is_relative_to(top / ".git"):
-                names[top].append(real.relative_to(top).as_posix())
-    return {
-        top / name
-        for top in names
-        for name, driver in Repository(programs, top).filters(names[top]).items()
-        if driver != LFS
-    }
 
 
 def stage_files(checkout: Repository, copy: Repository, files: Files) -> list[str]:

@@ -1,6 +1,5 @@
 """`sync --pr`: proposes each target's repair as a pull request."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -8,20 +7,18 @@ from pathlib import Path
 from driftcheck.config.target import Target
 from driftcheck.engine import judge
 from driftcheck.engine.upgrade_notes import describe_references, write_manual_steps, write_upgrade_notes
-from driftcheck.errors import CheckError, join_names
+from driftcheck.errors import CheckError
 from driftcheck.inputs.request import Policy
 from driftcheck.publish import posts
 from driftcheck.runtime.access import Access
-from driftcheck.runtime.changes import FileChanges, format_patch
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.github import ForbiddenError
-from driftcheck.runtime.programs import Programs
+from driftcheck.runtime.private_files import private_files, public_patch
 from driftcheck.sync import plan, pull_request_text
 from driftcheck.sync.checks import select_drift
 from driftcheck.sync.git_remote import Remote
-from driftcheck.sync.git_staging import private_files
 from driftcheck.sync.pull_request import Proposal, PullRequest
 from driftcheck.sync.pull_request_text import RepairSummary
 
@@ -83,16 +80,6 @@ def _keep_pull_request(
         return int(bool(changes)) if is_read_only else 2
     runtime.progress.notice(f"{name}: {done}")
     return 0
-
-
-def public_patch(programs: Programs, changes: FileChanges, start: Path) -> str:
-    """Write the patch for a log or a summary. Files that a git filter keeps private are named, and not shown."""
-    private = private_files(changes, programs)
-    shown = format_patch({path: change for path, change in changes.items() if path not in private}, start)
-    if not private:
-        return shown
-    names = join_names(sorted(os.path.relpath(path, start.resolve()) for path in private), len(private))
-    return f"Not shown, because of a git filter: {names}. Run driftcheck sync --write for the whole repair.\n\n{shown}"
 
 
 def _local_inputs(target: Target) -> list[Path]:

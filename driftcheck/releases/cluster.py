@@ -9,9 +9,6 @@ from typing import NamedTuple, TypeVar
 from driftcheck.apiserver.unknown import UnknownValue
 from driftcheck.config.loading import Config
 from driftcheck.errors import CheckError
-from driftcheck.gitops import pin_sources
-from driftcheck.gitops.ordering import DeployOrder
-from driftcheck.gitops.releases import CrdSummary, Release, Releases, is_in_repository
 from driftcheck.manifests.building import with_namespace
 from driftcheck.manifests.fields import Fields, text_at
 from driftcheck.manifests.inventory import Inventory
@@ -23,6 +20,9 @@ from driftcheck.model import Unchecked
 from driftcheck.normalizer.documents import Document
 from driftcheck.normalizer.rendering import HOOK
 from driftcheck.normalizer.resource import Resource, ResourceSet
+from driftcheck.releases import pin_sources
+from driftcheck.releases.ordering import DeployOrder
+from driftcheck.releases.rendering import CrdSummary, Release, Releases, is_in_repository
 from driftcheck.runtime.parallel import map_in_parallel
 from driftcheck.values import canonical_json
 

@@ -10,7 +10,6 @@ from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
 from driftcheck.fetcher.local import InMemorySource
-from driftcheck.gitops import pin_sources
 from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.inputs import fetch
 from driftcheck.inputs.load import read_crd_set
@@ -24,6 +23,7 @@ from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Command
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.releases import pin_sources
 from driftcheck.runtime.cache import code_version, digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
