@@ -2,25 +2,36 @@
 
 import posixpath
 import re
-
-from driftcheck.runtime.files import Files
+from collections.abc import Collection, Mapping
 
 _OWNER = re.compile(r"(charts/[^/]+/)*")
 
 
-def rank_included_files(files: Files, template: str, candidates: list[str]) -> list[list[str]]:
+def subchart_prefix(name: str) -> str:
+    """Return the directory of the subchart that a file belongs to, or an empty string for the top chart."""
+    return _OWNER.match(name)[0]  # type: ignore[index]
+
+
+def match_rendered_name(names: Collection[str], rendered: str) -> list[str]:
+    """Return the files that a name in the render can stand for.
+
+    An aliased subchart is rendered under another name than its directory has.
+    """
+    if rendered in names:
+        return [rendered]
+    inner = rendered.removeprefix(subchart_prefix(rendered))
+    return [name for name in names if subchart_prefix(name) and name == subchart_prefix(name) + inner]
+
+
+def rank_included_files(files: Mapping[str, bytes], template: str, candidates: list[str]) -> list[list[str]]:
     """Group the candidates that the template could include, likeliest first. Those of one group are as likely."""
-    if template not in files:
-        # An aliased subchart is rendered under another name than its directory has.
-        namesakes = [name for name in candidates if posixpath.basename(name) == posixpath.basename(template)]
-        return [namesakes, [name for name in candidates if name not in namesakes]]
-    owner, text = _find_owner(template), files[template]
+    owner, text = subchart_prefix(template), files[template]
     named: list[str] = []
     in_named_directory: list[str] = []
     others: list[str] = []
     for name in candidates:
         # .Files holds only the files of the template's own chart, but a partial can be included from any chart.
-        path = name.removeprefix(owner) if _find_owner(name) == owner else None
+        path = name.removeprefix(owner) if subchart_prefix(name) == owner else None
         if path and f'"{path}"'.encode() in text:
             named.append(name)
         elif path and f'"{posixpath.dirname(path)}/'.encode() in text:
@@ -28,9 +39,3 @@ def rank_included_files(files: Files, template: str, candidates: list[str]) -> l
         elif posixpath.basename(name).startswith("_") or (path and not path.startswith("templates/")):
             others.append(name)
     return [named, in_named_directory, others]
-
-
-def _find_owner(name: str) -> str:
-    """Return the directory of the subchart that a file belongs to, or "" for the top chart."""
-    found = _OWNER.match(name)
-    return found[0] if found else ""

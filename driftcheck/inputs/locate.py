@@ -4,7 +4,7 @@ from functools import cached_property
 
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
-from driftcheck.helm.included_files import rank_included_files
+from driftcheck.helm.included_files import match_rendered_name, rank_included_files
 from driftcheck.model import Location
 from driftcheck.normalizer.collect import read_crd_documents
 from driftcheck.normalizer.definition import Crd, is_crd
@@ -89,7 +89,9 @@ class Locator:
 
     def _search_files(self, crd: Crd, *, with_schemas: bool) -> list[WrittenPlace]:
         """Look for the CRD's text in its own file, and then in those that a template could include."""
-        own, is_template = crd.document.file, crd.placement in ("templates", "hook")
+        own = crd.document.file
+        is_mounted_file = crd.placement == "job" and b".Files" in self._files.get(own, b"")
+        is_template = crd.placement in ("templates", "hook") or is_mounted_file
 
         def list_places(names: list[str]) -> list[WrittenPlace]:
             outlines = {
@@ -97,16 +99,20 @@ class Locator:
             }
             return [(name, place) for name in names for place in outlines[name].places(crd.name)]
 
-        found = list_places([own]) if own in self._files else []
+        searched = match_rendered_name(self._files, own)
+        found = list_places(searched)
         if not is_template:
             return [(name, place) for name, place in found if place.line >= crd.document.line][:1]
-        if found and b".Files" not in self._files[own]:
+        if found and b".Files" not in self._files[found[0][0]]:
             return self._keep_rendered(crd, found)
         plural = crd.name.partition(".")[0].encode()
         others = [
-            name for name, data in self._files.items() if name != own and plural in data and b"openAPIV3Schema" in data
+            name
+            for name, data in self._files.items()
+            if name not in searched and plural in data and b"openAPIV3Schema" in data
         ]
-        for group in rank_included_files(self._files, own, others):
+        groups = (group for name in searched for group in rank_included_files(self._files, name, others))
+        for group in groups:
             if found := found + list_places(group):
                 break
         return self._keep_rendered(crd, found)

@@ -102,6 +102,11 @@ def _draft_sources(
         )
     if previous := _guess_previous(chart, search):
         lines.append(f"previous = {_format_source(previous, start)}")
+        if chart.path and not previous.list_versions(search.runtime):
+            messages.append(
+                f"{name}: this repository has no tags, so no upgrade is checked yet. If the chart is published, set "
+                "previous to its repository."
+            )
     if releases and all(each.is_elsewhere for each in releases):
         lines.append('upstream_changes = "note"')
     return lines, messages, problem

@@ -9,10 +9,10 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.fetcher.source import Source
 from driftcheck.helm.chart_yaml import read_chart_yaml
+from driftcheck.helm.included_files import match_rendered_name
 from driftcheck.runtime.changes import FileChange, FileChanges
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, boundary_of
-from driftcheck.sync.edit.crd_locations import match_rendered_name
 from driftcheck.sync.edit.text import UnsafeEditError
 
 

@@ -11,6 +11,7 @@ from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.helm import render
+from driftcheck.helm.included_files import subchart_prefix
 from driftcheck.inputs.fetch import FetchedSide, fetch_side
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import CheckRequest
@@ -19,7 +20,6 @@ from driftcheck.normalizer.documents import DocumentReader, ParseCache, find_kin
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
 from driftcheck.sync.draft import ChartDraft
-from driftcheck.sync.edit.crd_locations import subchart_prefix
 from driftcheck.sync.edit.naming import Renamer
 from driftcheck.sync.edit.siblings import VALUE
 from driftcheck.sync.edit.wanted import versions_by_name

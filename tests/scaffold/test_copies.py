@@ -85,3 +85,13 @@ def test_a_chart_and_its_own_crd_chart_are_one_copy():
     write("charts/apis/templates/c.yaml", STALE)
     run("sync", "--write", code=0)
     run("check", code=0)
+
+
+@pytest.mark.parametrize(
+    "files", [{"crds/c.yaml": STALE}, {"templates/t.yaml": '{{ .Files.Get "files/c.yaml" }}', "files/c.yaml": STALE}]
+)
+def test_an_aliased_subchart_is_no_second_copy(files):
+    chart("chart", {}, extra="dependencies: [{name: apis, version: 1.0.0, alias: other}]\n")
+    chart("chart/charts/apis", files, name="apis")
+    found = result("check", "--chart", "chart", "--release", write("release.yaml", GOOD), code=1)
+    assert found["unchecked"] == [] and found["findings"][0]["location"]["file"] == f"charts/apis/{list(files)[-1]}"

@@ -5,10 +5,11 @@ import re
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.apiserver.nodes import has_one_version
+from driftcheck.helm.included_files import subchart_prefix
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.outline import Span
 from driftcheck.sync.edit import metadata
-from driftcheck.sync.edit.crd_locations import ChartFiles, WrittenCrd, find_copies, subchart_prefix
+from driftcheck.sync.edit.crd_locations import ChartFiles, WrittenCrd, find_copies
 from driftcheck.sync.edit.edits import EntryEditor, WantedEntry
 from driftcheck.sync.edit.existing import UpstreamCrd, crd_as_written
 from driftcheck.sync.edit.naming import Renamer

@@ -2,10 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Collection
 from functools import lru_cache
 from typing import NamedTuple
 
+from driftcheck.helm.included_files import match_rendered_name, subchart_prefix
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.outline import CrdOutlines, Span
 from driftcheck.sync.edit.text import ChartText, UnsafeEditError
@@ -13,7 +13,6 @@ from driftcheck.values import decode
 
 ChartFiles = dict[str, bytes]
 
-_OWNER = re.compile(r"(charts/[^/]+/)*")
 _EVALUATES = re.compile(rb"\{\{[^}]*\btpl\b")
 
 
@@ -25,25 +24,9 @@ class WrittenCrd(NamedTuple):
     """The CRD's whole document."""
 
 
-def subchart_prefix(name: str) -> str:
-    """Return the directory of the subchart that a file belongs to, or an empty string for the top chart."""
-    return _OWNER.match(name)[0]  # type: ignore[index]
-
-
 def is_in_templates(name: str) -> bool:
     """Return whether a file is in the `templates/` of the chart or subchart that owns it."""
     return name.removeprefix(subchart_prefix(name)).startswith("templates/")
-
-
-def match_rendered_name(names: Collection[str], rendered: str) -> list[str]:
-    """Return the files that a name in the render can stand for.
-
-    An aliased subchart is rendered under another name than its directory has.
-    """
-    if rendered in names:
-        return [rendered]
-    inner = rendered.removeprefix(subchart_prefix(rendered))
-    return [name for name in names if subchart_prefix(name) and name == subchart_prefix(name) + inner]
 
 
 def find_defining_files(files: ChartFiles, crd_name: str) -> list[str]:

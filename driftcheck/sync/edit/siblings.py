@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from driftcheck.helm.included_files import subchart_prefix
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import Chunk
 from driftcheck.normalizer.outline import parse_outline
-from driftcheck.sync.edit.crd_locations import ChartFiles, find_crd_file, subchart_prefix
+from driftcheck.sync.edit.crd_locations import ChartFiles, find_crd_file
 from driftcheck.sync.edit.naming import Renamer
 from driftcheck.sync.edit.text import ChartText, UnsafeEditError
 from driftcheck.sync.edit.wanted import has_webhook
