@@ -3,6 +3,7 @@
 import pytest
 
 from driftcheck.errors import CheckError
+from driftcheck.model import Deployer
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.refusals import try_create
 from driftcheck.prove.trials import Trial, run_trials
@@ -24,7 +25,7 @@ def client(web):
 def test_a_busy_server_is_asked_again(web, client, status, words):
     web.fail("POST", (status, {}, {"message": words}), times=5)
     web.fail("POST", CREATED)
-    assert (try_create(client, WIDGETS), len(web.requests)) == (None, 6)
+    assert (try_create(client, WIDGETS, Deployer.HELM), len(web.requests)) == (None, 6)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +41,7 @@ def test_a_failure_is_not_a_refusal(web, client, monkeypatch, answer, said):
     monkeypatch.setenv("DRIFTCHECK_TIMEOUT", "1")
     web.fail("POST", answer, times=100)
     with pytest.raises(CheckError, match=said):
-        try_create(client, WIDGETS)
+        try_create(client, WIDGETS, Deployer.HELM)
 
 
 def test_a_crd_that_is_never_served_is_an_error(web, client, monkeypatch):

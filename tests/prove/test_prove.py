@@ -17,6 +17,7 @@ import driftcheck
 from driftcheck.apiserver.nodes import RULES as CEL
 from driftcheck.differ.crds import compare
 from driftcheck.errors import CheckError
+from driftcheck.model import Deployer
 from driftcheck.prove.client import wait_for
 from driftcheck.prove.refusals import try_create
 from driftcheck.prove.server import start_server
@@ -63,7 +64,7 @@ def test_the_linter_agrees_with_the_server_on_mutated_crds(server):
     random = Random(int(os.environ.get("PROVE_SEED", 1)))
     for _ in range(int(os.environ.get("PROVE_PAIRS", 40)) * 8):
         body = crd(generate.mutated(random, generate.schema(random, 2)))
-        words = try_create(server, parsed(body))
+        words = try_create(server, parsed(body), Deployer.HELM)
         assert generate.is_valid(body) == (words is None), (body, words)
 
 
