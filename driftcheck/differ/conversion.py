@@ -1,14 +1,15 @@
 """Rules about objects that pass from one version of a CRD to another."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.nodes import Spec
-from driftcheck.differ.keeping import find_dropped, find_type_clashes
+from driftcheck.differ.keeping import find_dropped, find_dropped_nulls, find_type_clashes
 from driftcheck.errors import join_names
 from driftcheck.model import Schema, Steps, format_path
 from driftcheck.rules.rule import NOTHING_TO_DO, DiffContext, Rule, Violation
+from driftcheck.witness.build import build_witness
 
 STORED_VERSION_TRIMMED = Rule(
     "stored-version-trimmed",
@@ -126,7 +127,7 @@ def check_between_versions(old: Spec, new: Spec, shared: list[str], context: Dif
     if nodes.has_webhook(old) or nodes.has_webhook(new) or storage is None or not shared:
         return
     roots = {name: nodes.root_schema(new, name) for name in dict.fromkeys((*served, storage))}
-    preferred, erased = nodes.preferred_version(new), _erased_by_kubectl(old, new, shared)
+    preferred, erased = nodes.preferred_version(new), _erased_by_kubectl(old, new, shared, find_dropped)
     if erased:
         message = (
             f"kubectl label, or any other write through {preferred}, erases {_list_paths(erased)}: {context.new} makes "
@@ -135,6 +136,8 @@ def check_between_versions(old: Spec, new: Spec, shared: list[str], context: Dif
         yield Violation(
             PREFERRED_VERSION_PRUNES, message, None, _format_paths(erased), version=preferred, probe=erased[0]
         )
+    else:
+        yield from _check_nulls_erased_by_kubectl(old, new, shared, context)
     for name, root in roots.items():
         stored = [] if name == storage else [roots[storage]]
         lacking = _without_repeats(place for other in served for place in find_dropped([roots[other], *stored], root))
@@ -161,8 +164,28 @@ def check_between_versions(old: Spec, new: Spec, shared: list[str], context: Dif
             yield Violation(VERSIONS_DISAGREE, message, None, None, _format_paths(places), version=second)
 
 
-def _erased_by_kubectl(old: Spec, new: Spec, shared: list[str]) -> list[Steps]:
-    """Return the fields that a write through a new preferred version erases.
+def _check_nulls_erased_by_kubectl(
+    old: Spec, new: Spec, shared: list[str], context: DiffContext
+) -> Iterator[Violation]:
+    """Report the explicit nulls that a write through a new preferred version erases, if an object can hold one."""
+    preferred, places = nodes.preferred_version(new), _erased_by_kubectl(old, new, shared, find_dropped_nulls)
+    message = (
+        f"kubectl label, or any other write through {preferred}, erases an explicit null in {_list_paths(places)}: "
+        f"{context.new} makes that the preferred version without nullable there, and has no conversion webhook."
+    )
+    violation = Violation(
+        PREFERRED_VERSION_PRUNES, message, None, _format_paths(places), version=preferred, examples=(None,)
+    )
+    for place in places:
+        if witness := build_witness(violation._replace(probe=place).witness_goal, old, new, context.budget):
+            yield violation._replace(probe=place, witness=witness)
+            return
+
+
+def _erased_by_kubectl(
+    old: Spec, new: Spec, shared: list[str], find_lost: Callable[[list[Schema], Schema], Iterator[Steps]]
+) -> list[Steps]:
+    """Return the places at which a write through a new preferred version erases what `find_lost` looks for.
 
     Where the preferred version is the same, what it lost is a finding of its own.
     """
@@ -172,7 +195,7 @@ def _erased_by_kubectl(old: Spec, new: Spec, shared: list[str]) -> list[Steps]:
     stored = (nodes.root_schema(spec, name) for spec in (old, new) if (name := nodes.storage_version(spec)))
     kept_by, preferred = [*stored, nodes.root_schema(old, before)], nodes.root_schema(new, after)
     return _without_repeats(
-        place for name in shared for place in find_dropped([*_root_schemas(name, old, new), *kept_by], preferred)
+        place for name in shared for place in find_lost([*_root_schemas(name, old, new), *kept_by], preferred)
     )
 
 

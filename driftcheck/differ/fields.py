@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
+from driftcheck.apiserver.coerce import apply_defaults
+from driftcheck.apiserver.validate import accepts
 from driftcheck.differ.defaults import DEFAULT_CHANGED, report_unusable_default
 from driftcheck.differ.node_pair import NodePair
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
@@ -109,8 +111,11 @@ def compare_required(place: NodePair) -> Iterator[Violation]:
     without = sample_bare_objects(place) if added else ()
     for name in [name for name in added if name in place.old.get("required", ())]:
         added.remove(name)
+        field = nodes.fields(place.old)[name]
+        default = field["default"]
+        if not accepts(apply_defaults(default, field), field):
+            continue  # Such an object was refused already, for its default.
         message = f"An object that omits this field is refused: it is required, and {context.new} lost its default."
-        default = nodes.fields(place.old)[name]["default"]
         violation = Violation(
             REQUIRED_DEFAULT_LOST, message, (*place.steps, name), default, probe=place.steps, examples=without
         )

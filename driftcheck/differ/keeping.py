@@ -18,6 +18,20 @@ def find_dropped(kept_by: list[Schema], other: Schema, steps: Steps = ()) -> Ite
             yield from [(*steps, step)] if below is None else find_dropped(inner, below, (*steps, step))
 
 
+def find_dropped_nulls(kept_by: list[Schema], other: Schema, steps: Steps = ()) -> Iterator[Steps]:
+    """Yield the fields in which all of `kept_by` keep an explicit null, and `other` drops it."""
+    if any(map(nodes.is_stand_in, (kept_by[0], other))) or any(json_equal(node, other) for node in kept_by):
+        return
+    for step in _child_steps(kept_by[0], [*kept_by, other]):
+        inner = [child for node in kept_by if (child := nodes.child(node, step)) is not None]
+        below = nodes.child(other, step)
+        if below is None or len(inner) < len(kept_by):
+            continue
+        if step != ITEMS and all("nullable" in node for node in inner) and not below.keys() & {"nullable", "default"}:
+            yield (*steps, step)
+        yield from find_dropped_nulls(inner, below, (*steps, step))
+
+
 def find_type_clashes(first: Schema, second: Schema, steps: Steps = ()) -> Iterator[Steps]:
     """Yield the highest places at which the two schemas have no type in common."""
     if nodes.is_stand_in(first) or nodes.is_stand_in(second) or json_equal(first, second):

@@ -101,7 +101,7 @@ def _soften_if_never_stored(violation: Violation, old: Spec, version: str) -> Vi
     storage = nodes.storage_version(old)
     if violation.effect not in ("pruned", "rejected") or storage in (None, version) or nodes.has_webhook(old):
         return violation
-    if _keeps_field(old, str(storage), violation):
+    if _keeps_field(old, str(storage), violation) and not _stores_only_declared(old, version, violation):
         return violation
     how = (
         "server-side apply and strict validation now refuse"
@@ -112,6 +112,18 @@ def _soften_if_never_stored(violation: Violation, old: Spec, version: str) -> Vi
         f"No data is lost, since the storage version {storage} always dropped this, but {how} a request that sends it."
     )
     return Violation(FIELD_NEVER_STORED, message, violation.steps, violation.reference, violation.candidate)
+
+
+def _stores_only_declared(spec: Spec, version: str, violation: Violation) -> bool:
+    """Tell whether a version stops keeping undeclared fields in an object where storage never kept any."""
+    if violation.rule is not PRESERVE_UNKNOWN_FIELDS_LOST:
+        return False
+    sent, stored = (
+        nodes.descend(nodes.root_schema(spec, name), violation.steps or ()) or {}
+        for name in (version, str(nodes.storage_version(spec)))
+    )
+    is_closed = sent.get("type") == stored.get("type") == "object" and nodes.undeclared_schema(stored) is None
+    return is_closed and nodes.fields(stored).keys() <= nodes.fields(sent).keys()
 
 
 def _keeps_field(spec: Spec, version: str, violation: Violation) -> bool:

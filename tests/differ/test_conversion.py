@@ -4,7 +4,7 @@ import pytest
 
 import driftcheck
 from driftcheck.apiserver import nodes
-from tests.support.build import BARE, FREE, STRING, crd, obj, parsed, rules, version, webhook, write
+from tests.support.build import BARE, FREE, PRESERVE, STRING, crd, obj, parsed, rules, version, webhook, write
 
 ONE, BOTH = obj(a=STRING), obj(a=STRING, b=STRING)
 HOOK = {"conversion": webhook(url="https://a.example.test")}
@@ -20,6 +20,7 @@ def diff(old, new, status=None, **spec):
 
 
 NEEDS_A = ONE | {nodes.RULES: [{"rule": "self.a != ''"}]}
+OPEN = ONE | {PRESERVE: True}
 RETIRED = versions("v1", ["v0"], v0=BOTH, v1=BOTH)
 FIRING = [
     ("preferred-version-prunes", versions("v1", v1=BOTH), versions("v1", v1=BOTH, v2=ONE)),
@@ -33,6 +34,7 @@ FIRING = [
     ("unserved-version-dropped", RETIRED, versions("v1", v1=BOTH)),
     ("storage-version-prunes", versions("v1", v1=ONE, v2=STRING), versions("v2", v1=ONE, v2=STRING)),
     ("field-never-stored", versions("v1", v0=BOTH, v1=ONE), versions("v1", v0=ONE, v1=ONE)),
+    ("field-never-stored", versions("v1", v0=OPEN, v1=ONE), versions("v1", v0=ONE, v1=ONE)),
 ]
 
 
@@ -58,6 +60,24 @@ def test_the_server_refuses_a_label_through_the_preferred_version(cluster):
     old, new = crd(ONE), crd(versions=versions("v1", v1=ONE, v2=NEEDS_A))
     (error,) = cluster.proved(write("old.yaml", old), write("new.yaml", new)).active("error")
     assert (error.rule, error.proof) == ("preferred-version-refuses", "confirmed")
+
+
+def test_the_server_erases_a_null_through_a_preferred_version_that_is_not_nullable(cluster):
+    nullable = obj(a=STRING | {"nullable": True})
+    old, new = crd(nullable), crd(versions=versions("v1", v1=nullable, v2=ONE))
+    (error,) = cluster.proved(write("old.yaml", old), write("new.yaml", new)).active("error")
+    assert (error.rule, error.reference, error.proof) == ("preferred-version-prunes", [".spec.x.a"], "confirmed")
+
+
+def test_a_null_that_no_object_can_hold_is_not_erased():
+    choice = STRING | {"enum": ["a"]}
+    refuses_null = choice | {"nullable": True}
+    assert rules(diff(versions("v1", v1=refuses_null), versions("v1", v1=refuses_null, v2=choice))) == []
+
+
+def test_an_undeclared_field_that_storage_declares_is_lost_with_preserve_unknown_fields():
+    old, new = versions("v1", v0=OPEN, v1=BOTH), versions("v1", v0=ONE, v1=BOTH)
+    assert "preserve-unknown-fields-lost" in rules(diff(old, new))
 
 
 STRANDED = versions("v0", v0=BOTH, v1=ONE), versions("v1", ["v0"], v0=BOTH, v1=ONE)

@@ -16,6 +16,7 @@ STRINGS = {"type": "array", "items": STRING}
 SET = STRINGS | {LIST_TYPE: "set"}
 PAIR = obj(a=STRING, b=STRING)
 DEFAULTED = STRING | {"default": "d"}
+UNUSABLE_DEFAULT = DEFAULTED | {"minLength": 2}
 EITHER = [{"required": ["a"]}, {"required": ["b"]}]
 REPLICAS = INTEGER | {"minimum": 0, "maximum": 10}
 SCALE = {"specReplicasPath": ".spec.x", "statusReplicasPath": ".status.n"}
@@ -123,6 +124,7 @@ FIRING = [
     ("metadata-changed", crd(annotations={"a": "b"}), crd()),
 ]
 HARMLESS = [
+    (mapping(obj(["a"], a=UNUSABLE_DEFAULT)), mapping(obj(["a"], a=STRING | {"minLength": 2}))),
     (crd(conversion=webhook(url="https://a.example.test")), crd()),
     (STRING | {"pattern": "^[a-z]{1,9}$"}, STRING | {"pattern": "^[a-z]{1,9}$", "maxLength": 63, "minLength": 1}),
     (STRING | {"pattern": "^(a|b)$"}, STRING | {"enum": ["a", "b"]}),
@@ -166,6 +168,12 @@ def test_a_rule_fires_and_is_quiet_against_itself(rule, old, new):
 @pytest.mark.parametrize(("old", "new"), HARMLESS)
 def test_a_difference_that_harms_nothing_is_not_shown(old, new):
     assert rules(check(old, new)) == []
+
+
+def test_a_witness_writes_the_field_whose_default_breaks_its_own_schema(cluster):
+    old, new = (crd(mapping(obj(a=UNUSABLE_DEFAULT, b=b) | {"oneOf": EITHER})) for b in (STRING, DEFAULTED))
+    (error,) = cluster.proved(write("old.yaml", old), write("new.yaml", new)).active("error")
+    assert (error.rule, error.proof) == ("default-breaks-constraint", "confirmed")
 
 
 def test_a_long_default_says_where_it_differs():

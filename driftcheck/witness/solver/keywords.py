@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import formats, nodes
 from driftcheck.apiserver.cel.tree import Expr, Literal
+from driftcheck.apiserver.coerce import apply_defaults
 from driftcheck.apiserver.validate import accepts, cast_bounds_to_int
 from driftcheck.model import Schema
 from driftcheck.witness.solver import places
@@ -49,7 +50,16 @@ def own_keywords(value: ValuePlace, node: Schema) -> Formula:
         implies(places.is_kind(value, "object"), all_of(_is_present(value, name) for name in node.get("required", ()))),
         _translate_list_type(value, node) if nodes.LIST_TYPE in node else TRUE,
         *_translate_junctors(value, node),
+        *_translate_unusable_defaults(value, node),
     )
+
+
+def _translate_unusable_defaults(value: ValuePlace, node: Schema) -> Iterator[Formula]:
+    """Yield the formulas that no field is left to a default which breaks its own schema."""
+    for name, field in nodes.fields(node).items():
+        if "default" in field and not accepts(apply_defaults(field["default"], field), field):
+            for condition, found in places.field_cases(value, name):
+                yield TRUE if isinstance(found, ValuePlace) else implies(condition, meets(found, field))
 
 
 def _translate_children(value: ValuePlace, check: Schema) -> Iterator[Formula]:
