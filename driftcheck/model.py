@@ -41,6 +41,7 @@ class Command(enum.StrEnum):
     CHECKLIST = "checklist"
     HISTORY = "history"
     GITOPS = "gitops"
+    AUDIT = "audit"
 
 
 class Deployer(enum.StrEnum):

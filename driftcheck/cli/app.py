@@ -19,6 +19,7 @@ COMMANDS = {
     "sync": _MAINTAIN,
     "checklist": _MAINTAIN,
     "history": _MAINTAIN,
+    "audit": _INSTALL,
     "gitops": _INSTALL,
     "diff": _INSTALL,
     "lint": _INSTALL,

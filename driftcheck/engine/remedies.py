@@ -14,7 +14,7 @@ _MENDABLE = ("pruned", "rejected", "unknown", "altered")
 def suggest_remedies(check_run: CheckRun, config: Config) -> tuple[Remedy, ...]:
     """Return the `sync` command that mends a chart's drift, if it has any that `sync` can mend."""
     request = check_run.request
-    if not isinstance(request, DriftRequest) or request.command is Command.HISTORY:
+    if not isinstance(request, DriftRequest) or request.command in (Command.HISTORY, Command.AUDIT):
         return ()
     # In a checklist, the upgrade's findings are beside these, and sync can do nothing about them.
     drifted = all(item.outcome == "failed" for item in check_run.checklist if item.id == "drift")

@@ -6,6 +6,7 @@ from typing import Self
 
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent, content_from_files
+from driftcheck.fetcher.login import log_in
 from driftcheck.fetcher.source import Source
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
@@ -35,11 +36,12 @@ class Cluster(Source):
         return self.location or "cluster"
 
     def _fetch(self, runtime: Runtime, app_version: str | None) -> FetchedContent:
-        files = runtime.memo.once(("kube", self.location), lambda: self._read_crds(runtime))
+        files = runtime.memo.once(("kube", self.location), lambda: self.read_crds(runtime))
         content = content_from_files(runtime.cache, files, is_traceable=False)
         return replace(content, hint="It has none in the other side's API groups. Is this the right context?")
 
-    def _read_crds(self, runtime: Runtime) -> Files:
+    def read_crds(self, runtime: Runtime) -> Files:
+        """Return each CRD's JSON, as the file NAME.json."""
         try:
             found = self.list_objects(runtime, "customresourcedefinitions.v1.apiextensions.k8s.io", _CRDS_IN_A_PAGE)
         except ProgramError as error:
@@ -62,16 +64,20 @@ class Cluster(Source):
 
         A ProgramError has kubectl's message.
         """
-        if runtime.offline:
-            raise CheckError("a cluster cannot be read with --offline.")
-        flags = runtime.memo.once(("kubectl", self.location), lambda: self._kubectl_flags(runtime.programs))
         page = page or _OBJECTS_IN_A_PAGE
         arguments = ["get", f"--namespace={namespace}" if namespace else "--all-namespaces", f"--selector={selector}"]
         arguments += [f"--chunk-size={page}", f"--output={_LINES}", "--show-managed-fields", "--", resource]
         try:
-            return [_trim_object(line) for line in runtime.programs.run("kubectl", flags + arguments).splitlines()]
+            return [_trim_object(line) for line in self.run_kubectl(runtime, arguments).splitlines()]
         except (ValueError, KeyError, TypeError):
             raise CheckError(f"the cluster did not answer with {resource}. Check the context's server.") from None
+
+    def run_kubectl(self, runtime: Runtime, arguments: list[str]) -> bytes:
+        """Run a command of kubectl that reads from this cluster, and return its output."""
+        if runtime.offline:
+            raise CheckError("a cluster cannot be read with --offline.")
+        flags = runtime.memo.once(("kubectl", self.location), lambda: self._kubectl_flags(runtime))
+        return runtime.programs.run("kubectl", flags + arguments)
 
     def list_releases(self, programs: Programs, namespace: str | None) -> dict[tuple[str, str], str]:
         """Return each Helm release's chart as NAME-VERSION, by namespace and name.
@@ -86,11 +92,14 @@ class Cluster(Source):
         except (ProgramError, ValueError, KeyError, TypeError):
             return {}
 
-    def _kubectl_flags(self, programs: Programs) -> list[str]:
-        """Check that the context exists, and return the flags for kubectl to use it."""
+    def _kubectl_flags(self, runtime: Runtime) -> list[str]:
+        """Check that the context exists, log in, and return the flags for kubectl to use it."""
+        programs = runtime.programs
         flags = [f"--context={self.location}"] if self.location else []
         # Without a context, kubectl would try localhost:8080.
         programs.run("kubectl", [*flags, "config", "view", "--minify"])
+        if kubeconfig := log_in(programs, runtime.progress, flags):
+            flags.append(f"--kubeconfig={kubeconfig}")
         # The user's own cache of the cluster's kinds can be hours old.
         return [*flags, f"--cache-dir={programs.workspace.scratch()}"]
 

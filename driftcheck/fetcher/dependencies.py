@@ -34,7 +34,7 @@ def with_dependencies(runtime: Runtime, directory: Path, files: Files, budget: S
             if dependency.get("repository", "").startswith("file://"):
                 files |= _read_local_dependency(runtime, directory, dependency, budget, depth)
             else:
-                files |= _fetch_dependency(runtime, dependency, _locked_version(dependency, files))
+                files |= _fetch_dependency(runtime, dependency, find_locked_version(dependency, files))
         except CheckError as error:
             raise CheckError(
                 f"its dependency {dependency['name']} is not in charts/ and cannot be fetched: {error} Run: helm "
@@ -70,7 +70,7 @@ def _is_built(cache: Cache, dependency: Dependency, files: Files) -> bool:
     return f"charts/{dependency['name']}.tgz" in files or dependency["name"] in names
 
 
-def _locked_version(dependency: Dependency, files: Files) -> str | None:
+def find_locked_version(dependency: Dependency, files: Files) -> str | None:
     """Return the dependency's version in the lock file, if Chart.yaml still allows it."""
     from driftcheck.helm import chart_yaml
 

@@ -70,6 +70,7 @@ class _Chart(msgspec.Struct):
     files: list[_File] | None = None
     values: dict[str, Any] | None = None
     schema: bytes | None = None
+    lock: dict[str, Any] | None = None
 
 
 class _Hook(msgspec.Struct):
@@ -117,10 +118,12 @@ def decode_record(secret: dict[str, Any]) -> ReleaseRecord:
 
 
 def _restore_files(chart: _Chart) -> Files:
-    """Return the chart's files. Helm records Chart.yaml and values.yaml parsed, so they come back as JSON."""
+    """Return the chart's files. Helm records Chart.yaml, its lock and values.yaml parsed, so they come back as JSON."""
     files = {file.name: file.data or b"" for file in (*(chart.files or ()), *(chart.templates or ()))}
     files["Chart.yaml"] = json.dumps(chart.metadata).encode()
     files["values.yaml"] = json.dumps(chart.values or {}).encode()
+    if chart.lock:
+        files["Chart.lock"] = json.dumps(chart.lock).encode()
     if chart.schema:
         files["values.schema.json"] = chart.schema
     return files

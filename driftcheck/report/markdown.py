@@ -48,7 +48,10 @@ def _ignore_entry_blocks(report: Report) -> Iterator[str]:
 
 def _target_blocks(report: Report, style: Style) -> Iterator[str]:
     """Yield a table of the targets if there are several, then each one's overview, then the details."""
-    if len(report.results) > 1:
+    if len(report.results) > 1 and wording.is_audit(report):
+        yield ""
+        yield from (f"- {wording.verdict(result)} {escape(wording.headline(result))}" for result in report.results)
+    elif len(report.results) > 1:
         yield "\n| Target | Status | Chart | Release | Findings |\n|---|---|---|---|---|"
         yield from map(_table_row, report.results)
     told = wording.results_to_detail(report, style.verbose)

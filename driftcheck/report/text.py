@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from driftcheck.model import Command, Finding, Report, Result
-from driftcheck.report import folding, pins, scripts, wording
+from driftcheck.report import audit, folding, pins, scripts, wording
 from driftcheck.report.folding import ReportEntry
 from driftcheck.report.style import Style
 from driftcheck.report.terminal import paint, wrap_text
@@ -30,6 +30,8 @@ def render(report: Report, style: Style) -> str:
     results = report.results
     if len(results) > 1 and all(result.command == Command.HISTORY for result in results) and not style.verbose:
         blocks = [list(timeline_lines(results, style))]
+    elif wording.is_audit(report) and not style.verbose:
+        blocks = list(audit.release_blocks(report, style))
     else:
         blocks = [list(_overview_lines(report, style))] if len(results) > 1 else []
         blocks += [
@@ -56,6 +58,8 @@ def _overview_lines(report: Report, style: Style) -> Iterator[str]:
             f"{paint(style, wording.verdict(result), 5)}  {printable(pins.format_row(result))}"
             for result in report.results
         )
+    if wording.is_audit(report):
+        return (audit.format_headline(result, style) for result in report.results)
     return _table_lines(report.results, style)
 
 

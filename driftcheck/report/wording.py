@@ -42,6 +42,11 @@ def results_to_detail(report: Report, verbose: bool) -> list[Result]:
     ]
 
 
+def is_audit(report: Report) -> bool:
+    """Tell whether a report's results are the releases of a cluster."""
+    return {result.command for result in report.results} == {Command.AUDIT}
+
+
 def printable(text: str) -> str:
     """Escape text into one line that a terminal shows as it is, and that a workflow's log cannot read as a command."""
     visible = _UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1].replace("\x7f", "\\u007f"), text)
@@ -62,6 +67,9 @@ def headline(result: Result) -> str:
     """Return a result's first line: its target, and what was compared with what."""
     if result.subject != "target":
         return pins.format_row(result)
+    if result.command == Command.AUDIT and result.candidate:
+        chart = f"{result.reference.source} {result.reference.version}, " if result.reference else ""
+        return f"{result.target}: {chart}{pluralize(len(result.crds), 'CRD')}"
     old, new = ("old", "new") if result.command == Command.DIFF else ("release", "chart")
     if result.candidate is None:
         return result.target

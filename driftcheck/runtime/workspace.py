@@ -66,6 +66,18 @@ class Workspace:
             self._children.append(child)
         return child
 
+    def run_on_terminal(self, command: list[str], environment: Mapping[str, str]) -> bytes:
+        """Run a program that may prompt the user, for as long as that takes, and return its output."""
+        import subprocess
+
+        debug(f"running {command[0]} on the terminal")  # Its arguments can be secret.
+        try:
+            return subprocess.run(command, env={**os.environ, **environment}, stdout=subprocess.PIPE, check=True).stdout
+        except OSError as error:
+            raise CheckError(f"{command[0]} cannot be started: {error}.") from None
+        except subprocess.CalledProcessError as error:
+            raise CheckError(f"{command[0]} failed with exit status {error.returncode}.") from None
+
     def close(self) -> None:
         """Stop every child process, and remove every temporary directory."""
         with self._lock:

@@ -1,0 +1,88 @@
+"""Reads a cluster's releases, and matches each live CRD with those that ship it."""
+
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
+
+from driftcheck.audit.charts import ChartFetcher
+from driftcheck.audit.cluster import LiveCluster
+from driftcheck.audit.releases import Release, read_release
+from driftcheck.fetcher.cluster import Cluster
+from driftcheck.helm.release_record import ReleaseRecord
+from driftcheck.inputs.release_records import protect_values, read_release_records
+from driftcheck.model import Unchecked
+from driftcheck.runtime.context import Runtime
+from driftcheck.runtime.memo import Once
+
+
+class Inventory(NamedTuple):
+    """A cluster with its releases."""
+
+    cluster: LiveCluster
+    releases: list[Release]
+    """Those that have CRDs, custom objects or gaps."""
+    unaccounted: list[str]
+    """The live CRDs that none of them ships."""
+    unchecked: list[Unchecked]
+    """The gaps that belong to none of them."""
+
+
+def take_inventory(runtime: Runtime, source: Cluster, namespace: str | None, *, offline: bool) -> Inventory:
+    """Read the cluster, and the charts of the releases in one namespace or in all."""
+    # kubectl reads in the background, as parsing the charts takes about as long.
+    read_records = Once(partial(read_release_records, runtime, source.location, namespace))
+    read_records.start()
+    cluster = LiveCluster(runtime, source)
+    list_objects = Once(partial(cluster.prefetch_objects, () if namespace else cluster.outlines))
+    list_objects.start()
+    found = read_records()
+    recorded = []
+    for done, record in enumerate(found.records.values()):
+        runtime.progress.step(f"{done}/{len(found.records)} comparing {record.release}")
+        protect_values(runtime.secrets, record)
+        recorded.append((read_release(record, cluster), record))
+    list_objects()
+
+    releases = [release for release, _ in recorded]
+    releases += (Release(str(each), helm_id=each, unchecked=[gap]) for each, gap in found.corrupt.items())
+    unchecked = [found.unlisted] if found.unlisted else []
+    if unaccounted := _list_unaccounted(cluster, releases):
+        with Runtime(offline=True) if offline else nullcontext(runtime) as fetching:
+            fetching.secrets, fetching.mirrors = runtime.secrets, runtime.mirrors
+            applications, gaps = _fetch_charts(fetching, cluster, recorded, unaccounted, namespace)
+        releases += applications
+        unchecked += gaps
+    cluster.prefetch_objects({name for each in releases for name in each.crds if name in cluster.outlines})
+    releases = sorted(
+        (each for each in releases if each.crds or each.objects or each.unchecked), key=attrgetter("name")
+    )
+    return Inventory(cluster, releases, _list_unaccounted(cluster, releases), unchecked)
+
+
+def _list_unaccounted(cluster: LiveCluster, releases: Iterable[Release]) -> list[str]:
+    return sorted(cluster.outlines.keys() - {name for release in releases for name in release.crds})
+
+
+def _fetch_charts(
+    runtime: Runtime,
+    cluster: LiveCluster,
+    recorded: list[tuple[Release, ReleaseRecord]],
+    unaccounted: list[str],
+    namespace: str | None,
+) -> tuple[list[Release], list[Unchecked]]:
+    """Add their subcharts' CRDs to the Helm releases. Return Argo CD's releases, and the gaps that belong to none."""
+    fetcher = ChartFetcher(runtime, cluster, set(unaccounted))
+    unchecked: list[Unchecked] = []
+    for release, record in recorded:
+        gaps = list(fetcher.add_subchart_crds(release, record))
+        # Most charts with subcharts have nothing to do with CRDs, and get no result of their own.
+        (release.unchecked if release.crds or release.objects else unchecked).extend(gaps)
+    taken = {release.name for release, _ in recorded}
+    applications = [
+        replace(each, name=f"{each.name} (Application)") if each.name in taken else each
+        for each in fetcher.read_applications(namespace)
+    ]
+    return applications, unchecked + fetcher.unchecked

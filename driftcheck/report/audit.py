@@ -1,0 +1,84 @@
+"""The short text report of `audit`. A cluster has many releases, so each CRD that differs gets only one line."""
+
+import shlex
+from collections.abc import Iterator
+
+from driftcheck.errors import join_names
+from driftcheck.model import Finding, Report, Result
+from driftcheck.report import folding, scripts, wording
+from driftcheck.report.style import Style
+from driftcheck.report.terminal import paint, wrap_text
+from driftcheck.report.wording import printable
+from driftcheck.values import pluralize
+
+_VERBS = {
+    "pruned": "prunes",
+    "rejected": "refuses values at",
+    "unknown": "may refuse values at",
+    "altered": "behaves differently at",
+    "loosened": "accepts more at",
+}
+_INDENT = " " * 4
+_MOST_NAMES = 3
+
+
+def release_blocks(report: Report, style: Style) -> Iterator[list[str]]:
+    """Yield a paragraph with a line for each clean release, and then a paragraph for each of the others."""
+    detailed = wording.results_to_detail(report, verbose=False)
+    yield [format_headline(result, style) for result in report.results if result not in detailed]
+    for result in sorted(detailed, key=lambda result: result.status != "pass"):
+        yield [format_headline(result, style), *_detail_lines(result, style)]
+    if any(folding.visible_findings(result, verbose=False) for result in detailed):
+        yield ["--verbose shows every finding."]
+
+
+def format_headline(result: Result, style: Style) -> str:
+    """Format a release's verdict, name and chart as one line."""
+    return f"{paint(style, wording.verdict(result), 5)} {style.paint(printable(wording.headline(result)), 'bold')}"
+
+
+def _detail_lines(result: Result, style: Style) -> Iterator[str]:
+    if result.was_stopped:
+        yield from wrap_text(result.error or "", "  ")
+    findings = result.active("error", "warning")
+    differences: dict[str, list[Finding]] = {}
+    for finding in sorted(findings, key=folding.rank_finding):
+        if finding.effect in _VERBS:
+            differences.setdefault(finding.crd, []).append(finding)
+    for crd, found in differences.items():
+        yield f"  {paint(style, found[0].severity)}  {printable(_summarize_differences(crd, found))}"
+    for entry in folding.fold_findings(each for each in findings if each.effect not in _VERBS):
+        yield from _hazard_lines(entry, style)
+    if ignored := sum(finding.ignored is not None for finding in result.findings):
+        yield f"  {pluralize(ignored, 'finding')} ignored"
+    for remark in (*wording.not_checked(result), *result.notes):
+        yield from wrap_text(remark, "  ")
+    for remedy in result.remedies:
+        yield f"  {printable(remedy.purpose)}:"
+        yield f"{_INDENT}{printable(shlex.join(remedy.command))}"
+
+
+def _summarize_differences(crd: str, findings: list[Finding]) -> str:
+    """Say the worst that a live CRD does, with its shortest path or else in the finding's own words."""
+    worst = [each for each in findings if (each.effect, each.severity) == (findings[0].effect, findings[0].severity)]
+    example = min(worst, key=lambda each: (not each.path, len(each.path)))
+    others = len({(each.rule, each.path) for each in findings}) - 1
+    rest = f" (and {pluralize(others, 'more difference')})" if others else ""
+    if not example.path:
+        return f"{crd}: {example.explanation}{rest}"
+    return f"{crd} {_VERBS[example.effect]} {example.path}{rest}"
+
+
+def _hazard_lines(entry: folding.ReportEntry, style: Style) -> Iterator[str]:
+    prose, commands = wording.entry_text(entry)
+    objects = [finding.object for finding in entry.findings if finding.object]
+    names = objects if len(objects) > 1 else entry.crds
+    subject = f"{join_names(names, _MOST_NAMES)}: " if names else ""
+    severity = entry.first.severity
+    first, *rest = wrap_text(f"{subject}{prose} [{entry.first.rule}]", " " * (len(severity) + 4))
+    yield f"  {paint(style, severity)}  {first.lstrip()}"
+    yield from rest
+    if scripts.is_long(commands):
+        yield f"{_INDENT}(A script of {len(commands)} commands, which --verbose prints.)"
+    else:
+        yield from (f"{_INDENT}{printable(command)}" for command in commands)
