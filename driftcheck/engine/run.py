@@ -44,7 +44,7 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
         # 2. The user's own objects are read.
         if request.base and request.target.manifests and not request.target.stored:
             request = _store_base_objects(runtime, request, request.base)
-        objects = _read_object_files(runtime, request.target)
+        objects = read_object_files(runtime, request.target)
 
         # Steps 3 to 6 depend on content alone, so an earlier run may have their answer.
         key = reuse.build_key(request, sides, objects)
@@ -140,7 +140,7 @@ def _store_base_objects(runtime: Runtime, request: CheckRequest, ref: str) -> Ch
     return replace(request, target=replace(request.target, stored=stored))
 
 
-def _read_object_files(runtime: Runtime, target: Target) -> tuple[ResourceSet, ResourceSet] | None:
+def read_object_files(runtime: Runtime, target: Target) -> tuple[ResourceSet, ResourceSet] | None:
     """Read the manifests, and the stored objects that are not in a live cluster. Return None if there are none."""
     if not (target.manifests or target.stored.paths or target.stored.loaded):
         return None

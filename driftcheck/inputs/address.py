@@ -22,7 +22,7 @@ def build_address(request: CheckRequest, side: FetchedSide, release: HelmRelease
     if request.command is Command.CHECKLIST or content.chart is None:
         return ChartAccess({})
     paths = {name: os.path.join(content.root, name) for name in content.files()} if content.root else {}
-    chart = _name_for_helm(side)
+    chart = name_for_helm(side)
     if not chart:
         return ChartAccess(paths)
     # A pin's values may come from a Secret, and its report goes into a comment.
@@ -44,7 +44,7 @@ def build_address(request: CheckRequest, side: FetchedSide, release: HelmRelease
     return ChartAccess(paths, template, f"{output}/{content.chart.name}", has_all_values)
 
 
-def _name_for_helm(side: FetchedSide) -> tuple[str, ...]:
+def name_for_helm(side: FetchedSide) -> tuple[str, ...]:
     """Return the arguments that name the chart for helm. A source with a password in it gets none."""
     source, version = side.source, ("--version", side.content.label or "")
     if source.selector or str(source) != source.text:

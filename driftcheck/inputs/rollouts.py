@@ -1,5 +1,6 @@
 """Plans the installs and upgrades that a request is about, each with the chart as it is rendered for that run."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.renders import ChartRenders
 from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, UpgradeRequest
 from driftcheck.model import Unchecked
-from driftcheck.normalizer.definition import CrdSet
+from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.documents import ParseCache
 from driftcheck.rollout.checks import RolloutPlan
 from driftcheck.rollout.deployers import DeploySettings
@@ -103,11 +104,24 @@ def _plan_from_cluster(
         found = find_installed(old.crd_set, new.crd_set, new.side.content.unpacked_files(), request.target, releases)
     if found.release:
         install = install._replace(release_name=found.release.name, namespace=found.release.namespace)
-    renders = ChartRenders(runtime, new.side, new.crd_set, specs, install)
-    before = {crd.name: crd for crd in found.own.crds}
-    start = Rollout(found.own, _add_address(install, request, new, renders), before, found.neighbours)
-    done = _add_upgrade(RolloutPlan(Rollout(renders.render_with_dropped(), install)), renders, start, found.own)
+    done = plan_upgrade_of(runtime, request, new, specs, install, found.own, found.neighbours)
     return done._replace(unchecked=(*found.unchecked, *done.unchecked))
+
+
+def plan_upgrade_of(
+    runtime: Runtime,
+    request: CheckRequest,
+    new: ParsedSide,
+    specs: ParseCache,
+    install: DeploySettings,
+    installed: CrdSet,
+    neighbours: Mapping[str, Crd],
+) -> PlannedRollouts:
+    """Plan the upgrade of a release that has exactly the `installed` CRDs, in a cluster that also has `neighbours`."""
+    renders = ChartRenders(runtime, new.side, new.crd_set, specs, install)
+    before = {crd.name: crd for crd in installed.crds}
+    start = Rollout(installed, _add_address(install, request, new, renders), before, neighbours)
+    return _add_upgrade(RolloutPlan(Rollout(renders.render_with_dropped(), install)), renders, start, installed)
 
 
 def _add_address(

@@ -76,6 +76,10 @@ class ManualUpgrade:
             before = installed.placement if installed else None
             yield Violation(CRDS_NOT_UPGRADED, message, None, before, crd.placement, crd=name, commands=commands), crd
 
+    def must_wait(self, crd: Crd) -> bool:
+        """Tell whether the file that holds this CRD may be applied only after the upgrade."""
+        return any(map(self._reason_to_wait, self._crds_in_file_of(crd)))
+
     @cached_property
     def _stale(self) -> dict[str, Crd]:
         return find_stale_crds(self.rollout, self.shipped)
