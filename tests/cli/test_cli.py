@@ -112,26 +112,16 @@ def test_the_public_api():
         driftcheck.lint("x", sets=[])
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_installed_elsewhere_with_no_helm_it_checks_a_chart(origin):
+def test_installed_from_a_wheel_or_from_git_with_no_helm_it_checks_a_chart():
     for name in ("pyproject.toml", "README.md", "driftcheck"):
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(
             ROOT / name, Path(write("source/.gitignore", "__pycache__")).parent / name
         )
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", "venv"], check=True)
     pip = [sys.executable, "-m", "pip", "--quiet", "--python", "venv/bin/python"]
-    if origin == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", "dist", "./source"], check=True)
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", "dist", "./source"], check=True)
     commit("source")
-    subprocess.run(
-        [
-            *pip,
-            "install",
-            "--no-compile",
-            next(Path("dist").iterdir()) if origin == "wheel" else "git+" + Path("source").absolute().as_uri(),
-        ],
-        check=True,
-    )
+    subprocess.run([*pip, "install", "--no-compile", "git+" + Path("source").absolute().as_uri()], check=True)
     shutil.rmtree("source")
 
     def installed(*arguments):
@@ -149,7 +139,16 @@ def test_installed_elsewhere_with_no_helm_it_checks_a_chart(origin):
         and "fetching kubernetes-helm" in first.stderr
         and "preserve-unknown-fields-lost" in first.stdout
     )
-    again = installed("check", *SIDES, "--set", "a=b", "--offline", "--format", "html")
-    assert (again.returncode, again.stderr) == (1, "")
-    write("driftcheck.toml", "")
-    assert installed("init", "--workflows").returncode == 0
+
+    def use_packaged_templates():
+        page = installed("check", *SIDES, "--set", "a=b", "--offline", "--format", "html")
+        assert (page.returncode, page.stderr) == (1, "")
+        write("driftcheck.toml", "")
+        assert installed("init", "--workflows").returncode == 0
+        shutil.rmtree(".github")
+
+    use_packaged_templates()
+    # The wheel takes the place of the copy from git, so that the dependencies and helm are fetched only once.
+    subprocess.run([*pip, "uninstall", "--yes", "driftcheck"], check=True)
+    subprocess.run([*pip, "install", "--no-compile", *Path("dist").iterdir()], check=True)
+    use_packaged_templates()
