@@ -40,6 +40,8 @@ def choose_previous(
     for chart in published:
         then = versions.parse(chart.version)
         if now and then and then > now:
+            if versions.is_placeholder(version):
+                return chart  # A main branch that is numbered only at release time continues no older line.
             newest = newest or chart
             continue
         if then == now:

@@ -95,3 +95,16 @@ def test_alpha_versions_may_break_and_need_not():
 def test_an_entry_that_would_cover_too_much_is_refused(keys):
     Path("driftcheck.toml").write_text(f'{CONFIG}[[ignore]]\n{keys}\nreason = "r"\n')
     assert "driftcheck.toml:6" in run("checklist", code=2).stderr
+
+
+def test_a_chart_that_is_numbered_at_release_time_reads_only_the_newest_tag():
+    chart(
+        "chart",
+        {},
+        version="3.0.0",
+        extra="dependencies: [{name: gone, version: 1.0.0, repository: 'file://../gone'}]\n",
+    )
+    commit(tag="v1.0.0")
+    save(with_fields("ab"), "3.1.0", tag="v1.1.0")
+    save(with_fields("a"), "0.0.0")
+    assert 'from_version = "3.1.0"' in run("checklist", code=1).stdout

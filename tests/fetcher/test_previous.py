@@ -81,4 +81,4 @@ def test_the_published_chart_stands_in_for_one_that_is_broken_at_the_base(web):
     write("driftcheck.toml", f'[[target]]\nchart = "chart"\nrelease = "crds.yaml"\nprevious = "{previous}"\n')
     commit()
     write("chart/templates/broken.yaml", "")
-    assert "2.0.0: pruned" in upgrade("--base", "HEAD", code=1)
+    assert "2.0.0, counting what is new since HEAD: pruned" in upgrade("--base", "HEAD", code=1)
