@@ -28,6 +28,11 @@ class FileAccount:
     def list_hiding_places(self, pin: Pin, groups: Collection[str]) -> Iterator[Unchecked]:
         """Yield a gap for each part of the repository that was not read, and may hold objects of these API groups."""
         yield from map(report_missing, self._checkout.missing_parts)
+        for directory in self._inventory.clusters.list_archives(pin):
+            detail = (
+                f"{directory}/ is hidden, and nothing here deploys it. If it is in use, give it an [[environment]]."
+            )
+            yield Unchecked("skipped", "", detail)
         for name, unread in self._unread_everywhere:
             is_near = self._inventory.clusters.serves(pin, scope_for_path(name))
             if is_near and (unread.hides_any_object or any(f"{group}/" in unread.content for group in groups)):

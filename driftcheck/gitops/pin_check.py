@@ -18,6 +18,7 @@ from driftcheck.gitops import unchecked_fields
 from driftcheck.gitops.accounting import FileAccount
 from driftcheck.gitops.changes import PinChange
 from driftcheck.gitops.given_objects import GivenObjects
+from driftcheck.gitops.remote_settings import list_remote_settings
 from driftcheck.gitops.unknown_values import list_value_gaps
 from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.inputs.request import CheckRequest, UpgradeRequest
@@ -100,6 +101,7 @@ class PinChecker:
         unchecked = [entry for entry in done.unchecked if entry.what != "object" or entry.crd]
         unchecked += list_value_gaps(self._runtime, pair.pin.release, done)
         unchecked += unchecked_fields.list_for_pin(pair)
+        unchecked += list_remote_settings(self._runtime, pair)
         if pair.old and not old:
             detail = (
                 f"the upgrade, since at the base {pair.old.unresolved.rstrip('.') if pair.old.unresolved else ''}. If "
@@ -108,7 +110,7 @@ class PinChecker:
             unchecked.append(Unchecked("upgrade", "", detail, blocking=bool(done.crds)))
         unchecked += _list_reinstall_gap(pair) if done.crds else ()
         # Its row says that it has no CRDs.
-        notes = done.notes if done.crds else ()
+        notes = (*(done.notes if done.crds else ()), *pair.pin.notes)
         environment = self._checkout.find_environment(pair.pin.home)
         helm = environment.helm if environment else None
         findings = (each for each in done.findings if helm is None or failing_helm_major(each) in (None, helm))

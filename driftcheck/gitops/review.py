@@ -70,7 +70,7 @@ class Review:
         checker = PinChecker(self._runtime, self._checkout, self._releases, views, found.pairs, self._account, given)
         checked = map_in_parallel(checker.check, found.pairs, self._runtime.progress)
         shared = SharedCrds(self._head, self._releases, checked)
-        checked = list(map(shared.check_kept_apart, checked))
+        checked = [shared.check_dependents(shared.check_kept_apart(each)) for each in checked]
 
         # 3. Each new or edited object, written or rendered, is tried on the unchanged pin that defines its kind.
         rendered = list_rendered_changes(self._base, self._head, checked) if self._base else ()

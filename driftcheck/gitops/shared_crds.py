@@ -1,21 +1,23 @@
 """The findings about a CRD that more than one pin of a cluster has: shipped twice, handed over, or kept apart."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from driftcheck.catalog import rule_of
 from driftcheck.config.target import ChartValues
 from driftcheck.differ.crds import CRD_MISSING, compare
+from driftcheck.engine.gaps import list_breaking_changes
 from driftcheck.errors import CheckError, join_names
 from driftcheck.gitops.pin_check import CheckedPin
 from driftcheck.helm.switches import find_crd_switches
+from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Finding, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.releases.cluster import ClusterView
-from driftcheck.releases.rendering import Releases
+from driftcheck.releases.rendering import Releases, is_in_repository
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.two_charts import CRD_IN_TWO_CHARTS
 from driftcheck.rules.rule import DiffContext, Violation
@@ -59,6 +61,27 @@ class SharedCrds:
             run = replace(run, unchecked=(*run.unchecked, Unchecked("reference", "", detail)))
         return checked._replace(run=replace(run, findings=tuple(findings)), kept_apart=frozenset(kept_apart))
 
+    def check_dependents(self, checked: CheckedPin) -> CheckedPin:
+        """Compare the CRDs that a pin installs with the copies that unchanged charts ship and do not send.
+
+        The installed copy can fall behind those only if it is new, or if its change is breaking.
+        """
+        (old, new), run = checked.pair, checked.run
+        if run.error or not (new and run.candidate):
+            return checked
+        names = {each.crd for each in list_breaking_changes(run)} if old else set(run.crds)
+        groups = {name.partition(".")[2] for name in names}
+        others = [other for other in self._head.pins if other not in self._checked_pins] if groups else []
+        findings: list[Finding] = []
+        for other in others:
+            for crd in self._list_left_to_others(other, groups):
+                if crd.name in names and new in self._find_keepers(other, crd):
+                    advice = f"{other.name}, in {other.location.file}, relies on this CRD. Copy it from that chart."
+                    known = [each for side in run.references for each in _find_shortfalls(checked, crd, side)]
+                    found = (each for each in _find_shortfalls(checked, crd, run.candidate) if each not in known)
+                    findings += (_make_warning(checked, each, advice) for each in found)
+        return checked._replace(run=replace(run, findings=(*run.findings, *findings)))
+
     def check_overlaps(self, checked: list[CheckedPin], *, has_base: bool) -> list[CheckedPin]:
         """Look for CRDs that two pins of one cluster ship, or that move from one to another."""
         gained = {name for each in checked for name in each.gained_crds} if has_base else set()
@@ -96,17 +119,32 @@ class SharedCrds:
         rendered = self._releases.list_crds(new)
         if changed <= {crd.file for crd in rendered}:
             return []
-        switches = tuple(find_crd_switches(self._releases.render(new).side.content.unpacked_files()))
-        values = new.release.values
+        names = {crd.name for crd in rendered}
+        return [crd for crd in self._list_all_crds(new) if crd.name not in names and crd.document.file in changed]
+
+    def _list_left_to_others(self, pin: Pin, groups: Collection[str]) -> list[Crd]:
+        """Return the CRDs that an unchanged chart ships and does not keep up to date, if it has any of these groups."""
+        try:
+            if is_in_repository(pin) or not any(self._releases.may_define(pin, group) for group in groups):
+                return []
+            rendered = self._releases.list_crds(pin)
+            sent = {crd.name for crd in rendered if crd.placement != "crds" or _updates_crds_directory(pin)}
+            return [crd for crd in self._list_all_crds(pin) if crd.name not in sent]
+        except CheckError as error:
+            self._head.unreachable.setdefault(pin, pin.unresolved or str(error))
+            return []
+
+    def _list_all_crds(self, pin: Pin) -> list[Crd]:
+        """Return the CRDs that a chart has with all its switches for them on."""
+        switches = tuple(find_crd_switches(self._releases.render(pin).side.content.unpacked_files()))
+        values = pin.release.values
         try:
             # The chart's defaults switch on what the pin switches off.
-            side = self._releases.render(new.with_values(ChartValues(set=switches))).side
+            side = self._releases.render(pin.with_values(ChartValues(set=switches))).side
         except CheckError:
             given = replace(values, set=(*values.set, *switches), skips_crds=False)
-            side = self._releases.render(new.with_values(given)).side
-        names = {crd.name for crd in rendered}
-        crds = read_crd_set(side, may_be_empty=True).crds
-        return [crd for crd in crds if crd.name not in names and crd.document.file in changed]
+            side = self._releases.render(pin.with_values(given)).side
+        return read_crd_set(side, may_be_empty=True).crds
 
     def _find_keepers(self, pin: Pin, crd: Crd) -> Iterator[Pin]:
         """Yield the other pins of the cluster that install this CRD, and keep it up to date."""
@@ -118,14 +156,9 @@ class SharedCrds:
 
     def _compare_copies(self, checked: CheckedPin, wanted: Crd, keeper: Pin) -> Iterator[Finding]:
         """Warn of what the keeper's copy of a CRD prunes or refuses, and the chart's own would not."""
-        request = checked.run.request
-        copy = read_crd_set(self._head.render(keeper).side, may_be_empty=True).first(wanted.name)
-        context = DiffContext("the chart's own copy", "the installed copy", parse_kube_version(request.kube_version))
         advice = f"The cluster gets this CRD from {keeper.name}, in {keeper.location.file}. Update it there too."
-        for violation in compare(wanted, copy, context):
-            if violation.severity == "error":
-                warning = violation._replace(message=f"{violation.message} {advice}").as_hazard()
-                yield make_finding(warning, request.target.anchor)
+        for violation in _find_shortfalls(checked, wanted, self._head.render(keeper).side):
+            yield _make_warning(checked, violation, advice)
 
     def _check_overlap(
         self, checked: CheckedPin, earlier: list[tuple[Pin, set[str]]], everyone: list[tuple[Pin, set[str]]]
@@ -155,6 +188,19 @@ class SharedCrds:
             violation = Violation(CRD_IN_TWO_CHARTS, message, None, other.name, pin.name, crd=crd)
             findings.append(make_finding(violation, run.request.target.anchor))
         return checked._replace(run=replace(run, findings=tuple(findings)))
+
+
+def _find_shortfalls(checked: CheckedPin, wanted: Crd, installed: FetchedSide) -> list[Violation]:
+    """Return what the installed copy of a CRD prunes or refuses, and the chart's own would not."""
+    copy = read_crd_set(installed, may_be_empty=True).first(wanted.name)
+    kube_version = parse_kube_version(checked.run.request.kube_version)
+    context = DiffContext("the chart's own copy", "the installed copy", kube_version)
+    return [violation for violation in compare(wanted, copy, context) if violation.severity == "error"]
+
+
+def _make_warning(checked: CheckedPin, violation: Violation, advice: str) -> Finding:
+    warning = violation._replace(message=f"{violation.message} {advice}").as_hazard()
+    return make_finding(warning, checked.run.request.target.anchor)
 
 
 def _updates_crds_directory(pin: Pin) -> bool:

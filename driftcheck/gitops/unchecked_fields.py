@@ -8,16 +8,14 @@ from driftcheck.manifests.field_tables import UncheckedField
 from driftcheck.manifests.units import DeployUnit
 from driftcheck.model import Unchecked
 
-_ADVICE = "Render it with its deployer's own tool, and give the result to driftcheck diff."
-
 
 def list_for_pin(pair: PinChange) -> list[Unchecked]:
     """List a pin's fields. One that the change sets, edits or removes blocks the verdict."""
     before, after = (set(pin.release.unchecked_fields if pin else ()) for pin in pair)
-    changed = _list_names(before ^ after) if pair.old and pair.new else []
+    changed = {field.name for field in before ^ after} if pair.old and pair.new else set()
     return [
-        Unchecked("field", "", f"what {name} does to this pin. {_ADVICE}", blocking=name in changed)
-        for name in _list_names(before | after)
+        Unchecked("field", "", f"what {name} does to this pin. {advice}", blocking=name in changed)
+        for name, advice in sorted({(field.name, field.advice) for field in before | after})
     ]
 
 
@@ -30,17 +28,13 @@ def list_for_units(base: Iterable[DeployUnit], head: Iterable[DeployUnit], *, li
     before: dict[object, set[UncheckedField]] = {}
     for unit in base:
         before.setdefault((unit.path, unit.home), set()).update(unit.release.unchecked_fields)
-    directories: dict[tuple[str, bool], dict[str, None]] = {}
+    directories: dict[tuple[str, str, bool], dict[str, None]] = {}
     for unit in head:
         for field in unit.release.unchecked_fields:
             is_changed = field not in before.get((unit.path, unit.home), {field})
             if is_changed or lists_all:
-                directories.setdefault((field.name, is_changed), {})[unit.path or "."] = None
+                directories.setdefault((field.name, field.advice, is_changed), {})[unit.path or "."] = None
     return [
-        Unchecked("field", "", f"what {name} does to {join_names(paths, 3)}. {_ADVICE}", blocking=is_changed)
-        for (name, is_changed), paths in directories.items()
+        Unchecked("field", "", f"what {name} does to {join_names(paths, 3)}. {advice}", blocking=is_changed)
+        for (name, advice, is_changed), paths in directories.items()
     ]
-
-
-def _list_names(fields: Iterable[UncheckedField]) -> list[str]:
-    return sorted({field.name for field in fields})

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from driftcheck.config.target import ObjectSources, Target
 from driftcheck.engine.check_run import CheckRun
@@ -15,14 +16,15 @@ from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import InstallRequest
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.checkout import Checkout
-from driftcheck.manifests.fields import maps_at, text_at, texts_at
+from driftcheck.manifests.fields import map_at, maps_at, text_at, texts_at
 from driftcheck.manifests.inventory import Inventory
-from driftcheck.manifests.substitution import try_substitution
+from driftcheck.manifests.substitution import substitute_variables, try_substitution
 from driftcheck.manifests.units import DeployUnit, FluxVariables, Pin
-from driftcheck.model import Command, Deployer, Finding, Location
+from driftcheck.model import Command, Deployer, Finding, Location, Unchecked
 from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.rollout.flux import report_malformed_variable, report_undefined_variable
 from driftcheck.rules.rule import Violation
+from driftcheck.values import canonical_json
 
 _STRICT_GATE = re.compile(r"StrictPostBuildSubstitutions=(true|false)")
 _CONTROLLER_VERSION = re.compile(r":v(\d+)\.(\d+)\.")
@@ -67,7 +69,35 @@ class VariableCheck:
             known = list(_check_side(self._base.applied, old, run.references[0]))
             found = [violation for violation in found if violation not in known]
         findings = (make_finding(violation, run.request.target.anchor) for violation in found)
-        return examined._replace(run=replace(run, findings=(*run.findings, *findings)))
+        gaps = (*run.unchecked, *_list_unfilled(self._head.applied, old, new, run.candidate))
+        return examined._replace(run=replace(run, findings=(*run.findings, *findings), unchecked=gaps))
+
+
+def _list_unfilled(applied: AppliedRepository, old: Pin | None, new: Pin, side: FetchedSide) -> Iterator[Unchecked]:
+    """Yield a gap for each CRD that was compared with a variable still in it. A change to the variables blocks."""
+    for crd in _list_crds_with_variables(new, side):
+        values, are_all_known = applied.resolve_variables(new.variables or FluxVariables(), new.unit)
+        spec = _without_descriptions(map_at(crd.body, "spec"))
+        if "${" in canonical_json(spec) and substitute_variables(spec, values, are_all_known=are_all_known) != spec:
+            detail = (
+                f"what Flux's variables do to {crd.name}: it was compared as it is written. Fill them in with flux "
+                "envsubst, and give the result to driftcheck diff."
+            )
+            yield Unchecked("field", crd.name, detail, blocking=bool(old and old.variables != new.variables))
+
+
+def _without_descriptions(value: Any) -> Any:
+    if isinstance(value, dict):
+        kept = ((key, item) for key, item in value.items() if not (key == "description" and isinstance(item, str)))
+        return {key: _without_descriptions(item) for key, item in kept}
+    return list(map(_without_descriptions, value)) if isinstance(value, list) else value
+
+
+def _list_crds_with_variables(pin: Pin, side: FetchedSide) -> list[Resource]:
+    """Return a pin's CRDs, if Flux substitutes in them and their files have anything to substitute."""
+    if not (pin.variables and any(b"${" in data for data in side.content.unpacked_files().values())):
+        return []
+    return [Resource(crd.document) for crd in read_crd_set(side, may_be_empty=True).crds]
 
 
 def _describe_kustomization(unit: DeployUnit, findings: tuple[Finding, ...]) -> CheckedPin:
@@ -86,8 +116,7 @@ def _check_unit(applied: AppliedRepository, unit: DeployUnit) -> Iterator[tuple[
 
 
 def _check_side(applied: AppliedRepository, pin: Pin, side: FetchedSide) -> Iterator[Violation]:
-    if pin.variables and any(b"${" in data for data in side.content.unpacked_files().values()):
-        crds = [Resource(crd.document) for crd in read_crd_set(side, may_be_empty=True).crds]
+    if pin.variables and (crds := _list_crds_with_variables(pin, side)):
         for crd, violation in _check_objects(applied, pin.unit, pin.variables, crds):
             yield violation._replace(crd=crd.name, message=f"This CRD {violation.message}")
 

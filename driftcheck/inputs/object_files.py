@@ -42,6 +42,11 @@ def read_objects(runtime: Runtime, sources: ObjectSources, flag: str, deployer: 
         for document in reader.file(name, data, separate=Joined.ALL)
     ]
     hidden = _hidden_objects(reader, read, flag)
+    if directories := [path for path in paths if path not in built and os.path.isdir(path)]:
+        from driftcheck.manifests.skipped_files import list_skipped_files
+
+        for path in directories:
+            hidden += list_skipped_files(path, flag, {os.path.relpath(name, path) for name in files})
     if files and not any("kind" in resource.body for resource in read):
         raise CheckError(f"{flag} {join_names(files)} holds no Kubernetes objects. Check the path.")
     if flag == "--manifests":

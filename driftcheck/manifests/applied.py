@@ -123,6 +123,21 @@ class AppliedRepository:
         )
         return _find_first(candidates, kind, name, namespace)
 
+    def list_namesakes(
+        self, kind: str, name: str, namespace: str, near: DeployUnit
+    ) -> list[tuple[DeployUnit, Resource]]:
+        """Return all the objects among which `find` chooses, each with its unit, nearest first.
+
+        The list is empty if there is no choice to make, because one of them is surely in the cluster of `near`.
+        """
+        found = []
+        for unit in self._candidate_units(kind, name, near):
+            if each := _find_first(iter(self._named(unit).get((kind, name), ())), kind, name, namespace):
+                if unit.home == near.home or unit.home.cluster == near.home.cluster != "":
+                    return []
+                found.append((unit, each))
+        return found
+
     def _index_objects(self, unit: DeployUnit) -> dict[tuple[str, str], list[Resource]]:
         """Return a unit's objects by kind and name."""
         found: dict[tuple[str, str], list[Resource]] = {}
@@ -236,11 +251,11 @@ class AppliedRepository:
     def _candidate_units(self, kind: str, name: str, near: DeployUnit) -> Iterator[DeployUnit]:
         """Yield the units whose text can hold the object, nearest first."""
         yield near
-        holders = (unit for unit in self._list_holders(kind) if name in self.text(unit))
+        holders = (unit for unit in self.list_holders(kind) if name in self.text(unit))
         others = [unit for unit in holders if not unit.home.is_apart_from(near.home)]
         yield from sorted(others, key=lambda unit: unit.home.nearness(near.home), reverse=True)
 
-    def _list_holders(self, kind: str) -> list[DeployUnit]:
+    def list_holders(self, kind: str) -> list[DeployUnit]:
         """Return the units found so far that may make an object of this kind."""
         with self._lock:
             seen, holders = self._holders.get(kind, (0, []))

@@ -1,11 +1,11 @@
 """Decide which objects can meet a pin's CRDs. An object whose cluster is unclear is in each that it could be in."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from pathlib import PurePosixPath
 
-from driftcheck.manifests.units import ClusterScope, DeployUnit, Pin, UnitForm
+from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Pin, UnitForm
 
 _SHARED = ("base", "bases", "common", "shared", "all", "components")
 
@@ -20,14 +20,27 @@ def scope_for_path(path: str) -> ClusterScope:
     return ClusterScope(path.rstrip("/"), "" if name.lstrip("_") in _SHARED else name)
 
 
+def find_hidden_directory(path: str) -> str | None:
+    """Return the outermost hidden directory that a path lies in, if any."""
+    folders = reversed(PurePosixPath(path).parents)
+    return next((str(folder) for folder in folders if folder.name.startswith(".")), None)
+
+
 class ClusterMap:
     """What one commit of a repository says about which cluster each of its parts goes to."""
 
     def __init__(
-        self, units: Sequence[DeployUnit], find_pins: Callable[[str], Iterable[Pin]], environments: Iterable[str]
+        self,
+        units: Sequence[DeployUnit],
+        find_pins: Callable[[str], Iterable[Pin]],
+        environments: Iterable[str],
+        archives: Collection[str],
     ) -> None:
-        """`find_pins` returns the pins of the chart with a given name. `environments` are those of the config."""
-        self._find_pins = find_pins
+        """`find_pins` returns the pins of the chart with a given name. `environments` are those of the config.
+
+        `archives` are the hidden directories that have pins which nothing outside them deploys.
+        """
+        self._find_pins, self._archives = find_pins, archives
         self._declared = {*environments, *(unit.home.cluster for unit in units if unit.flux_object)}
         self._rival_homes = cache(self._find_homes)
 
@@ -36,6 +49,8 @@ class ClusterMap:
 
         It can unless the repository declares two different clusters, or `home` has its own pin of the same chart.
         """
+        if find_hidden_directory(home.root) in self.list_archives(pin):
+            return False
         if _identify(pin.home) == _identify(home):
             return True
         if pin.home.is_apart_from(home) and self._is_declared(pin.home) and self._is_declared(home):
@@ -47,6 +62,11 @@ class ClusterMap:
         folders = (str(folder) for folder in PurePosixPath(home.root).parents)
         nearest = next((folder for folder in folders if folder in roots), None)
         return nearest in (None, pin.home.root)
+
+    def list_archives(self, pin: Pin) -> Collection[str]:
+        """Return the hidden directories that are left out for a pin, since what deploys the pin does not reach them."""
+        is_deployed = pin.unit.applier in (Applier.FLUX, Applier.OTHER)
+        return self._archives if self._archives and is_deployed and not find_hidden_directory(pin.home.root) else ()
 
     def has_rivals(self, pin: Pin) -> bool:
         """Return whether the pin's chart is pinned for more than one entry point or cluster."""

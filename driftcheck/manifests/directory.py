@@ -8,6 +8,7 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.manifests.checkout import Checkout, open_directory
 from driftcheck.manifests.inventory import Inventory, build_inventory
+from driftcheck.manifests.skipped_files import list_skipped_files
 from driftcheck.manifests.units import UnitForm
 from driftcheck.model import Deployer
 from driftcheck.normalizer.resource import Resource, ResourceSet
@@ -27,7 +28,14 @@ def applied_objects(runtime: Runtime, path: str, deployer: Deployer | None) -> R
         if failure := built.failure or next((each.detail for each in built.problems if each.file in manifests), None):
             raise CheckError(f"--manifests {path}: {failure}")
     found = inventory.objects_in(units, assumed=deployer)
-    return replace(found, resources=tuple(_with_local_paths(checkout, resource) for resource in found.resources))
+    used = {
+        posixpath.relpath(name, checkout.directory or ".") for unit in units for name in inventory.applied.files(unit)
+    }
+    return replace(
+        found,
+        resources=tuple(_with_local_paths(checkout, resource) for resource in found.resources),
+        unchecked=(*found.unchecked, *list_skipped_files(path, "--manifests", used)),
+    )
 
 
 def _widen_to_bases(runtime: Runtime, checkout: Checkout) -> tuple[Checkout, Inventory]:

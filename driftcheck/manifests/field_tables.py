@@ -8,6 +8,8 @@ from driftcheck.manifests.fields import Fields
 from driftcheck.runtime.cache import digest
 from driftcheck.values import canonical_json
 
+RENDER_ADVICE = "Render it with its deployer's own tool, and give the result to driftcheck diff."
+
 
 class FieldStatus(enum.Enum):
     """What a table says of a field, and of everything below it."""
@@ -26,6 +28,7 @@ class UncheckedField(NamedTuple):
     """As messages call it, such as `HelmRelease spec.upgrade.force`."""
     value_digest: str
     """Shows that the value changed, without holding what may be a secret."""
+    advice: str = RENDER_ADVICE
 
 
 class FieldTable:

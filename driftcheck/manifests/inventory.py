@@ -12,7 +12,7 @@ from driftcheck.fetcher.tree import FileTree
 from driftcheck.manifests.applied import AppliedRepository, OtherCommit
 from driftcheck.manifests.charts import read_dependencies
 from driftcheck.manifests.checkout import Checkout
-from driftcheck.manifests.clusters import ClusterMap
+from driftcheck.manifests.clusters import ClusterMap, find_hidden_directory
 from driftcheck.manifests.discovery import discover_units
 from driftcheck.manifests.readers.table import can_deploy_units, has_pins_as_objects, read_unit
 from driftcheck.manifests.senders import mark_from_unit
@@ -33,7 +33,8 @@ class Inventory:
     def __init__(self, applied: AppliedRepository, checkout: Checkout) -> None:
         discover_units(applied, checkout)
         self.applied, self.units = applied, list(dict.fromkeys(applied.units))
-        self.clusters = ClusterMap(self.units, self._find_pins_of, (each.name for each in checkout.environments))
+        environments = [each.name for each in checkout.environments]
+        self.clusters = ClusterMap(self.units, self._find_pins_of, environments, self._find_archives(environments))
 
     def pins(self, units: Sequence[DeployUnit] | None = None) -> list[Pin]:
         """Return the pins of these units, or of all.
@@ -138,6 +139,18 @@ class Inventory:
         distinct = {(each.document.file, each.document.line, canonical_json(each.body)): each for each in resources}
         unchecked = (Unchecked("repository", "", problem.detail) for built in builds for problem in built.problems)
         return ResourceSet(tuple(distinct.values()), tuple(dict.fromkeys(unchecked)))
+
+    def _find_archives(self, environments: Collection[str]) -> list[str]:
+        """Return the hidden directories with pins of their own, into which no entry point outside them leads."""
+        with_pins: set[str] = set()
+        reached: set[str | None] = set()
+        for unit in self.units:
+            if (hidden := find_hidden_directory(unit.home.root)) and unit.home.cluster not in environments:
+                if hidden not in with_pins and has_pins_as_objects(self.applied, unit):
+                    with_pins.add(hidden)
+            else:
+                reached.update((hidden, find_hidden_directory(unit.path)))
+        return sorted(with_pins - reached)
 
     def _find_pins_of(self, chart: str) -> list[Pin]:
         """Return the pins of a chart, or none if all that mentions it is deployed together."""

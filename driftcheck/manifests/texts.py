@@ -99,10 +99,13 @@ class ManifestCache:
         data = self._tree.read(name)
         reader = DocumentReader()
         documents = reader.file(name, data, is_not_crd, Joined.ALL)
-        if (hidden := reader.hidden.get(name)) and hidden.key:
-            raise CheckError(
-                f"{name}:{hidden.line} may hide an object: the key {hidden.key} is written twice. Remove one."
+        if hidden := reader.hidden.get(name):
+            cause = (
+                f"the key {hidden.key} is written twice. Remove one."
+                if hidden.key
+                else "text after the end of a document is ignored. Put --- before it, or remove it."
             )
+            raise CheckError(f"{name}:{hidden.line} may hide an object: {cause}")
         return [Resource(document, text=data) for document in documents if isinstance(document.body.get("kind"), str)]
 
 

@@ -155,6 +155,10 @@ class Pin:
     """A regular expression for the tags among which a range is resolved."""
     variables: FluxVariables | None = None
     """Those that Flux substitutes in the pin's CRDs."""
+    settings_files: tuple[str, ...] = ()
+    """Files of its git repository that its deployer obeys. A name starts at the pin's path, unless it is absolute."""
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading it."""
 
     def with_values(self, values: ChartValues) -> Self:
         return replace(self, release=replace(self.release, values=values))
@@ -188,7 +192,9 @@ class Pin:
     def comparison_key(self) -> Hashable:
         """All that decides what the pin deploys, without where it is written."""
         source = (self.address, self.version, self.tag_filter, self.source)
-        return source, self.deployer, self.release, self.obstacle is None, self.variables is None
+        # In the repository's own CRDs, the variables are filled in already.
+        variables = self.variables if self.flux_object else self.variables is None
+        return source, self.deployer, self.release, self.obstacle is None, variables
 
 
 Discovery = Pin | DeployUnit | FileProblem

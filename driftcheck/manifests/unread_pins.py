@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from driftcheck.errors import CheckError
@@ -10,6 +11,7 @@ from driftcheck.fetcher.tree import FileTree, parse_yaml
 from driftcheck.manifests.api_groups import is_custom_group
 from driftcheck.manifests.fields import Fields, text_at
 from driftcheck.manifests.readers.table import READERS
+from driftcheck.manifests.terraform.sources import DEPLOYING_WORDS, find_modules
 from driftcheck.manifests.texts import is_named_as_data, is_prose, without_crds
 from driftcheck.normalizer.documents import split_documents
 from driftcheck.normalizer.yaml_values import YamlError
@@ -54,6 +56,7 @@ _HELM_CALLS = (
     "helm.sh/v",
     "kubernetes.core.helm",
 )
+_TERRAGRUNT_WORDS = ("inputs", "locals", "source", "include")
 _API_VERSION = re.compile(r"apiVersion\W{1,9}([a-z0-9.-]{1,253})/v\d")
 
 
@@ -87,6 +90,8 @@ def find_unread_pins(tree: FileTree, name: str) -> list[UnreadPin]:
         return [UnreadPin("more than can be read", start)] if may_hold_pin_or_object(start) else []
     if form := name_unread_form(name):
         return [UnreadPin(form, text)]
+    if _is_terragrunt_for_charts(tree, name, text):
+        return [UnreadPin("settings for Terragrunt", text)]
     names_chart = "chart" in text.lower() and (is_named_as_data(name) or "apiVersion" in text)
     if not (names_chart or may_hold_pin_or_object(text)):
         return []
@@ -96,6 +101,19 @@ def find_unread_pins(tree: FileTree, name: str) -> list[UnreadPin]:
     # A template of a HelmRelease or an Application can lead to objects of any group.
     deploys = any(kind.partition("/")[0] in text for reader in READERS.values() for kind in reader.kinds)
     return [UnreadPin("a script or a template", text, hides_any_object=deploys, is_unparsed=True)] if is_pin else []
+
+
+def _is_terragrunt_for_charts(tree: FileTree, name: str, text: str) -> bool:
+    """Tell whether a file has Terragrunt's settings, and names a chart or a module here that may deploy one."""
+    if not name.endswith((".hcl", ".hcl.json")) or not any(word in text for word in _TERRAGRUNT_WORDS):
+        return False
+    modules = (posixpath.basename(path) for path in _list_deploying_modules(tree) if path)
+    return any(word in text for word in (*DEPLOYING_WORDS, *modules))
+
+
+@lru_cache(maxsize=2)
+def _list_deploying_modules(tree: FileTree) -> list[str]:
+    return find_modules(tree, tree.files_under(""))
 
 
 def _parse_documents(name: str, text: str) -> list[Any] | None:

@@ -7,6 +7,8 @@ from driftcheck.report.impact import count_objects
 from driftcheck.values import pluralize
 
 _NO_CHANGE = "No pin changed, and no object of a pinned CRD"
+# The commands of these rules only read the cluster, so they are no step of the upgrade.
+_ONLY_LOOKING = ("removed-version-may-be-stored",)
 
 
 def is_about_pins(report: Report) -> bool:
@@ -45,5 +47,5 @@ def _describe_outcome(result: Result) -> str:
         return f"not safe, {tried} tried"
     if not result.crds:
         return "safe, it has no CRDs"
-    has_steps = any(finding.commands for finding in result.active("error", "warning"))
+    has_steps = any(each.commands and each.rule not in _ONLY_LOOKING for each in result.active("error", "warning"))
     return f"safe{' after the manual steps' if has_steps else ''}, {tried} tried"

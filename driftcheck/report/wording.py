@@ -185,8 +185,10 @@ def not_checked_elsewhere(report: Report, verbose: bool = False) -> list[str]:
     gaps = sorted((entry for entry in entries if entry.what in _ELSEWHERE), key=lambda entry: not entry.blocking)
     lines = list(dict.fromkeys(": ".join(_describe_gap(gap)) for gap in gaps))
     if not verbose and len(lines) > _MOST_ELSEWHERE + 1:
-        more = len(lines) - _MOST_ELSEWHERE
-        lines[_MOST_ELSEWHERE:] = [f"Not checked: {more} more pins or files, which --verbose lists."]
+        # Of a long list, only what blocks is worth the space.
+        shown = min(_MOST_ELSEWHERE, len({gap.detail for gap in gaps if gap.blocking}))
+        count = f"{len(lines) - shown} {'more' if shown else 'other'}"
+        lines[shown:] = [f"Not checked: {count} pins or files, which --verbose lists."]
     return lines
 
 

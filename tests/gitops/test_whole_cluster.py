@@ -123,3 +123,11 @@ def test_an_object_is_tried_in_each_cluster_that_it_could_be_in(url, place, code
     at_base(entries, pinned("prod", "1.0.0"), pinned("test", "1.0.0"), HARMLESS, {f"{place}/w.yaml": USES_A})
     put(pinned("prod", "2.0.0"))
     assert len(errors(review(code=code)[0])) == code
+
+
+@pytest.mark.parametrize(("version", "paths"), [("2.0.0", [".spec.x.a"]), ("1.0.0", [])])
+def test_a_change_to_the_vendored_copy_alone_is_compared_with_the_charts(url, version, paths):
+    at_base(flux(url, "switch", version, {"crds": False}), {"crds/c.yaml": WIDE}, HARMLESS)
+    put({"crds/c.yaml": NARROW})
+    findings = review(code=0)[0]["findings"]
+    assert [each["path"] for each in findings if "switch, in apps/switch.yaml, relies" in each["message"]] == paths

@@ -84,3 +84,11 @@ def test_a_kustomization_with_helm_charts_is_a_source(web):
     )
     assert "Nowhere" in run("lint", "overlay", "--offline", code=1).stdout
     assert os.listdir("base/charts") == ["local"]
+
+
+@pytest.mark.parametrize("more", [{}, {"app/kustomization.yaml": {"resources": ["w.yaml", "listed"]}}])
+def test_objects_in_hidden_and_oddly_named_files_are_listed(more):
+    put({f"app/{name}": widget({"a": "a"}, name[-3:]) for name in ("w.yaml", "listed", ".old/a.yml", "w.txt")} | more)
+    (gap,) = lint("app", 0)["unchecked"]
+    assert "app/.old/a.yml" in gap["detail"] and "app/w.txt" in gap["detail"]
+    assert ("app/listed" in gap["detail"]) == (not more)

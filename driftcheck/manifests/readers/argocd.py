@@ -127,9 +127,8 @@ def _read_source(
     elif is_in_git and (applied.is_own_url(url) or addresses.find_placeholder(url)):
         yield FileProblem(file, f"{file}: the path {path} of {pin.name} does not exist.", is_fault=False)
     elif is_in_git:
-        yield addresses.resolve_git(
-            _add_remote_settings(helm.read(), source), url, "" if version == "HEAD" else version, path
-        )
+        remote = replace(_add_remote_settings(helm.read(), source), settings_files=_name_source_files(name))
+        yield addresses.resolve_git(remote, url, "" if version == "HEAD" else version, path)
     elif not chart:
         yield addresses.resolve_artifact(_add_remote_settings(helm.read(), source), url, version, path, OciArtifact)
     else:
@@ -138,10 +137,15 @@ def _read_source(
         yield addresses.resolve_chart(helm.read(), repository, "" if is_whole else chart, version)
 
 
+def _name_source_files(name: str) -> tuple[str, ...]:
+    """Return the files that override a source beside them: one for every Application, then one for this one."""
+    return tuple(file for file in (".argocd-source.yaml", f".argocd-source-{name}.yaml") if "/" not in file)
+
+
 def _apply_source_files(tree: FileTree, directory: str, name: str, source: Fields) -> Fields:
-    """Merge into a source the files beside it that override it: one for every Application, then one for this one."""
-    for file in (".argocd-source.yaml", f".argocd-source-{name}.yaml"):
-        if "/" not in file and tree.is_file(path := posixpath.join(directory, file)):
+    """Merge into a source the files beside it that override it."""
+    for file in _name_source_files(name):
+        if tree.is_file(path := posixpath.join(directory, file)):
             source = merge_patch(source, tree.read_mapping(path))
     return source
 

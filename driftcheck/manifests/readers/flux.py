@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from driftcheck.config.target import ChartValues
@@ -17,6 +17,7 @@ from driftcheck.manifests.fields import Fields, field_at, map_at, maps_at, text_
 from driftcheck.manifests.flux_objects import read_flux_object
 from driftcheck.manifests.readers import addresses, flux_builds
 from driftcheck.manifests.readers.flux_fields import find_unchecked_fields
+from driftcheck.manifests.readers.flux_references import mark_unclear_references
 from driftcheck.manifests.readers.flux_values import read_install_settings, read_patches
 from driftcheck.manifests.readers.paths import chart_unit, find_directory
 from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Discovery, InstallSettings, Pin, UnitForm
@@ -34,9 +35,13 @@ def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
     for resource in applied.objects(unit).resources:
         try:
             if (resource.group, resource.kind) == ("helm.toolkit.fluxcd.io", "HelmRelease"):
-                yield _read_helm_release(applied, unit, resource)
+                found: Iterable[Discovery] = [_read_helm_release(applied, unit, resource)]
             elif (resource.group, resource.kind) == ("kustomize.toolkit.fluxcd.io", "Kustomization"):
-                yield _read_kustomization(applied, unit, resource)
+                found = _read_kustomization(applied, unit, resource)
+            else:
+                continue
+            for each in found:
+                yield mark_unclear_references(applied, each, resource) if isinstance(each, Pin) else each
         except CheckError as error:
             yield FileProblem(resource.document.file, f"{resource.document.file}: {resource.label}: {error}")
 
@@ -107,8 +112,8 @@ def _read_chart_spec(applied: AppliedRepository, pin: Pin, holder: Resource, key
     return addresses.resolve_chart(pin, text_at(source.body, "spec", "url"), chart, version or "*")
 
 
-def _read_kustomization(applied: AppliedRepository, unit: DeployUnit, resource: Resource) -> Discovery:
-    """Turn a Flux Kustomization into a unit or, if its path is in another repository, a pin."""
+def _read_kustomization(applied: AppliedRepository, unit: DeployUnit, resource: Resource) -> list[Discovery]:
+    """Turn a Flux Kustomization into a unit and its problems or, if its path is in another repository, a pin."""
     spec, file = map_at(resource.body, "spec"), resource.document.file
     path, reference = text_at(spec, "path"), map_at(spec, "sourceRef")
     source = _find_source(applied, unit, resource, reference)
@@ -118,14 +123,15 @@ def _read_kustomization(applied: AppliedRepository, unit: DeployUnit, resource: 
     directory = find_directory(applied, file, path, url, is_tagged)
     if directory is None and (isinstance(source, str) or not url or applied.is_own_url(url)):
         detail = f"{file}: the path {path} of {resource.label} is not in this repository."
-        return FileProblem(file, detail, is_fault=False)
+        return [FileProblem(file, detail, is_fault=False)]
     if directory is None:
         assert isinstance(source, Resource)
-        return _read_remote_kustomization(unit, resource, source)
+        return [_read_remote_kustomization(unit, resource, source)]
     ignore = "" if isinstance(source, str) else text_at(source.body, "spec", "ignore")
-    additions = flux_builds.read_additions(applied.tree, spec, _find_top(directory, path), directory, ignore)
+    top = _find_top(directory, path)
+    additions = flux_builds.read_additions(applied.tree, spec, top, directory, ignore)
     unchecked = (*find_unchecked_fields(resource), *find_unchecked_fields(source, but=_ABOUT_THE_CHECKOUT))
-    return DeployUnit(
+    deployed = DeployUnit(
         UnitForm.MANIFESTS,
         directory,
         _target_scope(unit, spec),
@@ -136,6 +142,7 @@ def _read_kustomization(applied: AppliedRepository, unit: DeployUnit, resource: 
         release=InstallSettings(unchecked_fields=unchecked),
         flux_object=read_flux_object(resource),
     )
+    return [deployed, *flux_builds.find_ignored_files(applied.tree, applied.files(deployed), top, directory, ignore)]
 
 
 def _read_remote_kustomization(unit: DeployUnit, resource: Resource, source: Resource) -> Pin:
@@ -157,6 +164,7 @@ def _read_remote_kustomization(unit: DeployUnit, resource: Resource, source: Res
         release=release,
         flux_object=read_flux_object(resource),
         variables=flux_builds.read_variables(resource),
+        settings_files=flux_builds.IGNORE_FILES,
     )
     if source.kind == "GitRepository":
         return _resolve_git_source(pin, source, text_at(spec, "path"))

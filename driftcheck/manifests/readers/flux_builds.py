@@ -2,10 +2,12 @@
 
 import contextlib
 import posixpath
+from collections.abc import Iterable
 
 from pathspec import PathSpec, Pattern
 
-from driftcheck.fetcher.staging import kustomization_in
+from driftcheck.errors import join_names
+from driftcheck.fetcher.staging import FileProblem, kustomization_in
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.manifests.fields import Fields, list_at, map_at, maps_at, text_at, texts_at
 from driftcheck.manifests.readers.flux_values import read_patches
@@ -15,6 +17,8 @@ from driftcheck.normalizer.resource import Resource
 from driftcheck.values import decode
 
 _IGNORE_FILE = ".sourceignore"
+IGNORE_FILES = (f"/{_IGNORE_FILE}", _IGNORE_FILE)
+"""Where another repository is searched for that file: at its top, and in the Kustomization's directory."""
 _IGNORED_BY_DEFAULT = (
     *(".github/", ".circleci/", ".travis.yml", ".gitlab-ci.yml", "appveyor.yml", ".drone.yml", "cloudbuild.yaml"),
     *("codeship-services.yml", "codeship-steps.yml", ".goreleaser.yml", ".sops.yaml", ".flux.yaml"),
@@ -39,6 +43,22 @@ def read_additions(tree: FileTree, spec: Fields, top: str, directory: str, ignor
         "nameSuffix": text_at(spec, "nameSuffix"),
     }
     return {key: value for key, value in additions.items() if value}
+
+
+def find_ignored_files(
+    tree: FileTree, needed: Iterable[str], top: str, directory: str, ignore: str
+) -> list[FileProblem]:
+    """Return a problem if a directory's build needs files that are kept out of Flux's copy of the repository."""
+    patterns = _read_ignore_patterns(tree, top, directory, ignore)
+    ignored = [name for name in needed if _is_ignored(name, patterns)]
+    if not ignored:
+        return []
+    file = kustomization_in(tree, directory) or ignored[0]
+    detail = (
+        f"{file}: Flux cannot build it, because {_IGNORE_FILE} or the GitRepository's ignore leaves out "
+        f"{join_names(ignored, 3)}. Change the pattern, or do not list that."
+    )
+    return [FileProblem(file, detail)]
 
 
 def read_variables(resource: Resource) -> FluxVariables | None:

@@ -10,7 +10,7 @@ from driftcheck.fetcher.tree import FileTree
 from driftcheck.values import decode
 
 ENDINGS = (".tf", ".tofu", ".tf.json", ".tofu.json")
-_WORDS = ("helm", "chart", "addon", "_manifest")
+DEPLOYING_WORDS = ("helm", "chart", "addon", "_manifest")
 _RELATIVE_PATH = re.compile(r'"(\.\.?/[^"]*)"')
 
 
@@ -45,7 +45,7 @@ def find_modules(tree: FileTree, names: Iterable[str]) -> list[str]:
         for path in _RELATIVE_PATH.findall(text):
             callers.setdefault(posixpath.normpath(f"/{folder}/{path}").strip("/"), []).append(folder)
     found: set[str] = set()
-    waiting = [folder for folder, text in texts.items() if any(word in text for word in _WORDS)]
+    waiting = [folder for folder, text in texts.items() if any(word in text for word in DEPLOYING_WORDS)]
     while waiting:
         found.add(folder := waiting.pop())
         waiting += callers.pop(folder, ())
