@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from driftcheck.config.environment import Environment
 from driftcheck.config.ignore import SCOPE_KEYS, Ignore
+from driftcheck.config.pull_request import PullRequestSettings
 from driftcheck.config.target import Target
 from driftcheck.errors import CheckError, did_you_mean, join_names
 from driftcheck.runtime.files import boundary_of, read_file
@@ -26,6 +27,7 @@ class Config(NamedTuple):
     """It was given with --config."""
     mirrors: tuple[Mirror, ...] = ()
     environments: tuple[Environment, ...] = ()
+    pull_request: PullRequestSettings = PullRequestSettings()
 
     def find_skip(self, pin: str) -> Ignore | None:
         """Return the [[ignore]] that names this GitOps pin and nothing else, and so skips it."""
@@ -83,11 +85,12 @@ def parse_config(file: str, data: bytes) -> Config:
         path = os.path.expanduser(path)
         return path if os.path.isabs(path) else os.path.relpath(start / path)
 
-    targets, ignores, mirrors, environments = parse_tables(file, data)
+    targets, ignores, mirrors, environments, pull_request = parse_tables(file, data)
     return Config(
         tuple(target.relocated(relocate) for target in targets),
         tuple(ignores),
         file,
         mirrors=tuple(mirrors),
         environments=tuple(environment.relocated(relocate) for environment in environments),
+        pull_request=pull_request,
     )

@@ -11,7 +11,8 @@ import msgspec
 
 from driftcheck.config.environment import Environment
 from driftcheck.config.ignore import SCOPE_KEYS, Ignore
-from driftcheck.config.target import ChartValues, ObjectSources, Target
+from driftcheck.config.pull_request import TITLE_PLACEHOLDERS, PullRequestSettings
+from driftcheck.config.target import Bump, ChartValues, ObjectSources, Target
 from driftcheck.errors import CheckError, did_you_mean
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.model import Deployer, Location, UpstreamChanges
@@ -23,6 +24,7 @@ from driftcheck.versions import parse_kube_version
 _String = Annotated[str, msgspec.Meta(pattern=r"\A[^\0]*\Z")]
 _Item = Annotated[str, msgspec.Meta(pattern=r"\A[^\0]+\Z")]
 _Strings = _Item | tuple[_Item, ...]
+_Commands = tuple[Annotated[tuple[_String, ...], msgspec.Meta(min_length=1)], ...]
 Choice = TypeVar("Choice", bound=str)
 Table = TypeVar("Table", bound=msgspec.Struct)
 
@@ -44,6 +46,8 @@ class _TargetTable(msgspec.Struct):
     namespace: _String | None = None
     release_name: _String | None = None
     upstream_changes: _String = "fail"
+    bump: _String | None = None
+    after_sync: _Commands = ()
 
 
 class _IgnoreTable(msgspec.Struct):
@@ -78,6 +82,14 @@ class _EnvironmentTable(msgspec.Struct):
     helm: Any = None
 
 
+class _PullRequestTable(msgspec.Struct):
+    """The keys of the [pull_request] table."""
+
+    title: _String | None = None
+    labels: _Strings = ()
+    signoff: bool = False
+
+
 class _TopTable(msgspec.Struct):
     """The keys at the top of the file."""
 
@@ -85,10 +97,13 @@ class _TopTable(msgspec.Struct):
     ignore: Any = ()
     mirror: Any = ()
     environment: Any = ()
+    pull_request: Any = None
 
 
-def parse_tables(file: str, data: bytes) -> tuple[list[Target], list[Ignore], list[Mirror], list[Environment]]:
-    """Parse a config into its targets, ignores, mirrors and environments. Paths stay as they are written."""
+def parse_tables(
+    file: str, data: bytes
+) -> tuple[list[Target], list[Ignore], list[Mirror], list[Environment], PullRequestSettings]:
+    """Parse a config into its tables. Paths stay as they are written."""
     text = decode(data)
     try:
         parsed = tomllib.loads(text)
@@ -114,7 +129,9 @@ def parse_tables(file: str, data: bytes) -> tuple[list[Target], list[Ignore], li
     for table, location in _locate_tables(top.environment, "environment", file, text):
         with _errors_at(location):
             environments.append(_build_environment(_convert_table(table, _EnvironmentTable), environments))
-    return targets, ignores, mirrors, environments
+    with _errors_at(Location(file)):
+        pull_request = _build_pull_request({} if top.pull_request is None else top.pull_request)
+    return targets, ignores, mirrors, environments, pull_request
 
 
 @contextmanager
@@ -146,8 +163,12 @@ def _convert_table(table: dict[str, Any], kind: type[Table]) -> Table:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
         key = re.findall(r"\$\.(\w+)", str(error))[-1]
-        is_list = kind.__annotations__.get(key) in (_Strings, _Strings | None)
-        wanted = f'a list of text, as in {key} = ["..."]' if is_list else "text. Put it in quotes"
+        forms: dict[object, str] = {
+            **dict.fromkeys((_Strings, _Strings | None), f'a list of text, as in {key} = ["..."]'),
+            _Commands: f'a list of commands, each a list of words, as in {key} = [["make", "docs"]]',
+            bool: "true or false, without quotes",
+        }
+        wanted = forms.get(kind.__annotations__.get(key), "text. Put it in quotes")
         raise CheckError(f"{key} must be {wanted}.") from None
 
 
@@ -185,6 +206,8 @@ def _build_target(table: _TargetTable, location: Location) -> Target:
         namespace=table.namespace,
         release_name=table.release_name,
         upstream_changes=_require_one_of("upstream_changes", table.upstream_changes, get_args(UpstreamChanges)),
+        bump=None if table.bump is None else _require_one_of("bump", table.bump, get_args(Bump)),
+        after_sync=table.after_sync,
         anchor=location,
     )
 
@@ -246,6 +269,18 @@ def _build_environment(table: _EnvironmentTable, earlier: list[Environment]) -> 
     deployer = None if table.deployer is None else _require_one_of("deployer", table.deployer, tuple(Deployer))
     helm = None if table.helm is None else int(_require_one_of("helm", str(table.helm), ("3", "4")))
     return Environment(table.name, table.root or ".", _as_tuple(table.values), deployer, table.kube_version, helm)
+
+
+def _build_pull_request(entries: Any) -> PullRequestSettings:
+    if not isinstance(entries, dict):
+        raise CheckError("write pull_request as one table, under [pull_request] with single brackets.")
+    table = _convert_table(entries, _PullRequestTable)
+    if table.title is not None and not (table.title.strip() and table.title.isprintable()):
+        raise CheckError("a pull request's title must be one line of text.")
+    for placeholder in re.findall(r"\{\w*\}", table.title or ""):
+        if placeholder not in TITLE_PLACEHOLDERS:
+            raise CheckError(f"a title cannot hold {placeholder}. It can hold {', '.join(TITLE_PLACEHOLDERS)}.")
+    return PullRequestSettings(table.title, _as_tuple(table.labels), table.signoff)
 
 
 def _parse_until(until: Any) -> datetime.date | None:

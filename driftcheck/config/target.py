@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from driftcheck.fetcher.source import Source
 from driftcheck.helm.options import RenderOptions
-from driftcheck.model import Deployer, DeployOptions, Location, UpstreamChanges
+from driftcheck.model import Deployer, DeployOptions, Location, ShellCommand, UpstreamChanges
 
 if TYPE_CHECKING:
     from driftcheck.normalizer.resource import ResourceSet
+
+Bump = Literal["patch", "minor", "follow"]
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,9 @@ class Target:
     upstream_changes: UpstreamChanges = "fail"
     kube_version: str | None = None
     api_versions: tuple[str, ...] = ()
+    bump: Bump | None = None
+    """How `sync` raises the version of a chart that it changes."""
+    after_sync: tuple[ShellCommand, ...] = ()
     anchor: Location | None = None
     """Its entry in the config."""
 

@@ -17,6 +17,7 @@ PACKAGES = {
     "kubectl": ("kubernetes-client", "1.34.3"),
     "helmfile": ("helmfile", "1.5.2"),
     "crane": ("crane", "0.21.6"),
+    "helm-docs": ("helm-docs", "1.14.2"),
     "kube-apiserver": ("kubernetes-server", "1.34.3"),
     "etcd": ("etcd", "3.4.16"),
 }

@@ -107,7 +107,7 @@ class GitHub:
         if not may_be_cut:
             raise CheckError(f"GitHub's list at {path} is longer than the limit of {_MOST_PAGES} pages.")
 
-    def write(self, method: str, path: str, body: dict[str, Any], *, permission: str) -> Any:
+    def write(self, method: str, path: str, body: dict[str, Any], *, permission: str, answer: type = dict) -> Any:
         """Send a request that changes something. Raise TransientError if it is not known whether it was carried out."""
         with self._turn:
             time.sleep(max(self._next_write - time.monotonic(), 0))
@@ -115,7 +115,7 @@ class GitHub:
                 response = self.http.request(method, self.api + path, self.access, _HEADERS, body)
             finally:
                 self._next_write = time.monotonic() + _SECONDS_BETWEEN_WRITES
-        return self._parse_json(self._raise_for_status(response, path, permission), dict)
+        return self._parse_json(self._raise_for_status(response, path, permission), answer)
 
     def download(self, asset: dict[str, Any]) -> bytes:
         """Download a release's asset, verify it and cache it.

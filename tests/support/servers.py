@@ -227,6 +227,11 @@ class GitHub(Server):
         sent, login = json.loads(request.body), BOT if token == WORKFLOW_TOKEN else "maintainer"
         if len(sent.get("body", "")) > 65536:
             return 422, {}, {"message": "Body is too long (maximum is 65536 characters)"}
+        if request.method == "POST" and rest.endswith("/labels"):
+            pull = next(pull for pull in self.pulls if pull["number"] == int(rest.split("/")[2]))
+            names = dict.fromkeys([*(label["name"] for label in pull.get("labels", [])), *sent["labels"]])
+            pull["labels"] = [{"name": name} for name in names]
+            return 200, {}, pull["labels"]
         if request.method == "POST" and rest.endswith("/comments"):
             return 201, {}, self.add_comment(sent["body"], login)
         if request.method == "POST":
