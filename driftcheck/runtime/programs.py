@@ -5,19 +5,14 @@ import os
 import shutil
 import signal
 import sys
-import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from driftcheck import limits
 from driftcheck.errors import CheckError
 from driftcheck.runtime.conda import Installer
 from driftcheck.runtime.memo import Memo
-from driftcheck.runtime.workspace import Workspace, kill_process
-
-if TYPE_CHECKING:
-    from subprocess import Popen
+from driftcheck.runtime.workspace import Workspace, wait_for
 
 # Collecting garbage less often takes an eighth off a render. Near our limit on memory, Go collects as it must.
 _GO_TUNING = {"GOGC": "400", "GOMEMLIMIT": "600MiB"}
@@ -85,7 +80,7 @@ class Programs:
             child = self.workspace.spawn(command, variables, stdout=stdout, stderr=stderr, cwd=directory)
         if is_bounded:
             _limit_memory(child.pid)
-        if status := _wait_for(child, name, seconds):
+        if status := wait_for(child, name, seconds):
             raise _describe_failure(name, status, errors)
         if output.stat().st_size > limits.UNPACKED_BYTES:
             most = limits.UNPACKED_BYTES // limits.MIB
@@ -99,35 +94,12 @@ class Programs:
         log, seconds = self.workspace.scratch() / "log", limits.timeout_seconds()
         with log.open("wb") as file:
             child = self.workspace.spawn(command, environment, stdout=file, stderr=file, cwd=directory)
-        if status := _wait_for(child, "it", seconds):
+        if status := wait_for(child, "it", seconds):
             with log.open("rb") as written:
                 written.seek(max(0, log.stat().st_size - _LOG_TAIL_BYTES))
                 lines = written.read().decode(errors="replace").strip().splitlines()[-_LOG_TAIL_LINES:]
             said = " ".join(" ".join(lines).split())
             raise CheckError(f"it exited with status {status}{f', and said: {said}' if said else ''}")
-
-
-def _wait_for(child: "Popen[bytes]", name: str, seconds: float) -> int:
-    """Return a child's exit status, or stop it and raise once it has run for too long."""
-    is_late = threading.Event()
-
-    def give_up() -> None:
-        is_late.set()
-        kill_process(child)
-
-    # Popen.wait polls when given a timeout, which would add up to 50 ms to every run.
-    timer = threading.Timer(seconds, give_up)
-    timer.daemon = True
-    timer.start()
-    try:
-        status = child.wait()
-    finally:
-        timer.cancel()
-    if is_late.is_set():
-        raise CheckError(
-            f"{name} was stopped before it finished. The limit is {seconds:g} s; DRIFTCHECK_TIMEOUT raises it."
-        )
-    return status
 
 
 def _limit_memory(process: int) -> None:

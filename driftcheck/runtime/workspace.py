@@ -96,6 +96,29 @@ class Workspace:
             raise CheckError("The run was interrupted.")
 
 
+def wait_for(child: Popen[bytes], name: str, seconds: float) -> int:
+    """Return a child's exit status, or stop it and raise once it has run for too long."""
+    is_late = threading.Event()
+
+    def give_up() -> None:
+        is_late.set()
+        kill_process(child)
+
+    # Popen.wait polls when given a timeout, which would add up to 50 ms to every run.
+    timer = threading.Timer(seconds, give_up)
+    timer.daemon = True
+    timer.start()
+    try:
+        status = child.wait()
+    finally:
+        timer.cancel()
+    if is_late.is_set():
+        raise CheckError(
+            f"{name} was stopped before it finished. The limit is {seconds:g} s; DRIFTCHECK_TIMEOUT raises it."
+        )
+    return status
+
+
 def kill_process(child: Popen[bytes]) -> None:
     """Kill a child process, and whatever it started."""
     import signal

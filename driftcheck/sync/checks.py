@@ -1,6 +1,8 @@
 """The checks that an edited chart must pass before `sync` writes it."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 from driftcheck.catalog import rule_of
 from driftcheck.config.target import ObjectSources, Target
@@ -20,6 +22,28 @@ from driftcheck.sync.draft import ChartDraft
 from driftcheck.sync.switches import IntendedEdits, find_surprises
 
 
+class FreeFormPlace(NamedTuple):
+    """A place at which the chart has a free-form object on purpose, where the release has a schema."""
+
+    crd: str
+    version: str
+    path: str
+
+    def explains(self, finding: Finding) -> bool:
+        """Tell whether a finding is a warning that comes of the missing schema."""
+        if (finding.severity, finding.crd) != ("warning", self.crd) or finding.version not in (self.version, None):
+            return False
+        return finding.path == self.path or finding.path.startswith((f"{self.path.rstrip('.')}.", f"{self.path}["))
+
+
+class VerifiedChart(NamedTuple):
+    """The checks of an edited chart."""
+
+    drift: CheckRun
+    upgrade: CheckRun | None
+    """The upgrade from the chart as it was, or None where nothing changes."""
+
+
 def check_target(runtime: Runtime, target: Target, policy: Policy, *, upgrade_from: Source | None = None) -> CheckRun:
     """Check a target's drift, or else the upgrade to it, without the user's objects. Raise if that cannot be done."""
     target = replace(target, manifests=ObjectSources(), stored=ObjectSources())
@@ -32,38 +56,53 @@ def check_target(runtime: Runtime, target: Target, policy: Policy, *, upgrade_fr
     return found
 
 
-def select_drift(found: CheckRun) -> list[Finding]:
-    """Return the findings that keep a chart from passing."""
+def select_drift(found: CheckRun, free_form: Collection[FreeFormPlace]) -> list[Finding]:
+    """Return the findings that `sync` must mend."""
     return [
         each
         for each in found.active("error", "warning")
         if each.severity == "error" or each.effect in (*DRIFT_EFFECTS, "invalid") or rule_of(each) is RELEASE_TOO_BIG
+        if not any(place.explains(each) for place in free_form)
     ]
 
 
 def verify_edits(
-    runtime: Runtime, draft: ChartDraft, found: CheckRun, intent: IntendedEdits, specs: ParseCache, policy: Policy
-) -> CheckRun | None:
-    """Raise unless the edits are safe to write.
-
-    Return the upgrade from the chart as it was, or None if nothing changes.
-    """
+    runtime: Runtime,
+    draft: ChartDraft,
+    found: CheckRun,
+    intent: IntendedEdits,
+    free_form: Collection[FreeFormPlace],
+    specs: ParseCache,
+    policy: Policy,
+) -> VerifiedChart:
+    """Raise unless the edits are safe to write. Return the checks of the edited chart."""
     untouched = f"{draft.on_disk} is untouched:"
     if not draft.changed_files:
-        _refuse(f"{untouched} it would still not pass.", select_drift(found))
-        return None
-    release = tuple(side.source.pinned_to(side.content) for side in found.references)
-    target = replace(found.request.target, chart=draft.source, release=release)
+        _refuse(f"{untouched} it would still not pass.", select_drift(found, free_form))
+        return VerifiedChart(found, None)
+    target = _replace_chart(found, draft.source)
     try:
         after = check_target(runtime, target, policy)
         upgrade = check_target(runtime, target, policy, upgrade_from=draft.on_disk)
     except CheckError as error:
         raise CheckError(f"{untouched} the edited chart could not be checked. {error}") from None
-    _refuse(f"{untouched} it would still not pass.", select_drift(after))
+    _refuse(f"{untouched} it would still not pass.", select_drift(after, free_form))
     _refuse(f"{untouched} nobody could upgrade to it.", list(filter(_stops_upgrade, upgrade.active("error"))))
     if surprise := next(find_surprises(runtime, draft, after.request, intent, specs), None):
         raise CheckError(f"{untouched} {surprise}. Edit it by hand.")
-    return upgrade
+    return VerifiedChart(after, upgrade)
+
+
+def require_passing(runtime: Runtime, found: CheckRun, chart: Source, policy: Policy) -> None:
+    """Raise if a chart that `after_sync` changed has an error against the same release."""
+    after = check_target(runtime, _replace_chart(found, chart), policy)
+    _refuse("After the after_sync commands, the chart does not pass.", after.active("error"))
+
+
+def _replace_chart(found: CheckRun, chart: Source) -> Target:
+    """Return a check's target with another chart, held to the very release that was fetched."""
+    release = tuple(side.source.pinned_to(side.content) for side in found.references)
+    return replace(found.request.target, chart=chart, release=release)
 
 
 def _stops_upgrade(finding: Finding) -> bool:

@@ -58,6 +58,14 @@ class ChartDraft:
     def source(self) -> Source:
         return InMemorySource(str(self.on_disk), files=self.files) if self.changed_files else self.on_disk
 
+    def overlay(self, contents: dict[Path, bytes | None]) -> Files:
+        """Return the chart's files as they would be with these contents, by real path. None removes a file."""
+        files, own = self.files, self.directory.resolve()
+        paths = {path.relative_to(own).as_posix(): path for path in contents if path.is_relative_to(own)}
+        paths |= {name: self._resolve_path(name) for name in files}
+        merged = {name: contents.get(path, files.get(name)) for name, path in paths.items()}
+        return {name: data for name, data in merged.items() if data is not None}
+
     def has_on_disk(self, name: str) -> bool:
         """Tell whether a file can be edited here. That of a packed or fetched dependency cannot."""
         return any(self._paths[each].is_file() for each in match_rendered_name(self._paths, name))

@@ -17,7 +17,7 @@ from driftcheck.runtime.git import Repository
 from driftcheck.runtime.github import ForbiddenError
 from driftcheck.runtime.private_files import private_files
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.sync.git_staging import stage_files
+from driftcheck.sync.git_staging import CommandEdits, WorkFile, find_ignored, stage_edits
 
 _PREFIX = "driftcheck/sync"
 _TRAILER = "Driftcheck-Sync"
@@ -35,6 +35,18 @@ class BranchTip(NamedTuple):
     repair: str | None
     """The fingerprint of its changes, if the commit is ours and as we made it."""
     is_in_base: bool = False
+
+
+class CommitDraft(NamedTuple):
+    """All that goes into a sync's commit."""
+
+    changes: FileChanges
+    subject: str
+    command_edits: CommandEdits
+    """They were made on top of `changes`."""
+    is_signed_off: bool = False
+    settings: tuple[object, ...] = ()
+    """The parts of the config that shaped it. A change in them makes it another repair."""
 
 
 @contextmanager
@@ -113,7 +125,7 @@ class Remote:
         """Refuse files that git ignores or was told not to look at. They often hold someone's own secrets."""
         for name, change in self._by_repository_path(changes):
             if change.before is None:
-                is_hidden = self._is_ignored(name)
+                is_hidden = bool(find_ignored(self._checkout, [name]))
             else:
                 is_hidden = not self._checkout.git.ls_files("--", f":(literal){name}", v=True).startswith("H ")
             if is_hidden:
@@ -122,14 +134,12 @@ class Remote:
                     "assume-unchanged. Use --write."
                 )
 
-    def _is_ignored(self, name: str) -> bool:
-        try:
-            return bool(self._checkout.git.check_ignore("--", f"./{name}"))
-        except ProgramError:
-            return False  # That is how check-ignore says no.
+    def fingerprint(self, commit: CommitDraft) -> str:
+        """Identify a repair. This is published, so it holds no hash by which to test guesses at a private file.
 
-    def fingerprint(self, changes: FileChanges) -> str:
-        """Identify a repair. This is published, so it holds no hash by which to test guesses at a private file."""
+        Of what `after_sync` changed it holds only the names, since a command may write the time of day.
+        """
+        changes = commit.changes
         private = private_files(changes, self._checkout.programs)
         sides = [
             (name, None, _added_lines(change))
@@ -137,7 +147,7 @@ class Remote:
             else (name, change.before and digest(change.before), digest(change.after))
             for name, change in self._by_repository_path(changes)
         ]
-        return _short_hash(repr(sides))
+        return _short_hash(repr([*sides, *commit.command_edits, *commit.settings]))
 
     def tip(self, branch: str) -> BranchTip | None:
         """Return a branch's last commit, with whether it is ours, or None if origin has no such branch."""
@@ -153,17 +163,21 @@ class Remote:
         return BranchTip(commit, found and found[1])
 
     @_credentials_hidden()
-    def push(self, branch: str, changes: FileChanges, subject: str) -> None:
-        """Push the changes as one commit on the base. It replaces the tip that was seen, and no other."""
-        files = {name: change.after for name, change in self._by_repository_path(changes)}
+    def push(self, branch: str, commit: CommitDraft) -> None:
+        """Push one commit on the base. It replaces the tip that was seen, and no other."""
+        edits: CommandEdits = {
+            name: WorkFile(change.after) for name, change in self._by_repository_path(commit.changes)
+        }
         self._copy.git.read_tree(self._head)
-        if lfs_objects := stage_files(self._checkout, self._copy, files):
+        if lfs_objects := stage_edits(self._checkout, self._copy, edits | commit.command_edits):
             with _pushing():
                 self._copy.git.lfs("push", "--object-id", "driftcheck", lfs_objects)
         tree = self._copy.git.write_tree(missing_ok=True)
+        committer = self._copy.git.var("GIT_COMMITTER_IDENT").partition(">")[0]
         # Amending or rebasing the commit breaks this seal, which is how others' work is told from ours.
-        seal = _short_hash(" ".join((tree, self._head, self._copy.git.var("GIT_COMMITTER_IDENT").partition(">")[0])))
-        message = f"{subject}\n\n{_TRAILER}: {self.fingerprint(changes)} {seal}"
+        seal = _short_hash(" ".join((tree, self._head, committer)))
+        signoff = f"Signed-off-by: {committer}>\n" if commit.is_signed_off else ""
+        message = f"{commit.subject}\n\n{signoff}{_TRAILER}: {self.fingerprint(commit)} {seal}"
         self._push_with_lease(branch, self._copy.git.commit_tree(tree, p=self._head, m=message))
 
     def delete(self, branch: str) -> None:

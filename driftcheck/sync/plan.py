@@ -2,31 +2,35 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
+from driftcheck.apiserver.admit import value_at
 from driftcheck.config.target import Target
-from driftcheck.engine.check_run import CheckRun
-from driftcheck.errors import CheckError, join_names
+from driftcheck.errors import CheckError
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import Policy
-from driftcheck.model import Finding
+from driftcheck.model import Finding, format_path
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.documents import ParseCache
-from driftcheck.report.wording import full_text
 from driftcheck.rules.effects import DRIFT_EFFECTS
 from driftcheck.runtime.changes import FileChanges
 from driftcheck.runtime.context import Runtime
 from driftcheck.sync import checks
+from driftcheck.sync.bump import raise_chart_version
 from driftcheck.sync.draft import ChartDraft
 from driftcheck.sync.edit.additions import add_crd
 from driftcheck.sync.edit.crd_locations import find_crd_file, find_defining_files
 from driftcheck.sync.edit.existing import UpstreamCrd, update_crd
+from driftcheck.sync.edit.free_form import find_free_form_places
 from driftcheck.sync.edit.release_text import find_source_entry
 from driftcheck.sync.edit.siblings import choose_sibling
 from driftcheck.sync.edit.text import UnsafeEditError
+from driftcheck.sync.edit.wanted import versions_by_name
+from driftcheck.sync.notes import describe_leftovers
 from driftcheck.sync.release import choose_app_version
+from driftcheck.sync.repair import Repair
 from driftcheck.sync.switches import AddedCrd, IntendedEdits
 from driftcheck.values import decode
 
@@ -36,29 +40,6 @@ class SyncScope(NamedTuple):
 
     brings_all: bool = False
     app_version: str | None = None
-
-
-@dataclass
-class Repair:
-    """The edits planned for one target's chart, with the checks made before and after them."""
-
-    draft: ChartDraft
-    drift: CheckRun
-    """The chart against the release, before its CRDs were edited."""
-    notes: list[str] = field(default_factory=list)
-    upgrade: CheckRun | None = None
-    """The upgrade from the chart as it was, or None where nothing changes."""
-
-    def describe_breaks(self) -> list[str]:
-        """Warn of the release's own breaking changes, which no repair can spare those who upgrade."""
-        errors = self.upgrade.active("error") if self.upgrade else []
-        if not errors:
-            return []
-        number = f"{len(errors)} breaking changes, such as" if errors[1:] else "a breaking change, in"
-        return [
-            f"For those who upgrade, the release's CRDs bring {number} "
-            f"{full_text(errors[0])} For the upgrade notes, run driftcheck checklist --base HEAD on the edited chart."
-        ]
 
 
 class SyncPlan(NamedTuple):
@@ -85,26 +66,14 @@ def plan_sync(runtime: Runtime, targets: list[Target], policy: Policy, scope: Sy
         repairs.append(Repair(draft, found))
         _Mender(repairs[-1], intent, specs, scope.brings_all).mend()
     for repair in repairs:
-        repair.notes += _describe_dropped(repair.drift, [each.drift for each in repairs])
-        repair.upgrade = checks.verify_edits(runtime, repair.draft, repair.drift, intent, specs, policy)
+        if repair.target.bump and repair.draft.changed_files:
+            with _refuse_unsafe(repair.draft, "Chart.yaml"):
+                repair.notes += filter(None, [raise_chart_version(runtime.programs, repair.draft, repair.target.bump)])
+    for repair in repairs:
+        repair.notes += describe_leftovers(repair, repairs)
+        verified = checks.verify_edits(runtime, repair.draft, repair.drift, intent, repair.free_form, specs, policy)
+        repair.upgrade = verified.upgrade
     return SyncPlan(changes, repairs)
-
-
-def _describe_dropped(found: CheckRun, every: list[CheckRun]) -> list[str]:
-    """Name the chart's CRDs that are in the release's domains, but in no target's release."""
-    compared = {name for each in every for name in each.crds if name not in each.uncompared}
-    domains = set(map(_find_domain, compared))
-    gone = [name for name in found.uncompared if name not in compared and _find_domain(name) in domains]
-    note = f"The release lacks {join_names(gone)}. sync removes no CRD, since its objects would be deleted with it."
-    return [note] if gone else []
-
-
-def _find_domain(crd: str) -> str:
-    """Return the domain of the project that owns a CRD.
-
-    Many projects share k8s.io and x-k8s.io, so those take one more label.
-    """
-    return ".".join(crd.split(".")[-3 if crd.endswith("k8s.io") else -2 :])
 
 
 @contextmanager
@@ -126,13 +95,15 @@ class _Mender:
         self._shipped = read_crd_set(found.candidate, specs)
         self._release: dict[str, tuple[Crd, FetchedSide]] = {}
         for side in found.references:
-            for crd in read_crd_set(side, specs).crds:
+            for crd in read_crd_set(side, specs, may_be_empty=True).crds:
                 self._release.setdefault(crd.name, (crd, side))
 
     def mend(self) -> None:
         """Mend each CRD that has drifted, and add those that the chart lacks."""
         shipped = self._shipped.placements
-        drifted = {finding.crd for finding in checks.select_drift(self._repair.drift)}
+        self._repair.rendered |= {(crd.name, crd.document.file) for crd in self._shipped.crds}
+        self._repair.free_form += self._find_free_form()
+        drifted = {finding.crd for finding in self._repair.mended}
         for name in self._release:
             if name in shipped and name in drifted:
                 with _refuse_unsafe(self._draft, name):
@@ -143,6 +114,14 @@ class _Mender:
             if name in drifted and name not in shipped:
                 with _refuse_unsafe(self._draft, name):
                     self._add_crd(name)
+
+    def _find_free_form(self) -> Iterator[checks.FreeFormPlace]:
+        for crd in (crd for crd in self._shipped.crds if crd.name in self._release):
+            released = versions_by_name(self._release[crd.name][0].body["spec"])
+            for name, version in versions_by_name(crd.body.get("spec", {})).items():
+                own, theirs = (value_at(each, ("schema", "openAPIV3Schema")) for each in (version, released.get(name)))
+                for steps in find_free_form_places(own, theirs):
+                    yield checks.FreeFormPlace(crd.name, name, format_path(steps))
 
     def _refresh(self, name: str) -> None:
         """Bring over a CRD's cosmetic changes, for `--all`.
@@ -170,21 +149,15 @@ class _Mender:
         for text, crd in texts.values():
             data, unserved = update_crd(text, crd, upstream, held, brings_all=self._brings_all)
             self._draft.change({text.name: data})
+            self._repair.rendered.add((name, text.name))
             if data != files[text.name]:
+                self._repair.edited.add(name)
                 self._intent.edited.add(name)
             self._repair.notes += (
                 f"{name}: the release dropped {version}, in which objects are stored. {text.name} keeps it unserved; "
                 "remove it once they are migrated."
                 for version in unserved
             )
-        if name in self._intent.edited:
-            changed = self._draft.changed_files
-            stale = [each for each in find_defining_files(files, name) if each not in changed]
-            if stale:
-                self._repair.notes.append(
-                    f"{name} is also in {join_names(stale, 3)}, which these values do not render, and stays there as "
-                    "it was. Switch that on with --set to mend it."
-                )
 
     def _add_crd(self, name: str) -> None:
         """Add a CRD that the chart lacks, modelled on the most similar one that it has."""

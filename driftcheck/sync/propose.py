@@ -4,23 +4,30 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from driftcheck.config.loading import base_directory
 from driftcheck.config.target import Target
 from driftcheck.engine import judge
 from driftcheck.engine.upgrade_notes import describe_references, write_manual_steps, write_upgrade_notes
 from driftcheck.errors import CheckError
+from driftcheck.fetcher.local import InMemorySource
+from driftcheck.helm.chart_yaml import read_chart_yaml
 from driftcheck.inputs.request import Policy
 from driftcheck.publish import posts
 from driftcheck.runtime.access import Access
+from driftcheck.runtime.changes import FileChanges
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.github import ForbiddenError
 from driftcheck.runtime.private_files import private_files, public_patch
 from driftcheck.sync import plan, pull_request_text
-from driftcheck.sync.checks import select_drift
-from driftcheck.sync.git_remote import Remote
+from driftcheck.sync.checks import require_passing
+from driftcheck.sync.git_remote import CommitDraft, Remote
+from driftcheck.sync.git_staging import CommandEdits
 from driftcheck.sync.pull_request import Proposal, PullRequest
 from driftcheck.sync.pull_request_text import RepairSummary
+from driftcheck.sync.repair import Repair
+from driftcheck.sync.trial_checkout import try_commands
 
 
 def keep_pull_requests(
@@ -56,22 +63,21 @@ def _keep_pull_request(
     releases = (Path(source.path) for source in target.release if source.path)
     remote.require_committed([directory, *releases, *changes])
     remote.require_tracked(changes)
+    edits = _run_after_sync(runtime, Repository(runtime.programs, top), repair, changes, policy) if changes else {}
     try:
         request = PullRequest(client, repository, remote, name)
-        if changes and private_files([directory, *changes, *_local_inputs(target)], runtime.programs):
-            title, body = pull_request_text.private_title(name), pull_request_text.private_body(name)
-            done = request.propose(Proposal(changes, title, body))
-        elif changes:
-            story = runtime.secrets.hide(_describe_repair(repair, policy))
-            done = request.propose(
-                Proposal(changes, pull_request_text.format_title(story), pull_request_text.format_body(story))
-            )
+        if changes:
+            inputs = [directory, *changes, *(top / file for file in edits), *_local_inputs(target)]
+            is_private = bool(private_files(inputs, runtime.programs))
+            done = request.propose(_build_proposal(runtime, repair, changes, edits, policy, is_private=is_private))
         else:
             done = request.withdraw()
     except CheckError as error:
         is_read_only = isinstance(error, ForbiddenError)
         if changes:
             emit(text := public_patch(runtime.programs, changes, top))
+            if edits:
+                error = CheckError(f"{error} The patch lacks what after_sync changes; sync --write does it all.")
             is_summarised = pull_request_text.write_patch_summary(
                 name, f"It got no pull request. {error_text(error)}", text
             )
@@ -82,6 +88,37 @@ def _keep_pull_request(
     return 0
 
 
+def _run_after_sync(
+    runtime: Runtime, checkout: Repository, repair: Repair, changes: FileChanges, policy: Policy
+) -> CommandEdits:
+    """Run the target's commands in a copy of the checkout, and check the chart again if they changed it."""
+    if not repair.target.after_sync:
+        return {}
+    assert policy.config.file is not None
+    try:
+        edits = try_commands(runtime, checkout, changes, repair.target.after_sync, base_directory(policy.config.file))
+        beside_docs = {name: file for name, file in edits.items() if not name.endswith(".md")}
+        files = repair.draft.overlay(
+            {checkout.directory / name: file.data if file else None for name, file in beside_docs.items()}
+        )
+        if files != repair.draft.files:
+            require_passing(runtime, repair.drift, InMemorySource(str(repair.draft.on_disk), files=files), policy)
+    except CheckError as error:
+        raise CheckError(f"{repair.drift.name}: {error} Nothing was pushed.") from None
+    return edits
+
+
+def _build_proposal(
+    runtime: Runtime, repair: Repair, changes: FileChanges, edits: CommandEdits, policy: Policy, *, is_private: bool
+) -> Proposal:
+    """Write the commit's subject and the pull request's body, as the config asks."""
+    story, settings = runtime.secrets.hide(_describe_repair(repair, policy)), policy.config.pull_request
+    title = pull_request_text.format_title(story, settings.title, is_private=is_private)
+    body = pull_request_text.private_body(repair.drift.name) if is_private else pull_request_text.format_body(story)
+    shaping = tuple(filter(None, (repair.target.after_sync, *settings)))
+    return Proposal(CommitDraft(changes, title, edits, settings.signoff, shaping), body, settings.labels)
+
+
 def _local_inputs(target: Target) -> list[Path]:
     releases = [source.path for source in target.release if source.path]
     values = [file for file in target.values.files if isinstance(file, str)]
@@ -89,7 +126,7 @@ def _local_inputs(target: Target) -> list[Path]:
     return [Path(path) for path in (*releases, *values, *objects)]
 
 
-def _describe_repair(repair: plan.Repair, policy: Policy) -> RepairSummary:
+def _describe_repair(repair: Repair, policy: Policy) -> RepairSummary:
     """Gather what a repair's pull request says."""
     found, upgrade = repair.drift, repair.upgrade
     assert upgrade is not None and found.candidate is not None
@@ -99,7 +136,13 @@ def _describe_repair(repair: plan.Repair, policy: Policy) -> RepairSummary:
         steps=write_manual_steps(upgrade),
         upgrade_notes=write_upgrade_notes(upgrade),
     )
-    app_versions = repair.draft.content.app_version, found.candidate.content.app_version
+    release_versions = {side.side.version for side in found.references}
     return RepairSummary(
-        judge.build_result(told, policy), describe_references(found), select_drift(found), repair.notes, app_versions
+        result=judge.build_result(told, policy),
+        release=describe_references(found),
+        release_version=release_versions.pop() if len(release_versions) == 1 else None,
+        mended=repair.mended,
+        notes=repair.notes,
+        app_versions=(repair.draft.content.app_version, found.candidate.content.app_version),
+        chart_versions=(repair.draft.content.label, read_chart_yaml(repair.draft.files)[1]),
     )

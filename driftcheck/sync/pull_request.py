@@ -7,20 +7,19 @@ from urllib.parse import quote
 from driftcheck.errors import CheckError
 from driftcheck.publish import posts
 from driftcheck.report.markdown import code_span, escape
-from driftcheck.runtime.changes import FileChanges
 from driftcheck.runtime.github import ForbiddenError, GitHub
-from driftcheck.sync.git_remote import Remote
+from driftcheck.sync.git_remote import CommitDraft, Remote
 
 _PERMISSION = "pull-requests: write"
 _STAMP = re.compile(r"<!-- driftcheck:repair \w+ -->\r?\n")
 
 
 class Proposal(NamedTuple):
-    """A repair to propose: the changes, and the pull request's title and body."""
+    """A repair to propose: the commit, whose subject is also the title, and the pull request's body and labels."""
 
-    changes: FileChanges
-    title: str
+    commit: CommitDraft
     body: str
+    labels: tuple[str, ...] = ()
 
 
 def marker(target: str) -> str:
@@ -39,7 +38,7 @@ class PullRequest:
 
     def propose(self, proposal: Proposal) -> str:
         """Push the repair, and open or update the pull request. A read-only token raises ForbiddenError."""
-        repair, last = self._remote.fingerprint(proposal.changes), self._last
+        repair, last = self._remote.fingerprint(proposal.commit), self._last
         stamp = f"<!-- driftcheck:repair {repair} -->\n"
         has_told = last is not None and stamp.strip() in str(last.get("body"))
         if last and has_told and not self._open_pull and not last.get("merged_at"):
@@ -48,13 +47,14 @@ class PullRequest:
             return self._leave_branch_alone(proposal, stamp, has_told=has_told)
         is_pushed = self._tip is not None and self._tip.repair == repair
         if not is_pushed:
-            self._remote.push(self._branch, proposal.changes, proposal.title)
-        text = {"title": proposal.title, "body": f"{marker(self._target)}\n{stamp}{proposal.body}"}
+            self._remote.push(self._branch, proposal.commit)
+        text = {"title": proposal.commit.subject, "body": f"{marker(self._target)}\n{stamp}{proposal.body}"}
         if self._open_pull is None:
-            return self._create(text)
-        if not has_told:
-            self._edit(text)
-        return f"#{self._number} is up to date." if is_pushed and has_told else f"Updated #{self._number}."
+            return self._create(text) + self._add_labels(proposal.labels)
+        if has_told:
+            return f"#{self._number} is up to date." if is_pushed else f"Updated #{self._number}."
+        self._edit(text)
+        return f"Updated #{self._number}.{self._add_labels(proposal.labels)}"
 
     def withdraw(self) -> str:
         """Close the pull request, as the chart needs no repair. Its branch is deleted unless others committed to it."""
@@ -111,8 +111,8 @@ class PullRequest:
             return f"#{self._number} has the repair, and someone else's commits."
         self._comment_once(
             stamp,
-            f"A newer repair is ready: {escape(proposal.title)}. This branch has others' commits, so driftcheck leaves "
-            "it alone. Merge this request or delete the branch, and the next run opens a new one.",
+            f"A newer repair is ready: {escape(proposal.commit.subject)}. This branch has others' commits, so "
+            "driftcheck leaves it alone. Merge this request or delete the branch, and the next run opens a new one.",
         )
         return f"warning: #{self._number} lacks the newest repair, as its branch has someone else's commits."
 
@@ -130,6 +130,16 @@ class PullRequest:
                 f"General. The repair is on the branch {self._branch}."
             ) from None
         return f"Opened {f'#{self._number}' if is_there() else 'a pull request'} from {self._branch}."
+
+    def _add_labels(self, labels: tuple[str, ...]) -> str:
+        """Add labels, keeping those that people gave. If that fails the request stands, and a warning is returned."""
+        if labels and self._open_pull:
+            path = f"{self._repository}/issues/{self._number}/labels"
+            try:
+                self._client.write("POST", path, {"labels": list(labels)}, permission=_PERMISSION, answer=list)
+            except CheckError as error:
+                return f" warning: it could not be labelled. {error}"
+        return ""
 
     def _edit(self, fields: posts.Post) -> None:
         self._client.write("PATCH", f"{self._repository}/pulls/{self._number}", fields, permission=_PERMISSION)

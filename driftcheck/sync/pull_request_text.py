@@ -16,7 +16,7 @@ _MOST_ENTRIES = 40
 _MOST_SUMMARY_BYTES = 1_000_000
 _FOOTER = (
     "---\n\n`driftcheck sync --pr` keeps this request up to date until someone else pushes to its branch. If a "
-    "workflow's own token opened it, no checks have started: close and reopen it to start them."
+    "workflow's own token opened it, its checks wait until a maintainer approves them."
 )
 
 
@@ -26,21 +26,23 @@ class RepairSummary(NamedTuple):
     result: Result
     """The chart against the release before the repair, with the notes for the upgrade to the repaired chart."""
     release: str
+    release_version: str | None
     mended: list[Finding]
     notes: list[str]
     app_versions: tuple[str | None, str | None]
     """Before and after."""
+    chart_versions: tuple[str | None, str | None]
 
 
-def format_title(story: RepairSummary) -> str:
-    """Write the pull request's title, in which no mention or issue reference is live."""
-    (old, new), result = story.app_versions, story.result
-    release = result.reference.version if result.reference else None
-    if old != new:
-        text = f"Update {result.target} to {new}"
-    else:
-        text = f"Sync the CRDs of {result.target}" + (f" with {release}" if release and " " not in release else "")
-    return _as_title(text)
+def format_title(story: RepairSummary, template: str | None, *, is_private: bool) -> str:
+    """Write the pull request's title. No mention or issue reference is live in it, except in the config's template."""
+    (old, new), target, release = story.app_versions, story.result.target, story.release_version
+    if template:
+        words = {"target": target, "version": new or release, "chart_version": story.chart_versions[1]}
+        return re.sub(r"\{(\w+)\}", lambda found: _as_title(words[found[1]] or ""), template).strip()
+    if old != new and not is_private:
+        return _as_title(f"Update {target} to {new}")
+    return _as_title(f"Sync the CRDs of {target}" + (f" with {release}" if release and not is_private else ""))
 
 
 def _as_title(text: str) -> str:
@@ -51,10 +53,6 @@ def format_body(story: RepairSummary) -> str:
     """Write the pull request's body. The upgrade notes come before the findings, as they must not be cut."""
     blocks = [*_introduction(story), *markdown.upgrade_notes(story.result), *_list_mended(story.mended)]
     return "\n\n".join([*_truncate(blocks, posts.MOST_BYTES), _FOOTER]) + "\n"
-
-
-def private_title(target: str) -> str:
-    return _as_title(f"Sync the CRDs of {target}")
 
 
 def private_body(target: str) -> str:
@@ -68,7 +66,7 @@ def private_body(target: str) -> str:
 
 
 def _introduction(story: RepairSummary) -> Iterator[str]:
-    """Yield the opening paragraphs: what was synced, any change of appVersion, and the notes."""
+    """Yield the opening paragraphs: what was synced, any change of version, and the notes."""
     old, new = story.app_versions
     yield (
         f"This brings the CRDs of {code_span(story.result.target)} in line with {escape(story.release)}. The edited "
@@ -77,9 +75,11 @@ def _introduction(story: RepairSummary) -> Iterator[str]:
     if old != new:
         yield (
             f"`appVersion` {f'goes from {code_span(old)} to' if old else 'is set to'} {code_span(new or '')}. The "
-            "chart's own version, its values and its roles stay as they are, and the new release may need changes "
-            "there."
+            "chart's values and roles stay as they are, and the new release may need changes there."
         )
+    before, after = story.chart_versions
+    if before and after and before != after:
+        yield f"The chart's version goes from {code_span(before)} to {code_span(after)}."
     yield from map(escape, story.notes)
 
 

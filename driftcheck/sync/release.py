@@ -8,7 +8,7 @@ from driftcheck.errors import CheckError
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
 from driftcheck.sync.draft import ChartDraft
-from driftcheck.sync.edit.app_version import set_app_version
+from driftcheck.sync.edit.chart_versions import set_version
 
 LATEST = "latest"
 
@@ -24,7 +24,7 @@ def choose_app_version(runtime: Runtime, target: Target, draft: ChartDraft, aske
         raise CheckError(
             f"--app-version {version} cannot choose a release: {target.release[0]} names its own. Take that off."
         )
-    return {} if version == current else {"Chart.yaml": set_app_version(draft.files["Chart.yaml"], version)}
+    return {} if version == current else {"Chart.yaml": set_version(draft.files["Chart.yaml"], "appVersion", version)}
 
 
 def _find_latest(runtime: Runtime, target: Target, current: str | None) -> str:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from driftcheck import versions
 from driftcheck.normalizer.definition import Crd
 from driftcheck.sync.edit.crd_locations import WrittenCrd
 
@@ -21,14 +22,31 @@ def refresh_metadata(holder: WrittenCrd, current: Crd, release: Crd, *, brings_v
     """
     span = holder.span.children["metadata"]
     is_plain = holder.text.first_action(span.line, holder.text.end_of(span)) is None
+    is_spec_same = current.spec.get("versions") == release.spec.get("versions")
     changes: dict[str, dict[str, Any]] = {section: {} for section in _SECTIONS}
     for section in _SECTIONS:
         own = current.written_metadata(section)
         for key, value in release.written_metadata(section).items():
-            is_wanted = brings_versions and (key == APPROVAL or _NAMES_A_VERSION.search(key))
+            is_version = _NAMES_A_VERSION.search(key) and not _is_charts_own(own.get(key), value, is_spec_same)
+            is_wanted = brings_versions and (key == APPROVAL or is_version)
             if (is_wanted and (key in own or is_plain)) or (key == APPROVAL and key not in own):
                 changes[section][key] = value
     return _apply_changes(holder, current, changes)
+
+
+def _is_charts_own(own: Any, theirs: Any, is_spec_same: bool) -> bool:
+    """Tell whether a version label is the project's own work, which the release's must not replace.
+
+    It is where the release has only a placeholder, such as (devel), or an earlier version for the same schemas.
+    """
+    if _is_placeholder(theirs):
+        return True
+    ours, released = versions.parse(str(own)), versions.parse(str(theirs))
+    return is_spec_same and ours is not None and released is not None and ours > released
+
+
+def _is_placeholder(version: Any) -> bool:
+    return not re.search(r"\d", str(version)) or versions.is_placeholder(str(version))
 
 
 def adapt_like_sibling(holder: WrittenCrd, sibling: Crd, siblings_release: Crd | None, release: Crd) -> dict[str, Any]:
@@ -38,7 +56,10 @@ def adapt_like_sibling(holder: WrittenCrd, sibling: Crd, siblings_release: Crd |
         own, theirs = sibling.written_metadata(section), release.written_metadata(section)
         its = siblings_release.written_metadata(section) if siblings_release else {}
         copied = [
-            key for key in own if own[key] == its.get(key) or (key in its | theirs and _NAMES_A_VERSION.search(key))
+            key
+            for key in own
+            if own[key] == its.get(key)
+            or (_NAMES_A_VERSION.search(key) and not _is_placeholder((its | theirs).get(key)))
         ]
         added = [key for key in theirs if key not in own and (key not in its or key == APPROVAL)]
         changes[section] = {key: theirs.get(key) for key in (*copied, *added) if not _IS_AN_ADDRESS.search(key)}

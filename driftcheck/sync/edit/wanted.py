@@ -7,6 +7,7 @@ from driftcheck.apiserver.admit import value_at
 from driftcheck.apiserver.nodes import has_one_version, storage_version
 from driftcheck.model import ITEMS, VALUES, Schema, Steps, format_path
 from driftcheck.normalizer.definition import Crd
+from driftcheck.sync.edit.free_form import find_free_form_places, is_meant_free_form, keep_free_form
 from driftcheck.sync.edit.text import UnsafeEditError
 
 AllowedDrift = Collection[tuple[str | None, str]]
@@ -96,7 +97,8 @@ def _merge_versions(
             version = own[name] if is_held else theirs[name]
             paths = {path for each, path in held if each in (name, None)}
             schemas = value_at(own[name], _SCHEMA), value_at(theirs[name], _SCHEMA)
-            if (paths or is_stripped) and all(isinstance(schema, dict) for schema in schemas):
+            keeps_own = paths or is_stripped or find_free_form_places(*schemas)
+            if keeps_own and all(isinstance(schema, dict) for schema in schemas):
                 version = version | {"schema": {"openAPIV3Schema": _merge_schema(*schemas, (), paths, is_stripped)}}
             yield version
         elif is_held == (name in own):
@@ -104,9 +106,11 @@ def _merge_versions(
 
 
 def _merge_schema(own: Any, theirs: Any, steps: Steps, held: Collection[str], is_stripped: bool) -> Any:
-    """Return the release's schema, keeping the chart's nodes at the paths in `held`."""
+    """Return the release's schema, keeping the chart's nodes at the paths in `held`, and its free-form ones."""
     if not isinstance(own, dict) or not isinstance(theirs, dict):
         return theirs
+    if is_meant_free_form(own, theirs, steps):
+        return own if format_path(steps) in held else keep_free_form(own, theirs)
     node: Schema = dict(own if format_path(steps) in held else theirs)
     if is_stripped:
         node.pop("description", None)

@@ -1,4 +1,4 @@
-"""Set the appVersion in a Chart.yaml."""
+"""Set the version or the appVersion in a Chart.yaml."""
 
 import re
 
@@ -8,8 +8,8 @@ from driftcheck.normalizer.outline import parse_outline
 from driftcheck.sync.edit.text import ChartText, LineEdit, UnsafeEditError
 
 
-def set_app_version(data: bytes, version: str) -> bytes:
-    """Return Chart.yaml with another appVersion. The rest of the line stays.
+def set_version(data: bytes, field: str, version: str) -> bytes:
+    """Return Chart.yaml with another value for `field`, which is version or appVersion. The rest of the line stays.
 
     The version is quoted if the old one was, or if helm would otherwise read a number.
     """
@@ -18,17 +18,17 @@ def set_app_version(data: bytes, version: str) -> bytes:
         parse_outline(chunk) for chunk in split_documents("\n".join(line.removesuffix("\r") for line in text.lines))
     )
     top = next(filter(None, tops), None)
-    span = top and top.children.get("appVersion")
+    span = top and top.children.get(field)
     quote = (span and span.style) or ("" if scalars.resolve(version) == version else '"')
     if not top or not top.is_block or (span and (span.last_line > span.line or span.anchor or quote in ("|", ">"))):
         raise UnsafeEditError(
-            f"its appVersion at {text.file_line(span.line if span else 0)} is not a plain line. Set it by hand"
+            f"its {field} at {text.file_line(span.line if span else 0)} is not a plain line. Set it by hand"
         )
     if span is None:
         at = text.end_of(top.children.get("version", top))
         return text.to_bytes(
             text.apply_edits(
-                [LineEdit(at, at, text.with_endings([f"{' ' * top.column}appVersion: {quote}{version}{quote}"]))]
+                [LineEdit(at, at, text.with_endings([f"{' ' * top.column}{field}: {quote}{version}{quote}"]))]
             )
         )
     line = text.lines[span.line]
