@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from driftcheck.apiserver.apply.applier import ARGO_CD, FLUX, ServerSideApplier
 from driftcheck.model import Deployer, Location, Steps, Unchecked
@@ -12,6 +12,9 @@ from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import Chunk, Document, split_documents
 from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.values import decode
+
+if TYPE_CHECKING:
+    from driftcheck.normalizer.outline import Span
 
 _ARGO_CD_OPTIONS = "argocd.argoproj.io/sync-options"
 _NOT_SERVER_SIDE = frozenset({"ServerSideApply=false", "Replace=true"})
@@ -98,13 +101,11 @@ class Resource:
 
     def _find_line(self, keys: Steps) -> tuple[int, int | None]:
         """Return how many of the keys its text has, and the line of the last of those."""
-        from driftcheck.normalizer.outline import parse_outline
-
         document = self.document
         chunk = (
             Chunk(document.text, document.line) if document.is_joined else _split_by_line(self.text).get(document.line)
         )
-        top = parse_outline(chunk) if chunk else None
+        top = _outline(chunk) if chunk else None
         if top is None:
             return 0, None
         start = top.nearest(self.document.within)
@@ -134,3 +135,11 @@ def _split_by_line(text: bytes) -> dict[int, Chunk]:
         return {chunk.line: chunk for chunk in split_documents(decode(text))}
     except YamlError:  # Helm's values need not be a file that kubectl reads.
         return {}
+
+
+@lru_cache(maxsize=8)
+def _outline(chunk: Chunk) -> "Span | None":
+    """Outline a document. The last few are kept, because all the items of a `List` are in one."""
+    from driftcheck.normalizer.outline import parse_outline
+
+    return parse_outline(chunk)
