@@ -15,6 +15,7 @@ from driftcheck.differ.pair import ChangedNode, VersionPair
 from driftcheck.model import Schema, Steps
 from driftcheck.rules.rule import Violation
 from driftcheck.witness.build import build_witness
+from driftcheck.witness.effort import SearchBudget
 
 _ON_DEFAULTED_VALUES = (*nodes.JUNCTORS, "enum", "minProperties", "maxProperties", nodes.LIST_TYPE)
 """Defaults are filled in before these look at a value."""
@@ -37,7 +38,8 @@ def _recheck(violation: Violation, pair: VersionPair) -> Violation:
     is_loosened, steps = violation.effect == "loosened", violation.witness_goal.steps
     if violation.check is None or violation.rule is LIST_KEYS_NARROWED:
         return violation
-    if violation.rule not in DECIDED and not _is_guarded(pair.new_root if is_loosened else pair.old_root, steps):
+    root = pair.new_root if is_loosened else pair.old_root
+    if violation.rule not in DECIDED and not _is_worth_asking(root, steps, pair.context.budget):
         return violation
     from driftcheck.witness.solver.schema_solver import require_keywords
 
@@ -52,6 +54,16 @@ def _recheck(violation: Violation, pair: VersionPair) -> Violation:
         if witness := build_witness(decided.witness_goal, pair.old, pair.new, pair.context.budget):
             return decided._replace(witness=witness)
     return violation
+
+
+def _is_worth_asking(root: Schema, steps: Steps, budget: SearchBudget) -> bool:
+    """Tell whether what surrounds a place may excuse a change there.
+
+    Rules far above it seldom do, so they are looked at only while the budget has work to spare.
+    """
+    if budget.spare > 0:
+        return _is_guarded(root, steps)
+    return _is_guarded(nodes.descend(root, steps[:-1]), steps[-1:])
 
 
 def _is_guarded(node: Schema | None, steps: Steps) -> bool:

@@ -1,8 +1,10 @@
 """Build a witness: the smallest whole object that the reference accepts and the candidate refuses or prunes."""
 
+from __future__ import annotations
+
 import itertools
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import Body, Spec, read_back, to_storage, value_at, version_of
@@ -12,6 +14,9 @@ from driftcheck.witness import samples
 from driftcheck.witness.effort import SearchBudget
 from driftcheck.witness.replay import Witness, find_new_refusals, simulate_create, simulate_label, store_whole
 from driftcheck.witness.samples import Sampler
+
+if TYPE_CHECKING:
+    from driftcheck.witness.solver.schema_solver import SchemaSolver
 
 WitnessRequest = Literal["create", "read", "label"]
 """What shows the harm: creating the object, reading it back, or labelling it through the preferred version."""
@@ -47,8 +52,7 @@ def build_witness(
     hunts = [_WitnessSearch(aim, reference, candidate, version, budget) for version in versions]
     # Guessing costs less, and is enough unless a rule or a junctor above the place has a say.
     found = next(filter(None, map(_WitnessSearch.find_by_guessing, hunts)), None)
-    if found is None and budget.hunts_left:
-        budget.hunts_left -= 1
+    if found is None and budget.spare > 0:
         found = next(filter(None, map(_WitnessSearch.find_by_solving, hunts)), None)
     return found
 
@@ -82,7 +86,7 @@ class _WitnessSearch:
 
     def find_by_solving(self) -> Witness | None:
         """Look for a witness with the solver, which also takes CEL rules and junctors into account."""
-        from driftcheck.witness.solver.schema_solver import SchemaSolver, require_keywords
+        from driftcheck.witness.solver.schema_solver import require_keywords
 
         aim = self._aim
 
@@ -93,14 +97,27 @@ class _WitnessSearch:
             changed = (_with_value(body, aim.steps, example) for example in aim.examples[:_MOST_TRIES] if aim.steps)
             return next(filter(None, map(self._try_object, (body, *changed))), None)
 
-        reader = self._new if aim.check is not None and aim.effect == "rejected" else self._old
-        for also in self._extra_schemas():
-            inquiry = SchemaSolver(self._reference, self._version, reader, self._budget, also)
-            if witness := inquiry.find_counterexample(
-                aim.steps, require_keywords(aim.check or nodes.FORBIDDEN), judge
-            ).witness:
+        for solver in self._list_solvers():
+            condition = require_keywords(aim.check or nodes.FORBIDDEN)
+            if witness := solver.find_counterexample(aim.steps, condition, judge).witness:
                 return witness
         return None
+
+    def _list_solvers(self) -> list[SchemaSolver]:
+        """Return the solvers to ask in turn. Goals of one kind share them, as each translates the whole schema."""
+        from driftcheck.witness.solver.schema_solver import SchemaSolver
+
+        aim = self._aim
+        is_read_by_new = aim.check is not None and aim.effect == "rejected"
+        is_in_status = aim.steps[:1] == ("status",)
+        specs = self._reference, self._candidate
+        key = ("solvers", *map(id, specs), self._version, aim.effect, is_read_by_new, is_in_status)
+        if key not in self._budget.answers:
+            reader = self._new if is_read_by_new else self._old
+            made = [SchemaSolver(specs[0], self._version, reader, self._budget, also) for also in self._extra_schemas()]
+            self._budget.answers[key] = made, specs  # Holding the specs keeps their ids from being used again.
+        solvers: list[SchemaSolver] = self._budget.answers[key][0]
+        return solvers
 
     def _extra_schemas(self) -> Iterator[Schema | None]:
         """Yield each further schema that the witness may have to pass, or None for no other.

@@ -8,17 +8,29 @@ _FREE = 30_000
 """What every question may spend, so that hard ones cannot starve easy ones."""
 _MOST = 1_000_000
 _RESERVE = 5_000_000
-_HUNTS = 300
+_SPARE = 300_000
+_OWN = 200_000
+"""The spare work that each CRD has however many share the run's. It has twice that in reserve."""
 
 
 class SearchBudget:
-    """The work that is left for the hard questions of one comparison, and the answers that it has paid for."""
+    """The work that is left for the questions about one CRD, and the answers that it has paid for."""
 
-    def __init__(self, reserve: int = _RESERVE) -> None:
+    def __init__(self, reserve: int = _RESERVE, spare: int = _SPARE) -> None:
         self.reserve = reserve
-        self.hunts_left = _HUNTS
-        """How often the solver may still be asked for a witness. Each time it reads the whole schema."""
+        """What hard questions may spend between them. One that runs out is undecided, which is an error."""
+        self.spare = spare
+        """What the solver may yet spend in vain. After that, optional questions go unasked and their errors stand."""
         self.answers: dict[Hashable, Any] = {}
+
+
+def share_budget(changed_crds: int) -> SearchBudget:
+    """Return the budget of one CRD in a run where so many differ: a little of its own, and an equal part of the run's.
+
+    Whatever order the CRDs are taken in, and however hard the others are, it gets the same.
+    """
+    parts = max(changed_crds, 1)
+    return SearchBudget(2 * _OWN + _RESERVE // parts, _OWN + _SPARE // parts)
 
 
 class Effort:
@@ -28,13 +40,13 @@ class Effort:
         self._budget = budget
         self._most = most
         self._free = free
-        self._spent = 0
+        self.spent = 0
 
     def affords(self, work: int) -> bool:
         """Count the work and return True, or return False if there is no room for it."""
-        if self._spent + work > self._free:
-            if self._spent + work > self._most or work > self._budget.reserve:
+        if self.spent + work > self._free:
+            if self.spent + work > self._most or work > self._budget.reserve:
                 return False
             self._budget.reserve -= work
-        self._spent += work
+        self.spent += work
         return True

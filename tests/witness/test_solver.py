@@ -7,7 +7,7 @@ import pytest
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.validate import accepts
-from driftcheck.witness.effort import Effort, SearchBudget
+from driftcheck.witness.effort import Effort, SearchBudget, share_budget
 from driftcheck.witness.replay import Witness, simulate_create
 from driftcheck.witness.solver import formulas
 from driftcheck.witness.solver.schema_solver import SchemaSolver, require_keywords
@@ -18,6 +18,13 @@ INTEGER = {"type": "integer"}
 
 def ruled(schema, *rules):
     return schema | {nodes.RULES: [{"rule": rule} for rule in rules]}
+
+
+NINE = "abcdefghi"
+ONE_OF_NINE = ruled(
+    obj(**dict.fromkeys(NINE, STRING)),
+    f"[{','.join(f'has(self.{name})' for name in NINE)}].filter(x, x == true).size() == 1",
+)
 
 
 def solve(schema, check, steps=(), *, accepts_witness=True):
@@ -46,6 +53,8 @@ def solve(schema, check, steps=(), *, accepts_witness=True):
         (ruled(obj(a=STRING), "has(self.a)"), {"required": ["a"]}),
         (ruled(obj(["a"], a=STRING, b=STRING), "!has(self.a) || has(self.b)"), {"required": ["b"]}),
         (ruled({"type": "array", "items": STRING}, "size(self) <= 2"), {"maxItems": 2}),
+        (ruled(STRING, "matches(self, '^a{1,3}$')"), {"maxLength": 3}),
+        (ONE_OF_NINE, {"maxProperties": 1}),
     ],
 )
 def test_what_always_holds_is_proved(schema, check):
@@ -110,3 +119,17 @@ def test_hard_questions_share_a_reserve_and_easy_ones_need_none():
     assert Effort(budget, most=1000, free=10).affords(100)
     assert not Effort(budget, most=1000, free=10).affords(11)
     assert Effort(budget, most=1000, free=10).affords(10)
+
+
+def test_a_long_exactly_one_of_rule_gives_a_witness():
+    assert list(solve(ONE_OF_NINE, {"not": {"required": ["i"]}}).witness.sent["spec"]["x"]) == ["i"]
+
+
+def test_a_condition_that_fails_makes_its_whole_list_fail():
+    schema = ruled(obj(a=INTEGER, b=STRING), "[self.a > 0, has(self.b)].exists(x, x)")
+    assert solve(schema, {"required": ["a"]}).is_proof
+    assert solve(schema, {"required": ["b"]}).witness
+
+
+def test_crds_share_the_runs_reserve():
+    assert share_budget(1).reserve > share_budget(2).reserve > share_budget(2000).reserve > 0

@@ -215,8 +215,13 @@ def rules_pass(root: ValuePlace, earlier: ValuePlace | None, is_chosen: Callable
     def chosen(node: Schema) -> Iterator[RuleEntry]:
         return filter(is_chosen, node.get(nodes.RULES, ()))
 
+    has_rules: dict[int, tuple[Schema, bool]] = {}  # Holding a node keeps its id from being used again.
+
     def leads_to_rules(node: Schema) -> bool:
-        return any(chosen(node)) or any(leads_to_rules(inner) for _, inner in nodes.declared_children(node))
+        if id(node) not in has_rules:
+            inside = (inner for _, inner in nodes.declared_children(node))
+            has_rules[id(node)] = node, any(chosen(node)) or any(map(leads_to_rules, inside))
+        return has_rules[id(node)][1]
 
     def within(node: Schema, value: Expr, before: Expr | None) -> Formula:
         own = [require_clauses(rule, split_clauses(rule))(node, value, before) for rule in chosen(node)]

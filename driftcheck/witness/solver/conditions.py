@@ -30,6 +30,7 @@ from driftcheck.witness.solver.formulas import (
     TRUE,
     WRITTEN,
     Formula,
+    all_of,
     any_of,
     both,
     either,
@@ -39,6 +40,7 @@ from driftcheck.witness.solver.formulas import (
 from driftcheck.witness.solver.places import Cases
 from driftcheck.witness.solver.scalars import PATTERN
 from driftcheck.witness.solver.terms import (
+    ConditionList,
     KnownValue,
     ValuePlace,
     literal,
@@ -104,7 +106,7 @@ class _RuleTranslator:
                 return _truth_over_cases(self.cases(operand, scope), lambda term: _translate_has(term, name))
             case Macro(name, target) if name in _QUANTIFIERS:
                 return _truth_over_cases(
-                    self.cases(target, scope), lambda term: self._translate_quantifier(expr, term, scope)
+                    self._range_cases(target, scope), lambda term: self._translate_quantifier(expr, term, scope)
                 )
             case Call(function, (left, right), None) if function in comparisons.OPERATORS:
                 if _is_sum(left) or _is_sum(right):
@@ -115,6 +117,8 @@ class _RuleTranslator:
                     self._pair_cases(left, right, scope),
                     lambda pair: self._compare_terms(function, *chosen_terms(pair)),
                 )
+            case Call("matches", (text, wanted), None):
+                return self._translate(Call("matches", (wanted,), text), scope)
             case Call(function, (wanted,), target) if target and function in ("matches", *_ANCHORS):
                 return _truth_over_cases(
                     self._pair_cases(target, wanted, scope),
@@ -143,9 +147,24 @@ class _RuleTranslator:
                     self.cases(target, scope), lambda term: self._fallback_cases(expr, term, fallback, scope)
                 )
             case Macro():
-                return expand_cases(self.cases(expr.target, scope), lambda term: self._macro_cases(expr, term, scope))
+                holders = self._range_cases(expr.target, scope)
+                return expand_cases(holders, lambda term: self._macro_cases(expr, term, scope))
         combined = combinations([self.cases(operand, scope) for operand in children(expr)])
         return expand_cases(combined, lambda terms: _call_cases(_with_parts(expr, chosen_terms(terms))))
+
+    def _range_cases(self, expr: Expr, scope: Scope) -> Cases:
+        """Return the cases of what a macro ranges over.
+
+        A list of conditions is one case, and not one for each combination. kubebuilder writes "exactly one of" so.
+        """
+        if not (isinstance(expr, ListOf) and not expr.optional and all(map(_is_logical, expr.items))):
+            return self.cases(expr, scope)
+        truths = [self.truth(item, scope) for item in expr.items]
+        outcomes = [case for truth in truths for case in ((truth.no, literal(False)), (truth.yes, literal(True)))]
+        listed = ConditionList(
+            tuple(to_term(item, scope) for item in expr.items), expr.optional, outcomes=tuple(outcomes)
+        )
+        return [(all_of(truth.is_defined for truth in truths), listed)]
 
     def _extent(self, expr: Expr, scope: Scope) -> tuple[Extent, Formula]:
         """Return how small and how large a number can be, and when it has a value.

@@ -27,7 +27,7 @@ from driftcheck.witness.solver.formulas import (
     negate,
 )
 from driftcheck.witness.solver.scalars import ENUM, SIZE, TYPE
-from driftcheck.witness.solver.terms import KnownValue, ValuePlace, build_constant, literal, subject_of
+from driftcheck.witness.solver.terms import ConditionList, KnownValue, ValuePlace, build_constant, literal, subject_of
 
 Cases = list[tuple[Formula, Expr]]
 """What a value is, under conditions that exclude each other. Where none holds, there is no value."""
@@ -53,6 +53,12 @@ def node_below(node: Schema, step: str | int) -> Schema | None:
 
 def step_into(parent: ValuePlace, step: str | int) -> ValuePlace | None:
     """Return the place one step below, or None if either schema drops what stands there."""
+    if step not in parent.below:
+        parent.below[step] = _build_below(parent, step)
+    return parent.below[step]
+
+
+def _build_below(parent: ValuePlace, step: str | int) -> ValuePlace | None:
     writer, reader = node_below(parent.writer, step), node_below(parent.reader, step)
     if writer is None or reader is None or writer is nodes.FORBIDDEN:
         return None
@@ -125,6 +131,8 @@ def has_fixed_fields(holder: ValuePlace) -> bool:
 
 def list_members(holder: Expr) -> list[tuple[Formula, Expr | None, Expr]] | None:
     """Return each entry with its condition, key and value, or None if they cannot be listed."""
+    if isinstance(holder, ConditionList):
+        return [(condition, None, outcome) for condition, outcome in holder.outcomes]
     if isinstance(holder, ListOf) and not holder.optional:
         return [(TRUE, None, item) for item in holder.items]
     if isinstance(holder, KnownValue) and isinstance(holder.value, list):

@@ -34,6 +34,7 @@ _ON_NUMBERS: dict[str, Callable[[Any, Any], object]] = {
 _ON_KIND = {"string": _ON_TEXT, "integer": _ON_NUMBERS, "number": _ON_NUMBERS}
 _SIMPLEST_FIRST = ("string", "integer", "boolean", "number", "object", "array")
 _MOST_FROM_PATTERNS = 3
+_MOST_MISSES = 120
 
 
 def passes(value: Any, test: str, operand: Any) -> bool | None:
@@ -105,8 +106,18 @@ class ScalarConstraints(NamedTuple):
 
     def variations(self, value: Any) -> Iterator[Any]:
         """Yield the value, and many others like it that meet the constraints."""
-        others = self.list_values() or filter(self.allows, itertools.islice(_similar_values(value), 20 * LARGEST))
+        others = self.list_values() or self._allowed_among(_similar_values(value))
         return _without_repeats(itertools.chain([value], others))
+
+    def _allowed_among(self, values: Iterator[Any]) -> Iterator[Any]:
+        """Yield the values that meet the constraints, until so many in a row do not that no more are likely to."""
+        misses = 0
+        for value in itertools.islice(values, 20 * LARGEST):
+            if self.allows(value):
+                misses = 0
+                yield value
+            elif (misses := misses + 1) > _MOST_MISSES:
+                return
 
     def _is_possible_as(self, kind: str, budget: SearchBudget) -> bool:
         if kind in ("integer", "number"):

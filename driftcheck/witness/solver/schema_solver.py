@@ -29,7 +29,6 @@ from driftcheck.witness.solver.terms import ValuePlace
 Judge = Callable[[Body | None, Body], Witness | None]
 """Given a stored object, if it is an update, and one that is sent: the witness, if they make one."""
 
-_FREE = 400_000
 _MOST = 1_500_000
 _MOST_BRANCHES = 16
 
@@ -59,6 +58,7 @@ class SchemaSolver:
         self._accepting = [self._writer, also] if also else [self._writer]
         storage = None if nodes.has_webhook(writer) else nodes.storage_version(writer)
         self._schemas = SchemaDomain(self._accepting, nodes.root_schema(writer, storage or version), budget)
+        self._views: dict[tuple[str, int], ValuePlace] = {}
 
     def find_counterexample(
         self, steps: Steps, condition: NodeCondition, judge: Judge | None, rule: RuleEntry | None = None
@@ -115,10 +115,16 @@ class SchemaSolver:
         return has_them(self._writer)
 
     def _writer_view(self, root: str) -> ValuePlace:
-        return places.build_place((root,), self._writer, self._writer)
+        return self._view(root, self._writer)
 
     def _reader_view(self, root: str) -> ValuePlace:
-        return places.build_place((root,), self._writer, self._reader)
+        return self._view(root, self._reader)
+
+    def _view(self, root: str, reader: Schema) -> ValuePlace:
+        """Return the whole object as a schema reads it. It is kept, with the places that questions find below it."""
+        if (root, id(reader)) not in self._views:
+            self._views[root, id(reader)] = places.build_place((root,), self._writer, reader)
+        return self._views[root, id(reader)]
 
     def _is_resource(self, root: str) -> Formula:
         """Build the formula that the object has this CRD's apiVersion and kind, and a valid name."""
@@ -131,7 +137,7 @@ class SchemaSolver:
     @cached_property
     def _valid_create(self) -> Formula:
         """The formula that the sent object can be created."""
-        roots = (places.build_place((SENT,), self._writer, reader) for reader in self._accepting)
+        roots = (self._view(SENT, reader) for reader in self._accepting)
         return both(self._is_resource(SENT), *(rules_pass(root, None, lambda _: True) for root in roots))
 
     @cached_property
@@ -159,13 +165,14 @@ class SchemaSolver:
 
     def _solve(self, formulas: list[Formula], judge: Judge | None, is_update: bool) -> SearchResult:
         """Search for objects that make the formulas true, and that the judge accepts as a witness."""
-        effort = Effort(self._budget, _MOST, _FREE)
+        effort = Effort(self._budget, _MOST)
         offered, found = 0, None
 
         def take(branch: SearchBranch) -> bool:
             nonlocal offered, found
             offered += 1
-            if offered > _MOST_BRANCHES:
+            # Without a judge only a proof is of use, and there can be none once a branch was left undecided.
+            if offered > _MOST_BRANCHES or not (judge or search.is_complete):
                 raise ExhaustedError
             builder = ValueBuilder(branch, self._schemas.node_at, self._budget, effort)
             builder.satisfy_terms()
@@ -181,4 +188,7 @@ class SchemaSolver:
 
         search = TableauSearch(self._schemas, effort, take)
         is_found = search.run(formulas)
-        return SearchResult(not is_found and search.is_complete, found)
+        is_proof = not is_found and search.is_complete
+        if not is_proof and not found:
+            self._budget.spare -= effort.spent
+        return SearchResult(is_proof, found)

@@ -212,6 +212,7 @@ class TableauSearch:
             for formula, why in given:
                 self._assume(branch, formula, why)
             waiting, branch.undecided, given = branch.undecided + earlier, [], []
+            self._spend(_STEP * len(waiting))
             for formula, why in waiting:
                 rest, reason = self._simplify(branch, formula)
                 is_choice = rest is formula or (isinstance(rest, AtLeast) and 0 < rest.number < len(rest.parts))
@@ -222,12 +223,12 @@ class TableauSearch:
 
     def _simplify(self, branch: SearchBranch, formula: Formula) -> tuple[Formula, ChoiceSet]:
         """Simplify a formula by the branch's facts, and return it with the choices that this rests on."""
-        self._spend(_STEP)
         if isinstance(formula, Fact):
             holds, why = branch.facts.get(formula.atom) or self._infer_enum_test(branch, formula.atom)
             return (formula, 0) if holds is None else (TRUE if holds == formula.holds else FALSE, why)
         if not isinstance(formula, AtLeast):
             return formula, 0
+        self._spend(_STEP * len(formula.parts))
         parts = [self._simplify(branch, part) for part in formula.parts]
         if all(rest is part for (rest, _), part in zip(parts, formula.parts, strict=True)):
             return formula, 0

@@ -11,7 +11,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select, walk
 from driftcheck.model import Schema
 from driftcheck.values import canonical_json
-from driftcheck.witness.solver.formulas import ValuePath
+from driftcheck.witness.solver.formulas import Formula, ValuePath
 
 ERROR: Any = object()
 """The outcome of a term that fails on the server."""
@@ -29,6 +29,8 @@ class ValuePlace(Name):
     """Its node in the schema that accepts the object."""
     reader: Schema = field(compare=False, repr=False)
     """Its node in the schema whose checks look at it."""
+    below: dict[str | int, ValuePlace | None] = field(default_factory=dict, init=False, compare=False, repr=False)
+    """The places one step down, as far as they were asked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,14 @@ class KnownValue(Name):
 
     value: Any = field(compare=False, repr=False)
     reader: Schema = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ConditionList(ListOf):
+    """A term for a list of conditions, such as `[has(self.a), has(self.b)]`."""
+
+    outcomes: tuple[tuple[Formula, Expr], ...] = field(compare=False, repr=False, kw_only=True)
+    """What each item comes to, and when. The outcomes of one item exclude each other, so they can be counted."""
 
 
 def build_constant(value: Any, node: Schema) -> Expr:
