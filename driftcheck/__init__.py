@@ -7,12 +7,12 @@ those three for every command. The names in `__all__` are the whole public API, 
 import importlib
 from typing import TYPE_CHECKING
 
-from driftcheck.model import VERSION, Cause, ChecklistItem, Finding, Location, Remedy, Report, Result, Side, Unchecked
-
 if TYPE_CHECKING:
     from driftcheck.api import check, diff, lint
+    from driftcheck.model import Cause, ChecklistItem, Finding, Location, Remedy, Report, Result, Side, Unchecked
 
-__version__ = VERSION
+    __version__: str
+
 __all__ = [
     "Cause",
     "ChecklistItem",
@@ -30,7 +30,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    """Import the public functions on first use, so that the command line starts without the engine."""
+    """Import the public names on first use, so that the command line is ready for Ctrl-C before it imports much."""
+    if name == "__version__":
+        return importlib.import_module("driftcheck.model").VERSION
     if name not in __all__:
         raise AttributeError(f"module 'driftcheck' has no attribute {name!r}")
-    return getattr(importlib.import_module("driftcheck.api"), name)
+    return getattr(importlib.import_module("driftcheck.api" if name.islower() else "driftcheck.model"), name)

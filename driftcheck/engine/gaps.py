@@ -11,7 +11,6 @@ There are three such cases:
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from driftcheck.catalog import rule_of
 from driftcheck.config.ignore import format_ignore
 from driftcheck.config.loading import Config
 from driftcheck.engine.check_run import CheckRun
@@ -39,7 +38,9 @@ def weigh_gaps(check_run: CheckRun, policy: Policy, shared: Iterable[Unchecked] 
     """
     if check_run.error:
         return tuple(replace(gap, blocking=False) for gap in check_run.unchecked)
-    changes = list_breaking_changes(check_run)
+    shared = tuple(shared)
+    can_hide = any(gap.what not in _HIDING_NO_OBJECT for gap in (*check_run.unchecked, *shared))
+    changes = list_breaking_changes(check_run) if can_hide or policy.harm == "affected" else []
 
     def hides_victim(gap: Unchecked) -> bool:
         is_shown = gap.what in _SHOWN_BY_A_CLUSTER and check_run.request.target.stored.contexts
@@ -61,7 +62,15 @@ def list_breaking_changes(check_run: CheckRun) -> list[Finding]:
     One that was made a warning for want of a likely victim counts too, since the victim may be in a gap.
     """
     found = check_run.active("error", "warning")
-    return [each for each in found if not each.object and {each.effect, rule_of(each).effect} & set(_BREAKING)]
+    return [each for each in found if not each.object and _effects_of(each) & set(_BREAKING)]
+
+
+def _effects_of(finding: Finding) -> set[str]:
+    """Return a finding's effect, and the usual one of its rule."""
+    # A cached result that has no gap is judged without the rules, which take a fifth of a render to import.
+    from driftcheck.catalog import rule_of
+
+    return {finding.effect, rule_of(finding).effect}
 
 
 def accept_gaps(gaps: Iterable[Unchecked], config: Config, target: str | None = None) -> tuple[Unchecked, ...]:
@@ -99,7 +108,7 @@ def _can_reach(changes: Sequence[Finding], gap: Unchecked) -> bool:
 def _can_refuse(change: Finding, path: str) -> bool:
     """Tell whether a change can refuse the value at a path. What is pruned does not depend on the value."""
     is_at_or_above = path == change.path or path.startswith((change.path.rstrip(".") + ".", change.path + "[]"))
-    return is_at_or_above and bool({change.effect, rule_of(change).effect} & set(_REFUSING))
+    return is_at_or_above and bool(_effects_of(change) & set(_REFUSING))
 
 
 def _hides_all_crds(gap: Unchecked, check_run: CheckRun) -> bool:

@@ -1,14 +1,18 @@
 """Turns the rules' violations into findings, sorts them, and gives them the paths of their files on disk."""
 
+from __future__ import annotations
+
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from driftcheck.model import Finding, Location, Report, Unchecked, format_path, join_message
 from driftcheck.rules.effects import EFFECT_RANK
-from driftcheck.rules.rule import Violation
 from driftcheck.runtime.files import boundary_of
+
+if TYPE_CHECKING:
+    from driftcheck.rules.rule import Violation
 
 
 def make_finding(violation: Violation, location: Location | None = None, **details: Any) -> Finding:
