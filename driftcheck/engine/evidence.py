@@ -1,5 +1,6 @@
 """Gives each violation its evidence: a line of a file, and a witness, which is an object that shows the harm."""
 
+from driftcheck.engine.each_crd import map_crds
 from driftcheck.engine.rules import RuleOutcomes
 from driftcheck.inputs.fetch import FetchedSides
 from driftcheck.inputs.findings import Analysis, make_finding, sort_findings
@@ -17,17 +18,19 @@ def attach_evidence(sides: FetchedSides, inputs: CheckInputs, outcomes: RuleOutc
     """Turn the rules' violations into findings, each with its line and its witness."""
     old, new = inputs.old, inputs.new
     findings = []
+    by_crd: dict[str, list[tuple[Violation, Crd | None]]] = {}
     for violation, subject in outcomes.violations:
         if isinstance(subject, Resource):
             findings.append(make_finding(violation, locator.locate_in_object(subject, violation), object=subject.label))
         elif isinstance(subject, Location):
             findings.append(make_finding(violation, subject))
         else:
-            findings.append(
-                _attach_witness(
-                    violation, old.get(violation.crd), subject or new.get(violation.crd), locator, outcomes.budget
-                )
-            )
+            by_crd.setdefault(violation.crd, []).append((violation, subject or new.get(violation.crd)))
+
+    def attach(name: str, budget: SearchBudget) -> list[Finding]:
+        return [_attach_witness(violation, old.get(name), copy, locator, budget) for violation, copy in by_crd[name]]
+
+    findings += (finding for of_crd in map_crds(attach, list(by_crd), inputs) for finding in of_crd)
     return Analysis(
         findings=sort_findings(findings),
         unchecked=tuple(dict.fromkeys(outcomes.unchecked)),

@@ -1,6 +1,7 @@
 """Runs every rule on the inputs, and lists what the rules could not look at."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from driftcheck.differ.copies import check_copies
@@ -8,12 +9,14 @@ from driftcheck.differ.crds import compare
 from driftcheck.differ.replacement import check_replacement
 from driftcheck.engine import deployment
 from driftcheck.engine.consequences import find_consequences
+from driftcheck.engine.each_crd import map_crds
 from driftcheck.engine.victims import ExampleReader, weigh_upgrade
 from driftcheck.errors import join_names
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, UpgradeRequest
 from driftcheck.linter.crds import lint_in_full
 from driftcheck.linter.hazards import check_swallowed_crds
+from driftcheck.linter.visit import LintResult
 from driftcheck.model import Location, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
@@ -42,7 +45,6 @@ class RuleOutcomes(NamedTuple):
     unchecked: list[Unchecked]
     notes: list[str]
     objects_tried: int
-    budget: SearchBudget
 
 
 def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: ExampleReader | None) -> RuleOutcomes:
@@ -85,9 +87,7 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: Exa
         *inputs.stored.unchecked,
         *inputs.recorded.unchecked,
     ]
-    return RuleOutcomes(
-        made, unchecked, [*_write_notes(inputs, context), *objects.notes, *later.notes], objects.number, context.budget
-    )
+    return RuleOutcomes(made, unchecked, [*_write_notes(inputs, context), *objects.notes, *later.notes], objects.number)
 
 
 def _check_crds(
@@ -95,32 +95,47 @@ def _check_crds(
 ) -> tuple[list[LocatedViolation], list[Unchecked]]:
     """Compare each CRD with the reference's, and lint it."""
     old, new = inputs.old, inputs.candidate.by_name
-    is_for_owner = inputs.install.is_live or bool(request.target.stored)
+    stored = _stored_by_crd(request, inputs)
+
+    def check(name: str, budget: SearchBudget) -> list[LintResult]:
+        return _check_copies(name, request, inputs, replace(context, budget=budget), stored.get(name, StoredObjects()))
+
     said: list[LocatedViolation] = [
         (violation, None) for name in sorted(old.keys() - new.keys()) for violation in compare(old[name], None, context)
     ]
     unchecked: list[Unchecked] = []
-    stored = _stored_by_crd(request, inputs)
-    for name, copies in new.items():
+    for (name, copies), results in zip(new.items(), map_crds(check, list(new), inputs), strict=True):
         counting = drop_overwritten_copies(inputs.candidate, name, inputs.install)
         said += ((violation, copies[-1]) for violation in check_copies(counting))
-        before = old.get(name)
-        if isinstance(request, DriftRequest) and before is None:
+        if isinstance(request, DriftRequest) and name not in old:
             detail = "No upstream to compare with. Add the project that defines it to release."
             unchecked.append(Unchecked("reference", name, detail))
-        is_upgrade = isinstance(request, UpgradeRequest)
-        for after in copies:
-            is_compared = after in counting and not (is_upgrade and _is_unchanged_spare(after, inputs))
-            violations = compare(before, after, context) if inputs.reference and is_compared else []
-            if before and is_upgrade:
-                violations += (
-                    add_migration(each, before, after, inputs.install, stored[name], is_for_owner=is_for_owner)
-                    for each in check_replacement(before, after)
-                )
-            found = lint_in_full(after, context.kube, known=before, is_upgrade=is_upgrade)
-            said += ((violation, after) for violation in (*violations, *found.violations))
+        for copy, found in zip(copies, results, strict=True):
+            said += ((violation, copy) for violation in found.violations)
             unchecked += found.unchecked
     return said, unchecked
+
+
+def _check_copies(
+    name: str, request: CheckRequest, inputs: CheckInputs, context: DiffContext, stored: StoredObjects
+) -> list[LintResult]:
+    """Compare and lint each of the candidate's copies of one CRD, and return a result for each."""
+    before = inputs.old.get(name)
+    counting = drop_overwritten_copies(inputs.candidate, name, inputs.install)
+    is_for_owner = inputs.install.is_live or bool(request.target.stored)
+    is_upgrade = context.is_upgrade
+    results = []
+    for after in inputs.candidate.by_name[name]:
+        is_compared = after in counting and not (is_upgrade and _is_unchanged_spare(after, inputs))
+        violations = compare(before, after, context) if inputs.reference and is_compared else []
+        if before and is_upgrade:
+            violations += (
+                add_migration(each, before, after, inputs.install, stored, is_for_owner=is_for_owner)
+                for each in check_replacement(before, after)
+            )
+        found = lint_in_full(after, context.kube, known=before, is_upgrade=is_upgrade)
+        results.append(LintResult([*violations, *found.violations], found.unchecked))
+    return results
 
 
 def _is_unchanged_spare(crd: Crd, inputs: CheckInputs) -> bool:

@@ -10,6 +10,7 @@ from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.rendered_crds import crds_from_render
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides
 from driftcheck.inputs.locate import Locator
+from driftcheck.inputs.parse_ahead import parse_ahead
 from driftcheck.inputs.request import CheckRequest, DriftRequest, UpgradeRequest
 from driftcheck.inputs.rollouts import ParsedSide, build_install, plan_rollouts
 from driftcheck.model import Unchecked
@@ -180,6 +181,8 @@ def _parse_side(side: FetchedSide, specs: ParseCache | None) -> CrdSet:
         if side.output and side.inputs:
             return crds_from_render(files, side.output(), reader, side.inputs.namespace)
         patched = side.patched_files() if side.patched_files else files
+        if specs is not None:
+            parse_ahead(patched, specs)
         documents = (
             # A patched CRD's line is not that of its text, which is then looked for from the top of the file.
             each if data is files[name] else each._replace(line=0)

@@ -103,14 +103,19 @@ def find_kinds(text: str) -> list[str]:
     return _KIND.findall("\n" + text)
 
 
+def cache_key(text: str) -> bytes:
+    """Return the key of a document's text in a `ParseCache`."""
+    return hashlib.sha256(b"document" + text.encode()).digest()
+
+
 class DocumentReader:
     """A reader for the files of one source, with one limit on their total size.
 
     Readers with the same `specs` parse a document or a schema that both sides write alike only once.
     """
 
-    def __init__(self, specs: ParseCache | None = None) -> None:
-        self._nodes_left = limits.NODES
+    def __init__(self, specs: ParseCache | None = None, most_nodes: int | None = None) -> None:
+        self._nodes_left = most_nodes or limits.NODES
         self._specs = {} if specs is None else specs
         self._has_other_side = specs is not None
         self.strays: dict[str, int] = {}
@@ -158,7 +163,7 @@ class DocumentReader:
 
     def _values(self, name: str, chunk: Chunk) -> list[ParsedYaml]:
         try:
-            return self._parse(chunk.text)
+            return self.parse(chunk.text)
         except YamlError as error:
             near = "\n".join(chunk.text.split("\n", error.line + 1)[max(error.line - 1, 0) : error.line + 1])
             advice = next((words for sign, words in _USUAL_CAUSES.items() if re.search(sign, near, re.M)), None)
@@ -180,9 +185,9 @@ class DocumentReader:
             for body, within in _unwrap_lists(parsed.value, ())
         ]
 
-    def _parse(self, text: str) -> list[ParsedYaml]:
+    def parse(self, text: str) -> list[ParsedYaml]:
         """Parse a document as JSON or YAML, or find it in the cache, and count it against the size limit."""
-        key = hashlib.sha256(b"document" + text.encode()).digest() if self._has_other_side else b""
+        key = cache_key(text) if self._has_other_side else b""
         values = [self._specs[key]] if key in self._specs else None
         if values is None and _JSON_START.match(text):
             values = _parse_json(text, self._nodes_left)

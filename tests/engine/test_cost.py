@@ -1,0 +1,66 @@
+"""What keeps a large check quick does not change its report, and a spent budget never makes a pass."""
+
+import pytest
+import yaml
+
+import driftcheck
+from driftcheck.engine import each_crd
+from driftcheck.inputs import parse_ahead
+from driftcheck.normalizer import outline
+from driftcheck.witness import effort
+from tests.support.build import STRING, crd, obj
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+
+def write_crds(path, schema, count=1):
+    text = yaml.safe_dump(crd(schema))
+    group = crd(schema)["spec"]["group"]
+    path.write_text("---\n".join(text.replace(group, "g" * number + group) for number in range(count)))
+    return str(path)
+
+
+def ruled(schema, rule):
+    return schema | {"x-kubernetes-validations": [{"rule": rule}]}
+
+
+def test_forks_give_the_same_report(tmp_path, monkeypatch):
+    old = write_crds(tmp_path / "old.yaml", obj(a=STRING, b=STRING), 5)
+    new = write_crds(tmp_path / "new.yaml", ruled(obj(a=STRING), "has(self.a)"), 6)
+    alone = driftcheck.diff(old, new)
+    monkeypatch.setenv("DRIFTCHECK_CACHE_DIR", str(tmp_path / "another-cache"))
+    for module in (each_crd, parse_ahead):
+        monkeypatch.setattr(module, "count_processes", lambda characters: 3)
+    assert driftcheck.diff(old, new) == alone
+    assert sum(bool(finding.witness) for finding in alone.results[0].findings) == 10
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (obj(a=STRING), ruled(obj(a=STRING), "has(self.a)")),
+        (ruled(obj(a=STRING, b=STRING), "has(self.a)"), ruled(obj(["b"], a=STRING, b=STRING), "has(self.a)")),
+        (STRING | {"pattern": "^[a-z]+$"}, STRING | {"pattern": "^[a-y]+$"}),
+        (STRING, STRING | {"pattern": "^[a-y]+$"}),
+        (STRING | {"pattern": "^[a-z]+$"}, STRING | {"pattern": "^[a-z]+$", "maxLength": 5}),
+        (obj(a=STRING, b=STRING), obj(a=STRING, b=STRING) | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]}),
+    ],
+)
+def test_a_break_still_fails_when_no_search_may_work(tmp_path, monkeypatch, old, new):
+    monkeypatch.setattr(effort.Effort, "affords", lambda self, work: False)
+    monkeypatch.setattr(each_crd, "share_budget", lambda changed: effort.SearchBudget(0, 0))
+    report = driftcheck.diff(write_crds(tmp_path / "old.yaml", old), write_crds(tmp_path / "new.yaml", new))
+    assert report.status == "fail"
+
+
+def test_a_list_of_objects_is_outlined_once(tmp_path, monkeypatch):
+    old, new = (write_crds(tmp_path / f"{name}.yaml", obj(**{name: STRING})) for name in "ab")
+    spec = crd(STRING)["spec"]
+    head = {"apiVersion": f"{spec['group']}/v1", "kind": spec["names"]["kind"], "spec": {"x": {"a": "a"}}}
+    items = [head | {"metadata": {"name": f"listed-{number}"}} for number in range(5)]
+    (tmp_path / "list.yaml").write_text(yaml.safe_dump({"apiVersion": "v1", "kind": "List", "items": items}))
+    texts, parse = [], outline.parse_outline
+    monkeypatch.setattr(outline, "parse_outline", lambda chunk: texts.append(chunk.text) or parse(chunk))
+    findings = driftcheck.diff(old, new, stored=[str(tmp_path / "list.yaml")]).results[0].findings
+    assert len({finding.location.line for finding in findings if finding.object}) == 5
+    assert sum("listed-0" in text for text in texts) == 1
