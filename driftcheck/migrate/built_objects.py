@@ -19,6 +19,8 @@ class BuiltObject:
     resource: Resource
     home: ClusterScope | None = None
     """None for an object that nothing builds, and that is taken as it is written."""
+    root: str | None = None
+    """The directory or file of the unit that builds it."""
     written: Resource | None = None
     """The same object before kustomize renamed it."""
     files: frozenset[str] = frozenset()
@@ -32,11 +34,20 @@ class BuiltObject:
     """Why its kustomization could not be built. It then lacks its patches."""
 
 
+class RenderFailure(NamedTuple):
+    """Why a chart gave no objects."""
+
+    file: str
+    reason: str
+    text: str
+    """What the repository gives it: its values and, if it holds the chart, its templates."""
+
+
 class Build(NamedTuple):
     """A repository's objects, and why some charts gave none."""
 
     objects: list[BuiltObject]
-    failures: list[str]
+    failures: list[RenderFailure]
 
 
 def build_objects(view: ClusterView, groups: frozenset[str]) -> Build:
@@ -47,13 +58,13 @@ def build_objects(view: ClusterView, groups: frozenset[str]) -> Build:
             built = applied.objects(unit, groups)
             build.objects.extend(_list_unit_objects(applied, unit, groups))
             if built.failure and not built.resources:
-                build.failures.append(built.failure)
+                build.failures.append(RenderFailure(unit.path, built.failure, applied.text(unit)))
     for pin in view.pins:
         if any(group in _describe_settings(pin) for group in groups):
             try:
                 build.objects.extend(_list_pin_objects(view, pin, groups))
             except CheckError as error:
-                build.failures.append(f"{pin.name}: {error}")
+                build.failures.append(RenderFailure(pin.location.file, f"{pin.name}: {error}", _describe_settings(pin)))
     return build
 
 
@@ -69,6 +80,7 @@ def _list_unit_objects(applied: AppliedRepository, unit: DeployUnit, groups: fro
         yield BuiltObject(
             resource,
             unit.home,
+            root=unit.path,
             written=None if is_rendered else origin,
             files=files,
             settings=settings,

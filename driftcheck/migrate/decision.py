@@ -29,16 +29,18 @@ _WITHOUT_OBJECT = {
 class Decider:
     """Judges moves against the CRDs."""
 
-    def __init__(self, workspace: Workspace, definitions: Definitions, kube: KubeVersion) -> None:
+    def __init__(
+        self, workspace: Workspace, texts: dict[str, str], definitions: Definitions, kube: KubeVersion
+    ) -> None:
+        self._texts = texts
         self._workspace, self._definitions, self._kube = workspace, definitions, kube
 
     def is_due(self, move: Move) -> bool:
         """Return whether a move has something below the user's path that is deprecated or not served."""
         files = [*(each.file for each in move.mentions), *(each.resource.document.file for each in move.objects)]
-        is_outdated = [each.is_outdated(move.version) for _, each in self._list_definitions(move)]
-        # A text that names no kind may be about one that is still current in that version.
-        is_sure = any(is_outdated) if move.objects else bool(is_outdated) and all(is_outdated)
-        return is_sure and any(map(self._workspace.may_change, files))
+        files += (each.root for each in move.objects if each.root is not None)
+        is_outdated = any(each.is_outdated(move.version) for _, each in self._list_definitions(move))
+        return is_outdated and any(map(self._workspace.may_change, files))
 
     def decide(self, move: Move) -> None:
         """Give a move the first version that takes all of its objects whole, or else the preferred one's obstacles."""
@@ -60,18 +62,17 @@ class Decider:
                 for built in move.objects
                 for each in self._definitions.find(built.resource.group, built.resource.kind, built.home)
             ]
-        return [
-            (mention, each)
-            for mention in move.mentions
-            for each in self._definitions.all
-            if names_kind(mention, each.crd.group, str(each.crd.kind))
-            and (mention.kind or self._definitions.find_old_spec(each, move.version) or not self._is_known(mention))
-        ]
+        return [(mention, each) for mention in move.mentions for each in self._guess_definitions(mention)]
 
-    def _is_known(self, mention: Mention) -> bool:
-        """Return whether any CRD of a mention's group has its version."""
-        of_group = (each for each in self._definitions.all if each.crd.group == mention.group)
-        return any(self._definitions.find_old_spec(each, mention.version) for each in of_group)
+    def _guess_definitions(self, mention: Mention) -> list[Definition]:
+        """Return the CRDs that a mention is about. Without a kind, the kinds that its file names count."""
+        found = [each for each in self._definitions.all if names_kind(mention, each.crd.group, str(each.crd.kind))]
+        if mention.kind:
+            return found
+        found = [each for each in found if self._definitions.find_old_spec(each, mention.version)] or found
+        if named := [each for each in found if str(each.crd.kind) in self._texts[mention.file]]:
+            return named
+        return found if all(each.is_outdated(mention.version) for each in found) else []
 
     def _list_destinations(self, definition: Definition, version: str) -> list[str]:
         """Return the versions to try. An object in a version that the CRD has yet to gain is not moved back."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 from driftcheck.apiserver import nodes
@@ -82,6 +83,10 @@ class Definitions:
         request = self._options.build_request(InstallRequest, self._options.build_target(source), Command.LINT)
         side = fetch_candidate(self._runtime, request)
         name = side.content.chart.name if side.content.chart else side.source.name
+        pin = next((each for each in self._view.pins if each.chart == name), None)
+        if pin and not read_crd_set(side, may_be_empty=True).crds:
+            # The chart has its CRDs behind a switch, which the repository's own values turn on.
+            side = self._view.render(replace(pin, source=side.source, tag_filter="")).side
         return name, [Definition(crd, str(side.source)) for crd in read_crd_set(side).in_force.values()]
 
     def _read_providers(self, group: str) -> Iterator[Definition]:

@@ -97,7 +97,7 @@ class MentionFinder:
         self._file, self._text, self._is_patch_file = file, text, is_patch_file
         names = "|".join(map(re.escape, sorted(versions)))
         self._version = re.compile(rf"(?<![\w&*-])(?:{names})(?![\w-])")
-        self._line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
+        self._line_starts = [0, *(found.end() for found in re.finditer(r"\r\n?|\n", text))]
         self._passed_over: set[int] = set()
         self._is_signed = False
 
@@ -207,11 +207,11 @@ class MentionFinder:
         )
 
     def _read_unparsed(self, found: re.Match[str]) -> Mention | None:
-        """Read a `GROUP/VERSION` that is no parsed object's. One in a comment is nobody's concern."""
+        """Read a `GROUP/VERSION` that is no parsed object's. Comments and web addresses are passed over."""
         line_start = self._line_starts[bisect_right(self._line_starts, found.start()) - 1]
         before = self._text[max(line_start, found.start() - _LONGEST_LOOK_BACK) : found.start()].lstrip("\ufeff")
         group = _GROUP_BEFORE.search(before) if before.endswith("/") else None
-        if not group or _COMMENT.search(before):
+        if not group or _COMMENT.search(before) or before[: group.start()].endswith("://"):
             return None
         role = Role.CONDITION if _CONDITION.search(before) else Role.UNKNOWN
         return self._place(found.start(), role, group[1], found[0])

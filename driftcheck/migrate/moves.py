@@ -77,6 +77,7 @@ class _ObjectIndex:
     def __init__(self, objects: Iterable[BuiltObject]) -> None:
         self.objects: list[BuiltObject] = []
         self._by_own_file: dict[str, list[BuiltObject]] = defaultdict(list)
+        self._by_name: dict[str, list[BuiltObject]] = defaultdict(list)
         self._by_unit: dict[frozenset[str], list[BuiltObject]] = defaultdict(list)
         self._with_settings: list[BuiltObject] = []
         self._unbuilt: list[BuiltObject] = []
@@ -86,6 +87,8 @@ class _ObjectIndex:
     def add(self, built: BuiltObject) -> None:
         self.objects.append(built)
         self._by_own_file[built.resource.document.file].append(built)
+        for name in {built.resource.name, (built.written or built.resource).name}:
+            self._by_name[name].append(built)
         self._by_unit[built.files].append(built)
         if version_of(built.resource.body) in built.settings:
             self._with_settings.append(built)
@@ -100,6 +103,9 @@ class _ObjectIndex:
         elif posixpath.basename(mention.file).startswith("_") and mention.is_template:
             near = [each for each in self._find_in_units(mention) if each.is_rendered]
         else:
+            namesakes = self._by_name[mention.name]
+            if mention.name and not has_placeholder(mention.name) and len(namesakes) < len(own):
+                own = [each for each in namesakes if each.resource.document.file == mention.file]
             lines = range(mention.document_line, mention.line)
             near = [each for each in own if each.is_rendered or each.resource.document.line in lines]
         return [each for each in dict.fromkeys(near) if _matches(mention, each)]
@@ -107,7 +113,7 @@ class _ObjectIndex:
     def find_named(self, mention: Mention) -> list[BuiltObject]:
         """Return the objects that a patch, a target, a reference or a template's condition is about."""
         if mention.role is Role.REFERENCE:
-            near = self.objects if mention.name else []
+            near = self.objects if has_placeholder(mention.name) else self._by_name[mention.name]
         elif mention.role is Role.CONDITION:
             near = self._by_own_file[mention.file]
         elif mention.role is Role.UNKNOWN:

@@ -8,6 +8,7 @@ from driftcheck.migrate.files import Workspace
 from driftcheck.migrate.mentions import Mention, Role
 from driftcheck.migrate.moves import Move
 from driftcheck.migrate.run import Migration
+from driftcheck.migrate.templates import has_placeholder
 from driftcheck.values import pluralize
 
 
@@ -22,6 +23,8 @@ def describe_migration(migration: Migration, *, is_written: bool) -> list[str]:
     lines += (f"note: {note}" for note in dict.fromkeys(notes))
     for gap in dict.fromkeys(migration.gaps):
         lines.append(f"Not checked: {gap.detail}" + (f" (ignored: {gap.ignored})" if gap.ignored else ""))
+    if kinds := sorted({gap.what for gap in migration.gaps if gap.blocking}):
+        lines.append(f"To accept that, give the config an [[ignore]] whose unchecked is: {', '.join(kinds)}.")
     return [*lines, _conclude(migration, left, is_written=is_written)]
 
 
@@ -59,8 +62,8 @@ def _name_subject(workspace: Workspace, move: Move, subject: Mention | BuiltObje
     place = f"{workspace.show(subject.file)}:{subject.line}"
     if subject.role is not Role.OBJECT:
         return f"a {subject.role.value} for {subject.kind or subject.group} ({place})"
-    built = next(each for each, mentions in move.sources.items() if subject in mentions)
-    return f"{(built.written or built.resource).label} ({place})"
+    name = "/".join(part for part in (subject.namespace, subject.name) if part and not has_placeholder(part))
+    return " ".join(filter(None, (subject.kind, name, f"({place})")))
 
 
 def _conclude(migration: Migration, left: list[Move], *, is_written: bool) -> str:

@@ -221,6 +221,7 @@ def test_the_repositorys_own_templates_move():
     [
         ("w.yaml", widget(at="v1beta1") + "sops: {mac: 'ENC[x]'}\n", "SOPS signs its values"),
         ("w.yaml", widget(at="v1beta1") + "\t: [", "cannot be read as YAML"),
+        ("w.yaml", f"# a comment\n---\n{widget(at='v1beta1')}\t: [".replace("\n", "\r"), "change it by hand"),
         ("w.jsonnet", "local w = { apiVersion: 'example.test/v1beta1' };", "change it by hand"),
         (
             "w.yaml",
@@ -263,3 +264,24 @@ def test_a_write_that_fails_half_way_is_undone(monkeypatch):
     with pytest.raises(CheckError, match="Nothing was written"):
         write_changes({Path(name).resolve(): FileChange(b"old", b"new") for name in "ab"})
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"a": "old", "b": "old"}
+
+
+def test_an_object_that_a_pinned_chart_makes_is_named(web):
+    charts = {"op": {"templates/c.yaml": widgets()}, "app": {"templates/w.yaml": widget("own", at="v1beta1")}}
+    url = serve_charts(web, {name: {"1.0.0": files} for name, files in charts.items()})
+    put(gitops.flux(url, "op", "1.0.0") | gitops.flux(url, "app", "1.0.0") | {"apps/w.yaml": widget(at="v1")})
+    assert "The chart of app makes Widget apps/own in an outdated version" in run("migrate", code=0).stderr
+
+
+def test_an_overlay_whose_base_is_outside_the_path_has_something_left():
+    put({"base/kustomization.yaml": "resources: [w.yaml]", "prod/kustomization.yaml": "resources: [../base]"})
+    put({"base/w.yaml": widget(at="v1beta1"), "crds.yaml": widgets()})
+    commit()
+    assert "outside prod" in run("migrate", "prod", "--write", code=1).stderr
+
+
+@pytest.mark.parametrize(("kind", "code"), [("Widget", 1), ("Gadget", 0)])
+def test_a_script_is_reported_only_for_a_kind_that_is_outdated(kind, code):
+    both = as_yaml(widgets(), crd(plural="gadgets", versions=[version(name="v1beta1")]))
+    script = f"create --api example.test/v1beta1 --kind {kind}\nopen https://example.test/v2\n"
+    migrate({"make.sh": script}, code=code, to=both)
