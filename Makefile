@@ -31,7 +31,7 @@ tools: .venv/installed-dev
 	$(BIN)/python -m tests.support.toolbox
 
 .venv/installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("driftcheck needs Python 3.11 or later: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("driftcheck needs Python 3.11 to 3.14: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
