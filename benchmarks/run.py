@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.gitops import gitops, gitops_at_scale
+from benchmarks.hard_inputs import listed_objects, one_of_rules
 from benchmarks.largest import largest
 from benchmarks.manifests import manifests
 from benchmarks.measuring import DRIFTCHECK, KEDA, ROOT, ROUNDS, STACK, cold, measure, render
@@ -134,6 +135,8 @@ def main() -> None:
             "history": history(url),
             "index": large_index(directory, url),
             "growth": growth(directory),
+            "one-of": one_of_rules(directory),
+            "list": listed_objects(directory),
             "manifests": manifests(directory),
             "gitops": gitops(directory, url),
             "gitops-scale": gitops_at_scale(directory, url),
