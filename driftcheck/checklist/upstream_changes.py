@@ -13,6 +13,7 @@ from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.source import Source
 from driftcheck.inputs import fetch
 from driftcheck.inputs.fetch import FetchedSide
+from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import InstallRequest, UpgradeRequest
 from driftcheck.model import Finding
 from driftcheck.runtime.context import Runtime
@@ -27,6 +28,8 @@ def excuse_upstream_changes(runtime: Runtime, upgrade: CheckRun, drift: CheckRun
         return upgrade
     theirs = set()
     for written, release in zip(drift.request.target.release, drift.references, strict=True):
+        if not read_crd_set(release, may_be_empty=True).crds:
+            continue  # It holds only roles or webhooks.
         try:
             theirs |= set(map(identify_change, _diff_releases(runtime, drift, written, release, upgrade)))
         except CheckError as error:

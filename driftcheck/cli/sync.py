@@ -96,6 +96,10 @@ def _describe_plan(plan: SyncPlan, *, is_written: bool) -> list[str]:
             owners.setdefault(note, []).append(repair.drift.name)
     is_alone = len(plan.repairs) == 1
     lines = [f"note: {note}" if is_alone else f"note: {', '.join(names)}: {note}" for note, names in owners.items()]
+    for repair in plan.repairs:
+        for missing in repair.missing_rules:
+            lead = missing.lead if is_alone else f"{repair.drift.name}: {missing.lead}"
+            lines += [f"note: {lead}", *missing.text.splitlines()]
     for directory, paths in {repair.draft.directory: repair.draft.changed_paths for repair in plan.repairs}.items():
         files = pluralize(len(paths), "file")
         done = f"wrote {files}; the chart now passes" if is_written else f"{files} would change; --write changes them"

@@ -23,7 +23,7 @@ _BREAKING = ("deleted", "pruned", *_REFUSING)
 # These gaps hide no object of the checked CRDs. Any other is taken to, so that a new kind of gap is safe by default.
 _HIDING_NO_OBJECT = (
     *("reference", "install", "upgrade", "job", "server", "rehearsal"),
-    *("object", "kind", "ownership", "examples", "skipped", "copy"),
+    *("object", "kind", "ownership", "examples", "skipped", "copy", "roles", "webhooks"),
 )
 # These hide objects that a repository would deploy. A live cluster shows them all.
 _SHOWN_BY_A_CLUSTER = ("repository", "pin", "values", "checkout", "unread-form")

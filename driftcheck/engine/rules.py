@@ -10,6 +10,7 @@ from driftcheck.differ.replacement import check_replacement
 from driftcheck.engine import deployment
 from driftcheck.engine.consequences import find_consequences
 from driftcheck.engine.each_crd import map_crds
+from driftcheck.engine.operator_setup import compare_operator_setup
 from driftcheck.engine.victims import ExampleReader, weigh_upgrade
 from driftcheck.errors import join_names
 from driftcheck.inputs.load import CheckInputs
@@ -69,10 +70,12 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: Exa
         (violation for violation, _ in about_crds),
         (violation for violation, _ in (*objects.violations, *later.about_objects)),
     )
+    about_setup, uncompared_setup = compare_operator_setup(inputs)
     made: list[tuple[Violation, Subject]] = [
         *about_crds,
         *deployed,
         *by_hand,
+        *about_setup,
         *((violation, None) for violation in check_swallowed_crds(inputs.candidate)),
         *objects.violations,
         *later.about_objects,
@@ -81,6 +84,7 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: Exa
     ]
     unchecked = [
         *undecided,
+        *uncompared_setup,
         *deployment.list_unseen(inputs),
         *objects.unchecked,
         *inputs.manifests.unchecked,

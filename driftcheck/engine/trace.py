@@ -33,7 +33,7 @@ def trace_causes(runtime: Runtime, check_run: CheckRun, sides: FetchedSides) -> 
     }
 
     def measure(side: FetchedSide) -> dict[str, tuple[int, int]]:
-        crds = read_crd_set(side).by_name
+        crds = read_crd_set(side, may_be_empty=side in sides.references).by_name
         return {name: _count_differences(spec, crds[name][0].spec) for name, spec in drifted.items() if name in crds}
 
     # A copy is named only if it is nearer than the release that the chart should hold.

@@ -10,6 +10,7 @@ from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.rendered_crds import crds_from_render
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides
 from driftcheck.inputs.locate import Locator
+from driftcheck.inputs.operator_setup import read_operator_setup, read_setup_objects
 from driftcheck.inputs.parse_ahead import parse_ahead
 from driftcheck.inputs.request import CheckRequest, DriftRequest, UpgradeRequest
 from driftcheck.inputs.rollouts import ParsedSide, build_install, plan_rollouts
@@ -23,6 +24,7 @@ from driftcheck.rollout.checks import RolloutPlan
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.images import ChartImages
 from driftcheck.rollout.job_copies import drop_overwritten_copies
+from driftcheck.rollout.operator_setup import OperatorSetup
 from driftcheck.rollout.records import RecordedObjects, list_retired_versions
 from driftcheck.rollout.rollout import Rollout
 from driftcheck.runtime.context import Runtime
@@ -42,6 +44,8 @@ class CheckInputs(NamedTuple):
     """What a live cluster's Helm releases hold, where the upgrade stops serving a version."""
     images: ChartImages | None = None
     old_images: ChartImages | None = None
+    setup: OperatorSetup = OperatorSetup()
+    """Both sides' roles and admission webhooks, where a chart is compared with its release."""
 
     @property
     def old(self) -> dict[str, Crd]:
@@ -80,7 +84,9 @@ def normalize_inputs(
     )
     may_be_empty = request.may_lack_crds or is_chart_upgrade
     # The references are parsed first, while helm is still rendering the candidate.
-    references = [ParsedSide(side, read_crd_set(side, specs, may_be_empty=may_be_empty)) for side in sides.references]
+    references = [
+        ParsedSide(side, _read_reference(side, sides, specs, may_be_empty=may_be_empty)) for side in sides.references
+    ]
     _read_ahead(sides.candidate, references, locator)
     # A file in crds/ that cannot be read is a finding about the install, but leaves nothing to compare with a release.
     read = partial(read_crd_set, may_be_empty=True) if isinstance(request, DriftRequest) else _parse_side
@@ -101,12 +107,21 @@ def normalize_inputs(
         raise _explain_no_crds(sides.references[0])
     inputs = inputs._replace(stored=_add_live_objects(runtime, request, inputs))
     if isinstance(request, DriftRequest):
-        return inputs
+        setup, unread = read_operator_setup(sides)
+        return inputs._replace(setup=setup, unchecked=(*inputs.unchecked, *unread))
     return inputs._replace(
         recorded=_read_records(runtime, request, sides.candidate, inputs),
         images=_describe_images(sides.candidate, candidate),
         old_images=_describe_images(sides.references[0], old) if old else None,
     )
+
+
+def _read_reference(side: FetchedSide, sides: FetchedSides, specs: ParseCache, *, may_be_empty: bool) -> CrdSet:
+    """Parse a reference's CRDs. Beside other references, one may hold only roles or admission webhooks."""
+    found = read_crd_set(side, specs, may_be_empty=True)
+    if found.crds or may_be_empty or (len(sides.references) > 1 and any(read_setup_objects(side))):
+        return found
+    raise _explain_no_crds(side, found)
 
 
 def _read_records(runtime: Runtime, request: CheckRequest, side: FetchedSide, inputs: CheckInputs) -> RecordedObjects:

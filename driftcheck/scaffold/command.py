@@ -11,6 +11,7 @@ from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
+from driftcheck.scaffold.guess_conventions import propose_pull_request
 from driftcheck.scaffold.guess_paths import find_charts
 from driftcheck.scaffold.target import NoCrdsError, TargetDraft, draft_target
 from driftcheck.scaffold.workflow import WORKFLOW_PATH, plan_workflow
@@ -102,7 +103,9 @@ def _write_config(
     if given and all(each.problem for each in drafts):
         raise CheckError("--release has no CRD of the chart, or cannot be read. Nothing was written.")
     blocks = ("\n".join(f"# {line}".rstrip() if each.problem else line for line in each.lines) for each in drafts)
-    if not _create_file(path, "\n\n".join([_HEADER, *blocks]) + "\n"):
+    has_local_chart = any(parse_source(text).path for text in charts) or not charts
+    conventions = propose_pull_request(runtime.programs, Path()) if has_local_chart else []
+    if not _create_file(path, "\n\n".join(filter(None, [_HEADER, *blocks, "\n".join(conventions)])) + "\n"):
         raise CheckError(f"{path} exists already, and init never overwrites.")
     check = shlex.join(["driftcheck", "check", *(() if path.as_posix() in FILE_NAMES else ("--config", str(path)))])
     yield f"Wrote {path}." + ("" if all(each.problem for each in drafts) else f" Next: {check}")

@@ -49,7 +49,7 @@ def guess_assets(runtime: Runtime, lead: RepositoryGuess) -> Iterator[Source]:
 
 def guess_git_paths(runtime: Runtime, lead: RepositoryGuess, wanted: set[str]) -> Iterator[Source]:
     """Yield the paths in a project's git repository that may define the wanted CRDs."""
-    if host := runtime.memo.once("git host", lambda: _choose_git_host(runtime.http, runtime.programs)):
+    if host := find_git_host(runtime):
         yield from search_repository(
             runtime, *_follow_tags(runtime, GitRepository(f"{host}/{lead.repository}"), lead), wanted
         )
@@ -86,6 +86,11 @@ def _follow_tags(runtime: Runtime, source: SourceT, lead: RepositoryGuess) -> tu
         return source.at(lead.placeholder), tag
     written = lead.version if lead.placeholder and tag.endswith(lead.version) else lead.version.removeprefix("v")
     return source.at(tag.removesuffix(written) + (lead.placeholder or "{version}")), tag
+
+
+def find_git_host(runtime: Runtime) -> str | None:
+    """Return the host to clone from. It is chosen once in a run."""
+    return runtime.memo.once("git host", lambda: _choose_git_host(runtime.http, runtime.programs))
 
 
 def _choose_git_host(http: Http, programs: Programs) -> str | None:

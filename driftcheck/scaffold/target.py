@@ -12,6 +12,8 @@ from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.git import as_git_source
 from driftcheck.fetcher.source import Source
 from driftcheck.runtime.context import Runtime
+from driftcheck.scaffold.guess_conventions import propose_sync_keys
+from driftcheck.scaffold.guess_setup import guess_setup_sources
 from driftcheck.scaffold.guess_values import fill_required_values, switch_copies_on, switch_crds_on
 from driftcheck.scaffold.upstream import UpstreamGuess, UpstreamSearch, collect_crds
 from driftcheck.values import decode, pluralize
@@ -78,6 +80,8 @@ def _draft_sources(
     lines, messages, problem = [f"chart = {_format_source(chart, start)}"], [], None
     if result and not result.error:
         remarked = [(_format_source(each.source, start), _describe_guess(each, search)) for each in releases]
+        for source, held in guess_setup_sources(search, [each.source for each in releases]):
+            remarked.append((_format_source(source, start), f"guessed; it has the operator's {held}"))
         lines += _format_key("release", remarked)
         messages = [f"{name}: {each.source} has {_describe_share(each, search)}." for each in releases]
         if rest := sorted(search.crds - collect_crds(releases)):
@@ -109,6 +113,9 @@ def _draft_sources(
             )
     if releases and all(each.is_elsewhere for each in releases):
         lines.append('upstream_changes = "note"')
+    if releases and chart.path and os.path.isfile(os.path.join(chart.path, "Chart.yaml")):
+        follows_release = all(each.is_elsewhere for each in releases)
+        lines += propose_sync_keys(search.runtime.programs, Path(chart.path), start, follows_release=follows_release)
     return lines, messages, problem
 
 

@@ -28,6 +28,7 @@ from driftcheck.sync.edit.release_text import find_source_entry
 from driftcheck.sync.edit.siblings import choose_sibling
 from driftcheck.sync.edit.text import UnsafeEditError
 from driftcheck.sync.edit.wanted import versions_by_name
+from driftcheck.sync.missing_rules import list_missing_rules
 from driftcheck.sync.notes import describe_leftovers
 from driftcheck.sync.release import choose_app_version
 from driftcheck.sync.repair import Repair
@@ -72,7 +73,7 @@ def plan_sync(runtime: Runtime, targets: list[Target], policy: Policy, scope: Sy
     for repair in repairs:
         repair.notes += describe_leftovers(repair, repairs)
         verified = checks.verify_edits(runtime, repair.draft, repair.drift, intent, repair.free_form, specs, policy)
-        repair.upgrade = verified.upgrade
+        repair.upgrade, repair.missing_rules = verified.upgrade, list_missing_rules(verified.drift, repair.added)
     return SyncPlan(changes, repairs)
 
 
@@ -171,6 +172,7 @@ class _Mender:
         for copy in _pick_copies(self._shipped, model.crd.name):
             sibling = model if copy is model.crd else choose_sibling(files, upstream.crd, [copy])
             self._draft.change(add_crd(self._draft.files, sibling, upstream, its_release, list(self._release)))
+        self._repair.added.add(name)
         self._intent.added[name] = AddedCrd(model.crd.name, model.has_own_switch)
 
 

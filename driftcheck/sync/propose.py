@@ -85,6 +85,8 @@ def _keep_pull_request(
         runtime.progress.notice(f"{'warning' if is_read_only else 'error'}: {name}: {error_text(error)}")
         return int(bool(changes)) if is_read_only else 2
     runtime.progress.notice(f"{name}: {done}")
+    if repair.missing_rules and not changes:
+        runtime.progress.notice(f"note: {name}: its roles or webhooks lack rules. Run driftcheck sync to see them.")
     return 0
 
 
@@ -143,6 +145,7 @@ def _describe_repair(repair: Repair, policy: Policy) -> RepairSummary:
         release_version=release_versions.pop() if len(release_versions) == 1 else None,
         mended=repair.mended,
         notes=repair.notes,
+        missing_rules=repair.missing_rules,
         app_versions=(repair.draft.content.app_version, found.candidate.content.app_version),
         chart_versions=(repair.draft.content.label, read_chart_yaml(repair.draft.files)[1]),
     )

@@ -10,6 +10,7 @@ from driftcheck.model import Finding, Result
 from driftcheck.publish import posts
 from driftcheck.report import folding, markdown, wording
 from driftcheck.report.markdown import code_span, escape
+from driftcheck.sync.missing_rules import MissingRules
 from driftcheck.values import pluralize
 
 _MOST_ENTRIES = 40
@@ -29,6 +30,7 @@ class RepairSummary(NamedTuple):
     release_version: str | None
     mended: list[Finding]
     notes: list[str]
+    missing_rules: list[MissingRules]
     app_versions: tuple[str | None, str | None]
     """Before and after."""
     chart_versions: tuple[str | None, str | None]
@@ -51,7 +53,12 @@ def _as_title(text: str) -> str:
 
 def format_body(story: RepairSummary) -> str:
     """Write the pull request's body. The upgrade notes come before the findings, as they must not be cut."""
-    blocks = [*_introduction(story), *markdown.upgrade_notes(story.result), *_list_mended(story.mended)]
+    blocks = [
+        *_introduction(story),
+        *_list_missing_rules(story.missing_rules),
+        *markdown.upgrade_notes(story.result),
+        *_list_mended(story.mended),
+    ]
     return "\n\n".join([*_truncate(blocks, posts.MOST_BYTES), _FOOTER]) + "\n"
 
 
@@ -81,6 +88,19 @@ def _introduction(story: RepairSummary) -> Iterator[str]:
     if before and after and before != after:
         yield f"The chart's version goes from {code_span(before)} to {code_span(after)}."
     yield from map(escape, story.notes)
+
+
+def _list_missing_rules(missing: list[MissingRules]) -> Iterator[str]:
+    """Yield the rules that are still to be added by hand."""
+    if missing:
+        yield "#### Add before merging"
+    yield from (f"{escape(each.lead)}\n\n{_fence('yaml', each.text)}" for each in missing)
+
+
+def _fence(language: str, text: str) -> str:
+    """Put lines in a code block that they cannot end."""
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return f"{fence}{language}\n{text}{fence}"
 
 
 def _list_mended(findings: list[Finding]) -> Iterator[str]:
@@ -114,8 +134,7 @@ def write_patch_summary(target: str, why: str, patch: str) -> bool:
     """
     path = os.environ.get("GITHUB_STEP_SUMMARY")
     if path:
-        fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", patch)))
-        shown = f"Give this to `git apply`:\n\n{fence}diff\n{patch}{fence}\n".encode()
+        shown = f"Give this to `git apply`:\n\n{_fence('diff', patch)}\n".encode()
         with open(path, "ab") as file:
             file.write(f"\n### driftcheck has a repair for {escape(target)}\n\n{escape(why)}\n\n".encode())
             fits = file.tell() + len(shown) < _MOST_SUMMARY_BYTES

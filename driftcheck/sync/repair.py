@@ -8,6 +8,7 @@ from driftcheck.model import Finding
 from driftcheck.report.wording import full_text
 from driftcheck.sync.checks import FreeFormPlace, select_drift
 from driftcheck.sync.draft import ChartDraft
+from driftcheck.sync.missing_rules import MissingRules
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Repair:
     """The CRDs that were edited for this target."""
     rendered: set[tuple[str, str]] = field(default_factory=set)
     """The name and file of each copy of a CRD that this target renders."""
+    added: set[str] = field(default_factory=set)
+    missing_rules: list[MissingRules] = field(default_factory=list)
     upgrade: CheckRun | None = None
     """The upgrade from the chart as it was, or None where nothing changes."""
 
