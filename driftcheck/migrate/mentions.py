@@ -42,7 +42,7 @@ class Role(enum.Enum):
     TARGET = "patch target"
     REFERENCE = "reference"
     CONDITION = "condition"
-    UNKNOWN = "text"
+    UNKNOWN = "mention"
 
 
 class Carrier(NamedTuple):
@@ -192,7 +192,10 @@ class MentionFinder:
         )
 
     def _read_target(self, fields: Fields, context: _Context) -> Mention | None:
-        """Read a kustomize selector, which has its group and its version apart."""
+        """Read a kustomize selector, which has its group and its version apart, or a JSON patch's test of both."""
+        if (fields.get("op"), fields.get("path")) == ("test", "/apiVersion"):
+            group, _, version = text_at(fields, "value").rpartition("/")
+            fields = {"group": group, "version": version, "path": fields["path"]}
         found = _TAGGED_VERSION.fullmatch(text_at(fields, "version"))
         group, kind = text_at(fields, "group"), text_at(fields, "kind")
         if not found or found[1] or not (group or kind):

@@ -61,7 +61,8 @@ def _name_subject(workspace: Workspace, move: Move, subject: Mention | BuiltObje
         return f"{subject.resource.label} ({workspace.show(document.file)}:{max(document.line, 1)})"
     place = f"{workspace.show(subject.file)}:{subject.line}"
     if subject.role is not Role.OBJECT:
-        return f"a {subject.role.value} for {subject.kind or subject.group} ({place})"
+        preposition = {Role.UNKNOWN: "of", Role.REFERENCE: "to"}.get(subject.role, "for")
+        return f"a {subject.role.value} {preposition} {subject.kind or subject.group} ({place})"
     name = "/".join(part for part in (subject.namespace, subject.name) if part and not has_placeholder(part))
     return " ".join(filter(None, (subject.kind, name, f"({place})")))
 

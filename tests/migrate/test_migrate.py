@@ -144,6 +144,18 @@ def test_patches_and_targets_move_with_their_object():
     migrate(overlay("size: small", "@"))
 
 
+def test_replacements_and_a_json_patchs_test_move_too():
+    kustomization = """resources: [w.yaml]
+patchesJson6902:
+- target: {group: example.test, version: @, kind: Widget, name: b}
+  patch: '[{"op": "test", "path": "/apiVersion", "value": "example.test/@"}]'
+replacements:
+- source: {kind: Widget, version: @, name: a, fieldPath: spec.x.size}
+  targets: [{select: {kind: Widget, version: "@", name: b}, fieldPaths: [spec.x.size]}]
+"""
+    migrate({"kustomization.yaml": kustomization, "w.yaml": f"{widget('a', 'size: s')}---\n{widget('b')}"})
+
+
 def test_a_field_that_a_patch_adds_keeps_the_object_and_its_patches():
     said = migrate(overlay("legacy: x", "v1beta1"), code=1)
     assert "Stays with it: a patch target for Widget (repo/prod/kustomization.yaml:4)" in said
