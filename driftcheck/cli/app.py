@@ -22,6 +22,7 @@ COMMANDS = {
     "audit": _INSTALL,
     "gitops": _INSTALL,
     "diff": _INSTALL,
+    "plan": _INSTALL,
     "lint": _INSTALL,
     "migrate": _INSTALL,
     "explain": _OTHER,

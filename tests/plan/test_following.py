@@ -1,0 +1,80 @@
+"""Plans that are followed to the letter on a real server."""
+
+import json
+
+import pytest
+
+from tests.plan.charts import THREE_APIS, fields, plan, serve, texts, way, widgets
+from tests.support.build import NAME, crd, widget, write
+
+STORED = widget("kept") | {"apiVersion": "example.test/v1alpha1"}
+
+
+def install(cluster, web, number, body, major=4):
+    done = cluster.helm("install", "w", "widget", "--repo", f"{web.url}/charts", "--version", number, major=major)
+    assert done.returncode == 0, done.stderr
+    cluster.settle()
+    assert cluster.kubectl("apply", "-f", "-", stdin=json.dumps(body)).returncode == 0
+
+
+def follow(cluster, steps):
+    """Run the steps' commands, and return the first that fails."""
+    done = (cluster.run(*command) for step in steps for command in step["commands"])
+    return next((each for each in done if each.returncode), None)
+
+
+@pytest.mark.parametrize(("directory", "major"), [("templates", 4), ("crds", 3)])
+def test_every_hop_installs_and_nothing_is_lost(cluster, web, directory, major):
+    chart = serve(web, THREE_APIS, directory)
+    install(cluster, web, "1.0.0", STORED, major)
+    found = plan("kube:", chart, "--stored", "kube:")
+    assert (found["installed"], way(found)) == ("1.0.0", ["2.0.0", "3.1.0", "4.0.0"])
+    assert "In use by Widget default/w" in texts(found["hops"][1])
+    for hop in found["hops"]:
+        assert follow(cluster, hop["steps"]) is None
+        done = cluster.helm(*hop["command"][1:], major=major)
+        assert done.returncode == 0, done.stderr
+        cluster.settle()
+    assert cluster.crds()[NAME]["status"]["storedVersions"] == ["v1"]
+    assert cluster.call("GET", "/apis/example.test/v1/namespaces/default/widgets/w").body["spec"] == {"x": "kept"}
+
+
+def test_a_step_stops_before_a_field_is_lost(cluster, web):
+    chart = serve(web, {"1.0.0": crd(fields("a", "b")), "2.0.0": crd(fields("a"))}, "crds")
+    install(cluster, web, "1.0.0", widget({"b": "kept"}))
+    (hop,) = plan(f"{chart}@1.0.0", chart)["hops"]
+    assert "would be lost" in follow(cluster, hop["steps"]).stderr
+    assert cluster.call("GET", "/apis/example.test/v1/namespaces/default/widgets/w").body["spec"]["x"] == {"b": "kept"}
+
+
+def test_a_migration_stops_at_a_history_that_the_plan_did_not_know(cluster, web):
+    first = widgets("v1alpha1", x=fields("a", "b"))
+    second = widgets("v1alpha1", "v1beta1", "v1", stored="v1beta1", unserved=["v1alpha1"], x=fields("a"))
+    second["spec"]["versions"][0]["schema"] = first["spec"]["versions"][0]["schema"]
+    chart = serve(web, {"1.0.0": first, "2.0.0": second, "3.0.0": widgets("v1", x=fields("a"))})
+    install(cluster, web, "1.0.0", STORED | {"spec": {"x": {"b": "kept"}}})
+    cluster.apply(second)
+    (hop,) = plan(f"{chart}@2.0.0", chart)["hops"]
+    assert "may also be stored as v1alpha1" in follow(cluster, hop["steps"]).stderr
+
+
+def test_the_newest_release_can_still_have_stale_crds(cluster, web):
+    chart = serve(web, {"1.0.0": crd(fields("a")), "2.0.0": crd(fields("a", "b"))}, "crds")
+    install(cluster, web, "1.0.0", widget({"a": "1"}))
+    assert cluster.helm("upgrade", "w", "widget", "--repo", f"{web.url}/charts").returncode == 0
+    found = plan("kube:", chart)
+    assert (found["hops"], len(found["after"])) == ([], 1)
+    assert follow(cluster, found["after"]) is None
+    assert plan("kube:", chart)["after"] == []
+
+
+def test_prove_rehearses_the_chain_and_leaves_the_cluster_and_the_directory_alone(cluster, web, tmp_path):
+    releases = {number: {"crds/crd.yaml": body} for number, body in THREE_APIS.items()}
+    chart = serve(web, releases | {"4.0.0": THREE_APIS["4.0.0"]})
+    install(cluster, web, "1.0.0", STORED)
+    write("stored.yaml", STORED | {"metadata": {"name": "other"}})
+    before, files = cluster.crds(), set(tmp_path.iterdir())
+    found = plan("kube:test", chart, "--stored", "stored.yaml", "--prove")
+    assert (found["proof"], way(found)) == ("confirmed", ["2.0.0", "3.1.0", "4.0.0"]), found["obstacles"]
+    assert "2 objects stored" in found["notes"][0]
+    assert (cluster.crds(), set(tmp_path.iterdir())) == (before, files)
