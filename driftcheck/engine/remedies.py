@@ -1,19 +1,27 @@
 """Builds the commands that mend what was found, for the very sources and values that were checked."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from driftcheck.config.loading import Config
-from driftcheck.config.target import Target
+from driftcheck.config.target import ChartValues, ObjectSources, Target
 from driftcheck.engine.check_run import CheckRun
-from driftcheck.inputs.request import DriftRequest
+from driftcheck.inputs.request import DriftRequest, UpgradeRequest
 from driftcheck.model import Command, Remedy
 
 _MENDABLE = ("pruned", "rejected", "unknown", "altered")
+# A version in between can get around these rules. They are named by id, since a cached check imports no rule.
+_NEEDING_A_PLAN = (
+    *("stored-version-dropped", "version-missing"),
+    *("object-written-in-unserved-version", "release-holds-unserved-version"),
+)
 
 
 def suggest_remedies(check_run: CheckRun, config: Config) -> tuple[Remedy, ...]:
-    """Return the `sync` command that mends a chart's drift, if it has any that `sync` can mend."""
+    """Return the `sync` command that mends a chart's drift, or the `plan` that gets around a blocked upgrade."""
     request = check_run.request
+    if isinstance(request, UpgradeRequest):
+        return tuple(_suggest_plan(check_run, request, config))
     if not isinstance(request, DriftRequest) or request.command in (Command.HISTORY, Command.AUDIT):
         return ()
     # In a checklist, the upgrade's findings are beside these, and sync can do nothing about them.
@@ -22,6 +30,37 @@ def suggest_remedies(check_run: CheckRun, config: Config) -> tuple[Remedy, ...]:
         return ()
     purpose = "To mend the chart (shows a patch, which --write applies)"
     return (Remedy(purpose, ("driftcheck", "sync", *_build_sync_arguments(check_run, config))),)
+
+
+def _suggest_plan(check_run: CheckRun, request: UpgradeRequest, config: Config) -> Iterator[Remedy]:
+    """Yield the `plan` command, if an API version is in the way and the chart has other versions to choose from."""
+    new, target = check_run.candidate, request.target
+    if request.command not in (Command.DIFF, Command.GITOPS) or not (new and check_run.references):
+        return
+    old = check_run.references[0]
+    has_charts = new.source.has_versions and new.content.chart and (old.content.chart or old.source.is_cluster)
+    if not (has_charts and any(each.rule in _NEEDING_A_PLAN for each in check_run.active("error"))):
+        return
+    purpose = "To find the upgrades that lead there, and the steps before each"
+    words = [str(side.source.pinned_to(side.content)) for side in (old, new)]
+    if config.is_named and config.file:
+        words += ("--config", config.file)
+    # A pin's values may come from a Secret, and its objects are not in one directory.
+    if request.command is Command.GITOPS:
+        purpose += " (add the pin's values with --values)" if target.values.files or target.values.set else ""
+        target = replace(target, values=ChartValues(), manifests=ObjectSources(), stored=ObjectSources())
+    words += _build_render_flags(target, Target(target.chart))
+    old_values = request.old_values if request.old_values and request.command is Command.DIFF else ChartValues()
+    others = {
+        "--old-values": old_values.files,
+        "--old-set": old_values.set,
+        "--manifests": target.manifests.paths,
+        "--stored": (*target.stored.paths, *(f"kube:{context}" for context in request.target.stored.contexts)),
+    }
+    words += (
+        part for flag, values in others.items() for each in values if isinstance(each, str) for part in (flag, each)
+    )
+    yield Remedy(purpose, ("driftcheck", "plan", *words))
 
 
 def _build_sync_arguments(check_run: CheckRun, config: Config) -> Iterator[str]:

@@ -93,7 +93,7 @@ def normalize_inputs(
     new = ParsedSide(sides.candidate, read(sides.candidate, specs))
     if new.crd_set.rendering:
         plan, old, unchecked = plan_rollouts(runtime, request, new, references, specs)
-        candidate = _merge_renders(plan)
+        candidate = merge_renders(plan)
     else:
         candidate = _narrow_cluster(new, [each.crd_set for each in references])
         plan, old, unchecked = RolloutPlan(Rollout(candidate, build_install(request, references))), None, ()
@@ -153,7 +153,7 @@ def _read_ahead(candidate: FetchedSide, references: list[ParsedSide], locator: L
                 _ = crd.spec
 
 
-def _merge_renders(plan: RolloutPlan) -> CrdSet:
+def merge_renders(plan: RolloutPlan) -> CrdSet:
     """Return the chart as it is rendered for the upgrade, with the CRDs that only a first install renders."""
     first = plan.first.chart
     if plan.upgrade is None or (chart := plan.upgrade.chart) is first:

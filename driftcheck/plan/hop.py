@@ -19,7 +19,7 @@ from driftcheck.fetcher.source import Source
 from driftcheck.inputs.address import name_for_helm
 from driftcheck.inputs.fetch import FetchedSide, fetch_side
 from driftcheck.inputs.findings import make_finding
-from driftcheck.inputs.load import CheckInputs, _merge_renders, read_crd_set
+from driftcheck.inputs.load import CheckInputs, merge_renders, read_crd_set
 from driftcheck.inputs.request import UpgradeRequest
 from driftcheck.inputs.rollouts import ParsedSide, plan_upgrade_of
 from driftcheck.model import Deployer, ShellCommand
@@ -156,7 +156,7 @@ class HopPlanner:
         planned = plan_upgrade_of(
             self._runtime, self._request, chart, self._specs, state.install, old, state.neighbours
         )
-        new = _merge_renders(planned.plan)
+        new = merge_renders(planned.plan)
         return CheckInputs(old, new, state.manifests, state.stored, planned.plan, planned.unchecked)
 
     def _sort_violations(self, draft: HopDraft, outcomes: RuleOutcomes, inputs: CheckInputs) -> SortedViolations:
