@@ -6,7 +6,7 @@ branding:
 
 inputs:
   command:
-    description: check, checklist, diff, lint, history, gitops, sync, report or targets.
+    description: check, checklist, diff, lint, history, gitops, audit, sync, report or targets.
     default: check
   arguments:
     description: The command's own arguments, one a line. Targets for check and sync, sources for diff and lint, a path for gitops, files or directories for report.
@@ -32,8 +32,10 @@ inputs:
     description: For diff, values files for the old side, one a line.
   deployer:
     description: helm, flux, flux-replace, argocd or argocd-ssa.
+  context:
+    description: For audit, the context of the kubeconfig.
   namespace:
-    description: As for helm.
+    description: As for helm. For audit, the namespace whose releases are checked.
   release-name:
     description: The name of the Helm release.
   upstream-changes:
@@ -164,6 +166,7 @@ runs:
         IN_OLD_SET: ${{ inputs.old-set }}
         IN_OLD_VALUES: ${{ inputs.old-values }}
         IN_DEPLOYER: ${{ inputs.deployer }}
+        IN_CONTEXT: ${{ inputs.context }}
         IN_NAMESPACE: ${{ inputs.namespace }}
         IN_RELEASE_NAME: ${{ inputs.release-name }}
         IN_UPSTREAM_CHANGES: ${{ inputs.upstream-changes }}
@@ -190,14 +193,14 @@ runs:
 
         each --config= "$IN_CONFIG"
         case "$IN_COMMAND" in
-          check | checklist | diff | lint | history | gitops | sync | report) ;;
+          check | checklist | diff | lint | history | gitops | audit | sync | report) ;;
           targets)
             targets="$("$driftcheck" targets "${words[@]}")"
             shards="$("$driftcheck" targets --shards=256 "${words[@]}")"
             printf 'targets=%s\nshards=%s\ncode=0\n' "$targets" "$shards" >> "$GITHUB_OUTPUT"
             exit ;;
           *)
-            echo "::error::The input command must be check, checklist, diff, lint, history, gitops, sync, report or targets."
+            echo "::error::The input command must be check, checklist, diff, lint, history, gitops, audit, sync, report or targets."
             printf 'status=error\ncode=2\n' >> "$GITHUB_OUTPUT"
             exit ;;
         esac
@@ -212,6 +215,7 @@ runs:
         each --old-set= "$IN_OLD_SET"
         each --old-values= "$IN_OLD_VALUES"
         each --deployer= "$IN_DEPLOYER"
+        each --context= "$IN_CONTEXT"
         each --namespace= "$IN_NAMESPACE"
         each --release-name= "$IN_RELEASE_NAME"
         each --upstream-changes= "$IN_UPSTREAM_CHANGES"

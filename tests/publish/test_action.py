@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.audit.parts import install_stale
 from tests.support import gitops
 from tests.support.build import BARE, FREE, chart, commit, crd, git, publish, run, widget, write
 from tests.support.git_host import GitHost
@@ -132,6 +133,16 @@ def test_the_gitops_workflows_step_comments_on_a_bump(runner_temp, github, web, 
     code, outputs, log, _ = act(runner_temp, **step["with"] | {"base": "main", "comment": "true"})
     assert (code, outputs["status"]) == (1, "fail") and "::error file=w.yaml,line=7" in log
     assert "widget 1.0.0 → 2.0.0: not safe" in github.comments[0]["body"]
+
+
+def test_a_scheduled_audit_opens_an_issue_with_the_cure(runner_temp, github, cluster, monkeypatch):
+    install_stale(cluster, "r", crd(BARE), crd(FREE))
+    monkeypatch.setenv("GITHUB_REPOSITORY", "acme/ops")
+    code, outputs, log, _ = act(runner_temp, command="audit", context="test", namespace="default", issue="true")
+    assert (code, outputs["status"]) == (1, "fail"), log
+    (issue,) = github.issues
+    assert issue["title"] == "CRD drift: default/r"
+    assert "driftcheck audit --context=test --namespace=default --print-cure=default/r" in issue["body"]
 
 
 def run_jobs(runner_temp, monkeypatch, event, token=WORKFLOW_TOKEN):

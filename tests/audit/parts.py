@@ -1,0 +1,53 @@
+"""What the tests of `audit` share."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+from tests.support.build import STRING, chart, crd, obj, results, version
+
+CRDS = "crds/widgets.yaml"
+OLD, NEW = obj(a=STRING), obj(a=STRING, b=STRING)
+
+
+def install(cluster, name, files, *flags, major=4, verb="install", **details):
+    directory = chart(f"{name}-{os.urandom(4).hex()}", files, **details)
+    done = cluster.helm(verb, name, directory, *flags, major=major)
+    assert done.returncode == 0, done.stderr
+    cluster.settle()
+
+
+def install_stale(cluster, name, old, new, major=4):
+    """Install a chart with one CRD in crds/, and upgrade it to a chart with another."""
+    install(cluster, name, {CRDS: old}, major=major)
+    install(cluster, name, {CRDS: new}, major=major, verb="upgrade", version="2.0.0")
+
+
+def two_versions(storage, old=OLD, new=OLD, **old_fields):
+    first = version(old, "v1beta1", storage=storage == "v1beta1", **old_fields)
+    return crd(versions=[first, version(new, "v1", storage=storage == "v1")])
+
+
+def audit(*arguments, **options):
+    """The results of an audit, by name."""
+    return {each["target"]: each for each in results("audit", *arguments, **options)}
+
+
+def found(result):
+    return sorted({each["rule"] for each in result["findings"] if each["severity"] != "info"})
+
+
+def message(result, rule):
+    return next(each["message"] for each in result["findings"] if each["rule"] == rule)
+
+
+def run_in_shell(cluster, line):
+    """Run a printed line as a user would paste it."""
+    return cluster.run("bash", "-c", f"PATH={shlex.quote(str(Path(sys.executable).parent))}:$PATH; {line}")
+
+
+def run_commands(cluster, *commands):
+    done = run_in_shell(cluster, " && ".join(map(shlex.join, commands)))
+    assert done.returncode == 0, done.stderr
+    cluster.settle()

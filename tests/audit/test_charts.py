@@ -1,0 +1,60 @@
+"""`audit` fetches the charts whose CRDs are in no record, or lists those CRDs as not checked."""
+
+import hashlib
+import json
+
+from tests.audit.parts import CRDS, NEW, OLD, audit, found, install, run_commands
+from tests.support.build import crd, packaged
+
+ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+SUBCHART = packaged({CRDS: crd(NEW)}, name="sub")
+
+
+def serve(web, name, archive):
+    web.files[f"/charts/{name}.tgz"] = archive
+    entry = {"name": name, "version": "1.0.0", "urls": [f"{name}.tgz"], "digest": hashlib.sha256(archive).hexdigest()}
+    web.files["/charts/index.yaml"] = json.dumps({"apiVersion": "v1", "entries": {name: [entry]}}).encode()
+    return f"{web.url}/charts"
+
+
+def create(cluster, group, kind, spec):
+    """Create an object named r of a deployer's kind, with a CRD for it."""
+    plural = f"{kind.lower()}s"
+    versions = [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": ANYTHING}}]
+    definition = crd(group=group, names={"kind": kind, "plural": plural}, versions=versions)
+    cluster.apply(definition | {"metadata": {"name": f"{plural}.{group}"}})
+    body = {"apiVersion": f"{group}/v1", "kind": kind, "metadata": {"name": "r"}, "spec": spec}
+    assert cluster.call("POST", f"/apis/{group}/v1/namespaces/default/{plural}", body).code == 201
+
+
+def test_an_aliased_dependency_is_fetched_at_its_locked_version(cluster, web):
+    dependency = {"name": "sub", "repository": serve(web, "sub", SUBCHART), "version": "1.0.0"}
+    declared = json.dumps([dependency | {"version": "1.x", "alias": "other"}])
+    files = {"charts/sub-1.0.0.tgz": SUBCHART, "Chart.lock": json.dumps({"dependencies": [dependency]})}
+    cluster.apply(crd(OLD))
+    install(cluster, "r", files, major=3, extra=f"dependencies: {declared}\n")
+
+    gaps = audit("--offline", code=0)["other CRDs"]["unchecked"]
+    assert {("chart", "widgets.example.test"), ("subchart", "")} <= {(gap["what"], gap["crd"]) for gap in gaps}
+    run_commands(cluster, audit(code=1)["default/r"]["remedies"][0]["command"])
+    assert audit(code=0)["default/r"]["crds"] == ["widgets.example.test"]
+
+
+def test_a_vendored_subchart_is_found_through_its_helm_release(cluster, web):
+    files, extra = {"charts/sub-1.0.0.tgz": SUBCHART}, "dependencies: [{name: sub, version: 1.0.0}]\n"
+    url = serve(web, "widget", packaged(files, extra=extra))
+    cluster.apply(crd(OLD))
+    install(cluster, "r", files, major=3, extra=extra)
+    create(cluster, "source.toolkit.fluxcd.io", "HelmRepository", {"url": url})
+    chart = {"chart": "widget", "version": "*", "sourceRef": {"kind": "HelmRepository", "name": "r"}}
+    create(cluster, "helm.toolkit.fluxcd.io", "HelmRelease", {"chart": {"spec": chart}})
+    assert found(audit(code=1)["default/r"]) == ["field-missing"]
+
+
+def test_an_application_is_rendered_with_its_values(cluster, web):
+    template = "{{ if .Values.crds }}\n" + json.dumps(crd(NEW), indent=1) + "\n{{ end }}"
+    url = serve(web, "widget", packaged({"templates/crd.yaml": template}))
+    cluster.apply(crd(OLD))
+    source = {"repoURL": url, "chart": "widget", "targetRevision": "1.0.0", "helm": {"valuesObject": {"crds": True}}}
+    create(cluster, "argoproj.io", "Application", {"source": source, "destination": {"name": "in-cluster"}})
+    assert found(audit(code=1)["default/r"]) == ["field-missing"]
