@@ -11,8 +11,9 @@ from driftcheck.audit.inventory import Inventory, take_inventory
 from driftcheck.audit.releases import Release
 from driftcheck.config.target import ObjectSources, Target
 from driftcheck.engine.check_run import CheckRun
+from driftcheck.engine.gaps import accept_gaps
 from driftcheck.engine.ignores import apply_ignores
-from driftcheck.engine.judge import build_result
+from driftcheck.engine.judge import add_gaps, build_result
 from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.cluster import Cluster
@@ -126,7 +127,9 @@ def _build_run(
 
 
 def _build_result(check_run: CheckRun, policy: Policy, chart: Side | None) -> Result:
-    return replace(build_result(check_run, policy), reference=chart)
+    # The engine would also block on any gap beside an error. Here a cure that a gap puts in doubt is withheld instead.
+    result = replace(build_result(replace(check_run, unchecked=()), policy), reference=chart)
+    return add_gaps(result, accept_gaps(check_run.unchecked, policy.config, check_run.name), policy)
 
 
 def _build_cure(release: Release, options: AuditOptions) -> ShellCommand:

@@ -1,4 +1,4 @@
-"""The short text report of `audit`. A cluster has many releases, so each CRD that differs gets only one line."""
+"""The short text report of `audit`. A cluster has many releases, so each CRD that differs gets at most one line."""
 
 import shlex
 from collections.abc import Iterator
@@ -18,8 +18,16 @@ _VERBS = {
     "altered": "behaves differently at",
     "loosened": "accepts more at",
 }
+_HARMS = {
+    "pruned": "prune fields that the chart has",
+    "rejected": "refuse what the chart accepts",
+    "unknown": "may refuse what the chart accepts",
+    "altered": "behave differently from the chart's",
+    "loosened": "accept more than the chart's",
+}
 _INDENT = " " * 4
 _MOST_NAMES = 3
+_MOST_LINES_OF_A_KIND = 2
 
 
 def release_blocks(report: Report, style: Style) -> Iterator[list[str]]:
@@ -41,12 +49,7 @@ def _detail_lines(result: Result, style: Style) -> Iterator[str]:
     if result.was_stopped:
         yield from wrap_text(result.error or "", "  ")
     findings = result.active("error", "warning")
-    differences: dict[str, list[Finding]] = {}
-    for finding in sorted(findings, key=folding.rank_finding):
-        if finding.effect in _VERBS:
-            differences.setdefault(finding.crd, []).append(finding)
-    for crd, found in differences.items():
-        yield f"  {paint(style, found[0].severity)}  {printable(_summarize_differences(crd, found))}"
+    yield from _difference_lines([each for each in findings if each.effect in _VERBS], style)
     for entry in folding.fold_findings(each for each in findings if each.effect not in _VERBS):
         yield from _hazard_lines(entry, style)
     if ignored := sum(finding.ignored is not None for finding in result.findings):
@@ -56,6 +59,30 @@ def _detail_lines(result: Result, style: Style) -> Iterator[str]:
     for remedy in result.remedies:
         yield f"  {printable(remedy.purpose)}:"
         yield f"{_INDENT}{printable(shlex.join(remedy.command))}"
+
+
+def _difference_lines(findings: list[Finding], style: Style) -> Iterator[str]:
+    """Yield a line for each CRD that differs, or only their names where many do the same harm."""
+    by_crd: dict[str, list[Finding]] = {}
+    for finding in sorted(findings, key=folding.rank_finding):
+        by_crd.setdefault(finding.crd, []).append(finding)
+    by_harm: dict[tuple[str, str], list[str]] = {}
+    for crd, (worst, *_) in by_crd.items():
+        harm = "are missing" if worst.rule == "crd-missing" else _HARMS[worst.effect]
+        by_harm.setdefault((worst.severity, harm), []).append(crd)
+    for (severity, harm), crds in by_harm.items():
+        if len(crds) > _MOST_LINES_OF_A_KIND:
+            names = ", ".join(crd.partition(".")[0] for crd in crds)
+            yield from _wrap_finding(severity, f"{len(crds)} CRDs {harm}: {names}", style)
+        else:
+            yield from (
+                f"  {paint(style, severity)}  {printable(_summarize_differences(crd, by_crd[crd]))}" for crd in crds
+            )
+
+
+def _wrap_finding(severity: str, text: str, style: Style) -> list[str]:
+    first, *rest = wrap_text(text, " " * (len(severity) + 4))
+    return [f"  {paint(style, severity)}  {first.lstrip()}", *rest]
 
 
 def _summarize_differences(crd: str, findings: list[Finding]) -> str:
@@ -74,10 +101,7 @@ def _hazard_lines(entry: folding.ReportEntry, style: Style) -> Iterator[str]:
     objects = [finding.object for finding in entry.findings if finding.object]
     names = objects if len(objects) > 1 else entry.crds
     subject = f"{join_names(names, _MOST_NAMES)}: " if names else ""
-    severity = entry.first.severity
-    first, *rest = wrap_text(f"{subject}{prose} [{entry.first.rule}]", " " * (len(severity) + 4))
-    yield f"  {paint(style, severity)}  {first.lstrip()}"
-    yield from rest
+    yield from _wrap_finding(entry.first.severity, f"{subject}{prose} [{entry.first.rule}]", style)
     if scripts.is_long(commands):
         yield f"{_INDENT}(A script of {len(commands)} commands, which --verbose prints.)"
     else:

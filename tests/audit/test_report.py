@@ -1,0 +1,17 @@
+"""The short text report of `audit`."""
+
+from driftcheck.differ.crds import compare
+from driftcheck.inputs.findings import make_finding
+from driftcheck.model import Report, Result, Side
+from driftcheck.report.style import Style
+from driftcheck.report.text import render
+from driftcheck.rules.rule import DiffContext
+from tests.audit.parts import NEW, OLD
+from tests.support.build import crd, parsed
+
+
+def test_many_crds_with_one_harm_share_a_line():
+    pairs = ((parsed(crd(NEW, plural=name)), parsed(crd(OLD, plural=name))) for name in ("cogs", "nuts", "pins"))
+    findings = tuple(make_finding(each) for pair in pairs for each in compare(*pair, DiffContext()))
+    result = Result(target="a/b", status="fail", command="audit", candidate=Side("kube:"), findings=findings)
+    assert "  error  3 CRDs prune fields that the chart has: cogs, nuts, pins\n" in render(Report((result,)), Style())
