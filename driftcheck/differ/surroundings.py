@@ -48,6 +48,7 @@ def _recheck(violation: Violation, pair: VersionPair) -> Violation:
     )
     if inquiry.find_counterexample(steps, require_keywords(violation.check), None).is_proof:
         return _downgrade(violation, pair)
+    pair.context.budget.spare -= inquiry.last_work
     if violation.rule in DECIDED:
         message = f"Some values are refused: {violation.contrast}."
         decided = violation._replace(rule=DECIDED[violation.rule], message=message, version=pair.version)

@@ -101,6 +101,7 @@ class _WitnessSearch:
             condition = require_keywords(aim.check or nodes.FORBIDDEN)
             if witness := solver.find_counterexample(aim.steps, condition, judge).witness:
                 return witness
+            self._budget.spare -= solver.last_work
         return None
 
     def _list_solvers(self) -> list[SchemaSolver]:

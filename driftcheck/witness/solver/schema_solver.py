@@ -58,6 +58,8 @@ class SchemaSolver:
         self._accepting = [self._writer, also] if also else [self._writer]
         storage = None if nodes.has_webhook(writer) else nodes.storage_version(writer)
         self._schemas = SchemaDomain(self._accepting, nodes.root_schema(writer, storage or version), budget)
+        self.last_work = 0
+        """The work that the last `find_counterexample` took."""
         self._views: dict[tuple[str, int], ValuePlace] = {}
 
     def find_counterexample(
@@ -67,7 +69,7 @@ class SchemaSolver:
 
         With no judge, it is only asked whether there may be one. `rule` is the one that the condition is from.
         """
-        is_proof = True
+        is_proof, self.last_work = True, 0
         for is_update in self._requests_to_try(rule):
             goal = holds_everywhere(
                 steps, self._reader_view(SENT), self._reader_view(STORED) if is_update else None, condition
@@ -188,7 +190,5 @@ class SchemaSolver:
 
         search = TableauSearch(self._schemas, effort, take)
         is_found = search.run(formulas)
-        is_proof = not is_found and search.is_complete
-        if not is_proof and not found:
-            self._budget.spare -= effort.spent
-        return SearchResult(is_proof, found)
+        self.last_work += effort.spent
+        return SearchResult(not is_found and search.is_complete, found)
