@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.gaps import accept_gaps, describe_blocking, weigh_gaps
+from driftcheck.engine.migration_advice import suggest_migration
 from driftcheck.engine.remedies import suggest_remedies
 from driftcheck.inputs.findings import Analysis
 from driftcheck.inputs.request import Policy
@@ -63,7 +64,7 @@ def build_result(check_run: CheckRun, policy: Policy, shared_gaps: Iterable[Unch
         checklist=check_run.checklist,
         manual_steps=tuple(join_message(None, step.text, step.commands) for step in check_run.steps),
         anchor=request.target.anchor,
-        remedies=suggest_remedies(check_run, policy.config),
+        remedies=(*suggest_migration(check_run, policy.config), *suggest_remedies(check_run, policy.config)),
         upgrade_notes=check_run.upgrade_notes,
         harm=policy.harm,
         steps=check_run.steps,

@@ -49,7 +49,7 @@ def _suggest_plan(check_run: CheckRun, request: UpgradeRequest, config: Config) 
     if request.command is Command.GITOPS:
         purpose += " (add the pin's values with --values)" if target.values.files or target.values.set else ""
         target = replace(target, values=ChartValues(), manifests=ObjectSources(), stored=ObjectSources())
-    words += _build_render_flags(target, Target(target.chart))
+    words += build_render_flags(target, Target(target.chart))
     old_values = request.old_values if request.old_values and request.command is Command.DIFF else ChartValues()
     others = {
         "--old-values": old_values.files,
@@ -80,10 +80,10 @@ def _build_sync_arguments(check_run: CheckRun, config: Config) -> Iterator[str]:
     directory = candidate.content.root if candidate and candidate.content.chart else None
     if not configured or target.chart != configured.chart or not directory:
         yield from ("--chart", directory or "CHART_DIR")
-    yield from _build_render_flags(target, configured or Target(target.chart))
+    yield from build_render_flags(target, configured or Target(target.chart))
 
 
-def _build_render_flags(target: Target, given: Target) -> Iterator[str]:
+def build_render_flags(target: Target, given: Target) -> Iterator[str]:
     """Yield the flags by which `target` is rendered differently from `given`."""
     added = {
         "--values": target.values.files[len(given.values.files) :],

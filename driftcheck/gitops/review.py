@@ -3,6 +3,7 @@
 from functools import partial
 
 from driftcheck.engine.gaps import list_breaking_changes
+from driftcheck.engine.migration_advice import add_repository_migration
 from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem
@@ -89,7 +90,11 @@ class Review:
             base.units if base else (), head.units, lists_all=is_breaking or not base
         )
         gaps += (*fields, *self._list_skipped(changed | {pin.name for pin in head.pins()} if is_breaking else changed))
-        results = [*build_pin_results(checked, self._policy, fields), *map(self._report_fault, found.faults)]
+        results = [
+            add_repository_migration(result, each.run, self._policy.config, self._checkout.given)
+            for result, each in zip(build_pin_results(checked, self._policy, fields), checked, strict=True)
+        ]
+        results += map(self._report_fault, found.faults)
         results = results or [build_repository_result(self._checkout.given, self._options, self._policy)]
         return build_report(results, gaps, files, self._policy)
 

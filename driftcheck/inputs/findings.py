@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 def make_finding(violation: Violation, location: Location | None = None, **details: Any) -> Finding:
     """Make a finding of a violation. `details` are further fields of it. An `object` there begins the message."""
     label = details.get("object")
+    is_named_by_path = label and violation.keys != ("apiVersion",)
     return Finding(
         rule=violation.rule.id,
         severity=violation.severity,
@@ -31,7 +32,7 @@ def make_finding(violation: Violation, location: Location | None = None, **detai
         location=location,
         commands=violation.commands,
         explanation=violation.message,
-        key="" if label else ".".join(key for key in violation.keys if isinstance(key, str)),
+        key="" if is_named_by_path else ".".join(key for key in violation.keys if isinstance(key, str)),
         harmed_examples=violation.harmed_examples,
         **details,
     )

@@ -72,7 +72,10 @@ class ObjectComparison:
                 yield self._build_violation(OBJECT_PRUNED, refusal.keys, f"loses {format_keys(refusal.keys)}: {cause}")
             else:
                 what = _REFUSED["create" if after.code == 404 and self._attempt.manifest else self.after.step]
-                yield self._build_violation(OBJECT_REJECTED, refusal.keys, f"{what}: {self._describe_refusal(refusal)}")
+                found = self._build_violation(
+                    OBJECT_REJECTED, refusal.keys, f"{what}: {self._describe_refusal(refusal)}"
+                )
+                yield found._replace(keys=("apiVersion",)) if self._is_unserved() else found
         for refusal in after.forgiven:
             if all(
                 refusal.keys != other.keys
@@ -117,6 +120,11 @@ class ObjectComparison:
             refusal.keys == other.keys and (other.fault is refusal.fault or not needs_same_fault)
             for other in self._before.refusals
         )
+
+    def _is_unserved(self) -> bool:
+        """Tell whether the object is a manifest in a version that the candidate does not serve."""
+        manifest, new = self._attempt.manifest, self._new
+        return bool(manifest and new and version_of(manifest.body) not in nodes.served_versions(new.spec))
 
     def _is_stored(self, keys: Steps) -> bool:
         """Tell whether the stored object has a value at this place."""
