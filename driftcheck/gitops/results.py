@@ -6,10 +6,12 @@ from dataclasses import replace
 from driftcheck import versions
 from driftcheck.config.ignore import format_ignore
 from driftcheck.engine import judge
+from driftcheck.engine.gaps import list_breaking_changes
+from driftcheck.errors import join_names
 from driftcheck.gitops.pin_check import CheckedPin
 from driftcheck.inputs.request import Policy
 from driftcheck.manifests.units import Pin
-from driftcheck.model import ChangedFile, Report, Result, Side, Unchecked
+from driftcheck.model import ChangedFile, Finding, Report, Result, Side, Unchecked
 
 _DISTINCTIONS: tuple[Callable[[Pin], str], ...] = (
     lambda pin: pin.home.cluster,
@@ -30,6 +32,8 @@ def build_pin_results(checked: list[CheckedPin], policy: Policy, shared_gaps: Se
         result = judge.build_result(check_run, policy, shared_gaps)
         if result.was_stopped:
             result = replace(result, unchecked=(*result.unchecked, _offer_skip(each.pair.pin)))
+        elif result.error and (changes := list_breaking_changes(check_run)):
+            result = replace(result, notes=(*result.notes, _describe_breaking(changes)))
         reference = _describe_side(each.pair.old, result.reference)
         candidate = _describe_side(each.pair.new, result.candidate)
         results.append(replace(result, target=name, reference=reference, candidate=candidate))
@@ -44,6 +48,12 @@ def build_report(
     more = {gap.detail: gap for gap in sorted(gaps, key=lambda gap: gap.blocking) if gap.detail not in told}
     first = judge.add_gaps(results[0], more.values(), policy)
     return Report((replace(first, changed_files=tuple(files)), *results[1:]))
+
+
+def _describe_breaking(changes: Sequence[Finding]) -> str:
+    """Say what is breaking in a pin whose gaps block it, since the report hides the changes that have no victim."""
+    places = dict.fromkeys(f"{each.crd} {each.path or ''}".strip() for each in changes)
+    return f"The gaps matter because the change is breaking in {join_names(places, 3)}. --verbose says how."
 
 
 def _offer_skip(pin: Pin) -> Unchecked:

@@ -68,6 +68,12 @@ def test_a_change_to_terragrunts_settings_for_a_chart_is_a_gap(url, text, code):
     assert ("Terragrunt" in blocking(review(code=code))) == bool(code)
 
 
+def test_a_blocked_bump_says_what_is_breaking(url):
+    at_base(flux(url, "widget", "1.0.0"), flux(url, "gone", "1.0.0"), HARMLESS)
+    put(flux(url, "widget", "2.0.0"))
+    assert f"breaking in {NAME} .spec.x.a" in " ".join(gitops.run("gitops", "--base", "main", code=2).stdout.split())
+
+
 def test_text_after_the_end_of_a_document_is_reported(url):
     at_base(flux(url, "widget", "1.0.0"), HARMLESS)
     write("objects/w.yaml", as_yaml(widget({"b": "b"})) + b"...\n" + as_yaml(widget({"c": "c"}, "lost")))
