@@ -230,8 +230,9 @@ def _build_ignore(table: _IgnoreTable, targets: list[str], location: Location) -
         raise CheckError(
             f"there is no rule {table.rule!r}.{did_you_mean(table.rule, RULES)} driftcheck explain lists them."
         )
-    if table.target is not None and targets and table.target not in targets:
-        raise CheckError(f"there is no target {table.target!r}.{did_you_mean(table.target, targets)}")
+    # Any other name may be that of a GitOps pin, so only a slip in a target's name is refused.
+    if table.target and table.target not in targets and (meant := did_you_mean(table.target, targets, closeness=0.8)):
+        raise CheckError(f"there is no target {table.target!r}.{meant}")
     if table.path and not table.path.startswith("."):
         raise CheckError(f"a path starts with a dot, as in .{table.path}.")
     return Ignore(

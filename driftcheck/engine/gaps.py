@@ -76,15 +76,13 @@ def _effects_of(finding: Finding) -> set[str]:
 def accept_gaps(gaps: Iterable[Unchecked], config: Config, target: str | None = None) -> tuple[Unchecked, ...]:
     """Unblock the gaps that an [[ignore]] accepts, and give each that still blocks the entry that would accept it."""
     ignores = [each for each in config.ignores if each.target in (None, target) and not each.is_expired]
-    # A config that has targets refuses an entry for any other.
-    is_nameable = not config.targets or any(each.name == target for each in config.targets)
 
     def accept(gap: Unchecked) -> Unchecked:
         if reason := next((each.reason for each in ignores if each.accepts(gap)), None):
             return replace(gap, blocking=False, ignored=reason, ignore_entry=None)
         if not gap.blocking:
             return gap
-        return replace(gap, ignore_entry=format_ignore(target=target if is_nameable else None, unchecked=gap.what))
+        return replace(gap, ignore_entry=format_ignore(target=target, unchecked=gap.what))
 
     return tuple(dict.fromkeys(map(accept, gaps)))
 

@@ -52,7 +52,7 @@ def test_paths_start_at_the_config_however_it_was_saved(monkeypatch, file, encod
         ('[[ignore]]\nreason = "r"\nrule = "field-mising"', "Did you mean 'field-missing'"),
         ('[[ignore]]\nreason = "r"\npath = "spec.x"', ".spec.x"),
         ('[[ignore]]\nreason = "r"\ncrd = "c"\nuntil = "01/02/2027"', "2027-03-01"),
-        (TARGET + '[[ignore]]\nreason = "r"\ntarget = "x"', "no target 'x'"),
+        (TARGET.replace('"w"', '"keda"') + '[[ignore]]\nreason = "r"\ntarget = "kedda"', "no target 'kedda'"),
     ],
 )
 def test_a_bad_config_names_the_fault(text, words):

@@ -86,6 +86,16 @@ def test_a_kustomization_that_lists_an_ignored_file_is_reported(url):
     assert "leaves out objects/w.yaml" in str(review(code=2))
 
 
+def test_a_config_with_targets_can_skip_a_pin(url):
+    at_base(flux(url, "gone", "1.0.0"))
+    put(flux(url, "gone", "2.0.0"))
+    config = '[[target]]\nname = "own"\nrelease = "acme/widget"\nchart = "chart"\n'
+    write("driftcheck.toml", config)
+    (entry,) = (gap["ignore_entry"] for gap in review(code=2)[0]["unchecked"] if gap["blocking"])
+    write("driftcheck.toml", config + entry)
+    assert [gap["what"] for gap in review(code=0)[0]["unchecked"]] == ["skipped"]
+
+
 @pytest.fixture
 def publish_tags(tmp_path_factory, monkeypatch):
     """Serves a git repository with the tags v1.0.0 and v2.0.0, which have the given files, and returns its address."""
