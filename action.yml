@@ -116,11 +116,11 @@ runs:
         home="$RUNNER_TEMP/driftcheck"
         # setup-python's builds look for their library at a path that only hosted runners have.
         library="$(dirname "${PYTHON:-/}")/../lib"
-        fits='import sys, ensurepip; sys.exit(sys.version_info < (3, 11))'
+        fits='import sys, ensurepip; sys.exit(not (3, 11) <= sys.version_info < (3, 15))'
         if [ -z "$PYTHON" ] || ! LD_LIBRARY_PATH="$library" "$PYTHON" -I -c "$fits"; then
           PYTHON=python3 library=
           if ! python3 -I -c "$fits"; then
-            echo "::error::driftcheck needs Python 3.11 or later with venv, and this runner has none. Install it."
+            echo "::error::driftcheck needs Python 3.11 to 3.14 with venv, and this runner has none. Install it."
             exit 2
           fi
         fi
