@@ -18,6 +18,7 @@ _RECENT_COMMITS = 20
 _CONVENTIONAL = re.compile(r"(build|chore|ci|docs|feat|fix|perf|refactor|test)(\([^)]*\))?!?: ")
 _BUILD_FILES = ("Makefile", "hack/*.sh", "scripts/*.sh", ".github/workflows/*.y*ml")
 _CALL = re.compile(r"helm[-_]docs(?:_bin)?[)}\"]*(\s.*)", re.I)
+_DEFAULT_PAGE_MARKS = ("![Version: ", "| Key | Type | Default | Description |")
 # These shape the README, and name no path that depends on where helm-docs was started.
 _STYLE_FLAGS = re.compile(
     r"(?<!\S)(--skip-version-footer|--ignore-non-descriptions|--document-dependency-values"
@@ -63,19 +64,17 @@ def _read_log(programs: Programs, directory: Path, form: str, path: str, **optio
 def _find_docs_command(chart: Path, start: Path) -> list[str] | None:
     """Return the helm-docs command for one chart, with the project's own flags, if helm-docs made its README."""
     readme = decode(read_file(chart / "README.md")) if (chart / "README.md").is_file() else ""
-    has_template = (chart / "README.md.gotmpl").is_file()
-    # helm-docs overwrites a README, so one that people write must not be taken for its work.
-    if not readme or not (has_template or "using [helm-docs" in readme):
-        return None
-    top = boundary_of(chart)
-    texts = (decode(read_file(file)) for name in _BUILD_FILES for file in sorted(top.glob(name)) if file.is_file())
-    calls = (found[1] for text in texts for found in _CALL.finditer(text.replace("\\\n", " ")))
+    top, template = boundary_of(chart), chart / "README.md.gotmpl"
+    texts = [decode(read_file(file)) for name in _BUILD_FILES for file in sorted(top.glob(name)) if file.is_file()]
+    calls = [found[1] for text in texts for found in _CALL.finditer(text.replace("\\\n", " "))]
     flags = next(filter(None, map(_STYLE_FLAGS.findall, calls)), [])
-    if "using [helm-docs" not in readme and "--skip-version-footer" not in flags and _has_footer_template(chart):
+    has_footer = "using [helm-docs" in readme
+    is_default_page = bool(calls) and all(mark in readme for mark in _DEFAULT_PAGE_MARKS)
+    # helm-docs overwrites a README, so one that people write must not be taken for its work.
+    if not readme or not (template.is_file() or has_footer or is_default_page):
+        return None
+    would_add_footer = not template.is_file() or b"helm-docs.versionFooter" in read_file(template)
+    if would_add_footer and not has_footer and "--skip-version-footer" not in flags:
         flags.append("--skip-version-footer")
     root = Path(os.path.relpath(chart, start)).as_posix()
     return ["helm-docs", "--chart-search-root", root, *shlex.split(" ".join(flags))]
-
-
-def _has_footer_template(chart: Path) -> bool:
-    return b"helm-docs.versionFooter" in read_file(chart / "README.md.gotmpl")
