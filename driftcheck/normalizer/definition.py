@@ -57,9 +57,17 @@ class Crd:
     def group(self) -> str:
         return self.name.partition(".")[2]
 
+    @cached_property
+    def names(self) -> dict[str, Any]:
+        """`spec.names` as in `body`, but without decoding the schemas."""
+        spec = self.document.body.get("spec")
+        written = spec.get("names") if isinstance(spec, dict) else None
+        names: dict[str, Any] = shape.decode({"spec": {"names": written}}).body["spec"].get("names", {})
+        return names
+
     @property
     def kind(self) -> str | None:
-        kind: str | None = self.body.get("spec", {}).get("names", {}).get("kind")
+        kind: str | None = self.names.get("kind")
         return kind
 
     @property

@@ -78,7 +78,7 @@ def _report_clash(crd: Crd, key: str, word: str, other: str, *, is_served: bool)
 
 def _names_taken(crd: Crd) -> dict[tuple[str, bool, str], str]:
     """Map each name that the CRD takes to its key in `names`. In a group, kinds and resources are two separate sets."""
-    names = crd.body.get("spec", {}).get("names", {})
+    names = crd.names
     kind = names.get("kind", "")
     written = [
         ("kind", kind),

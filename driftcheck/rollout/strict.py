@@ -37,6 +37,8 @@ def check_refused_keys(rollout: Rollout) -> Iterator[LocatedViolation]:
     """Report the unknown keys, repeated rules and server-set metadata for which the deployer fails to apply a CRD."""
     for sent in rollout.sent.values():
         for crd in (crd for _, crd in sent if crd.placement != "job" and not crd.is_legacy):
+            if not (crd.placement or is_applied_server_side(crd, rollout.install.deployer)):
+                continue  # Nothing is known to apply it server-side, so its schemas need not be searched.
             found = [each for fault in _find_unmergeable(crd) for each in _blame_deployer(rollout, crd, fault)]
             if rollout.install.deployer is Deployer.HELM and crd.placement:
                 found += _check_server_fields(rollout, crd)
