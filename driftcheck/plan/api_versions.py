@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.admit import admit, format_keys, version_of
+from driftcheck.apiserver.admit import admit, format_keys, read_back, update, version_of
 from driftcheck.differ.replacement import recorded_versions
 from driftcheck.errors import join_names
 from driftcheck.model import Deployer, ShellCommand
@@ -26,6 +26,7 @@ from driftcheck.plan.state import (
 from driftcheck.rollout.migration import Migration, StoredObjects, plan_migration
 from driftcheck.rollout.migration_losses import compare_schemas, find_in_object, list_paths
 from driftcheck.rollout.records import list_retired_versions, pick_shared_version
+from driftcheck.versions import KubeVersion
 
 _MOST_OBJECTS = 10
 
@@ -208,9 +209,11 @@ def _add_migration_steps(
         loss = losses.get(version_of(resource.body))
         if paths := list(find_in_object(loss, resource.body)) if loss else []:
             in_the_way[resource.label] = join_names(dict.fromkeys(paths))
+        elif refused := _find_refused_paths(resource, old, target, draft.state.install.kube):
+            in_the_way[resource.label] = join_names(refused)
     has_webhook = nodes.has_webhook(old.spec)
     if in_the_way:
-        text = f"Replace or remove the fields of these objects that {target} lacks."
+        text = f"Correct the fields of these objects that {target} lacks or refuses."
         if has_webhook:
             text += " The conversion webhook may carry them over, but was not asked: see the project's own guide."
         draft.steps.append(Step(text, details=tuple(f"{label}: {paths}" for label, paths in in_the_way.items())))
@@ -226,3 +229,10 @@ def _add_migration_steps(
         sentences.append("Suspend the sync until the upgrade, or it may undo the change of storage version.")
     sentences.append("It first saves the objects in the working directory, secrets included:")
     draft.steps.append(Step(" ".join(sentences), script))
+
+
+def _find_refused_paths(resource: Resource, crd: Crd, target: str, kube: KubeVersion) -> list[str]:
+    """List the fields for which the server would not write an object again as `target`. A webhook is not asked."""
+    seen = None if nodes.has_webhook(crd.spec) else read_back(resource.body, crd.spec, target).stored
+    refusals = update(seen, resource.body, crd.spec, kube=kube).refusals if seen else []
+    return list(dict.fromkeys(format_keys(each.keys) for each in refusals))
