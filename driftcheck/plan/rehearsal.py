@@ -130,6 +130,7 @@ class _Rehearsal:
             raise NotRehearsedError(f"the old chart cannot be installed: {outcome.refusal}")
         if self._state.install.is_live:
             self._copy_live_crds()
+            outcome = outcome._replace(after=definitions.list_crds(self._server))
         stored = list(self._store(objects))
         for hop, chart in zip(chain, self._charts[1:], strict=True):
             self._runtime.progress.step(f"rehearsing the upgrade to {hop.version}")

@@ -55,6 +55,13 @@ class ClusterState:
         written = {}
         for crd in crds:
             earlier = self.crds.get(crd.name) or self.neighbours.get(crd.name)
+            if (
+                earlier
+                and earlier.has_spec_of(crd)
+                and (owners := earlier.body.get("metadata", {}).get("managedFields"))
+            ):
+                # A write that changes nothing takes nothing from the other owners.
+                crd = edit_crd(crd, metadata=crd.body["metadata"] | {"managedFields": owners})
             written[crd.name] = crd if crd is earlier else with_stored_versions(crd, recorded_versions(earlier or crd))
         neighbours = {name: crd for name, crd in self.neighbours.items() if name not in written}
         return replace(self, crds={**self.crds, **written}, neighbours=neighbours)
