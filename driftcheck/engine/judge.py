@@ -86,6 +86,8 @@ def rejudge(saved: Result, fail_on: FailOn) -> Result:
 
     Reports of release 0.1 have no `harm`, and their `status` follows the exit status.
     """
+    if fail_on == "affected" and saved.command == Command.AUDIT:
+        fail_on = "error"  # An audit's errors are about a live cluster, whatever objects it holds today.
     was_about_objects = "affected" in (saved.harm, saved.fail_on) or saved.subject != "target"
     harm: Harm = "affected" if was_about_objects or fail_on == "affected" else "error"
     judged = replace(saved, fail_on=fail_on, harm=harm)

@@ -1,6 +1,7 @@
 """The short text report of `audit`."""
 
 from driftcheck.differ.crds import compare
+from driftcheck.engine.judge import rejudge
 from driftcheck.inputs.findings import make_finding
 from driftcheck.model import Report, Result, Side
 from driftcheck.report.style import Style
@@ -15,3 +16,9 @@ def test_many_crds_with_one_harm_share_a_line():
     findings = tuple(make_finding(each) for pair in pairs for each in compare(*pair, DiffContext()))
     result = Result(target="a/b", status="fail", command="audit", candidate=Side("kube:"), findings=findings)
     assert "  error  3 CRDs prune fields that the chart has: cogs, nuts, pins\n" in render(Report((result,)), Style())
+
+
+def test_a_saved_audit_with_errors_fails_under_any_threshold_for_errors():
+    found = tuple(make_finding(each) for each in compare(parsed(crd(NEW)), parsed(crd(OLD)), DiffContext()))
+    saved = Result(target="a/b", status="fail", command="audit", findings=found, objects_tried=1)
+    assert rejudge(saved, "affected").exit_code == 1
