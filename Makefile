@@ -22,6 +22,7 @@ lint: .venv/installed-dev
 
 docs: tools
 	UPDATE_DOCS=1 $(BIN)/pytest tests/test_docs.py
+	$(BIN)/python -m tests.support.pictures
 
 benchmark: tools
 	$(BIN)/python -m benchmarks.run

@@ -21,16 +21,21 @@ from tests.support.programs import CRDS, kubeconfig, push, serving
 from tests.support.toolbox import ROOT, SERVER, need
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GUIDE = ROOT / "docs" / "guide"
 SESSION = re.compile(r"(?<=^```console\n).*?(?=^```$)|(?<=^````console\n).*?(?=^````$)", re.S | re.M)
 KEDA = "helm:https://kedacore.github.io/charts/keda"
 
 
 @pytest.fixture
-def demo(monkeypatch):
-    shutil.copytree(DEMO, ".", dirs_exist_ok=True)
-    commit()
+def shell(monkeypatch):
     monkeypatch.delenv("DRIFTCHECK_DEBUG")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture
+def demo(shell):
+    shutil.copytree(DEMO, ".", dirs_exist_ok=True)
+    commit()
 
 
 def expect(page, text):
@@ -59,6 +64,43 @@ def test_each_command_prints_what_is_shown(page, demo, request):
     expect(page, SESSION.sub(replayed, text))
 
 
+def walk_through(name):
+    """Run a guide's commands one after the other, and expect all that they print, as a terminal would show it."""
+
+    def replayed(session):
+        lines = []
+        for command in re.findall(r"^\$ (.*)", session[0], re.M):
+            done = subprocess.run(["bash", "-c", command], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+            lines.append(f"$ {command}\n{done.stdout}")
+        return "".join(lines)
+
+    expect(GUIDE / name, SESSION.sub(replayed, (GUIDE / name).read_text()))
+
+
+def test_the_guide_for_a_charts_maintainer(shell):
+    shutil.copytree(DEMO, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("driftcheck.toml"))
+    commit()
+    walk_through("chart.md")
+
+
+def test_the_guide_for_a_gitops_repository(shell, keda):
+    shutil.copytree(ROOT / "examples" / "gitops", ".", dirs_exist_ok=True)
+    mirror = keda[1].removeprefix("helm:").removesuffix("/keda")
+    write("driftcheck.toml", f'[[mirror]]\nfrom = "https://kedacore.github.io/charts"\nto = "{mirror}"\n')
+    commit()
+    walk_through("gitops.md")
+
+
+def test_the_guide_for_a_cluster(shell, cluster, tmp_path_factory, monkeypatch):
+    shutil.copytree(ROOT / "examples" / "cluster", ".", dirs_exist_ok=True)
+    monkeypatch.setenv("KUBECACHEDIR", str(tmp_path_factory.mktemp("kubectl")))
+    walk_through("cluster.md")
+
+
+def test_the_guide_to_verdicts(demo):
+    walk_through("verdicts.md")
+
+
 def test_the_rules_page_is_current():
     expect(ROOT / "docs" / "rules.md", rules_page.page())
 
@@ -79,7 +121,8 @@ def test_the_pre_commit_hook_runs_on_a_chart_and_fails_on_drift(demo):
 
 @pytest.mark.parametrize("language", ["yaml", "sh"])
 def test_the_examples_for_other_ci_fail_on_drift_and_leave_junit(demo, language):
-    (script,) = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / "platforms.md").read_text(), re.S)
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / "ci.md").read_text(), re.S)
+    (script,) = [block for block in blocks if "junit" in block]
     report = "driftcheck.xml"
     if language == "yaml":
         job = yaml.safe_load(script)["driftcheck"]
@@ -91,9 +134,19 @@ def test_the_examples_for_other_ci_fail_on_drift_and_leave_junit(demo, language)
     assert ElementTree.parse(report).find(".//failure") is None
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
-    assert links and [link for page, link in links if not (page.parent / link).exists()] == []
+    broken = []
+    for page in {*PAGES, *GUIDE.glob("*.md"), *ROOT.glob("*.md")}:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
 
 
 def test_each_example_of_a_source(demo, web, github, monkeypatch):

@@ -26,7 +26,7 @@ spec:
         containers: [{name: worker, image: worker}]
 """
 LABELS = "      metadata:\n        labels: {team: data}\n"
-PAGE = (ROOT / "docs" / "gitops.md").read_text()
+PAGE = (ROOT / "docs" / "guide" / "gitops.md").read_text()
 
 
 def story(way, url):
@@ -35,7 +35,7 @@ def story(way, url):
     text = run("gitops", "--base", "main", code=1).stdout
     assert text.startswith("keda 2.13.2 → 2.14.0: not safe, 1 of 1 object affected\n")
     assert "ScaledJob jobs/worker loses" in text and "jobs/worker.yaml:14" in text
-    assert text.rpartition("\n\n")[0] in PAGE
+    assert text.replace("jobs/worker.yaml:14", "worker.yaml:13") in PAGE
     # The same bump with its migration.
     write("jobs/worker.yaml", JOB)
     lines = run("gitops", "--base", "main", code=0).stdout.splitlines()
