@@ -1,37 +1,38 @@
 """Parses a large set of CRDs on several cores, before the normalizer reads it."""
 
 import contextlib
+from itertools import islice
 
 from driftcheck import limits
-from driftcheck.normalizer.documents import DocumentReader, ParseCache, cache_key, may_define_crds, split_documents
-from driftcheck.normalizer.yaml_values import ParsedYaml, YamlError
+from driftcheck.normalizer.documents import DocumentReader, ParseCache, may_define_crds, split_documents
+from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.runtime.files import Files
 from driftcheck.runtime.processes import count_processes, map_in_processes
 from driftcheck.values import decode
 
 
 def parse_ahead(files: Files, cache: ParseCache) -> None:
-    """Put the files' documents in the cache, if they are many enough for several processes.
+    """Put the files' documents and schemas in the cache, if they are many enough for several processes.
 
-    A document that is broken or past a limit is left out, and the reader that comes to it reports that.
+    A document that is broken or past a limit is left out, and the reader that comes to it reports that. A second side
+    is left out too: most of its schemas are in the cache already, and a fork would send back copies of them.
     """
-    if count_processes(sum(map(len, files.values()))) == 1:
+    processes = count_processes(sum(map(len, files.values())))
+    if cache or processes == 1:
         return
-    texts: dict[bytes, str] = {}
+    texts: list[str] = []
     for data in files.values():
         with contextlib.suppress(YamlError):
-            chunks = (chunk for chunk in split_documents(decode(data)) if may_define_crds(chunk.text))
-            texts |= {key: chunk.text for chunk in chunks if (key := cache_key(chunk.text)) not in cache}
-    processes = count_processes(sum(map(len, texts.values())))
+            texts += [chunk.text for chunk in split_documents(decode(data)) if may_define_crds(chunk.text)]
     # Each process counts in its own copy of the reader, so together they stay within the limit for one source.
     reader = DocumentReader(cache, limits.NODES // processes)
 
-    def parse(text: str) -> list[ParsedYaml]:
-        try:
-            return reader.parse(text)
-        except YamlError:
-            return []
+    def parse(text: str) -> ParseCache:
+        """Parse a document, and return what that added to this process's cache."""
+        known = len(cache)
+        with contextlib.suppress(YamlError):
+            reader.parse(text)
+        return dict(islice(reversed(cache.items()), len(cache) - known))
 
-    for key, values in zip(texts, map_in_processes(parse, list(texts.values()), processes), strict=True):
-        if len(values) == 1:
-            cache[key] = values[0]
+    for entries in map_in_processes(parse, texts, processes):
+        cache.update(entries)

@@ -103,11 +103,6 @@ def find_kinds(text: str) -> list[str]:
     return _KIND.findall("\n" + text)
 
 
-def cache_key(text: str) -> bytes:
-    """Return the key of a document's text in a `ParseCache`."""
-    return hashlib.sha256(b"document" + text.encode()).digest()
-
-
 class DocumentReader:
     """A reader for the files of one source, with one limit on their total size.
 
@@ -187,7 +182,7 @@ class DocumentReader:
 
     def parse(self, text: str) -> list[ParsedYaml]:
         """Parse a document as JSON or YAML, or find it in the cache, and count it against the size limit."""
-        key = cache_key(text) if self._has_other_side else b""
+        key = hashlib.sha256(b"document" + text.encode()).digest() if self._has_other_side else b""
         values = [self._specs[key]] if key in self._specs else None
         if values is None and _JSON_START.match(text):
             values = _parse_json(text, self._nodes_left)
