@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from driftcheck.differ.victims import weigh_change
+from driftcheck.engine.each_crd import map_crds
 from driftcheck.errors import CheckError
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.linter.crds import lint
@@ -41,7 +42,9 @@ def weigh_upgrade(
     changes = [violation for violation, _ in found]
     harmed = {index for harm in _list_harms(about_objects) for index in find_causes(harm, changes)}
     failing = {change.crd for change in changes if _is_breaking(change)} & inputs.old.keys()
-    refusals = {name: rule for name in sorted(failing) if (rule := _find_refusal(inputs.old[name], context.kube))}
+    names = sorted(failing)
+    rules = map_crds(lambda name, _budget: _find_refusal(inputs.old[name], context.kube), names, inputs)
+    refusals = {name: rule for name, rule in zip(names, rules, strict=True) if rule}
     advice = "The old CRD cannot be installed, so a cluster has an earlier one or none. Run diff from that version."
     unchecked = [Unchecked("upgrade", name, advice) for name in refusals]
     kinds = sorted(filter(None, (inputs.old[name].kind for name in failing - refusals.keys())))
