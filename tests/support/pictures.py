@@ -19,6 +19,7 @@ header { padding: 8px 16px; background: #f6f8fa; border-bottom: 1px solid #d1d9e
 main { padding: 0 16px; }
 code { font: 12px monospace; background: #eff1f3; border-radius: 4px; padding: 2px 4px; }
 pre { background: #eff1f3; border-radius: 6px; padding: 12px; white-space: pre-wrap; }
+.task { list-style: none; text-indent: -24px; }
 table { border-collapse: collapse; }
 th, td { border: 1px solid #d1d9e0; padding: 6px 12px; }
 """
@@ -33,6 +34,9 @@ def draw_pictures():
         for name, source in PICTURES.items():
             (report,) = MARKDOWN_REPORT.findall(source.read_text())
             comment = MarkdownIt("commonmark").enable("table").render(report)
+            # GitHub draws a task list's brackets as boxes.
+            for mark, state in (("x", "checked"), (" ", "")):
+                comment = comment.replace(f"<li>[{mark}]", f'<li class="task"><input type="checkbox" {state}>')
             page.set_content(
                 f"<style>{STYLE}</style><article><header>Pull request comment (rendered locally)</header>"
                 f"<main>{comment}</main></article>"
