@@ -51,7 +51,7 @@ def test_init_finds_the_upstream_the_asset_and_the_switch(github):
         "no target: charts/plain" in words
         and "orphan: its release is not confirmed" in words.partition("Wrote .git")[2]
     )
-    assert Path("driftcheck.toml").read_text().count("# guessed") == 2
+    assert Path("driftcheck.toml").read_text().count("# guessed") == 3
     assert "uses: acme/driftcheck@v1" in WORKFLOW.read_text()
 
 
