@@ -171,7 +171,7 @@ def not_checked(result: Result) -> list[str]:
     crds: dict[tuple[str, str], list[str]] = {}
     told_apart = _ELSEWHERE if result.subject != "target" else ()
     for entry in sorted(result.unchecked, key=lambda entry: not entry.blocking):
-        if entry.what not in (NO_REFERENCE, *told_apart):
+        if entry.what not in told_apart and not (entry.what == NO_REFERENCE and entry.crd):
             crds.setdefault(_describe_gap(entry), []).extend([entry.crd] if entry.crd else [])
     lines += (
         f"{lead}{f' for {join_names(names, 3)}' if names else ''}: {detail}" for (lead, detail), names in crds.items()

@@ -131,3 +131,9 @@ def test_a_change_to_the_vendored_copy_alone_is_compared_with_the_charts(url, ve
     put({"crds/c.yaml": NARROW})
     findings = review(code=0)[0]["findings"]
     assert [each["path"] for each in findings if "switch, in apps/switch.yaml, relies" in each["message"]] == paths
+
+
+def test_the_text_says_that_switched_off_crds_changed(url):
+    at_base(flux(url, "switch", "2.0.0", {"crds": False}))
+    put(flux(url, "switch", "1.0.0", {"crds": False}))
+    assert "changed, but they are switched off" in " ".join(gitops.run("gitops", "--base", "main").stdout.split())
