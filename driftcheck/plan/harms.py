@@ -43,7 +43,8 @@ def add_harm_step(draft: HopDraft, harms: list[Harm], new: dict[str, Crd], at_ri
         text = f"Make sure that no stored object has a field that {draft.version} drops."
     if guards:
         text += " This stops, and names them, while stored objects would lose a field:"
-    details = dict.fromkeys(describe_violation(*harm) for harm in sorted(harms, key=lambda harm: not harm[1]))
+    worst_first = sorted(harms, key=lambda harm: (not harm[1], harm[0].effect != "pruned"))
+    details = dict.fromkeys(describe_violation(*harm) for harm in worst_first)
     draft.steps.append(Step(text, guards, tuple(details)))
     for crd in {violation.crd for violation, _ in harms}:
         labels = (label for violation, label in harms if label and violation.crd == crd)

@@ -136,7 +136,7 @@ class HopPlanner:
             return
         self._weigh_harms(draft, found_by_engine, inputs, {crd.name for crd in (*early.crds, *late.crds)})
         draft.steps += early.steps
-        draft.steps += (Step(describe_violation(each), each.commands) for each in found_by_engine.mendable)
+        draft.steps += _fold_into_steps(found_by_engine.mendable)
         upgrade = _get_upgrade(inputs)
         _hand_back_to_helm(draft, upgrade, [*switched, *found_by_engine.disputed])
         draft.after[:0] = late.steps
@@ -250,6 +250,17 @@ def _get_upgrade(inputs: CheckInputs) -> Rollout:
 def _add_obstacle(draft: HopDraft, violation: Violation) -> None:
     draft.obstacles.append(describe_violation(violation))
     draft.is_faulty |= violation.rule not in _ABOUT_DISTANCE
+
+
+def _fold_into_steps(violations: list[Violation]) -> list[Step]:
+    """Make one step of the violations that say the same about different CRDs."""
+    by_message: dict[str, list[Violation]] = {}
+    for violation in violations:
+        by_message.setdefault(violation.message, []).append(violation)
+    return [
+        Step(message, tuple(command for each in alike for command in each.commands), tuple(each.crd for each in alike))
+        for message, alike in by_message.items()
+    ]
 
 
 def _hand_back_to_helm(draft: HopDraft, upgrade: Rollout, changed: list[str]) -> None:

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from driftcheck.runtime.transport import free_ports
 from tests.plan.charts import THREE_APIS, fields, plan, serve, texts, way, widgets
-from tests.support.build import crd, result, run, widget, write
+from tests.support import gitops, programs
+from tests.support.build import commit, crd, packaged, result, results, run, widget, write
 
 OLD, BOTH, NEW = widgets("v1alpha1"), widgets("v1alpha1", "v1"), widgets("v1")
 
@@ -113,3 +115,18 @@ def test_the_step_that_moves_manifests_runs_migrate(web):
     (command,) = plan(f"{chart}@1.0.0", chart, "--manifests", "apps")["hops"][1]["steps"][0]["commands"]
     run(*command[1:], code=0)
     assert "example.test/v1\n" in Path(path).read_text()
+
+
+def test_gitops_points_to_a_plan_in_a_registry():
+    (port,) = free_ports(1)
+    with programs.serving(["crane", "registry", "serve", f"--address=127.0.0.1:{port}"], port) as host:
+        for number, body in {"1.0.0": OLD, "2.0.0+build.1": BOTH, "3.0.0": NEW}.items():
+            programs.push(host, write("chart.tgz", packaged({"templates/c.yaml": body}, version=number)))
+        Path("chart.tgz").unlink()
+        for number in ("1.0.0", "3.0.0"):
+            for path, content in gitops.flux_oci(f"oci://{host}/charts", "widget", number).items():
+                write(path, content)
+            commit()
+        (remedy,) = (each for pin in results("gitops", "--base", "HEAD~1", code=1) for each in pin["remedies"])
+        text = run(*remedy["command"][1:], code=0).stdout
+    assert "1.0.0 -> 2.0.0+build.1 -> 3.0.0" in text
