@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.audit.cluster import LiveCluster
-from driftcheck.audit.releases import Release, list_unread_parts, parse_chart
+from driftcheck.audit.releases import InstalledChart, list_unread_parts, parse_chart
 from driftcheck.config.target import ChartValues, Target
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.dependencies import find_locked_version
@@ -37,7 +37,7 @@ class ChartFetcher:
         self.unchecked: list[Unchecked] = []
         """The deployers' kinds that could not be listed."""
 
-    def add_subchart_crds(self, release: Release, record: ReleaseRecord) -> Iterator[Unchecked]:
+    def add_subchart_crds(self, release: InstalledChart, record: ReleaseRecord) -> Iterator[Unchecked]:
         """Add the CRDs in the `crds/` of a release's subcharts, and yield a gap for each that cannot be fetched."""
         # Helm records only the dependencies that were switched on, each under its alias.
         dependencies = maps_at(record.chart_metadata, "dependencies")
@@ -54,7 +54,7 @@ class ChartFetcher:
         release.add_crds(crds, self._cluster)
         yield from list_unread_parts(shipped)
 
-    def read_applications(self, namespace: str | None) -> Iterator[Release]:
+    def read_applications(self, namespace: str | None) -> Iterator[InstalledChart]:
         """Yield a release for each Application of this cluster that may have installed an unaccounted CRD."""
         for application in self._list("argoproj.io", "Application"):
             destination = map_at(application.body, "spec", "destination")
@@ -65,7 +65,7 @@ class ChartFetcher:
             names = {text_at(each, "name") for each in resources if each.get("kind") == "CustomResourceDefinition"}
             if resources and not names & self._unaccounted:
                 continue
-            release = Release(f"{application.namespace}/{application.name}")
+            release = InstalledChart(f"{application.namespace}/{application.name}")
             for source, version in _list_chart_sources(application.body):
                 try:
                     self._add_application_crds(release, application, source, version, names | self._unaccounted)
@@ -74,7 +74,7 @@ class ChartFetcher:
             yield release
 
     def _add_application_crds(
-        self, release: Release, application: Resource, source: Fields, version: str, wanted: set[str]
+        self, release: InstalledChart, application: Resource, source: Fields, version: str, wanted: set[str]
     ) -> None:
         helm = map_at(source, "helm")
         target = Target(
@@ -163,6 +163,7 @@ class ChartFetcher:
         return next((each for each in sources if (each.namespace, each.name) == wanted), None)
 
     def _list(self, group: str, kind: str) -> list[Resource]:
+        """List a kind's objects. If they cannot be read, record the gap and return none."""
         name = self._cluster.crd_names.get((group, kind))
         objects = self._cluster.read_objects(name) if name else []
         if isinstance(objects, Unchecked):

@@ -114,6 +114,7 @@ class LiveCluster:
         self._listings.update({key: found[key[0]] for key in keys})
 
     def _recover(self, keys: Sequence[tuple[str, str]], error: CheckError) -> None:
+        """After a listing of several kinds failed, record a gap for those at fault and list the others again."""
         words = error.whole_text if isinstance(error, ProgramError) else ""
         if forbidden := [key for key in keys if f" {key[0]} is forbidden" in words]:
             detail = "Its objects were not read: you may not list them in all namespaces. Ask for that right."

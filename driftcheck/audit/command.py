@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from driftcheck.audit import cures, findings
-from driftcheck.audit.inventory import Inventory, take_inventory
-from driftcheck.audit.releases import Release
+from driftcheck.audit.inventory import ClusterInventory, take_inventory
+from driftcheck.audit.releases import InstalledChart
 from driftcheck.config.target import ObjectSources, Target
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.gaps import accept_gaps
@@ -63,6 +63,7 @@ def export_cure(runtime: Runtime, options: AuditOptions, release: str) -> str:
 
 
 def _audit(runtime: Runtime, options: AuditOptions) -> Iterator[_Verdict]:
+    """Yield a verdict for each release, and one for the CRDs that no release accounts for."""
     policy = options.build_policy(runtime)
     inventory = take_inventory(runtime, Cluster.parse(options.kube_context), options.namespace, offline=options.offline)
     for release in inventory.releases:
@@ -80,7 +81,9 @@ def _audit(runtime: Runtime, options: AuditOptions) -> Iterator[_Verdict]:
         yield _Verdict(_build_result(check_run, policy, None), [])
 
 
-def _judge_release(release: Release, inventory: Inventory, options: AuditOptions, policy: Policy) -> _Verdict:
+def _judge_release(
+    release: InstalledChart, inventory: ClusterInventory, options: AuditOptions, policy: Policy
+) -> _Verdict:
     """Give a release its verdict, and a cure for each CRD with an error that is not ignored."""
     cluster = inventory.cluster
     found = (*release.unchecked, *findings.check_release(release, cluster, inventory.releases))
@@ -101,7 +104,7 @@ def _judge_release(release: Release, inventory: Inventory, options: AuditOptions
 
 
 def _build_run(
-    name: str, crds: list[str], found: Iterable[Finding | Unchecked], inventory: Inventory, policy: Policy
+    name: str, crds: list[str], found: Iterable[Finding | Unchecked], inventory: ClusterInventory, policy: Policy
 ) -> CheckRun:
     """Put what was found in the engine's form, with the config's ignores applied."""
     cluster, found = inventory.cluster, list(found)
@@ -132,7 +135,7 @@ def _build_result(check_run: CheckRun, policy: Policy, chart: Side | None) -> Re
     return add_gaps(result, accept_gaps(check_run.unchecked, policy.config, check_run.name), policy)
 
 
-def _build_cure(release: Release, options: AuditOptions) -> ShellCommand:
+def _build_cure(release: InstalledChart, options: AuditOptions) -> ShellCommand:
     """Build the command that hands a release's CRDs to kubectl, which fails if it is given none."""
     given = {"context": options.kube_context, "namespace": options.namespace, "config": options.config}
     export = ["driftcheck", "audit", *(f"--{flag}={value}" for flag, value in given.items() if value)]

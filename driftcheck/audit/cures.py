@@ -6,7 +6,7 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.audit.cluster import LiveCluster
-from driftcheck.audit.releases import Release
+from driftcheck.audit.releases import InstalledChart
 from driftcheck.differ.crds import compare
 from driftcheck.differ.replacement import STORED_VERSION_DROPPED, check_replacement, recorded_versions
 from driftcheck.errors import join_names
@@ -18,7 +18,7 @@ from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.writers import find_writers
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.live_hazards import CURE_WITHHELD, find_webhook_service
-from driftcheck.rollout.migration import Migration, StoredObjects, plan_migration
+from driftcheck.rollout.migration import StorageMigration, StoredObjects, plan_migration
 from driftcheck.rollout.migration_losses import compare_schemas, find_in_object, list_paths
 from driftcheck.rollout.records import list_retired_versions
 from driftcheck.rules.rule import DiffContext, Violation
@@ -26,7 +26,7 @@ from driftcheck.rules.rule import DiffContext, Violation
 _MOST_NAMES = 3
 
 
-def build_replacement(release: Release, name: str, cluster: LiveCluster) -> Crd:
+def build_replacement(release: InstalledChart, name: str, cluster: LiveCluster) -> Crd:
     """Make the CRD that the cure applies: the chart's, with Helm's ownership marks and the live CRD's webhook."""
     shipped, live = release.crds[name].crd, cluster.outlines.get(name)
     body = copy.deepcopy({key: value for key, value in shipped.document.body.items() if key != "status"})
@@ -45,7 +45,9 @@ def build_replacement(release: Release, name: str, cluster: LiveCluster) -> Crd:
     return Crd(shipped.document._replace(body=body | {"metadata": metadata}, text=""), shipped.placement)
 
 
-def find_obstacle(release: Release, new: Crd, cluster: LiveCluster, releases: Sequence[Release]) -> Violation | None:
+def find_obstacle(
+    release: InstalledChart, new: Crd, cluster: LiveCluster, releases: Sequence[InstalledChart]
+) -> Violation | None:
     """Say why `new` must not be applied, or return None if that is safe."""
     live = cluster.read_crd(new.name) if new.name in cluster.outlines else None
     reasons = _list_obstacles(release, live, new, cluster, releases)
@@ -61,7 +63,7 @@ def find_obstacle(release: Release, new: Crd, cluster: LiveCluster, releases: Se
     return None
 
 
-def plan_live_migration(live: Crd, new: Crd, cluster: LiveCluster) -> Migration:
+def plan_live_migration(live: Crd, new: Crd, cluster: LiveCluster) -> StorageMigration:
     """Plan the storage migration of a live CRD, with its objects as each stored version shows them."""
     served = nodes.served_versions(live.spec)
     listings = [cluster.read_objects(live.name, name) for name in recorded_versions(live) if name in served]
@@ -71,7 +73,7 @@ def plan_live_migration(live: Crd, new: Crd, cluster: LiveCluster) -> Migration:
 
 
 def _list_obstacles(
-    release: Release, live: Crd | None, new: Crd, cluster: LiveCluster, releases: Sequence[Release]
+    release: InstalledChart, live: Crd | None, new: Crd, cluster: LiveCluster, releases: Sequence[InstalledChart]
 ) -> Iterator[str]:
     """Yield the reasons against a cure, other than a stored version that it drops."""
     linted = lint_in_full(new, cluster.kube, known=live, is_upgrade=live is not None).violations
@@ -98,7 +100,7 @@ def _list_obstacles(
 
 
 def _list_conflicts(
-    release: Release, live: Crd | None, new: Crd, cluster: LiveCluster, releases: Sequence[Release]
+    release: InstalledChart, live: Crd | None, new: Crd, cluster: LiveCluster, releases: Sequence[InstalledChart]
 ) -> Iterator[str]:
     """Yield the other releases that the chart's copy would, or might, break."""
     for other in releases:

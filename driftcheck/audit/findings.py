@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from driftcheck.audit.cluster import LiveCluster
 from driftcheck.audit.cures import plan_live_migration
-from driftcheck.audit.releases import Release
+from driftcheck.audit.releases import InstalledChart
 from driftcheck.inputs.findings import make_finding
 from driftcheck.model import Finding, Unchecked
 from driftcheck.rollout import live_hazards
@@ -13,7 +13,9 @@ from driftcheck.rules.rule import Violation
 _NO_SERVICES = "Whether its conversion webhook has a Service: they could not be listed. Ask for the right to list them."
 
 
-def check_release(release: Release, cluster: LiveCluster, releases: Sequence[Release]) -> Iterator[Finding | Unchecked]:
+def check_release(
+    release: InstalledChart, cluster: LiveCluster, releases: Sequence[InstalledChart]
+) -> Iterator[Finding | Unchecked]:
     """Yield how the live CRDs differ from a release's, and what stands in the way of its next upgrade."""
     live = [name for name in release.crds if name in cluster.outlines]
     violations = [violation for shipped in release.crds.values() for violation in shipped.violations]
@@ -49,7 +51,7 @@ def check_live_crds(names: Iterable[str], cluster: LiveCluster) -> Iterator[Find
                 yield make_finding(violation, object=resource.label)
 
 
-def _check_uninstall(release: Release, live: list[str], cluster: LiveCluster) -> Iterator[Violation]:
+def _check_uninstall(release: InstalledChart, live: list[str], cluster: LiveCluster) -> Iterator[Violation]:
     deleted = [
         name for name in live if release.helm_id and live_hazards.is_deleted_on_uninstall(release.crds[name].crd)
     ]

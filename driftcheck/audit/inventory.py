@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from driftcheck.audit.charts import ChartFetcher
 from driftcheck.audit.cluster import LiveCluster
-from driftcheck.audit.releases import Release, read_release
+from driftcheck.audit.releases import InstalledChart, read_release
 from driftcheck.fetcher.cluster import Cluster
 from driftcheck.helm.release_record import ReleaseRecord
 from driftcheck.inputs.release_records import protect_values, read_release_records
@@ -18,11 +18,11 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.memo import Once
 
 
-class Inventory(NamedTuple):
+class ClusterInventory(NamedTuple):
     """A cluster with its releases."""
 
     cluster: LiveCluster
-    releases: list[Release]
+    releases: list[InstalledChart]
     """Those that have CRDs, custom objects or gaps."""
     unaccounted: list[str]
     """The live CRDs that none of them ships."""
@@ -30,7 +30,7 @@ class Inventory(NamedTuple):
     """The gaps that belong to none of them."""
 
 
-def take_inventory(runtime: Runtime, source: Cluster, namespace: str | None, *, offline: bool) -> Inventory:
+def take_inventory(runtime: Runtime, source: Cluster, namespace: str | None, *, offline: bool) -> ClusterInventory:
     """Read the cluster, and the charts of the releases in one namespace or in all."""
     # kubectl reads in the background, as parsing the charts takes about as long.
     read_records = Once(partial(read_release_records, runtime, source.location, namespace))
@@ -47,7 +47,7 @@ def take_inventory(runtime: Runtime, source: Cluster, namespace: str | None, *, 
     list_objects()
 
     releases = [release for release, _ in recorded]
-    releases += (Release(str(each), helm_id=each, unchecked=[gap]) for each, gap in found.corrupt.items())
+    releases += (InstalledChart(str(each), helm_id=each, unchecked=[gap]) for each, gap in found.corrupt.items())
     unchecked = [found.unlisted] if found.unlisted else []
     if unaccounted := _list_unaccounted(cluster, releases):
         with Runtime(offline=True) if offline else nullcontext(runtime) as fetching:
@@ -59,20 +59,20 @@ def take_inventory(runtime: Runtime, source: Cluster, namespace: str | None, *, 
     releases = sorted(
         (each for each in releases if each.crds or each.objects or each.unchecked), key=attrgetter("name")
     )
-    return Inventory(cluster, releases, _list_unaccounted(cluster, releases), unchecked)
+    return ClusterInventory(cluster, releases, _list_unaccounted(cluster, releases), unchecked)
 
 
-def _list_unaccounted(cluster: LiveCluster, releases: Iterable[Release]) -> list[str]:
+def _list_unaccounted(cluster: LiveCluster, releases: Iterable[InstalledChart]) -> list[str]:
     return sorted(cluster.outlines.keys() - {name for release in releases for name in release.crds})
 
 
 def _fetch_charts(
     runtime: Runtime,
     cluster: LiveCluster,
-    recorded: list[tuple[Release, ReleaseRecord]],
+    recorded: list[tuple[InstalledChart, ReleaseRecord]],
     unaccounted: list[str],
     namespace: str | None,
-) -> tuple[list[Release], list[Unchecked]]:
+) -> tuple[list[InstalledChart], list[Unchecked]]:
     """Add their subcharts' CRDs to the Helm releases. Return Argo CD's releases, and the gaps that belong to none."""
     fetcher = ChartFetcher(runtime, cluster, set(unaccounted))
     unchecked: list[Unchecked] = []

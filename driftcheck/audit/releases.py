@@ -33,7 +33,7 @@ class ShippedCrd(NamedTuple):
 
 
 @dataclass
-class Release:
+class InstalledChart:
     """An installed chart: a Helm release or an Argo CD Application."""
 
     name: str
@@ -52,10 +52,10 @@ class Release:
                 self.crds[crd.name] = _compare_with_live(crd, cluster)
 
 
-def read_release(record: ReleaseRecord, cluster: LiveCluster) -> Release:
+def read_release(record: ReleaseRecord, cluster: LiveCluster) -> InstalledChart:
     """Read what a Helm release ships from its record."""
     chart = Side(str(record.chart_metadata.get("name")), str(record.chart_metadata.get("version")))
-    release = Release(str(record.release), chart, record.release)
+    release = InstalledChart(str(record.release), chart, record.release)
     try:
         shipped = parse_chart(record.files, record.manifest + b"\n" + record.hooks, record.release.namespace)
         release.objects = _count_objects(shipped, record.manifest, cluster)
@@ -97,6 +97,7 @@ def _is_in_crds_directory(path: str) -> bool:
 
 
 def _count_objects(shipped: CrdSet, manifest: bytes, cluster: LiveCluster) -> Counter[tuple[str, str]]:
+    """Count the custom objects in a release's manifest, by their CRD and version."""
     assert shipped.rendering
     groups = sorted(group for group in {group for group, _ in cluster.crd_names} if f"{group}/".encode() in manifest)
     return Counter(

@@ -83,6 +83,7 @@ def run_and_report(
 
 
 def _show_report(report: Report, flags: ReportFlags) -> None:
+    """Write the report in its format, and its errors to standard error."""
     path = None if flags.output == "-" else flags.output
     is_terminal = not path and sys.stdout.isatty()
     # Where both streams are one screen, the text report has the errors already.

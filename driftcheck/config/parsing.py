@@ -254,7 +254,7 @@ def _build_mirror(table: _MirrorTable) -> Mirror:
     if not re.match(r"(https?|oci|ssh|git)://|[\w.-]+@[\w.-]+:", original):
         raise CheckError("a mirror needs from, the start of an address, such as https://charts.example.com/.")
     if not re.fullmatch(r"(https?|oci|ssh|git)://[^\s?#]+", replacement):
-        raise CheckError("a mirror's to must be an https:// or oci:// address with no query, not {redact(table.to)!r}.")
+        raise CheckError("a mirror's to must be an https:// or oci:// address with no query.")
     require_encoded_credentials(replacement)
     url_origin(replacement)
     return Mirror(without_user(original), replacement)

@@ -97,6 +97,7 @@ def _is_worth_a_look(node: ChangedNode) -> bool:
 
 
 def _child_nodes(node: ChangedNode) -> Iterator[ChangedNode]:
+    """Yield the nodes below this one that both sides have, each with the differences above it."""
     steps, old, new, above = node.steps, node.old, node.new, node.above
     if old.get(nodes.LIST_KEYS) != new.get(nodes.LIST_KEYS):
         above += (ReadingDifference(steps, nodes.LIST_KEYS, old, new),)

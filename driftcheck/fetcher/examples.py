@@ -27,6 +27,7 @@ def read_example_files(copy: Repository, commit: str, kinds: list[str]) -> Files
 
 
 def _search(top: Path, kinds: list[str]) -> Iterator[tuple[str, bytes]]:
+    """Yield each file below `top` whose text names one of the kinds."""
     names_kind = re.compile(rf"""kind["']? *: *["']?({"|".join(map(re.escape, kinds))})\b""".encode())
     for path in sorted(top.rglob("*")):
         name = path.relative_to(top).as_posix()

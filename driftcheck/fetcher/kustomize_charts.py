@@ -75,6 +75,7 @@ def inflate_charts(runtime: Runtime, directory: Path, parts: dict[Path, Path], b
 
 
 def _is_no_hidden_directory(name: str, is_directory: bool) -> bool:
+    """Tell whether a path is a file, or a directory with no hidden part in its path."""
     return not (is_directory and "/." in f"/{name}")
 
 

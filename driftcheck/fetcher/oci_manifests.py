@@ -33,6 +33,7 @@ class OciArtifact(OciManifests):
     """An Application's `oci://` source, which can hold a chart or manifests."""
 
     def _pull(self, runtime: Runtime, version: str) -> FetchedContent:
+        """Pull the artifact as a chart or, failing that, as plain manifests."""
         try:
             return OciChart._pull(replace(self, selector=None), runtime, version)
         except CheckError as error:

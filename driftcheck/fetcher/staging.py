@@ -104,6 +104,7 @@ class StagedKustomization:
         return folder
 
     def _read_kustomization(self, file: str) -> Settings:
+        """Read and record a kustomization. If it cannot be read, record the problem and return nothing."""
         self.named.add(file)
         try:
             written = dict(self.tree.read_mapping(file))

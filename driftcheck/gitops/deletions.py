@@ -17,7 +17,7 @@ from driftcheck.manifests.units import Pin
 from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
-from driftcheck.rollout.flux import claim_pruning, claim_uninstall
+from driftcheck.rollout.flux import report_pruning, report_uninstall_deletion
 from driftcheck.rules.rule import Violation
 
 _LEFT_BEHIND = (
@@ -38,6 +38,7 @@ class FluxDeletions:
                 self._holders.setdefault(name, []).append(each.pair.pin)
 
     def correct(self, examined: CheckedPin) -> CheckedPin:
+        """Replace what the engine said of a pin's CRDs by what Flux does, where it uninstalls or prunes them."""
         old, check_run = examined.pair.old, examined.run
         if not (old and old.owner and check_run.references and self._change.is_followed(old)) or check_run.error:
             return examined
@@ -46,6 +47,7 @@ class FluxDeletions:
         return examined._replace(run=self._after_pruning(old, check_run))
 
     def _after_uninstall(self, old: Pin, examined: CheckedPin) -> CheckRun:
+        """Report the templated CRDs that go when Flux uninstalls the pin's old release."""
         assert old.owner
         check_run, is_removed = examined.run, examined.pair.new is None
         if is_removed and self._change.is_orphaned(old):
@@ -60,11 +62,12 @@ class FluxDeletions:
             # A chart is removed on purpose. That is a fault only where its CRD is still wanted.
             is_wanted = not is_removed or self._is_shipped(crd.name, old) or any(_objects_of(crd, check_run))
             if is_wanted and not has_keep_policy(map_at(crd.document.body, "metadata")):
-                violation = claim_uninstall(crd.name, reason)
+                violation = report_uninstall_deletion(crd.name, reason)
                 findings[crd.name] = self._deletion(violation, crd, check_run)
         return _replacing(check_run, findings)
 
     def _after_pruning(self, old: Pin, check_run: CheckRun) -> CheckRun:
+        """Report the plain CRDs that a Kustomization prunes or leaves behind."""
         assert old.owner
         names = set(check_run.crds) - set(check_run.uncompared)
         reasons = {name: self._change.why_pruned(old, self._holders.get(name, [])) for name in names}
@@ -74,7 +77,7 @@ class FluxDeletions:
         for crd in _old_crds(check_run):
             reason = reasons.get(crd.name)
             if reason and not is_exempt_from_pruning(map_at(crd.document.body, "metadata")):
-                violation = claim_pruning(crd.name, reason)
+                violation = report_pruning(crd.name, reason)
                 findings[crd.name] = self._deletion(violation, crd, check_run)
             elif not self._is_shipped(crd.name, old):
                 violation = Violation(CRD_MISSING, _LEFT_BEHIND, reference=crd.name, crd=crd.name).as_hazard()

@@ -35,6 +35,7 @@ class HelmfileChanges:
         self._checked = [each for each in checked if each.pair.pin.release.helmfile and not each.run.error]
 
     def correct(self, checked: CheckedPin) -> CheckedPin:
+        """Replace what the engine said of a pin by what helmfile does, where a release is removed or renamed."""
         (old, new), run = checked.pair, checked.run
         if run.error or not (old or checked.pair.pin).release.helmfile:
             return checked

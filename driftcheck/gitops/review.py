@@ -109,6 +109,7 @@ class Review:
         return RepositoryDiff(without_repeats([PinChange(None, pin) for pin in pins]), [], [], problems, [], [])
 
     def _correct_findings(self, checked: list[CheckedPin], found: RepositoryDiff) -> list[CheckedPin]:
+        """Add what the engine cannot know: shared CRDs, Flux's deletions and variables, and helmfile's releases."""
         base, head = self._base.inventory if self._base else None, self._head.inventory
         # It must see which pins have each CRD before those that pass from pin to pin are taken out of the findings.
         deletions = base and found.flux and FluxDeletions(found.flux, base, self._checkout, checked)

@@ -59,6 +59,7 @@ def values_in_secret(secret: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _scalars(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    """Yield every scalar in a value as text, with its key as `--set` would spell it."""
     if isinstance(value, dict):
         for name, item in value.items():
             yield from _scalars(f"{key}.{name}" if key else str(name), item)

@@ -45,6 +45,7 @@ class RenderedObjects:
         return self._find_by_field("kind", kind)
 
     def in_file(self, file: str) -> list[ChartObject]:
+        """Return the objects that one template rendered."""
         return [
             self.to_chart_object(document, piece, index)
             for index, piece in self._pieces

@@ -63,6 +63,7 @@ def sort_findings(findings: list[Finding]) -> tuple[Finding, ...]:
 
 
 def _rank(finding: Finding) -> tuple[Any, ...]:
+    """Return the key by which findings are sorted: by CRD and version, and then worst first."""
     return (
         finding.crd,
         finding.version or "",

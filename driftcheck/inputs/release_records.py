@@ -47,6 +47,7 @@ def protect_values(secrets: SecretValues, record: ReleaseRecord) -> None:
 
 
 def _read(runtime: Runtime, context: str, namespace: str | None) -> ReleaseRecords:
+    """List Helm's release Secrets, and decode each release's current record."""
     cluster = Cluster.parse(context)
     runtime.progress.step(f"reading Helm's records from {cluster}")
     try:

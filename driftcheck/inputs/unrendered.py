@@ -34,6 +34,7 @@ def list_unrendered_copies(files: Files, rendered: CrdSet, locator: Locator) -> 
 
 
 def _find_copies_in(file: str, rendered: CrdSet, locator: Locator) -> Iterator[str]:
+    """Yield the places in a file that define a rendered CRD and were not rendered themselves."""
     unused: set[int] = set()
     is_rendered = False
     for name, copies in rendered.placements.items():

@@ -54,6 +54,7 @@ class FieldTable:
         return tuple(name_unchecked(prefix + path, values[path]) for path in sorted(values))
 
     def _walk(self, path: str, value: Any) -> Iterator[tuple[str, Any]]:
+        """Yield the path and value of each field that is set and is unknown or not modelled."""
         status = self.statuses.get(path)
         if status or value is None:
             if status is FieldStatus.UNMODELLED and value:

@@ -31,7 +31,7 @@ _UNKNOWN_INPUTS = Parameters({}, frozenset({ANY_NAME}))
 _SWITCH = "fluxcd.controlplane.io/reconcile"
 
 
-class _Dumper(yaml.SafeDumper):
+class _BlockDumper(yaml.SafeDumper):
     """Writes text of several lines as a block, as the operator does before it fills an object in."""
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
@@ -39,7 +39,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 for _kind in (str, UnknownValue):
-    _Dumper.add_representer(_kind, _Dumper.represent_text)
+    _BlockDumper.add_representer(_kind, _BlockDumper.represent_text)
 
 
 def is_resource_set(resource: Resource) -> bool:
@@ -109,7 +109,7 @@ def _list_templates(holder: Any, place: Steps) -> Iterator[tuple[Steps, Fields |
 def _dump(template: Fields | str) -> str:
     if isinstance(template, str):
         return template
-    return yaml.dump(template, Dumper=_Dumper, width=1 << 30, allow_unicode=True, sort_keys=False)
+    return yaml.dump(template, Dumper=_BlockDumper, width=1 << 30, allow_unicode=True, sort_keys=False)
 
 
 def _convert_delimiters(text: str) -> str:

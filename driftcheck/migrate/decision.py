@@ -6,7 +6,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import Body
 from driftcheck.migrate.built_objects import BuiltObject
 from driftcheck.migrate.definitions import Definition, Definitions
-from driftcheck.migrate.files import Workspace
+from driftcheck.migrate.files import EditScope
 from driftcheck.migrate.mentions import Mention, Role
 from driftcheck.migrate.moves import Move, names_kind
 from driftcheck.migrate.obstacles import VersionChange
@@ -30,7 +30,7 @@ class Decider:
     """Judges moves against the CRDs."""
 
     def __init__(
-        self, workspace: Workspace, texts: dict[str, str], definitions: Definitions, kube: KubeVersion
+        self, workspace: EditScope, texts: dict[str, str], definitions: Definitions, kube: KubeVersion
     ) -> None:
         self._texts = texts
         self._workspace, self._definitions, self._kube = workspace, definitions, kube

@@ -27,7 +27,7 @@ class Edit(NamedTuple):
     new: str
 
 
-class Workspace(NamedTuple):
+class EditScope(NamedTuple):
     """A whole repository, and the file or directory in it that may be changed."""
 
     checkout: Checkout
@@ -42,7 +42,7 @@ class Workspace(NamedTuple):
         return os.path.relpath(self.checkout.tree.top / name, Path.cwd().resolve()).replace(os.sep, "/")
 
 
-def open_workspace(runtime: Runtime, path: str) -> Workspace:
+def open_workspace(runtime: Runtime, path: str) -> EditScope:
     """Open the whole repository around a path, since pins and patches may lie outside that path."""
     if not (os.path.isfile(path) or os.path.isdir(path)):
         raise NotFoundError(f"{path} is not a file or a directory. Check the path.")
@@ -54,10 +54,10 @@ def open_workspace(runtime: Runtime, path: str) -> Workspace:
         # A lone file may lie in a home directory, which has nothing to do with it.
         others = (name + end for name in os.listdir(top) if name != real.name for end in ("", "/"))
         checkout = replace(checkout, tree=FileTree(top, ignored=frozenset(others)))
-    return Workspace(replace(checkout, given=path, directory=""), "/".join(real.relative_to(top).parts))
+    return EditScope(replace(checkout, given=path, directory=""), "/".join(real.relative_to(top).parts))
 
 
-def read_texts(workspace: Workspace) -> tuple[dict[str, str], list[Unchecked]]:
+def read_texts(workspace: EditScope) -> tuple[dict[str, str], list[Unchecked]]:
     """Return the exact text of each file that is not prose or binary, and a gap for each that cannot be read."""
     tree = workspace.checkout.tree
     texts, gaps = {}, []

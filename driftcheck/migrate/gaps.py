@@ -9,14 +9,14 @@ from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.units import UnitForm
 from driftcheck.migrate.built_objects import Build, BuiltObject
 from driftcheck.migrate.definitions import Definitions
-from driftcheck.migrate.files import Workspace
+from driftcheck.migrate.files import EditScope
 from driftcheck.model import Unchecked
 from driftcheck.releases.cluster import ClusterView
 from driftcheck.releases.rendering import Releases
 
 
 def list_unread(
-    workspace: Workspace, inventory: Inventory, texts: dict[str, str], definitions: Definitions
+    workspace: EditScope, inventory: Inventory, texts: dict[str, str], definitions: Definitions
 ) -> Iterator[Unchecked]:
     """Yield a gap for each file below the path that cannot be read or built, and that may hold objects of the CRDs."""
     groups = {each.crd.group for each in definitions.all}
@@ -53,7 +53,7 @@ def list_unknown_kinds(definitions: Definitions, objects: list[BuiltObject]) -> 
     ]
 
 
-def list_unrendered(workspace: Workspace, build: Build, outdated: set[tuple[str, str]]) -> Iterator[Unchecked]:
+def list_unrendered(workspace: EditScope, build: Build, outdated: set[tuple[str, str]]) -> Iterator[Unchecked]:
     """Yield a gap for each chart that could not be rendered, and that the repository gives an outdated version."""
     for failure in build.failures:
         is_named = any(group in failure.text and version in failure.text for group, version in outdated)

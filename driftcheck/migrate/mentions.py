@@ -136,6 +136,7 @@ class MentionFinder:
                 yield from self._search(value, inner)
 
     def _search(self, value: Any, context: _Context) -> Iterator[Mention]:
+        """Yield the places in a value that name an outdated version, also inside texts that hold YAML."""
         if isinstance(value, str) and _TAG.search(value) and ":" in value:
             yield from self._search_text(value, context._replace(document_line=None))
         elif isinstance(value, list):

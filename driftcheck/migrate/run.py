@@ -12,7 +12,7 @@ from driftcheck.manifests.units import UnitForm
 from driftcheck.migrate.built_objects import build_objects
 from driftcheck.migrate.decision import Decider
 from driftcheck.migrate.definitions import Definitions
-from driftcheck.migrate.files import Edit, Workspace, apply_edits, open_workspace, read_texts
+from driftcheck.migrate.files import Edit, EditScope, apply_edits, open_workspace, read_texts
 from driftcheck.migrate.gaps import list_chart_objects, list_undefined, list_unknown_kinds, list_unread, list_unrendered
 from driftcheck.migrate.mentions import Mention, MentionFinder
 from driftcheck.migrate.moves import Move, group_moves
@@ -29,10 +29,10 @@ _API_VERSION_KEY = re.compile(r"apiVersion\W+(?:(?<=&)\S+\s+\W?)?")
 _API_VERSION = re.compile(r"(?<![\w.-])([a-z0-9.-]{3,253}+)\\*/(v\d[a-z0-9-]*)(?![\w.])")
 
 
-class Migration(NamedTuple):
+class MovePlan(NamedTuple):
     """The moves that are due, whether they can be made or not, and the changes that make them."""
 
-    workspace: Workspace
+    workspace: EditScope
     moves: list[Move]
     changes: FileChanges
     gaps: tuple[Unchecked, ...]
@@ -47,7 +47,7 @@ class Migration(NamedTuple):
 
 def plan_migration(
     runtime: Runtime, options: CheckOptions, path: str, *, to: str | None, written_for: str | None
-) -> Migration:
+) -> MovePlan:
     """Work out which versions below `path` change. Nothing is written."""
     config = options.build_policy(runtime).config
     kube = parse_kube_version(options.kube_version or DEFAULT_KUBE_VERSION)
@@ -88,10 +88,10 @@ def plan_migration(
     if not to:
         gaps += list_undefined(view, definitions, used)
         notes += list_chart_objects(view, releases, definitions, outdated, build)
-    return Migration(workspace, moves, changes, accept_gaps(gaps, config), notes)
+    return MovePlan(workspace, moves, changes, accept_gaps(gaps, config), notes)
 
 
-def _list_used_groups(workspace: Workspace, inventory: Inventory, texts: dict[str, str]) -> set[str]:
+def _list_used_groups(workspace: EditScope, inventory: Inventory, texts: dict[str, str]) -> set[str]:
     """Return the custom API groups that follow the word `apiVersion`, in the files below the path and their bases."""
     units = (unit for unit in inventory.units if workspace.may_change(unit.path))
     bases = {name for unit in units for name in inventory.applied.files(unit)}
@@ -121,7 +121,7 @@ def _find_mentions(inventory: Inventory, texts: dict[str, str], versions: set[st
             yield from MentionFinder(name, text, versions, is_patch_file=name in patch_files).find()
 
 
-def _edit_files(workspace: Workspace, moves: list[Move]) -> dict[str, bytes]:
+def _edit_files(workspace: EditScope, moves: list[Move]) -> dict[str, bytes]:
     """Return the new content of each file that the possible moves change."""
     edits: dict[str, set[Edit]] = {}
     for move in (each for each in moves if each.is_made):

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 
 from driftcheck.migrate.built_objects import BuiltObject
-from driftcheck.migrate.files import Workspace
+from driftcheck.migrate.files import EditScope
 from driftcheck.migrate.mentions import Mention, Role
 from driftcheck.migrate.moves import Move
-from driftcheck.migrate.run import Migration
+from driftcheck.migrate.run import MovePlan
 from driftcheck.migrate.templates import has_placeholder
 from driftcheck.values import pluralize
 
 
-def describe_migration(migration: Migration, *, is_written: bool) -> list[str]:
+def describe_migration(migration: MovePlan, *, is_written: bool) -> list[str]:
     """Return the lines that follow the patch."""
     made = [move for move in migration.moves if move.is_made]
     left = [move for move in migration.moves if not move.is_made]
@@ -40,7 +40,7 @@ def _count_moved(moves: list[Move], verb: str) -> Iterator[str]:
         yield f"{verb} from {versions}: {', '.join(parts)}."
 
 
-def _describe_left(workspace: Workspace, move: Move) -> Iterator[str]:
+def _describe_left(workspace: EditScope, move: Move) -> Iterator[str]:
     """Yield each thing that has an obstacle with its reasons, and then all that stays because of it."""
     reasons: dict[str, dict[str, None]] = {}
     for subject, reason in move.obstacles:
@@ -52,7 +52,7 @@ def _describe_left(workspace: Workspace, move: Move) -> Iterator[str]:
     yield from (f"  Stays with it: {name}" for name in others if name not in reasons)
 
 
-def _name_subject(workspace: Workspace, move: Move, subject: Mention | BuiltObject) -> str:
+def _name_subject(workspace: EditScope, move: Move, subject: Mention | BuiltObject) -> str:
     """Name an object or a mention, with its file and line."""
     if isinstance(subject, BuiltObject):
         if subject in move.sources:
@@ -67,7 +67,8 @@ def _name_subject(workspace: Workspace, move: Move, subject: Mention | BuiltObje
     return " ".join(filter(None, (subject.kind, name, f"({place})")))
 
 
-def _conclude(migration: Migration, left: list[Move], *, is_written: bool) -> str:
+def _conclude(migration: MovePlan, left: list[Move], *, is_written: bool) -> str:
+    """Write the last line: what was changed, and what is left to move."""
     files = pluralize(len(migration.changes), "file")
     parts = [f"Wrote {files}." if is_written else f"{files} would change; --write changes them."]
     parts = parts if migration.changes else []

@@ -157,6 +157,7 @@ class DocumentReader:
         return parts
 
     def _values(self, name: str, chunk: Chunk) -> list[ParsedYaml]:
+        """Parse one chunk of a file, and give an error the likeliest cause."""
         try:
             return self.parse(chunk.text)
         except YamlError as error:
@@ -165,6 +166,7 @@ class DocumentReader:
             raise UnreadableFileError(name, chunk.line + error.line, error, advice) from None
 
     def _documents(self, name: str, chunk: Chunk, values: list[ParsedYaml]) -> list[Document]:
+        """Make documents of a chunk's values, and record any text that could hide an object."""
         if place := next((place for parsed in values for place in _hiding_places(parsed)), None):
             line, key = place
             lost = chunk.text if key else chunk.text.split("\n", line)[-1]

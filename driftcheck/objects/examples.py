@@ -46,6 +46,7 @@ def find_causes(harm: ObjectHarm, changes: Sequence[Violation]) -> list[int]:
 
 
 def _could_cause(change: Violation, harm: ObjectHarm) -> bool:
+    """Tell whether a change of the CRD is at or above the place where an example is harmed, with the same effect."""
     if change.crd != harm.crd or change.effect not in (("pruned",) if harm.is_loss else ("rejected", "unknown")):
         return False
     if harm.is_loss:  # The storage version prunes too, whichever version the object is in.

@@ -23,7 +23,7 @@ from driftcheck.plan.state import (
     with_keys,
     with_stored_versions,
 )
-from driftcheck.rollout.migration import Migration, StoredObjects, plan_migration
+from driftcheck.rollout.migration import StorageMigration, StoredObjects, plan_migration
 from driftcheck.rollout.migration_losses import compare_schemas, find_in_object, list_paths
 from driftcheck.rollout.records import list_retired_versions, pick_shared_version
 from driftcheck.versions import KubeVersion
@@ -180,7 +180,7 @@ def migrate_storage(draft: HopDraft, new: Crd, wanted: Crd | None) -> bool:
     return target != nodes.storage_version(old.spec)
 
 
-def _plan_guarded_migration(state: ClusterState, old: Crd, new: Crd) -> Migration:
+def _plan_guarded_migration(state: ClusterState, old: Crd, new: Crd) -> StorageMigration:
     """Plan a migration for objects that are not known yet. Its script looks at them, and stops before any loss."""
     unseen = StoredObjects(is_listed=True)
     if old.name not in state.unsure_history:

@@ -146,6 +146,7 @@ class _Rehearsal:
         )
 
     def _name_release(self, chart: ParsedSide) -> RehearsedChart:
+        """Return a chart to rehearse, with the name and namespace of the installed release."""
         install, side = self._state.install, chart.side
         assert side.package and side.inputs
         inputs = side.inputs._replace(

@@ -22,7 +22,7 @@ from driftcheck.normalizer.rendering import HOOK
 from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.releases import pin_sources
 from driftcheck.releases.ordering import DeployOrder
-from driftcheck.releases.rendering import CrdSummary, Release, Releases, is_in_repository
+from driftcheck.releases.rendering import CrdSummary, Releases, RenderedPin, is_in_repository
 from driftcheck.runtime.parallel import map_in_parallel
 from driftcheck.values import canonical_json
 
@@ -74,7 +74,7 @@ class ClusterView:
 
         return self._runtime.memo.once(("providers", id(self), group), search)
 
-    def render(self, provider: Pin) -> Release:
+    def render(self, provider: Pin) -> RenderedPin:
         """Return the render in which a provider's CRDs were found."""
         return self._releases.render(self._make_renderable(provider))
 

@@ -51,7 +51,7 @@ class CrdSummary(NamedTuple):
         return [f"{self.group}/{version}{kind}" for version in self.served_versions for kind in ("", f"/{self.kind}")]
 
 
-class Release(NamedTuple):
+class RenderedPin(NamedTuple):
     """A pin that was fetched and, if it is a chart, rendered."""
 
     side: fetch.FetchedSide
@@ -80,7 +80,7 @@ class Releases:
         )
         return InstallRequest(target, Command.GITOPS, prove=self._options.prove, may_lack_crds=True)
 
-    def render(self, pin: Pin) -> Release:
+    def render(self, pin: Pin) -> RenderedPin:
         """Fetch and render a pin's chart."""
         return self._once(("release", pin), lambda: self._render(pin))
 
@@ -146,7 +146,7 @@ class Releases:
 
         return self._inspect(pin, "asked apis", read)
 
-    def _render(self, pin: Pin) -> Release:
+    def _render(self, pin: Pin) -> RenderedPin:
         if pin.source is None or pin.obstacle:
             raise _explain_unresolved(pin)
         source = pin_sources.resolve_tag(self._runtime, pin.source, pin.tag_filter)
@@ -154,12 +154,12 @@ class Releases:
         # This comes first, so that only a render is tried again with stand-ins.
         content = source.fetch(self._runtime) if pin.release.gaps or pin.release.unknown_keys else None
 
-        def render(given: ChartValues) -> Release:
+        def render(given: ChartValues) -> RenderedPin:
             side = fetch.fetch_side(self._runtime, self.build_request(pin), source, values=given)
             if side.output:
                 with source.named_in_errors():
                     side.output()
-            return Release(side, given)
+            return RenderedPin(side, given)
 
         return render_with_stand_ins(pin.release, values, content.unpacked_files, render) if content else render(values)
 

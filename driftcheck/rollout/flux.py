@@ -47,7 +47,8 @@ def report_undefined_variable(text: str, *, is_strict: bool | None) -> Violation
     return violation if is_strict else violation.as_hazard()
 
 
-def claim_uninstall(crd: str, reason: str) -> Violation:
+def report_uninstall_deletion(crd: str, reason: str) -> Violation:
+    """Build the violation for a CRD that Flux deletes by uninstalling its release."""
     # An uninstall reads the policy from the release's manifest, so annotating the live CRD would not save it.
     message = (
         f"Flux uninstalls the release, which deletes this CRD and all its objects: {reason}. To keep them, first "
@@ -57,7 +58,7 @@ def claim_uninstall(crd: str, reason: str) -> Violation:
     return Violation(CRD_DELETED_ON_UNINSTALL, message, crd=crd)
 
 
-def claim_pruning(crd: str, reason: str) -> Violation:
+def report_pruning(crd: str, reason: str) -> Violation:
     message = (
         f"Flux deletes this CRD and all its objects: {reason}. To keep them, first merge a change that gives the CRD "
         "the annotation kustomize.toolkit.fluxcd.io/prune: disabled, and let Flux apply it."

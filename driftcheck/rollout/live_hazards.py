@@ -11,7 +11,7 @@ from driftcheck.normalizer.definition import KEEP, Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.reach import OBJECT_VERSION_DEPRECATED
 from driftcheck.objects.writers import OBJECT_WRITTEN_IN_UNSERVED_VERSION, find_writers
-from driftcheck.rollout.migration import Migration
+from driftcheck.rollout.migration import StorageMigration
 from driftcheck.rollout.records import RELEASE_HOLDS_UNSERVED_VERSION
 from driftcheck.rollout.two_charts import CRD_IN_TWO_CHARTS
 from driftcheck.rules.rule import Rule, Violation
@@ -59,7 +59,7 @@ def list_old_stored_versions(crd: Crd) -> list[str]:
     return [name for name in recorded_versions(crd) if name != nodes.storage_version(crd.spec)]
 
 
-def report_old_stored_versions(crd: Crd, migration: Migration) -> Violation:
+def report_old_stored_versions(crd: Crd, migration: StorageMigration) -> Violation:
     """Report a CRD that has such versions, with the way to migrate."""
     old = list_old_stored_versions(crd)
     message = f"Objects may be stored as {join_names(old)}, so a CRD without that is refused. {migration.text}"

@@ -21,7 +21,7 @@ _ASK_THE_CLUSTER = "driftcheck diff kube: CHART --stored kube:"
 
 
 @dataclass(frozen=True)
-class Migration:
+class StorageMigration:
     """What to do before the upgrade. The commands are one script: each runs only if the one before it succeeded."""
 
     text: str
@@ -48,7 +48,7 @@ class _Risk(NamedTuple):
     """A served version through which those objects can be read whole."""
 
 
-def plan_migration(old: Crd, new: Crd, install: DeploySettings, stored: StoredObjects) -> Migration:
+def plan_migration(old: Crd, new: Crd, install: DeploySettings, stored: StoredObjects) -> StorageMigration:
     """Give the script that migrates the objects where it loses nothing, and otherwise say what is in the way."""
     served = nodes.served_versions(old.spec)
     preferred = (nodes.storage_version(old.spec), nodes.storage_version(new.spec), *served)
@@ -58,18 +58,18 @@ def plan_migration(old: Crd, new: Crd, install: DeploySettings, stored: StoredOb
         if name in served and name in new.spec["versions"]
     }
     if not risks_by_target or old.name.startswith("-"):
-        return Migration(
+        return StorageMigration(
             "To migrate, first upgrade to a release that serves both that version and one of the new CRD's."
         )
     target, risks = min(risks_by_target.items(), key=lambda item: bool(item[1]))
     commands = MigrationCommands(old, install.kubectl())
     if hidden := [risk for risk in risks if risk.shown_by is None]:
-        return Migration(_explain_unserved(old, target, hidden))
+        return StorageMigration(_explain_unserved(old, target, hidden))
     finders = tuple(commands.find(str(risk.shown_by), risk.loss) for risk in risks)
     if losers := _name_losses(stored, risks):
-        return Migration(_explain_losses(old, target, losers), finders)
+        return StorageMigration(_explain_losses(old, target, losers), finders)
     if refused := _name_refusals(old, target, stored, install):
-        return Migration(
+        return StorageMigration(
             f"They cannot be migrated yet, as {target} refuses {join_names(refused, _MOST_OBJECTS)}. Correct those "
             "objects, and run driftcheck again for the migration."
         )
@@ -78,9 +78,9 @@ def plan_migration(old: Crd, new: Crd, install: DeploySettings, stored: StoredOb
             f"{_explain_risks(old, target, risks)} Once no object has them, {_ASK_THE_CLUSTER} prints the migration. "
             "This lists the objects that do:"
         )
-        return Migration(text, finders)
+        return StorageMigration(text, finders)
     script = tuple(_script(commands, target, risks))
-    return Migration(_introduce_script(old, new, target, risks, install), script, target)
+    return StorageMigration(_introduce_script(old, new, target, risks, install), script, target)
 
 
 def _possibly_stored(crd: Crd) -> list[str]:
@@ -104,6 +104,7 @@ def _find_risks(old: Crd, new: Crd, target: str) -> Iterator[_Risk]:
 
 
 def _version_that_shows(crd: Crd, version: str) -> str | None:
+    """Return a served version through which all of a stored version's fields can be read, if there is one."""
     served, schema = nodes.served_versions(crd.spec), nodes.root_schema(crd.spec, version)
     if version in served:
         return version

@@ -1,9 +1,9 @@
 """`audit` warns of what will block the next upgrade, and of what an uninstall would delete."""
 
 from driftcheck.audit.cures import find_obstacle
-from driftcheck.audit.releases import Release
+from driftcheck.audit.releases import InstalledChart
 from driftcheck.rollout import live_hazards
-from driftcheck.rollout.migration import Migration
+from driftcheck.rollout.migration import StorageMigration
 from tests.audit.parts import CRDS, OLD, audit, found, install, message, run_commands, two_versions
 from tests.support.build import crd, parsed, run, webhook, widget
 
@@ -23,7 +23,7 @@ def as_result(*violations):
 EXAMPLES = {
     "old-version-stored": lambda: as_result(
         live_hazards.report_old_stored_versions(
-            parsed(two_versions("v1") | {"status": {"storedVersions": ["v1beta1", "v1"]}}), Migration("")
+            parsed(two_versions("v1") | {"status": {"storedVersions": ["v1beta1", "v1"]}}), StorageMigration("")
         )
     ),
     "release-holds-deprecated-version": lambda: as_result(
@@ -31,7 +31,7 @@ EXAMPLES = {
     ),
     "live-webhook-service-missing": lambda: as_result(live_hazards.report_missing_service(parsed(two_versions("v1")))),
     "uninstall-deletes-crd": lambda: as_result(*live_hazards.report_uninstall({"widgets.example.test": 1})),
-    "cure-withheld": lambda: as_result(find_obstacle(Release("r"), parsed(crd({})), EmptyCluster(), [])),
+    "cure-withheld": lambda: as_result(find_obstacle(InstalledChart("r"), parsed(crd({})), EmptyCluster(), [])),
 }
 
 

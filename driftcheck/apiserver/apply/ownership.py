@@ -71,6 +71,7 @@ def list_fields(value: Any, kind: MergeType) -> FieldSet:
 
 
 def _walk_fields(value: Any, kind: MergeType, path: FieldPath) -> Iterator[FieldPath]:
+    """Yield the path of each part of a value that a manager can own."""
     parts = list_parts(value, kind)
     times = Counter(step for step, _, _ in parts)
     for step, part, part_kind in parts:

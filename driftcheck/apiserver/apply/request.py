@@ -94,6 +94,7 @@ def _finish_apply(written: Admission, manifest: Body, merged: Body, spec: Spec) 
 
 
 def _explain_null(refusal: Refusal, manifest: Body, merged: Body) -> Refusal:
+    """Reword a refusal whose cause is a null, and return any other as it is."""
     is_field = bool(refusal.keys) and isinstance(refusal.keys[-1], str)
     if not is_field or refusal.fault is not RefusalKind.MISSHAPEN or value_at(merged, refusal.keys) is not None:
         return refusal

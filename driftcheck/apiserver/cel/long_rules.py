@@ -38,6 +38,7 @@ class LongRule:
         return self._run_once(expr)
 
     def _with_macros_done(self, expr: Expr) -> Expr:
+        """Return the expression with each macro that can be run in slices replaced by its result."""
         if not isinstance(expr, Macro):
             return _map_children(expr, self._with_macros_done)
         if expr.name not in (*_TESTS, *_TRANSFORMS) or len(expr.args) != 1:
@@ -95,6 +96,7 @@ class LongRule:
             start = stop
 
     def _slice(self, loop: "_Loop", start: int, stop: int) -> list[Any]:
+        """Run a macro's body on a range of items. An item on which it fails gets the error as its value."""
         try:
             values: list[Any] = self._run(loop.bodies_between(start, stop))
         except RuleFailedError as error:
@@ -114,6 +116,7 @@ class _Loop:
         self._binds_only_items = isinstance(items, list) and len(macro.variables) == 1
 
     def bodies_between(self, start: int, stop: int) -> Expr:
+        """Build an expression that lists the body's value for each item of a range."""
         first, *second = self.macro.variables
         body = self.macro.args[0]
         if self._binds_only_items:
@@ -141,6 +144,7 @@ def _literal(value: bool | int | str) -> Literal:
 
 
 def _substitute(expr: Expr, values: dict[str, Expr]) -> Expr:
+    """Replace names in an expression, except where a macro's variable hides them."""
     if isinstance(expr, Name):
         return values.get(expr.name, expr)
     if isinstance(expr, Macro):
@@ -151,6 +155,7 @@ def _substitute(expr: Expr, values: dict[str, Expr]) -> Expr:
 
 
 def _map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Return the expression with `change` applied to each of its direct parts."""
     match expr:
         case Select() | Has():
             return replace(expr, operand=change(expr.operand))

@@ -43,6 +43,7 @@ def run_rules(value: Any, node: Schema, old: Any = None, *, ratchets: bool = Fal
 def _run_recursively(
     value: Any, old: Any, node: Schema, keys: Steps, is_forgiven: Callable[[Steps], bool], budget: CostBudget
 ) -> Iterator[Refusal | RuleNotRun]:
+    """Run the rules of a node and of all nodes below it, until the request's cost budget is spent."""
     if budget.is_spent:
         return
     if value is not None and nodes.RULES in node:

@@ -78,6 +78,7 @@ class Unifier:
         return False
 
     def _fits(self, given: Type, wanted: Type) -> bool:
+        """Tell whether one type can stand for another, and bind type variables to make it so."""
         self._count_step()
         if wanted.is_variable:
             if self._try_bind(wanted, given):

@@ -93,6 +93,7 @@ class _Generators:
         return [each for each in found if _may_be_selected(each, map_at(generator, "selector"))]
 
     def _generate(self, kind: str, fields: Fields) -> Iterator[Parameters]:
+        """Yield the parameters that one generator makes. One that is not modelled makes unknown ones."""
         inner = maps_at(fields, "generators")
         if kind == "list":
             yield from _list_elements(fields)
@@ -173,6 +174,7 @@ def _describe_clusters(fields: Fields) -> Parameters:
 
 
 def _combine(lower: Parameters, higher: Parameters) -> Parameters:
+    """Merge two sets of a generator's parameters. The second wins."""
     return Parameters(
         merge_values(lower.values, higher.values),
         lower.unknown | higher.unknown,

@@ -78,6 +78,7 @@ class _EnvironmentReader:
         self.uninstalled: set[tuple[str, str, str]] = set()
 
     def read(self) -> Iterator[Discovery]:
+        """Yield the pins of a helmfile's releases in one environment, its nested helmfiles, and what cannot be read."""
         state = self._state
         try:
             state.load()

@@ -145,6 +145,7 @@ class HelmfileState:
         return self.build_context(self._build([*earlier, _format_part([{}])]))
 
     def _render(self, file: str, template: str, context: Fields, directory: str, variables: set[str]) -> str:
+        """Render a Go template, and add the hidden variables that it asks for to `variables`."""
         if "{{" not in template:
             return template
         variables |= find_hidden_variables(template)

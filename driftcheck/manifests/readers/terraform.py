@@ -131,6 +131,7 @@ def _read_install_settings(fields: Fields) -> InstallSettings:
 
 
 def _list_entries(fields: Fields, key: str, given: _GivenValues) -> list[Any]:
+    """Return the entries of a list, and record a gap if they cannot be known."""
     entries = fields.get(key) or []
     if not isinstance(entries, list):
         given.gaps.append(f"only Terraform knows its {key}")

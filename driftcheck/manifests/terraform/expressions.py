@@ -98,6 +98,7 @@ class Evaluator:
         return self._count(value() if callable(value) else value)
 
     def _call(self, node: Node, names: Names) -> Any:
+        """Evaluate a call of one of Terraform's functions."""
         name, *rest = subtrees(node)
         function, arguments = source_text(name), subtrees(rest[0]) if rest else []
         if function == "try":
@@ -152,6 +153,7 @@ class Evaluator:
         return "".join(self._fill_parts(parts, names))
 
     def _fill_parts(self, parts: list[Node | Token], names: Names) -> Iterator[str]:
+        """Yield the pieces of a string template, with its interpolations, conditions and loops evaluated."""
         remaining = iter(parts)
         for part in remaining:
             if isinstance(part, Token):

@@ -39,13 +39,13 @@ def _is_charts_own(own: Any, theirs: Any, is_spec_same: bool) -> bool:
 
     It is where the release has only a placeholder, such as (devel), or an earlier version for the same schemas.
     """
-    if _is_placeholder(theirs):
+    if _is_placeholder_version(theirs):
         return True
     ours, released = versions.parse(str(own)), versions.parse(str(theirs))
     return is_spec_same and ours is not None and released is not None and ours > released
 
 
-def _is_placeholder(version: Any) -> bool:
+def _is_placeholder_version(version: Any) -> bool:
     return not re.search(r"\d", str(version)) or versions.is_placeholder(str(version))
 
 
@@ -59,7 +59,7 @@ def adapt_like_sibling(holder: WrittenCrd, sibling: Crd, siblings_release: Crd |
             key
             for key in own
             if own[key] == its.get(key)
-            or (_NAMES_A_VERSION.search(key) and not _is_placeholder((its | theirs).get(key)))
+            or (_NAMES_A_VERSION.search(key) and not _is_placeholder_version((its | theirs).get(key)))
         ]
         added = [key for key in theirs if key not in own and (key not in its or key == APPROVAL)]
         changes[section] = {key: theirs.get(key) for key in (*copied, *added) if not _IS_AN_ADDRESS.search(key)}

@@ -95,6 +95,7 @@ class SchemaDomain:
         return both(is_long_enough, self._cached_consequence(known))
 
     def _cached_consequence(self, known: Fact) -> Formula:
+        """Return what the schema implies once a value is known to be written, null or of some size."""
         if not known.holds or known.atom.test not in (WRITTEN, NULL, SIZE):
             return TRUE
         if known not in self._consequences:

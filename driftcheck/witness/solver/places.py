@@ -59,6 +59,7 @@ def step_into(parent: ValuePlace, step: str | int) -> ValuePlace | None:
 
 
 def _build_below(parent: ValuePlace, step: str | int) -> ValuePlace | None:
+    """Return the place one step below another, or None if no value can stand there."""
     writer, reader = node_below(parent.writer, step), node_below(parent.reader, step)
     if writer is None or reader is None or writer is nodes.FORBIDDEN:
         return None
