@@ -13,7 +13,7 @@ class NotFoundError(CheckError):
 
 def did_you_mean(word: str, known: Iterable[str], closeness: float = 0.5) -> str:
     """Return a sentence that suggests the closest known word, or an empty string if none is close."""
-    import difflib
+    import difflib  # noqa: PLC0415
 
     close = difflib.get_close_matches(word, sorted(known), n=1, cutoff=closeness)
     return f" Did you mean {close[0]!r}?" if close else ""

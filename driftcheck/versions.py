@@ -37,7 +37,7 @@ def parse(text: str) -> Version | None:
 
     This is Helm's loose SemVer: a leading `v`, leading zeros and missing parts are allowed.
     """
-    from semver import Version
+    from semver import Version  # noqa: PLC0415
 
     match = _VERSION.fullmatch(text)
     if not match or len(text) > _LONGEST_RANGE:

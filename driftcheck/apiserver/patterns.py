@@ -50,7 +50,7 @@ def translate_for_re2(pattern: str) -> str:
 @lru_cache(maxsize=4096)
 def compile_pattern(pattern: str) -> Any:
     """Return the compiled pattern or, if it does not compile, RE2's error as text."""
-    import re2
+    import re2  # noqa: PLC0415
 
     if re.search(r"(?<!\\)(\\\\)*\\C", pattern) and r"\Q" not in pattern:
         return r"invalid escape sequence: \C"  # The one construct of RE2 that Go lacks.

@@ -75,7 +75,7 @@ def _check_from_previous(runtime: Runtime, request: CheckRequest, current: Fetch
 
 def _check_from_base(runtime: Runtime, parts: ChecklistRuns, request: CheckRequest, base: str) -> ChecklistRuns:
     """Check the upgrade from the chart as it is at the git ref `base`."""
-    from driftcheck.engine import baseline
+    from driftcheck.engine import baseline  # noqa: PLC0415
 
     target, then = request.target, baseline.move_to_base(runtime, request, base).target
     if then.chart == target.chart:
@@ -105,6 +105,6 @@ def _note_upstream_changes(runtime: Runtime, parts: ChecklistRuns) -> ChecklistR
     upgrade = parts.upgrade_run
     if upgrade is None or upgrade.error or upgrade.request.target.upstream_changes != "note":
         return parts
-    from driftcheck.checklist.upstream_changes import excuse_upstream_changes
+    from driftcheck.checklist.upstream_changes import excuse_upstream_changes  # noqa: PLC0415
 
     return parts._replace(upgrade=excuse_upstream_changes(runtime, upgrade, parts.drift))

@@ -30,7 +30,7 @@ def main() -> None:
     """Run the command line of this process, and exit with its status."""
     try:
         _set_up_process()
-        from driftcheck.cli.app import dispatch
+        from driftcheck.cli.app import dispatch  # noqa: PLC0415
 
         status = dispatch(sys.argv[1:])
     except KeyboardInterrupt:

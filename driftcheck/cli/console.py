@@ -72,7 +72,7 @@ def run_and_report(
         report = build_error_report(command, error)
     _show_report(report, flags)
     if is_posted:
-        from driftcheck.publish.deliver import Destinations, deliver
+        from driftcheck.publish.deliver import Destinations, deliver  # noqa: PLC0415
 
         with open_runtime(offline=offline) as runtime:
             destinations = Destinations(flags.format == "github", posting.comment, posting.comment_key, issue)

@@ -51,7 +51,7 @@ def run(
         )
     if report.format not in ("text", "json") or options.base is not None or posting.comment:
         raise CheckError("--list prints text or json, and takes neither --base nor --comment.")
-    from driftcheck.gitops.listing import list_pins
+    from driftcheck.gitops.listing import list_pins  # noqa: PLC0415
 
     with open_runtime(offline=True) as runtime:
         text = list_pins(runtime, path, find_config(options.config), as_json=report.format == "json")

@@ -58,7 +58,7 @@ def run(
             say(f"note: {target.name or target.chart} is left out, as it has no release to copy from.")
         targets = [target for target in targets if target.release]
         if pr:
-            from driftcheck.sync.propose import keep_pull_requests
+            from driftcheck.sync.propose import keep_pull_requests  # noqa: PLC0415
 
             return keep_pull_requests(runtime, targets, policy, scope, emit)
         plan = plan_sync(runtime, targets, policy, scope)

@@ -77,7 +77,7 @@ def load_config(file: str) -> Config:
 
 def parse_config(file: str, data: bytes) -> Config:
     """Parse a config, and make its paths relative to the working directory."""
-    from driftcheck.config.parsing import parse_tables
+    from driftcheck.config.parsing import parse_tables  # noqa: PLC0415
 
     start = base_directory(file)
 

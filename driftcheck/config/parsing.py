@@ -213,7 +213,7 @@ def _build_target(table: _TargetTable, location: Location) -> Target:
 
 
 def _build_ignore(table: _IgnoreTable, targets: list[str], location: Location) -> Ignore:
-    from driftcheck.catalog import RULES
+    from driftcheck.catalog import RULES  # noqa: PLC0415
 
     if not table.reason.strip():
         raise CheckError("an ignore needs a reason.")

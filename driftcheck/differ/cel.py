@@ -81,7 +81,7 @@ def _find_causes(rule: RuleEntry, node: ChangedNode) -> list[ReadingDifference]:
     causes = [*node.within, *node.above]
     if not causes:
         return []
-    from driftcheck.witness.solver.acceptance import fields_read
+    from driftcheck.witness.solver.acceptance import fields_read  # noqa: PLC0415
 
     if (read := fields_read(rule, node.new)) is None:
         return causes
@@ -91,7 +91,7 @@ def _find_causes(rule: RuleEntry, node: ChangedNode) -> list[ReadingDifference]:
 
 def _open_clauses(rule: RuleEntry, own: Schema, other: Schema, node: ChangedNode) -> NodeCondition | None:
     """Build the condition that a rule passes, without the clauses that count as bounds or that the other side has."""
-    from driftcheck.witness.solver import acceptance
+    from driftcheck.witness.solver import acceptance  # noqa: PLC0415
 
     given = set() if _find_causes(rule, node) else acceptance.clauses_covering(rule, other.get(nodes.RULES, ()))
     left = [one for one in acceptance.split_clauses(rule) if one not in given and not as_bound(one, rule, own)]
@@ -127,7 +127,7 @@ def _check_kept_rules(kept: list[RuleEntry], node: ChangedNode, pair: VersionPai
     for rule in kept:
         if not (causes := _find_causes(rule, node)):
             continue
-        from driftcheck.witness.solver import acceptance
+        from driftcheck.witness.solver import acceptance  # noqa: PLC0415
 
         condition = acceptance.require_clauses(rule, acceptance.split_clauses(rule))
         answer = pair.old_solver.find_counterexample(
@@ -145,7 +145,7 @@ def _check_kept_rules(kept: list[RuleEntry], node: ChangedNode, pair: VersionPai
 
 def _check_ratcheting(added: list[RuleEntry], node: ChangedNode, pair: VersionPair) -> Violation | None:
     """Report an added rule that refuses updates of an old object, which the reference lets through."""
-    from driftcheck.witness.solver import acceptance
+    from driftcheck.witness.solver import acceptance  # noqa: PLC0415
 
     for rule in added:
         if pair.old_solver.may_break_if_older(
@@ -201,7 +201,7 @@ def _quote_rule(rule: RuleEntry) -> str:
 
 def _find_similar_rule(rule: RuleEntry, others: list[RuleEntry]) -> RuleEntry | None:
     """Return the other side's rule of which this one is an edit, or None."""
-    from difflib import get_close_matches
+    from difflib import get_close_matches  # noqa: PLC0415
 
     by_words = {tuple(_one_line(other).split()[:200]): other for other in others}
     close = get_close_matches(tuple(_one_line(rule).split()[:200]), by_words, 1, 0.5)

@@ -22,15 +22,15 @@ def find_bounds(node: Schema) -> Iterator[Bound]:
     """Yield the bounds that a node's CEL rules state."""
     for rule in node.get(nodes.RULES, ()):
         if "<" in rule.get("rule", "") or ">" in rule.get("rule", ""):
-            from driftcheck.witness.solver.acceptance import split_clauses
+            from driftcheck.witness.solver.acceptance import split_clauses  # noqa: PLC0415
 
             yield from filter(None, (as_bound(clause, rule, node) for clause in split_clauses(rule)))
 
 
 def as_bound(clause: Expr | None, rule: dict[str, Any], node: Schema) -> Bound | None:
     """Return the keyword bound that says the same as a clause, or None."""
-    from driftcheck.apiserver.cel.tree import Call, Literal, Name
-    from driftcheck.witness.solver.acceptance import applies_on_create
+    from driftcheck.apiserver.cel.tree import Call, Literal, Name  # noqa: PLC0415
+    from driftcheck.witness.solver.acceptance import applies_on_create  # noqa: PLC0415
 
     if not isinstance(clause, Call) or clause.function not in _SIDES or not applies_on_create(rule):
         return None

@@ -64,7 +64,7 @@ def find_changed_keys(old: Any, new: Any) -> list[Steps]:
     """Return the keys of each place at which two JSON values differ. Lists are compared item by item."""
     if json_equal(old, new):
         return []
-    from deepdiff import DeepDiff
+    from deepdiff import DeepDiff  # noqa: PLC0415
 
     changes = DeepDiff(
         old,

@@ -63,7 +63,7 @@ class VersionPair:
         return self._build_solver(self.old, self.old_root)
 
     def _build_solver(self, writer: Spec, reader: Schema) -> SchemaSolver:
-        from driftcheck.witness.solver.schema_solver import SchemaSolver
+        from driftcheck.witness.solver.schema_solver import SchemaSolver  # noqa: PLC0415
 
         return SchemaSolver(writer, self.version, reader, self.context.budget)
 

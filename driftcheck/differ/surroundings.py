@@ -41,7 +41,7 @@ def _recheck(violation: Violation, pair: VersionPair) -> Violation:
     root = pair.new_root if is_loosened else pair.old_root
     if violation.rule not in DECIDED and not _is_worth_asking(root, steps, pair.context.budget):
         return violation
-    from driftcheck.witness.solver.schema_solver import require_keywords
+    from driftcheck.witness.solver.schema_solver import require_keywords  # noqa: PLC0415
 
     inquiry = (
         pair.new_solver if is_loosened else pair.old_only_solver if violation.effect == "pruned" else pair.old_solver
@@ -98,7 +98,7 @@ def _check_defaulted_values(node: ChangedNode, pair: VersionPair, refusing: list
     causes = [one for one in node.within if one.keyword in ("default", "nullable")] if keywords else []
     if not causes or any(violation.steps in (node.steps, causes[0].steps) for violation in refusing):
         return
-    from driftcheck.witness.solver.schema_solver import require_keywords
+    from driftcheck.witness.solver.schema_solver import require_keywords  # noqa: PLC0415
 
     def is_here(refusal: Refusal) -> bool:
         return refusal.rule is None and to_schema_steps(refusal.keys, pair.new_root)[: len(node.steps)] == node.steps

@@ -28,7 +28,7 @@ def map_crds(step: Callable[[str, SearchBudget], Output], names: Sequence[str], 
 
 def _find_rule(rule_id: str) -> Rule:
     # Importing every rule is needed only where there are forks.
-    from driftcheck.catalog import RULES
+    from driftcheck.catalog import RULES  # noqa: PLC0415
 
     return RULES[rule_id]
 

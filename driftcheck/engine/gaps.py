@@ -68,7 +68,7 @@ def list_breaking_changes(check_run: CheckRun) -> list[Finding]:
 def _effects_of(finding: Finding) -> set[str]:
     """Return a finding's effect, and the usual one of its rule."""
     # A cached result that has no gap is judged without the rules, which take a fifth of a render to import.
-    from driftcheck.catalog import rule_of
+    from driftcheck.catalog import rule_of  # noqa: PLC0415
 
     return {finding.effect, rule_of(finding).effect}
 

@@ -32,11 +32,11 @@ _NO_OBJECTS = "--fail-on affected needs your objects, and none were given. Add -
 def screen_runs(check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
     """Add the findings that concern several targets, apply the ignores, and refuse a check that compared nothing."""
     if len(check_runs) > 1 and policy.config.targets:
-        from driftcheck.engine.overlap import report_overlaps
+        from driftcheck.engine.overlap import report_overlaps  # noqa: PLC0415
 
         check_runs = report_overlaps(check_runs)
     if policy.config.ignores:
-        from driftcheck.engine.ignores import apply_ignores
+        from driftcheck.engine.ignores import apply_ignores  # noqa: PLC0415
 
         check_runs = apply_ignores(check_runs, policy)
     return list(map(_refuse_empty, check_runs))

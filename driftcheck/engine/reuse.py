@@ -19,7 +19,7 @@ def load_analysis(cache: Cache, key: Key) -> Analysis | None:
     saved = cache.get_json(key)
     if not saved:
         return None
-    import msgspec
+    import msgspec  # noqa: PLC0415
 
     return msgspec.convert(saved, Analysis)
 

@@ -52,12 +52,12 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
         key = key and [*key, tree and tree.commit]
         analysis = reuse.load_analysis(runtime.cache, key) if key else None
         if analysis is None:
-            from driftcheck.engine.evidence import attach_evidence
-            from driftcheck.engine.rules import diff_and_lint
-            from driftcheck.inputs.examples import read_examples
-            from driftcheck.inputs.load import normalize_inputs
-            from driftcheck.inputs.locate import Locator
-            from driftcheck.inputs.unrendered import list_unrendered_copies
+            from driftcheck.engine.evidence import attach_evidence  # noqa: PLC0415
+            from driftcheck.engine.rules import diff_and_lint  # noqa: PLC0415
+            from driftcheck.inputs.examples import read_examples  # noqa: PLC0415
+            from driftcheck.inputs.load import normalize_inputs  # noqa: PLC0415
+            from driftcheck.inputs.locate import Locator  # noqa: PLC0415
+            from driftcheck.inputs.unrendered import list_unrendered_copies  # noqa: PLC0415
 
             # 3. The normalizer makes canonical CRDs of both sides.
             runtime.progress.step(f"comparing {candidate.source}")
@@ -75,7 +75,7 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
 
             # 6. With --prove, a real API server confirms or refutes each finding.
             if request.prove:
-                from driftcheck.prove.findings import prove_findings
+                from driftcheck.prove.findings import prove_findings  # noqa: PLC0415
 
                 analysis = prove_findings(runtime, request, sides, inputs, analysis, locator)
             # Examples that could not be fetched may be there the next time.
@@ -91,7 +91,7 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
 
         # 7. With --why or --suspect, other copies are searched for the one that the drift came from.
         if request.why or request.suspects:
-            from driftcheck.engine.trace import trace_causes
+            from driftcheck.engine.trace import trace_causes  # noqa: PLC0415
 
             found = trace_causes(runtime, found, sides)
         return found
@@ -132,8 +132,8 @@ def _cover_copies(runtime: Runtime, check_run: CheckRun, policy: Policy) -> Chec
 
 def _store_base_objects(runtime: Runtime, request: CheckRequest, ref: str) -> CheckRequest:
     """Let the manifests as they were at the base stand for what the cluster holds."""
-    from driftcheck.engine import baseline
-    from driftcheck.inputs.base_objects import read_base_objects
+    from driftcheck.engine import baseline  # noqa: PLC0415
+    from driftcheck.inputs.base_objects import read_base_objects  # noqa: PLC0415
 
     earlier = baseline.move_to_base(runtime, request, ref)
     stored = read_base_objects(runtime, request.target.manifests, earlier.target.manifests)
@@ -144,7 +144,7 @@ def read_object_files(runtime: Runtime, target: Target) -> tuple[ResourceSet, Re
     """Read the manifests, and the stored objects that are not in a live cluster. Return None if there are none."""
     if not (target.manifests or target.stored.paths or target.stored.loaded):
         return None
-    from driftcheck.inputs.object_files import read_objects
+    from driftcheck.inputs.object_files import read_objects  # noqa: PLC0415
 
     manifests = read_objects(runtime, target.manifests, "--manifests", target.deployer)
     return manifests, read_objects(runtime, target.stored, "--stored", target.deployer)
@@ -152,7 +152,7 @@ def read_object_files(runtime: Runtime, target: Target) -> tuple[ResourceSet, Re
 
 def _compare_with_base(runtime: Runtime, current: CheckRun) -> CheckRun:
     """Check the target as it was at the base, and keep the findings that are new."""
-    from driftcheck.engine import baseline
+    from driftcheck.engine import baseline  # noqa: PLC0415
 
     request = current.request
     if request.base is None or current.error:

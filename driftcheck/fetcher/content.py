@@ -68,7 +68,7 @@ class FetchedContent:
 
     @cached_property
     def _unpacked(self) -> Files:
-        from driftcheck.runtime import archives
+        from driftcheck.runtime import archives  # noqa: PLC0415
 
         if self.chart:
             return archives.unpack_subcharts(self.files(), SizeBudget())
@@ -89,7 +89,7 @@ def read_chart_metadata(cache: Cache, files: Files) -> ChartMetadata:
     """Read a chart's metadata from its files, through the cache."""
 
     def read() -> ChartMetadata:
-        from driftcheck.helm.chart_yaml import read_chart_yaml
+        from driftcheck.helm.chart_yaml import read_chart_yaml  # noqa: PLC0415
 
         return ChartMetadata(*read_chart_yaml(files))
 

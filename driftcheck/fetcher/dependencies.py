@@ -72,7 +72,7 @@ def _is_built(cache: Cache, dependency: Dependency, files: Files) -> bool:
 
 def find_locked_version(dependency: Dependency, files: Files) -> str | None:
     """Return the dependency's version in the lock file, if Chart.yaml still allows it."""
-    from driftcheck.helm import chart_yaml
+    from driftcheck.helm import chart_yaml  # noqa: PLC0415
 
     lock = chart_yaml.read_as_text("Chart.lock", files.get("Chart.lock") or files.get("requirements.lock", b""))
     entries = map(chart_yaml.text_entries, chart_yaml.get_list(lock, "dependencies"))

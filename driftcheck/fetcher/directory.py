@@ -36,15 +36,15 @@ def content_from_path(
 def _read_directory(runtime: Runtime, directory: Path, boundary: Path | None) -> FetchedContent:
     """Read a chart with its dependencies, build a kustomization, or else read the plain manifests."""
     if (directory / "Chart.yaml").is_file():
-        from driftcheck.fetcher.dependencies import with_dependencies
+        from driftcheck.fetcher.dependencies import with_dependencies  # noqa: PLC0415
 
         budget = SizeBudget()
         return content_from_files(
             runtime.cache, with_dependencies(runtime, directory, read_chart(directory, budget), budget)
         )
     if any((directory / name).is_file() for name in KUSTOMIZATIONS):
-        from driftcheck.fetcher.kustomize import content_from_kustomization
-        from driftcheck.fetcher.kustomize_charts import inflate_charts
+        from driftcheck.fetcher.kustomize import content_from_kustomization  # noqa: PLC0415
+        from driftcheck.fetcher.kustomize_charts import inflate_charts  # noqa: PLC0415
 
         return content_from_kustomization(runtime, directory, boundary, inflate_charts)
     return content_from_files(runtime.cache, plain_files(read_manifests(directory, SizeBudget())))

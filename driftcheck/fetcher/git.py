@@ -143,7 +143,7 @@ class GitRepository(Source):
 
     def _read_commit(self, runtime: Runtime, commit: str, key: Key) -> FetchedContent:
         """Read the selected files at a commit. A remote's are cached for --offline."""
-        from driftcheck.runtime.archives import pack
+        from driftcheck.runtime.archives import pack  # noqa: PLC0415
 
         if self.is_remote and runtime.offline:
             return self._read_cached(runtime.cache, key)
@@ -156,7 +156,7 @@ class GitRepository(Source):
 
     def fetch_examples(self, runtime: Runtime, commit: str, kinds: list[str]) -> Files:
         """Return the files of a commit that may hold objects of these kinds. A remote's are cached."""
-        from driftcheck.runtime.archives import pack
+        from driftcheck.runtime.archives import pack  # noqa: PLC0415
 
         if not self.is_remote:
             return read_example_files(self._open_local(runtime).scratch_clone(commit), commit, kinds)
@@ -186,7 +186,7 @@ class GitRepository(Source):
             shutil.rmtree(top, ignore_errors=True)  # A history would otherwise fill the disk.
 
     def _read_cached(self, cache: Cache, key: Key) -> FetchedContent:
-        from driftcheck.runtime.archives import unpack
+        from driftcheck.runtime.archives import unpack  # noqa: PLC0415
 
         data = cache.get(key)
         if data is None:

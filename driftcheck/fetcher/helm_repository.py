@@ -66,7 +66,7 @@ class HelmChart(ChartRepository):
         data = runtime.http.download(_join_url(base, "index.yaml"), access)
 
         def read() -> list[dict[str, str]]:
-            from driftcheck.helm import index as helm_index
+            from driftcheck.helm import index as helm_index  # noqa: PLC0415
 
             return helm_index.read_entries(data, unquote(chart))
 

@@ -59,7 +59,7 @@ class LocalPath(_LocalSource):
 
 def _tag_position(programs: Programs, directory: Path) -> TagPosition:
     """Return where a directory's checkout stands among its git tags. With uncommitted changes it is at no tag."""
-    from driftcheck.runtime.git import Repository
+    from driftcheck.runtime.git import Repository  # noqa: PLC0415
 
     if not (boundary_of(directory) / ".git").exists():
         return TagPosition([], [], [])

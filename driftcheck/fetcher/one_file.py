@@ -20,7 +20,7 @@ def content_from_bytes(runtime: Runtime, name: str, data: bytes, selector: str |
     @cache
     def unpack_selected() -> tuple[Files, Files, str]:
         """Return the files that count, all files, and the directory that was selected."""
-        from driftcheck.runtime.archives import unpack
+        from driftcheck.runtime.archives import unpack  # noqa: PLC0415
 
         everything = unpack(name, data, SizeBudget())
         if isinstance(everything, bytes):
@@ -44,7 +44,7 @@ def content_from_bytes(runtime: Runtime, name: str, data: bytes, selector: str |
     key = f"{found} {name} {selector}"
     facts = runtime.cache.get_or_compute(["survey", key], classify)
     if facts["is_kustomization"]:
-        from driftcheck.fetcher.kustomize import content_from_kustomization
+        from driftcheck.fetcher.kustomize import content_from_kustomization  # noqa: PLC0415
 
         _, everything, top = unpack_selected()
         write_tree(directory := runtime.workspace.scratch(), everything)

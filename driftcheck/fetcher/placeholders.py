@@ -63,7 +63,7 @@ def _version_value(name: str, other: FetchedContent | None, app_version: str | N
 
 def _chart_value(kind: str, name: str, other: FetchedContent | None, inputs: RenderInputs | None) -> str | None:
     """Return the value of {values.KEY} or {dependency.NAME}, from the chart on the other side."""
-    from driftcheck.helm import chart_values
+    from driftcheck.helm import chart_values  # noqa: PLC0415
 
     if other is None or other.chart is None:
         return None

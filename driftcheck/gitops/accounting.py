@@ -79,7 +79,7 @@ class FileAccount:
         found = {name: unit for unit in units for name in self._inventory.applied.files(unit)}
         if helmfiles := [unit for unit in units if unit.form is UnitForm.HELMFILE]:
             # Most repositories have none, and need not load its reader.
-            from driftcheck.manifests.readers.helmfile import load_helmfile
+            from driftcheck.manifests.readers.helmfile import load_helmfile  # noqa: PLC0415
 
             for unit in helmfiles:
                 try:

@@ -21,6 +21,6 @@ def run_gitops(runtime: Runtime, options: CheckOptions, path: str) -> Report:
     if base and (files := account_for_plain_change(checkout, *base)) is not None:
         return Report((replace(build_repository_result(checkout.given, options, policy), changed_files=tuple(files)),))
     # Most changes end above, and need none of the readers.
-    from driftcheck.gitops.review import Review
+    from driftcheck.gitops.review import Review  # noqa: PLC0415
 
     return Review(runtime, options, policy, checkout, base).run()

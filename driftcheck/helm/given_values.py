@@ -35,7 +35,7 @@ def values_in_setting(setting: str) -> list[tuple[str, str]]:
 def values_in_file(data: bytes) -> list[tuple[str, str]]:
     """List the scalars of a values file. If it is no mapping, all of its text counts as one value."""
     # A run that has no values file need not import the YAML parser.
-    from driftcheck.helm.chart_yaml import read_as_text
+    from driftcheck.helm.chart_yaml import read_as_text  # noqa: PLC0415
 
     try:
         mapping = read_as_text("values", data)

@@ -102,8 +102,8 @@ def _unpack_manifests(name: str, data: bytes, budget: SizeBudget) -> list[bytes]
 
 def _decompress(name: str, data: bytes, budget: SizeBudget) -> bytes:
     """Decompress bzip2 and xz, which only Jobs' files use. Other data is returned as it is."""
-    import bz2
-    import lzma
+    import bz2  # noqa: PLC0415
+    import lzma  # noqa: PLC0415
 
     module = bz2 if re.match(rb"BZh\d", data) else lzma if data.startswith(b"\xfd7zXZ") else None
     if module is None:

@@ -109,7 +109,7 @@ def _with_default_values(chart: ChartPackage, values: str) -> ChartPackage:
 
 def _post_render(programs: Programs, output: bytes, files: Files, post_renderer: PostRenderer) -> bytes:
     """Apply a post-renderer to helm's output, and keep the marks that say which file each part came from."""
-    from driftcheck.helm.post_render import patch_texts
+    from driftcheck.helm.post_render import patch_texts  # noqa: PLC0415
 
     pieces = list(split_render(output, files))
     is_all = post_renderer.reaches_crds_directory
@@ -124,8 +124,8 @@ def _post_render(programs: Programs, output: bytes, files: Files, post_renderer:
 
 def _gather_crds(output: bytes, files: Files) -> bytes:
     """Move all of a render's CRDs to `crds/` or, if the chart renders a `templates/crds/` of its own, to that."""
-    from driftcheck.normalizer.collect import read_crd_documents
-    from driftcheck.normalizer.documents import DocumentReader
+    from driftcheck.normalizer.collect import read_crd_documents  # noqa: PLC0415
+    from driftcheck.normalizer.documents import DocumentReader  # noqa: PLC0415
 
     pieces = list(split_render(output, files))
     are_templates = any(piece.file.startswith("templates/crds/") for piece in pieces)
@@ -148,7 +148,7 @@ def _run_with_true_apis(programs: Programs, chart: ChartPackage, inputs: RenderI
         inputs = inputs._replace(api_versions=(*inputs.api_versions, _CRD_KIND))
     output = _run_template(programs, chart, inputs)
     if kube >= (1, 22) and b"apiextensions.k8s.io/v1beta1" in output:
-        from driftcheck.runtime.archives import unpack_subcharts
+        from driftcheck.runtime.archives import unpack_subcharts  # noqa: PLC0415
 
         files = unpack_subcharts(chart.files(), SizeBudget())
         honest = {name: _ASKS_FOR_V1BETA1.sub(rb'\1-removed"', data) for name, data in files.items()}
@@ -198,7 +198,7 @@ def _has_remote_schema(chart: ChartPackage) -> bool:
 
 def without_values(error: str, chart: ChartPackage, inputs: RenderInputs) -> str:
     """Rewrite helm's error about this chart so that it quotes none of the given values."""
-    from driftcheck.runtime.archives import unpack_subcharts
+    from driftcheck.runtime.archives import unpack_subcharts  # noqa: PLC0415
 
     names = {"release": f"{inputs.release_name} {inputs.namespace}".encode()}
     return hide_values(error, unpack_subcharts(chart.files(), SizeBudget()) | names, inputs.set, inputs.values)

@@ -39,7 +39,7 @@ def crds_from_render(files: Files, output: bytes, reader: DocumentReader, namesp
     objects = RenderedObjects(files, others, reader, namespace)
     blind_jobs: list[str] = []
     if objects.of_kind("Job"):
-        from driftcheck.helm.jobs import find_job_crds
+        from driftcheck.helm.jobs import find_job_crds  # noqa: PLC0415
 
         applied, blind_jobs = find_job_crds(objects, files, reader)
         crds += applied

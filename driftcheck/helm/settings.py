@@ -23,6 +23,6 @@ def read_repositories() -> list[dict[str, str]]:
     path = config_path("HELM_REPOSITORY_CONFIG", "repositories.yaml")
     if not os.path.isfile(path):
         return []
-    from driftcheck.helm.chart_yaml import get_list, read_as_text, text_entries
+    from driftcheck.helm.chart_yaml import get_list, read_as_text, text_entries  # noqa: PLC0415
 
     return [text_entries(item) for item in get_list(read_as_text(str(path), read_file(path)), "repositories")]

@@ -31,7 +31,7 @@ def find_example_tree(programs: Programs, request: CheckRequest, sides: FetchedS
     # A checkout that holds both sides is not the old version's tree.
     if top is None or top == _find_checkout(sides.candidate):
         return None
-    from driftcheck.runtime.git import Repository
+    from driftcheck.runtime.git import Repository  # noqa: PLC0415
 
     commit = Repository(programs, top, offline=True).commit("HEAD")
     return ExampleTree(str(top), commit) if commit else None

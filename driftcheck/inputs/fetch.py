@@ -94,7 +94,7 @@ def _add_patches(runtime: Runtime, side: FetchedSide, post_renderers: tuple[Post
     """Return a side of plain files with the deployer's patches, which are applied when its CRDs are first read."""
     if not post_renderers:
         return side
-    from driftcheck.helm.post_render import patch_files
+    from driftcheck.helm.post_render import patch_files  # noqa: PLC0415
 
     key = [side.key, runtime.programs.version_key("kustomize"), post_renderers]
 

@@ -132,7 +132,7 @@ def _read_records(runtime: Runtime, request: CheckRequest, side: FetchedSide, in
     crds = [crd for name, crd in inputs.new.items() if name in old and list_retired_versions(old[name], crd)]
     if not crds:
         return RecordedObjects()
-    from driftcheck.inputs.recorded_objects import read_recorded_objects
+    from driftcheck.inputs.recorded_objects import read_recorded_objects  # noqa: PLC0415
 
     return read_recorded_objects(runtime, inputs.install, side.content.chart.name if side.content.chart else None, crds)
 
@@ -169,7 +169,7 @@ def _meets_neighbours(plan: RolloutPlan) -> bool:
 def _add_live_objects(runtime: Runtime, request: CheckRequest, inputs: CheckInputs) -> ResourceSet:
     stored = inputs.stored
     for context in dict.fromkeys(request.target.stored.contexts):
-        from driftcheck.inputs.cluster_objects import read_live_objects
+        from driftcheck.inputs.cluster_objects import read_live_objects  # noqa: PLC0415
 
         live = read_live_objects(runtime, context, (inputs.old or inputs.new).values())
         stored = replace(
@@ -209,7 +209,7 @@ def _parse_side(side: FetchedSide, specs: ParseCache | None) -> CrdSet:
 
 def _explain_no_crds(side: FetchedSide, found: CrdSet | None = None) -> CheckError:
     """Make the error for a side without CRDs, with the likeliest cause."""
-    from driftcheck.helm.switches import no_crds_hint
+    from driftcheck.helm.switches import no_crds_hint  # noqa: PLC0415
 
     if found and found.rendering and (jobs := found.rendering.blind_jobs):
         return CheckError(
@@ -233,7 +233,7 @@ def _narrow_cluster(loaded: ParsedSide, others: list[CrdSet]) -> CrdSet:
     """Keep only those of a cluster's CRDs that are in the other side's API groups."""
     if not loaded.side.source.is_cluster or not others:
         return loaded.crd_set
-    from driftcheck.inputs.installed import narrow_to_groups
+    from driftcheck.inputs.installed import narrow_to_groups  # noqa: PLC0415
 
     found = narrow_to_groups(loaded.crd_set, others)
     if not found.crds:

@@ -43,7 +43,7 @@ def read_objects(runtime: Runtime, sources: ObjectSources, flag: str, deployer: 
     ]
     hidden = _hidden_objects(reader, read, flag)
     if directories := [path for path in paths if path not in built and os.path.isdir(path)]:
-        from driftcheck.manifests.skipped_files import list_skipped_files
+        from driftcheck.manifests.skipped_files import list_skipped_files  # noqa: PLC0415
 
         for path in directories:
             hidden += list_skipped_files(path, flag, {os.path.relpath(name, path) for name in files})
@@ -54,7 +54,7 @@ def read_objects(runtime: Runtime, sources: ObjectSources, flag: str, deployer: 
     read = [resource.deployed_by(deployer) for resource in read]
     given = list(sources.loaded)
     if built:
-        from driftcheck.manifests.directory import applied_objects
+        from driftcheck.manifests.directory import applied_objects  # noqa: PLC0415
 
         given += (applied_objects(runtime, folder, deployer) for folder in built.values())
     return ResourceSet(
@@ -114,7 +114,7 @@ def _with_unknowns(resources: list[Resource], paths: list[str]) -> list[Resource
     with_variables = {data for data, text in texts.items() if "${" in text}
     if not with_variables and not any("sops" in resource.body for resource in resources):
         return resources
-    from driftcheck.manifests.substitution import flux_may_substitute, mask_encrypted, substitute_variables
+    from driftcheck.manifests.substitution import flux_may_substitute, mask_encrypted, substitute_variables  # noqa: PLC0415
 
     if with_variables and not flux_may_substitute(chain(texts.values(), _manifests_around(paths))):
         with_variables = set()
@@ -129,7 +129,7 @@ def _with_unknowns(resources: list[Resource], paths: list[str]) -> list[Resource
 
 def _manifests_around(paths: list[str]) -> Iterator[str]:
     """Yield the manifests of each path's git checkout. For a path that is in none, it is the working directory's."""
-    from driftcheck.manifests.texts import ManifestCache
+    from driftcheck.manifests.texts import ManifestCache  # noqa: PLC0415
 
     tops = set()
     for path in paths:

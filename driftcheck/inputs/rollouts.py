@@ -94,8 +94,8 @@ def _plan_from_cluster(
     install: DeploySettings,
 ) -> PlannedRollouts:
     """Plan the upgrade of the release that a live cluster holds."""
-    from driftcheck.fetcher.cluster import Cluster
-    from driftcheck.inputs.installed import find_installed
+    from driftcheck.fetcher.cluster import Cluster  # noqa: PLC0415
+    from driftcheck.inputs.installed import find_installed  # noqa: PLC0415
 
     cluster = old.side.source
     assert isinstance(cluster, Cluster)
@@ -127,7 +127,7 @@ def plan_upgrade_of(
 def _add_address(
     install: DeploySettings, request: CheckRequest, new: ParsedSide, renders: ChartRenders
 ) -> DeploySettings:
-    from driftcheck.inputs.address import build_address
+    from driftcheck.inputs.address import build_address  # noqa: PLC0415
 
     return install._replace(address=build_address(request, new.side, renders.release))
 

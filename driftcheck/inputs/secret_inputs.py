@@ -43,7 +43,7 @@ def add_public_files(secrets: SecretValues, source: Source, content: FetchedCont
 def _is_committed(programs: Programs, path: str) -> bool:
     """Say whether the working directory's repository tracks the file, and it was not edited since."""
     # Most runs need no git.
-    from driftcheck.runtime.git import Repository
+    from driftcheck.runtime.git import Repository  # noqa: PLC0415
 
     try:
         repository = Repository(programs, ".")

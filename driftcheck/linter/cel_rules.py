@@ -34,7 +34,7 @@ def compile_rules(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]]
     found = LintResult([], [])
     if not nodes or kube < (1, 25):
         return found
-    from driftcheck.apiserver.cel.review import RuleReviewer
+    from driftcheck.apiserver.cel.review import RuleReviewer  # noqa: PLC0415
 
     earlier = () if installed is None else nodes if installed.has_spec_of(crd) else schema_nodes(installed)
     reviewer = RuleReviewer(kube, set(_list_expressions(earlier)))

@@ -150,7 +150,7 @@ class AppliedRepository:
         if unit.form is UnitForm.MANIFESTS:
             return sorted(self.staged(unit).named)
         if unit.form is UnitForm.TERRAFORM:
-            from driftcheck.manifests.terraform.modules import read_configuration
+            from driftcheck.manifests.terraform.modules import read_configuration  # noqa: PLC0415
 
             return sorted(read_configuration(self.tree, unit.path).files)
         names = charts.list_chart_files(self.tree, unit.path).values() if unit.form is UnitForm.CHART else [unit.path]
@@ -182,7 +182,7 @@ class AppliedRepository:
                 failure = f"{unit.path or '.'}: {error}"
                 built = BuildResult((), (FileProblem(f"{unit.path}/Chart.yaml".lstrip("/"), failure),), failure)
         elif unit.form is UnitForm.TERRAFORM:
-            from driftcheck.manifests.terraform.objects import build_objects
+            from driftcheck.manifests.terraform.objects import build_objects  # noqa: PLC0415
 
             built = build_objects(self.tree, unit.path)
         else:
@@ -201,7 +201,7 @@ class AppliedRepository:
         """Return a unit's objects as they are applied, together with those that its ResourceSets make."""
         if not self.may_hold(unit, _RESOURCE_SET):
             return self._build_with_variables(unit, groups)
-        from driftcheck.manifests.resource_sets import add_generated_objects
+        from driftcheck.manifests.resource_sets import add_generated_objects  # noqa: PLC0415
 
         def find_provider(name: str, namespace: str) -> Resource | None:
             kind = "ResourceSetInputProvider"

@@ -140,6 +140,6 @@ def _split_by_line(text: bytes) -> dict[int, Chunk]:
 @lru_cache(maxsize=8)
 def _outline(chunk: Chunk) -> "Span | None":
     """Outline a document. The last few are kept, because all the items of a `List` are in one."""
-    from driftcheck.normalizer.outline import parse_outline
+    from driftcheck.normalizer.outline import parse_outline  # noqa: PLC0415
 
     return parse_outline(chunk)

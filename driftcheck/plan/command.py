@@ -55,7 +55,7 @@ def run_plan(runtime: Runtime, options: CheckOptions, old: str, new: str) -> Upg
         return replace(plan, obstacles=tuple(search.explain_failure()))
     plan = _add_chain(plan, chain)
     if options.prove:
-        from driftcheck.plan.rehearsal import rehearse_plan
+        from driftcheck.plan.rehearsal import rehearse_plan  # noqa: PLC0415
 
         return rehearse_plan(runtime, request, start, planner, chain, plan)
     return plan

@@ -200,6 +200,6 @@ def heading_of(finding: Finding) -> str:
     if finding.crd:
         return f"{finding.crd} {finding.version or ''}".strip()
     # A cached result is mostly shown without the rules, which take a fifth of a render to import.
-    from driftcheck.catalog import rule_of
+    from driftcheck.catalog import rule_of  # noqa: PLC0415
 
     return rule_of(finding).folds_under or "the whole chart"

@@ -83,7 +83,7 @@ def _safe_path(archive: str, path: str) -> str:
 
 
 def _read_zip(name: str, data: bytes, budget: SizeBudget) -> Iterator[tuple[str, bytes]]:
-    import zipfile  # Slow to import, and rare.
+    import zipfile  # Slow to import, and rare.  # noqa: PLC0415
 
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:

@@ -49,7 +49,7 @@ class Cache:
     def __init__(self) -> None:
         chosen = os.environ.get("DRIFTCHECK_CACHE_DIR")
         if not chosen:
-            import platformdirs
+            import platformdirs  # noqa: PLC0415
 
             chosen = platformdirs.user_cache_dir("driftcheck")
         self.directory = Path(chosen).absolute()

@@ -92,10 +92,10 @@ def _find_intact_binary(prefix: Path, name: str) -> str | None:
 
 def _install(name: str, spec: str, prefix: Path, downloads: Path) -> None:
     """Solve a package spec against conda-forge, and install it into `prefix`."""
-    import asyncio
+    import asyncio  # noqa: PLC0415
 
-    import rattler
-    from rattler.exceptions import SolverError
+    import rattler  # noqa: PLC0415
+    from rattler.exceptions import SolverError  # noqa: PLC0415
 
     async def install() -> None:
         gateway = rattler.Gateway(cache_dir=downloads / "index")

@@ -42,7 +42,7 @@ class Repository:
     @property
     def git(self) -> "GitCommand":
         """GitPython's command for this repository. Each use gets a new one, as threads cannot share it."""
-        from driftcheck.runtime.git_command import GitCommand  # Most runs need no git, and GitPython is slow to import.
+        from driftcheck.runtime.git_command import GitCommand  # Most runs need no git, and GitPython is slow to import.  # noqa: PLC0415
 
         command = GitCommand(self.programs, self.directory)
         command.set_persistent_git_options(c=_SETTINGS + self._trust_settings)
@@ -146,7 +146,7 @@ class Repository:
 
     def configure(self, settings: Iterable[tuple[str, str]]) -> None:
         """Add settings to a repository of our own. They go in its file, to keep credentials off the command line."""
-        from driftcheck.runtime.git_command import add_setting
+        from driftcheck.runtime.git_command import add_setting  # noqa: PLC0415
 
         for key, value in settings:
             if re.search(r"[\r\n\ud800-\udfff]", key + value):

@@ -144,10 +144,10 @@ class Http:
 
     def _send(self, method: str, url: str, access: Access, headers: dict[str, str], body: Any) -> Response:
         """Send one request, with no redirect or retry, and turn network failures into CheckError."""
-        import requests
-        import urllib3
+        import requests  # noqa: PLC0415
+        import urllib3  # noqa: PLC0415
 
-        from driftcheck.runtime.transport import new_session
+        from driftcheck.runtime.transport import new_session  # noqa: PLC0415
 
         def authorize(prepared: requests.PreparedRequest) -> requests.PreparedRequest:
             # As a hook, this also keeps requests from adding credentials of its own from .netrc.
@@ -233,8 +233,8 @@ def _retry_delay(response: Response, backoff: float) -> float | None:
     if status not in (403, 408, 429, 500, 502, 503, 504):
         return None
     if "retry-after" in headers:
-        from urllib3.exceptions import InvalidHeader
-        from urllib3.util import Retry
+        from urllib3.exceptions import InvalidHeader  # noqa: PLC0415
+        from urllib3.util import Retry  # noqa: PLC0415
 
         try:
             return Retry().parse_retry_after(headers["retry-after"])

@@ -25,7 +25,7 @@ def debug(message: str) -> None:
 
 @cache
 def _logger() -> "logging.Logger":
-    import logging
+    import logging  # noqa: PLC0415
 
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(logging.Formatter("debug: %(relativeCreated)5d ms  %(message)s"))

@@ -44,7 +44,7 @@ def map_in_processes(job: Callable[[Item], Output], items: Sequence[Item], proce
     """
     if processes < 2 or len(items) < 2:
         return list(map(job, items))
-    import pickle
+    import pickle  # noqa: PLC0415
 
     def compute_share(first: int) -> dict[int, Output]:
         share = {}

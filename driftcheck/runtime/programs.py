@@ -104,7 +104,7 @@ class Programs:
 
 def _limit_memory(process: int) -> None:
     if sys.platform == "linux":
-        import resource
+        import resource  # noqa: PLC0415
 
         with contextlib.suppress(OSError, ValueError):
             resource.prlimit(process, resource.RLIMIT_DATA, (limits.TOOL_MEMORY_BYTES,) * 2)

@@ -38,7 +38,7 @@ class Workspace:
 
     def scratch(self) -> Path:
         """Create an empty temporary directory, and return it."""
-        import tempfile
+        import tempfile  # noqa: PLC0415
 
         with self._lock:
             self._refuse_if_closed()
@@ -47,7 +47,7 @@ class Workspace:
 
     def spawn(self, command: list[str], environment: Mapping[str, str], **options: Any) -> Popen[bytes]:
         """Start a program in a session of its own, without the variables that point git at the user's repository."""
-        import subprocess
+        import subprocess  # noqa: PLC0415
 
         debug(
             "running "
@@ -68,7 +68,7 @@ class Workspace:
 
     def run_on_terminal(self, command: list[str], environment: Mapping[str, str]) -> bytes:
         """Run a program that may prompt the user, for as long as that takes, and return its output."""
-        import subprocess
+        import subprocess  # noqa: PLC0415
 
         debug(f"running {command[0]} on the terminal")  # Its arguments can be secret.
         try:
@@ -85,7 +85,7 @@ class Workspace:
         for child in reversed(self._children):
             kill_process(child)
         if self._directory:
-            import shutil
+            import shutil  # noqa: PLC0415
 
             # A worker that was interrupted may write once more while the first pass runs.
             shutil.rmtree(self._directory, ignore_errors=True)
@@ -121,7 +121,7 @@ def wait_for(child: Popen[bytes], name: str, seconds: float) -> int:
 
 def kill_process(child: Popen[bytes]) -> None:
     """Kill a child process, and whatever it started."""
-    import signal
+    import signal  # noqa: PLC0415
 
     if child.poll() is None:
         with contextlib.suppress(OSError, AttributeError):

@@ -51,7 +51,7 @@ def run_init(
 
 
 def _find_pins() -> list[str]:
-    from driftcheck.gitops.listing import find_pin_names
+    from driftcheck.gitops.listing import find_pin_names  # noqa: PLC0415
 
     with Runtime(offline=True) as runtime:
         try:
@@ -62,7 +62,7 @@ def _find_pins() -> list[str]:
 
 def _propose_environments(path: Path) -> Iterator[str]:
     """Add to the new config the environments that the repository's values files suggest."""
-    from driftcheck.scaffold.guess_environments import draft_environments
+    from driftcheck.scaffold.guess_environments import draft_environments  # noqa: PLC0415
 
     with Runtime(offline=True) as runtime:
         drafts = draft_environments(runtime, base_directory(path))

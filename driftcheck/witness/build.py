@@ -86,7 +86,7 @@ class _WitnessSearch:
 
     def find_by_solving(self) -> Witness | None:
         """Look for a witness with the solver, which also takes CEL rules and junctors into account."""
-        from driftcheck.witness.solver.schema_solver import require_keywords
+        from driftcheck.witness.solver.schema_solver import require_keywords  # noqa: PLC0415
 
         aim = self._aim
 
@@ -106,7 +106,7 @@ class _WitnessSearch:
 
     def _list_solvers(self) -> list[SchemaSolver]:
         """Return the solvers to ask in turn. Goals of one kind share them, as each translates the whole schema."""
-        from driftcheck.witness.solver.schema_solver import SchemaSolver
+        from driftcheck.witness.solver.schema_solver import SchemaSolver  # noqa: PLC0415
 
         aim = self._aim
         is_read_by_new = aim.check is not None and aim.effect == "rejected"

@@ -46,7 +46,7 @@ def pick_alphabet(texts: Sequence[str]) -> str:
 @lru_cache(maxsize=256)
 def _find_range_edges(atom: str) -> str:
     """Return the first character of each Unicode range that the atom matches, and the first after it."""
-    import re2
+    import re2  # noqa: PLC0415
 
     every = _all_characters()
     places = (place for run in re2.finditer(f"{atom}+".encode(), every) for place in run.span())

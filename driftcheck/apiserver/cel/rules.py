@@ -72,6 +72,6 @@ class _NodeKey:
 
 @lru_cache(maxsize=4096)
 def _prepare_rules(ruled: _NodeKey) -> NodeRules:
-    from driftcheck.apiserver.cel.node_rules import NodeRules
+    from driftcheck.apiserver.cel.node_rules import NodeRules  # noqa: PLC0415
 
     return NodeRules(ruled.node)

@@ -27,7 +27,7 @@ class Block(NamedTuple):
 
 def parse_file(name: str, text: str) -> Block:
     """Parse a file of HCL, or raise CheckError."""
-    import hcl2  # It builds its parser, which only a repository with Terraform should wait for.
+    import hcl2  # It builds its parser, which only a repository with Terraform should wait for.  # noqa: PLC0415
 
     try:
         return _build_block("", (), subtrees(hcl2.parses_to_tree(text.replace("\r\n", "\n")))[0], name, 1)

@@ -139,7 +139,7 @@ class SchemaDomain:
 
 
 def _try_parse(rule: RuleEntry) -> Expr | None:
-    from driftcheck.apiserver.cel.syntax import UnreadableRuleError, parse
+    from driftcheck.apiserver.cel.syntax import UnreadableRuleError, parse  # noqa: PLC0415
 
     try:
         return parse(rule.get("rule", ""))
@@ -157,8 +157,8 @@ def is_transition(rule: RuleEntry) -> bool:
 
 def fields_read(rule: RuleEntry, node: Schema) -> set[str] | None:
     """Return the names of the fields, at any depth, that the rule looks at, or None if it may look at any."""
-    from driftcheck.apiserver.cel.program import CelProgram
-    from driftcheck.apiserver.cel.values import CannotRunError
+    from driftcheck.apiserver.cel.program import CelProgram  # noqa: PLC0415
+    from driftcheck.apiserver.cel.values import CannotRunError  # noqa: PLC0415
 
     try:
         reads = CelProgram(rule.get("rule", ""), node, is_old_optional="optionalOldSelf" in rule).reads

@@ -106,8 +106,8 @@ def to_term(expr: Expr, scope: dict[str, Expr], depth: int = 0) -> Expr:
 
 def build_runner(term: Expr) -> Callable[[Callable[[ValuePlace], Any]], Any]:
     """Build a function from the values of the term's places to its outcome. The CEL library does the work."""
-    from driftcheck.apiserver.cel.program import CelProgram, RuleFailedError, bind_variables
-    from driftcheck.apiserver.cel.values import CannotRunError
+    from driftcheck.apiserver.cel.program import CelProgram, RuleFailedError, bind_variables  # noqa: PLC0415
+    from driftcheck.apiserver.cel.values import CannotRunError  # noqa: PLC0415
 
     leaves = dict.fromkeys(part for part in walk(term) if isinstance(part, ValuePlace | KnownValue))
     fields = {leaf: f"f{number}" for number, leaf in enumerate(leaves)}
