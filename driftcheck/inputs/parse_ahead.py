@@ -24,6 +24,7 @@ def parse_ahead(files: Files, cache: ParseCache) -> None:
     for data in files.values():
         with contextlib.suppress(YamlError):
             texts += [chunk.text for chunk in split_documents(decode(data)) if may_define_crds(chunk.text)]
+    texts.sort(key=len)  # The processes take turns, so this gives each as much text.
     # Each process counts in its own copy of the reader, so together they stay within the limit for one source.
     reader = DocumentReader(cache, limits.NODES // processes)
 
