@@ -30,10 +30,10 @@ _FLUX_SOURCES = "source.toolkit.fluxcd.io"
 
 
 class ChartFetcher:
-    """Fetches the charts that the cluster names, to account for the live CRDs that no record ships."""
+    """Fetches the charts that the cluster names, to learn which of them ship the `sought` CRDs."""
 
-    def __init__(self, runtime: Runtime, cluster: LiveCluster, unaccounted: set[str]) -> None:
-        self._runtime, self._cluster, self._unaccounted = runtime, cluster, unaccounted
+    def __init__(self, runtime: Runtime, cluster: LiveCluster, sought: set[str]) -> None:
+        self._runtime, self._cluster, self._sought = runtime, cluster, sought
         self.unchecked: list[Unchecked] = []
         """The deployers' kinds that could not be listed."""
 
@@ -50,12 +50,12 @@ class ChartFetcher:
                 yield Unchecked("subchart", "", detail)
         shipped = parse_chart(files)
         # Whether a subchart's own subcharts were switched on is not recorded.
-        crds = [each for each in shipped.crds if each.name in self._unaccounted or _depth(each.document.file) == 1]
+        crds = [each for each in shipped.crds if each.name in self._sought or _depth(each.document.file) == 1]
         release.add_crds(crds, self._cluster)
         yield from list_unread_parts(shipped)
 
     def read_applications(self, namespace: str | None) -> Iterator[InstalledChart]:
-        """Yield a release for each Application of this cluster that may have installed an unaccounted CRD."""
+        """Yield a release for each Application of this cluster that may have installed one of the sought CRDs."""
         for application in self._list("argoproj.io", "Application"):
             destination = map_at(application.body, "spec", "destination")
             is_here = (text_at(destination, "name") or text_at(destination, "server")).rstrip("/") in _OWN_CLUSTER
@@ -63,12 +63,12 @@ class ChartFetcher:
                 continue
             resources = maps_at(application.body, "status", "resources")
             names = {text_at(each, "name") for each in resources if each.get("kind") == "CustomResourceDefinition"}
-            if resources and not names & self._unaccounted:
+            if resources and not names & self._sought:
                 continue
             release = InstalledChart(f"{application.namespace}/{application.name}")
             for source, version in _list_chart_sources(application.body):
                 try:
-                    self._add_application_crds(release, application, source, version, names | self._unaccounted)
+                    self._add_application_crds(release, application, source, version, names | self._sought)
                 except CheckError as error:
                     release.unchecked.append(Unchecked("chart", "", f"The Application's chart was not read: {error}"))
             yield release

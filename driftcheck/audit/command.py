@@ -55,9 +55,14 @@ def run_audit(runtime: Runtime, options: AuditOptions) -> Report:
 
 def export_cure(runtime: Runtime, options: AuditOptions, release: str) -> str:
     """Return the CRDs that cure a release, for kubectl. The cluster is read again, so they are safe to apply now."""
-    verdict = next((each for each in _audit(runtime, options) if each.result.target == release), None)
+    # A CRD belongs to the whole cluster, so a release in any namespace can hold its cure back.
+    verdicts = _audit(runtime, replace(options, namespace=None))
+    verdict = next((each for each in verdicts if each.result.target == release), None)
     if verdict is None or not verdict.replacements:
-        raise CheckError(f"{release} has no CRD that needs a cure and can safely have it. Run driftcheck audit again.")
+        raise CheckError(
+            f"{release} has no CRD that needs a cure and can safely have it. Run driftcheck audit again, without "
+            "--namespace and with the right to list Secrets in all namespaces."
+        )
     items = [crd.document.body for crd in verdict.replacements]
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": items}) + "\n"
 
@@ -137,7 +142,7 @@ def _build_result(check_run: CheckRun, policy: Policy, chart: Side | None) -> Re
 
 def _build_cure(release: InstalledChart, options: AuditOptions) -> ShellCommand:
     """Build the command that hands a release's CRDs to kubectl, which fails if it is given none."""
-    given = {"context": options.kube_context, "namespace": options.namespace, "config": options.config}
+    given = {"context": options.kube_context, "config": options.config}
     export = ["driftcheck", "audit", *(f"--{flag}={value}" for flag, value in given.items() if value)]
     export += ["--offline"] if options.offline else []
     export.append(f"--print-cure={release.name}")

@@ -32,6 +32,9 @@ def build_replacement(release: InstalledChart, name: str, cluster: LiveCluster) 
     body = copy.deepcopy({key: value for key, value in shipped.document.body.items() if key != "status"})
     metadata: dict[str, Any] = {"name": name}
     metadata |= {key: dict(shipped.written_metadata(key)) for key in ("labels", "annotations")}
+    if live and live.owner and live.owner != release.helm_id:
+        # The cure applies as `helm`, and so would remove what the owner's Helm 4 applied, such as its keep policy.
+        metadata |= {key: metadata[key] | live.written_metadata(key) for key in ("labels", "annotations")}
     owner = (live and live.owner) or (release.helm_id if shipped.placement == "templates" else None)
     if owner:
         metadata["labels"][MANAGED_BY] = "Helm"

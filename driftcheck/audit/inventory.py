@@ -49,10 +49,11 @@ def take_inventory(runtime: Runtime, source: Cluster, namespace: str | None, *, 
     releases = [release for release, _ in recorded]
     releases += (InstalledChart(str(each), helm_id=each, unchecked=[gap]) for each, gap in found.corrupt.items())
     unchecked = [found.unlisted] if found.unlisted else []
-    if unaccounted := _list_unaccounted(cluster, releases):
+    # A CRD that needs a cure may come from another chart too, whose copy the cure must not undo.
+    if sought := [*_list_unaccounted(cluster, releases), *_list_faulty(releases)]:
         with Runtime(offline=True) if offline else nullcontext(runtime) as fetching:
             fetching.secrets, fetching.mirrors = runtime.secrets, runtime.mirrors
-            applications, gaps = _fetch_charts(fetching, cluster, recorded, unaccounted, namespace)
+            applications, gaps = _fetch_charts(fetching, cluster, recorded, sought, namespace)
         releases += applications
         unchecked += gaps
     cluster.prefetch_objects({name for each in releases for name in each.crds if name in cluster.outlines})
@@ -66,15 +67,21 @@ def _list_unaccounted(cluster: LiveCluster, releases: Iterable[InstalledChart]) 
     return sorted(cluster.outlines.keys() - {name for release in releases for name in release.crds})
 
 
+def _list_faulty(releases: Iterable[InstalledChart]) -> list[str]:
+    """List the CRDs that prune or refuse what some release's copy accepts."""
+    shipped = (each for release in releases for each in release.crds.values())
+    return [each.crd.name for each in shipped if any(found.severity == "error" for found in each.violations)]
+
+
 def _fetch_charts(
     runtime: Runtime,
     cluster: LiveCluster,
     recorded: list[tuple[InstalledChart, ReleaseRecord]],
-    unaccounted: list[str],
+    sought: list[str],
     namespace: str | None,
 ) -> tuple[list[InstalledChart], list[Unchecked]]:
     """Add their subcharts' CRDs to the Helm releases. Return Argo CD's releases, and the gaps that belong to none."""
-    fetcher = ChartFetcher(runtime, cluster, set(unaccounted))
+    fetcher = ChartFetcher(runtime, cluster, set(sought))
     unchecked: list[Unchecked] = []
     for release, record in recorded:
         gaps = list(fetcher.add_subchart_crds(release, record))

@@ -3,8 +3,8 @@
 import hashlib
 import json
 
-from tests.audit.parts import CRDS, NEW, OLD, audit, found, install, run_commands
-from tests.support.build import crd, packaged
+from tests.audit.parts import CRDS, NEW, OLD, audit, found, install, message, run_commands
+from tests.support.build import STRING, crd, obj, packaged
 
 ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 SUBCHART = packaged({CRDS: crd(NEW)}, name="sub")
@@ -17,13 +17,13 @@ def serve(web, name, archive):
     return f"{web.url}/charts"
 
 
-def create(cluster, group, kind, spec):
+def create(cluster, group, kind, spec, **fields):
     """Create an object named r of a deployer's kind, with a CRD for it."""
     plural = f"{kind.lower()}s"
     versions = [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": ANYTHING}}]
     definition = crd(group=group, names={"kind": kind, "plural": plural}, versions=versions)
     cluster.apply(definition | {"metadata": {"name": f"{plural}.{group}"}})
-    body = {"apiVersion": f"{group}/v1", "kind": kind, "metadata": {"name": "r"}, "spec": spec}
+    body = {"apiVersion": f"{group}/v1", "kind": kind, "metadata": {"name": "r"}, "spec": spec, **fields}
     assert cluster.call("POST", f"/apis/{group}/v1/namespaces/default/{plural}", body).code == 201
 
 
@@ -58,3 +58,15 @@ def test_an_application_is_rendered_with_its_values(cluster, web):
     source = {"repoURL": url, "chart": "widget", "targetRevision": "1.0.0", "helm": {"valuesObject": {"crds": True}}}
     create(cluster, "argoproj.io", "Application", {"source": source, "destination": {"name": "in-cluster"}})
     assert found(audit(code=1)["default/r"]) == ["field-missing"]
+
+
+def test_a_cure_does_not_undo_an_application(cluster, web):
+    theirs = crd(obj(c=STRING))
+    source = {"repoURL": serve(web, "widget", packaged({CRDS: theirs})), "chart": "widget", "targetRevision": "1.0.0"}
+    status = {"resources": [{"kind": "CustomResourceDefinition", "name": "widgets.example.test"}]}
+    cluster.apply(theirs)
+    create(
+        cluster, "argoproj.io", "Application", {"source": source, "destination": {"name": "in-cluster"}}, status=status
+    )
+    install(cluster, "older", {CRDS: crd(NEW)}, major=3)
+    assert "what the release default/r needs" in message(audit(code=1)["default/older"], "cure-withheld")

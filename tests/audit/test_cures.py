@@ -98,6 +98,22 @@ def test_a_cure_does_not_strand_a_release_or_undo_another(cluster):
     assert "default/r, default/twin each ship" in message(result, "crd-in-two-charts")
 
 
+def test_a_cure_does_not_undo_a_release_in_another_namespace(cluster):
+    install(cluster, "newer", {CRDS: crd(obj(c=STRING))}, "--namespace=other", "--create-namespace", major=3)
+    install(cluster, "r", {CRDS: crd(NEW)}, major=3)
+    assert "can safely have it" in run("audit", "--namespace=default", "--print-cure=default/r", code=2).stderr
+
+
+def test_a_cure_keeps_what_the_owning_release_put_on_its_crd(cluster):
+    kept = crd(OLD)
+    kept["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
+    install(cluster, "r", {CRDS: crd(NEW)}, "--skip-crds")
+    install(cluster, "owner", {"templates/crd.yaml": kept})
+    run_commands(cluster, audit(code=1)["default/r"]["remedies"][0]["command"])
+    live = json.loads(cluster.kubectl("get", "crd/widgets.example.test", "--output=json").stdout)
+    assert live["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
+
+
 def test_only_crds_are_exported_and_ignored_ones_are_left(cluster):
     settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "beside"}}
     install(cluster, "r", {CRDS: as_yaml(crd(OLD), crd(OLD, plural="gadgets"))})
