@@ -10,6 +10,7 @@ There are three such cases:
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from driftcheck.config.ignore import format_ignore
 from driftcheck.config.loading import Config
@@ -41,11 +42,7 @@ def weigh_gaps(check_run: CheckRun, policy: Policy, shared: Iterable[Unchecked] 
     shared = tuple(shared)
     can_hide = any(gap.what not in _HIDING_NO_OBJECT for gap in (*check_run.unchecked, *shared))
     changes = list_breaking_changes(check_run) if can_hide or policy.harm == "affected" else []
-
-    def hides_victim(gap: Unchecked) -> bool:
-        is_shown = gap.what in _SHOWN_BY_A_CLUSTER and check_run.request.target.stored.contexts
-        return not is_shown and _can_reach(changes, gap)
-
+    hides_victim = partial(can_hide_victim, check_run, changes)
     own = [
         replace(gap, blocking=True) if hides_victim(gap) or _hides_all_crds(gap, check_run) else gap
         for gap in check_run.unchecked
@@ -54,6 +51,12 @@ def weigh_gaps(check_run: CheckRun, policy: Policy, shared: Iterable[Unchecked] 
     if policy.harm == "affected" and (lack := _find_lack_of_objects(check_run, changes)):
         own.append(lack)
     return accept_gaps(own, policy.config, check_run.name)
+
+
+def can_hide_victim(check_run: CheckRun, changes: Sequence[Finding], gap: Unchecked) -> bool:
+    """Tell whether a gap may hold an object that one of a check's breaking changes harms."""
+    is_shown = gap.what in _SHOWN_BY_A_CLUSTER and check_run.request.target.stored.contexts
+    return not is_shown and _can_reach(changes, gap)
 
 
 def list_breaking_changes(check_run: CheckRun) -> list[Finding]:

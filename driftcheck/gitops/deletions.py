@@ -6,7 +6,7 @@ from dataclasses import replace
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.gitops.flux_pruning import FluxChange
-from driftcheck.gitops.pin_check import CheckedPin
+from driftcheck.gitops.pin_check import CheckedPin, leave_installed
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.manifests.checkout import Checkout
@@ -52,7 +52,7 @@ class FluxDeletions:
         check_run, is_removed = examined.run, examined.pair.new is None
         if is_removed and self._change.is_orphaned(old):
             note = f"Flux does not uninstall {old.owner.label}, so its CRDs stay in the cluster with their objects."
-            return replace(check_run, findings=(), notes=(note,))
+            return leave_installed(check_run, note)
         reason = self._change.why_uninstalled(old, None if is_removed else _chart_names(check_run))
         if reason is None:
             return check_run

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from driftcheck.catalog import rule_of
 from driftcheck.engine.check_run import CheckRun
-from driftcheck.gitops.pin_check import CheckedPin
+from driftcheck.gitops.pin_check import CheckedPin, leave_installed
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.load import read_crd_set
@@ -44,7 +44,7 @@ class HelmfileChanges:
                 f"helmfile leaves the release {old.release.name} installed, with its CRDs and their objects. It "
                 "uninstalls only a release that has installed: false."
             )
-            return checked._replace(run=replace(run, findings=(), notes=(note,)))
+            return checked._replace(run=leave_installed(run, note))
         if old and not new:
             return checked._replace(run=_after_uninstall(old, run))
         if old and new and new.release.helmfile and _is_renamed(old, new) and run.references:

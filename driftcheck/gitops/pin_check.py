@@ -11,7 +11,7 @@ from driftcheck.config.target import ObjectSources
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.engine import run
 from driftcheck.engine.check_run import CheckRun
-from driftcheck.engine.gaps import list_breaking_changes
+from driftcheck.engine.gaps import can_hide_victim, list_breaking_changes
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.gitops import unchecked_fields
@@ -267,11 +267,20 @@ def _is_dropped(finding: Finding) -> bool:
 
 def _judge_removal(check_run: CheckRun) -> CheckRun:
     """Keep the findings that matter when a chart is removed on purpose: those about CRDs that still have
-    objects here.
+    objects here. The others are deleted too, so a gap that may hold their objects blocks.
     """
     in_use = {finding.crd for finding in check_run.findings if finding.object}
-    unused = [each.crd for each in check_run.findings if each.effect == "deleted" and each.crd not in in_use]
+    deletions = [each for each in check_run.findings if each.effect == "deleted" and each.crd not in in_use]
     kept = replace(check_run, findings=tuple(each for each in check_run.findings if each.crd in in_use), notes=())
-    if not unused:
+    if not deletions:
         return kept
-    return kept.add_notes(f"This deletes {join_names(unused, 3)}, with any objects that are only in the cluster.")
+    gaps = (replace(gap, blocking=True) if can_hide_victim(kept, deletions, gap) else gap for gap in kept.unchecked)
+    names = join_names([each.crd for each in deletions], 3)
+    note = f"This deletes {names}, with any objects that are only in the cluster."
+    return replace(kept, unchecked=tuple(gaps)).add_notes(note)
+
+
+def leave_installed(removal: CheckRun, note: str) -> CheckRun:
+    """Clear the check of a removed pin that its deployer does not uninstall. It harms nothing, so no gap blocks."""
+    gaps = tuple(replace(gap, blocking=False) for gap in removal.unchecked)
+    return replace(removal, findings=(), notes=(note,), unchecked=gaps)

@@ -203,6 +203,14 @@ def test_a_removed_pin_fails_only_while_its_objects_remain(url):
     assert f"This deletes {NAME}" in run("gitops", "--base", "main", code=0).stdout
 
 
+@pytest.mark.parametrize(("removed", "code"), [("widget", 2), ("folder", 0)])
+def test_a_removal_that_deletes_a_crd_is_not_safe_beside_a_release_that_was_not_rendered(url, removed, code):
+    at_base(flux(url, removed, "1.0.0"), flux(url, "plain", "9.0.0"))
+    os.remove(f"apps/{removed}.yaml")
+    (result,) = review(code=code)
+    assert [gap["what"] for gap in result["unchecked"] if gap["blocking"]] == ["pin"] * bool(code)
+
+
 def test_two_pins_that_own_one_crd(url):
     at_base(flux(url, "widget", "1.0.0"))
     put(flux(url, "folder", "2.0.0"))
