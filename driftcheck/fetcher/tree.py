@@ -3,7 +3,7 @@
 import fnmatch
 import os
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,13 +24,19 @@ class FileTree:
     """
 
     def __init__(
-        self, top: Path, replaced: Mapping[str, bytes | None] | None = None, ignored: frozenset[str] = frozenset()
+        self,
+        top: Path,
+        replaced: Mapping[str, bytes | None] | None = None,
+        ignored: frozenset[str] = frozenset(),
+        on_read: Callable[[str, bytes], None] | None = None,
     ) -> None:
         """Open the tree at `top`.
 
-        `replaced` holds the files that differ from those on disk, with None for one that is gone.
+        `replaced` holds the files that differ from those on disk, with None for one that is gone. `on_read` is given
+        the real name and the bytes of each file, before anything else sees them.
         """
         self.top, self._replaced, self._ignored = top, replaced or {}, ignored
+        self.on_read = on_read
         self.was_left = False
         """Whether something named a path above the top."""
         self._budget, self._start = SizeBudget(), os.path.join(top, "")
@@ -41,7 +47,7 @@ class FileTree:
 
     def with_replaced(self, replaced: Mapping[str, bytes | None]) -> "FileTree":
         """Return the same tree with these files in place of those on disk."""
-        return FileTree(self.top, replaced, self._ignored)
+        return FileTree(self.top, replaced, self._ignored, self.on_read)
 
     def resolve_path(self, directory: str, reference: str) -> str:
         """Return the name that a file in `directory` means by `reference`, with links followed.
@@ -81,7 +87,10 @@ class FileTree:
             if not self.is_file(real):
                 raise NotFoundError(f"{name} does not exist. Check the path.")
             earlier = self._replaced.get(real)
-            self._contents[name] = read_file(self._start + real, self._budget) if earlier is None else earlier
+            data = read_file(self._start + real, self._budget) if earlier is None else earlier
+            if self.on_read:
+                self.on_read(real, data)
+            self._contents[name] = data
         return self._contents[name]
 
     def peek(self, name: str) -> bytes:

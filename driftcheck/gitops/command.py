@@ -15,7 +15,7 @@ def run_gitops(runtime: Runtime, options: CheckOptions, path: str) -> Report:
     """Check the pins of the repository at `path`: all of them, or with `--base` those that the branch changed."""
     policy = options.build_policy(runtime)._replace(fail_on=options.fail_on or "affected", harm="affected")
     parse_kube_version(options.kube_version or DEFAULT_KUBE_VERSION)
-    checkout = open_checkout(runtime.programs, path, offline=runtime.offline)
+    checkout = open_checkout(runtime, path)
     checkout = checkout.with_environments(policy.config.environments)
     base = checkout.at_base(runtime.http, options.base) if options.base is not None else None
     if base and (files := account_for_plain_change(checkout, *base)) is not None:

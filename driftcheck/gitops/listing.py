@@ -17,7 +17,7 @@ from driftcheck.values import pluralize
 
 def list_pins(runtime: Runtime, path: str, config: Config, *, as_json: bool) -> str:
     """Return the pins of the repository at `path`, as a table or as JSON."""
-    checkout = open_checkout(runtime.programs, path, offline=runtime.offline).with_environments(config.environments)
+    checkout = open_checkout(runtime, path).with_environments(config.environments)
     inventory = build_inventory(runtime, checkout)
     pins = [pair.pin for pair in without_repeats([PinChange(None, pin) for pin in inventory.pins()])]
     problems = inventory.problems()
@@ -74,7 +74,7 @@ def find_pin_names(runtime: Runtime, path: str) -> list[str]:
 
     A chart with CRDs of its own that nothing here deploys is left to `check`.
     """
-    checkout = open_checkout(runtime.programs, path, offline=runtime.offline)
+    checkout = open_checkout(runtime, path)
     pins = build_inventory(runtime, checkout).pins()
     published = {
         pin.unit for pin in pins if isinstance(pin.source, InMemorySource) and pin.unit.applier is Applier.UNKNOWN

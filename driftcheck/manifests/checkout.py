@@ -11,14 +11,15 @@ from typing import NamedTuple, Self
 from driftcheck.config.environment import Environment
 from driftcheck.errors import CheckError, NotFoundError, join_names
 from driftcheck.fetcher.tree import FileTree, is_below
+from driftcheck.manifests.private_values import PrivateValues
 from driftcheck.manifests.texts import is_prose
 from driftcheck.manifests.units import ClusterScope
 from driftcheck.model import Location
+from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.git import Repository
 from driftcheck.runtime.http import Http
 from driftcheck.runtime.merge_base import find_merge_base
-from driftcheck.runtime.programs import Programs
 
 _MOST_READ_SINGLY = 24
 _PLAIN_MODES = ("100644", "100755", "000000")
@@ -119,7 +120,7 @@ class Checkout:
         missing = dict.fromkeys(name for part in self.missing_parts for name in part.names)
         is_plain = all(mode in _PLAIN_MODES for entry in entries.values() for mode in entry[:2])
         if len(entries) > _MOST_READ_SINGLY or not is_plain:
-            base = FileTree(repository.copy_at(commit), missing)
+            base = FileTree(repository.copy_at(commit), missing, on_read=self.tree.on_read)
             inner = (each for name, entry in entries.items() for each in self._list_changes_behind(base, name, entry))
             return base, sorted({*changed, *inner})
         earlier: dict[str, bytes | None] = dict.fromkeys(changed)
@@ -156,14 +157,15 @@ def open_directory(path: str) -> Checkout:
     return Checkout(FileTree(top), path, "/".join(Path(path).resolve().relative_to(top).parts))
 
 
-def open_checkout(programs: Programs, path: str, *, offline: bool) -> Checkout:
+def open_checkout(runtime: Runtime, path: str) -> Checkout:
     """Open the repository that contains `path`. Files that git ignores are left out, because no deployer sees them."""
     plain = open_directory(path)
     top = plain.tree.top
     if not (top / ".git").exists():
         return plain
-    repository = Repository(programs, top, offline=offline)
+    repository = Repository(runtime.programs, top, offline=runtime.offline)
     list_untracked = partial(repository.git.ls_files, z=True, others=True, exclude_standard=True)
     ignored = frozenset(list_untracked(ignored=True, directory=True).split("\0"))
     untracked = tuple(name for name in list_untracked().split("\0") if name and not name.endswith("/"))
-    return Checkout(FileTree(top, ignored=ignored), path, plain.directory, repository, untracked)
+    tree = FileTree(top, ignored=ignored, on_read=PrivateValues(runtime.secrets, repository, ignored).protect)
+    return Checkout(tree, path, plain.directory, repository, untracked)

@@ -47,7 +47,7 @@ def open_workspace(runtime: Runtime, path: str) -> EditScope:
     if not (os.path.isfile(path) or os.path.isdir(path)):
         raise NotFoundError(f"{path} is not a file or a directory. Check the path.")
     real = Path(path).resolve()
-    checkout = open_checkout(runtime.programs, str(real if real.is_dir() else real.parent), offline=runtime.offline)
+    checkout = open_checkout(runtime, str(real if real.is_dir() else real.parent))
     top = checkout.tree.top
     is_built = any(map(checkout.tree.is_file, (*KUSTOMIZATIONS, "Chart.yaml")))
     if real.is_file() and not (checkout.repository or is_built):

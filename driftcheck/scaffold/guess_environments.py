@@ -15,7 +15,7 @@ from driftcheck.runtime.context import Runtime
 
 def draft_environments(runtime: Runtime, start: Path) -> dict[str, str]:
     """Return the text of a table for each environment, by name. Its paths start at the directory `start`."""
-    checkout = open_checkout(runtime.programs, ".", offline=runtime.offline)
+    checkout = open_checkout(runtime, ".")
     inventory, tree = build_inventory(runtime, checkout), checkout.tree
     charts = [unit for unit in inventory.units if unit.form is UnitForm.CHART]
     # An app-of-apps chart is a better root than a chart that only has such a file.

@@ -81,7 +81,7 @@ BUILDS = {
 
 def build_ours():
     with Runtime(offline=True) as runtime:
-        inventory = build_inventory(runtime, open_checkout(runtime.programs, ".", offline=True))
+        inventory = build_inventory(runtime, open_checkout(runtime, "."))
         (unit,) = (unit for unit in inventory.units if unit.flux_object)
         return inventory.applied.objects(unit)
 

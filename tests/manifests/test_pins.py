@@ -23,7 +23,7 @@ def found(*groups):
     for files in groups:
         put(files)
     with Runtime(offline=True) as runtime:
-        checkout = open_checkout(runtime.programs, ".", offline=runtime.offline)
+        checkout = open_checkout(runtime, ".")
         return build_inventory(runtime, checkout).pins()
 
 
