@@ -133,11 +133,12 @@ def diff_repository(base: Inventory, head: Inventory, files: set[str]) -> Reposi
 
 
 def without_repeats(pairs: list[PinChange]) -> list[PinChange]:
-    """Drop the variants of an ApplicationSet that repeat another's chart and version."""
+    """Drop the variants of an ApplicationSet or a Terraform module that repeat another's chart, version and values."""
     kept: dict[Hashable, PinChange] = {}
     for pair in pairs:
         pin = pair.pin
-        same = (pin.home, pin.name, pin.location.file, *(each and (each.address, each.version) for each in pair))
+        sides = (each and (each.address, each.version, each.release) for each in pair)
+        same = (pin.home, pin.name, pin.location.file, *sides)
         if not (pin.variant and same in kept):
             kept[id(pair) if same in kept else same] = pair
     return list(kept.values())

@@ -85,6 +85,18 @@ def test_a_harmful_bump_names_its_victim(web, way):
     assert not found["unchecked"]
 
 
+def test_a_bump_is_checked_with_each_tfvars_file_that_gives_other_values(web):
+    url, files = serve(web), terraform('set {\nname = "crds.enabled"\nvalue = var.crds\n}')
+    variants = {
+        "infra/crds.tf": 'variable "crds" {}',
+        "infra/dev.tfvars": "crds = false",
+        "infra/prod.tfvars": "crds = true",
+    }
+    at_base(files(url, "1.0.0"), variants, HURT)
+    put(files(url, "2.0.0"))
+    assert [each["status"] for each in review(code=1)] == ["pass", "fail"]
+
+
 def test_a_change_to_a_helm_chart_config_alone_is_a_change_to_its_pin(web):
     files = k3s(serve(web), "1.0.0")
     at_base(files, HURT)
