@@ -40,7 +40,10 @@ class Config(NamedTuple):
         by_name = {target.name or "": target for target in self.targets}
         if not by_name:
             lack = f"{self.file} has no [[target]]" if self.file else "There is no driftcheck.toml here"
-            raise CheckError(f"{lack}. Give --release and --chart, or write a config with driftcheck init.")
+            raise CheckError(
+                f"{lack}. Give --release and --chart, or write a config with driftcheck init. For the charts that a "
+                "GitOps repository pins, run driftcheck gitops."
+            )
         for name in names:
             if name not in by_name:
                 raise CheckError(

@@ -57,8 +57,8 @@ def find_merge_base(http: Http, checkout: Repository, ref: str) -> MergeBase:
 
 def _unknown(checkout: Repository, ref: str) -> UnknownRefError:
     return UnknownRefError(
-        f"--base {ref} is not a commit in the checkout at {checkout.directory}. Fetch it first; in a workflow, check "
-        "out with fetch-depth: 0."
+        f"--base {ref} is not a commit in the checkout at {checkout.directory}. Name the branch that yours "
+        "left (git branch --all lists them), or fetch it; in a workflow, check out with fetch-depth: 0."
     )
 
 

@@ -14,7 +14,7 @@ from driftcheck.runtime.failure import error_text
 from driftcheck.scaffold.guess_conventions import propose_pull_request
 from driftcheck.scaffold.guess_paths import find_charts
 from driftcheck.scaffold.target import NoCrdsError, TargetDraft, draft_target
-from driftcheck.scaffold.workflow import WORKFLOW_PATH, plan_workflow
+from driftcheck.scaffold.workflow import ACTION_PLACEHOLDER, WORKFLOW_PATH, plan_workflow
 from driftcheck.values import pluralize
 
 _HEADER = '# Written by driftcheck init. Check the lines marked "guessed".'
@@ -126,6 +126,8 @@ def _write_workflow(config: Config, action: str, has_pins: bool) -> Iterator[str
         yield from (f"Wrote {WORKFLOW_PATH}.", *messages)
     else:
         yield f"Kept {WORKFLOW_PATH}."
+        if ACTION_PLACEHOLDER in WORKFLOW_PATH.read_text(encoding="utf-8", errors="replace"):
+            yield f"It cannot run until you replace {ACTION_PLACEHOLDER} in it: init changes no file that exists."
 
 
 def _create_file(path: Path, text: str) -> bool:
