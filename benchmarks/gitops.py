@@ -8,7 +8,6 @@ import statistics
 import subprocess
 import tarfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ import yaml
 from benchmarks.measuring import DRIFTCHECK, KEDA, cold, measure, render
 
 _PINS, _OBJECTS_OF_EACH, _WITH_JOBS, _ROUNDS = 70, 5, 39, 7
-_OLD, _NEW = "2.16.1", "2.17.2"
+_VERSION = "2.16.1"
 _FLUX = "kustomize.toolkit.fluxcd.io/v1"
 _HELM = "helm.toolkit.fluxcd.io/v2"
 _ARGO = "argoproj.io/v1alpha1"
@@ -25,35 +24,20 @@ _MANY_PINS = 100
 
 
 def gitops(directory: Path, url: str) -> Iterator[str]:
-    """Measure a Flux repository of 70 pins and 350 objects, one of whose pins is KEDA."""
+    """Measure a change that touches no pin, in a Flux repository of 70 pins and 350 objects."""
     top = directory / "gitops"
     _write_repository(top, f"{url}/repo")
     _commit(top)
-    old, new = (KEDA / "repo" / f"keda-{version}.tgz" for version in (_OLD, _NEW))
-
-    def renders_and_builds() -> float:
-        builds = (measure("kustomize", "build", top / f"apps/app-{number}/app") for number in range(1, _WITH_JOBS + 1))
-        return render(old) + render(new) + sum(cost.seconds for cost in builds)
-
-    yield "| `gitops --base`, 70 pins and 350 objects | Against | That takes | Empty cache | Warm cache |"
-    yield "|---|---|---|---|---|"
-    arguments = ("gitops", top, "--base", "main")
-    for name, file, texts, against, floor in (
-        ("A Deployment's image", "app-1/app/deployment.yaml", (":1", ":2"), "one render", partial(render, old)),
-        (
-            f"KEDA {_OLD} to {_NEW}",
-            "keda/app/release.yaml",
-            (_OLD, _NEW),
-            f"two renders and {_WITH_JOBS} builds",
-            renders_and_builds,
-        ),
-    ):
-        path = top / "apps" / file
-        path.write_text((before := path.read_text()).replace(*texts))
-        rounds = [(floor(), cold(*arguments).seconds, measure(DRIFTCHECK, *arguments).seconds) for _ in range(_ROUNDS)]
-        least, empty, warm = map(statistics.median, zip(*rounds, strict=True))
-        yield f"| {name} | {against} | {least:.2f} s | {empty / least:.2f}x | {warm / least:.2f}x |"
-        path.write_text(before)
+    path = top / "apps" / "app-1" / "app" / "deployment.yaml"
+    path.write_text(path.read_text().replace(":1", ":2"))
+    arguments, chart = ("gitops", top, "--base", "main"), KEDA / "repo" / f"keda-{_VERSION}.tgz"
+    rounds = [
+        (render(chart), cold(*arguments).seconds, measure(DRIFTCHECK, *arguments).seconds) for _ in range(_ROUNDS)
+    ]
+    least, empty, warm = map(statistics.median, zip(*rounds, strict=True))
+    yield "| `gitops --base`, 70 pins and 350 objects | One render of KEDA | Empty cache | Warm cache |"
+    yield "|---|---|---|---|"
+    yield f"| A Deployment's image changes | {least:.2f} s | {empty / least:.2f}x | {warm / least:.2f}x |"
 
 
 def gitops_at_scale(directory: Path, url: str) -> Iterator[str]:
@@ -182,7 +166,7 @@ def _write_repository(top: Path, url: str) -> None:
         "apps/source.yaml": [_object("source.toolkit.fluxcd.io/v1", "HelmRepository", "charts", url=url)],
     }
     for number, name in enumerate(names):
-        chart = {"chart": name, "version": _OLD, "sourceRef": {"kind": "HelmRepository", "name": "charts"}}
+        chart = {"chart": name, "version": _VERSION, "sourceRef": {"kind": "HelmRepository", "name": "charts"}}
         pod = {"template": {"spec": {"containers": [{"name": name, "image": f"{name}:1"}]}}}
         objects = [
             _object("example.test/v1", "Route", f"{name}-{index}", hosts=[name]) for index in range(_OBJECTS_OF_EACH)
