@@ -142,7 +142,7 @@ def test_a_scheduled_audit_opens_an_issue_with_the_cure(runner_temp, github, clu
     assert (code, outputs["status"]) == (1, "fail"), log
     (issue,) = github.issues
     assert issue["title"] == "CRD drift: default/r"
-    assert "driftcheck audit --context=test --namespace=default --print-cure=default/r" in issue["body"]
+    assert "driftcheck audit --context=test --print-cure=default/r" in issue["body"]
 
 
 def run_jobs(runner_temp, monkeypatch, event, token=WORKFLOW_TOKEN):
