@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+COVERAGE ?= --cov=driftcheck --cov-report=term:skip-covered
 
 .PHONY: demo quick test lint docs benchmark
 
@@ -12,7 +13,7 @@ quick: .venv/installed-dev
 	FUZZ_EXAMPLES=10 PROOF_PAIRS=100 $(BIN)/pytest --quick -n auto --dist worksteal -q -rfE
 
 test: tools
-	$(BIN)/pytest -n auto --dist worksteal --cov=driftcheck --cov-report=term:skip-covered
+	$(BIN)/pytest -n auto --dist worksteal $(COVERAGE)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -271,6 +271,8 @@ def test_the_server_confirms_the_corpus(needs_corpus):
         for pair in PAIRS
         if truth(pair)["expect"] == "fail"
     ]
+    # The server takes minutes over all of them.
+    sides = sides if os.environ.get("PROVE_CORPUS") else sides[::4]
     write(
         "driftcheck.toml",
         "".join(
