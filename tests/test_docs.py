@@ -94,6 +94,7 @@ def test_the_guide_for_a_gitops_repository(shell, keda):
 def test_the_guide_for_a_cluster(shell, cluster, tmp_path_factory, monkeypatch):
     shutil.copytree(ROOT / "examples" / "cluster", ".", dirs_exist_ok=True)
     monkeypatch.setenv("KUBECACHEDIR", str(tmp_path_factory.mktemp("kubectl")))
+    cluster.remove_marker()
     walk_through("cluster.md")
 
 

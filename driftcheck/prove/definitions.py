@@ -10,7 +10,7 @@ from driftcheck.normalizer import legacy
 from driftcheck.prove.client import ApiClient, ApiResponse, wait_for
 
 CRDS = f"/apis/{legacy.V1}/customresourcedefinitions"
-_MARKER = "markers.driftcheck.invalid"
+MARKER = "markers.driftcheck.invalid"
 _LONG_AGO = "2001-01-01T00:00:00Z"
 
 
@@ -58,7 +58,7 @@ def wait_until_served(server: ApiClient, names: Iterable[str]) -> list[str]:
 def list_crds(server: ApiClient) -> dict[str, dict[str, Any]]:
     """Return the server's CRDs, by name."""
     found = {item["metadata"]["name"]: item for item in server.call("GET", CRDS).body["items"]}
-    found.pop(_MARKER, None)
+    found.pop(MARKER, None)
     return found
 
 
@@ -112,7 +112,7 @@ def _wait_for_marker(server: ApiClient) -> None:
 
     The server takes up changes in order, so all earlier ones are done.
     """
-    plural, _, group = _MARKER.partition(".")
+    plural, _, group = MARKER.partition(".")
     text = secrets.token_hex(8)
     version = {"name": "v1", "served": True, "storage": True, "deprecated": True, "deprecationWarning": text}
     version["schema"] = {"openAPIV3Schema": {"type": "object"}}

@@ -54,6 +54,10 @@ class Cluster:
         """Remove every CRD with its objects, and every Helm release record. A chart's other objects stay."""
         definitions.clear(self.client)
 
+    def remove_marker(self):
+        """Remove the CRD that waiting for the server leaves behind, for a test that shows all of a cluster's CRDs."""
+        definitions.remove(self.client, [definitions.MARKER])
+
     def proved(self, *sides, **options):
         """The result of `lint` of one side, or `diff` of two, with --prove on this server. Name no file twice."""
         options = CheckOptions(reads_config=False, prove=True, **options)
