@@ -18,11 +18,11 @@ from driftcheck.helm.release_record import ReleaseRecord
 from driftcheck.inputs.fetch import fetch_side
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import InstallRequest
-from driftcheck.manifests.fields import Fields, map_at, maps_at, text_at
 from driftcheck.model import Command, Unchecked
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
+from driftcheck.values import Fields, map_at, maps_at, text_at
 from driftcheck.versions import is_exact
 
 _OWN_CLUSTER = ("in-cluster", "https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local")

@@ -11,6 +11,7 @@ from driftcheck.fetcher.oci import OciChart
 from driftcheck.runtime.cache import Cache
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, SizeBudget, boundary_of, read_chart
+from driftcheck.values import list_at
 
 Dependency = dict[str, str]
 
@@ -75,7 +76,7 @@ def find_locked_version(dependency: Dependency, files: Files) -> str | None:
     from driftcheck.helm import chart_yaml  # noqa: PLC0415
 
     lock = chart_yaml.read_as_text("Chart.lock", files.get("Chart.lock") or files.get("requirements.lock", b""))
-    entries = map(chart_yaml.text_entries, chart_yaml.get_list(lock, "dependencies"))
+    entries = map(chart_yaml.text_entries, list_at(lock, "dependencies"))
     locked = (entry.get("version", "") for entry in entries if entry.get("name") == dependency["name"])
     return next((version for version in locked if _allows_version(dependency, version)), None)
 

@@ -20,6 +20,7 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import SizeBudget
 from driftcheck.runtime.github import GitHub, connect
 from driftcheck.runtime.http import Http, OfflineError
+from driftcheck.values import maps_at
 
 ReleaseJson = dict[str, Any]
 
@@ -190,14 +191,9 @@ def _find_release(client: GitHub, repository: str, version: str | None) -> tuple
 
 def _uploaded_assets(assets: Any) -> list[dict[str, Any]]:
     """Return the assets whose upload has finished, sorted by name."""
-    named = (
-        asset
-        for asset in (assets if isinstance(assets, list) else ())
-        if isinstance(asset, dict) and isinstance(asset.get("name"), str)
-    )
-    return sorted(
-        (asset for asset in named if asset.get("state", "uploaded") == "uploaded"), key=lambda asset: asset["name"]
-    )
+    named = (asset for asset in maps_at(assets) if isinstance(asset.get("name"), str))
+    uploaded = (asset for asset in named if asset.get("state", "uploaded") == "uploaded")
+    return sorted(uploaded, key=lambda asset: asset["name"])
 
 
 def _choose_assets(assets: list[dict[str, Any]], selector: str | None) -> list[dict[str, Any]]:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent, content_from_files
-from driftcheck.helm.chart_yaml import get_list, read_as_text
+from driftcheck.helm.chart_yaml import read_as_text
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import KUSTOMIZATIONS, read_file
 from driftcheck.runtime.programs import ProgramError
+from driftcheck.values import list_at
 
 Inflate = Callable[[Runtime, Path, dict[Path, Path], Path | None], Path]
 """From a kustomization and its parts to one in which their `helmCharts` are resources."""
@@ -31,7 +32,7 @@ def run_kustomize(
     """Check where a kustomization's bases lead, run `kustomize build`, and return its output."""
     parts: dict[Path, Path] = {}
     _check_bases(directory.resolve(), boundary, runtime.offline, parts)
-    if inflate and any(get_list(read_as_text(file.name, read_file(file)), "helmCharts") for file in parts.values()):
+    if inflate and any(list_at(read_as_text(file.name, read_file(file)), "helmCharts") for file in parts.values()):
         directory = inflate(runtime, directory.resolve(), parts, boundary)
     try:
         return runtime.programs.run(
@@ -52,7 +53,7 @@ def _check_bases(directory: Path, boundary: Path | None, is_offline: bool, seen:
     for file in (directory / name for name in KUSTOMIZATIONS if (directory / name).is_file()):
         seen[directory] = file
         kustomization = read_as_text(file.name, read_file(file))
-        for entry in (entry for key in _LISTS_OF_SOURCES for entry in get_list(kustomization, key)):
+        for entry in (entry for key in _LISTS_OF_SOURCES for entry in list_at(kustomization, key)):
             if not isinstance(entry, str) or not entry.isprintable() or len(entry) > 255:
                 continue
             path = (directory / entry).resolve()

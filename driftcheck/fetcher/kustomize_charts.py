@@ -15,10 +15,11 @@ from driftcheck.fetcher.helm_repository import HelmChart
 from driftcheck.fetcher.oci import OciChart
 from driftcheck.fetcher.tree import parse_mapping
 from driftcheck.helm import render
-from driftcheck.helm.chart_yaml import get_list, read_as_text, text_entries
+from driftcheck.helm.chart_yaml import read_as_text, text_entries
 from driftcheck.helm.options import RenderOptions
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import SizeBudget, read_chart, read_file, read_tree, require_inside, write_tree
+from driftcheck.values import list_at
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 
@@ -27,7 +28,7 @@ def read_entry_values(chart: dict[str, Any], read: Callable[[str], bytes]) -> tu
     file = [read(str(chart["valuesFile"]))] if chart.get("valuesFile") else []
     inline = [text.encode()] if (text := _read_inline_values(chart)) else []
     ways = {"merge": inline + file if file else [], "replace": inline or file}
-    more = (read(str(name)) for name in get_list(chart, "additionalValuesFiles"))
+    more = (read(str(name)) for name in list_at(chart, "additionalValuesFiles"))
     return (*ways.get(str(chart.get("valuesMerge")), file + inline), *more)
 
 
@@ -63,13 +64,13 @@ def inflate_charts(runtime: Runtime, directory: Path, parts: dict[Path, Path], b
                 runtime, chart, text_entries(written).get("version", ""), home, folder, top
             )
             for index, (chart, written) in enumerate(
-                zip(get_list(settings, "helmCharts"), get_list(as_written, "helmCharts"), strict=True)
+                zip(list_at(settings, "helmCharts"), list_at(as_written, "helmCharts"), strict=True)
             )
             if isinstance(chart, dict)
         }
         if renders:
             kept = {key: value for key, value in settings.items() if key not in ("helmCharts", "helmGlobals")}
-            text = json.dumps(kept | {"resources": [*get_list(settings, "resources"), *renders]})
+            text = json.dumps(kept | {"resources": [*list_at(settings, "resources"), *renders]})
             write_tree(copy / folder.relative_to(common), renders | {file.name: text.encode()})
     return copy / directory.relative_to(common)
 
@@ -97,7 +98,7 @@ def _render_entry(
     inputs = render.RenderInputs(
         options.kube_version or DEFAULT_KUBE_VERSION,
         values=read_entry_values(chart, lambda file: read_file(require_inside(directory / file, top))),
-        api_versions=tuple(map(str, get_list(chart, "apiVersions"))),
+        api_versions=tuple(map(str, list_at(chart, "apiVersions"))),
         offline=runtime.offline,
         release_name=str(chart.get("releaseName") or "release-name"),
         namespace=str(chart.get("namespace") or "default"),

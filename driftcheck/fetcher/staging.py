@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.fetcher.tree import FileTree
-from driftcheck.helm.chart_yaml import get_list
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.files import KUSTOMIZATIONS
+from driftcheck.values import list_at
 
 Settings = dict[str, Any]
 
@@ -80,25 +80,23 @@ class StagedKustomization:
             if isinstance(value, dict) and isinstance(written.get(key), dict):
                 written[key] = written[key] | value
             else:
-                written[key] = get_list(written, key) + value if isinstance(value, list) else value
+                written[key] = list_at(written, key) + value if isinstance(value, list) else value
         place = _Kustomization(file or directory or ".", directory, folder)
         settings = {key: written[key] for key in _WITHOUT_PATHS if written.get(key)}
         settings["resources"] = self._stage_resources(
-            place, get_list(written, "resources") + get_list(written, "bases"), depth
+            place, list_at(written, "resources") + list_at(written, "bases"), depth
         )
-        settings["components"] = self._stage_resources(place, get_list(written, "components"), depth)
-        settings["configurations"] = self._stage_files(place, get_list(written, "configurations"))
+        settings["components"] = self._stage_resources(place, list_at(written, "components"), depth)
+        settings["configurations"] = self._stage_files(place, list_at(written, "configurations"))
         for key in _WITH_PATHS:
-            settings[key] = [each for item in get_list(written, key) for each in self._stage_paths(place, item)]
-        for item in get_list(written, "patchesStrategicMerge"):
+            settings[key] = [each for item in list_at(written, key) for each in self._stage_paths(place, item)]
+        for item in list_at(written, "patchesStrategicMerge"):
             patch = {"patch": item} if isinstance(item, str) and "\n" in item else {"path": item}
             settings.setdefault("patchesStrategicMerge", []).extend(
                 each.get("path", item) for each in self._stage_paths(place, patch)
             )
         for key in ("generators", "transformers"):
-            settings[key] = [
-                each for item in get_list(written, key) for each in self._inline_builtins(place, str(item))
-            ]
+            settings[key] = [each for item in list_at(written, key) for each in self._inline_builtins(place, str(item))]
         self._note_charts(place, written)
         self.settings[folder] = {key: value for key, value in settings.items() if value}
         return folder
@@ -160,9 +158,9 @@ class StagedKustomization:
             # kustomize reads its keys in any case.
             for key, value in item.items():
                 if key.casefold() == "replacements":
-                    staged[key] = [each for inner in get_list(item, key) for each in self._stage_paths(place, inner)]
+                    staged[key] = [each for inner in list_at(item, key) for each in self._stage_paths(place, inner)]
                 elif key.casefold() in _PATH_KEYS and value:
-                    copies = [self._stage_reference(place, key, str(each)) for each in get_list(item, key) or [value]]
+                    copies = [self._stage_reference(place, key, str(each)) for each in list_at(item, key) or [value]]
                     staged[key] = copies if isinstance(value, list) else copies[0]
         except CheckError as error:
             self._add_problem(place, error)
@@ -202,8 +200,8 @@ class StagedKustomization:
 
         A chart is a pin, but a change to its values changes this build too.
         """
-        for chart in (chart for chart in get_list(written, "helmCharts") if isinstance(chart, dict)):
-            for reference in filter(None, (chart.get("valuesFile"), *get_list(chart, "additionalValuesFiles"))):
+        for chart in (chart for chart in list_at(written, "helmCharts") if isinstance(chart, dict)):
+            for reference in filter(None, (chart.get("valuesFile"), *list_at(chart, "additionalValuesFiles"))):
                 self.named.add(posixpath.normpath(posixpath.join(place.directory, str(reference))))
 
     def _add_problem(self, place: _Kustomization, error: CheckError) -> None:

@@ -10,7 +10,6 @@ from driftcheck.gitops.pin_check import CheckedPin, leave_installed
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.manifests.checkout import Checkout
-from driftcheck.manifests.fields import map_at
 from driftcheck.manifests.flux_objects import has_keep_policy, is_exempt_from_pruning
 from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.units import Pin
@@ -19,6 +18,7 @@ from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.rollout.flux import report_pruning, report_uninstall_deletion
 from driftcheck.rules.rule import Violation
+from driftcheck.values import map_at
 
 _LEFT_BEHIND = (
     "This CRD is no longer deployed. Flux does not prune it, so it stays in the cluster with its objects, but a new "

@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from driftcheck.fetcher.staging import kustomization_in
-from driftcheck.manifests.fields import text_at
 from driftcheck.manifests.flux_objects import FluxObject, read_flux_object
 from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.readers.table import has_pins_as_objects
 from driftcheck.manifests.units import Applier, DeployUnit, Pin, UnitForm
+from driftcheck.values import text_at
 
 
 class Declaration(NamedTuple):

@@ -9,7 +9,6 @@ from driftcheck.gitops.pin_check import CheckedPin, leave_installed
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.load import read_crd_set
-from driftcheck.manifests.fields import map_at
 from driftcheck.manifests.flux_objects import has_keep_policy
 from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.readers.helmfile import load_helmfile
@@ -20,6 +19,7 @@ from driftcheck.rollout import helmfile
 from driftcheck.rollout.collisions import CRD_NEEDS_ADOPTION
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
 from driftcheck.rules.rule import Violation
+from driftcheck.values import map_at
 
 _PATCHES_MOVE_CRDS = (
     "While a release has any patch or transformer, helmfile moves all its CRDs to crds/ or, if the chart has that "

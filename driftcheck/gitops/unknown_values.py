@@ -9,11 +9,11 @@ from driftcheck.engine.run import check_request
 from driftcheck.errors import join_names
 from driftcheck.helm.switches import find_crd_switches
 from driftcheck.inputs.request import UpgradeRequest
-from driftcheck.manifests.fields import nest_value, to_json_bytes
 from driftcheck.manifests.stand_ins import describe_unknown_values
 from driftcheck.manifests.units import InstallSettings
 from driftcheck.model import Unchecked
 from driftcheck.runtime.context import Runtime
+from driftcheck.values import nest_value, to_json_bytes
 
 _ADVICE = "Give the objects that they make with --stored kube:."
 

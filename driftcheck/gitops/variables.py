@@ -16,7 +16,6 @@ from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import InstallRequest
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.checkout import Checkout
-from driftcheck.manifests.fields import map_at, maps_at, text_at, texts_at
 from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.substitution import substitute_variables, try_substitution
 from driftcheck.manifests.units import DeployUnit, FluxVariables, Pin
@@ -24,7 +23,7 @@ from driftcheck.model import Command, Deployer, Finding, Location, Unchecked
 from driftcheck.normalizer.resource import Resource, ResourceSet
 from driftcheck.rollout.flux import report_malformed_variable, report_undefined_variable
 from driftcheck.rules.rule import Violation
-from driftcheck.values import canonical_json
+from driftcheck.values import canonical_json, map_at, maps_at, text_at, texts_at
 
 _STRICT_GATE = re.compile(r"StrictPostBuildSubstitutions=(true|false)")
 _CONTROLLER_VERSION = re.compile(r":v(\d+)\.(\d+)\.")

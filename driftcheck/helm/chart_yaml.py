@@ -5,7 +5,7 @@ from typing import Any
 from driftcheck.errors import CheckError
 from driftcheck.normalizer import yaml_values
 from driftcheck.runtime.files import Files
-from driftcheck.values import decode
+from driftcheck.values import decode, list_at
 
 
 def read_as_text(name: str, data: bytes) -> dict[str, Any]:
@@ -23,19 +23,13 @@ def text_entries(mapping: Any) -> dict[str, str]:
     return {key: value for key, value in items if isinstance(value, str) and value not in ("", "null", "~")}
 
 
-def get_list(mapping: dict[str, Any], key: str) -> list[Any]:
-    """Return the list under a key, or an empty list if there is none."""
-    value = mapping.get(key)
-    return value if isinstance(value, list) else []
-
-
 def read_chart_yaml(files: Files) -> tuple[str, str | None, str | None, list[str], list[dict[str, str]]]:
     """Return a chart's name, version, appVersion, links and dependencies, from Chart.yaml and requirements.yaml."""
     chart = read_as_text("Chart.yaml", files["Chart.yaml"])
     requirements = read_as_text("requirements.yaml", files.get("requirements.yaml", b""))
     fields = text_entries(chart)
-    links = [link for link in (*get_list(chart, "sources"), fields.get("home")) if isinstance(link, str)]
+    links = [link for link in (*list_at(chart, "sources"), fields.get("home")) if isinstance(link, str)]
     dependencies = [
-        text_entries(item) for item in get_list(chart, "dependencies") or get_list(requirements, "dependencies")
+        text_entries(item) for item in list_at(chart, "dependencies") or list_at(requirements, "dependencies")
     ]
     return fields.get("name", "chart"), fields.get("version"), fields.get("appVersion"), links, dependencies

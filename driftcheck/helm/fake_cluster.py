@@ -16,6 +16,7 @@ from driftcheck.helm.templates import ACTION, STRING, may_be_rendered
 from driftcheck.normalizer.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd, HelmReleaseId
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.files import Files
+from driftcheck.values import merge_values
 
 _TOKEN = re.compile(rb"/\*.*?\*/|%b|-?\}\}$|[\w.$]+|." % STRING, re.S)
 _REVISION = re.compile(rb"([\w.$]*\.Release|\$\w+)?\.Revision")
@@ -76,10 +77,7 @@ def mark_owned(body: dict[str, Any], release: HelmReleaseId) -> dict[str, Any]:
         "labels": {MANAGED_BY: "Helm"},
         "annotations": {RELEASE_NAME: release.name, RELEASE_NAMESPACE: release.namespace},
     }
-    metadata = dict(body["metadata"])
-    for key, added in marks.items():
-        metadata[key] = (metadata[key] if isinstance(metadata.get(key), dict) else {}) | added
-    return body | {"metadata": metadata}
+    return merge_values(body, {"metadata": marks})
 
 
 def with_lookups(chart: ChartPackage, files: Files, objects: list[dict[str, Any]], *, is_upgrade: bool) -> ChartPackage:

@@ -8,7 +8,8 @@ import yaml
 
 from driftcheck import limits
 from driftcheck.errors import CheckError, NotFoundError, did_you_mean, join_names
-from driftcheck.helm.chart_yaml import get_list, read_as_text, text_entries
+from driftcheck.helm.chart_yaml import read_as_text, text_entries
+from driftcheck.values import list_at
 
 _FIELDS = ("version", "appVersion", "digest")
 _END_OF_BLOCK = re.compile(rb"\n {0,2}[^\s#-]")
@@ -19,7 +20,7 @@ def read_entries(data: bytes, chart: str) -> list[dict[str, str]]:
     found = []
     for item in _read_by_slicing(data, chart) or _read_by_streaming(data, chart):
         fields = {key: value for key, value in text_entries(item).items() if key in _FIELDS}
-        urls = get_list(item, "urls") if fields else []
+        urls = list_at(item, "urls") if fields else []
         if "version" in fields and urls and isinstance(urls[0], str):
             found.append(fields | {"url": urls[0]})
     return found
@@ -37,7 +38,7 @@ def _read_by_slicing(data: bytes, chart: str) -> list[Any]:
         return []
     end = _END_OF_BLOCK.search(data, start.end())
     try:
-        return get_list(read_as_text("index.yaml", data[start.start() : end.start() if end else len(data)]), chart)
+        return list_at(read_as_text("index.yaml", data[start.start() : end.start() if end else len(data)]), chart)
     except CheckError:
         return []  # It may use an anchor from elsewhere in the file.
 

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from driftcheck.apiserver.admit import value_at
 from driftcheck.errors import CheckError
 from driftcheck.helm.objects import RenderedObjects
 from driftcheck.normalizer.collect import read_crd_documents
@@ -16,6 +15,7 @@ from driftcheck.normalizer.documents import Document, DocumentReader
 from driftcheck.normalizer.rendering import ChartObject, Timing
 from driftcheck.runtime.archives import unpack
 from driftcheck.runtime.files import Files, SizeBudget, is_manifest
+from driftcheck.values import field_at, list_at, map_at
 
 _EVENTS = frozenset({"pre-install", "post-install", "pre-upgrade", "post-upgrade"})
 # A Job that is no hook starts with the other templates, and nothing waits for it.
@@ -72,22 +72,21 @@ def _mounted_texts(job: ChartObject, objects: RenderedObjects, files: Files) -> 
 
 def _volume_sources(job: ChartObject) -> Iterator[tuple[str, str]]:
     """Yield the kind and name of each ConfigMap and Secret among the Job's volumes."""
-    for volume in _list_at(job.document.body, "spec", "template", "spec", "volumes"):
-        for source in (volume, *_list_at(volume, "projected", "sources")):
+    for volume in list_at(job.document.body, "spec", "template", "spec", "volumes"):
+        for source in (volume, *list_at(volume, "projected", "sources")):
             for kind, keys in (
                 ("ConfigMap", ("configMap", "name")),
                 ("Secret", ("secret", "secretName")),
                 ("Secret", ("secret", "name")),
             ):
-                if isinstance(name := value_at(source, keys), str):
+                if isinstance(name := field_at(source, *keys), str):
                     yield kind, name
 
 
 def _data_entries(holder: dict[str, Any]) -> Iterator[bytes]:
     """Yield the values of a ConfigMap or Secret. Any that is base64 is decoded, as a Job can do that for itself."""
     for key in ("data", "binaryData", "stringData"):
-        entries = holder.get(key)
-        for text in entries.values() if isinstance(entries, dict) else ():
+        for text in map_at(holder, key).values():
             try:
                 yield base64.b64decode("".join(str(text).split()), validate=True)
             except ValueError:
@@ -118,12 +117,7 @@ def _decompress(name: str, data: bytes, budget: SizeBudget) -> bytes:
 
 def _command_text(job: ChartObject) -> str:
     """Return the images, commands and arguments of the Job's containers as one text to search."""
-    pod = value_at(job.document.body, ("spec", "template", "spec"))
-    containers = (*_list_at(pod, "initContainers"), *_list_at(pod, "containers"))
-    words = [value_at(each, (key,)) for each in containers for key in ("image", "command", "args")]
+    pod = map_at(job.document.body, "spec", "template", "spec")
+    containers = (*list_at(pod, "initContainers"), *list_at(pod, "containers"))
+    words = [field_at(each, key) for each in containers for key in ("image", "command", "args")]
     return json.dumps([each for each in words if isinstance(each, str | list)])
-
-
-def _list_at(value: Any, *keys: str) -> list[Any]:
-    found = value_at(value, keys)
-    return found if isinstance(found, list) else []

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from driftcheck.runtime.files import read_file
+from driftcheck.values import list_at
 
 
 def config_path(variable: str, *parts: str) -> Path:
@@ -23,6 +24,6 @@ def read_repositories() -> list[dict[str, str]]:
     path = config_path("HELM_REPOSITORY_CONFIG", "repositories.yaml")
     if not os.path.isfile(path):
         return []
-    from driftcheck.helm.chart_yaml import get_list, read_as_text, text_entries  # noqa: PLC0415
+    from driftcheck.helm.chart_yaml import read_as_text, text_entries  # noqa: PLC0415
 
-    return [text_entries(item) for item in get_list(read_as_text(str(path), read_file(path)), "repositories")]
+    return [text_entries(item) for item in list_at(read_as_text(str(path), read_file(path)), "repositories")]

@@ -47,7 +47,7 @@ def check_entries(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
             fault = "has a blank messageExpression. Remove it."
         elif kube >= (1, 28) and entry.get("reason", _REASONS[0]) not in _REASONS:
             fault = f"has the unknown reason {quote_value(entry['reason'])}. Use one of {', '.join(_REASONS)}."
-        elif kube >= (1, 28) and (re.search(r"[\r\n]", path) or field_at(node.schema, path) is None):
+        elif kube >= (1, 28) and (re.search(r"[\r\n]", path) or schema_at(node.schema, path) is None):
             fault = (
                 f"has the fieldPath {quote_value(path)}, which is not a field below the rule, as in .name or ['a.b']."
             )
@@ -56,7 +56,7 @@ def check_entries(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
         yield report_entry(CEL_RULE_INVALID, text, fault, node.steps, index)
 
 
-def field_at(schema: Schema, path: str) -> Schema | None:
+def schema_at(schema: Schema, path: str) -> Schema | None:
     """Return the schema at a path such as `.spec.labels['a.b']`, or None."""
     at = 0
     while at < len(path):

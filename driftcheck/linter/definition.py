@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.apiserver.formats import DNS_SUBDOMAIN
-from driftcheck.linter.cel_entries import field_at
+from driftcheck.linter.cel_entries import schema_at
 from driftcheck.linter.structure import KEYWORD_FORBIDDEN
 from driftcheck.linter.visit import schema_nodes
 from driftcheck.normalizer import legacy
@@ -282,7 +282,7 @@ def _check_selectable_fields(version: dict[str, Any]) -> Iterator[Violation]:
     if len(paths) > 8 or len(set(paths)) < len(paths):
         yield _report_refusal(rule, "selectableFields are repeated, or more than 8", "Remove some", "selectableFields")
     for index, path in enumerate(paths):
-        field = field_at(version.get("schema", {}).get("openAPIV3Schema", {}), path) or {}
+        field = schema_at(version.get("schema", {}).get("openAPIV3Schema", {}), path) or {}
         if field.get("type") not in ("string", "integer", "boolean") or "[" in path or path.startswith(".metadata."):
             advice = "Name a declared string, integer or boolean outside metadata and lists"
             yield _report_refusal(rule, f"{quote_value(path)} cannot be selected by", advice, "selectableFields", index)

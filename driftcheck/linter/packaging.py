@@ -9,7 +9,7 @@ from driftcheck.linter.definition import ANNOTATION_BYTES, annotation_bytes, dec
 from driftcheck.linter.visit import root_schemas
 from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
-from driftcheck.values import json_equal
+from driftcheck.values import json_equal, map_at
 from driftcheck.versions import KubeVersion
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -64,8 +64,7 @@ def _own_annotations(crd: Crd) -> dict[str, str]:
 @lru_cache(maxsize=2)
 def _sent_bytes(crd: Crd) -> int:
     """Return the size of the CRD as JSON in a request."""
-    metadata = crd.document.body.get("metadata")
-    metadata = (metadata if isinstance(metadata, dict) else {}) | {"annotations": _own_annotations(crd)}
+    metadata = map_at(crd.document.body, "metadata") | {"annotations": _own_annotations(crd)}
     return _json_bytes(crd.document.body | {"metadata": metadata})
 
 
@@ -135,5 +134,4 @@ def _has_placeholder(crd: Crd) -> bool:
 def client_config(crd: Crd) -> dict[str, Any]:
     """Return the conversion webhook's clientConfig, which is empty if the CRD has no webhook."""
     conversion = crd.body.get("spec", {}).get("conversion", {})
-    client: dict[str, Any] = conversion.get("webhook", {}).get("clientConfig", {})
-    return client if conversion.get("strategy") == "Webhook" else {}
+    return map_at(conversion, "webhook", "clientConfig") if conversion.get("strategy") == "Webhook" else {}

@@ -14,12 +14,12 @@ from driftcheck.fetcher.staging import FileProblem, StagedKustomization
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.manifests import charts
 from driftcheck.manifests.building import BuildResult, build_kustomization, list_unpatched, with_body, with_namespace
-from driftcheck.manifests.fields import map_at
 from driftcheck.manifests.substitution import flux_may_substitute, mask_encrypted, substitute_variables
 from driftcheck.manifests.texts import ManifestCache
 from driftcheck.manifests.units import Applier, DeployUnit, Discovery, FluxVariables, UnitForm
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.context import Runtime
+from driftcheck.values import map_at
 
 _GENERATED = {"configMapGenerator": "/ConfigMap", "secretGenerator": "/Secret"}
 _CHANGING_KINDS = ("allowKindChange", "/apiVersion")

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem, Settings, StagedKustomization
 from driftcheck.helm.given_values import values_in_secret
-from driftcheck.manifests.fields import Fields, map_at, maps_at, text_at, to_json_bytes
 from driftcheck.manifests.texts import ManifestCache
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.resource import Resource
@@ -17,6 +16,7 @@ from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, write_tree
 from driftcheck.runtime.programs import ProgramError
+from driftcheck.values import Fields, map_at, maps_at, text_at, to_json_bytes
 
 _ORIGIN = "config.kubernetes.io/origin"
 # kustomize reads these unlike kubectl: `on` as text, a date as a time, and an object that is only for itself.

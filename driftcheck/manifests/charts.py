@@ -16,7 +16,6 @@ from driftcheck.helm import render
 from driftcheck.helm.given_values import public_texts
 from driftcheck.manifests import stand_ins
 from driftcheck.manifests.building import BuildResult
-from driftcheck.manifests.fields import Fields, maps_at, merge_values, text_at, to_json_bytes
 from driftcheck.manifests.texts import is_not_crd
 from driftcheck.manifests.units import InstallSettings
 from driftcheck.normalizer.documents import DocumentReader, find_kinds, split_documents
@@ -25,7 +24,7 @@ from driftcheck.normalizer.resource import Resource
 from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, SizeBudget
-from driftcheck.values import decode
+from driftcheck.values import Fields, decode, maps_at, merge_values, text_at, to_json_bytes
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 _DEEPEST = 8

@@ -4,9 +4,8 @@ import enum
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from driftcheck.manifests.fields import Fields
 from driftcheck.runtime.cache import digest
-from driftcheck.values import canonical_json
+from driftcheck.values import Fields, canonical_json
 
 RENDER_ADVICE = "Render it with its deployer's own tool, and give the result to driftcheck diff."
 

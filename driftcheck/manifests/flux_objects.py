@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from driftcheck.manifests.fields import Fields, map_at, maps_at, text_at
 from driftcheck.normalizer.definition import KEEP
 from driftcheck.normalizer.resource import Resource
+from driftcheck.values import Fields, map_at, maps_at, text_at
 
 PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 """The annotation or label that, set to `disabled`, stops a Kustomization from deleting an object."""

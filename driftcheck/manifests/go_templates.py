@@ -15,10 +15,10 @@ from driftcheck.apiserver.unknown import UnknownValue, is_known
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import parse_yaml
 from driftcheck.helm import render
-from driftcheck.manifests.fields import Fields, field_at, to_json_bytes
 from driftcheck.manifests.substitution import map_strings
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
+from driftcheck.values import Fields, field_at, to_json_bytes
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 ANY_NAME = "*"

@@ -12,12 +12,12 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem
 from driftcheck.fetcher.tree import parse_yaml
 from driftcheck.manifests.building import BuildResult
-from driftcheck.manifests.fields import Fields, list_at, map_at, maps_at, text_at
 from driftcheck.manifests.go_templates import ANY_NAME, Parameters, TemplateEngine, parse_partly_known
 from driftcheck.manifests.substitution import map_strings
 from driftcheck.model import Steps
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.context import Runtime
+from driftcheck.values import Fields, list_at, map_at, maps_at, text_at
 
 ProviderFinder = Callable[[str, str], Resource | None]
 """Finds a ResourceSetInputProvider by its name and namespace."""

@@ -3,11 +3,11 @@
 import posixpath
 from dataclasses import replace
 
-from driftcheck.manifests.fields import text_at
 from driftcheck.manifests.units import Applier, DeployUnit, Pin, UnitForm
 from driftcheck.model import Deployer
 from driftcheck.normalizer.rendering import HOOK
 from driftcheck.normalizer.resource import Resource
+from driftcheck.values import text_at
 
 _FLUX = (Deployer.FLUX, Deployer.FLUX_REPLACE)
 

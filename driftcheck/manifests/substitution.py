@@ -8,8 +8,8 @@ import yaml
 
 from driftcheck.apiserver.unknown import UnknownValue
 from driftcheck.manifests.envsubst import Expansion
-from driftcheck.manifests.fields import Fields, map_at
 from driftcheck.normalizer import yaml_values
+from driftcheck.values import Fields, map_at
 
 _ONLY_A_PLACEHOLDER = re.compile(r"\$\{.*\}|\{\{.*\}\}|ENC\[.*", re.S)
 _SWITCH = "kustomize.toolkit.fluxcd.io/substitute"

@@ -8,12 +8,11 @@ from functools import cache, lru_cache
 
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import FileTree
-from driftcheck.manifests.fields import maps_at, text_at
 from driftcheck.normalizer.documents import Chunk, DocumentReader, find_kinds, split_documents
 from driftcheck.normalizer.joined import Joined
 from driftcheck.normalizer.resource import Resource
 from driftcheck.normalizer.yaml_values import YamlError
-from driftcheck.values import decode
+from driftcheck.values import decode, maps_at, text_at
 
 CRD_KIND = "CustomResourceDefinition"
 _DATA_ENDINGS = (".yaml", ".yml", ".json")

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import FileTree, parse_yaml
 from driftcheck.manifests.api_groups import is_custom_group
-from driftcheck.manifests.fields import Fields, text_at
 from driftcheck.manifests.readers.table import READERS
 from driftcheck.manifests.terraform.sources import DEPLOYING_WORDS, find_modules
 from driftcheck.manifests.texts import is_named_as_data, is_prose, without_crds
 from driftcheck.normalizer.documents import split_documents
 from driftcheck.normalizer.yaml_values import YamlError
-from driftcheck.values import decode
+from driftcheck.values import Fields, decode, text_at
 
 _BY_ENDING = {
     ".jsonnet": "jsonnet",

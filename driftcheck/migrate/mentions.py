@@ -14,7 +14,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from driftcheck.errors import CheckError
-from driftcheck.manifests.fields import Fields, map_at, text_at
 from driftcheck.manifests.texts import CRD_KIND, is_not_crd
 from driftcheck.migrate import templates
 from driftcheck.normalizer import yaml_values
@@ -22,6 +21,7 @@ from driftcheck.normalizer.documents import Chunk, DocumentReader, split_documen
 from driftcheck.normalizer.joined import Joined
 from driftcheck.normalizer.outline import mask_actions
 from driftcheck.normalizer.yaml_values import YamlError
+from driftcheck.values import Fields, map_at, text_at
 
 _TAG = re.compile(r"__offset(\d+)__")
 _TAGGED_VERSION = re.compile(rf"(?:([a-z0-9.-]+)/)?([a-z0-9-]+){_TAG.pattern}")

@@ -12,7 +12,7 @@ from driftcheck.normalizer import legacy, shape
 from driftcheck.normalizer.canonical import canonical_spec
 from driftcheck.normalizer.documents import Document
 from driftcheck.normalizer.rendering import Placement, Rendering, Timing
-from driftcheck.values import json_equal
+from driftcheck.values import field_at, json_equal, map_at
 
 KEEP = "helm.sh/resource-policy"
 """The annotation that stops Helm from deleting an object."""
@@ -46,8 +46,7 @@ class Crd:
     @cached_property
     def name(self) -> str:
         """`metadata.name` or, where that is missing, the plural and the group."""
-        metadata = self.document.body.get("metadata")
-        name = metadata.get("name") if isinstance(metadata, dict) else None
+        name = field_at(self.document.body, "metadata", "name")
         if isinstance(name, str) and name:
             return name
         spec = self.body.get("spec", {})
@@ -60,15 +59,12 @@ class Crd:
     @cached_property
     def names(self) -> dict[str, Any]:
         """`spec.names` as in `body`, but without decoding the schemas."""
-        spec = self.document.body.get("spec")
-        written = spec.get("names") if isinstance(spec, dict) else None
-        names: dict[str, Any] = shape.decode({"spec": {"names": written}}).body["spec"].get("names", {})
-        return names
+        written = field_at(self.document.body, "spec", "names")
+        return map_at(shape.decode({"spec": {"names": written}}).body, "spec", "names")
 
     @property
     def kind(self) -> str | None:
-        kind: str | None = self.names.get("kind")
-        return kind
+        return self.names.get("kind")
 
     @property
     def is_legacy(self) -> bool:
@@ -117,18 +113,13 @@ class Crd:
     def owner(self) -> HelmReleaseId | None:
         """The Helm release that its ownership label and annotations name. Helm wants all three."""
         namespace, name = (self.annotations.get(key) for key in (RELEASE_NAMESPACE, RELEASE_NAME))
-        is_marked = self.written_metadata("labels").get(MANAGED_BY) == "Helm"
-        return (
-            HelmReleaseId(namespace, name)
-            if is_marked and isinstance(namespace, str) and isinstance(name, str)
-            else None
-        )
+        if self.written_metadata("labels").get(MANAGED_BY) != "Helm":
+            return None
+        return HelmReleaseId(namespace, name) if isinstance(namespace, str) and isinstance(name, str) else None
 
     def written_metadata(self, key: str) -> dict[str, Any]:
         """Return the `labels` or `annotations` as they are written, or an empty mapping."""
-        metadata = self.document.body.get("metadata")
-        found = metadata.get(key) if isinstance(metadata, dict) else None
-        return found if isinstance(found, dict) else {}
+        return map_at(self.document.body, "metadata", key)
 
     def document_keys(self, version: str | None, steps: Steps | None, keys: Steps) -> Steps:
         """Return the keys that lead from the top of the document to the place that a violation names."""

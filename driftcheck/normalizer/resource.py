@@ -11,7 +11,7 @@ from driftcheck.model import Deployer, Location, Steps, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import Chunk, Document, split_documents
 from driftcheck.normalizer.yaml_values import YamlError
-from driftcheck.values import decode
+from driftcheck.values import decode, field_at
 
 if TYPE_CHECKING:
     from driftcheck.normalizer.outline import Span
@@ -71,8 +71,7 @@ class Resource:
         return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name))) or '(unnamed)'}"
 
     def _metadata_text(self, key: str) -> str:
-        metadata = self.body.get("metadata")
-        value = metadata.get(key) if isinstance(metadata, dict) else None
+        value = field_at(self.body, "metadata", key)
         return value if isinstance(value, str) else ""
 
     def deployed_by(self, deployer: Deployer | None) -> "Resource":
@@ -85,9 +84,7 @@ class Resource:
         # Argo CD makes up the name of a hook that has only a generateName.
         if deployer not in (Deployer.ARGOCD, Deployer.ARGOCD_SSA) or not self.name:
             return self
-        metadata = self.body.get("metadata")
-        annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
-        written = annotations.get(_ARGO_CD_OPTIONS, "") if isinstance(annotations, dict) else ""
+        written = field_at(self.body, "metadata", "annotations", _ARGO_CD_OPTIONS)
         options = {option.strip() for option in str(written).split(",")}
         is_asked = deployer is Deployer.ARGOCD_SSA or "ServerSideApply=true" in options
         return replace(self, applier=ARGO_CD) if is_asked and not options & _NOT_SERVER_SIDE else self

@@ -13,6 +13,7 @@ from driftcheck.apiserver.admit import value_at, version_of
 from driftcheck.normalizer.definition import RELEASE_NAME, RELEASE_NAMESPACE, HelmReleaseId
 from driftcheck.normalizer.resource import Resource
 from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import map_at, maps_at
 
 OBJECT_WRITTEN_IN_UNSERVED_VERSION = Rule(
     "object-written-in-unserved-version",
@@ -47,8 +48,7 @@ def is_helm(manager: str) -> bool:
 
 def find_writers(resource: Resource) -> list[Writer]:
     """Return the deployers of a stored object. Operators are left out, as they are upgraded with their CRDs."""
-    entries = value_at(resource.body, ("metadata", "managedFields"))
-    entries = [each for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
+    entries = maps_at(resource.body, "metadata", "managedFields")
     writers: dict[str, Writer] = {}
     # Of one manager's entries the apply counts, or else the latest update.
     for entry in sorted(entries, key=lambda each: (each.get("operation") == "Apply", str(each.get("time", "")))):
@@ -64,9 +64,8 @@ def find_writers(resource: Resource) -> list[Writer]:
 
 def find_helm_owner(resource: Resource) -> HelmReleaseId | None:
     """Return the Helm release that an object's annotations name."""
-    namespace, name = (
-        value_at(resource.body, ("metadata", "annotations", key)) for key in (RELEASE_NAMESPACE, RELEASE_NAME)
-    )
+    annotations = map_at(resource.body, "metadata", "annotations")
+    namespace, name = annotations.get(RELEASE_NAMESPACE), annotations.get(RELEASE_NAME)
     return HelmReleaseId(namespace, name) if isinstance(namespace, str) and isinstance(name, str) else None
 
 

@@ -10,7 +10,6 @@ from driftcheck.apiserver.unknown import UnknownValue
 from driftcheck.config.loading import Config
 from driftcheck.errors import CheckError
 from driftcheck.manifests.building import with_namespace
-from driftcheck.manifests.fields import Fields, text_at
 from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.senders import mark_from_pin
 from driftcheck.manifests.stand_ins import STAND_IN
@@ -24,7 +23,7 @@ from driftcheck.releases import pin_sources
 from driftcheck.releases.ordering import DeployOrder
 from driftcheck.releases.rendering import CrdSummary, Releases, RenderedPin, is_in_repository
 from driftcheck.runtime.parallel import map_in_parallel
-from driftcheck.values import canonical_json
+from driftcheck.values import Fields, canonical_json, text_at
 
 T = TypeVar("T")
 

@@ -16,7 +16,6 @@ from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import InstallRequest
 from driftcheck.manifests.api_groups import is_custom_group
 from driftcheck.manifests.checkout import Checkout
-from driftcheck.manifests.fields import Fields, maps_at, text_at
 from driftcheck.manifests.stand_ins import describe_unknown_values, render_with_stand_ins
 from driftcheck.manifests.texts import CRD_KIND, has_crds, is_named_as_data, is_not_crd
 from driftcheck.manifests.units import Pin, UnitForm
@@ -27,7 +26,7 @@ from driftcheck.releases import pin_sources
 from driftcheck.runtime.cache import code_version, digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
-from driftcheck.values import decode
+from driftcheck.values import Fields, decode, maps_at, text_at
 
 T = TypeVar("T")
 

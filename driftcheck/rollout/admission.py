@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from driftcheck.apiserver.admit import value_at
 from driftcheck.model import Location
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rollout.operator_setup import SetupObject, is_listed, list_mappings, list_words
+from driftcheck.rollout.operator_setup import SetupObject, is_listed, list_subresources
 from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import field_at, maps_at, texts_at
 
 WEBHOOK_LACKS_RULE = Rule(
     "webhook-lacks-rule",
@@ -25,7 +25,7 @@ def check_webhooks(
 ) -> Iterator[tuple[Violation, Location | None]]:
     """Report each of the release's webhooks of one kind that sees a request which no such webhook of the chart does."""
     theirs, ours = (
-        [hook for each in side if each.kind == kind for hook in list_mappings(each.body, "webhooks")]
+        [hook for each in side if each.kind == kind for hook in maps_at(each.body, "webhooks")]
         for side in (release, chart)
     )
     location = next((each.location for each in chart if each.kind == kind), None)
@@ -42,7 +42,7 @@ def check_webhooks(
                     f"The release's {manner} webhook {hook.get('name')} sees what no {manner} webhook of the chart "
                     f"does: {needs}."
                 )
-                path = value_at(hook, ("clientConfig", "service", "path"))
+                path = field_at(hook, "clientConfig", "service", "path")
                 wanted = {
                     "kind": kind,
                     "name": hook.get("name"),
@@ -53,30 +53,22 @@ def check_webhooks(
 
 
 def _list_served(crd: Crd) -> list[str]:
-    return [
-        version["name"]
-        for version in list_mappings(crd.body.get("spec"), "versions")
-        if version.get("served") and "name" in version
-    ]
+    return [each["name"] for each in maps_at(crd.body, "spec", "versions") if each.get("served") and "name" in each]
 
 
 def _list_requests(crd: Crd, hook: dict[str, Any]) -> list[tuple[str, str, str]]:
     """List the resource, operation and API version of each request for a CRD's objects that a webhook is sent."""
     plural, served = crd.name.partition(".")[0], _list_served(crd)
-    present = {
-        name
-        for version in list_mappings(crd.body.get("spec"), "versions")
-        for name in version.get("subresources") or {}
-    }
+    present = list_subresources(crd)
     found = []
-    for rule in list_mappings(hook, "rules"):
+    for rule in maps_at(hook, "rules"):
         if not is_listed(rule, "apiGroups", crd.group) or rule.get("scope") not in (None, "*", crd.spec.get("scope")):
             continue
         versions = [version for version in served if is_listed(rule, "apiVersions", version)]
         if versions and hook.get("matchPolicy") != "Exact":
             versions = served  # The server converts a request to the version that the webhook asks for.
         for subresource in ("", *(name for name in _SUBRESOURCES if name in present)):
-            if any(_matches(pattern, plural, subresource) for pattern in list_words(rule, "resources")):
+            if any(_matches(pattern, plural, subresource) for pattern in texts_at(rule, "resources")):
                 possible = ("UPDATE",) if subresource else _OPERATIONS
                 operations = (each for each in possible if is_listed(rule, "operations", each))
                 resource = f"{plural}/{subresource}".rstrip("/")

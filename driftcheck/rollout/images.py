@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from driftcheck import versions
-from driftcheck.apiserver.admit import value_at
 from driftcheck.model import Location
 from driftcheck.normalizer.rendering import Rendering
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import maps_at
 
 IMAGE_NEWER_THAN_CRDS = Rule(
     "image-newer-than-crds",
@@ -72,9 +72,8 @@ def _looks_like_operator(image: _Image, images: list[_Image], chart: ChartImages
 def _list_images(chart: ChartImages) -> Iterator[_Image]:
     """Yield the image of each container in the chart's Deployments, StatefulSets and DaemonSets."""
     for workload in chart.rendering.objects("apps"):
-        containers = value_at(workload.document.body, ("spec", "template", "spec", "containers"))
-        for container in containers if isinstance(containers, list) else ():
-            repository, _, tag = str(value_at(container, ("image",))).partition("@")[0].rpartition(":")
+        for container in maps_at(workload.document.body, "spec", "template", "spec", "containers"):
+            repository, _, tag = str(container.get("image")).partition("@")[0].rpartition(":")
             if repository and "/" not in tag:
                 yield _Image(repository, tag, workload.location)
 

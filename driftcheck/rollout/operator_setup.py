@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from driftcheck.model import Location
+from driftcheck.normalizer.definition import Crd
+from driftcheck.values import field_at, map_at, maps_at, texts_at
 
 ROLES = ("Role", "ClusterRole")
 BINDINGS = ("RoleBinding", "ClusterRoleBinding")
@@ -22,17 +24,11 @@ class SetupObject(NamedTuple):
 
     @property
     def name(self) -> str:
-        return str(self.metadata.get("name"))
+        return str(field_at(self.body, "metadata", "name"))
 
     @property
     def labels(self) -> dict[str, Any]:
-        labels = self.metadata.get("labels")
-        return labels if isinstance(labels, dict) else {}
-
-    @property
-    def metadata(self) -> dict[str, Any]:
-        metadata = self.body.get("metadata")
-        return metadata if isinstance(metadata, dict) else {}
+        return map_at(self.body, "metadata", "labels")
 
 
 class OperatorSetup(NamedTuple):
@@ -44,18 +40,11 @@ class OperatorSetup(NamedTuple):
     """The kinds that the chart's templates have, and that these values do not render."""
 
 
-def list_mappings(holder: Any, key: str) -> list[dict[str, Any]]:
-    """Return the mappings in the list under a key."""
-    items = holder.get(key) if isinstance(holder, dict) else None
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []
-
-
-def list_words(rule: dict[str, Any], key: str) -> list[str]:
-    """Return the strings in the list under a key."""
-    items = rule.get(key)
-    return [item for item in items if isinstance(item, str)] if isinstance(items, list) else []
-
-
 def is_listed(rule: dict[str, Any], key: str, word: str) -> bool:
     """Tell whether the list under a key has this word, or the wildcard."""
-    return not {word, "*"}.isdisjoint(list_words(rule, key))
+    return not {word, "*"}.isdisjoint(texts_at(rule, key))
+
+
+def list_subresources(crd: Crd) -> set[str]:
+    """Return the subresources that any version of a CRD has."""
+    return {name for version in maps_at(crd.body, "spec", "versions") for name in version.get("subresources", {})}

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 
-from driftcheck.apiserver.admit import value_at
 from driftcheck.apiserver.apply.ownership import FieldPath, read_managers
 from driftcheck.errors import join_names
 from driftcheck.linter.packaging import client_config
@@ -15,7 +14,7 @@ from driftcheck.objects.writers import is_helm
 from driftcheck.rollout.deployers import safe_argument
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
-from driftcheck.values import json_equal
+from driftcheck.values import json_equal, list_at
 
 INJECTED_CA_BUNDLE_REMAINS = Rule(
     "injected-ca-bundle-remains",
@@ -128,12 +127,9 @@ def _list_job_applies(rollout: Rollout, crd: Crd) -> list[tuple[ChartObject, str
 
 def _list_commands(job: ChartObject) -> Iterator[str]:
     """Yield the command lines of a Job's containers. A shell script gives one for each of its commands."""
-    pod = value_at(job.document.body, ("spec", "template", "spec"))
     for key in ("initContainers", "containers"):
-        containers = value_at(pod, (key,))
-        for container in containers if isinstance(containers, list) else ():
-            parts = (value_at(container, (part,)) for part in ("command", "args"))
-            script = " ".join(str(word) for part in parts if isinstance(part, list) for word in part)
+        for container in list_at(job.document.body, "spec", "template", "spec", key):
+            script = " ".join(str(word) for part in ("command", "args") for word in list_at(container, part))
             without_comments = re.sub(r"(?<!\S)#.*", "", script)
             yield from re.split(r"[\n;]|&&", without_comments.replace("\\\n", " "))
 

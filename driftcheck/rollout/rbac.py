@@ -1,7 +1,6 @@
 """Check whether the chart's roles grant access to a new CRD."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from driftcheck.apiserver.admit import value_at
 from driftcheck.errors import join_names
@@ -9,6 +8,7 @@ from driftcheck.normalizer.definition import CrdSet
 from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import field_at, list_at
 
 RBAC_MISSES_CRD = Rule(
     "rbac-misses-crd",
@@ -42,25 +42,20 @@ def _roles_in_use(objects: list[ChartObject]) -> list[ChartObject]:
     """Return the roles that the chart binds or aggregates for its own use. The rest are offered to users."""
     bodies = [each.document.body for each in objects]
     roles = [each for each in objects if "rules" in each.document.body]
-    bound = [value_at(body, ("roleRef", "name")) for body in bodies]
+    bound = [field_at(body, "roleRef", "name") for body in bodies]
     if any("aggregationRule" in body for body in bodies):
         return roles
-    return [role for role in roles if value_at(role.document.body, ("metadata", "name")) in bound] or roles
+    return [role for role in roles if field_at(role.document.body, "metadata", "name") in bound] or roles
 
 
 def _granted_resources(role: ChartObject, group: str) -> set[str]:
     return {
         str(resource)
-        for rule in _get_list(role.document.body, "rules")
-        if any(each in (group, "*") for each in _get_list(rule, "apiGroups"))
-        for resource in _get_list(rule, "resources")
+        for rule in list_at(role.document.body, "rules")
+        if any(each in (group, "*") for each in list_at(rule, "apiGroups"))
+        for resource in list_at(rule, "resources")
     }
 
 
 def _describe_role(role: ChartObject) -> str:
     return f"{role.document.body.get('kind')} {value_at(role.document.body, ('metadata', 'name'))}"
-
-
-def _get_list(value: Any, key: str) -> list[Any]:
-    found = value_at(value, (key,))
-    return found if isinstance(found, list) else []

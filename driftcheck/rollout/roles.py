@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from driftcheck.model import Location
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rollout.operator_setup import BINDINGS, ROLES, SetupObject, is_listed, list_mappings, list_words
+from driftcheck.rollout.operator_setup import BINDINGS, ROLES, SetupObject, is_listed, list_subresources
 from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import field_at, map_at, maps_at, texts_at
 
 ROLE_LACKS_PERMISSION = Rule(
     "role-lacks-permission",
@@ -43,11 +44,11 @@ class Grant(NamedTuple):
     def covers(self, resource: str) -> bool:
         """Tell whether the rule names a resource, such as widgets or widgets/status, or has a wildcard for it."""
         subresource = resource.partition("/")[2]
-        return is_listed(self.rule, "resources", resource) or f"*/{subresource}" in list_words(self.rule, "resources")
+        return is_listed(self.rule, "resources", resource) or f"*/{subresource}" in texts_at(self.rule, "resources")
 
     def allows(self, resource: str, verb: str, names: Sequence[str]) -> bool:
         """Tell whether the rule allows a verb on the objects with these names, or on all if there are none."""
-        own = list_words(self.rule, "resourceNames")
+        own = texts_at(self.rule, "resourceNames")
         has_names = not own or (bool(names) and set(names) <= set(own))
         return has_names and self.covers(resource) and is_listed(self.rule, "verbs", verb)
 
@@ -77,13 +78,12 @@ def is_for_people(role: SetupObject) -> bool:
 def _binds_service_account(binding: SetupObject) -> bool:
     return any(
         subject.get("kind") == "ServiceAccount" or str(subject.get("name")).startswith("system:serviceaccount")
-        for subject in list_mappings(binding.body, "subjects")
+        for subject in maps_at(binding.body, "subjects")
     )
 
 
 def _follow_binding(binding: SetupObject, roles: list[SetupObject]) -> Iterator[Grant]:
-    reference = binding.body.get("roleRef")
-    named = (reference.get("kind"), reference.get("name")) if isinstance(reference, dict) else None
+    named = field_at(binding.body, "roleRef", "kind"), field_at(binding.body, "roleRef", "name")
     is_cluster_wide = binding.kind == "ClusterRoleBinding"
     if named == ("ClusterRole", "cluster-admin"):
         yield Grant(_EVERYTHING, is_cluster_wide, binding.location)
@@ -94,20 +94,20 @@ def _follow_binding(binding: SetupObject, roles: list[SetupObject]) -> Iterator[
 
 def _list_rules(role: SetupObject, roles: list[SetupObject], is_cluster_wide: bool) -> Iterator[Grant]:
     """Yield a role's rules, with those of the cluster roles that it aggregates."""
-    selectors = list_mappings(role.body.get("aggregationRule"), "clusterRoleSelectors")
+    selectors = maps_at(role.body.get("aggregationRule"), "clusterRoleSelectors")
     parts = [each for each in roles if each.kind == "ClusterRole" and any(_selects(one, each) for one in selectors)]
     for part in (role, *parts):
-        yield from (Grant(rule, is_cluster_wide, part.location) for rule in list_mappings(part.body, "rules"))
+        yield from (Grant(rule, is_cluster_wide, part.location) for rule in maps_at(part.body, "rules"))
 
 
 def _selects(selector: dict[str, Any], role: SetupObject) -> bool:
     """Tell whether a label selector matches a role."""
-    labels, wanted = role.labels, selector.get("matchLabels")
-    if isinstance(wanted, dict) and any(labels.get(key) != value for key, value in wanted.items()):
+    labels = role.labels
+    if any(labels.get(key) != value for key, value in map_at(selector, "matchLabels").items()):
         return False
-    for expression in list_mappings(selector, "matchExpressions"):
+    for expression in maps_at(selector, "matchExpressions"):
         key, operator = str(expression.get("key")), expression.get("operator")
-        is_met = labels.get(key) in list_words(expression, "values") if operator in ("In", "NotIn") else key in labels
+        is_met = labels.get(key) in texts_at(expression, "values") if operator in ("In", "NotIn") else key in labels
         if is_met != (operator in ("In", "Exists")):
             return False
     return True
@@ -118,7 +118,7 @@ def find_missing_rules(crd: Crd, release: Iterable[Grant], chart: Iterable[Grant
     held = [grant for grant in chart if grant.reaches(crd)]
     missing: dict[tuple[str, tuple[str, ...]], set[str]] = {}
     for grant in (grant for grant in release if grant.reaches(crd)):
-        names = tuple(list_words(grant.rule, "resourceNames"))
+        names = tuple(texts_at(grant.rule, "resourceNames"))
         for resource, verb in _list_needs(crd, grant):
             if not any(each.allows(resource, verb, names) for each in held):
                 missing.setdefault((resource, names), set()).add(verb)
@@ -132,17 +132,13 @@ def find_missing_rules(crd: Crd, release: Iterable[Grant], chart: Iterable[Grant
 
 def _list_needs(crd: Crd, grant: Grant) -> Iterator[tuple[str, str]]:
     """Yield each resource and verb that a rule allows for a CRD. A wildcard stands for what operators commonly use."""
-    plural, written = crd.name.partition(".")[0], list_words(grant.rule, "verbs")
+    plural, written = crd.name.partition(".")[0], texts_at(grant.rule, "verbs")
     if grant.covers(plural):
         yield from ((plural, verb) for verb in (_VERBS if "*" in written else written))
-    served = {
-        name
-        for version in list_mappings(crd.body.get("spec"), "versions")
-        for name in version.get("subresources") or {}
-    }
+    served = list_subresources(crd)
     for subresource, verbs in _SUBRESOURCE_VERBS.items():
         resource = f"{plural}/{subresource}"
-        if resource in list_words(grant.rule, "resources") or (subresource in served and grant.covers(resource)):
+        if resource in texts_at(grant.rule, "resources") or (subresource in served and grant.covers(resource)):
             yield from ((resource, verb) for verb in verbs if is_listed(grant.rule, "verbs", verb))
 
 
@@ -154,8 +150,6 @@ def check_roles(
         if rules := find_missing_rules(crd, release, chart):
             needs = "; ".join(f"{', '.join(rule['verbs'])} on {rule['resources'][0]}" for rule in rules)
             message = f"The release's roles allow the operator what the chart's do not: {needs}."
-            nearest = max(chart, key=lambda grant: crd.group in list_words(grant.rule, "apiGroups"), default=None)
-            yield (
-                Violation(ROLE_LACKS_PERMISSION, message, reference=rules, crd=crd.name),
-                nearest.location if nearest else None,
-            )
+            nearest = max(chart, key=lambda grant: crd.group in texts_at(grant.rule, "apiGroups"), default=None)
+            violation = Violation(ROLE_LACKS_PERMISSION, message, reference=rules, crd=crd.name)
+            yield violation, nearest.location if nearest else None

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from driftcheck.errors import CheckError
-from driftcheck.manifests.fields import text_at
 from driftcheck.normalizer.collect import read_crd_documents
 from driftcheck.normalizer.definition import Crd, is_crd
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.files import KUSTOMIZATIONS, is_manifest
-from driftcheck.values import decode
+from driftcheck.values import decode, text_at
 
 _NOT_OURS = re.compile(r"\..*|node_modules|vendor|third[-_]party")
 _NOT_SHIPPED = re.compile(r"(^|[/_-])(tests?|testdata|testing|e2e|fixtures?)([/_.-]|$)|\d\.\d")

@@ -12,10 +12,11 @@ from driftcheck.fetcher.local import LocalPath
 from driftcheck.fetcher.source import Source
 from driftcheck.inputs import fetch
 from driftcheck.inputs.operator_setup import read_setup_objects
-from driftcheck.rollout.operator_setup import ROLES, WEBHOOKS, list_mappings, list_words
+from driftcheck.rollout.operator_setup import ROLES, WEBHOOKS
 from driftcheck.rollout.roles import is_for_people
 from driftcheck.scaffold import guess_sources
 from driftcheck.scaffold.upstream import UpstreamSearch
+from driftcheck.values import maps_at, texts_at
 
 _KINDS = {"roles": ROLES, "admission webhooks": WEBHOOKS}
 # Where controller-gen writes them, below the directory that also has crd/.
@@ -74,10 +75,8 @@ def _list_holdings(search: UpstreamSearch, source: Source | None) -> set[str]:
         return set()
     held = set()
     for each in objects:
-        holders = list_mappings(each.body, "webhooks") or [each.body]
-        named = {
-            group for one in holders for rule in list_mappings(one, "rules") for group in list_words(rule, "apiGroups")
-        }
+        holders = maps_at(each.body, "webhooks") or [each.body]
+        named = {group for one in holders for rule in maps_at(one, "rules") for group in texts_at(rule, "apiGroups")}
         if source is None or named & groups:
             held |= {name for name, kinds in _KINDS.items() if each.kind in kinds}
     return held

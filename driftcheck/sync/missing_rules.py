@@ -13,8 +13,9 @@ from driftcheck.errors import join_names
 from driftcheck.inputs.operator_setup import read_setup_objects
 from driftcheck.model import Finding, Location
 from driftcheck.rollout.admission import WEBHOOK_LACKS_RULE
-from driftcheck.rollout.operator_setup import ROLES, list_mappings, list_words
+from driftcheck.rollout.operator_setup import ROLES
 from driftcheck.rollout.roles import ROLE_LACKS_PERMISSION, is_for_people
+from driftcheck.values import maps_at, texts_at
 
 RoleRule = dict[str, list[str]]
 
@@ -58,17 +59,17 @@ def _describe_user_roles(found: CheckRun, added: Collection[str]) -> Iterator[Mi
     assert found.candidate is not None
     roles = (each for each in read_setup_objects(found.candidate) if each.kind in ROLES and is_for_people(each))
     for role in roles:
-        own, rules = list_mappings(role.body, "rules"), []
+        own, rules = maps_at(role.body, "rules"), []
         for plural, _, group in (name.partition(".") for name in sorted(added)):
             others = {
                 name.partition(".")[0] for name in found.crds if name not in added and name.partition(".")[2] == group
             }
-            of_group = [rule for rule in own if group in list_words(rule, "apiGroups")]
-            if not any(plural in list_words(rule, "resources") for rule in of_group):
+            of_group = [rule for rule in own if group in texts_at(rule, "apiGroups")]
+            if not any(plural in texts_at(rule, "resources") for rule in of_group):
                 rules += [
-                    {"apiGroups": [group], "resources": [plural], "verbs": list_words(rule, "verbs")}
+                    {"apiGroups": [group], "resources": [plural], "verbs": texts_at(rule, "verbs")}
                     for rule in of_group
-                    if len(others.intersection(list_words(rule, "resources"))) > max(1, len(others) / 2)
+                    if len(others.intersection(texts_at(rule, "resources"))) > max(1, len(others) / 2)
                 ]
         if rules:
             new = join_names(dict.fromkeys(rule["resources"][0] for rule in rules))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from driftcheck.apiserver.apply.merge_types import MergeType
 from driftcheck.model import Steps
-from driftcheck.values import canonical_json, json_equal
+from driftcheck.values import canonical_json, json_equal, maps_at
 
 FieldPath = tuple[str, ...]
 """A place in an object, as `managedFields` writes it: `f:NAME` for a field, `k:KEY` or `v:VALUE` for a list's item."""
@@ -28,8 +28,6 @@ class Manager(NamedTuple):
 
 def read_managers(body: dict[str, Any]) -> list[Manager]:
     """Return the entries of an object's `managedFields`."""
-    metadata = body.get("metadata")
-    entries = metadata.get("managedFields") if isinstance(metadata, dict) else None
     return [
         Manager(
             str(entry.get("manager", "")),
@@ -37,8 +35,7 @@ def read_managers(body: dict[str, Any]) -> list[Manager]:
             frozenset(_parse_fields(entry.get("fieldsV1"), ())),
             applies=entry.get("operation") == "Apply" and not entry.get("subresource"),
         )
-        for entry in (entries if isinstance(entries, list) else ())
-        if isinstance(entry, dict)
+        for entry in maps_at(body, "metadata", "managedFields")
     ]
 
 

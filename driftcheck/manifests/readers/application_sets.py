@@ -13,10 +13,10 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import parse_yaml
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import UncheckedField, name_unchecked
-from driftcheck.manifests.fields import Fields, map_at, maps_at, merge_patch, merge_values, text_at, texts_at
 from driftcheck.manifests.go_templates import ANY_NAME, Parameters, TemplateEngine, flatten
 from driftcheck.manifests.readers import argocd_fields
 from driftcheck.normalizer.resource import Resource
+from driftcheck.values import Fields, map_at, maps_at, merge_patch, merge_values, text_at, texts_at
 
 _MOST_APPLICATIONS = 10_000
 _CLUSTER_PARAMETERS = frozenset({"name", "nameNormalized", "server", "project", "metadata"})

@@ -16,7 +16,6 @@ from driftcheck.helm.options import RenderOptions
 from driftcheck.helm.post_render import build_post_renderers
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import UncheckedField, name_unchecked
-from driftcheck.manifests.fields import Fields, map_at, maps_at, merge_patch, text_at, texts_at
 from driftcheck.manifests.readers import addresses, argocd_fields
 from driftcheck.manifests.readers.application_sets import Application, expand_application_set
 from driftcheck.manifests.readers.argocd_values import HelmSettingsReader
@@ -26,6 +25,7 @@ from driftcheck.manifests.units import Applier, DeployUnit, Discovery, InstallSe
 from driftcheck.model import Deployer, DeployOptions, Steps
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_manifest
+from driftcheck.values import Fields, map_at, maps_at, merge_patch, text_at, texts_at
 
 _OWN_CLUSTER = ("", "in-cluster", "https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local")
 _TAG_OR_COMMIT = re.compile(r".*\d+\.\d+.*|[0-9a-f]{7,}")

@@ -8,8 +8,15 @@ from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.options import RenderOptions
 from driftcheck.manifests.applied import AppliedRepository
-from driftcheck.manifests.fields import (
+from driftcheck.manifests.go_templates import parse_partly_known
+from driftcheck.manifests.readers import addresses
+from driftcheck.manifests.readers.paths import find_top
+from driftcheck.manifests.substitution import find_unknown_keys
+from driftcheck.manifests.units import Pin
+from driftcheck.runtime.access import redact
+from driftcheck.values import (
     Fields,
+    decode,
     field_at,
     map_at,
     maps_at,
@@ -19,13 +26,6 @@ from driftcheck.manifests.fields import (
     texts_at,
     to_json_bytes,
 )
-from driftcheck.manifests.go_templates import parse_partly_known
-from driftcheck.manifests.readers import addresses
-from driftcheck.manifests.readers.paths import find_top
-from driftcheck.manifests.substitution import find_unknown_keys
-from driftcheck.manifests.units import Pin
-from driftcheck.runtime.access import redact
-from driftcheck.values import decode
 
 
 @dataclass

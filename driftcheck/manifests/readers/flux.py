@@ -13,7 +13,6 @@ from driftcheck.helm.options import RenderOptions
 from driftcheck.helm.post_render import build_post_renderers
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import name_unchecked
-from driftcheck.manifests.fields import Fields, field_at, map_at, maps_at, text_at, texts_at
 from driftcheck.manifests.flux_objects import read_flux_object
 from driftcheck.manifests.readers import addresses, flux_builds
 from driftcheck.manifests.readers.flux_fields import find_unchecked_fields
@@ -23,6 +22,7 @@ from driftcheck.manifests.readers.paths import chart_unit, find_directory
 from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Discovery, InstallSettings, Pin, UnitForm
 from driftcheck.model import Deployer, Steps
 from driftcheck.normalizer.resource import Resource
+from driftcheck.values import Fields, field_at, map_at, maps_at, text_at, texts_at
 
 _CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 # Of this repository's own GitRepository, `ignore` is modelled, and a submodule that is not checked out is reported.

@@ -9,12 +9,11 @@ from pathspec import PathSpec, Pattern
 from driftcheck.errors import join_names
 from driftcheck.fetcher.staging import FileProblem, kustomization_in
 from driftcheck.fetcher.tree import FileTree
-from driftcheck.manifests.fields import Fields, list_at, map_at, maps_at, text_at, texts_at
 from driftcheck.manifests.readers.flux_values import read_patches
 from driftcheck.manifests.readers.paths import drop_missing_components
 from driftcheck.manifests.units import FluxVariables
 from driftcheck.normalizer.resource import Resource
-from driftcheck.values import decode
+from driftcheck.values import Fields, decode, list_at, map_at, maps_at, text_at, texts_at
 
 _IGNORE_FILE = ".sourceignore"
 IGNORE_FILES = (f"/{_IGNORE_FILE}", _IGNORE_FILE)

@@ -1,8 +1,8 @@
 """What is known of each field in the `spec` of Flux's objects."""
 
 from driftcheck.manifests.field_tables import FieldTable, UncheckedField
-from driftcheck.manifests.fields import map_at
 from driftcheck.normalizer.resource import Resource
+from driftcheck.values import map_at
 
 _FETCHING = "accessFrom certSecretRef insecure interval provider proxySecretRef secretRef serviceAccountName timeout"
 _WAITING = "healthCheckExprs healthChecks interval retryInterval timeout wait waitStrategy"

@@ -6,9 +6,9 @@ from dataclasses import replace
 from driftcheck.errors import join_names
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import name_unchecked
-from driftcheck.manifests.fields import Fields, map_at, maps_at, text_at
 from driftcheck.manifests.units import DeployUnit, Pin
 from driftcheck.normalizer.resource import Resource
+from driftcheck.values import Fields, map_at, maps_at, text_at
 
 _ADVICE = "Deploy the right one with the pin, from one kustomization or from one cluster's directory."
 

@@ -11,7 +11,12 @@ from driftcheck.helm.given_values import values_in_file
 from driftcheck.helm.options import PostRenderer, RenderOptions
 from driftcheck.helm.post_render import build_post_renderers
 from driftcheck.manifests.applied import AppliedRepository
-from driftcheck.manifests.fields import (
+from driftcheck.manifests.readers.flux_fields import find_unchecked_fields
+from driftcheck.manifests.substitution import find_unknown_keys
+from driftcheck.manifests.units import DeployUnit, InstallSettings
+from driftcheck.model import DeployOptions
+from driftcheck.normalizer.resource import Resource
+from driftcheck.values import (
     Fields,
     field_at,
     list_at,
@@ -22,11 +27,6 @@ from driftcheck.manifests.fields import (
     text_at,
     to_json_bytes,
 )
-from driftcheck.manifests.readers.flux_fields import find_unchecked_fields
-from driftcheck.manifests.substitution import find_unknown_keys
-from driftcheck.manifests.units import DeployUnit, InstallSettings
-from driftcheck.model import DeployOptions
-from driftcheck.normalizer.resource import Resource
 
 _LONGEST_RELEASE_NAME = 53
 _QUOTED = re.compile(r"'.*'|\".*\"", re.S)

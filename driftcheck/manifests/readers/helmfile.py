@@ -12,7 +12,6 @@ from driftcheck.fetcher.staging import FileProblem, kustomization_in
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import name_unchecked
-from driftcheck.manifests.fields import Fields, field_at, list_at, maps_at, text_at, texts_at, to_json_bytes
 from driftcheck.manifests.readers import addresses
 from driftcheck.manifests.readers.helmfile_outline import (
     find_marked_variables,
@@ -29,7 +28,7 @@ from driftcheck.runtime.access import redact
 from driftcheck.runtime.files import is_manifest
 from driftcheck.runtime.parallel import map_in_parallel
 from driftcheck.runtime.progress import Progress
-from driftcheck.values import decode
+from driftcheck.values import Fields, decode, field_at, list_at, maps_at, text_at, texts_at, to_json_bytes
 
 
 class LoadedHelmfile(NamedTuple):

@@ -6,11 +6,10 @@ from typing import Any
 
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import FileTree, parse_mapping
-from driftcheck.manifests.fields import Fields, list_at, map_at, texts_at
 from driftcheck.manifests.readers.helmfile_templates import find_hidden_variables
 from driftcheck.model import Location
 from driftcheck.normalizer.outline import ACTION
-from driftcheck.values import decode
+from driftcheck.values import Fields, decode, list_at, map_at, texts_at
 
 _MARK = "<<a template>>"
 _MARKS = re.compile(r"<<[^<>]*>>")

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import FileTree, parse_mapping
 from driftcheck.manifests.field_tables import FieldStatus, FieldTable, UncheckedField
-from driftcheck.manifests.fields import Fields, list_at, map_at, maps_at, text_at, texts_at, to_json_bytes
 from driftcheck.manifests.readers import helmfile_fields
 from driftcheck.manifests.readers.helmfile_templates import (
     TemplateFiles,
@@ -28,7 +27,7 @@ from driftcheck.normalizer.outline import ACTION
 from driftcheck.runtime.access import redact
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
-from driftcheck.values import decode
+from driftcheck.values import Fields, decode, list_at, map_at, maps_at, text_at, texts_at, to_json_bytes
 
 _DEEPEST = 8
 _RENDERED_BY_HELMFILE = (

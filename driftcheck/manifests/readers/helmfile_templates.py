@@ -11,12 +11,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from driftcheck.errors import CheckError
-from driftcheck.manifests.fields import Fields, to_json_bytes
 from driftcheck.normalizer.outline import ACTION
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, write_tree
 from driftcheck.runtime.programs import ProgramError
+from driftcheck.values import Fields, to_json_bytes
 
 ALLOWED_VARIABLES = "DRIFTCHECK_HELMFILE_ENV"
 

@@ -10,12 +10,11 @@ from driftcheck.fetcher.tree import parse_mapping
 from driftcheck.helm.options import RenderOptions
 from driftcheck.helm.post_render import build_post_renderers
 from driftcheck.manifests.field_tables import name_unchecked
-from driftcheck.manifests.fields import Fields, list_at, map_at, maps_at, nest_value, text_at, texts_at, to_json_bytes
 from driftcheck.manifests.readers.helmfile_state import HelmfileState, describe_unread_values
 from driftcheck.manifests.readers.helmfile_templates import ALLOWED_VARIABLES
 from driftcheck.manifests.units import HelmfileRelease, InstallSettings
 from driftcheck.model import DeployOptions
-from driftcheck.values import decode
+from driftcheck.values import Fields, decode, list_at, map_at, maps_at, nest_value, text_at, texts_at, to_json_bytes
 
 _SECRET_REFERENCE = re.compile(r"ref\+\w+://")
 

@@ -9,13 +9,13 @@ from driftcheck.config.target import ChartValues
 from driftcheck.helm.given_values import values_in_file
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import FieldTable
-from driftcheck.manifests.fields import map_at, maps_at, nest_value, set_argument, text_at, texts_at, to_json_bytes
 from driftcheck.manifests.readers import addresses
 from driftcheck.manifests.readers.flux_values import read_data_key
 from driftcheck.manifests.units import DeployUnit, Discovery, InstallSettings, Pin
 from driftcheck.model import Deployer, DeployOptions
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.cache import digest
+from driftcheck.values import map_at, maps_at, nest_value, set_argument, text_at, texts_at, to_json_bytes
 
 GROUP = "helm.cattle.io"
 SPEC = FieldTable(

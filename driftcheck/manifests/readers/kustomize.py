@@ -11,12 +11,12 @@ from driftcheck.fetcher.kustomize_charts import read_entry_options, read_entry_v
 from driftcheck.fetcher.staging import is_remote
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import FieldTable
-from driftcheck.manifests.fields import Fields, field_at, list_at, text_at, texts_at
 from driftcheck.manifests.readers import addresses
 from driftcheck.manifests.readers.kustomize_patches import add_kustomize_patches
 from driftcheck.manifests.readers.paths import chart_unit, locate_field
 from driftcheck.manifests.units import DeployUnit, Discovery, Pin
 from driftcheck.model import Deployer
+from driftcheck.values import Fields, field_at, list_at, text_at, texts_at
 
 HELM_CHART = FieldTable(
     modelled="""

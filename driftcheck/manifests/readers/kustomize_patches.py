@@ -11,10 +11,9 @@ from driftcheck.fetcher.staging import Settings, StagedKustomization
 from driftcheck.fetcher.tree import parse_yaml
 from driftcheck.helm.post_render import build_post_renderers, may_reach
 from driftcheck.manifests.field_tables import UncheckedField, name_unchecked
-from driftcheck.manifests.fields import Fields, list_at, map_at, maps_at, text_at, texts_at
 from driftcheck.manifests.units import Pin
 from driftcheck.model import Deployer
-from driftcheck.values import decode
+from driftcheck.values import Fields, decode, list_at, map_at, maps_at, text_at, texts_at
 
 _HARMLESS_TRANSFORMERS = ("ImageTagTransformer", "NamespaceTransformer", "PrefixSuffixTransformer")
 

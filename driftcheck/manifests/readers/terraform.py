@@ -12,7 +12,6 @@ from driftcheck.fetcher.tree import parse_yaml
 from driftcheck.helm.options import RenderOptions
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import FieldTable
-from driftcheck.manifests.fields import Fields, nest_value, set_argument, text_at, to_json_bytes
 from driftcheck.manifests.readers import addresses
 from driftcheck.manifests.readers.paths import chart_unit, find_version_line
 from driftcheck.manifests.terraform.functions import UNKNOWN, has_unknown, to_text, walk_value
@@ -21,7 +20,7 @@ from driftcheck.manifests.terraform.syntax import source_text
 from driftcheck.manifests.units import DeployUnit, Discovery, InstallSettings, Pin
 from driftcheck.model import Deployer, DeployOptions, Location
 from driftcheck.runtime.cache import digest
-from driftcheck.values import canonical_json
+from driftcheck.values import Fields, canonical_json, nest_value, set_argument, text_at, to_json_bytes
 
 HELM_RELEASE = FieldTable(
     modelled="""name namespace repository chart version values set set_list set_sensitive set_wo skip_crds

@@ -16,7 +16,14 @@ from driftcheck.helm.options import RenderOptions
 from driftcheck.manifests import charts
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.environment_files import report_unused_values
-from driftcheck.manifests.fields import (
+from driftcheck.manifests.readers import addresses, argocd
+from driftcheck.manifests.readers.paths import locate_field
+from driftcheck.manifests.texts import has_crds
+from driftcheck.manifests.units import Applier, DeployUnit, Discovery, InstallSettings, Pin
+from driftcheck.model import Deployer
+from driftcheck.normalizer.documents import Document
+from driftcheck.normalizer.resource import Resource
+from driftcheck.values import (
     Fields,
     field_at,
     map_at,
@@ -27,13 +34,6 @@ from driftcheck.manifests.fields import (
     texts_at,
     to_json_bytes,
 )
-from driftcheck.manifests.readers import addresses, argocd
-from driftcheck.manifests.readers.paths import locate_field
-from driftcheck.manifests.texts import has_crds
-from driftcheck.manifests.units import Applier, DeployUnit, Discovery, InstallSettings, Pin
-from driftcheck.model import Deployer
-from driftcheck.normalizer.documents import Document
-from driftcheck.normalizer.resource import Resource
 
 _ARGO_CD_APPS = "argocd-apps"
 _DEEPEST = 8
