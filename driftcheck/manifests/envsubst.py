@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-_EXPRESSION = re.compile(r"\$\$|\$\{(#?)(\w++)((?:[^{}]|\{[^{}]*+\})*+)\}|\$\{[^\s${}]{0,40}\}?")
+_EXPRESSION = re.compile(r"\$\$|\$\{(#?)(\w++)((?>[^{}]|\{[^{}]*+\})*+)\}|\$\{[^\s${}]{0,40}\}?")
 _MAY_BE_VALID = re.compile(r"\$\{#?\w+(?:[:=/#%^,]|$)")
 _DEFAULT = re.compile(r"(?::[-=?+]|=)(.*)", re.S)
 _SUBSTRING = re.compile(r": *(-?\d{1,9})(?::(\d{1,9}))?")
-_REPLACEMENT = re.compile(r"(/[/#%]?)((?:\\.|[^/\\])++)/(.*)", re.S)
+_REPLACEMENT = re.compile(r"(/[/#%]?)((?>\\.|[^/\\])++)/(.*)", re.S)
 _TRIM = re.compile(r"(##?|%%?)(.*)", re.S)
 
 

@@ -22,7 +22,7 @@ from driftcheck.values import Fields, field_at, to_json_bytes
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 ANY_NAME = "*"
-_STRING = r""""(?:[^"\\]|\\.)*+"|`[^`]*+`"""
+_STRING = r""""(?>[^"\\]|\\.)*+"|`[^`]*+`"""
 _ACTION = re.compile(rf"\{{\{{(?:{_STRING}|(?!\{{\{{)[^\"`])*?\}}\}}")
 _PLAIN_ACTION = re.compile(r"\{\{([^{}]*)\}\}")
 _FIELD_ALONE = re.compile(r"\{\{\s*\.([\w.]+)\s*\}\}")

@@ -18,7 +18,7 @@ from driftcheck.values import decode
 _SEPARATOR = re.compile(r"\n\ufeff?---([^\n]*)")
 _KIND = re.compile(r"""\nkind: *["']?(\w+)""")
 _JSON_START = re.compile(r'\s*\{\s*["}]')
-_EMPTY = re.compile(r"(?:\s|#.*|\.\.\.)*+")
+_EMPTY = re.compile(r"(?>\s|#.*|\.\.\.)*+")
 _SPACE = re.compile(r"\s*")
 _USUAL_CAUSES = {
     r"^ *\t": "Indent with spaces, not tabs",

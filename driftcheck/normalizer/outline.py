@@ -17,7 +17,7 @@ from driftcheck.normalizer.documents import Chunk, split_documents
 from driftcheck.normalizer.yaml_values import YamlError
 
 ACTION = re.compile(
-    r"""\{\{(?:-?\s*/\*.{0,5000}?\*/\s*-?|(?:"(?:[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{)[^"`])*+)\}\}""", re.S
+    r"""\{\{(?:-?\s*/\*.{0,5000}?\*/\s*-?|(?>"(?>[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{)[^"`])*+)\}\}""", re.S
 )
 LITERAL_ACTION = re.compile(r"""\{\{\s*(?:"(?:[^"\\\n]|\\.)*"|`[^`]*`)\s*\}\}""")
 """An action that only prints text, which is how a template escapes braces."""
@@ -29,7 +29,7 @@ _PRINTS_LINES = re.compile(r"\{\{(?:(?!\}\}).)*\bnindent\b(?:(?!\}\}).)*\}\}[ \t
 # libyaml starts a line after each of these. Editors and git do not.
 _OTHER_LINE_ENDS = re.compile("[\r\x85\u2028\u2029]")
 _GUARDED_LINE = re.compile(r"\n[ \t]*+\{\{-?\s*(?:if|with)\b.*\bend\s*-?\}\}[ \t]*$", re.M)
-_SCHEMA = re.compile(r"(\n( +)openAPIV3Schema:\n)((?:\2 .*+\n|\n)++)")
+_SCHEMA = re.compile(r"(\n( +)openAPIV3Schema:\n)((?>\2 .*+\n|\n)++)")
 
 
 @dataclass(slots=True)
