@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from driftcheck.catalog import rule_of, signature
-from driftcheck.checklist.accepting import write_ignore_entries
+from driftcheck.engine.accepting import write_ignore_entries
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.gaps import describe_blocking, weigh_gaps
 from driftcheck.engine.upgrade_notes import describe_references, select_breaks, write_manual_steps, write_upgrade_notes
@@ -85,7 +85,7 @@ def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
         checklist=tuple(_skip_if_blocked(item, parts, policy) for item in items),
         steps=write_manual_steps(upgrade) if upgrade else (),
         upgrade_notes=write_upgrade_notes(upgrade) if upgrade else (),
-        ignore_entries=write_ignore_entries(upgrade, drift, policy) if upgrade else (),
+        ignore_entries=write_ignore_entries(upgrade, policy, drift.findings) if upgrade else (),
     )
 
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from driftcheck.checklist.accepting import identify_change
 from driftcheck.config.target import Target
 from driftcheck.engine import baseline
+from driftcheck.engine.accepting import identify_change
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.run import check_request
 from driftcheck.engine.upgrade_notes import select_breaks

@@ -182,7 +182,13 @@ def run_diff(runtime: Runtime, options: CheckOptions, old: str, new: str) -> Rep
     request = options.build_request(
         UpgradeRequest, options.build_target(new), Command.DIFF, old=parse_source(old), old_values=old_values
     )
-    return run_requests(runtime, [request], options.build_policy(runtime))
+    policy = options.build_policy(runtime)
+    (upgrade,) = check_all(runtime, [request], policy)
+    if upgrade.active("error", "warning"):
+        from driftcheck.engine.accepting import offer_ignore_entries  # noqa: PLC0415
+
+        upgrade = offer_ignore_entries(upgrade, policy)
+    return Report((judge.build_result(upgrade, policy),))
 
 
 def run_lint(runtime: Runtime, options: CheckOptions, source: str) -> Report:

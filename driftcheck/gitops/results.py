@@ -6,6 +6,7 @@ from dataclasses import replace
 from driftcheck import versions
 from driftcheck.config.ignore import format_ignore
 from driftcheck.engine import judge
+from driftcheck.engine.accepting import offer_ignore_entries
 from driftcheck.engine.gaps import list_breaking_changes
 from driftcheck.errors import join_names
 from driftcheck.gitops.pin_check import CheckedPin
@@ -29,7 +30,7 @@ def build_pin_results(checked: list[CheckedPin], policy: Policy, shared_gaps: Se
     check_runs = judge.screen_runs([each.run for each in checked], policy)
     names = _name_uniquely([each.pair.pin for each in checked])
     for each, check_run, name in zip(checked, check_runs, names, strict=True):
-        result = judge.build_result(check_run, policy, shared_gaps)
+        result = judge.build_result(offer_ignore_entries(check_run, policy), policy, shared_gaps)
         if result.was_stopped:
             result = replace(result, unchecked=(*result.unchecked, _offer_skip(each.pair.pin)))
         elif result.error and (changes := list_breaking_changes(check_run)):

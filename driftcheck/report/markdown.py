@@ -20,18 +20,27 @@ _CUT = "\n\n_The rest does not fit here. Run driftcheck with `--verbose` to see 
 
 
 def render(report: Report, style: Style, most_bytes: int | None = None) -> str:
-    """Format a report as Markdown. To fit `most_bytes`, whole blocks are dropped from the end, so the verdict stays."""
+    """Format a report as Markdown.
+
+    To fit `most_bytes`, whole blocks are dropped from the end of the findings. The verdict stays, and so do the entries
+    to paste, unless they would take half of the room.
+    """
     body = _pin_blocks(report, style) if pins.is_about_pins(report) else _target_blocks(report, style)
     room = float("inf") if most_bytes is None else most_bytes - len(_CUT) - len("\n\n</details>")
+    entries = "".join(f"{block}\n" for block in _ignore_entry_blocks(report))
+    is_cut = len(entries.encode()) > room / 2
+    ending = "" if is_cut else entries
+    room -= len(ending.encode())
     parts: list[str] = []
     is_open = False
-    for block in (headline(report), *body, *_ignore_entry_blocks(report)):
+    for block in (headline(report), *body):
         room -= len(block.encode()) + 1
         if room < 0:
-            return "\n".join(parts) + ("\n\n</details>" if is_open else "") + _CUT
+            is_cut = True
+            break
         parts.append(block)
         is_open = block.startswith("\n<details>") or (is_open and block != "\n</details>")
-    return "\n".join(parts) + "\n"
+    return "\n".join(parts) + ("\n\n</details>" if is_open else "") + (_CUT if is_cut else "\n") + ending
 
 
 def headline(report: Report) -> str:
@@ -42,7 +51,7 @@ def headline(report: Report) -> str:
 
 def _ignore_entry_blocks(report: Report) -> Iterator[str]:
     """Yield the config that would accept the breaks and the blocking gaps, ready to paste."""
-    for lead, entries in wording.list_ignore_entries(report.results):
+    for lead, entries in wording.list_ignore_entries(report.results, is_for_review=True):
         yield "\n".join(["", lead, "", "```toml", *entries, "```"])
 
 

@@ -19,6 +19,7 @@ _ELSEWHERE = ("pin", "repository", "skipped", "checkout", "unread-form")
 _MOST_ELSEWHERE = 5
 _ACCEPTING_GAPS = "To go on without checking that, add this to driftcheck.toml:"
 _ACCEPTING_BREAKS = "If the break is meant, add this to driftcheck.toml. The change stays in the upgrade notes:"
+_ACCEPTING_HARM = "If the break is meant, add this to driftcheck.toml. It accepts the harm, for this upgrade only:"
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _HARM = {
     "deleted": "an upgrade deletes objects of",
@@ -207,13 +208,17 @@ def _describe_gap(gap: Unchecked) -> tuple[str, str]:
     return "Could not check" if gap.blocking else "Not checked", detail
 
 
-def list_ignore_entries(results: Sequence[Result]) -> list[tuple[str, list[str]]]:
+def list_ignore_entries(results: Sequence[Result], *, is_for_review: bool = False) -> list[tuple[str, list[str]]]:
     """Return the [[ignore]] entries that would accept the breaks and the blocking gaps.
 
-    Each of the two kinds is a sentence that introduces it, and its lines of TOML.
+    Each kind is a sentence that introduces it, and its lines of TOML. Outside a checklist, breaks get entries only if
+    the report `is_for_review`, because someone who tries an upgrade in a terminal has no check to get past.
     """
+    checklists = [result for result in results if result.checklist]
+    upgrades = [result for result in results if is_for_review and not result.checklist]
     kinds = {
-        _ACCEPTING_BREAKS: [entry for result in results for entry in result.ignore_entries],
+        _ACCEPTING_BREAKS: [entry for result in checklists for entry in result.ignore_entries],
+        _ACCEPTING_HARM: [entry for result in upgrades for entry in result.ignore_entries],
         _ACCEPTING_GAPS: [gap.ignore_entry for result in results for gap in result.unchecked if gap.ignore_entry],
     }
     texts = ((lead, "\n\n".join(dict.fromkeys(entries))) for lead, entries in kinds.items() if entries)

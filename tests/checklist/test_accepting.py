@@ -1,10 +1,14 @@
 """What users upgrade from, and the ignores that accept a break."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from driftcheck.model import Report
+from driftcheck.report import json_report, markdown
+from driftcheck.report.style import Style
 from tests.support.build import STRING, as_yaml, chart, commit, crd, git, obj, result, run, version, write
 from tests.support.servers import WORKFLOW_TOKEN
 
@@ -21,8 +25,13 @@ def save(body, number="1.0.0", tag=None):
     commit(tag=tag)
 
 
+def find_entries(text):
+    (entries,) = re.findall(r"```toml\n(.*?)```", text, re.S)
+    return entries
+
+
 def paste(*flags):
-    (entries,) = re.findall(r"```toml\n(.*?)```", run("checklist", "--format", "markdown", *flags, code=1).stdout, re.S)
+    entries = find_entries(run("checklist", "--format", "markdown", *flags, code=1).stdout)
     write("driftcheck.toml", CONFIG + entries)
     return entries
 
@@ -61,6 +70,25 @@ def test_a_pasted_entry_accepts_one_break_and_then_retires(github, monkeypatch):
     git("tag", "v1.2.0")
     save(with_fields("ac"), "1.3.0")
     assert 'from_version = "1.2.0"' in run("checklist", code=1).stdout
+
+
+def test_a_comment_that_is_cut_keeps_its_entry():
+    save(with_fields("ab"), tag="v1.0.0")
+    save(with_fields("a"), "1.1.0")
+    (found,) = json_report.loads("report", run("checklist", "--format", "json", code=1).stdout.encode()).results
+    long = replace(found, upgrade_notes=("A note that takes room.",) * 1000)
+    text = markdown.render(Report((long,)), Style(), 4000)
+    assert len(text.encode()) <= 4000 and "does not fit" in text and found.ignore_entries[0] in text
+
+
+def test_a_diff_offers_its_entry_for_a_review_and_only_between_versions():
+    old = chart("old", {"templates/c.yaml": with_fields("ab")})
+    same = chart("same", {"templates/c.yaml": with_fields("a")})
+    new = chart("new", {"templates/c.yaml": with_fields("a")}, version="2.0.0")
+    assert result("diff", old, same, code=1)["ignore_entries"] == []
+    assert "[[ignore]]" not in run("diff", old, new, code=1).stdout
+    write("driftcheck.toml", find_entries(run("diff", old, new, "--format", "markdown", code=1).stdout))
+    run("diff", old, new, code=0)
 
 
 def test_many_breaks_share_an_entry():

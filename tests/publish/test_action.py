@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from tests.audit.parts import install_stale
+from tests.checklist.test_accepting import find_entries
 from tests.support import gitops
 from tests.support.build import BARE, FREE, chart, commit, crd, git, publish, run, widget, write
 from tests.support.git_host import GitHost
@@ -133,6 +134,10 @@ def test_the_gitops_workflows_step_comments_on_a_bump(runner_temp, github, web, 
     code, outputs, log, _ = act(runner_temp, **step["with"] | {"base": "main", "comment": "true"})
     assert (code, outputs["status"]) == (1, "fail") and "::error file=w.yaml,line=7" in log
     assert "widget 1.0.0 → 2.0.0: not safe" in github.comments[0]["body"]
+    entries = find_entries(github.comments[0]["body"])
+    assert 'target = "widget"\nfrom_version = "1.0.0"' in entries
+    write("driftcheck.toml", entries)
+    run("gitops", "--base", "main", code=0)
 
 
 def test_a_scheduled_audit_opens_an_issue_with_the_cure(runner_temp, github, cluster, monkeypatch):
@@ -145,12 +150,14 @@ def test_a_scheduled_audit_opens_an_issue_with_the_cure(runner_temp, github, clu
     assert "driftcheck audit --context=test --print-cure=default/r" in issue["body"]
 
 
-def run_jobs(runner_temp, monkeypatch, event, token=WORKFLOW_TOKEN):
+def run_jobs(runner_temp, monkeypatch, event, token=WORKFLOW_TOKEN, only=None):
     """Run the steps of the written workflow's jobs for an event. Return each job's exit status and summary."""
     monkeypatch.setenv("GITHUB_BASE_REF", "main")
     monkeypatch.setenv("GITHUB_EVENT_PATH", write(runner_temp / "event.json", json.dumps({event: {"number": 1}})))
     done = {}
     for name, job in yaml.safe_load(Path(".github/workflows/driftcheck.yml").read_text())["jobs"].items():
+        if only not in (None, name):
+            continue
         output = write(runner_temp / "output", "")
         for step in job["steps"] if event in re.findall(r"github.event_name == '(\w+)'", job["if"]) else ():
             if "run" in step:
@@ -192,6 +199,14 @@ def test_the_jobs_that_init_writes(runner_temp, github, tmp_path_factory, monkey
     commit()
     done = run_jobs(runner_temp, monkeypatch, "pull_request")
     assert [code for code, _ in done.values()] == [1, 1] and len(github.comments) == 1
+
+    # The operator drops the fields too, so the break is meant.
+    write("config/crd/c.yaml", crd(BARE))
+    assert run_jobs(runner_temp, monkeypatch, "pull_request", only="pull-request")["pull-request"][0] == 1
+    write("driftcheck.toml", Path("driftcheck.toml").read_text() + find_entries(github.comments[0]["body"]))
+    done = run_jobs(runner_temp, monkeypatch, "pull_request")
+    assert [code for code, _ in done.values()] == [0, 0] and "accepted" in github.comments[0]["body"]
+    git("restore", ".")
 
     git("push", "-q", str(github.remote), "HEAD:main")
     git("checkout", "-qB", "main")

@@ -2,13 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 
 from driftcheck.config.ignore import format_ignore
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.upgrade_notes import select_breaks
 from driftcheck.inputs.request import Policy
-from driftcheck.model import Finding, failing
+from driftcheck.model import Command, Finding, failing
 
 _MOST_ENTRIES = 3
 # The findings that may share an entry, from the narrowest choice to the widest.
@@ -20,13 +21,24 @@ _GROUPINGS: tuple[Callable[[Finding], Hashable], ...] = (
 )
 
 
-def write_ignore_entries(upgrade: CheckRun, drift: CheckRun, policy: Policy) -> tuple[str, ...]:
+def offer_ignore_entries(upgrade: CheckRun, policy: Policy) -> CheckRun:
+    """Add to a check of `diff` or `gitops` the entries that accept its breaks.
+
+    Only a move from one version to another gets any, since no other entry would retire by itself.
+    """
+    new_version = upgrade.candidate.side.version if upgrade.candidate else None
+    if upgrade.from_version in (None, new_version):
+        return upgrade
+    return replace(upgrade, ignore_entries=write_ignore_entries(upgrade, policy))
+
+
+def write_ignore_entries(upgrade: CheckRun, policy: Policy, drift: Iterable[Finding] = ()) -> tuple[str, ...]:
     """Write the narrowest few entries that would let this upgrade pass.
 
-    A change that is also drift from the release gets none, since the cure for that is to mend the chart.
+    A change that is also in the `drift` from the release gets none, since the cure for that is to mend the chart.
     """
     level = "warning" if policy.fail_on == "warning" else policy.harm
-    drifted = set(map(identify_change, failing(drift.findings, level)))
+    drifted = set(map(identify_change, failing(drift, level)))
     breaks = [each for each in failing(select_breaks(upgrade), level) if identify_change(each) not in drifted]
     groups: dict[Hashable, list[Finding]] = {}
     for key_of in _GROUPINGS:
@@ -35,10 +47,11 @@ def write_ignore_entries(upgrade: CheckRun, drift: CheckRun, policy: Policy) -> 
             groups.setdefault(key_of(finding), []).append(finding)
         if len(groups) <= _MOST_ENTRIES:
             break
-    is_configured = any(target.name == upgrade.name for target in policy.config.targets)
+    is_pin = upgrade.request.command is Command.GITOPS
+    is_named = is_pin or any(target.name == upgrade.name for target in policy.config.targets)
     return tuple(
         format_ignore(
-            target=upgrade.name if is_configured else None,
+            target=upgrade.name if is_named else None,
             from_version=upgrade.from_version,
             rule=findings[0].rule,
             crd=findings[0].crd if len({each.crd for each in findings}) == 1 else None,
