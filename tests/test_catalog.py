@@ -51,7 +51,8 @@ def test_each_rule_that_is_declared_is_registered_once():
         node.args[0].value
         for path in (ROOT / "driftcheck").rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.Call) and ast.unparse(node.func) == "Rule" and isinstance(node.args[0], ast.Constant)
+        if isinstance(node, ast.Call) and ast.unparse(node.func).partition(".")[0] == "Rule"
+        if isinstance(node.args[0], ast.Constant)
     ]
     assert sorted(declared) == sorted(RULES)
 

@@ -4,23 +4,19 @@ from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 
-STORED_VERSION_DROPPED = Rule(
+STORED_VERSION_DROPPED = Rule.stopping_upgrade(
     "stored-version-dropped",
-    "invalid",
     "The new CRD lacks the old storage version, or one in the cluster's `status.storedVersions`.",
     "Keep the version until its objects are migrated. For a cluster's owner, the message has a script that migrates "
     "them, or names the fields that a migration would erase.",
-    line=ChecklistSection.UPGRADE,
 )
-IMMUTABLE_FIELD_CHANGED = Rule(
+IMMUTABLE_FIELD_CHANGED = Rule.stopping_upgrade(
     "immutable-field-changed",
-    "invalid",
     "The scope, kind, plural or group of an installed CRD cannot change.",
     "Restore it, or publish a CRD with another name.",
-    line=ChecklistSection.UPGRADE,
 )
 
 

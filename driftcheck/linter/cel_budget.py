@@ -9,7 +9,7 @@ from driftcheck.linter.cel_entries import quote_rule, report_entry
 from driftcheck.linter.visit import root_schemas
 from driftcheck.model import format_path
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import json_equal
 from driftcheck.versions import KubeVersion
 
@@ -21,12 +21,10 @@ _NEAR = 0.001
 """An estimate within this share of a budget decides nothing."""
 _OLDEST_ESTIMATED = (1, 29)
 
-CEL_TOO_COSTLY = Rule(
+CEL_TOO_COSTLY = Rule.stopping_install(
     "cel-too-costly",
-    "invalid",
     "The server's estimate of what a CEL rule can cost, or all of a version's rules, is over its budget.",
     "Add `maxItems`, `maxProperties` and `maxLength` where the message says. See [CEL](cel.md).",
-    line=ChecklistSection.INSTALL,
 )
 
 

@@ -6,19 +6,17 @@ from collections.abc import Iterator
 from driftcheck.apiserver.nodes import RULES
 from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema, Steps
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
 
 _REASONS = ("FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate")
 _FIELD_PATH_STEP = re.compile(r"\.([^.\[\]]+)|\['((?:[^'\\]|\\.)*+)'\]")
 
-CEL_RULE_INVALID = Rule(
+CEL_RULE_INVALID = Rule.stopping_install(
     "cel-rule-invalid",
-    "invalid",
     "A CEL rule's `message`, `reason` or `fieldPath` is malformed, or it uses `oldSelf` where there is none.",
     "Correct the entry that the message names.",
-    line=ChecklistSection.INSTALL,
 )
 
 

@@ -11,18 +11,16 @@ from driftcheck.linter.cel_entries import CEL_RULE_INVALID, quote_rule, report_e
 from driftcheck.linter.visit import LintNode, LintResult, root_schemas, schema_nodes
 from driftcheck.model import Unchecked, format_path
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.versions import KubeVersion
 
 if TYPE_CHECKING:
     from driftcheck.apiserver.cel.review import RuleReview
 
-CEL_COMPILE_FAILED = Rule(
+CEL_COMPILE_FAILED = Rule.stopping_install(
     "cel-compile-failed",
-    "invalid",
     "A CEL rule or `messageExpression` is malformed, does not fit the schema's types, or needs a newer Kubernetes.",
     "Correct the rule, or the field that it reads. See [CEL](cel.md).",
-    line=ChecklistSection.INSTALL,
 )
 
 

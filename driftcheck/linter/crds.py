@@ -8,7 +8,7 @@ from driftcheck.linter import cel_entries, defaults, definition, hazards, juncto
 from driftcheck.linter.cel_rules import compile_rules
 from driftcheck.linter.visit import LintNode, LintResult, NodeChecks, schema_nodes
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation, without_known
+from driftcheck.rules.rule import Rule, Violation, without_known
 from driftcheck.values import schema_type_of
 from driftcheck.versions import KubeVersion
 
@@ -120,12 +120,10 @@ def _find_hazards(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]]
     return in_spec + in_file
 
 
-VALUE_MISTYPED = Rule(
+VALUE_MISTYPED = Rule.stopping_install(
     "value-mistyped",
-    "invalid",
     "A value has the wrong type, so the server cannot decode the CRD.",
     "Quote strings that look like numbers or booleans. Give `type` and `items` one value, not a list.",
-    line=ChecklistSection.INSTALL,
 )
 
 

@@ -12,15 +12,13 @@ from driftcheck.apiserver.validate import NUMBER_FORMATS_SINCE, check_number_for
 from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema, Steps
 from driftcheck.normalizer.canonical import canonical_schema
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.versions import KubeVersion
 
-DEFAULT_INVALID = Rule(
+DEFAULT_INVALID = Rule.stopping_install(
     "default-invalid",
-    "invalid",
     "A default breaks its own schema, or stands where none may.",
     "Correct or remove the default.",
-    line=ChecklistSection.INSTALL,
 )
 
 

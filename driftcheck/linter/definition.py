@@ -11,7 +11,7 @@ from driftcheck.linter.structure import KEYWORD_FORBIDDEN
 from driftcheck.linter.visit import schema_nodes
 from driftcheck.normalizer import legacy
 from driftcheck.normalizer.definition import Crd
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
 
@@ -33,12 +33,10 @@ def _report_refusal(rule: Rule, fault: str, advice: str, *keys: str | int) -> Vi
     return Violation(rule, f"The CRD is refused: {fault}. {advice}.", keys=keys)
 
 
-API_VERSION_UNSUPPORTED = Rule(
+API_VERSION_UNSUPPORTED = Rule.stopping_install(
     "api-version-unsupported",
-    "invalid",
     "The target Kubernetes does not serve the CRD's `apiVersion`. v1beta1 was removed in 1.22.",
     "Use `apiextensions.k8s.io/v1`, or pass the right `--kube-version`.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -73,12 +71,10 @@ def check_api_version(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
         )
 
 
-METADATA_INVALID = Rule(
+METADATA_INVALID = Rule.stopping_install(
     "metadata-invalid",
-    "invalid",
     "A label or annotation is not valid, or a Kubernetes-owned group lacks its approval.",
     "Correct the label or annotation that the message names.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -118,12 +114,10 @@ def annotation_bytes(annotations: dict[str, str]) -> int:
     return sum(len((key + value).encode()) for key, value in annotations.items())
 
 
-NAMES_INVALID = Rule(
+NAMES_INVALID = Rule.stopping_install(
     "names-invalid",
-    "invalid",
     "The name, group, scope or one of `names` is not valid.",
     "Use DNS labels, and name the CRD `PLURAL.GROUP`.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -164,12 +158,10 @@ def check_names(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
         yield _report_refusal(rule, "kind and listKind are the same", "Remove listKind", "spec", "names", "listKind")
 
 
-VERSIONS_INVALID = Rule(
+VERSIONS_INVALID = Rule.stopping_install(
     "versions-invalid",
-    "invalid",
     "The versions lack a schema, a valid name, or a single storage version.",
     "Give each version a name and a schema, and one of them `storage: true`.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -214,12 +206,10 @@ def _check_version(version: dict[str, Any], needs_schema: bool) -> Iterator[Viol
         yield _report_refusal(rule, "its deprecationWarning is not valid", advice, "deprecationWarning")
 
 
-COLUMN_INVALID = Rule(
+COLUMN_INVALID = Rule.stopping_install(
     "column-invalid",
-    "invalid",
     "A printer column lacks a name, a known type or a path.",
     "Correct the column that the message names.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -244,12 +234,10 @@ def _check_columns(version: dict[str, Any]) -> Iterator[Violation]:
         )
 
 
-SCALE_INVALID = Rule(
+SCALE_INVALID = Rule.stopping_install(
     "scale-invalid",
-    "invalid",
     "A path of the scale subresource is missing, or outside `.spec` or `.status`.",
     "Correct the path.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -268,12 +256,10 @@ def _check_scale(version: dict[str, Any]) -> Iterator[Violation]:
             )
 
 
-SELECTABLE_FIELD_INVALID = Rule(
+SELECTABLE_FIELD_INVALID = Rule.stopping_install(
     "selectable-field-invalid",
-    "invalid",
     "A selectable field is not a declared scalar, is repeated, or is one too many.",
     "List up to 8 strings, integers or booleans.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -288,12 +274,10 @@ def _check_selectable_fields(version: dict[str, Any]) -> Iterator[Violation]:
             yield _report_refusal(rule, f"{quote_value(path)} cannot be selected by", advice, "selectableFields", index)
 
 
-CONVERSION_INVALID = Rule(
+CONVERSION_INVALID = Rule.stopping_install(
     "conversion-invalid",
-    "invalid",
     "The conversion strategy and its webhook do not fit together.",
     "Give `Webhook` one HTTPS address or Service, and `conversionReviewVersions: [v1]`.",
-    line=ChecklistSection.INSTALL,
 )
 
 

@@ -17,7 +17,7 @@ from driftcheck.linter.structure import check_keywords, check_pattern, is_set
 from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema
 from driftcheck.normalizer.shape import SCHEMA_KEYWORDS
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.versions import KubeVersion
 from driftcheck.witness.samples import branches
 
@@ -38,12 +38,10 @@ _NOT_IN_JUNCTORS = (
 )
 
 
-JUNCTOR_NOT_STRUCTURAL = Rule(
+JUNCTOR_NOT_STRUCTURAL = Rule.stopping_install(
     "junctor-not-structural",
-    "invalid",
     "A junctor holds more than value checks. controller-gen 0.16.0 put `default` inside `allOf`.",
     "Move the keyword out of the junctor, or regenerate with a later controller-gen.",
-    line=ChecklistSection.INSTALL,
 )
 
 

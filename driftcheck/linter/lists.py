@@ -2,23 +2,17 @@
 
 from collections.abc import Iterator
 
-from driftcheck.apiserver.nodes import (
-    LIST_KEYS,
-    LIST_TYPE,
-    MAP_TYPE,
-)
+from driftcheck.apiserver.nodes import LIST_KEYS, LIST_TYPE, MAP_TYPE
 from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
 
-LIST_TYPE_INVALID = Rule(
+LIST_TYPE_INVALID = Rule.stopping_install(
     "list-type-invalid",
-    "invalid",
     "A list or map type does not fit the node or its items.",
     "Use `set` for scalars, and `map` with keys for objects.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -55,12 +49,10 @@ def check_list_types(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
             yield from _check_list_keys(node, keys, item, kube)
 
 
-LIST_KEY_INVALID = Rule(
+LIST_KEY_INVALID = Rule.stopping_install(
     "list-key-invalid",
-    "invalid",
     "A key of a list map is not a scalar that every item has.",
     "Make the key required, or give it a default.",
-    line=ChecklistSection.INSTALL,
 )
 
 

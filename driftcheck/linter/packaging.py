@@ -97,12 +97,10 @@ CA_BUNDLE_PLACEHOLDER = Rule(
 )
 
 
-CA_BUNDLE_REFUSED = Rule(
+CA_BUNDLE_REFUSED = Rule.stopping_upgrade(
     "ca-bundle-refused",
-    "invalid",
     "From Kubernetes 1.31, an upgrade cannot give a working CRD a `caBundle` that holds no certificate.",
     "Remove it, and let an injector fill it in.",
-    line=ChecklistSection.UPGRADE,
 )
 
 

@@ -1,13 +1,11 @@
 """The rule for a refusal that only a real API server reports."""
 
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 
-SERVER_REFUSED = Rule(
+SERVER_REFUSED = Rule.stopping_install(
     "server-refused",
-    "invalid",
     "Under `--prove`, a real API server refused the CRD for a reason that no other rule gave.",
     "Follow the server's message.",
-    line=ChecklistSection.INSTALL,
 )
 
 

@@ -3,17 +3,11 @@
 from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes, patterns
-from driftcheck.apiserver.nodes import (
-    EMBEDDED,
-    INT_OR_STRING,
-    LIST_TYPE,
-    MAP_TYPE,
-    PRESERVE,
-)
+from driftcheck.apiserver.nodes import EMBEDDED, INT_OR_STRING, LIST_TYPE, MAP_TYPE, PRESERVE
 from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema
 from driftcheck.normalizer.shape import SCHEMA_KEYWORDS
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
 
@@ -59,12 +53,10 @@ def is_set(schema: Schema, keyword: str) -> bool:
     return keyword in schema and (keyword in _EVEN_WHEN_EMPTY or bool(schema[keyword]))
 
 
-TYPE_INVALID = Rule(
+TYPE_INVALID = Rule.stopping_install(
     "type-invalid",
-    "invalid",
     "A node has no type, or one that is not allowed there, so the schema is not structural.",
     "Give every field a type, and every array `items`.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -92,12 +84,10 @@ def check_type(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
         yield node.refusal(TYPE_INVALID, f"{INT_OR_STRING} excludes {PRESERVE} and {EMBEDDED}", "Keep only one")
 
 
-KEYWORD_FORBIDDEN = Rule(
+KEYWORD_FORBIDDEN = Rule.stopping_install(
     "keyword-forbidden",
-    "invalid",
     "A keyword such as `$ref` or `uniqueItems` is not allowed in a CRD, or not in that place.",
     "Remove it; the message says what to use instead.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -130,12 +120,10 @@ def check_root_keywords(node: LintNode, kube: KubeVersion) -> Iterator[Violation
             yield node.refusal(KEYWORD_FORBIDDEN, fault, "Remove it, or move it to .spec", keyword)
 
 
-RESOURCE_SCHEMA_INVALID = Rule(
+RESOURCE_SCHEMA_INVALID = Rule.stopping_install(
     "resource-schema-invalid",
-    "invalid",
     "The schema of a resource's `apiVersion`, `kind` or `metadata` is not allowed.",
     "Leave those three to the server.",
-    line=ChecklistSection.INSTALL,
 )
 
 
@@ -170,12 +158,10 @@ def check_resource_fields(node: LintNode, kube: KubeVersion) -> Iterator[Violati
             yield node.refusal(rule, "this embedded resource has no fields", f"Add properties or {PRESERVE}")
 
 
-PATTERN_INVALID = Rule(
+PATTERN_INVALID = Rule.stopping_install(
     "pattern-invalid",
-    "invalid",
     "A pattern does not compile as RE2.",
     "Rewrite it without lookaround and backreferences, or use a CEL rule.",
-    line=ChecklistSection.INSTALL,
 )
 
 

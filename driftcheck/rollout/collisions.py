@@ -7,31 +7,25 @@ from driftcheck.normalizer.definition import KEEP, MANAGED_BY, RELEASE_NAME, REL
 from driftcheck.rollout.deployers import DeploySettings, safe_argument
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rollout.upgrade import KEEP_FIRST
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 
-CRD_SHIPPED_TWICE = Rule(
+CRD_SHIPPED_TWICE = Rule.stopping_install(
     "crd-shipped-twice",
-    "invalid",
     "A chart creates one CRD twice. With `crds/` and a template, every Helm fails. With two templates, a hook or a "
     "Job, Helm 3 does.",
     f"Ship it in one place. {KEEP_FIRST}",
-    line=ChecklistSection.INSTALL,
 )
-CRD_NEEDS_ADOPTION = Rule(
+CRD_NEEDS_ADOPTION = Rule.stopping_upgrade(
     "crd-needs-adoption",
-    "invalid",
     "A CRD moved into the templates, or belongs to another release. Helm refuses to take over an object that lacks "
     "its ownership marks.",
     "Put the message's command in the upgrade notes.",
-    line=ChecklistSection.UPGRADE,
 )
-HOOK_CRD_EXISTS = Rule(
+HOOK_CRD_EXISTS = Rule.stopping_upgrade(
     "hook-crd-exists",
-    "invalid",
     "A CRD is an upgrade hook. Helm never deletes such a hook, so Helm 3 fails to create it again. Helm 4 applies it "
     "server-side, unless Helm 3 installed the release. Argo CD deletes a hook first, which is a warning.",
     "Make it a plain template with `helm.sh/resource-policy: keep`, or have a Job apply it.",
-    line=ChecklistSection.UPGRADE,
 )
 
 

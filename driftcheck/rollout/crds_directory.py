@@ -11,13 +11,11 @@ from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import quote_value
 
-CRDS_FILE_UNUSABLE = Rule(
+CRDS_FILE_UNUSABLE = Rule.stopping_install(
     "crds-file-unusable",
-    "invalid",
     "Helm sends each YAML and JSON file in `crds/` to the cluster as it is. It stops at one that is empty, has a "
     "template action, or is no Kubernetes object.",
     "Mend the file, or move it out of `crds/`.",
-    line=ChecklistSection.INSTALL,
 )
 TEMPLATE_TEXT_IN_CRDS = Rule(
     "template-text-in-crds",

@@ -12,15 +12,13 @@ from driftcheck.objects.kinds import check_unknown_kind
 from driftcheck.rollout.refusals import APPLY_BY_HAND, SentObject, check_sent_object
 from driftcheck.rollout.rollout import LocatedViolation, Moment, Phase, Rollout
 from driftcheck.rollout.upgrade import KEEP_FIRST
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 
-CHART_OBJECT_UNSERVED = Rule(
+CHART_OBJECT_UNSERVED = Rule.stopping_install(
     "chart-object-unserved",
-    "invalid",
     "The chart has an object of a kind or version that is not served yet. Helm checks that before it sends any "
     "template or hook. It is a warning where that depends on timing, or on another chart.",
     "Ship the CRD in `crds/` or in an earlier chart, or render the object only once `.Capabilities` has its kind.",
-    line=ChecklistSection.INSTALL,
 )
 _CRDS_OWN_GROUP = "apiextensions.k8s.io"
 

@@ -16,14 +16,12 @@ from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
 from driftcheck.values import json_equal, list_at
 
-INJECTED_CA_BUNDLE_REMAINS = Rule(
+INJECTED_CA_BUNDLE_REMAINS = Rule.stopping_upgrade(
     "injected-ca-bundle-remains",
-    "invalid",
     "An upgrade removes a conversion webhook whose `caBundle` another program injects. Server-side apply keeps that "
     "field, and the server refuses what is left. It is a warning where the way of applying, or the injector, is not "
     "known.",
     "Put the message's command in the upgrade notes.",
-    line=ChecklistSection.UPGRADE,
 )
 CRD_APPLY_CONFLICTS = Rule(
     "crd-apply-conflicts",

@@ -25,15 +25,13 @@ from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.rendering import ChartObject
 from driftcheck.normalizer.resource import Resource
 from driftcheck.rollout.rollout import Rollout
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 
-CHART_OBJECT_REFUSED = Rule(
+CHART_OBJECT_REFUSED = Rule.stopping_install(
     "chart-object-refused",
-    "invalid",
     "One of the chart's own objects is refused by the CRD that it meets, or is there already. Helm 4 also refuses a "
     "null, and a field that the CRD lacks, which Helm 3 lets the server drop.",
     "Mend the object, the values that it is made from, or the CRD.",
-    line=ChecklistSection.INSTALL,
 )
 _TAKE_OVER = (
     "Upgrade with --take-ownership. That takes over every object of the chart, so first switch off any that another "

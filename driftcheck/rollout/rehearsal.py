@@ -2,12 +2,10 @@
 
 from driftcheck.rules.rule import ChecklistSection, Rule
 
-HELM_REFUSED = Rule(
+HELM_REFUSED = Rule.stopping_install(
     "helm-refused",
-    "invalid",
     "Under `--prove`, the real helm could not install or upgrade the chart, for a reason that no other rule foresaw.",
     "Follow helm's message.",
-    line=ChecklistSection.INSTALL,
 )
 HELM_LOST_CRD = Rule(
     "helm-lost-crd",

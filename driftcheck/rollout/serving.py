@@ -6,22 +6,18 @@ from driftcheck.errors import join_names
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.rendering import HOOK
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 
-CRD_NEVER_INSTALLED = Rule(
+CRD_NEVER_INSTALLED = Rule.stopping_install(
     "crd-never-installed",
-    "invalid",
     "A CRD is a hook, or is applied by one, that does not run on install. Helm 2's `crd-install` never runs.",
     "Add `pre-install` to the hook, or make the CRD a plain template.",
-    line=ChecklistSection.INSTALL,
 )
-CRD_NEVER_SERVED = Rule(
+CRD_NEVER_SERVED = Rule.stopping_install(
     "crd-never-served",
-    "invalid",
     "Two CRDs of one group share a name, a short name or a kind. The server stores both, and serves only the first.",
     "Rename one.",
-    line=ChecklistSection.INSTALL,
 )
 
 

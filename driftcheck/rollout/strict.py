@@ -11,25 +11,21 @@ from driftcheck.linter.visit import schema_nodes
 from driftcheck.model import ITEMS, VALUES, Deployer
 from driftcheck.normalizer.definition import Crd
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
-from driftcheck.rules.rule import ChecklistSection, Rule, Violation
+from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import quote_value
 
 _UNTYPED = frozenset({ITEMS, VALUES})
 
-CRD_HAS_SERVER_FIELDS = Rule(
+CRD_HAS_SERVER_FIELDS = Rule.stopping_install(
     "crd-has-server-fields",
-    "invalid",
     "A CRD was copied out of a cluster with its `uid`, `resourceVersion` or `managedFields`, which another cluster "
     "refuses.",
     "Remove those from its metadata.",
-    line=ChecklistSection.INSTALL,
 )
-CRD_REPEATS_RULE = Rule(
+CRD_REPEATS_RULE = Rule.stopping_install(
     "crd-repeats-rule",
-    "invalid",
     "A field has two CEL rules with the same text. A plain create takes the CRD, and server-side apply refuses it.",
     "Remove one of the two.",
-    line=ChecklistSection.INSTALL,
 )
 
 

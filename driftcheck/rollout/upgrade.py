@@ -28,12 +28,10 @@ CRDS_NOT_UPGRADED = Rule(
     "Put the message's steps in the upgrade notes. It has no command while applying the CRD could erase stored fields.",
     line=ChecklistSection.UPGRADE,
 )
-UPGRADE_NOT_RENDERED = Rule(
+UPGRADE_NOT_RENDERED = Rule.stopping_upgrade(
     "upgrade-not-rendered",
-    "invalid",
     "The chart renders for a first install, but a template fails when it is an upgrade, or when it finds the CRDs.",
     "Do what the template asks before the upgrade, or mend it.",
-    line=ChecklistSection.UPGRADE,
 )
 ONLY_ON_INSTALL = "its template renders it only on a first install, or while the cluster lacks it"
 KEEP_FIRST = (

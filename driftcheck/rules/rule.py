@@ -51,6 +51,16 @@ class Rule:
     """The heading for a finding that is about no CRD."""
     shown_by: WitnessRequest = "create"
 
+    @classmethod
+    def stopping_install(cls, id: str, summary: str, advice: str) -> Self:
+        """Declare a rule about something that makes an install fail."""
+        return cls(id, "invalid", summary, advice, line=ChecklistSection.INSTALL)
+
+    @classmethod
+    def stopping_upgrade(cls, id: str, summary: str, advice: str) -> Self:
+        """Declare a rule about something that makes an upgrade fail until the user takes a step by hand."""
+        return cls(id, "invalid", summary, advice, line=ChecklistSection.UPGRADE)
+
     @property
     def severity(self) -> Severity:
         """The usual severity of this rule's findings. A violation can have another."""
