@@ -5,7 +5,7 @@ A "junctor" is Kubernetes' word for allOf, anyOf, oneOf and not.
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
@@ -20,6 +20,7 @@ LIST_TYPE = "x-kubernetes-list-type"
 LIST_KEYS = "x-kubernetes-list-map-keys"
 MAP_TYPE = "x-kubernetes-map-type"
 RULES = "x-kubernetes-validations"
+EXTENSIONS = (PRESERVE, EMBEDDED, INT_OR_STRING, LIST_TYPE, LIST_KEYS, MAP_TYPE, RULES)
 JUNCTORS = ("allOf", "anyOf", "oneOf", "not")
 INT_OR_STRING_BRANCHES = [{"type": "integer"}, {"type": "string"}]
 """The `anyOf` that only restates x-kubernetes-int-or-string."""
@@ -81,6 +82,14 @@ def declared_children(node: Schema) -> Iterator[tuple[str | int, Schema]]:
     for step, keyword in ((ITEMS, "items"), (VALUES, "additionalProperties")):
         if type(node.get(keyword)) is dict:
             yield step, node[keyword]
+
+
+def map_children(node: Schema, change: Callable[[Schema], Schema]) -> Schema:
+    """Return a copy of the node with `change` applied to each node that is written directly below it."""
+    below = {key: change(node[key]) for key in ("items", "additionalProperties") if type(node.get(key)) is dict}
+    if "properties" in node:
+        below["properties"] = {name: change(field) for name, field in node["properties"].items()}
+    return node | below
 
 
 def pick_undeclared_key(*schemas: Schema) -> str:
@@ -154,6 +163,11 @@ def root_schema(spec: Spec, version: str) -> Schema:
     return _preserve_everywhere(schema) if spec.get("preserveUnknownFields") else schema
 
 
+def find_root_schema(spec: Spec, version: str) -> Schema | None:
+    """Return a version's schema as `root_schema` does, or None if the CRD lacks that version."""
+    return root_schema(spec, version) if version in spec["versions"] else None
+
+
 def has_webhook(spec: Spec) -> bool:
     """Tell whether the CRD converts between versions with a webhook."""
     return bool(spec["conversion"]["strategy"] != "None")
@@ -189,12 +203,7 @@ def rank_version(name: str) -> tuple[int, int, int, str]:
 
 def _preserve_everywhere(node: Schema) -> Schema:
     """Return the schema with x-kubernetes-preserve-unknown-fields on every node."""
-    marked = node | {PRESERVE: True}
-    if "properties" in node:
-        marked["properties"] = {name: _preserve_everywhere(field) for name, field in node["properties"].items()}
-    for key in ("items", "additionalProperties"):
-        if type(node.get(key)) is dict:
-            marked[key] = _preserve_everywhere(node[key])
+    marked = map_children(node, _preserve_everywhere) | {PRESERVE: True}
     if marked.get("additionalProperties") is True:
         del marked["additionalProperties"]
     return marked

@@ -6,7 +6,7 @@ from typing import Any
 from driftcheck.apiserver.admit import format_keys, to_schema_steps
 from driftcheck.apiserver.cel.rules import run_rules
 from driftcheck.apiserver.coerce import prune
-from driftcheck.apiserver.nodes import EMBEDDED, INT_OR_STRING, descend
+from driftcheck.apiserver.nodes import EMBEDDED, INT_OR_STRING, descend, map_children
 from driftcheck.apiserver.refusal import Refusal
 from driftcheck.apiserver.validate import NUMBER_FORMATS_SINCE, check_number_formats, validate_value
 from driftcheck.linter.visit import LintNode, on_nodes
@@ -62,13 +62,7 @@ def check_default_rules(node: LintNode, kube: KubeVersion) -> Iterator[Violation
 
 def _drop_int_or_string(schema: Schema) -> Schema:
     """Remove x-kubernetes-int-or-string, which asks nothing of a default unless an `anyOf` says the same."""
-    node = {key: value for key, value in schema.items() if key != INT_OR_STRING}
-    node |= {
-        key: _drop_int_or_string(node[key]) for key in ("items", "additionalProperties") if type(node.get(key)) is dict
-    }
-    return node | {
-        "properties": {name: _drop_int_or_string(field) for name, field in node.get("properties", {}).items()}
-    }
+    return map_children({key: value for key, value in schema.items() if key != INT_OR_STRING}, _drop_int_or_string)
 
 
 def _is_metadata(keys: Steps, schema: Schema) -> bool:

@@ -3,22 +3,21 @@
 import base64
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from driftcheck.apiserver.formats import DNS_SUBDOMAIN
+from driftcheck.apiserver.metadata import is_dns_1035_label, is_dns_subdomain, is_label_value, is_qualified_name
 from driftcheck.linter.cel_entries import schema_at
 from driftcheck.linter.structure import KEYWORD_FORBIDDEN
 from driftcheck.linter.visit import schema_nodes
 from driftcheck.normalizer import legacy
 from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.rule import Rule, Violation
-from driftcheck.values import quote_value
+from driftcheck.values import field_at, map_at, quote_value, text_at
 from driftcheck.versions import KubeVersion
 
 ANNOTATION_BYTES = 262_144
-_LABEL = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 _LABEL_ADVICE = "Use up to 63 lower-case letters, digits and hyphens, starting with a letter"
-_LABEL_VALUE = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _COLUMN_TYPES = ("boolean", "date", "integer", "number", "string")
 _COLUMN_FORMATS = ("byte", "date", "date-time", "double", "float", "int32", "int64", "password")
 _SCALE_PATHS = {
@@ -42,33 +41,26 @@ API_VERSION_UNSUPPORTED = Rule.stopping_install(
 
 def check_api_version(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
     """Report an apiVersion that this Kubernetes does not serve, or a `preserveUnknownFields` that it does not allow."""
-    written, rule = crd.body.get("apiVersion"), API_VERSION_UNSUPPORTED
+    written, refuse = crd.body.get("apiVersion"), partial(_report_refusal, API_VERSION_UNSUPPORTED)
     if crd.is_legacy and kube >= (1, 22):
-        yield _report_refusal(
-            rule, f"Kubernetes 1.22 and later do not serve {written}", f"Convert it to {legacy.V1}", "apiVersion"
-        )
+        yield refuse(f"Kubernetes 1.22 and later do not serve {written}", f"Convert it to {legacy.V1}", "apiVersion")
     elif written == legacy.V1 and kube < (1, 16):
-        yield _report_refusal(
-            rule, f"Kubernetes before 1.16 does not serve {written}", "Require a newer Kubernetes", "apiVersion"
-        )
+        yield refuse(f"Kubernetes before 1.16 does not serve {written}", "Require a newer Kubernetes", "apiVersion")
     elif written not in (legacy.V1, legacy.V1BETA1):
-        yield _report_refusal(
-            rule, f"{quote_value(written)} is not the apiVersion of a CRD", f"Use {legacy.V1}", "apiVersion"
-        )
-    if not crd.body.get("spec", {}).get("preserveUnknownFields"):
+        yield refuse(f"{quote_value(written)} is not the apiVersion of a CRD", f"Use {legacy.V1}", "apiVersion")
+    if not field_at(crd.body, "spec", "preserveUnknownFields"):
         return
     if not crd.is_legacy:
+        fault = "preserveUnknownFields cannot be true in v1"
         advice = "Remove it, and set x-kubernetes-preserve-unknown-fields in the schema"
-        yield _report_refusal(
-            KEYWORD_FORBIDDEN, "preserveUnknownFields cannot be true in v1", advice, "spec", "preserveUnknownFields"
-        )
     elif crd.spec["conversion"]["strategy"] == "Webhook" or any(
         "default" in node.schema for _, node in schema_nodes(crd)
     ):
         fault = "defaults and conversion webhooks need pruning, which v1beta1 leaves off"
-        yield _report_refusal(
-            KEYWORD_FORBIDDEN, fault, "Set preserveUnknownFields: false", "spec", "preserveUnknownFields"
-        )
+        advice = "Set preserveUnknownFields: false"
+    else:
+        return
+    yield _report_refusal(KEYWORD_FORBIDDEN, fault, advice, "spec", "preserveUnknownFields")
 
 
 METADATA_INVALID = Rule.stopping_install(
@@ -80,33 +72,23 @@ METADATA_INVALID = Rule.stopping_install(
 
 def check_metadata(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
     """Report invalid labels and annotations, and a Kubernetes-owned group that lacks its approval."""
-    written, rule = crd.body.get("metadata", {}), METADATA_INVALID
-    labels, annotations = written.get("labels", {}), written.get("annotations", {})
+    refuse = partial(_report_refusal, METADATA_INVALID)
+    labels, annotations = map_at(crd.body, "metadata", "labels"), map_at(crd.body, "metadata", "annotations")
     for section, key in [*(("labels", key) for key in labels), *(("annotations", key) for key in annotations)]:
-        prefix, slash, name = (key if section == "labels" else key.lower()).rpartition("/")
-        if not re.fullmatch(_LABEL_VALUE, name) or (slash and not _is_subdomain(prefix)):
+        if not is_qualified_name(key if section == "labels" else key.lower()):
             advice = "Use an optional domain and a slash, then up to 63 letters, digits, '-', '_' and '.'"
-            yield _report_refusal(
-                rule, f"{quote_value(key)} is not a valid key of {section}", advice, "metadata", section, key
-            )
+            yield refuse(f"{quote_value(key)} is not a valid key of {section}", advice, "metadata", section, key)
     for key, value in labels.items():
-        if value and not re.fullmatch(_LABEL_VALUE, value):
+        if not is_label_value(value):
             advice = "Use up to 63 letters, digits, '-', '_' and '.'; in a chart's version, replace '+' with '_'"
-            yield _report_refusal(
-                rule, f"the label value {quote_value(value)} is not valid", advice, "metadata", "labels", key
-            )
+            yield refuse(f"the label value {quote_value(value)} is not valid", advice, "metadata", "labels", key)
     if annotation_bytes(annotations) > ANNOTATION_BYTES:
-        yield _report_refusal(
-            rule, f"its annotations exceed {ANNOTATION_BYTES:,} bytes", "Shorten them", "metadata", "annotations"
-        )
-    is_protected = re.search(r"(^|\.)(k8s|kubernetes)\.io$", crd.body.get("spec", {}).get("group", ""))
-    if (
-        is_protected
-        and not crd.is_legacy
-        and not re.match(r"unapproved|\w[\w+.-]*://[^/\s]", annotations.get(_APPROVAL, ""))
-    ):
+        yield refuse(f"its annotations exceed {ANNOTATION_BYTES:,} bytes", "Shorten them", "metadata", "annotations")
+    is_protected = re.search(r"(^|\.)(k8s|kubernetes)\.io$", text_at(crd.body, "spec", "group"))
+    is_approved = re.match(r"unapproved|\w[\w+.-]*://[^/\s]", annotations.get(_APPROVAL, ""))
+    if is_protected and not crd.is_legacy and not is_approved:
         advice = f"Annotate it {_APPROVAL} with the approval's URL, or a reason that starts with 'unapproved'"
-        yield _report_refusal(rule, "its group belongs to the Kubernetes project", advice, "metadata", "annotations")
+        yield refuse("its group belongs to the Kubernetes project", advice, "metadata", "annotations")
 
 
 def annotation_bytes(annotations: dict[str, str]) -> int:
@@ -123,25 +105,17 @@ NAMES_INVALID = Rule.stopping_install(
 
 def check_names(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
     """Report an invalid name, group, scope or entry of `spec.names`."""
-    spec, rule = crd.body.get("spec", {}), NAMES_INVALID
+    spec, refuse = crd.body.get("spec", {}), partial(_report_refusal, NAMES_INVALID)
     given, group = spec.get("names", {}), spec.get("group", "")
-    if not _is_subdomain(group) or "." not in group:
-        yield _report_refusal(
-            rule, f"the group {quote_value(group)} is not valid", "Use a lower-case domain with a dot", "spec", "group"
-        )
+    if not is_dns_subdomain(group) or "." not in group:
+        fault = f"the group {quote_value(group)} is not valid"
+        yield refuse(fault, "Use a lower-case domain with a dot", "spec", "group")
     expected = f"{given.get('plural', '')}.{group}"
-    if crd.body.get("metadata", {}).get("name") != expected or len(expected) > 253:
-        yield _report_refusal(
-            rule,
-            "its name must be its plural, a dot and its group",
-            f"Name it {quote_value(expected)}",
-            "metadata",
-            "name",
-        )
+    if field_at(crd.body, "metadata", "name") != expected or len(expected) > 253:
+        advice = f"Name it {quote_value(expected)}"
+        yield refuse("its name must be its plural, a dot and its group", advice, "metadata", "name")
     if spec.get("scope") not in ("Namespaced", "Cluster"):
-        yield _report_refusal(
-            rule, f"{quote_value(spec.get('scope'))} is not a scope", "Use Namespaced or Cluster", "spec", "scope"
-        )
+        yield refuse(f"{quote_value(spec.get('scope'))} is not a scope", "Use Namespaced or Cluster", "spec", "scope")
     kind = given.get("kind", "")
     checked = [("plural", given.get("plural", "")), ("kind", kind)]
     checked += [(key, given[key]) for key in ("singular", "listKind") if given.get(key)]
@@ -149,13 +123,11 @@ def check_names(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
     checked += [(key, name) for key in ("shortNames", "categories") for name in given.get(key, ())]
     for key, name in checked:
         is_kind = key in ("kind", "listKind")
-        if not _LABEL.fullmatch(name.lower() if is_kind else name):
+        if not is_dns_1035_label(name.lower() if is_kind else name):
             advice = _LABEL_ADVICE.replace("lower-case ", "") if is_kind else _LABEL_ADVICE
-            yield _report_refusal(
-                rule, f"{quote_value(name)} is not valid as names.{key}", advice, "spec", "names", key
-            )
+            yield refuse(f"{quote_value(name)} is not valid as names.{key}", advice, "spec", "names", key)
     if kind and given.get("listKind") == kind:
-        yield _report_refusal(rule, "kind and listKind are the same", "Remove listKind", "spec", "names", "listKind")
+        yield refuse("kind and listKind are the same", "Remove listKind", "spec", "names", "listKind")
 
 
 VERSIONS_INVALID = Rule.stopping_install(
@@ -167,23 +139,15 @@ VERSIONS_INVALID = Rule.stopping_install(
 
 def check_versions(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
     """Report faults in the list of versions, and in each one's columns, scale paths and selectable fields."""
-    spec, rule = crd.body.get("spec", {}), VERSIONS_INVALID
+    spec, refuse = crd.body.get("spec", {}), partial(_report_refusal, VERSIONS_INVALID)
     listed = spec.get("versions", [])
     if (stored := sum(bool(version.get("storage")) for version in listed)) != 1:
-        yield _report_refusal(
-            rule, f"{stored} versions have storage: true", "Set it on exactly one", "spec", "versions"
-        )
+        yield refuse(f"{stored} versions have storage: true", "Set it on exactly one", "spec", "versions")
     if len({version.get("name") for version in listed}) < len(listed):
-        yield _report_refusal(rule, "two versions have the same name", "Remove one", "spec", "versions")
-    if (
-        crd.is_legacy
-        and listed
-        and (first := crd.document.body["spec"].get("version"))
-        and first != listed[0].get("name")
-    ):
-        yield _report_refusal(
-            rule, "spec.version is not the first of spec.versions", "Remove spec.version", "spec", "version"
-        )
+        yield refuse("two versions have the same name", "Remove one", "spec", "versions")
+    first = field_at(crd.document.body, "spec", "version")
+    if crd.is_legacy and listed and first and first != listed[0].get("name"):
+        yield refuse("spec.version is not the first of spec.versions", "Remove spec.version", "spec", "version")
     needs_schema = not (crd.is_legacy and spec.get("preserveUnknownFields"))
     for version in listed:
         violations = [*_check_version(version, needs_schema), *_check_columns(version), *_check_scale(version)]
@@ -192,18 +156,16 @@ def check_versions(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
 
 
 def _check_version(version: dict[str, Any], needs_schema: bool) -> Iterator[Violation]:
-    rule, warning = VERSIONS_INVALID, version.get("deprecationWarning")
-    if not _LABEL.fullmatch(version.get("name", "")):
-        yield _report_refusal(
-            rule, f"{quote_value(version.get('name'))} is not valid as a version's name", _LABEL_ADVICE, "name"
-        )
+    refuse, warning = partial(_report_refusal, VERSIONS_INVALID), version.get("deprecationWarning")
+    if not is_dns_1035_label(version.get("name", "")):
+        yield refuse(f"{quote_value(version.get('name'))} is not valid as a version's name", _LABEL_ADVICE, "name")
     if needs_schema and "openAPIV3Schema" not in version.get("schema", {}):
-        yield _report_refusal(rule, "this version has no schema", "Add schema.openAPIV3Schema", "schema")
+        yield refuse("this version has no schema", "Add schema.openAPIV3Schema", "schema")
     if warning is not None and not (
         version.get("deprecated") and 0 < len(warning.encode()) <= 256 and warning.isprintable()
     ):
         advice = "Set deprecated: true, and write one line of up to 256 bytes"
-        yield _report_refusal(rule, "its deprecationWarning is not valid", advice, "deprecationWarning")
+        yield refuse("its deprecationWarning is not valid", advice, "deprecationWarning")
 
 
 COLUMN_INVALID = Rule.stopping_install(
@@ -225,13 +187,8 @@ def _check_columns(version: dict[str, Any]) -> Iterator[Violation]:
             advice = "Give it a jsonPath that starts with a dot"
         else:
             continue
-        yield _report_refusal(
-            COLUMN_INVALID,
-            f"the printer column {quote_value(column.get('name'))} is not valid",
-            advice,
-            "additionalPrinterColumns",
-            index,
-        )
+        fault = f"the printer column {quote_value(column.get('name'))} is not valid"
+        yield _report_refusal(COLUMN_INVALID, fault, advice, "additionalPrinterColumns", index)
 
 
 SCALE_INVALID = Rule.stopping_install(
@@ -242,18 +199,12 @@ SCALE_INVALID = Rule.stopping_install(
 
 
 def _check_scale(version: dict[str, Any]) -> Iterator[Violation]:
-    scale = version.get("subresources", {}).get("scale")
+    scale = field_at(version, "subresources", "scale")
     for key, starts in _SCALE_PATHS.items() if scale is not None else ():
         path = scale.get(key, "")
         if not path.startswith(starts) and (path or key != "labelSelectorPath"):
-            yield _report_refusal(
-                SCALE_INVALID,
-                f"{key} is {quote_value(path)}",
-                f"Give a path under {' or '.join(starts)}".rstrip("."),
-                "subresources",
-                "scale",
-                key,
-            )
+            advice = f"Give a path under {' or '.join(starts)}".rstrip(".")
+            yield _report_refusal(SCALE_INVALID, f"{key} is {quote_value(path)}", advice, "subresources", "scale", key)
 
 
 SELECTABLE_FIELD_INVALID = Rule.stopping_install(
@@ -268,7 +219,7 @@ def _check_selectable_fields(version: dict[str, Any]) -> Iterator[Violation]:
     if len(paths) > 8 or len(set(paths)) < len(paths):
         yield _report_refusal(rule, "selectableFields are repeated, or more than 8", "Remove some", "selectableFields")
     for index, path in enumerate(paths):
-        field = schema_at(version.get("schema", {}).get("openAPIV3Schema", {}), path) or {}
+        field = schema_at(map_at(version, "schema", "openAPIV3Schema"), path) or {}
         if field.get("type") not in ("string", "integer", "boolean") or "[" in path or path.startswith(".metadata."):
             advice = "Name a declared string, integer or boolean outside metadata and lists"
             yield _report_refusal(rule, f"{quote_value(path)} cannot be selected by", advice, "selectableFields", index)
@@ -283,7 +234,7 @@ CONVERSION_INVALID = Rule.stopping_install(
 
 def check_conversion(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
     """Report an invalid conversion strategy or webhook."""
-    written = crd.body.get("spec", {}).get("conversion")
+    written = field_at(crd.body, "spec", "conversion")
     for fault, advice in _find_conversion_faults(written) if written is not None else ():
         yield _report_refusal(CONVERSION_INVALID, fault, advice, "spec", "conversion")
 
@@ -298,11 +249,8 @@ def _find_conversion_faults(written: dict[str, Any]) -> Iterator[tuple[str, str]
         if "clientConfig" in webhook or reviews:
             yield "it has a conversion webhook but not that strategy", "Set strategy: Webhook, or remove webhook"
         return
-    if (
-        not {"v1", "v1beta1"} & set(reviews)
-        or len(set(reviews)) < len(reviews)
-        or not all(map(_LABEL.fullmatch, reviews))
-    ):
+    is_repeated = len(set(reviews)) < len(reviews)
+    if not {"v1", "v1beta1"} & set(reviews) or is_repeated or not all(map(is_dns_1035_label, reviews)):
         yield "conversionReviewVersions is not valid", "List v1, and nothing twice"
     if ("url" in client) == ("service" in client):
         yield "the webhook's clientConfig needs exactly one of url and service", "Give one"
@@ -313,7 +261,7 @@ def _find_conversion_faults(written: dict[str, Any]) -> Iterator[tuple[str, str]
         segments = path[1:].removesuffix("/").split("/") if path != "/" else []
         if not service.get("name") or not service.get("namespace") or not 0 < service.get("port", 443) < 65536:
             yield "the webhook's service is not valid", "Give its name, its namespace and a port from 1 to 65535"
-        if not path.startswith("/") or not all(map(_is_subdomain, segments)):
+        if not path.startswith("/") or not all(map(is_dns_subdomain, segments)):
             yield (
                 f"the webhook's path {quote_value(path)} is not valid",
                 "Start it with a slash, and use lower-case segments",
@@ -328,7 +276,3 @@ def decode_ca_bundle(client: dict[str, Any]) -> bytes | None:
         return base64.b64decode(re.sub(r"[\r\n]", "", client.get("caBundle", "")), validate=True)
     except ValueError:
         return None
-
-
-def _is_subdomain(text: str) -> bool:
-    return len(text) <= 253 and re.fullmatch(DNS_SUBDOMAIN, text) is not None

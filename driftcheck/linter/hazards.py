@@ -6,10 +6,11 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.validate import INT64
 from driftcheck.errors import did_you_mean
 from driftcheck.linter.visit import LintNode, on_nodes
+from driftcheck.model import Steps
 from driftcheck.normalizer.definition import Crd, CrdSet
 from driftcheck.normalizer.shape import SCHEMA_KEYWORDS, SPEC_KEYS, VERSION_KEYS
 from driftcheck.rules.rule import Rule, Violation
-from driftcheck.values import quote_value
+from driftcheck.values import list_at, quote_value
 from driftcheck.versions import KubeVersion
 
 # The first Kubernetes in which each is on by default.
@@ -18,6 +19,7 @@ _RULE_KEYS_SINCE = {"messageExpression": (1, 27), "reason": (1, 28), "fieldPath"
 _VERSION_KEYS_SINCE = {"deprecated": (1, 19), "selectableFields": (1, 31)}
 _FORMATS_SINCE = {"k8s-short-name": (1, 34), "k8s-long-name": (1, 34)}
 _NEWEST_FEATURE = max((_KEYWORDS_SINCE | _RULE_KEYS_SINCE | _FORMATS_SINCE).values())
+_UNKEPT_IN_VERSION = ("additionalPrinterColumns", "selectableFields", "deprecated")
 _UNKEPT_WHEN_EMPTY = frozenset(
     {"required", "enum", "properties", "allOf", "anyOf", "oneOf", nodes.LIST_KEYS, nodes.RULES}
     | {"nullable", "uniqueItems", "exclusiveMinimum", "exclusiveMaximum", nodes.EMBEDDED, nodes.INT_OR_STRING}
@@ -102,7 +104,7 @@ def check_newer_keywords(node: LintNode, kube: KubeVersion) -> Iterator[Violatio
 
 def check_newer_fields(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
     """Report the fields of a version that this Kubernetes is too old for."""
-    for version in crd.body.get("spec", {}).get("versions", []):
+    for version in list_at(crd.body, "spec", "versions"):
         for key, since in _VERSION_KEYS_SINCE.items():
             if version.get(key) and kube < since:
                 yield _report_too_new(key, since, kube)._replace(version=version.get("name"), keys=(key,))
@@ -184,24 +186,12 @@ def check_unkept_values(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:
         if spec.get("names", {}).get(key) == []:
             yield _report_unkept(key, [])._replace(keys=("spec", "names", key))
     for version in spec.get("versions", []):
-        found = [
-            ((key,), version[key])
-            for key in ("additionalPrinterColumns", "selectableFields", "deprecated")
-            if key in version
-        ]
-        columns = enumerate(version.get("additionalPrinterColumns", []))
-        places = [
-            *found,
-            *(
-                (("additionalPrinterColumns", index, "priority"), column.get("priority", 1))
-                for index, column in columns
-            ),
-        ]
-        yield from (
-            _report_unkept(str(keys[-1]), value)._replace(version=version.get("name"), keys=keys)
-            for keys, value in places
-            if not value
-        )
+        written: dict[Steps, object] = {(key,): version[key] for key in _UNKEPT_IN_VERSION if key in version}
+        for index, column in enumerate(version.get("additionalPrinterColumns", [])):
+            written["additionalPrinterColumns", index, "priority"] = column.get("priority", 1)
+        for keys, value in written.items():
+            if not value:
+                yield _report_unkept(str(keys[-1]), value)._replace(version=version.get("name"), keys=keys)
 
 
 @on_nodes(*_UNKEPT_WHEN_EMPTY)

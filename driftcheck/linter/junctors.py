@@ -3,16 +3,7 @@
 from collections.abc import Iterator
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.nodes import (
-    EMBEDDED,
-    INT_OR_STRING,
-    INT_OR_STRING_BRANCHES,
-    LIST_KEYS,
-    LIST_TYPE,
-    MAP_TYPE,
-    PRESERVE,
-    RULES,
-)
+from driftcheck.apiserver.nodes import INT_OR_STRING_BRANCHES
 from driftcheck.linter.structure import check_keywords, check_pattern, is_set
 from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema
@@ -21,21 +12,7 @@ from driftcheck.rules.rule import Rule, Violation
 from driftcheck.versions import KubeVersion
 from driftcheck.witness.samples import branches
 
-_NOT_IN_JUNCTORS = (
-    "type",
-    "default",
-    "title",
-    "description",
-    "nullable",
-    "additionalProperties",
-    PRESERVE,
-    EMBEDDED,
-    INT_OR_STRING,
-    LIST_TYPE,
-    LIST_KEYS,
-    MAP_TYPE,
-    RULES,
-)
+_NOT_IN_JUNCTORS = ("type", "default", "title", "description", "nullable", "additionalProperties", *nodes.EXTENSIONS)
 
 
 JUNCTOR_NOT_STRUCTURAL = Rule.stopping_install(
@@ -59,31 +36,23 @@ def check_junctors(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
         inner = node._replace(schema=branch, steps=(*node.steps, ""))
         found = [*check_keywords.run(inner, kube), *check_pattern.run(inner, kube)]
         if node.must_be_structural:
-            advice = "Move it out, beside the field's own type"
-            found += (
-                inner.refusal(
-                    JUNCTOR_NOT_STRUCTURAL, f"{keyword} cannot be inside allOf, anyOf, oneOf or not", advice, keyword
-                )
-                for keyword in _NOT_IN_JUNCTORS
-                if is_set(branch, keyword) and not _is_overlooked(branch, keyword, kube)
-            )
-            if "metadata" in branch.get("properties", ()):
-                found.append(
-                    inner.refusal(
-                        JUNCTOR_NOT_STRUCTURAL, "a junctor cannot constrain a field named metadata", "Remove it there"
-                    )
-                )
-            # The server asks this only of the root's junctors.
-            if outer is None and not node.steps:
-                found.append(
-                    inner.refusal(
-                        JUNCTOR_NOT_STRUCTURAL,
-                        "a junctor names a field that is not declared outside it",
-                        "Declare it under properties",
-                    )
-                )
+            faults = _find_unstructural(branch, kube, is_undeclared=outer is None and not node.steps)
+            found += (inner.refusal(JUNCTOR_NOT_STRUCTURAL, *fault) for fault in faults)
         violations.update((violation.message, violation._replace(steps=node.steps)) for violation in found)
     yield from violations.values()
+
+
+def _find_unstructural(branch: Schema, kube: KubeVersion, *, is_undeclared: bool) -> Iterator[tuple[str, ...]]:
+    """Yield each fault of one branch, with its advice and any keyword that is at fault."""
+    for keyword in _NOT_IN_JUNCTORS:
+        if is_set(branch, keyword) and not _is_overlooked(branch, keyword, kube):
+            advice = "Move it out, beside the field's own type"
+            yield f"{keyword} cannot be inside allOf, anyOf, oneOf or not", advice, keyword
+    if "metadata" in branch.get("properties", ()):
+        yield "a junctor cannot constrain a field named metadata", "Remove it there"
+    # The server asks this only of the root's junctors.
+    if is_undeclared:
+        yield "a junctor names a field that is not declared outside it", "Declare it under properties"
 
 
 def _is_overlooked(branch: Schema, keyword: str, kube: KubeVersion) -> bool:

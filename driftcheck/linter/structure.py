@@ -24,17 +24,8 @@ _UNSUPPORTED = {
 # Any value at all counts for these; for the others an empty one is as good as none.
 _EVEN_WHEN_EMPTY = frozenset(
     {"$ref", "dependencies", "additionalItems", "default", "additionalProperties", LIST_TYPE, MAP_TYPE, "items", "not"}
-    | {
-        "minimum",
-        "maximum",
-        "multipleOf",
-        "minLength",
-        "maxLength",
-        "minItems",
-        "maxItems",
-        "minProperties",
-        "maxProperties",
-    }
+    | {"minimum", "maximum", "multipleOf"}
+    | {f"{end}{unit}" for end in ("min", "max") for unit in ("Length", "Items", "Properties")}
 )
 _NOT_AT_ROOT_WITH_STATUS = (
     "default",
@@ -168,10 +159,7 @@ PATTERN_INVALID = Rule.stopping_install(
 @on_nodes("pattern")
 def check_pattern(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
     """Report a pattern that does not compile."""
-    if (
-        node.must_be_structural
-        and node.schema.get("pattern")
-        and (fault := patterns.find_error(node.schema["pattern"]))
-    ):
+    pattern = node.schema.get("pattern")
+    if node.must_be_structural and pattern and (fault := patterns.find_error(pattern)):
         advice = "Rewrite it in RE2's syntax, which has no lookaround or backreferences"
         yield node.refusal(PATTERN_INVALID, f"the pattern does not compile ({fault})", advice, "pattern")

@@ -7,6 +7,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.model import ITEMS, VALUES, Schema, Steps, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import list_at, map_at
 from driftcheck.versions import KubeVersion
 
 
@@ -86,8 +87,8 @@ def schema_nodes(crd: Crd) -> Iterator[tuple[str, LintNode]]:
 
 def root_schemas(crd: Crd) -> dict[str, Schema]:
     """Return each version's schema as it is written."""
-    versions = crd.body.get("spec", {}).get("versions", [])
-    return {version.get("name", ""): version.get("schema", {}).get("openAPIV3Schema", {}) for version in versions}
+    versions = list_at(crd.body, "spec", "versions")
+    return {version.get("name", ""): map_at(version, "schema", "openAPIV3Schema") for version in versions}
 
 
 def _collect_nodes(node: LintNode, found: list[LintNode]) -> None:
@@ -106,10 +107,7 @@ def _collect_nodes(node: LintNode, found: list[LintNode]) -> None:
         _collect_nodes(LintNode(values, (*steps, VALUES), is_strict, False, resource_field, True, uncorrelated), found)
 
 
-def _has_extensions(schema: object) -> bool:
+def _has_extensions(schema: Schema) -> bool:
     """Tell whether a schema uses one of Kubernetes' extensions. Only then must a v1beta1 schema be structural."""
-    if not isinstance(schema, dict):
-        return False
-    children = [*schema.get("properties", {}).values(), schema.get("items"), schema.get("additionalProperties")]
-    extensions = (nodes.PRESERVE, nodes.EMBEDDED, nodes.INT_OR_STRING, nodes.LIST_TYPE, nodes.LIST_KEYS, nodes.RULES)
-    return any(schema.get(key) for key in extensions) or any(map(_has_extensions, children))
+    has_own = any(schema.get(key) for key in nodes.EXTENSIONS if key != nodes.MAP_TYPE)
+    return has_own or any(_has_extensions(child) for _, child in nodes.declared_children(schema))

@@ -12,7 +12,7 @@ from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
 from driftcheck.values import json_equal
 
-_LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
+LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 
 
 class Attempt(NamedTuple):
@@ -41,7 +41,7 @@ class Attempt(NamedTuple):
             return None
         declared = self.manifest.applier
         names = [manager.name for manager in read_managers(self.held or {}) if manager.applies]
-        if (declared and declared.manager in names) or isinstance(value_at(self.held, _LAST_APPLIED), str):
+        if (declared and declared.manager in names) or isinstance(value_at(self.held, LAST_APPLIED), str):
             return declared
         return next((KNOWN_APPLIERS[name] for name in names if name in KNOWN_APPLIERS), declared)
 
@@ -62,7 +62,7 @@ class Attempt(NamedTuple):
             return None
         if self.applier and self.knows_owners:
             return self.manifest.body
-        record = value_at(self.held, _LAST_APPLIED)
+        record = value_at(self.held, LAST_APPLIED)
         if self.held and isinstance(record, str) and self.held["apiVersion"] == self.manifest.body["apiVersion"]:
             with suppress(ValueError, RecursionError):
                 kept = {name: value for name, value in self.held.items() if name != "status"}

@@ -37,9 +37,10 @@ def _find_gaps(attempt: Attempt, crd: Crd, answer: AdmissionResult) -> Iterator[
     """Yield what was not checked in an attempt, with the words before the objects' names, and those after them."""
     body = attempt.subject.body
 
+    schema = nodes.find_root_schema(crd.spec, version_of(body))
+
     def at_field(what: str, subject: str, keys: Steps) -> Unchecked:
-        is_known = version_of(body) in crd.spec["versions"]
-        steps = to_schema_steps(keys, nodes.root_schema(crd.spec, version_of(body))) if is_known else keys
+        steps = to_schema_steps(keys, schema) if schema else keys
         return Unchecked(what, crd.name, subject, path=format_path(steps))
 
     if answer.needs_webhook:
@@ -56,9 +57,7 @@ def _find_gaps(attempt: Attempt, crd: Crd, answer: AdmissionResult) -> Iterator[
         else:
             yield at_field("cel", subject, not_run.keys), f"{not_run.why}. --prove runs it."
     for keys in find_unknown_values(body):
-        if version_of(body) in crd.spec["versions"] and can_be_refused(
-            keys, nodes.root_schema(crd.spec, version_of(body))
-        ):
+        if schema and can_be_refused(keys, schema):
             advice = "its value is only known in the cluster. Try it there with kubectl apply --dry-run=server."
             yield at_field("value", f"{format_keys(keys)} was not checked in", keys), advice
 

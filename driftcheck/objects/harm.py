@@ -52,7 +52,13 @@ class ObjectComparison:
     def __init__(
         self, attempt: Attempt, old: Crd | None, new: Crd | None, context: DiffContext, *, blames_edits: bool
     ) -> None:
-        self._attempt, self._old, self._new, self._terms, self._blames_edits = attempt, old, new, context, blames_edits
+        self._attempt, self._old, self._new, self._context, self._blames_edits = (
+            attempt,
+            old,
+            new,
+            context,
+            blames_edits,
+        )
         self.after = simulate_attempt(attempt, new.spec, old.spec if old else None, context.kube) if new else None
 
     def find_violations(self) -> Iterator[Violation]:
@@ -60,7 +66,7 @@ class ObjectComparison:
         if self.after is None:
             if self._before.stored is not None:
                 what = _REFUSED["create" if self._attempt.manifest else "read"]
-                yield self._build_violation(OBJECT_REJECTED, (), f"{what}: {self._terms.new} lacks its CRD")
+                yield self._build_violation(OBJECT_REJECTED, (), f"{what}: {self._context.new} lacks its CRD")
             return
         after = self.after.admission
         for refusal in after.refusals:
@@ -68,32 +74,24 @@ class ObjectComparison:
                 continue
             if refusal.fault is RefusalKind.UNDECLARED and self._is_stored(refusal.keys):
                 # One cause has two effects, and the loss is the worse.
-                cause = f"{self._terms.new} does not keep it, and refuses a server-side apply that has it"
-                yield self._build_violation(OBJECT_PRUNED, refusal.keys, f"loses {format_keys(refusal.keys)}: {cause}")
+                cause = f"{self._context.new} does not keep it, and refuses a server-side apply that has it"
+                yield self._report_loss(refusal.keys, cause)
             else:
                 what = _REFUSED["create" if after.code == 404 and self._attempt.manifest else self.after.step]
-                found = self._build_violation(
-                    OBJECT_REJECTED, refusal.keys, f"{what}: {self._describe_refusal(refusal)}"
-                )
+                found = self._report_refusal(OBJECT_REJECTED, refusal, what)
                 yield found._replace(keys=("apiVersion",)) if self._is_unserved() else found
         for refusal in after.forgiven:
-            if all(
-                refusal.keys != other.keys
-                for other in (*self._before.forgiven, *self._before.refusals, *after.refusals)
-            ):
+            others = (*self._before.forgiven, *self._before.refusals, *after.refusals)
+            if all(refusal.keys != other.keys for other in others):
                 what = "could not be created again, and can be updated only while this stays as it is"
-                yield self._build_violation(
-                    OBJECT_RATCHETED, refusal.keys, f"{what}: {self._describe_refusal(refusal)}"
-                )
+                yield self._report_refusal(OBJECT_RATCHETED, refusal, what)
         undeclared = {refusal.keys for refusal in after.refusals if refusal.fault is RefusalKind.UNDECLARED}
         for keys in (keys for keys in after.dropped if keys not in undeclared and self._is_loss(keys)):
-            yield self._build_violation(
-                OBJECT_PRUNED, keys, f"loses {format_keys(keys)}: {self._terms.new} does not keep it"
-            )
+            yield self._report_loss(keys, f"{self._context.new} does not keep it")
         for field in after.erased:
             if field not in self._before.erased:
                 cause = f"{field.owner} wrote it, and the next apply replaces the whole of what holds it"
-                yield self._build_violation(OBJECT_PRUNED, field.keys, f"loses {format_keys(field.keys)}: {cause}")
+                yield self._report_loss(field.keys, cause)
 
     def refused_by_both(self) -> Iterator[str]:
         """Describe each refusal that is not the candidate's fault."""
@@ -105,9 +103,9 @@ class ObjectComparison:
         """The reference's response, against which the candidate's is judged."""
         attempt, old = self._attempt, self._old
         if old and not (self._blames_edits and self._new):
-            return simulate_attempt(attempt, old.spec, old.spec, self._terms.kube).admission
+            return simulate_attempt(attempt, old.spec, old.spec, self._context.kube).admission
         if old and attempt.held:
-            return create(attempt, attempt.held, old.spec, None, self._terms.kube)
+            return create(attempt, attempt.held, old.spec, None, self._context.kube)
         return Admission(404, None, [], [])
 
     def _is_excused(self, refusal: Refusal) -> bool:
@@ -144,10 +142,15 @@ class ObjectComparison:
         reason = refusal.reason if may_quote else refusal.discreet or refusal.reason
         return f"{format_keys(refusal.keys)} {reason}" if refusal.keys else f"it {reason}" if refusal.rule else reason
 
+    def _report_refusal(self, rule: Rule, refusal: Refusal, what: str) -> Violation:
+        return self._build_violation(rule, refusal.keys, f"{what}: {self._describe_refusal(refusal)}")
+
+    def _report_loss(self, keys: Steps, cause: str) -> Violation:
+        return self._build_violation(OBJECT_PRUNED, keys, f"loses {format_keys(keys)}: {cause}")
+
     def _build_violation(self, rule: Rule, keys: Steps, what: str) -> Violation:
         crd, subject = self._new or self._old, self._attempt.subject
         assert crd is not None
         version = version_of(subject.body)
-        schema = nodes.root_schema(crd.spec, version) if version in crd.spec["versions"] else None
-        steps = to_schema_steps(keys, schema) if keys else None
+        steps = to_schema_steps(keys, nodes.find_root_schema(crd.spec, version)) if keys else None
         return Violation(rule, f"{what}.", steps, crd=crd.name, version=version, keys=keys)

@@ -68,7 +68,7 @@ def check_preferred_version(attempt: Attempt, old: Crd, new: Crd, context: DiffC
         reason = f"{format_keys(refusals[0].keys)} {refusals[0].discreet or refusals[0].reason}"
         yield found._replace(message=f"refuses {through}: {reason}.", keys=refusals[0].keys, own_effect="rejected")
         return
-    schema = nodes.root_schema(old.spec, version_of(body)) if version_of(body) in old.spec["versions"] else None
+    schema = nodes.find_root_schema(old.spec, version_of(body))
     for keys in find_lost_keys(attempt.subject.body, after.answer.stored):
         was_kept = before is None or value_at(before.answer.stored, keys) is not MISSING
         if keys[0] != "metadata" and was_kept and value_at(body, keys) not in (MISSING, None):

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from driftcheck.apiserver.admit import value_at, version_of
 from driftcheck.normalizer.definition import RELEASE_NAME, RELEASE_NAMESPACE, HelmReleaseId
 from driftcheck.normalizer.resource import Resource
+from driftcheck.objects.attempts import LAST_APPLIED
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import map_at, maps_at
 
@@ -23,7 +24,6 @@ OBJECT_WRITTEN_IN_UNSERVED_VERSION = Rule(
     "Move its manifest to a version that both CRDs serve, and deploy that before the upgrade.",
 )
 
-_LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 _OTHER_DEPLOYERS = re.compile(r"kubectl|kustomize-controller|argocd-(application-)?controller|Terraform|pulumi.*")
 
 
@@ -55,7 +55,7 @@ def find_writers(resource: Resource) -> list[Writer]:
         name = str(entry.get("manager"))
         if not entry.get("subresource") and (is_helm(name) or _OTHER_DEPLOYERS.fullmatch(name)):
             writers[name] = Writer(name, version_of(entry), is_current=entry.get("operation") == "Apply")
-    text = value_at(resource.body, _LAST_APPLIED)
+    text = value_at(resource.body, LAST_APPLIED)
     if isinstance(text, str) and not any(writer.is_current or writer.is_helm for writer in writers.values()):
         with suppress(ValueError, RecursionError, AttributeError):
             return [Writer("kubectl apply", version_of(json.loads(text)), is_current=True)]

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from driftcheck.normalizer import legacy
 from driftcheck.prove.client import ApiClient, ApiResponse, wait_for
+from driftcheck.values import field_at, list_at
 
 CRDS = f"/apis/{legacy.V1}/customresourcedefinitions"
 MARKER = "markers.driftcheck.invalid"
@@ -21,11 +22,9 @@ def new_group() -> str:
 
 def build_crd(group: str, spec: dict[str, Any]) -> dict[str, Any]:
     """Build a CRD with this spec, moved to another API group."""
-    head = {"apiVersion": legacy.V1, "kind": "CustomResourceDefinition"}
-    return head | {
-        "metadata": {"name": f"{spec.get('names', {}).get('plural')}.{group}"},
-        "spec": spec | {"group": group},
-    }
+    name = f"{field_at(spec, 'names', 'plural')}.{group}"
+    head = {"apiVersion": legacy.V1, "kind": "CustomResourceDefinition", "metadata": {"name": name}}
+    return head | {"spec": spec | {"group": group}}
 
 
 def apply(server: ApiClient, body: dict[str, Any], *, is_dry_run: bool = False) -> ApiResponse:
@@ -95,7 +94,7 @@ def _established_status(server: ApiClient, name: str) -> str | None:
     The condition is also backdated, so that the server does not delay creates.
     """
     body = server.call("GET", _crd_path(name)).body
-    conditions = {item["type"]: item for item in (body.get("status") or {}).get("conditions") or ()}
+    conditions = {item["type"]: item for item in list_at(body, "status", "conditions")}
     established = conditions.get("Established")
     if not established or (established["status"] != "True" and established.get("reason") == "Installing"):
         return None

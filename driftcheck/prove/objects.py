@@ -83,7 +83,7 @@ class ObjectClient:
 
     def write_status(self, written: ObjectReply, body: dict[str, Any], crd: Crd) -> ObjectReply:
         """Write the body's status too, where `crd`'s status subresource kept it out of the write that was just made."""
-        subresources = crd.spec["versions"].get(version_of(body), {}).get("subresources", {})
+        subresources = map_at(crd.spec, "versions", version_of(body), "subresources")
         if written.stored is None or "status" not in body or "status" not in subresources:
             return written
         sent = written.stored | {"status": body["status"]}

@@ -142,7 +142,7 @@ class _UpdateTrial:
 
     def __init__(self, groups: _StandInGroups, group: str, trial: Trial) -> None:
         self._groups, self.group, self.trial = groups, group, trial
-        self._copies = groups.new_object_client(group, trial), groups.new_object_client(group, trial)
+        self.use_new_namespaces()
         self._storing = ObjectReply(0, None, "")
 
     @property
@@ -166,10 +166,7 @@ class _UpdateTrial:
 
     def use_new_namespaces(self) -> None:
         """Move both copies to namespaces that a write which failed half way has not taken."""
-        self._copies = (
-            self._groups.new_object_client(self.group, self.trial),
-            self._groups.new_object_client(self.group, self.trial),
-        )
+        self._copies = [self._groups.new_object_client(self.group, self.trial) for _ in range(2)]
 
     def try_old(self) -> ObjectReply | None:
         """Make the request under the old CRD, if there is one."""

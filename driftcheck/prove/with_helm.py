@@ -217,14 +217,12 @@ def _find_unforeseen(
     stopping = {each.crd for each in grave if "invalid" in (each.effect, rule_of(each).effect)}
     known = stopping | {each.crd for each in grave if rule_of(each).effect == "deleted"}
     violations = [Violation(HELM_REFUSED, f"{deed} fails: {run.refusal}")] if run.refusal and not stopping else []
-    for name in sorted(set(run.deleted) - known):
-        violations.append(Violation(HELM_LOST_CRD, f"{deed} deletes this CRD and all its objects.", crd=name))
+    lost = [(name, f"{deed} deletes this CRD and all its objects.") for name in sorted(set(run.deleted) - known)]
     if not run.refusal and not stopping:
         absent = sorted(scene.expected.after.keys() - run.after.keys() - run.before.keys()) if scene.expected else []
-        violations += (Violation(HELM_LOST_CRD, f"{deed} does not create this CRD.", crd=name) for name in absent)
-        violations += (
-            Violation(HELM_LOST_CRD, f"After {deed}, this CRD is not served.", crd=name) for name in run.unserved
-        )
+        lost += ((name, f"{deed} does not create this CRD.") for name in absent)
+        lost += ((name, f"After {deed}, this CRD is not served.") for name in run.unserved)
+    violations += (Violation(HELM_LOST_CRD, message, crd=name) for name, message in lost)
     for violation in violations:
         violation = violation if scene.is_asked else violation.as_hazard()
         yield make_finding(

@@ -73,14 +73,17 @@ def list_sendable(inputs: CheckInputs) -> tuple[list[Attempt], int]:
 def report_loss(resource: Resource, crd: Crd, keys: Steps, words: str, locator: Locator) -> Finding:
     """Make the finding that one of the user's objects loses a field."""
     version = version_of(resource.body)
-    schema = nodes.root_schema(crd.spec, version) if version in crd.spec["versions"] else None
+    steps = to_schema_steps(keys, nodes.find_root_schema(crd.spec, version))
     message = f"loses {format_keys(keys)}: {words}"
-    violation = Violation(
-        OBJECT_PRUNED, message, to_schema_steps(keys, schema), crd=crd.name, version=version, keys=keys
+    return _confirm(
+        resource, Violation(OBJECT_PRUNED, message, steps, crd=crd.name, version=version, keys=keys), locator
     )
-    return make_finding(
-        violation, locator.locate_in_object(resource, violation), proof="confirmed", object=resource.label
-    )
+
+
+def _confirm(resource: Resource, violation: Violation, locator: Locator) -> Finding:
+    """Make a finding of a harm that the server did to one of the user's objects."""
+    location = locator.locate_in_object(resource, violation)
+    return make_finding(violation, location, proof="confirmed", object=resource.label)
 
 
 def _pair_outcomes(trials: list[tuple[_Key, Trial]], outcomes: Iterator[TrialOutcome]) -> dict[_Key, list[_Run]]:
@@ -163,9 +166,7 @@ def _find_unforeseen(attempt: Attempt, trial: Trial, outcome: TrialOutcome, loca
     if proof == "confirmed":
         message = f"is refused: {words}"
         violation = Violation(OBJECT_REJECTED, message, crd=attempt.crd, version=version_of(resource.body))
-        yield make_finding(
-            violation, locator.locate_in_object(resource, violation), proof="confirmed", object=resource.label
-        )
+        yield _confirm(resource, violation, locator)
     elif proof == "refuted" and trial.old:
         for keys in find_pruned(trial, outcome):
             yield report_loss(resource, trial.old, keys, "the server keeps it only with the reference.", locator)
