@@ -1,5 +1,6 @@
 """The string formats that the API server enforces. It ignores all others, k8s-short-name and k8s-long-name too."""
 
+import operator
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -43,11 +44,8 @@ def _is_isbn(text: str, length: int) -> bool:
     if not re.fullmatch(r"[0-9]{9}[0-9X]" if length == 10 else r"[0-9]{13}", digits):
         return False
     numbers = [10 if digit == "X" else int(digit) for digit in digits]
-    weights = range(1, 11) if length == 10 else [1, 3] * 7
-    return (
-        sum(number * weight for number, weight in zip(numbers, weights, strict=False)) % (11 if length == 10 else 10)
-        == 0
-    )
+    weights, modulus = (range(1, 11), 11) if length == 10 else ([1, 3] * 7, 10)
+    return sum(map(operator.mul, numbers, weights)) % modulus == 0
 
 
 def _is_credit_card(text: str) -> bool:
@@ -72,11 +70,7 @@ def _is_date_time(text: str) -> bool:
     return _date(day) and bool(_clock(clock))
 
 
-_address, _prefix, _date = (
-    as_predicate(net.parse_address),
-    as_predicate(net.parse_prefix),
-    as_predicate(times.parse_date),
-)
+_address, _prefix, _date = map(as_predicate, (net.parse_address, net.parse_prefix, times.parse_date))
 _clock = _build_matcher(r"([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[+-]\d\d:\d\d)")
 _CARD = r"4.{12}(...)?|5[1-5].{14}|6(011|5..).{12}|3[47].{13}|3(0[0-5]|[68].).{11}|(2131|1800|35...).{11}"
 _BYTE = r"[ \t\n\f\r]*(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)[ \t\n\f\r]*"

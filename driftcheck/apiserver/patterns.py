@@ -40,11 +40,9 @@ def translate_for_re2(pattern: str) -> str:
             return wrapping.format(_SPELLED_OUT[name][is_negated])
         return rf"\{'P' if is_negated else 'p'}{{{_SHORT_NAMES.get(name, written.title())}}}"
 
-    return (
-        re.sub(rf"{_QUOTED}|{_CLASS}|\\.|{_BRACKETS}", spelled, pattern, flags=re.S)
-        if r"\p" in pattern.lower()
-        else pattern
-    )
+    if r"\p" not in pattern.lower():
+        return pattern
+    return re.sub(rf"{_QUOTED}|{_CLASS}|\\.|{_BRACKETS}", spelled, pattern, flags=re.S)
 
 
 @lru_cache(maxsize=4096)

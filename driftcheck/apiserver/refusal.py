@@ -59,6 +59,11 @@ def refuse_value(value: Any, keys: Steps, what: str, fault: RefusalKind = Refusa
     return Refusal(keys, f"{quote_value(value)} {what}", None, fault, what)
 
 
+def refuse_repeat(keys: Steps, item: str) -> Refusal:
+    """Build the refusal of a list's item that repeats an earlier one. `item` is how the message shows it."""
+    return Refusal(keys, f"repeats {item}", None, RefusalKind.REPEATED, "repeats an earlier item")
+
+
 def shorten_rule(rule: str) -> str:
     """Put a CEL rule on one line of at most 200 characters, for a message."""
     line = " ".join(rule.split())

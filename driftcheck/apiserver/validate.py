@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import Any
 
 from driftcheck.apiserver import formats, metadata, nodes, patterns
-from driftcheck.apiserver.refusal import Refusal, RefusalKind, refuse_value
+from driftcheck.apiserver.refusal import Refusal, RefusalKind, refuse_repeat, refuse_value
 from driftcheck.apiserver.unknown import UnknownValue, is_known
 from driftcheck.model import Schema, Steps
 from driftcheck.values import canonical_json, json_equal, quote_value, schema_type_of
@@ -137,13 +137,7 @@ def _check_array(value: list[Any], node: Schema, keys: Steps, unique: bool) -> I
             if node[nodes.LIST_TYPE] == "map" and isinstance(item, dict):
                 item = {name: item[name] for name in node.get(nodes.LIST_KEYS, ()) if name in item}
             if canonical_json(item) in seen:
-                yield Refusal(
-                    (*keys, index),
-                    f"repeats {quote_value(item)}",
-                    None,
-                    RefusalKind.REPEATED,
-                    "repeats an earlier item",
-                )
+                yield refuse_repeat((*keys, index), quote_value(item))
             seen.add(canonical_json(item))
     if "items" in node:
         for index, item in enumerate(value):

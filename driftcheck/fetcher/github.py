@@ -108,11 +108,10 @@ class GitHubRelease(Source):
         for asset in chosen:
             files[asset["name"]] = client.download(asset)
             budget.spend(asset["name"], len(files[asset["name"]]))
-        content = (
-            content_from_bytes(runtime, *files.popitem())
-            if len(files) == 1
-            else content_from_files(runtime.cache, files)
-        )
+        if len(files) == 1:
+            content = content_from_bytes(runtime, *files.popitem())
+        else:
+            content = content_from_files(runtime.cache, files)
         return replace(content, version=tag, release=tag, hint=advice)
 
     def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
@@ -158,14 +157,15 @@ def _find_release(client: GitHub, repository: str, version: str | None) -> tuple
 
     That list is used once anything has needed it.
     """
+    tags = versions.spellings(version) if version else ()
     if version is None or client.http.memo.knows((client, repository)):
         releases = _list_releases(client, repository)
-        for tag in versions.spellings(version) if version else versions.newest_first(_stable_tags(releases))[:1]:
+        for tag in tags or versions.newest_first(_stable_tags(releases))[:1]:
             if tag in releases:
                 return releases[tag], True
     # The list may have been cut before this release.
     misses = []
-    for tag in versions.spellings(version) if version else ():
+    for tag in tags:
         path = f"{repository}/releases/tags/{quote(tag, safe='')}"
         try:
             return {"tag_name": tag} | client.http.memo.once((client, path), partial(client.get, path)), False
@@ -178,11 +178,8 @@ def _find_release(client: GitHub, repository: str, version: str | None) -> tuple
             f"{version} is a placeholder, and the chart is at no git tag that could stand for it. Fetch the tags "
             "(fetch-depth: 0 in a workflow), or name the release with @TAG."
         )
-    tried = (
-        f"no release is tagged {' or '.join(versions.spellings(version))}"
-        if version
-        else "no release has a stable version as its tag"
-    )
+    spelled = " or ".join(tags)
+    tried = f"no release is tagged {spelled}" if tags else "no release has a stable version as its tag"
     raise NotFoundError(
         f"{tried}, or the repository is missing or not permitted. Name the tag with @TAG, where {{version}} may "
         "stand; a private repository needs GITHUB_TOKEN."
@@ -202,8 +199,5 @@ def _choose_assets(assets: list[dict[str, Any]], selector: str | None) -> list[d
         matching = [asset for asset in assets if fnmatch.fnmatchcase(asset["name"], selector)]
         return [asset for asset in matching if _READABLE.search(asset["name"])] or matching
     crds = [asset for asset in assets if "crd" in asset["name"].lower() and _READABLE.search(asset["name"])]
-    return (
-        [asset for asset in crds if _YAML.search(asset["name"])]
-        or crds
-        or [asset for asset in assets if _YAML.search(asset["name"])]
-    )
+    plain = [asset for asset in assets if _YAML.search(asset["name"])]
+    return [asset for asset in crds if asset in plain] or crds or plain

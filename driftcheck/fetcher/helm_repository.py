@@ -70,13 +70,10 @@ class HelmChart(ChartRepository):
 
             return helm_index.read_entries(data, unquote(chart))
 
-        return (
-            base,
-            access,
-            runtime.memo.once(
-                ("index", base, chart), lambda: runtime.cache.get_or_compute(["index", digest(data), chart], read)
-            ),
+        entries = runtime.memo.once(
+            ("index", base, chart), lambda: runtime.cache.get_or_compute(["index", digest(data), chart], read)
         )
+        return base, access, entries
 
 
 def _find_repository(written: str) -> tuple[str, Access]:

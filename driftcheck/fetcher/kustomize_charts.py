@@ -18,8 +18,8 @@ from driftcheck.helm import render
 from driftcheck.helm.chart_yaml import read_as_text, text_entries
 from driftcheck.helm.options import RenderOptions
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import SizeBudget, read_chart, read_file, read_tree, require_inside, write_tree
-from driftcheck.values import list_at
+from driftcheck.runtime.files import SizeBudget, is_hidden, read_chart, read_file, read_tree, require_inside, write_tree
+from driftcheck.values import Fields, list_at
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 
@@ -53,19 +53,17 @@ def inflate_charts(runtime: Runtime, directory: Path, parts: dict[Path, Path], b
 
     common, copy, budget = Path(os.path.commonpath(list(parts))), runtime.workspace.scratch(), SizeBudget()
     for folder in parts:
-        write_tree(copy / folder.relative_to(common), read_tree(folder, _is_no_hidden_directory, budget))
+        files = read_tree(folder, lambda name, is_folder: not (is_folder and is_hidden(name)), budget)
+        write_tree(copy / folder.relative_to(common), files)
     for folder, file in parts.items():
         data = read_file(file)
         settings, as_written = parse_mapping(file.name, data), read_as_text(file.name, data)
         home = text_entries(settings.get("helmGlobals")).get("chartHome", "charts")
         top = boundary or Path(folder.anchor)
+        entries = zip(list_at(settings, "helmCharts"), list_at(as_written, "helmCharts"), strict=True)
         renders = {
-            f".driftcheck-chart-{index}.yaml": _render_entry(
-                runtime, chart, text_entries(written).get("version", ""), home, folder, top
-            )
-            for index, (chart, written) in enumerate(
-                zip(list_at(settings, "helmCharts"), list_at(as_written, "helmCharts"), strict=True)
-            )
+            f".driftcheck-chart-{index}.yaml": _render_entry(runtime, chart, written, home, folder, top)
+            for index, (chart, written) in enumerate(entries)
             if isinstance(chart, dict)
         }
         if renders:
@@ -75,19 +73,12 @@ def inflate_charts(runtime: Runtime, directory: Path, parts: dict[Path, Path], b
     return copy / directory.relative_to(common)
 
 
-def _is_no_hidden_directory(name: str, is_directory: bool) -> bool:
-    """Tell whether a path is a file, or a directory with no hidden part in its path."""
-    return not (is_directory and "/." in f"/{name}")
-
-
-def _render_entry(
-    runtime: Runtime, chart: dict[str, Any], version: str, home: str, directory: Path, top: Path
-) -> bytes:
-    """Render one `helmCharts` entry. `version` is as it is written, and `home` is where charts without a `repo` are."""
+def _render_entry(runtime: Runtime, chart: Fields, written: Any, home: str, directory: Path, top: Path) -> bytes:
+    """Render one `helmCharts` entry. `written` is the entry as text, and `home` holds the charts with no `repo`."""
     name, repository = str(chart.get("name")), str(chart.get("repo") or "").rstrip("/")
     if repository:
         source = (OciChart if repository.startswith("oci://") else HelmChart).parse(f"{repository}/{name}")
-        content = source.with_constraint(version).fetch(runtime)
+        content = source.with_constraint(text_entries(written).get("version")).fetch(runtime)
     else:
         content = content_from_files(
             runtime.cache, read_chart(require_inside(directory / home / name, top), SizeBudget())

@@ -61,10 +61,8 @@ def _tag_position(programs: Programs, directory: Path) -> TagPosition:
     """Return where a directory's checkout stands among its git tags. With uncommitted changes it is at no tag."""
     from driftcheck.runtime.git import Repository  # noqa: PLC0415
 
-    if not (boundary_of(directory) / ".git").exists():
-        return TagPosition([], [], [])
     repository = Repository(programs, directory, offline=True)
-    if repository.commit("HEAD") is None:
+    if not (boundary_of(directory) / ".git").exists() or repository.commit("HEAD") is None:
         return TagPosition([], [], [])
     exact = repository.tags(points_at="HEAD")
     return TagPosition(repository.tags(), repository.tags(merged="HEAD"), [] if repository.has_changes() else exact)

@@ -54,11 +54,7 @@ class OciChart(ChartRepository):
     def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
         def tags() -> bytes:
             try:
-                return runtime.programs.run(
-                    "crane",
-                    ["ls", "--", self.location.removeprefix("oci://")],
-                    environment=self._login_environment(runtime.workspace),
-                )
+                return self._run_crane(runtime, "ls", self.location.removeprefix("oci://"))
             except ProgramError as error:
                 raise CheckError(f"its tags cannot be listed: {error}. {_ADVICE}") from None
 
@@ -111,6 +107,11 @@ class OciChart(ChartRepository):
 
         return runtime.memo.once(key, answer)
 
+    def _run_crane(self, runtime: Runtime, verb: str, *operands: str) -> bytes:
+        """Run a command of crane's with helm's login, and return its output."""
+        environment = self._login_environment(runtime.workspace)
+        return runtime.programs.run("crane", [verb, "--", *operands], environment=environment)
+
     def _login_environment(self, workspace: Workspace) -> dict[str, str]:
         """Return the environment that gives crane helm's login for this registry, if helm has one.
 
@@ -120,11 +121,8 @@ class OciChart(ChartRepository):
         host = self.location.split("/")[2]
         try:
             config = json.loads(read_file(path))
-            hosts = {
-                re.sub(r"^https?://(index\.)?|/.*", "", name)
-                for key in ("auths", "credHelpers")
-                for name in config.get(key) or ()
-            }
+            names = (name for key in ("auths", "credHelpers") for name in config.get(key) or ())
+            hosts = {re.sub(r"^https?://(index\.)?|/.*", "", name) for name in names}
         except (CheckError, ValueError, AttributeError, TypeError):
             return {}
         if host.removeprefix("registry-1.") not in hosts:

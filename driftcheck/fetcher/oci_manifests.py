@@ -19,9 +19,7 @@ class OciManifests(OciChart):
 
         def pull() -> bytes:
             try:
-                return runtime.programs.run(
-                    "crane", ["export", "--", image, "-"], environment=self._login_environment(runtime.workspace)
-                )
+                return self._run_crane(runtime, "export", image, "-")
             except ProgramError as error:
                 raise CheckError(f"it cannot be pulled: {error}. Check the address and the tag.") from None
 

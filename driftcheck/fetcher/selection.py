@@ -4,7 +4,7 @@ import fnmatch
 import posixpath
 
 from driftcheck.errors import CheckError, NotFoundError, join_names
-from driftcheck.runtime.files import Files, is_manifest
+from driftcheck.runtime.files import Files, files_below, is_manifest
 
 
 def select_files(files: Files, selector: str | None) -> tuple[Files, str]:
@@ -17,7 +17,7 @@ def select_files(files: Files, selector: str | None) -> tuple[Files, str]:
     wanted = posixpath.normpath(selector or ".").strip("/")
     for top in tops:
         directory = top if wanted in (".", "") else f"{top}{wanted}/"
-        if found := {name.removeprefix(directory): data for name, data in files.items() if name.startswith(directory)}:
+        if found := files_below(files, directory):
             return found, directory
         if found := {
             name.removeprefix(top): data for name, data in files.items() if fnmatch.fnmatchcase(name, top + wanted)

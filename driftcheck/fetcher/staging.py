@@ -13,7 +13,7 @@ from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.files import KUSTOMIZATIONS
-from driftcheck.values import list_at
+from driftcheck.values import list_at, maps_at
 
 Settings = dict[str, Any]
 
@@ -83,9 +83,8 @@ class StagedKustomization:
                 written[key] = list_at(written, key) + value if isinstance(value, list) else value
         place = _Kustomization(file or directory or ".", directory, folder)
         settings = {key: written[key] for key in _WITHOUT_PATHS if written.get(key)}
-        settings["resources"] = self._stage_resources(
-            place, list_at(written, "resources") + list_at(written, "bases"), depth
-        )
+        resources = list_at(written, "resources") + list_at(written, "bases")
+        settings["resources"] = self._stage_resources(place, resources, depth)
         settings["components"] = self._stage_resources(place, list_at(written, "components"), depth)
         settings["configurations"] = self._stage_files(place, list_at(written, "configurations"))
         for key in _WITH_PATHS:
@@ -200,7 +199,7 @@ class StagedKustomization:
 
         A chart is a pin, but a change to its values changes this build too.
         """
-        for chart in (chart for chart in list_at(written, "helmCharts") if isinstance(chart, dict)):
+        for chart in maps_at(written, "helmCharts"):
             for reference in filter(None, (chart.get("valuesFile"), *list_at(chart, "additionalValuesFiles"))):
                 self.named.add(posixpath.normpath(posixpath.join(place.directory, str(reference))))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from driftcheck.helm.chart_yaml import read_as_text, read_chart_yaml
-from driftcheck.runtime.files import Files
+from driftcheck.runtime.files import Files, files_below
 
 
 def read_chart_version(chart: Files) -> str | None:
@@ -16,10 +16,7 @@ def read_chart_version(chart: Files) -> str | None:
 def find_subcharts(files: Files) -> dict[str, Files]:
     """Return each subchart's files, by name and by alias. `files` must have its archives unpacked."""
     folders = (name.removesuffix("Chart.yaml") for name in files if re.fullmatch(r"charts/[^/]+/Chart\.yaml", name))
-    charts = [
-        {name.removeprefix(folder): data for name, data in files.items() if name.startswith(folder)}
-        for folder in folders
-    ]
+    charts = [files_below(files, folder) for folder in folders]
     found = {read_chart_yaml(chart)[0]: chart for chart in charts}
     aliases = {
         item["alias"]: found[item["name"]]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from driftcheck.errors import CheckError
-from driftcheck.runtime.files import Files
+from driftcheck.runtime.files import Files, is_hidden
 from driftcheck.runtime.programs import shorten
 from driftcheck.runtime.secret_values import SecretValues
 
@@ -88,5 +88,5 @@ def hide_values(error: str, chart: Files, settings: Iterable[str], files: Iterab
 def public_texts(files: Files) -> Iterator[bytes]:
     """Give the names and contents of a source's files, apart from hidden ones such as `.env`."""
     for name, data in files.items():
-        if "/." not in f"/{name}":
+        if not is_hidden(name):
             yield from (name.encode(errors="replace"), data)

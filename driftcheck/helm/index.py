@@ -29,11 +29,8 @@ def read_entries(data: bytes, chart: str) -> list[dict[str, str]]:
 def _read_by_slicing(data: bytes, chart: str) -> list[Any]:
     """Cut out the chart's block and parse only that. This works for the layout that helm writes; else it returns []."""
     top = re.search(rb"(?:^|\n)entries:\r?\n", data[:4096])
-    start = (
-        re.compile(rb"\n  " + re.escape(chart.encode()) + rb":\r?\n(?=  - |    - )").search(data, top.end() - 1)
-        if top
-        else None
-    )
+    heading = re.compile(rb"\n  " + re.escape(chart.encode()) + rb":\r?\n(?=  - |    - )")
+    start = top and heading.search(data, top.end() - 1)
     if start is None:
         return []
     end = _END_OF_BLOCK.search(data, start.end())
@@ -46,9 +43,9 @@ def _read_by_slicing(data: bytes, chart: str) -> list[Any]:
 def _read_by_streaming(data: bytes, chart: str) -> list[Any]:
     """Find the chart's entries in an index of any layout, without building those of the other charts."""
     # libyaml reads JSON too, except for its escapes of characters beyond the first plane.
-    events = _yaml_events(
-        re.sub(rb"\\u[dD][89a-fA-F]\w\w", b"?", data) if data[:64].lstrip().startswith(b"{") else data
-    )
+    if data[:64].lstrip().startswith(b"{"):
+        data = re.sub(rb"\\u[dD][89a-fA-F]\w\w", b"?", data)
+    events: Iterator[Any] = iter(yaml.CBaseLoader(data).get_event, None)
     names: list[str] = []
     try:
         first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
@@ -59,7 +56,7 @@ def _read_by_streaming(data: bytes, chart: str) -> list[Any]:
             for name, block in _mapping_items(events, value):
                 found = _read_value(events, block, is_kept=name == chart)
                 if name == chart:
-                    return found if isinstance(found, list) else []
+                    return list_at(found)
                 names.append(name)
             raise NotFoundError(
                 f"the repository has no chart {chart}.{did_you_mean(chart, names)} It has: {join_names(names)}."
@@ -71,10 +68,6 @@ def _read_by_streaming(data: bytes, chart: str) -> list[Any]:
     raise CheckError(
         "its index.yaml has no entries. Check that the address, without its last segment, is a Helm repository."
     )
-
-
-def _yaml_events(data: bytes) -> Iterator[Any]:
-    return iter(yaml.CBaseLoader(data).get_event, None)
 
 
 def _mapping_items(events: Iterator[Any], start: Any) -> Iterator[tuple[str, Any]]:

@@ -20,6 +20,7 @@ from driftcheck.values import field_at, list_at, map_at
 _EVENTS = frozenset({"pre-install", "post-install", "pre-upgrade", "post-upgrade"})
 # A Job that is no hook starts with the other templates, and nothing waits for it.
 _UNHOOKED = Timing(frozenset({"post-install", "post-upgrade"}))
+_MOUNTS = (("ConfigMap", "configMap", "name"), ("Secret", "secret", "secretName"), ("Secret", "secret", "name"))
 _APPLIES = re.compile(r"\b(apply|create|replace|install|upgrade)\b")
 _NAMES_CRDS = re.compile(r"crd|CustomResourceDefinition", re.I)
 _DEFINES_CRD = re.compile(rb"""kind["']? *: *["']?CustomResourceDefinition""")
@@ -74,11 +75,7 @@ def _volume_sources(job: ChartObject) -> Iterator[tuple[str, str]]:
     """Yield the kind and name of each ConfigMap and Secret among the Job's volumes."""
     for volume in list_at(job.document.body, "spec", "template", "spec", "volumes"):
         for source in (volume, *list_at(volume, "projected", "sources")):
-            for kind, keys in (
-                ("ConfigMap", ("configMap", "name")),
-                ("Secret", ("secret", "secretName")),
-                ("Secret", ("secret", "name")),
-            ):
+            for kind, *keys in _MOUNTS:
                 if isinstance(name := field_at(source, *keys), str):
                     yield kind, name
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from driftcheck.errors import CheckError
@@ -37,6 +38,12 @@ class ChartPackage(NamedTuple):
     files: Callable[[], Files]
     archive: bytes | None = None
 
+    def unpacked_files(self) -> Files:
+        """Return the files, with each packed subchart unpacked."""
+        from driftcheck.runtime.archives import unpack_subcharts  # noqa: PLC0415
+
+        return unpack_subcharts(self.files(), SizeBudget())
+
 
 class RenderInputs(NamedTuple):
     """Everything that a render depends on, other than the chart and helm itself."""
@@ -55,6 +62,12 @@ class RenderInputs(NamedTuple):
     def given_texts(self) -> list[bytes]:
         """List the contents of the values files, and the text of each `--set`."""
         return [*self.values, *(text.encode(errors="replace") for text in self.set)]
+
+    def write_values(self, directory: Path) -> list[str]:
+        """Write the values files into a temporary directory, and return the flags that give helm all the values."""
+        files = {f"values-{index}.yaml": data for index, data in enumerate(self.values)}
+        write_tree(directory, files)
+        return [f"--values={directory / name}" for name in files] + [f"--set={text}" for text in self.set]
 
 
 class RenderedPiece(NamedTuple):
@@ -148,9 +161,7 @@ def _run_with_true_apis(programs: Programs, chart: ChartPackage, inputs: RenderI
         inputs = inputs._replace(api_versions=(*inputs.api_versions, _CRD_KIND))
     output = _run_template(programs, chart, inputs)
     if kube >= (1, 22) and b"apiextensions.k8s.io/v1beta1" in output:
-        from driftcheck.runtime.archives import unpack_subcharts  # noqa: PLC0415
-
-        files = unpack_subcharts(chart.files(), SizeBudget())
+        files = chart.unpacked_files()
         honest = {name: _ASKS_FOR_V1BETA1.sub(rb'\1-removed"', data) for name, data in files.items()}
         if honest != files:
             return _run_template(programs, ChartPackage(chart.key, lambda: honest), inputs)
@@ -160,26 +171,22 @@ def _run_with_true_apis(programs: Programs, chart: ChartPackage, inputs: RenderI
 def _run_template(programs: Programs, chart: ChartPackage, inputs: RenderInputs) -> bytes:
     """Write the chart and its values to a temporary directory, and run `helm template` there."""
     directory = programs.workspace.scratch()
-    files = {f"values-{index}.yaml": data for index, data in enumerate(inputs.values)}
-    flags = [f"--values={directory / name}" for name in files]
-    flags += [f"--set={text}" for text in inputs.set] + [f"--api-versions={text}" for text in inputs.api_versions]
+    flags = inputs.write_values(directory) + [f"--api-versions={text}" for text in inputs.api_versions]
     if inputs.options.skips_schema_validation or (inputs.offline and _has_remote_schema(chart)):
         flags.append("--skip-schema-validation")
     if inputs.options.skips_hooks:
         flags.append("--no-hooks")
     # helm gets a copy of the very bytes that the cache key was made from.
-    copy = (
-        {"chart.tgz": chart.archive}
-        if chart.archive
-        else {f"chart/{name}": data for name, data in chart.files().items()}
-    )
-    write_tree(directory, files | copy)
+    path = directory / ("chart.tgz" if chart.archive else "chart")
+    if chart.archive:
+        write_tree(directory, {path.name: chart.archive})
+    else:
+        write_tree(directory, {f"chart/{name}": data for name, data in chart.files().items()})
     if not inputs.skips_crds:
         flags.append("--include-crds")
     if inputs.is_upgrade:
         flags.append("--is-upgrade")
     flags += [f"--namespace={inputs.namespace}", f"--kube-version={inputs.kube_version}"]
-    path = directory / ("chart.tgz" if chart.archive else "chart")
     try:
         return programs.run("helm", ["template", *flags, "--", inputs.release_name, str(path)], is_bounded=True)
     except ProgramError as error:
@@ -198,10 +205,8 @@ def _has_remote_schema(chart: ChartPackage) -> bool:
 
 def without_values(error: str, chart: ChartPackage, inputs: RenderInputs) -> str:
     """Rewrite helm's error about this chart so that it quotes none of the given values."""
-    from driftcheck.runtime.archives import unpack_subcharts  # noqa: PLC0415
-
     names = {"release": f"{inputs.release_name} {inputs.namespace}".encode()}
-    return hide_values(error, unpack_subcharts(chart.files(), SizeBudget()) | names, inputs.set, inputs.values)
+    return hide_values(error, chart.unpacked_files() | names, inputs.set, inputs.values)
 
 
 def split_render(output: bytes, files: Files) -> Iterator[RenderedPiece]:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from driftcheck.errors import CheckError
+from driftcheck.helm.included_files import subchart_prefix
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.files import Files
 
@@ -21,17 +23,12 @@ def find_crd_switches(files: Files) -> list[str]:
     guards: list[str] = []
     off: list[str] = []
     for name, data in files.items():
-        owner = re.match(r"(charts/[^/]+/)*", name)[0]  # type: ignore[index]
+        owner = subchart_prefix(name)
         prefix = owner.replace("charts/", "").replace("/", ".")
         if name == owner + "values.yaml":
-            try:
-                off += (
-                    prefix + path
-                    for document in DocumentReader().file(name, data)
-                    for path in _false_values(document.body)
-                )
-            except CheckError:
-                continue
+            with suppress(CheckError):
+                for document in DocumentReader().file(name, data):
+                    off += (prefix + path for path in _false_values(document.body))
         elif (start := data.find(b"CustomResourceDefinition")) >= 0 and name.startswith(owner + "templates/"):
             conditions = b" ".join(_CONDITION.findall(data[:start])).decode(errors="replace")
             guards += (prefix + path for path in re.findall(r"\.Values\.([\w.]+)", conditions))

@@ -44,9 +44,8 @@ class Templates:
 
     def is_conditional(self, name: str) -> bool:
         """Return whether one template has a condition that may depend on the cluster."""
-        return is_template(name) and bool(
-            _OPEN_CONDITION.search(_extract_actions(self._files.get(name, b"{{lookup}}")))
-        )
+        text = self._files.get(name, b"{{lookup}}")
+        return is_template(name) and bool(_OPEN_CONDITION.search(_extract_actions(text)))
 
     @cached_property
     def _actions(self) -> bytes:

@@ -7,8 +7,7 @@ from collections.abc import Collection
 from driftcheck.helm.render import ChartPackage, RenderInputs, without_values
 from driftcheck.prove.client import ApiClient
 from driftcheck.prove.confine import confine_chart
-from driftcheck.runtime.archives import unpack_subcharts
-from driftcheck.runtime.files import SizeBudget, write_tree
+from driftcheck.runtime.files import write_tree
 from driftcheck.runtime.programs import ProgramError, Programs
 
 
@@ -28,16 +27,14 @@ class ConfinedHelm:
     def deploy(self, verb: str, chart: ChartPackage, inputs: RenderInputs) -> str | None:
         """Run `helm install` or `helm upgrade`. Return helm's error message, or None if it succeeds."""
         directory = self._programs.workspace.scratch()
-        files = confine_chart(unpack_subcharts(chart.files(), SizeBudget()), self._own_kinds)
+        files = confine_chart(chart.unpacked_files(), self._own_kinds)
         if chart.archive:
             files.pop(".helmignore", None)  # It does not apply to an archive.
-        values = {f"values-{index}.yaml": data for index, data in enumerate(inputs.values)}
-        write_tree(directory, values | {f"chart/{name}": data for name, data in files.items()})
+        write_tree(directory, {f"chart/{name}": data for name, data in files.items()})
         kubeconfig = directory / "kubeconfig"
         kubeconfig.touch(0o600)
         kubeconfig.write_text(json.dumps(self._server.kubeconfig()))
-        flags = [f"--values={directory / name}" for name in values] + [f"--set={text}" for text in inputs.set]
-        flags += [f"--kubeconfig={kubeconfig}", f"--namespace={inputs.namespace}"]
+        flags = [*inputs.write_values(directory), f"--kubeconfig={kubeconfig}", f"--namespace={inputs.namespace}"]
         # Helm 4's own way of waiting expects controllers to write each object's status.
         flags.append("--wait" if self.major == 3 else "--wait=legacy")
         # Else an upgrade that is given no values keeps those of the install.

@@ -6,7 +6,6 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import value_at, version_of
 from driftcheck.differ.replacement import recorded_versions
 from driftcheck.errors import join_names
-from driftcheck.linter.packaging import client_config
 from driftcheck.normalizer.definition import KEEP, Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.reach import OBJECT_VERSION_DEPRECATED
@@ -14,6 +13,7 @@ from driftcheck.objects.writers import OBJECT_WRITTEN_IN_UNSERVED_VERSION, find_
 from driftcheck.rollout.migration import StorageMigration
 from driftcheck.rollout.records import RELEASE_HOLDS_UNSERVED_VERSION
 from driftcheck.rollout.two_charts import CRD_IN_TWO_CHARTS
+from driftcheck.rollout.webhook import service_address
 from driftcheck.rules.rule import Rule, Violation
 from driftcheck.values import pluralize
 
@@ -68,10 +68,7 @@ def report_old_stored_versions(crd: Crd, migration: StorageMigration) -> Violati
 
 def find_webhook_service(crd: Crd) -> str | None:
     """Return NAMESPACE/NAME of the Service that converts a CRD's objects. With one version, none is ever called."""
-    service = client_config(crd).get("service")
-    if not service or nodes.has_one_version(crd.spec):
-        return None
-    return f"{service.get('namespace')}/{service.get('name')}"
+    return None if nodes.has_one_version(crd.spec) else service_address(crd)
 
 
 def report_missing_service(crd: Crd) -> Violation:

@@ -65,22 +65,19 @@ def check_sent_object(
         steps = to_schema_steps(keys, schema) if keys else None
         return Violation(CHART_OBJECT_REFUSED, message, steps, resource.label, crd=crd.name, version=version)
 
-    def for_every_helm(violation: Violation) -> Violation:
-        return violation._replace(message=f"{rollout.name} fails{violation.message}")
-
     if rollout.ways.uses_helm and sending.found.placement == "templates":
         if not isinstance(value_at(resource.body, ("metadata", "name")), str):
-            yield for_every_helm(build_violation((), "Helm needs its name", "Give it one."))
+            yield rollout.as_failure(build_violation((), "Helm needs its name", "Give it one."))
             return
         if sending.earlier and _is_unowned(sending.earlier) and not rollout.ways.adopts:
-            yield for_every_helm(build_violation((), "the old chart made it, but not as a template", _TAKE_OVER))
+            yield rollout.as_failure(build_violation((), "the old chart made it, but not as a template", _TAKE_OVER))
         if sending.is_repeat and not sending.earlier:
             yield rollout.under_helm(3, build_violation((), "it is made twice", "Remove one."))
     before, admission = _simulate_sending(rollout, sending, crd)
     refused_before = {each.keys for each in before.refusals} if before else set()
     for refusal in admission.refusals:
         fault = f"{format_keys(refusal.keys)} {refusal.reason}" if refusal.keys else refusal.reason
-        refused = for_every_helm(
+        refused = rollout.as_failure(
             build_violation(refusal.keys, fault.removesuffix("."), "Mend the values, the object or the CRD.")
         )
         # The old chart cannot have been installed with these values, so they are not the user's.

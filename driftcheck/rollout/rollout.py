@@ -127,10 +127,14 @@ class Rollout:
         home = namespace if isinstance(namespace, str) and namespace else self.install.namespace or "default"
         return str(body.get("kind")), home, str(value_at(body, ("metadata", "name")))
 
+    def as_failure(self, violation: Violation, how: str = "") -> Violation:
+        """Word a violation as a failure of this rollout. Its message goes on from "... fails" and `how`."""
+        return violation._replace(message=f"{self.name} fails{how}{violation.message}")
+
     def when_server_side(self, violation: Violation) -> Iterator[Violation]:
         """Yield a violation that only server-side apply has, unless the deployer is known to apply client-side."""
         if self.install.deployer is Deployer.ARGOCD_SSA:
-            yield violation._replace(message=f"{self.name} fails, as it applies server-side{violation.message}")
+            yield self.as_failure(violation, ", as it applies server-side")
         elif self.install.deployer is not Deployer.ARGOCD:
             yield self.under_helm(4, violation)
 
@@ -146,8 +150,7 @@ class Rollout:
             return violation._replace(message=message, candidate=_HELM_NAMES[major])
         # Which way Flux applies a release depends on the Flux that first installed it.
         side = "client" if major == 3 else "server"
-        message = f"{self.name} fails where it applies {side}-side{violation.message}"
-        return violation._replace(message=message).as_hazard()
+        return self.as_failure(violation, f" where it applies {side}-side").as_hazard()
 
 
 def failing_helm_major(finding: Finding) -> int | None:

@@ -53,7 +53,7 @@ def _blame_deployer(rollout: Rollout, crd: Crd, fault: Violation) -> Iterator[Vi
     if deployer is not Deployer.HELM and installed and fault in _find_unmergeable(installed):
         return  # The installed CRD has the same fault, so it cannot have been applied server-side.
     if is_applied_server_side(crd, deployer):
-        yield fault._replace(message=f"{rollout.name} fails, as it applies server-side{fault.message}")
+        yield rollout.as_failure(fault, ", as it applies server-side")
     elif crd.placement:
         yield from rollout.when_server_side(fault)
 
@@ -92,7 +92,7 @@ def _check_server_fields(rollout: Rollout, crd: Crd) -> Iterator[Violation]:
     if "resourceVersion" in keys or (
         has_old_chart and "uid" in keys and written["uid"] != _get_metadata(installed, "uid")
     ):
-        yield violation._replace(message=f"{rollout.name} fails{message}")
+        yield rollout.as_failure(violation)
     else:
         yield rollout.under_helm(4, violation)
 

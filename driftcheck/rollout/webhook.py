@@ -52,7 +52,7 @@ def check_conversion(
     if not (address and rendering) or len({version, nodes.storage_version(new.spec), *held_as}) == 1:
         return
     # A cluster's own CRD has no chart to look in, and is taken to work.
-    was_missing = old is not None and address == _get_address(old)
+    was_missing = old is not None and address == service_address(old)
     if old and old_chart and old_chart.rendering:
         was_missing = address == _find_missing_service(old, old_chart.rendering)
     if old and was_missing and version != nodes.storage_version(old.spec):
@@ -90,7 +90,7 @@ def check_webhook_comes_late(rollout: Rollout, old: CrdSet) -> Iterator[LocatedV
                 yield Violation(CHART_OBJECT_UNSERVED, message, None, None, resource.label, crd=name), found.location
 
 
-def _get_address(crd: Crd) -> str | None:
+def service_address(crd: Crd) -> str | None:
     """Return the conversion webhook's Service as NAMESPACE/NAME, if it has one."""
     service = client_config(crd).get("service")
     return f"{service.get('namespace')}/{service.get('name')}" if service else None
@@ -98,5 +98,5 @@ def _get_address(crd: Crd) -> str | None:
 
 def _find_missing_service(crd: Crd, rendering: Rendering | None) -> str | None:
     """Return the address of the conversion webhook's Service, if the chart does not create it."""
-    address = _get_address(crd)
+    address = service_address(crd)
     return address if address and rendering and address not in map("/".join, rendering.services()) else None

@@ -54,6 +54,7 @@ def write_changes(changes: FileChanges) -> None:
     or the run is interrupted, those before it are put back.
     """
     staged: dict[Path, Path] = {}
+    touched: FileChanges = {}
     try:
         for path, change in changes.items():
             if (path.read_bytes() if os.path.lexists(path) else None) != change.before:
@@ -63,14 +64,6 @@ def write_changes(changes: FileChanges) -> None:
         in_place = [path for path, partial in staged.items() if not _match_ownership(partial, path)]
         for path in in_place:
             path.open("r+b").close()
-    except OSError as error:
-        _remove_staged(staged)
-        raise CheckError(f"Nothing was written: {path} cannot be replaced ({error.strerror}).") from None
-    except BaseException:
-        _remove_staged(staged)
-        raise
-    touched: FileChanges = {}
-    try:
         for path, partial in staged.items():
             touched[path] = changes[path]
             if path in in_place:

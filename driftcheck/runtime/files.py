@@ -45,8 +45,17 @@ class SizeBudget:
 
 def is_manifest(path: str) -> bool:
     """Return whether a path names a YAML or JSON file, perhaps gzipped, that is not hidden."""
-    is_hidden = any(part.startswith(".") for part in path.split("/"))
-    return path.lower().removesuffix(".gz").endswith(_MANIFEST_ENDINGS) and not is_hidden
+    return path.lower().removesuffix(".gz").endswith(_MANIFEST_ENDINGS) and not is_hidden(path)
+
+
+def is_hidden(path: str) -> bool:
+    """Return whether any part of a relative path starts with a dot."""
+    return "/." in f"/{path}"
+
+
+def files_below(files: Files, prefix: str) -> Files:
+    """Return the files whose names start with a directory's prefix, named from that directory."""
+    return {name.removeprefix(prefix): data for name, data in files.items() if name.startswith(prefix)}
 
 
 def read_file(path: str | Path, budget: SizeBudget | None = None) -> bytes:
@@ -110,9 +119,7 @@ def read_tree(directory: Path, wanted: Callable[[str, bool], bool], budget: Size
 
 def read_manifests(directory: Path, budget: SizeBudget) -> Files:
     """Read the YAML and JSON files below a directory, except for hidden ones."""
-    return read_tree(
-        directory, lambda path, is_folder: "/." not in f"/{path}" if is_folder else is_manifest(path), budget
-    )
+    return read_tree(directory, lambda path, is_folder: not is_hidden(path) if is_folder else is_manifest(path), budget)
 
 
 def read_chart(directory: Path, budget: SizeBudget) -> Files:
@@ -121,11 +128,8 @@ def read_chart(directory: Path, budget: SizeBudget) -> Files:
     Helm applies .helmignore itself. Its plain patterns are applied here too, to spare reading what they name.
     """
     ignore = directory / ".helmignore"
-    text = (
-        read_file(require_inside(ignore, boundary_of(directory))).decode("utf-8-sig", "replace")
-        if ignore.is_file()
-        else ""
-    )
+    data = read_file(require_inside(ignore, boundary_of(directory))) if ignore.is_file() else b""
+    text = data.decode("utf-8-sig", "replace")
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("#")]
     patterns = [] if any(line.startswith("!") for line in lines) else [line for line in lines if "[" not in line]
 

@@ -123,16 +123,12 @@ class GitHub:
         With a token it goes through the API, which private assets need. Otherwise it goes as a browser does, which
         costs no quota.
         """
-        url = str(
-            (asset.get("url") if self.has_token else None) or asset.get("browser_download_url") or asset.get("url")
-        )
+        url = str((self.has_token and asset.get("url")) or asset.get("browser_download_url") or asset.get("url"))
         promised = asset.get("digest")
         expected = promised if isinstance(promised, str) and promised.startswith("sha256:") else None
         # An asset that is uploaded again keeps its name but not its id.
-        key = [
-            "file",
-            expected or [self.api, *(asset.get(field) for field in ("url", "id", "name", "updated_at", "size"))],
-        ]
+        identity = [self.api, *map(asset.get, ("url", "id", "name", "updated_at", "size"))]
+        key = ["file", expected or identity]
 
         def fetch() -> bytes:
             response = self.http.request("GET", url, self.access, _HEADERS | {"Accept": "application/octet-stream"})

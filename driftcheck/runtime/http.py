@@ -128,13 +128,10 @@ class Http:
         Each hop gets only its own credentials, and a write keeps its body.
         """
         first = url
-        for hop in range(_MOST_REDIRECTS):
-            if url_origin(url)[0] not in ("http", "https") or (url_origin(first)[0], url_origin(url)[0]) == (
-                "https",
-                "http",
-            ):
+        for _ in range(_MOST_REDIRECTS):
+            if url_origin(url)[0] not in (("https",) if url_origin(first)[0] == "https" else ("http", "https")):
                 raise CheckError(f"{redact(first)} leads to {redact(url)}, which is not HTTPS.")
-            allowed = access._replace(any_host=False) if hop and url_origin(url) != url_origin(first) else access
+            allowed = access if url_origin(url) == url_origin(first) else access._replace(any_host=False)
             response = self._send(method, url, allowed, headers, body)
             if response.status not in (301, 302, 303, 307, 308) or "location" not in response.headers:
                 return response
@@ -158,19 +155,17 @@ class Http:
         shown, seconds = redact(url), limits.timeout_seconds()
         # Our own server is silent only while it works, on the processors that it shares with us.
         silence = seconds if access.is_ours else min(limits.STALL_SECONDS, seconds)
-        tls = access._replace(home="", authorization=None)
-        connection = self.memo.once(
-            ("client", threading.get_ident(), url_origin(url)[0], tls), lambda: new_session(url_origin(url)[0], tls)
-        )
+        defaults = {
+            "User-Agent": f"driftcheck/{VERSION}",
+            "Accept-Encoding": "identity" if _is_archive(url) else "gzip",
+        }
+        scheme, tls = url_origin(url)[0], access._replace(home="", authorization=None)
+        connection = self.memo.once(("client", threading.get_ident(), scheme, tls), lambda: new_session(scheme, tls))
         try:
             with connection.request(
                 method,
                 without_user(url),
-                headers={
-                    "User-Agent": f"driftcheck/{VERSION}",
-                    "Accept-Encoding": "identity" if _is_archive(url) else "gzip",
-                }
-                | headers,
+                headers=defaults | headers,
                 json=body,
                 auth=authorize,
                 stream=True,

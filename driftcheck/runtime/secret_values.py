@@ -96,7 +96,7 @@ class _Search:
     def __init__(
         self, values: dict[str, str], settings: dict[str, str], public: list[Callable[[], str]], renders: list[_Render]
     ) -> None:
-        self._values, self._settings, self._public, self._renders = values, settings, public, renders
+        self._values, self._settings, self._renders = values, settings, renders
         self._index = ValueIndex((key, value) for value, key in values.items())
         self._is_public_word = cache(lambda word: any(has_word(read(), word.lower()) for read in public))
         self._is_in_public = cache(lambda text: any(text.lower() in read() for read in public))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.refusal import Refusal, RefusalKind
+from driftcheck.apiserver.refusal import Refusal, RefusalKind, refuse_repeat
 from driftcheck.apiserver.unknown import UnknownValue, is_known
 from driftcheck.model import Schema, Steps
 from driftcheck.values import canonical_json, quote_value, schema_type_of
@@ -134,5 +134,5 @@ def _check_item_keys(items: list[Any], kind: MergeType, keys: Steps, *, allows_r
             reason = f"needs its key, {quote_value(names)}" if names else "must be a plain value, as its list is a set"
             yield Refusal((*keys, index), reason)
         elif key and key in seen and not allows_repeats and is_known(item):
-            yield Refusal((*keys, index), f"repeats {key[2:82]}", None, RefusalKind.REPEATED, "repeats an earlier item")
+            yield refuse_repeat((*keys, index), key[2:82])
         seen.add(key)

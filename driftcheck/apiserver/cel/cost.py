@@ -59,12 +59,10 @@ class CostEstimator:
             case Literal(value=constant):
                 length = len(constant) if isinstance(constant, str | bytes) else 1
                 return Estimate(typed, 0, size=SizeRange(length, length))
+            case Name(name) if name in scope:
+                return self._estimate_variable(typed, scope[name])
             case Name(name):
-                return (
-                    self._estimate_variable(typed, scope[name])
-                    if name in scope
-                    else Estimate(typed, 1, NO_PATH.then(name))
-                )
+                return Estimate(typed, 1, NO_PATH.then(name))
             case Has():
                 return Estimate(typed, self._estimate(typed.parts[0], scope).cost)
             case Select(field=field):

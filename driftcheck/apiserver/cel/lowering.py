@@ -145,19 +145,14 @@ class _RuleWriter:
         elif operator == "_+_" and nodes.LIST_TYPE in left.node:
             self.reads |= dict.fromkeys(left.node.get(nodes.LIST_KEYS, ()), True)
             if "format" not in left.node.get("items", _ANY) or not _time_function(left.node["items"]):
-                return _call_bridge("@union", left, right, _write_schema(keep_list_types(left.node)))._replace(
-                    node=left.node
-                )
+                return _call_bridge("@union", left, right, _write_schema(keep_list_types(left.node)), node=left.node)
         level = _PRECEDENCE[operator]
         text = f"{left.within(level)} {operator.strip('_@')} {right.within(level + (level > 3))}"
         if operator in ("_+_", "_-_") and (first := _time_function(left.node)):
             return _Code(text, _time_node("duration" if first == _time_function(right.node) else "timestamp"), level)
-        is_concatenation = operator == "_+_" and not _is_scalar(left.node)
-        return _Code(
-            text,
-            _list_schema(_item_schema(left.node) or _item_schema(right.node)) if is_concatenation else _SCALAR,
-            level,
-        )
+        if operator == "_+_" and not _is_scalar(left.node):
+            return _Code(text, _list_schema(_item_schema(left.node) or _item_schema(right.node)), level)
+        return _Code(text, precedence=level)
 
     def _write_call(self, function: str, args: list[_Code], *, is_method: bool) -> _Code:
         match function, args:
@@ -187,7 +182,7 @@ class _RuleWriter:
             case "string", [value] if _time_function(value.node) == "timestamp":
                 raise CannotRunError("it prints a time, whose zone the CEL library does not keep")
             case "format", [text, values]:
-                args = [text, _call_bridge("@printable", values)._replace(node=values.node)]
+                args = [text, _call_bridge("@printable", values, node=values.node)]
             case (("int" | "uint" | "double"), [value]):
                 is_text = value.node.get("type") == "string" or nodes.INT_OR_STRING in value.node
                 is_text = is_text and not _time_function(value.node)
@@ -199,9 +194,7 @@ class _RuleWriter:
         if function in RETURN_OPTIONALS:
             return _Code(f"{_call_bridge(function, *args).text}[?0]", {_OPTIONAL: _SCALAR})
         if function in FUNCTIONS:
-            return _call_bridge(function, *args)._replace(
-                node=_QUANTITY if function in ("quantity", "add", "sub") else _SCALAR
-            )
+            return _call_bridge(function, *args, node=_QUANTITY if function in ("quantity", "add", "sub") else _SCALAR)
         self.reads_all |= function in _ON_ANYTHING and not all(_is_flat(arg.node) for arg in args)
         receiver = f"{args[0].within()}." if is_method else ""
         return _Code(f"{receiver}{function}({_join_args(args[is_method:])})", _result_schema(function, args))
@@ -224,7 +217,7 @@ class _RuleWriter:
             is_entry = macro.name == "transformMapEntry"
             entries = written("transformList", body.text if is_entry else f"{{{macro.variables[0]}: {body.text}}}")
             node = body.node if is_entry else {"additionalProperties": body.node}
-            return _call_bridge("@merged", _Code(entries))._replace(node=node)
+            return _call_bridge("@merged", _Code(entries), node=node)
         results = {
             **dict.fromkeys(("map", "transformList"), _list_schema(body.node)),
             **dict.fromkeys(("filter", "sortBy"), _list_schema(bound[0])),
@@ -285,9 +278,9 @@ def _time_node(function: str) -> Schema:
     return {"type": "string", "format": "date-time" if function == "timestamp" else function}
 
 
-def _call_bridge(function: str, *args: _Code) -> _Code:
-    """Write a call to one of the functions that are implemented in Python."""
-    return _Code(f"{BRIDGE}('{function}', [{_join_args(args)}])")
+def _call_bridge(function: str, *args: _Code, node: Schema = _SCALAR) -> _Code:
+    """Write a call to one of the functions that are implemented in Python. `node` is the schema of its result."""
+    return _Code(f"{BRIDGE}('{function}', [{_join_args(args)}])", node)
 
 
 def _join_args(args: Iterable[_Code]) -> str:

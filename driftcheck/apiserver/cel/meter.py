@@ -12,7 +12,7 @@ from driftcheck.apiserver.cel.budget import RULE_COST_LIMIT, RunCost
 from driftcheck.apiserver.cel.call_costs import NEW_LIST, NEW_MAP
 from driftcheck.apiserver.cel.metered_calls import UNSURE, Unsure, call_cost, call_result
 from driftcheck.apiserver.cel.names import unescape
-from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select
+from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select, children
 
 _Scope = dict[str, Any]
 """The variables by name. The count is among them, under the empty name."""
@@ -147,14 +147,12 @@ def _prepare_call(function: str, operands: tuple[Expr, ...]) -> _Step:
 
 
 def _is_constant(expr: Expr) -> bool:
-    if isinstance(expr, ListOf | MapOf):
-        return all(map(_is_constant, expr.items if isinstance(expr, ListOf) else (*expr.keys, *expr.values)))
-    return isinstance(expr, Literal)
+    return all(map(_is_constant, children(expr))) if isinstance(expr, ListOf | MapOf) else isinstance(expr, Literal)
 
 
 def _prepare_collection(expr: ListOf | MapOf) -> _Step:
     is_list = isinstance(expr, ListOf)
-    steps = [_prepare(part) for part in (expr.items if isinstance(expr, ListOf) else (*expr.keys, *expr.values))]
+    steps = [_prepare(part) for part in children(expr)]
     cost = 0 if _is_constant(expr) else NEW_LIST if is_list else NEW_MAP
 
     def build(scope: _Scope) -> Any:

@@ -63,7 +63,8 @@ class NodeRules:
             with suppress(CannotRunError):  # A value that one rule cannot read need not stop the others.
                 shared = bind_variables(value, old, self._node, reads)
         for written, program, meter in rules:
-            if too_costly := budget.charge(meter.measure(value, old), written["rule"], keys):
+            text = written["rule"]
+            if too_costly := budget.charge(meter.measure(value, old), text, keys):
                 yield too_costly
                 return
             try:
@@ -71,30 +72,23 @@ class NodeRules:
                     raise RuleFailedError("the value is not of the schema's type")
                 if is_update and holds_mistyped(value, self._node, program.reads):
                     raise CannotRunError("it may read a stored value that is not of the schema's type")
-                if (
-                    self._evaluate(written, program, shared or bind_variables(value, old, self._node, program.reads))
-                    is True
-                ):
+                variables = shared or bind_variables(value, old, self._node, program.reads)
+                if self._evaluate(written, program, variables) is True:
                     continue
             except CannotRunError as error:
-                yield RuleNotRun(keys, written["rule"], str(error))
+                yield RuleNotRun(keys, text, str(error))
             except RuleFailedError as error:
-                reason = f"makes the rule {shorten_rule(written['rule'])} end in an error"
-                yield Refusal(keys, f"{reason}: {error}", written["rule"], RefusalKind.UNFORGIVEN, reason)
+                reason = f"makes the rule {shorten_rule(text)} end in an error"
+                yield Refusal(keys, f"{reason}: {error}", text, RefusalKind.UNFORGIVEN, reason)
             else:
-                fault = (
-                    RefusalKind.UNFORGIVEN
-                    if program.uses_old
-                    else RefusalKind.FORGIVEN
-                    if is_forgiven(keys)
-                    else RefusalKind.INVALID
-                )
-                fixed = _describe_failure(written["rule"], written.get("message", ""))
+                if program.uses_old:
+                    fault = RefusalKind.UNFORGIVEN
+                else:
+                    fault = RefusalKind.FORGIVEN if is_forgiven(keys) else RefusalKind.INVALID
+                fixed = _describe_failure(text, written.get("message", ""))
                 made = self._run_message(written, value, old)
                 place = (*keys, *_parse_field_path(written.get("fieldPath", "")))
-                yield Refusal(
-                    place, _describe_failure(written["rule"], made) if made else fixed, written["rule"], fault, fixed
-                )
+                yield Refusal(place, _describe_failure(text, made) if made else fixed, text, fault, fixed)
 
     def _evaluate(self, written: dict[str, Any], program: CelProgram, variables: cel.Activation) -> Any:
         try:

@@ -63,12 +63,11 @@ class RuleReview(NamedTuple):
     def compiles_from(self) -> KubeVersion | None:
         """Return the first later Kubernetes that accepts the expression in a new CRD, or None."""
         later = [(1, minor) for minor in range(self.environment.kube[1] + 1, NEWEST_KNOWN_KUBE[1] + 1)]
-        takers = (kube for kube in later if _try_compile(self._replace(environment=CelEnvironment(kube))).compiled)
-        return (
-            next(takers)
-            if later and _try_compile(self._replace(environment=CelEnvironment(later[-1]))).compiled
-            else None
-        )
+
+        def compiles_on(kube: KubeVersion) -> bool:
+            return _try_compile(self._replace(environment=CelEnvironment(kube))).compiled is not None
+
+        return next(filter(compiles_on, later)) if later and compiles_on(later[-1]) else None
 
 
 class RuleReviewer:

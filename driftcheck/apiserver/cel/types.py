@@ -28,7 +28,7 @@ class Type(NamedTuple):
         return self.name == "dyn" or self.name[0] == "?"
 
 
-BOOL, INT, UINT, DOUBLE = Type("bool"), Type("int"), Type("uint"), Type("double")
+BOOL, INT, DOUBLE = Type("bool"), Type("int"), Type("double")
 STRING, BYTES, DURATION, TIMESTAMP = Type("string"), Type("bytes"), Type("duration"), Type("timestamp")
 DYN, NULL = Type("dyn"), Type("null_type")
 _NEVER_NULL = frozenset({"bool", "int", "uint", "double", "string", "bytes", "list", "map", "type"})
