@@ -102,7 +102,7 @@ FORMATS = {
     "ssn": StringFormat(_build_matcher(r"\d{3}[- ]\d{2}[- ]\d{4}"), "000-00-0000"),
     "hexcolor": StringFormat(_build_matcher(r"#?([0-9a-fA-F]{3}){1,2}"), "#ffffff"),
     "rgbcolor": StringFormat(_build_matcher(rf"rgb\({_BYTE},{_BYTE},{_BYTE}\)"), "rgb(0,0,0)"),
-    "byte": StringFormat(_build_matcher(r"(?=.)([A-Za-z0-9+/]{4})*+([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"), "YQ=="),
+    "byte": StringFormat(_build_matcher(r"(?=.)(?>[A-Za-z0-9+/]{4})*+([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"), "YQ=="),
     "date": StringFormat(_date, "2001-02-03"),
     "datetime": StringFormat(_is_date_time, "2001-02-03T04:05:06Z"),
     "duration": StringFormat(as_predicate(times.parse_loose_duration), "1s"),

@@ -23,7 +23,7 @@ _SPELLED_OUT = {
     **dict.fromkeys(("cn", "unassigned"), (r"\x{10FFFF}", _ASSIGNED)),
 }
 _QUOTED, _CLASS = r"\\Q.*?(?:\\E|\Z)", r"\\([pP])(?:\{(\^?)([^}]{0,40})\}|(\w))"
-_BRACKETS = r"\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*+\]"
+_BRACKETS = r"\[\^?\]?(?>\[:\^?\w+:\]|\\.|[^\]\\])*+\]"
 
 
 def translate_for_re2(pattern: str) -> str:

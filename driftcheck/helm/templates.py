@@ -6,8 +6,8 @@ from functools import cached_property
 
 from driftcheck.runtime.files import Files
 
-STRING = rb'"(?:\\.|[^"\\\n])*+"|`[^`]*+`'
-ACTION = re.compile(rb"\{\{(?:/\*.*?\*/|%b|[^}]|\}(?!\}))*+\}\}" % STRING, re.S)
+STRING = rb'"(?>\\.|[^"\\\n])*+"|`[^`]*+`'
+ACTION = re.compile(rb"\{\{(?>/\*.*?\*/|%b|[^}]|\}(?!\}))*+\}\}" % STRING, re.S)
 _LOOKUP = re.compile(rb'(?<![\w.$"-])lookup\s+(?:"([^"/]*)[^"]*"\s+"(\w+)")?')
 _CAPABILITY = re.compile(rb'APIVersions\b(?:\.Has\s+"([^"/]*)[^"%]*")?')
 _HISTORY = re.compile(rb"\b(IsInstall|IsUpgrade|Revision)\b")

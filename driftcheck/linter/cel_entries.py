@@ -11,7 +11,7 @@ from driftcheck.values import quote_value
 from driftcheck.versions import KubeVersion
 
 _REASONS = ("FieldValueInvalid", "FieldValueForbidden", "FieldValueRequired", "FieldValueDuplicate")
-_FIELD_PATH_STEP = re.compile(r"\.([^.\[\]]+)|\['((?:[^'\\]|\\.)*+)'\]")
+_FIELD_PATH_STEP = re.compile(r"\.([^.\[\]]+)|\['((?>[^'\\]|\\.)*+)'\]")
 
 CEL_RULE_INVALID = Rule.stopping_install(
     "cel-rule-invalid",
