@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 VERSION = "0.2.0"
+BLOCKED_BY_GAPS = "What was not checked could hide harm"
+"""How the error starts of a check that ran to its end, but has blocking gaps."""
 
 Effect = Literal["deleted", "invalid", "pruned", "rejected", "unknown", "altered", "loosened", "hazard", "cosmetic"]
 Severity = Literal["error", "warning", "info"]
@@ -265,6 +267,11 @@ class Result:
     def blocking_gaps(self) -> list[Unchecked]:
         """Return what was not checked and could hide a victim."""
         return [gap for gap in self.unchecked if gap.blocking]
+
+    @property
+    def cause_of_error(self) -> str | None:
+        """The error, unless it only sums up the blocking gaps, which a report lists anyway."""
+        return None if self.blocking_gaps() and (self.error or "").startswith(BLOCKED_BY_GAPS) else self.error
 
     @property
     def was_stopped(self) -> bool:

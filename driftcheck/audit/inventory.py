@@ -32,6 +32,10 @@ class ClusterInventory(NamedTuple):
 
 def take_inventory(runtime: Runtime, source: Cluster, namespace: str | None, *, offline: bool) -> ClusterInventory:
     """Read the cluster, and the charts of the releases in one namespace or in all."""
+    if offline:
+        # The cluster is read through a runtime that may connect, and that would fetch a missing kubectl.
+        with Runtime(offline=True) as cached:
+            cached.programs.find("kubectl")
     # kubectl reads in the background, as parsing the charts takes about as long.
     read_records = Once(partial(read_release_records, runtime, source.location, namespace))
     read_records.start()

@@ -86,14 +86,22 @@ def _show_report(report: Report, flags: ReportFlags) -> None:
     """Write the report in its format, and its errors to standard error."""
     path = None if flags.output == "-" else flags.output
     is_terminal = not path and sys.stdout.isatty()
-    # Where both streams are one screen, the text report has the errors already.
-    if not (is_terminal and sys.stderr.isatty() and flags.format == "text"):
+    # The text report has the errors already.
+    if path or flags.format != "text" or not _are_streams_joined():
         for error in dict.fromkeys(result.error for result in report.results if result.error):
             say(f"error: {error}")
     report = rebase_paths(report) if flags.format in ("github", "sarif") else report
     is_coloured = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     style = Style(flags.verbose, _paint) if is_coloured else Style(flags.verbose)
     write_output(render(report, flags.format, style), path)
+
+
+def _are_streams_joined() -> bool:
+    """Tell whether standard output and standard error go to one place, such as a terminal or a log."""
+    try:
+        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except (OSError, ValueError):
+        return False
 
 
 def write_output(text: str, path: str | None) -> None:

@@ -39,10 +39,15 @@ class Config(NamedTuple):
         """Return the targets with these names, or all of them if no name is given."""
         by_name = {target.name or "": target for target in self.targets}
         if not by_name:
-            lack = f"{self.file} has no [[target]]" if self.file else "There is no driftcheck.toml here"
+            # init overwrites no file, so it is no help once there is one.
+            lack = (
+                f"{self.file} has no [[target]]. Add or uncomment one"
+                if self.file
+                else "There is no driftcheck.toml here. Write one with driftcheck init"
+            )
             raise CheckError(
-                f"{lack}. Give --release and --chart, or write a config with driftcheck init. For the charts that a "
-                "GitOps repository pins, run driftcheck gitops."
+                f"{lack}, or give --release and --chart. For the charts that a GitOps repository pins, run "
+                "driftcheck gitops."
             )
         for name in names:
             if name not in by_name:

@@ -199,7 +199,7 @@ def advise_manual_upgrades(
             refused.add(violation.crd)
         elif violation.effect == "pruned" and violation.crd not in unharmed:
             erased.setdefault(violation.crd, []).append(format_path(violation.steps) or "fields")
-    risks = Risks(erased, frozenset(refused), frozenset(unmigrated))
+    risks = Risks(erased, frozenset(refused), frozenset(unmigrated), bool(target.stored.contexts))
     yield from ManualUpgrade(inputs.plan.upgrade, inputs.plan.first.chart, inputs.reference, risks).violations()
 
 

@@ -17,7 +17,7 @@ from driftcheck.config.loading import Config
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import join_names
 from driftcheck.inputs.request import Policy, UpgradeRequest
-from driftcheck.model import Command, Finding, Unchecked
+from driftcheck.model import BLOCKED_BY_GAPS, Command, Finding, Unchecked
 
 _REFUSING = ("rejected", "unknown")
 _BREAKING = ("deleted", "pruned", *_REFUSING)
@@ -93,7 +93,7 @@ def accept_gaps(gaps: Iterable[Unchecked], config: Config, target: str | None = 
 def describe_blocking(gaps: Iterable[Unchecked]) -> str | None:
     """Return the error of a result that has blocking gaps, or None if it has none."""
     kinds = dict.fromkeys(gap.what for gap in gaps if gap.blocking)
-    return f"What was not checked could hide harm ({join_names(kinds)})." if kinds else None
+    return f"{BLOCKED_BY_GAPS} ({join_names(kinds)})." if kinds else None
 
 
 def _can_reach(changes: Sequence[Finding], gap: Unchecked) -> bool:

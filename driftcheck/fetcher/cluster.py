@@ -97,7 +97,12 @@ class Cluster(Source):
         programs = runtime.programs
         flags = [f"--context={self.location}"] if self.location else []
         # Without a context, kubectl would try localhost:8080.
-        programs.run("kubectl", [*flags, "config", "view", "--minify"])
+        try:
+            programs.run("kubectl", [*flags, "config", "view", "--minify"])
+        except ProgramError as error:
+            if "current-context must exist" in str(error):
+                raise ProgramError("no context is current. Set KUBECONFIG, or run kubectl config use-context") from None
+            raise
         if kubeconfig := log_in(programs, runtime.progress, flags):
             flags.append(f"--kubeconfig={kubeconfig}")
         # The user's own cache of the cluster's kinds can be hours old.

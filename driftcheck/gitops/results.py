@@ -54,7 +54,10 @@ def build_report(
 def _describe_breaking(changes: Sequence[Finding]) -> str:
     """Say what is breaking in a pin whose gaps block it, since the report hides the changes that have no victim."""
     places = dict.fromkeys(f"{each.crd} {each.path or ''}".strip() for each in changes)
-    return f"The gaps matter because the change is breaking in {join_names(places, 3)}. --verbose says how."
+    return (
+        f"What could not be checked may hold an object that the change breaks, in {join_names(places, 3)}. "
+        "--verbose says how."
+    )
 
 
 def _offer_skip(pin: Pin) -> Unchecked:

@@ -26,7 +26,7 @@ class RenderError(CheckError):
     """helm refused to render the chart. `words` holds helm's own message."""
 
     def __init__(self, words: str) -> None:
-        super().__init__(f"helm could not render the chart: {words}.{FLAG_ADVICE}")
+        super().__init__(f"helm could not render the chart: {words.rstrip('.!')}.{FLAG_ADVICE}")
         self.words = words
 
 

@@ -62,7 +62,7 @@ def build_kustomization(
         output = _build_staged(runtime, texts, staged, written)
         bodies = [document.body for document in DocumentReader().file(top, output)]
     except CheckError as error:
-        failure = f"{top} cannot be built: {_redact_error(str(error), staged)}. Try kustomize build on it."
+        failure = f"{top} cannot be built: {_redact_error(str(error), staged).rstrip('.')}. Try kustomize build on it."
         resources = tuple(resource for each in written.values() for resource in each)
         return BuildResult(resources, (*problems, FileProblem(top, failure)), failure)
     if any(settings.get("replacements") or settings.get("vars") for settings in staged.settings.values()):

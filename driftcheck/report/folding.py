@@ -117,6 +117,9 @@ def visible_findings(result: Result, verbose: bool) -> list[Finding]:
     if verbose:
         return list(result.findings)
     findings = [finding for finding in result.findings if finding.severity != "info"]
+    if any(gap.what == "objects" for gap in result.blocking_gaps()):
+        # That gap says the same, and what to do about it.
+        findings = [finding for finding in findings if finding.rule != "manifests-unmatched"]
     if result.harm == "affected":
         # What makes the exit status 1 is never folded away.
         decisive = set(map(id, result.over_threshold()))

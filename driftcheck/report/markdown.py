@@ -75,7 +75,7 @@ def _pin_blocks(report: Report, style: Style) -> Iterator[str]:
     for result in sorted(report.results, key=lambda result: result.status == "pass"):
         row = escape(pins.format_row(result))
         yield f"- {row}" if result.status == "pass" else f"- **{row}**"
-        yield from (f"  - {escape(line)}" for line in (result.error, *wording.remarks(result)) if line)
+        yield from (f"  - {escape(line)}" for line in (result.cause_of_error, *wording.remarks(result)) if line)
     chosen = [(result, *_choose_entries(result, style)) for result in report.results]
     for title, is_step in (("What is affected", False), ("Manual steps", True)):
         blocks = []
@@ -121,8 +121,8 @@ def _table_row(result: Result) -> str:
 def _overview_blocks(result: Result) -> Iterator[str]:
     """Yield what is shown unfolded for a result: its headline, checklist or harms, remarks and remedies."""
     yield f"**{escape(wording.headline(result))}**"
-    if result.error and not result.checklist:
-        yield f"> {escape(result.error)}"
+    if result.cause_of_error and not result.checklist:
+        yield f"> {escape(result.cause_of_error)}"
     if result.checklist:
         yield "\n".join(
             f"- [{'x' if item.outcome == 'passed' else ' '}] "

@@ -28,17 +28,15 @@ _SEE_ALL = "--verbose shows every finding."
 def render(report: Report, style: Style) -> str:
     """Format a report as text: an overview if there are several results, their findings, and the verdict."""
     results = report.results
-    if len(results) > 1 and all(result.command == Command.HISTORY for result in results) and not style.verbose:
+    if error := _find_early_error(report):
+        blocks = [wrap_text(error, "")]
+    elif len(results) > 1 and all(result.command == Command.HISTORY for result in results) and not style.verbose:
         blocks = [list(timeline_lines(results, style))]
     elif wording.is_audit(report) and not style.verbose:
         blocks = list(audit.release_blocks(report, style))
     else:
         blocks = [list(_overview_lines(report, style))] if len(results) > 1 else []
-        blocks += [
-            block
-            for result in wording.results_to_detail(report, style.verbose)
-            for block in _result_blocks(result, style)
-        ]
+        blocks += _detail_blocks(report, style)
     if style.verbose and (files := wording.list_changed_files(report)):
         blocks.append([style.paint("Changed files", "bold"), *(printable(f"  {line}") for line in files)])
     blocks.append(
@@ -49,6 +47,12 @@ def render(report: Report, style: Style) -> str:
     verdict, counts = wording.summarize(report)
     blocks.append([f"{paint(style, verdict)}  {counts}"])
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _find_early_error(report: Report) -> str | None:
+    """Return the error of a run that stopped before it had a target, and so has nothing for a headline."""
+    first, *others = report.results
+    return first.error if first.was_stopped and not (others or first.candidate or first.reference) else None
 
 
 def _overview_lines(report: Report, style: Style) -> Iterator[str]:
@@ -86,8 +90,20 @@ def _table_lines(results: tuple[Result, ...], style: Style) -> Iterator[str]:
         ).rstrip()
 
 
-def _result_blocks(result: Result, style: Style) -> Iterator[list[str]]:
-    """Yield the paragraphs for one result: its headline, checklist, findings, remarks and upgrade notes."""
+def _detail_blocks(report: Report, style: Style) -> Iterator[list[str]]:
+    """Yield each result's headline and details. Pins with the same details, as in two clusters, share them."""
+    sections: dict[object, list[list[str]]] = {}
+    for number, result in enumerate(wording.results_to_detail(report, style.verbose)):
+        error, *details = _result_blocks(result, style)
+        key = number if result.subject == "target" else tuple(map(tuple, (error, *details)))
+        headlines, *_ = sections.setdefault(key, [[], error, *details])
+        headlines += _headline_lines(result, style)
+    for headlines, error, *details in sections.values():
+        yield headlines + error
+        yield from details
+
+
+def _headline_lines(result: Result, style: Style) -> list[str]:
     head = [style.paint(printable(wording.headline(result)), "bold")]
     if style.verbose:
         head += [
@@ -97,7 +113,12 @@ def _result_blocks(result: Result, style: Style) -> Iterator[list[str]]:
         ]
         if result.kube_version:
             head.append(printable(f"  for Kubernetes {result.kube_version}"))
-    yield head + (wrap_text(result.error, "  ") if result.error and not result.checklist else [])
+    return head
+
+
+def _result_blocks(result: Result, style: Style) -> Iterator[list[str]]:
+    """Yield the paragraphs for one result: its error, checklist, findings, remarks and upgrade notes."""
+    yield [] if result.checklist else wrap_text(result.cause_of_error or "", "  ")
     yield [
         line
         for item in result.checklist

@@ -41,6 +41,8 @@ class Risks(NamedTuple):
     """The API server does not accept these."""
     unmigrated: frozenset[str]
     """The API server accepts these only once their stored objects are migrated."""
+    is_cluster_read: bool = False
+    """The check looks at a live cluster's objects, so it names those that are at risk."""
 
 
 class Advice(NamedTuple):
@@ -92,10 +94,15 @@ class ManualUpgrade:
         if file in self._withheld:
             then = f"set {_CREATE_REPLACE}" if is_flux_policy else "apply server-side"
             fields = dict.fromkeys(field for fields in self._withheld.values() for field in fields)
+            way_on = (
+                "This check prints the command once that is safe."
+                if self.risks.is_cluster_read
+                else "`driftcheck diff kube: CHART --stored kube:` names such objects, and prints the command when "
+                "there are none."
+            )
             return Advice(
                 f"Do not apply {', '.join(self._withheld)} yet: that erases {join_names(fields, 2)} from any "
-                f"stored object that has it. Once none has, {then}. `driftcheck diff kube: CHART --stored kube:` names "
-                "such objects, and prints the command when there are none."
+                f"stored object that has it. Once none has, {then}. {way_on}"
             )
         if refused := [each.name for each in crds if each.name in self.risks.refused]:
             return Advice(

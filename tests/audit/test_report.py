@@ -8,7 +8,7 @@ from driftcheck.report.style import Style
 from driftcheck.report.text import render
 from driftcheck.rules.rule import DiffContext
 from tests.audit.parts import NEW, OLD
-from tests.support.build import crd, parsed
+from tests.support.build import crd, parsed, run, write
 
 
 def test_many_crds_with_one_harm_share_a_line():
@@ -22,3 +22,12 @@ def test_a_saved_audit_with_errors_fails_under_any_threshold_for_errors():
     found = tuple(make_finding(each) for each in compare(parsed(crd(NEW)), parsed(crd(OLD)), DiffContext()))
     saved = Result(target="a/b", status="fail", command="audit", findings=found, objects_tried=1)
     assert rejudge(saved, "affected").exit_code == 1
+
+
+def test_offline_fetches_no_kubectl(tmp_path):
+    done = run("audit", "--offline", code=2, PATH=str(tmp_path), DRIFTCHECK_CACHE_DIR=str(tmp_path / "empty"))
+    assert "kubectl is not on PATH or in the cache" in done.stderr
+
+
+def test_a_kubeconfig_without_a_context():
+    assert "no context is current" in run("audit", code=2, KUBECONFIG=write("empty", "{}")).stderr
