@@ -65,7 +65,9 @@ class ChartFetcher:
             names = {text_at(each, "name") for each in resources if each.get("kind") == "CustomResourceDefinition"}
             if resources and not names & self._sought:
                 continue
-            release = InstalledChart(f"{application.namespace}/{application.name}")
+            release = InstalledChart(
+                f"{application.namespace}/{application.name}", deployed=names if resources else None
+            )
             for source, version in _list_chart_sources(application.body):
                 try:
                     self._add_application_crds(release, application, source, version, names | self._sought)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from driftcheck.audit import cures, findings
 from driftcheck.audit.inventory import ClusterInventory, take_inventory
-from driftcheck.audit.releases import InstalledChart
+from driftcheck.audit.releases import InstalledChart, UnreadChart
 from driftcheck.config.target import ObjectSources, Target
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.gaps import accept_gaps
@@ -28,7 +28,6 @@ from driftcheck.values import pluralize
 
 OTHER_CRDS = "other CRDs"
 """The name of the result for the CRDs that no release accounts for."""
-_NO_CHART = "No chart that was read ships it. Compare it with driftcheck check --release SRC --chart kube:{}"
 # As the manager `helm`, the cure leaves nothing for Helm 4's next upgrade to conflict with.
 _APPLY = ("apply", "--server-side", "--force-conflicts", "--field-manager=helm", "-f", "-")
 
@@ -61,7 +60,7 @@ def export_cure(runtime: Runtime, options: AuditOptions, release: str) -> str:
     if verdict is None or not verdict.replacements:
         raise CheckError(
             f"{release} has no CRD that needs a cure and can safely have it. Run driftcheck audit again, without "
-            "--namespace and with the right to list Secrets in all namespaces."
+            "--namespace and with the right to list Secrets and ConfigMaps in all namespaces."
         )
     items = [crd.document.body for crd in verdict.replacements]
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": items}) + "\n"
@@ -71,19 +70,34 @@ def _audit(runtime: Runtime, options: AuditOptions) -> Iterator[_Verdict]:
     """Yield a verdict for each release, and one for the CRDs that no release accounts for."""
     policy = options.build_policy(runtime)
     inventory = take_inventory(runtime, Cluster.parse(options.kube_context), options.namespace, offline=options.offline)
+    inventory = inventory._replace(unread=[each for each in inventory.unread if not _is_accepted(each, policy)])
     for release in inventory.releases:
         runtime.progress.step(f"checking {release.name}")
         yield _judge_release(release, inventory, options, policy)
     # CRDs that the releases of one namespace do not ship may be those of another.
     others = [] if options.namespace else inventory.unaccounted
     if others or inventory.unchecked or not inventory.releases:
-        gaps = [Unchecked("chart", name, _NO_CHART.format(options.kube_context)) for name in others]
+        explained = {gap.crd for gap in inventory.unchecked if gap.what == "record"}
+        gaps = [_describe_stray(inventory.cluster.outlines[name], options) for name in others if name not in explained]
         found = (*gaps, *inventory.unchecked, *findings.check_live_crds(others, inventory.cluster))
         check_run = _build_run(OTHER_CRDS, others, found, inventory, policy)
         if not (inventory.releases or inventory.unchecked):
             place = f"the namespace {options.namespace}" if options.namespace else "the cluster"
-            check_run = check_run.add_notes(f"No Helm release in {place} has CRDs or custom objects.")
+            check_run = check_run.add_notes(f"No Helm release with CRDs or custom objects is recorded in {place}.")
         yield _Verdict(_build_result(check_run, policy, None), [])
+
+
+def _is_accepted(unread: UnreadChart, policy: Policy) -> bool:
+    """Tell whether an [[ignore]] accepts that a chart was not read."""
+    (gap,) = accept_gaps([unread.gap], policy.config, unread.release or OTHER_CRDS)
+    return gap.ignored is not None
+
+
+def _describe_stray(crd: Crd, options: AuditOptions) -> Unchecked:
+    """Make the gap for a live CRD that no chart was seen to ship."""
+    marks = f", though it is marked as the Helm release {crd.owner}'s" if crd.owner else ""
+    command = f"driftcheck check --release SRC --chart kube:{options.kube_context}"
+    return Unchecked("chart", crd.name, f"No chart that was read ships it{marks}. Compare it with {command}")
 
 
 def _judge_release(
@@ -96,7 +110,7 @@ def _judge_release(
     replacements, withheld = [], []
     for name in dict.fromkeys(finding.crd for finding in check_run.active("error") if finding.crd in release.crds):
         new = cures.build_replacement(release, name, cluster)
-        if obstacle := cures.find_obstacle(release, new, cluster, inventory.releases):
+        if obstacle := cures.find_obstacle(release, new, inventory):
             withheld.append(make_finding(obstacle))
         else:
             replacements.append(new)

@@ -6,6 +6,7 @@ from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.audit.cluster import LiveCluster
+from driftcheck.audit.inventory import ClusterInventory
 from driftcheck.audit.releases import InstalledChart
 from driftcheck.differ.crds import compare
 from driftcheck.differ.replacement import STORED_VERSION_DROPPED, check_replacement, recorded_versions
@@ -48,12 +49,11 @@ def build_replacement(release: InstalledChart, name: str, cluster: LiveCluster) 
     return Crd(shipped.document._replace(body=body | {"metadata": metadata}, text=""), shipped.placement)
 
 
-def find_obstacle(
-    release: InstalledChart, new: Crd, cluster: LiveCluster, releases: Sequence[InstalledChart]
-) -> Violation | None:
+def find_obstacle(release: InstalledChart, new: Crd, inventory: ClusterInventory) -> Violation | None:
     """Say why `new` must not be applied, or return None if that is safe."""
+    cluster = inventory.cluster
     live = cluster.read_crd(new.name) if new.name in cluster.outlines else None
-    reasons = _list_obstacles(release, live, new, cluster, releases)
+    reasons = _list_obstacles(release, live, new, inventory)
     if reason := next(reasons, None):
         return Violation(CURE_WITHHELD, f"Do not apply the chart's copy: {reason}", crd=new.name)
     if live and (dropped := [str(each.version) for each in check_replacement(live, new)]):
@@ -75,10 +75,9 @@ def plan_live_migration(live: Crd, new: Crd, cluster: LiveCluster) -> StorageMig
     return plan_migration(live, new, DeploySettings(context=cluster.source.location, kube=cluster.kube), stored)
 
 
-def _list_obstacles(
-    release: InstalledChart, live: Crd | None, new: Crd, cluster: LiveCluster, releases: Sequence[InstalledChart]
-) -> Iterator[str]:
+def _list_obstacles(release: InstalledChart, live: Crd | None, new: Crd, inventory: ClusterInventory) -> Iterator[str]:
     """Yield the reasons against a cure, other than a stored version that it drops."""
+    cluster, releases = inventory.cluster, inventory.releases
     linted = lint_in_full(new, cluster.kube, known=live, is_upgrade=live is not None).violations
     replacing = (
         [each for each in check_replacement(live, new) if each.rule is not STORED_VERSION_DROPPED] if live else []
@@ -100,6 +99,28 @@ def _list_obstacles(
             yield f"it does not serve {version}, and the objects that may be written in that could not be listed."
         elif users := holders + [each.label for each in objects if _is_written_in(each, version, new)]:
             yield f"it does not serve {version}, which is still used by {join_names(users, _MOST_NAMES)}."
+    yield from _list_doubts(release, live, new, inventory)
+
+
+def _list_doubts(release: InstalledChart, live: Crd, new: Crd, inventory: ClusterInventory) -> Iterator[str]:
+    """Yield the charts that were not read, and may need what the live CRD has and the chart's copy lacks.
+
+    A copy that takes all that the live CRD takes can break none of them.
+    """
+    others = (each for each in inventory.unread if each.release != release.name)
+    doubts = [each for each in others if each.crds is None or new.name in each.crds]
+    if doubts and _narrows(live, new, inventory.cluster):
+        owner, gap, _ = doubts[0]
+        reason = f"{owner}: {gap.detail}" if owner and owner not in gap.detail else gap.detail
+        yield (
+            "it would prune or refuse what the live CRD accepts, and a chart that was not read may need that. "
+            f'{reason} If it does not need that, add an [[ignore]] with unchecked = "{gap.what}" to driftcheck.toml.'
+        )
+
+
+def _narrows(old: Crd | None, new: Crd, cluster: LiveCluster) -> bool:
+    """Tell whether the new CRD prunes or refuses something that the old one accepts."""
+    return any(each.severity == "error" for each in compare(old, new, DiffContext(kube=cluster.kube)))
 
 
 def _list_conflicts(
@@ -109,7 +130,7 @@ def _list_conflicts(
     for other in releases:
         if other is not release and (shipped := other.crds.get(new.name)):
             theirs = shipped.crd if shipped.is_whole else live
-            if any(each.severity == "error" for each in compare(theirs, new, DiffContext(kube=cluster.kube))):
+            if _narrows(theirs, new, cluster):
                 yield f"it would prune or refuse what the release {other.name} needs. Upgrade the older of the two."
     if live and live.owner and not any(each.helm_id == live.owner and each.chart for each in releases):
         yield f"the CRD belongs to the release {live.owner}, whose record was not read."

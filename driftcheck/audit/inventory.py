@@ -1,6 +1,6 @@
 """Reads a cluster's releases, and matches each live CRD with those that ship it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -9,11 +9,17 @@ from typing import NamedTuple
 
 from driftcheck.audit.charts import ChartFetcher
 from driftcheck.audit.cluster import LiveCluster
-from driftcheck.audit.releases import InstalledChart, read_release
+from driftcheck.audit.releases import InstalledChart, UnreadChart, read_release
 from driftcheck.fetcher.cluster import Cluster
 from driftcheck.helm.release_record import ReleaseRecord
-from driftcheck.inputs.release_records import protect_values, read_release_records
+from driftcheck.inputs.release_records import (
+    ReleaseRecords,
+    describe_missing_record,
+    protect_values,
+    read_release_records,
+)
 from driftcheck.model import Unchecked
+from driftcheck.normalizer.definition import KEEP
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.memo import Once
 
@@ -28,6 +34,8 @@ class ClusterInventory(NamedTuple):
     """The live CRDs that none of them ships."""
     unchecked: list[Unchecked]
     """The gaps that belong to none of them."""
+    unread: list[UnreadChart]
+    """The charts that may ship a CRD which is not among their `crds`."""
 
 
 def take_inventory(runtime: Runtime, source: Cluster, namespace: str | None, *, offline: bool) -> ClusterInventory:
@@ -61,10 +69,25 @@ def take_inventory(runtime: Runtime, source: Cluster, namespace: str | None, *, 
         releases += applications
         unchecked += gaps
     cluster.prefetch_objects({name for each in releases for name in each.crds if name in cluster.outlines})
-    releases = sorted(
-        (each for each in releases if each.crds or each.objects or each.unchecked), key=attrgetter("name")
-    )
-    return ClusterInventory(cluster, releases, _list_unaccounted(cluster, releases), unchecked)
+    unaccounted = _list_unaccounted(cluster, releases)
+    # Flux can keep a record in another namespace, so one that is missing from this namespace proves nothing.
+    if not namespace:
+        taken_over = {name for each in releases for name in each.deployed or ()}
+        unchecked += _find_missing_records(cluster, [name for name in unaccounted if name not in taken_over], found)
+    unread = [UnreadChart(None, gap) for gap in unchecked]
+    unread += (part for each in releases for part in each.list_unread())
+    shown = (each for each in releases if each.crds or each.objects or each.unchecked)
+    return ClusterInventory(cluster, sorted(shown, key=attrgetter("name")), unaccounted, unchecked, unread)
+
+
+def _find_missing_records(cluster: LiveCluster, names: list[str], found: ReleaseRecords) -> Iterator[Unchecked]:
+    """Yield a gap for each CRD whose release must still be installed, and has no record.
+
+    Had the release been uninstalled, only a CRD with the keep policy would be left.
+    """
+    for crd in (cluster.outlines[name] for name in names):
+        if crd.owner and KEEP not in crd.annotations and found.lacks(crd.owner):
+            yield describe_missing_record(crd.owner, crd.name)
 
 
 def _list_unaccounted(cluster: LiveCluster, releases: Iterable[InstalledChart]) -> list[str]:

@@ -32,6 +32,17 @@ class ShippedCrd(NamedTuple):
     """False where its schemas equal the live CRD's, and were dropped to save memory."""
 
 
+class UnreadChart(NamedTuple):
+    """A chart, or a part of one, that was not read and may ship a CRD."""
+
+    release: str | None
+    """Its release's name, if that has a result of its own."""
+    gap: Unchecked
+    """Why it was not read."""
+    crds: set[str] | None = None
+    """The CRDs that it ships, if their names are known."""
+
+
 @dataclass
 class InstalledChart:
     """An installed chart: a Helm release or an Argo CD Application."""
@@ -43,6 +54,15 @@ class InstalledChart:
     objects: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How many custom objects its last manifest holds, by CRD and version."""
     unchecked: list[Unchecked] = field(default_factory=list)
+    deployed: set[str] | None = None
+    """The CRDs that Argo CD says it has deployed for this Application, if it says."""
+
+    def list_unread(self) -> list[UnreadChart]:
+        """List the parts of the chart that may ship a CRD which is not among `crds`."""
+        if self.deployed is None:
+            return [UnreadChart(self.name, gap) for gap in self.unchecked]
+        gap = Unchecked("chart", "", f"Argo CD's {self.name} deploys it too, and that copy was not read.")
+        return [UnreadChart(self.name, gap, self.deployed - self.crds.keys())]
 
     def add_crds(self, crds: Iterable[Crd], cluster: LiveCluster) -> None:
         """Compare more of the chart's CRDs with the cluster's. Of two copies, the first counts."""

@@ -1,4 +1,4 @@
-"""Decode the Secret in which Helm 3 or Helm 4 records one revision of a release."""
+"""Decode the Secret or ConfigMap in which Helm 3 or Helm 4 records one revision of a release."""
 
 import base64
 import json
@@ -96,11 +96,13 @@ class _Release(msgspec.Struct):
     apply_method: str = ""
 
 
-def decode_record(secret: dict[str, Any]) -> ReleaseRecord:
-    """Decode a release's Secret. Its `release` key holds JSON, gzipped, in Helm's base64 inside Kubernetes' own."""
+def decode_record(holder: dict[str, Any]) -> ReleaseRecord:
+    """Decode a release's Secret or ConfigMap. Its `release` key holds JSON, gzipped, in base64."""
     try:
-        packed = base64.b64decode(base64.b64decode(secret["data"]["release"], validate=True), validate=True)
-        data = unpack("the record", packed, SizeBudget())
+        text = holder["data"]["release"]
+        if holder.get("kind") != "ConfigMap":
+            text = base64.b64decode(text, validate=True)  # Kubernetes encodes a Secret's data once more.
+        data = unpack("the record", base64.b64decode(text, validate=True), SizeBudget())
         found = msgspec.json.decode(data if isinstance(data, bytes) else b"", type=_Release)
     except (CheckError, KeyError, TypeError, ValueError, RecursionError, msgspec.MsgspecError):
         raise CorruptRecordError("it is damaged, too large, or not in Helm's format") from None

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from driftcheck.helm.release_record import CorruptRecordError, ReleaseRecord
-from driftcheck.inputs.release_records import describe_corrupt_record, read_release_records
-from driftcheck.normalizer.definition import Crd
+from driftcheck.inputs.release_records import describe_corrupt_record, describe_missing_record, read_release_records
+from driftcheck.normalizer.definition import Crd, HelmReleaseId
 from driftcheck.normalizer.resource import Origin, Resource
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.records import RecordedObjects
@@ -22,6 +22,10 @@ def read_recorded_objects(
     found = read_release_records(runtime, install.context)
     resources: list[Resource] = []
     releases, unchecked = set(found.records), list(found.unchecked)
+    if install.is_live and install.ways.uses_helm and install.release_name and install.namespace:
+        # If the upgraded release's own record is elsewhere, so are the others'.
+        upgraded = HelmReleaseId(install.namespace, install.release_name)
+        unchecked += [describe_missing_record(upgraded)] if found.lacks(upgraded) else []
     for release, record in found.records.items():
         wanted = sent_first if _is_upgraded(record, install, chart_name) else crds
         try:

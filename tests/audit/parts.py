@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.support.build import STRING, chart, crd, obj, results, version
 
+ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 CRDS = "crds/widgets.yaml"
 OLD, NEW = obj(a=STRING), obj(a=STRING, b=STRING)
 
@@ -22,6 +23,16 @@ def install_stale(cluster, name, old, new, major=4):
     """Install a chart with one CRD in crds/, and upgrade it to a chart with another."""
     install(cluster, name, {CRDS: old}, major=major)
     install(cluster, name, {CRDS: new}, major=major, verb="upgrade", version="2.0.0")
+
+
+def create(cluster, group, kind, spec, **fields):
+    """Create an object named r of a deployer's kind, with a CRD for it."""
+    plural = f"{kind.lower()}s"
+    versions = [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": ANYTHING}}]
+    definition = crd(group=group, names={"kind": kind, "plural": plural}, versions=versions)
+    cluster.apply(definition | {"metadata": {"name": f"{plural}.{group}"}})
+    body = {"apiVersion": f"{group}/v1", "kind": kind, "metadata": {"name": "r"}, "spec": spec, **fields}
+    assert cluster.call("POST", f"/apis/{group}/v1/namespaces/default/{plural}", body).code == 201
 
 
 def two_versions(storage, old=OLD, new=OLD, **old_fields):

@@ -3,10 +3,9 @@
 import hashlib
 import json
 
-from tests.audit.parts import CRDS, NEW, OLD, audit, found, install, message, run_commands
+from tests.audit.parts import CRDS, NEW, OLD, audit, create, found, install, message, run_commands
 from tests.support.build import STRING, crd, obj, packaged
 
-ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 SUBCHART = packaged({CRDS: crd(NEW)}, name="sub")
 
 
@@ -15,16 +14,6 @@ def serve(web, name, archive):
     entry = {"name": name, "version": "1.0.0", "urls": [f"{name}.tgz"], "digest": hashlib.sha256(archive).hexdigest()}
     web.files["/charts/index.yaml"] = json.dumps({"apiVersion": "v1", "entries": {name: [entry]}}).encode()
     return f"{web.url}/charts"
-
-
-def create(cluster, group, kind, spec, **fields):
-    """Create an object named r of a deployer's kind, with a CRD for it."""
-    plural = f"{kind.lower()}s"
-    versions = [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": ANYTHING}}]
-    definition = crd(group=group, names={"kind": kind, "plural": plural}, versions=versions)
-    cluster.apply(definition | {"metadata": {"name": f"{plural}.{group}"}})
-    body = {"apiVersion": f"{group}/v1", "kind": kind, "metadata": {"name": "r"}, "spec": spec, **fields}
-    assert cluster.call("POST", f"/apis/{group}/v1/namespaces/default/{plural}", body).code == 201
 
 
 def test_an_aliased_dependency_is_fetched_at_its_locked_version(cluster, web):

@@ -1,6 +1,7 @@
 """`audit` warns of what will block the next upgrade, and of what an uninstall would delete."""
 
 from driftcheck.audit.cures import find_obstacle
+from driftcheck.audit.inventory import ClusterInventory
 from driftcheck.audit.releases import InstalledChart
 from driftcheck.rollout import live_hazards
 from driftcheck.rollout.migration import StorageMigration
@@ -14,6 +15,9 @@ CONVERSION = webhook(service={"namespace": "default", "name": "converter"})
 
 class EmptyCluster:
     outlines, kube = (), (1, 34)
+
+
+NO_RELEASES = ClusterInventory(EmptyCluster(), [], [], [], [])
 
 
 def as_result(*violations):
@@ -31,7 +35,7 @@ EXAMPLES = {
     ),
     "live-webhook-service-missing": lambda: as_result(live_hazards.report_missing_service(parsed(two_versions("v1")))),
     "uninstall-deletes-crd": lambda: as_result(*live_hazards.report_uninstall({"widgets.example.test": 1})),
-    "cure-withheld": lambda: as_result(find_obstacle(InstalledChart("r"), parsed(crd({})), EmptyCluster(), [])),
+    "cure-withheld": lambda: as_result(find_obstacle(InstalledChart("r"), parsed(crd({})), NO_RELEASES)),
 }
 
 

@@ -116,3 +116,17 @@ def test_crds_that_go_first_need_their_webhook_first(cluster):
     assert cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", f"new/{CRDS}").returncode == 0
     cluster.settle()
     assert "conversion webhook" in cluster.helm("upgrade", "r", new).stderr
+
+
+def test_records_in_configmaps_are_read_and_those_elsewhere_are_reported(cluster, monkeypatch):
+    new = chart("new", {TEMPLATE: V2_UNSERVED})
+    with monkeypatch.context() as patch:
+        patch.setenv("HELM_DRIVER", "configmap")
+        assert cluster.helm("install", "operator", chart("old", {TEMPLATE: TWO_VERSIONS})).returncode == 0
+        cluster.settle()
+        assert cluster.helm("install", "r", chart("app", {OBJECT: IN_V2}, name="app")).returncode == 0
+    assert found(driftcheck.diff("kube:", new)) == [(HELD, "error", None)]
+
+    # The SQL driver leaves the cluster like this.
+    assert cluster.call("DELETE", "/api/v1/namespaces/default/configmaps?labelSelector=owner%3Dhelm").code == 200
+    assert [each.what for each in driftcheck.diff("kube:", new).results[0].unchecked] == ["record"]

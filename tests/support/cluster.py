@@ -53,6 +53,7 @@ class Cluster:
     def clear(self):
         """Remove every CRD with its objects, and every Helm release record. A chart's other objects stay."""
         definitions.clear(self.client)
+        self.call("DELETE", "/api/v1/namespaces/default/configmaps?labelSelector=owner%3Dhelm")
 
     def remove_marker(self):
         """Remove the CRD that waiting for the server leaves behind, for a test that shows all of a cluster's CRDs."""
