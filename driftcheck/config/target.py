@@ -28,6 +28,8 @@ class ChartValues:
     options: RenderOptions = field(default_factory=RenderOptions)
     is_from_pin: bool = False
     """The values were gathered from a GitOps repository, and the user did not type them."""
+    first_file_from: ShellCommand = ()
+    """The command that prints the first file, where that holds the values of a live release."""
 
     def extended(self, more: ChartValues) -> ChartValues:
         """Return these values followed by more, which win."""

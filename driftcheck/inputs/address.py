@@ -1,18 +1,21 @@
 """Works out how the reader of an upgrade's advice can get at the new chart's files."""
 
 import os
+import shlex
 
+from driftcheck.config.target import ChartValues
 from driftcheck.fetcher.helm_repository import HelmChart
 from driftcheck.fetcher.oci import OciChart
 from driftcheck.helm.options import RenderOptions
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.request import CheckRequest
-from driftcheck.model import Command
+from driftcheck.model import Command, ShellCommand
 from driftcheck.normalizer.definition import HelmReleaseId
 from driftcheck.rollout.deployers import ChartAccess, list_item, safe_argument
 from driftcheck.runtime.cache import digest
 
 _CRD_KIND = "apiextensions.k8s.io/v1/CustomResourceDefinition"
+_PIPE_NAME = "with-values"
 
 
 def build_address(request: CheckRequest, side: FetchedSide, release: HelmReleaseId) -> ChartAccess:
@@ -33,6 +36,7 @@ def build_address(request: CheckRequest, side: FetchedSide, release: HelmRelease
     output = f"new-crds-{digest(repr(identity).encode())[-8:]}"
     template = (
         *("helm", "template", safe_argument(release.name), *chart, "--namespace", release.namespace),
+        *(("--values", "-") if values.first_file_from else ()),
         *(word for file in files for word in ("--values", list_item(file))),
         *(word for text in settings for word in ("--set", text)),
         *("--kube-version", values.options.kube_version or request.kube_version),
@@ -40,8 +44,25 @@ def build_address(request: CheckRequest, side: FetchedSide, release: HelmRelease
         *("--include-crds", "--output-dir", output),
     )
     is_plain = values.options == RenderOptions(kube_version=values.options.kube_version)
-    has_all_values = is_plain and settings == values.set and len(files) == len(values.files)
-    return ChartAccess(paths, template, f"{output}/{content.chart.name}", has_all_values)
+    given = len(files) + bool(values.first_file_from)
+    has_all_values = is_plain and settings == values.set and given == len(values.files)
+    return ChartAccess(paths, pipe_release_values(values, template), f"{output}/{content.chart.name}", has_all_values)
+
+
+def pipe_release_values(values: ChartValues, command: ShellCommand) -> ShellCommand:
+    """Give a command a live release's values on its standard input, if the chart was rendered with those.
+
+    They are secret, so they go into no file and no argument. The command does not run if they cannot be read.
+    """
+    if not values.first_file_from:
+        return command
+    script = f'values=$({shlex.join(values.first_file_from)}) && printf "%s\\n" "$values" | "$@"'
+    return ("sh", "-c", script, _PIPE_NAME, *command)
+
+
+def strip_values_pipe(command: ShellCommand) -> ShellCommand:
+    """Return the command that `pipe_release_values` was given. Any other is returned as it is."""
+    return command[4:] if command[:2] == ("sh", "-c") and command[3:4] == (_PIPE_NAME,) else command
 
 
 def name_for_helm(side: FetchedSide) -> tuple[str, ...]:

@@ -8,9 +8,11 @@ from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.fetcher.source import Source
+from driftcheck.helm.render import FLAG_ADVICE
 from driftcheck.inputs.request import UpgradeRequest
 from driftcheck.model import Command
 from driftcheck.plan.hop import HopPlanner
+from driftcheck.plan.live_release import add_release_values, find_record
 from driftcheck.plan.model import Hop, Step, UpgradePlan
 from driftcheck.plan.search import Chain, ChainSearch
 from driftcheck.plan.start import Start, read_start
@@ -36,7 +38,14 @@ def run_plan(runtime: Runtime, options: CheckOptions, old: str, new: str) -> Upg
             f"{request.target.chart} has no list of versions to choose from. Give NEW as helm:URL/CHART or "
             "oci://REGISTRY/CHART, or check this one upgrade with driftcheck diff."
         )
-    start = read_start(runtime, request)
+    record = find_record(runtime, request) if request.old.is_cluster else None
+    request = add_release_values(runtime, request, record) if record else request
+    try:
+        start = read_start(runtime, request, record)
+    except CheckError as error:
+        if record and record.values and str(error).endswith(FLAG_ADVICE):
+            raise CheckError(f"{error} It had the values of the release {record.release}.") from None
+        raise
     chart, wanted = start.new.content.chart, start.new.content.label
     assert chart and wanted
     sources = _list_sources(runtime, start, wanted)

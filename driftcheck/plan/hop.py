@@ -16,7 +16,7 @@ from driftcheck.differ.versions import VERSION_MISSING
 from driftcheck.engine.rules import RuleOutcomes, diff_and_lint
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.source import Source
-from driftcheck.inputs.address import name_for_helm
+from driftcheck.inputs.address import name_for_helm, pipe_release_values
 from driftcheck.inputs.fetch import FetchedSide, fetch_side
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.load import CheckInputs, merge_renders, read_crd_set
@@ -223,11 +223,13 @@ class HopPlanner:
         installed = self._sources.get(state.version or "", self._request.old)
         flags = (
             *("--to", str(side.source), "--from", str(installed)),
+            *(("--values", "/dev/stdin") if target.values.first_file_from else ()),
             *(word for file in target.values.files if isinstance(file, str) for word in ("--values", file)),
             *(word for text in target.values.set for word in ("--set", text)),
         )
         paths = (path for path in target.manifests.paths if path != "-")
-        return tuple(("driftcheck", "migrate", safe_argument(path), *flags, "--write") for path in paths)
+        commands = (("driftcheck", "migrate", safe_argument(path), *flags, "--write") for path in paths)
+        return tuple(pipe_release_values(target.values, command) for command in commands)
 
     def _build_upgrade_command(self, install: DeploySettings, side: FetchedSide) -> ShellCommand:
         """Build the `helm upgrade`, which keeps the release's values. It is empty unless the release is known."""

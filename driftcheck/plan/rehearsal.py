@@ -10,6 +10,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import format_keys, version_of
 from driftcheck.differ.replacement import recorded_versions
 from driftcheck.errors import CheckError, join_names
+from driftcheck.inputs.address import strip_values_pipe
 from driftcheck.inputs.fetch import fetch_side
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import UpgradeRequest
@@ -198,7 +199,8 @@ class _Rehearsal:
         for step in steps:
             for command in step.commands:
                 # Files are not edited, and no Pod will stand behind a webhook's Service.
-                if command[0] == "driftcheck" or any(word.startswith("endpoints/") for word in command):
+                program = strip_values_pipe(command)[0]
+                if program == "driftcheck" or any(word.startswith("endpoints/") for word in command):
                     continue
                 try:
                     self._run(self._fill_blanks(command))
@@ -220,13 +222,14 @@ class _Rehearsal:
         """Run a step's command against the throw-away server, and let it write only to a scratch directory."""
         programs = self._runtime.programs
         program, *arguments = command
+        directories = (os.path.dirname(programs.find(name)) for name in ("kubectl", "helm"))
         environment = {name: "" for name in os.environ if name.startswith("HELM_KUBE")} | {
             "KUBECONFIG": str(self._kubeconfig),
             "KUBECACHEDIR": str(self._runtime.workspace.scratch()),
             "HELM_DRIVER": "secret",
-            "PATH": os.pathsep.join((os.path.dirname(programs.find("kubectl")), *os.get_exec_path())),
+            "PATH": os.pathsep.join((*directories, *os.get_exec_path())),
         }
-        is_render = program == "helm" and "--output-dir" in arguments
+        is_render = strip_values_pipe(command)[0] == "helm" and "--output-dir" in arguments
         if is_render:
             if self._runtime.offline:
                 raise NotRehearsedError("a step fetches the chart with helm, which --offline rules out")

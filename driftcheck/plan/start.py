@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from driftcheck import versions
 from driftcheck.differ.replacement import recorded_versions
-from driftcheck.engine.deployment import describe_live_release
 from driftcheck.engine.run import read_object_files
-from driftcheck.errors import CheckError, join_names
+from driftcheck.errors import CheckError
 from driftcheck.helm.release_record import ReleaseRecord
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides, fetch_candidate, fetch_reference
 from driftcheck.inputs.load import CheckInputs, normalize_inputs
@@ -27,6 +26,14 @@ _NO_OBJECTS = (
     "No object of these CRDs was given, so every change that could harm one has a step. Add --stored kube: or "
     "--manifests to see only the steps that you need."
 )
+_NO_VALUES = (
+    "No Helm record of this chart was read, so each version was rendered only with the values given here. Give the "
+    "release's own with --values."
+)
+_OWN_VALUES = (
+    "The plan is for the Helm release {}. Each version was rendered with that release's values, and then with any "
+    "given here."
+)
 _NO_VERSION = (
     "No Helm release or label says which version of the chart is installed, so a hop may be older than that. To rule "
     "that out, give the installed chart as OLD, with --stored kube:."
@@ -44,8 +51,11 @@ class Start(NamedTuple):
     notes: tuple[str, ...]
 
 
-def read_start(runtime: Runtime, request: UpgradeRequest) -> Start:
-    """Fetch both ends as `diff` does, and model the cluster before the first upgrade."""
+def read_start(runtime: Runtime, request: UpgradeRequest, record: ReleaseRecord | None) -> Start:
+    """Fetch both ends as `diff` does, and model the cluster before the first upgrade.
+
+    `record` is that of the installed release, where the old side is a cluster that has one.
+    """
     new = fetch_candidate(runtime, request)
     if not new.content.chart:
         raise CheckError(f"{new.source} is not a chart. Give NEW as helm:URL/CHART or oci://REGISTRY/CHART.")
@@ -57,8 +67,10 @@ def read_start(runtime: Runtime, request: UpgradeRequest) -> Start:
     upgrade = inputs.plan.upgrade
     assert upgrade and inputs.reference
     version, install = old.content.label, upgrade.install
-    if old.source.is_cluster:
-        version, install = _find_installed_version(runtime, inputs, install, new.content.chart.name)
+    if record:
+        version, install = str(record.chart_metadata.get("version")), _adopt_release(install, record)
+    elif old.source.is_cluster:
+        version = _find_labelled_version(inputs, new.content.chart.name)
     before = upgrade.before or {}
     state = ClusterState(
         version=version,
@@ -75,11 +87,16 @@ def read_start(runtime: Runtime, request: UpgradeRequest) -> Start:
     gaps = [*inputs.unchecked, *inputs.manifests.unchecked, *inputs.stored.unchecked, *inputs.recorded.unchecked]
     if not install.is_live:
         gaps.append(Unchecked("history", "", _FRESH_INSTALL))
+    elif not record:
+        gaps += (*read_release_records(runtime, install.context).unchecked, Unchecked("values", "", _NO_VALUES))
     if not versions.parse(version or ""):
         gaps.append(Unchecked("version", "", _NO_VERSION))
     if before and not state.known and not (inputs.manifests.unchecked or inputs.stored.unchecked):
         gaps.append(Unchecked("objects", "", _NO_OBJECTS))
-    return Start(state, old, new, inputs.candidate, tuple(gaps), tuple(describe_live_release(inputs)))
+    notes = [_OWN_VALUES.format(record.release)] if record else []
+    foreign = {name: crd.owner for name, crd in sorted(upgrade.neighbours.items()) if crd.owner and name in inputs.new}
+    notes += (f"{name} belongs to the release {owner}, and was not compared." for name, owner in foreign.items())
+    return Start(state, old, new, inputs.candidate, tuple(dict.fromkeys(gaps)), tuple(notes))
 
 
 def _list_known_crds(request: UpgradeRequest, inputs: CheckInputs) -> frozenset[str]:
@@ -90,24 +107,20 @@ def _list_known_crds(request: UpgradeRequest, inputs: CheckInputs) -> frozenset[
     return frozenset(inputs.old.keys() - unread if has_objects and "" not in unread else ())
 
 
-def _find_installed_version(
-    runtime: Runtime, inputs: CheckInputs, install: DeploySettings, chart: str
-) -> tuple[str | None, DeploySettings]:
-    """Find a live release's version in Helm's record, or else in its CRDs' labels. The record also names it."""
+def _adopt_release(install: DeploySettings, record: ReleaseRecord) -> DeploySettings:
+    """Give the settings the name and namespace of the recorded release, which must be the one that owns the CRDs."""
+    namespace, name = record.release
+    if install.release_name not in (None, name) or install.namespace not in (None, namespace):
+        raise CheckError(
+            f"The chart is installed as {record.release}, but its CRDs are marked as those of "
+            f"{install.namespace}/{install.release_name}. Choose one with --release-name and --namespace."
+        )
+    return install._replace(release_name=name, namespace=namespace)
 
-    def is_ours(record: ReleaseRecord) -> bool:
-        is_named = install.release_name in (None, record.release.name)
-        is_there = install.namespace in (None, record.release.namespace)
-        return is_named and is_there and record.chart_metadata.get("name") == chart
 
-    records = list(filter(is_ours, read_release_records(runtime, install.context).records.values()))
-    if len(records) > 1:
-        names = join_names(str(each.release) for each in records)
-        raise CheckError(f"{chart} is installed as {names}. Choose one with --release-name and --namespace.")
-    if records:
-        namespace, name = records[0].release
-        return str(records[0].chart_metadata.get("version")), install._replace(release_name=name, namespace=namespace)
+def _find_labelled_version(inputs: CheckInputs, chart: str) -> str | None:
+    """Find the installed version in the labels of a cluster's CRDs."""
     labels = (str(crd.written_metadata("labels").get("helm.sh/chart")) for crd in inputs.old.values())
     # A label cannot hold a +, so charts write _ for it.
     labelled = (label.removeprefix(f"{chart}-").replace("_", "+") for label in labels if label.startswith(f"{chart}-"))
-    return next(iter(versions.newest_first(labelled, prereleases=True)), None), install
+    return next(iter(versions.newest_first(labelled, prereleases=True)), None)

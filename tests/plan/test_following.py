@@ -78,3 +78,36 @@ def test_prove_rehearses_the_chain_and_leaves_the_cluster_and_the_directory_alon
     assert (found["proof"], way(found)) == ("confirmed", ["2.0.0", "3.1.0", "4.0.0"]), found["obstacles"]
     assert "2 objects stored" in found["notes"][0]
     assert (cluster.crds(), set(tmp_path.iterdir())) == (before, files)
+
+
+SECRET = "s3cr3t-t0ken"
+NEEDS_TOKEN = """apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data: {token: '{{ required "no token" .Values.token }}'}
+"""
+
+
+def test_the_releases_own_values_are_used_and_never_shown(cluster, web):
+    def release(*names):
+        switched = "{{ if .Values.gadgets }}\n" + json.dumps(crd(plural="gadgets"), indent=1) + "\n{{ end }}"
+        return {"crds/crd.yaml": crd(fields(*names)), "templates/g.yaml": switched, "templates/s.yaml": NEEDS_TOKEN}
+
+    refusing = release("a") | {"templates/no.yaml": '{{ fail (printf "%s is too short" .Values.token) }}'}
+    chart = serve(web, {"1.0.0": release("a"), "1.5.0": refusing, "2.0.0": release("a", "b")})
+    values = f"--set=gadgets=true,token={SECRET},registry={web.url}"
+    assert cluster.helm("install", "w", "widget", f"--repo={web.url}/charts", "--version=1.0.0", values).returncode == 0
+
+    found = plan("kube:", chart, "--stored", "kube:", "--prove")
+    (hop,) = found["hops"]
+    assert (found["proof"], len(hop["steps"]), found["unchecked"]) == ("confirmed", 1, [])
+    assert SECRET not in json.dumps(found) and "too short" in found["skipped"][0]["reasons"][0]
+    assert follow(cluster, [*hop["steps"], {"commands": [hop["command"]]}]) is None
+    assert "gadgets.example.test" in cluster.crds() and '"b"' in json.dumps(cluster.crds()[NAME]["spec"])
+
+    assert "Stop Helm from deleting" in plan("kube:", chart, "--set=gadgets=false")["after"][0]["text"]
+
+
+def test_a_release_whose_record_was_not_read_says_that_its_values_were_not(cluster, web):
+    cluster.apply(crd())
+    assert "values" in [gap["what"] for gap in plan("kube:", serve(web, {"1.0.0": crd()}, "crds"))["unchecked"]]
