@@ -47,7 +47,9 @@ def _build_table(target: str, results: list[tuple[int, Result]], style: Style) -
     ]
     not_checked = dict.fromkeys(result.error for _, result in results if result.error and not result.was_stopped)
     not_checked |= dict.fromkeys(line for _, result in results for line in wording.not_checked(result))
-    entries = wording.list_ignore_entries([result for _, result in results])
+    own = Report(tuple(result for _, result in results))
+    not_checked |= dict.fromkeys(wording.not_checked_elsewhere(own, verbose=True))
+    entries = wording.list_ignore_entries(own.results)
     return {"target": target, "crds": crds, "rows": rows, "not_checked": not_checked, "ignore_entries": entries}
 
 

@@ -30,11 +30,9 @@ def render(report: Report, style: Style) -> str:
         for result in report.results
         if result.status == "error"
     ]
-    unchecked = [
-        {"level": "note", "message": {"text": _escape_message(f"{result.target}: {line}")}}
-        for result in report.results
-        for line in wording.not_checked(result)
-    ]
+    gaps = [f"{result.target}: {line}" for result in report.results for line in wording.not_checked(result)]
+    gaps += wording.not_checked_elsewhere(report, verbose=True)
+    unchecked = [{"level": "note", "message": {"text": _escape_message(line)}} for line in gaps]
     run = {
         "tool": {
             "driver": {

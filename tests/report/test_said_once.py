@@ -2,8 +2,8 @@
 
 import subprocess
 
-from driftcheck.model import Command, Report, Result, Side
-from driftcheck.report.formats import render
+from driftcheck.model import Command, Report, Result, Side, Unchecked
+from driftcheck.report.formats import FORMATS, render
 from driftcheck.report.style import Style
 from tests.support.build import STRING, crd, obj, run, write
 from tests.support.warm import COMMAND
@@ -37,3 +37,9 @@ def test_pins_with_the_same_error_share_it():
         "a 1.0.0: could not be checked\nc 1.0.0: could not be checked\n  Gone.",
         "b 1.0.0: could not be checked\n  Locked.",
     ]
+
+
+def test_every_format_states_a_gap_of_the_whole_repository():
+    gap = Unchecked("repository", "", "A file was unreadable.")
+    pin = Result(target="a", status="pass", command=Command.GITOPS, candidate=Side("c", "1.0.0"), unchecked=(gap,))
+    assert [name for name in FORMATS if gap.detail not in render(Report((pin,)), name, Style())] == []
