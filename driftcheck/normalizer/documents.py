@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from driftcheck import limits
@@ -15,7 +16,8 @@ from driftcheck.normalizer.joined import Joined
 from driftcheck.normalizer.yaml_values import ParsedYaml, YamlError
 from driftcheck.values import decode
 
-_SEPARATOR = re.compile(r"\n\ufeff?---([^\n]*)")
+# A pattern that starts with a rare text is found many times faster than one that starts with a line end.
+_SEPARATOR = re.compile(r"---(?:(?<![^\n]---)|(?<![^\n]\ufeff---)(?<=\ufeff---))(.*)")
 _KIND = re.compile(r"""\nkind: *["']?(\w+)""")
 _JSON_START = re.compile(r'\s*\{\s*["}]')
 _EMPTY = re.compile(r"(?>\s|#.*|\.\.\.)*+")
@@ -79,12 +81,12 @@ def split_documents(text: str) -> Iterator[Chunk]:
     if _JSON_START.match(text) and not _SEPARATOR.search(text):
         yield Chunk(text, 0)
         return
-    if text.count("\n---") > limits.DOCUMENTS:
+    separators = list(islice(_SEPARATOR.finditer(text), limits.DOCUMENTS + 2))
+    if sum(each.start() > 0 for each in separators) > limits.DOCUMENTS:
         raise YamlError(f"it holds more than the limit of {limits.DOCUMENTS:,} documents; {limits.HOW_TO_RAISE}", 0)
-    text = "\n" + text
-    start, line = 1, 0
-    for separator in _SEPARATOR.finditer(text):
-        body = text[start : separator.start() + 1]
+    start, line = 0, 0
+    for separator in separators:
+        body = text[start : separator.start()].removesuffix("\ufeff")
         yield Chunk(body.removeprefix("\ufeff"), line)
         line += body.count("\n") + 1
         if separator[1].strip() and not separator[1].lstrip().startswith("#"):

@@ -48,3 +48,12 @@ def test_a_schema_is_parsed_once_whatever_stands_around_it():
     parsed = [blocks.parse(as_yaml(body).decode(), limits.NODES, seen).value for body in bodies]
     first, second = (body["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"] for body in parsed)
     assert first is second and tuple(parsed) == bodies
+
+
+def test_a_block_that_two_fields_repeat_is_parsed_once():
+    fields = {f"field{number}": {"type": "string"} for number in range(100)}
+    body = crd(obj(containers=obj(**fields), initContainers=obj(**fields)))
+    parsed = blocks.parse(as_yaml(body).decode(), limits.NODES, {}).value
+    schema = parsed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    first, second = schema["properties"]["spec"]["properties"]["x"]["properties"].values()
+    assert first["properties"] is second["properties"] and parsed == body
