@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from driftcheck.apiserver.nodes import kinds
 from driftcheck.apiserver.validate import accepts
 from driftcheck.model import Schema
 
@@ -17,6 +18,6 @@ _EVERYDAY = (
 
 def list_everyday_strings(node: Schema) -> Iterator[str]:
     """Yield the familiar strings that a schema accepts, starting with its own default and example."""
-    for text in (node.get("default"), node.get("example"), *_EVERYDAY):
+    for text in (node.get("default"), node.get("example"), *_EVERYDAY) if "string" in kinds(node) else ():
         if isinstance(text, str) and text and accepts(text, node):
             yield text

@@ -1,6 +1,7 @@
 """Build the formulas that say a schema accepts an object: its keywords for each written value, and its CEL rules."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from driftcheck.apiserver import nodes
@@ -20,11 +21,11 @@ from driftcheck.witness.solver.formulas import (
     Atom,
     Fact,
     Formula,
+    LazyFormula,
     ValuePath,
     all_of,
     both,
     count_entries,
-    defer,
     either,
     fact,
     implies,
@@ -138,11 +139,11 @@ class SchemaDomain:
         return node is not None
 
 
-def _try_parse(rule: RuleEntry) -> Expr | None:
+def _try_parse(text: str) -> Expr | None:
     from driftcheck.apiserver.cel.syntax import UnreadableRuleError, parse  # noqa: PLC0415
 
     try:
-        return parse(rule.get("rule", ""))
+        return parse(text)
     except UnreadableRuleError:
         return None
 
@@ -151,7 +152,7 @@ def is_transition(rule: RuleEntry) -> bool:
     """Tell whether a rule reads `oldSelf`. One that names it and cannot be parsed is taken to."""
     if "oldSelf" not in rule.get("rule", ""):
         return False
-    tree = _try_parse(rule)
+    tree = _try_parse(rule["rule"])
     return tree is None or "oldSelf" in free_names(tree)
 
 
@@ -174,12 +175,16 @@ def applies_on_create(rule: RuleEntry) -> bool:
 
 def split_clauses(rule: RuleEntry) -> list[Expr | None]:
     """Split a rule at its `&&` into clauses, with macro variables renamed alike. An unparsable rule gives [None]."""
+    return list(_split_text(rule.get("rule", "")))
 
+
+@lru_cache(maxsize=4096)
+def _split_text(text: str) -> list[Expr | None]:
     def split(expr: Expr) -> list[Expr | None]:
         is_and = isinstance(expr, Call) and expr.function == "_&&_"
         return [clause for part in children(expr) for clause in split(part)] if is_and else [to_term(expr, {})]
 
-    tree = _try_parse(rule)
+    tree = _try_parse(text)
     return split(tree) if tree else [None]
 
 
@@ -279,4 +284,4 @@ def _holds_below(node: Schema, value: Expr, earlier: Expr | None, step: str | in
 
 
 def _defer_condition(condition: NodeCondition, node: Schema, value: Expr, earlier: Expr | None) -> Formula:
-    return defer(lambda: condition(node, value, earlier))
+    return LazyFormula(lambda: condition(node, value, earlier))

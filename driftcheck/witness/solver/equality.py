@@ -13,9 +13,9 @@ from driftcheck.witness.solver.formulas import (
     SAME,
     TRUE,
     Formula,
+    LazyFormula,
     all_of,
     both,
-    defer,
     either,
     fact,
     if_and_only_if,
@@ -40,7 +40,7 @@ def equal(left: Expr, right: Expr) -> Formula:
     if isinstance(left, KnownValue) and isinstance(right, KnownValue) and json_equal(left.value, right.value):
         return TRUE
     if _is_record(left) and _is_record(right):
-        return defer(lambda: all_of(_equal_fields(left, right)))
+        return LazyFormula(lambda: all_of(_equal_fields(left, right)))
     if isinstance(left, KnownValue) or isinstance(right, KnownValue) or is_plain(left):
         return _same_fact(left, right)
     # These add nothing to the truth, but they show the search where two values can differ.

@@ -37,12 +37,14 @@ class Fact(NamedTuple):
     holds: bool = True
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class AtLeast:
     """The formula that at least so many of the parts hold. This is "and" and "or" too."""
 
     number: int
     parts: tuple[Formula, ...]
+    negation: Formula | None = None
+    """Kept by `negate`, as a search negates the same formula in many branches."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +59,18 @@ class EntryCount:
     """Entries that cannot be used again."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class LazyFormula:
-    """A formula that is only worked out if the search comes to it."""
+    """A formula that is built once, and only if the search comes to it."""
 
-    formula: Callable[[], Formula]
+    build: Callable[[], Formula]
+    _built: Formula | None = None
+
+    def formula(self) -> Formula:
+        """Return the formula that this stands for."""
+        if self._built is None:
+            self._built = self.build()
+        return self._built
 
 
 Formula = Fact | AtLeast | EntryCount | LazyFormula
@@ -81,9 +90,12 @@ def fact(test: str, subject: Any, operand: Any = None) -> Formula:
 
 def at_least(number: int, parts: Iterable[Formula]) -> Formula:
     """Build the formula that at least `number` of the parts hold, simplified where parts are TRUE or FALSE."""
-    given = list(parts)
-    open_parts = [part for part in given if part is not TRUE and part is not FALSE]
-    number -= sum(part is TRUE for part in given)
+    open_parts = []
+    for part in parts:
+        if part is TRUE:
+            number -= 1
+        elif part is not FALSE:
+            open_parts.append(part)
     if number <= 0 or number > len(open_parts):
         return TRUE if number <= 0 else FALSE
     if len(open_parts) == 1:
@@ -129,11 +141,6 @@ def if_and_only_if(left: Formula, right: Formula) -> Formula:
     return both(implies(left, right), implies(right, left))
 
 
-def defer(formula: Callable[[], Formula]) -> Formula:
-    """Wrap a function as a formula that is built once, and only if the search comes to it."""
-    return LazyFormula(cache(formula))
-
-
 def count_entries(number: int, holder: ValuePath, condition: Callable[[int], Formula]) -> Formula:
     """Build the formula that at least `number` entries of a list or a map meet the condition."""
     return TRUE if number <= 0 else EntryCount(number, holder, cache(condition))
@@ -144,7 +151,9 @@ def negate(formula: Formula) -> Formula:
     if isinstance(formula, Fact):
         return Fact(formula.atom, not formula.holds)
     if isinstance(formula, AtLeast):
-        return at_least(len(formula.parts) - formula.number + 1, map(negate, formula.parts))
+        if formula.negation is None:
+            formula.negation = at_least(len(formula.parts) - formula.number + 1, map(negate, formula.parts))
+        return formula.negation
     if isinstance(formula, EntryCount):
         return replace(formula, holds=not formula.holds)
-    return defer(lambda: negate(formula.formula()))
+    return LazyFormula(lambda: negate(formula.formula()))

@@ -10,7 +10,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from driftcheck.witness.effort import Effort
 from driftcheck.witness.solver import scalars
@@ -111,6 +111,14 @@ def equality_sides(atom: Atom) -> tuple[Any, Any]:
     return subject_of(atom.subject), subject_of(atom.operand)
 
 
+class _Mentions(NamedTuple):
+    """The atoms in a formula, the subjects of its enum tests, and its number of parts, all at any depth."""
+
+    atoms: set[Atom]
+    enum_subjects: set[Any]
+    size: int
+
+
 class TableauSearch:
     """A depth-first search for a set of facts that makes formulas true."""
 
@@ -120,6 +128,7 @@ class TableauSearch:
         `take` is offered each open branch, and may raise ClashError to name choices it cannot use.
         """
         self._domain, self._effort, self._take = domain, effort, take
+        self._mentions: dict[AtLeast, _Mentions] = {}
         self.is_complete = True
         """No branch was left for any reason but a clash."""
 
@@ -228,6 +237,10 @@ class TableauSearch:
             return (formula, 0) if holds is None else (TRUE if holds == formula.holds else FALSE, why)
         if not isinstance(formula, AtLeast):
             return formula, 0
+        atoms, enum_subjects, size = self._list_mentions(formula)
+        if branch.facts.keys().isdisjoint(atoms) and branch.about.keys().isdisjoint(enum_subjects):
+            self._spend(_STEP * size)
+            return formula, 0
         self._spend(_STEP * len(formula.parts))
         parts = [self._simplify(branch, part) for part in formula.parts]
         if all(rest is part for (rest, _), part in zip(parts, formula.parts, strict=True)):
@@ -241,6 +254,18 @@ class TableauSearch:
         for reason in deciding:
             why |= reason
         return rest, why
+
+    def _list_mentions(self, formula: AtLeast) -> _Mentions:
+        """Return what a formula mentions. Most are simplified again and again, and no new fact touches them."""
+        if formula not in self._mentions:
+            atoms = {part.atom for part in formula.parts if isinstance(part, Fact)}
+            subjects, size = {atom.subject for atom in atoms if atom.test == scalars.ENUM}, len(formula.parts)
+            for inner in (self._list_mentions(part) for part in formula.parts if isinstance(part, AtLeast)):
+                atoms |= inner.atoms
+                subjects |= inner.enum_subjects
+                size += inner.size
+            self._mentions[formula] = _Mentions(atoms, subjects, size)
+        return self._mentions[formula]
 
     def _infer_enum_test(self, branch: SearchBranch, atom: Atom) -> tuple[bool | None, ChoiceSet]:
         """Return an enum test's outcome if all the values that are left agree on it, with the choices behind that."""
