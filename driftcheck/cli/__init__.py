@@ -64,7 +64,7 @@ def _set_up_process() -> None:
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _interrupt)
     # A run builds large trees and frees few, so collecting cycles this often would cost a tenth of its time.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(1_000_000, 20, 20)
     # The thread that starts helm needs the interpreter only for moments, and should not wait 5 ms for each.
     sys.setswitchinterval(0.0005)
 

@@ -1,13 +1,15 @@
 """Find the changes between two values with DeepDiff, and hand each to the rule that a table names for its path."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from driftcheck.apiserver.admit import MISSING, value_at
 from driftcheck.apiserver.nodes import Spec
 from driftcheck.model import Steps
 from driftcheck.rules.rule import READ_BOTH_SIDES, DiffContext, Rule, Violation
-from driftcheck.values import json_equal, quote_value
+from driftcheck.values import canonical_json, json_equal, quote_value
 
 KEYWORD_UNRECOGNISED = Rule(
     "keyword-unrecognised",
@@ -60,22 +62,26 @@ def _report_unrecognised(change: Change) -> Iterator[Violation]:
     yield change.violation(KEYWORD_UNRECOGNISED, message)
 
 
-def find_changed_keys(old: Any, new: Any) -> list[Steps]:
+def find_changed_keys(old: Any, new: Any) -> tuple[Steps, ...]:
     """Return the keys of each place at which two JSON values differ. Lists are compared item by item."""
-    if json_equal(old, new):
-        return []
+    return () if json_equal(old, new) else _run_deepdiff(canonical_json(old), canonical_json(new))
+
+
+@lru_cache(maxsize=256)
+def _run_deepdiff(old: str, new: str) -> tuple[Steps, ...]:
+    """Compare two values that are given as JSON. All of a project's CRDs often change alike, so answers are kept."""
     from deepdiff import DeepDiff  # noqa: PLC0415
 
     changes = DeepDiff(
-        old,
-        new,
+        json.loads(old),
+        json.loads(new),
         view="tree",
         zip_ordered_iterables=True,
         ignore_private_variables=False,
         threshold_to_diff_deeper=0,
         custom_operators=[_WholeTexts()],
     )
-    return [tuple(change.path(output_format="list")) for kind in changes.values() for change in kind]
+    return tuple(tuple(change.path(output_format="list")) for kind in changes.values() for change in kind)
 
 
 class _WholeTexts:

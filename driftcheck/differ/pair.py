@@ -103,7 +103,7 @@ def _child_nodes(node: ChangedNode) -> Iterator[ChangedNode]:
         above += (ReadingDifference(steps, nodes.LIST_KEYS, old, new),)
     for step in dict(nodes.declared_children(old)) | dict(nodes.declared_children(new)):
         before, after = nodes.child(old, step), nodes.child(new, step)
-        if before is not None and after is not None:
+        if before is not None and after is not None and (above or not json_equal(before, after)):
             is_same = json_equal(before.get("default"), after.get("default"))
             own = () if is_same else (ReadingDifference((*steps, step), "default", before, after),)
             yield ChangedNode((*steps, step), before, after, above + own)

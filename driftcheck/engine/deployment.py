@@ -1,24 +1,21 @@
 """Runs the rules about charts and deployers, and reconciles them with what the other rules found."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from driftcheck.apiserver.admit import admit
-from driftcheck.config.target import Target
-from driftcheck.differ.conversion import UNSERVED_VERSION_TRIMMED
 from driftcheck.differ.crds import CRD_MISSING
 from driftcheck.differ.replacement import IMMUTABLE_FIELD_CHANGED, STORED_VERSION_DROPPED
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.request import CheckRequest, DriftRequest, UpgradeRequest
 from driftcheck.linter.hazards import KEY_DROPPED
 from driftcheck.linter.packaging import TOO_BIG_FOR_APPLY
-from driftcheck.model import Deployer, Unchecked, format_path
+from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.manifests import check_object
 from driftcheck.rollout import checks
-from driftcheck.rollout.manual_upgrade import ManualUpgrade, Risks
 from driftcheck.rollout.oldest_kube import check_oldest_kube
 from driftcheck.rollout.refusals import CHART_OBJECT_REFUSED
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
@@ -173,43 +170,3 @@ def describe_live_release(inputs: CheckInputs) -> Iterator[str]:
     for name in sorted(upgrade.neighbours.keys() & inputs.new.keys()):
         if owner := upgrade.neighbours[name].owner:
             yield f"{name} belongs to the release {owner}, and was not compared."
-
-
-def advise_manual_upgrades(
-    target: Target, inputs: CheckInputs, about_crds: Iterable[Violation], about_objects: Iterable[Violation]
-) -> Iterator[LocatedViolation]:
-    """Report the CRDs that the upgrade does not send. A command that could lose data is left out.
-
-    This runs last, because it depends on what the other rules found.
-    """
-    if inputs.plan.upgrade is None or inputs.reference is None:
-        return
-    read = _crds_with_objects_read(target, inputs)
-    harms = [violation for violation in about_objects if violation.severity == "error" and violation.crd in read]
-    unharmed = read - {violation.crd for violation in harms}
-    erased: dict[str, list[str]] = {}
-    refused, unmigrated = set(), set()
-    for violation in (*harms, *about_crds):
-        if violation.rule is STORED_VERSION_DROPPED:
-            unmigrated.add(violation.crd)
-        elif violation.rule is UNSERVED_VERSION_TRIMMED:
-            # Reading an object does not show which version it is stored in, so no object clears this.
-            erased.setdefault(violation.crd, []).append("fields of a version that is no longer served")
-        elif violation.effect == "invalid":
-            refused.add(violation.crd)
-        elif violation.effect == "pruned" and violation.crd not in unharmed:
-            erased.setdefault(violation.crd, []).append(format_path(violation.steps) or "fields")
-    risks = Risks(erased, frozenset(refused), frozenset(unmigrated), bool(target.stored.contexts))
-    yield from ManualUpgrade(inputs.plan.upgrade, inputs.plan.first.chart, inputs.reference, risks).violations()
-
-
-def _crds_with_objects_read(target: Target, inputs: CheckInputs) -> set[str]:
-    """Name the CRDs whose stored objects were all read. A repository's manifests are not all that a cluster holds."""
-    stored = inputs.stored
-    if target.stored.contexts:
-        read = set(inputs.old)
-    elif stored.is_complete:
-        read = set()
-    else:
-        read = {resource.find_crd_name(inputs.old.values()) or "" for resource in stored.resources}
-    return read - {gap.crd for gap in stored.unchecked}

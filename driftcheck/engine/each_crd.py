@@ -11,6 +11,9 @@ from driftcheck.witness.effort import SearchBudget, share_budget
 
 Output = TypeVar("Output")
 
+_COMPARING_COST = 3
+"""Comparing a CRD that changed takes about so many times as long as linting it."""
+
 
 def map_crds(step: Callable[[str, SearchBudget], Output], names: Sequence[str], inputs: CheckInputs) -> list[Output]:
     """Run the step for each of these CRDs' names, and return the results in their order.
@@ -18,12 +21,14 @@ def map_crds(step: Callable[[str, SearchBudget], Output], names: Sequence[str], 
     Each CRD has its own share of the searches' budget, so the results do not depend on the number of processes.
     """
     old, new = inputs.old, inputs.new
-    both = [name for name in names if name in old and name in new]
-    changed = sum(not old[name].has_spec_of(new[name]) for name in both)
-    # The items of a List have one text between them.
-    texts = {new[name].document.text for name in names if name in new}
-    processes = count_processes(sum(map(len, texts)))
-    return map_in_processes(lambda name: step(name, share_budget(changed)), names, processes)
+    present = [name for name in names if name in new]
+    changed = [name for name in present if name in old and not old[name].has_spec_of(new[name])]
+
+    def count_characters(chosen: list[str]) -> int:
+        return sum(map(len, {new[name].document.text for name in chosen}))  # The items of a List share one text.
+
+    processes = count_processes(count_characters(present) + _COMPARING_COST * count_characters(changed))
+    return map_in_processes(lambda name: step(name, share_budget(len(changed))), names, processes)
 
 
 def _find_rule(rule_id: str) -> Rule:

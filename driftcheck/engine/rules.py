@@ -11,8 +11,8 @@ from driftcheck.engine import deployment
 from driftcheck.engine.consequences import find_consequences
 from driftcheck.engine.each_crd import map_crds
 from driftcheck.engine.operator_setup import compare_operator_setup
-from driftcheck.engine.victims import ExampleReader, weigh_upgrade
 from driftcheck.errors import join_names
+from driftcheck.inputs.example_tree import ExampleReader
 from driftcheck.inputs.load import CheckInputs
 from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, UpgradeRequest
 from driftcheck.linter.crds import lint_in_full
@@ -23,7 +23,6 @@ from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.objects.manifests import try_objects
 from driftcheck.rollout.job_copies import drop_overwritten_copies
-from driftcheck.rollout.migration import StoredObjects, add_migration
 from driftcheck.rollout.rollout import LocatedViolation
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.versions import NEWEST_KNOWN_KUBE, parse_kube_version
@@ -60,16 +59,20 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: Exa
         (violation, crd) for violation, crd in about_crds if not deployment.is_superseded(violation, inputs, deployed)
     ]
     later = find_consequences(request, inputs, context)
+    by_hand: list[LocatedViolation] = []
     if context.is_upgrade:
+        from driftcheck.engine.by_hand import advise_manual_upgrades  # noqa: PLC0415
+        from driftcheck.engine.victims import weigh_upgrade  # noqa: PLC0415
+
         harms = (violation for violation, _ in objects.violations)
         about_crds, unweighed = weigh_upgrade(about_crds, harms, inputs, context, read_examples)
         undecided += unweighed
-    by_hand = deployment.advise_manual_upgrades(
-        request.target,
-        inputs,
-        (violation for violation, _ in about_crds),
-        (violation for violation, _ in (*objects.violations, *later.about_objects)),
-    )
+        by_hand += advise_manual_upgrades(
+            request.target,
+            inputs,
+            (violation for violation, _ in about_crds),
+            (violation for violation, _ in (*objects.violations, *later.about_objects)),
+        )
     about_setup, uncompared_setup = compare_operator_setup(inputs)
     made: list[tuple[Violation, Subject]] = [
         *about_crds,
@@ -99,10 +102,9 @@ def _check_crds(
 ) -> tuple[list[LocatedViolation], list[Unchecked]]:
     """Compare each CRD with the reference's, and lint it."""
     old, new = inputs.old, inputs.candidate.by_name
-    stored = _stored_by_crd(request, inputs)
 
     def check(name: str, budget: SearchBudget) -> list[LintResult]:
-        return _check_copies(name, request, inputs, replace(context, budget=budget), stored.get(name, StoredObjects()))
+        return _check_copies(name, request, inputs, replace(context, budget=budget))
 
     said: list[LocatedViolation] = [
         (violation, None) for name in sorted(old.keys() - new.keys()) for violation in compare(old[name], None, context)
@@ -120,23 +122,20 @@ def _check_crds(
     return said, unchecked
 
 
-def _check_copies(
-    name: str, request: CheckRequest, inputs: CheckInputs, context: DiffContext, stored: StoredObjects
-) -> list[LintResult]:
+def _check_copies(name: str, request: CheckRequest, inputs: CheckInputs, context: DiffContext) -> list[LintResult]:
     """Compare and lint each of the candidate's copies of one CRD, and return a result for each."""
     before = inputs.old.get(name)
     counting = drop_overwritten_copies(inputs.candidate, name, inputs.install)
-    is_for_owner = inputs.install.is_live or bool(request.target.stored)
     is_upgrade = context.is_upgrade
     results = []
     for after in inputs.candidate.by_name[name]:
         is_compared = after in counting and not (is_upgrade and _is_unchanged_spare(after, inputs))
         violations = compare(before, after, context) if inputs.reference and is_compared else []
         if before and is_upgrade:
-            violations += (
-                add_migration(each, before, after, inputs.install, stored, is_for_owner=is_for_owner)
-                for each in check_replacement(before, after)
-            )
+            from driftcheck.engine.by_hand import advise_migration  # noqa: PLC0415
+
+            refusals = check_replacement(before, after)
+            violations += (advise_migration(each, before, after, request.target, inputs) for each in refusals)
         found = lint_in_full(after, context.kube, known=before, is_upgrade=is_upgrade)
         results.append(LintResult([*violations, *found.violations], found.unchecked))
     return results
@@ -146,21 +145,6 @@ def _is_unchanged_spare(crd: Crd, inputs: CheckInputs) -> bool:
     """Tell whether a copy stands beside the one in force, as it did in the old chart."""
     earlier = inputs.reference.by_name.get(crd.name, []) if inputs.reference else []
     return crd is not inputs.new[crd.name] and len(earlier) > 1 and any(map(crd.has_spec_of, earlier))
-
-
-def _stored_by_crd(request: CheckRequest, inputs: CheckInputs) -> dict[str, StoredObjects]:
-    """Sort the user's stored objects by the name of their installed CRD."""
-    if not request.target.stored and not inputs.stored.resources:
-        return dict.fromkeys(inputs.old, StoredObjects())
-    by_kind: dict[tuple[str | None, str | None], list[Resource]] = {}
-    for resource in inputs.stored.resources:
-        by_kind.setdefault((resource.group, resource.kind), []).append(resource)
-    has_cluster = bool(request.target.stored.contexts)
-    unread = {gap.crd for gap in inputs.stored.unchecked}
-    return {
-        name: StoredObjects(tuple(by_kind.get((crd.group, crd.kind), ())), has_cluster and name not in unread)
-        for name, crd in inputs.old.items()
-    }
 
 
 def _write_notes(inputs: CheckInputs, context: DiffContext) -> Iterator[str]:

@@ -1,13 +1,14 @@
 """Decides which of an upgrade's changes are errors: those with a victim, whether known or plausible."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from driftcheck.differ.victims import weigh_change
 from driftcheck.engine.each_crd import map_crds
 from driftcheck.errors import CheckError
+from driftcheck.inputs.example_tree import ExampleReader
 from driftcheck.inputs.load import CheckInputs
-from driftcheck.linter.crds import lint
+from driftcheck.linter.crds import find_refusals
 from driftcheck.linter.lists import LIST_KEY_INVALID
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.definition import Crd
@@ -19,9 +20,6 @@ from driftcheck.rules.rule import ChecklistSection, DiffContext, Violation
 from driftcheck.versions import KubeVersion
 
 _FIRST_WITH_CEL = (1, 25)
-
-ExampleReader = Callable[[list[str]], Iterable[Resource]]
-"""Gives the project's own objects of these kinds."""
 
 
 class WeighedChanges(NamedTuple):
@@ -103,7 +101,7 @@ def _find_refusal(crd: Crd, kube: KubeVersion) -> str | None:
         return None
 
     def list_refusals(version: KubeVersion) -> Iterator[str]:
-        found = lint(crd, version)
+        found = find_refusals(crd, version)
         return (each.rule.id for each in found if each.effect == "invalid" and each.rule is not LIST_KEY_INVALID)
 
     now = set(list_refusals(kube))

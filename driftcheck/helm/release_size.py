@@ -17,13 +17,27 @@ def estimate_secret_bytes(files: Files, pieces: list[RenderedPiece]) -> int:
 
     Helm compresses at the best level. That is slow, so it is tried only if cheaper bounds come near the limit.
     """
-    record = _build_record(files, pieces)
+    own = {name: data for name, data in files.items() if not name.startswith("charts/") and name != "Chart.yaml"}
+    # Helm records the default values parsed, which leaves out their comments.
+    settings = re.sub(rb"\n *#.*", b"", b"\n" + own.pop("values.yaml", b""))
+    manifest = b"".join(
+        b"---\n# Source: %b\n%b" % (piece.file.encode(), piece.data)
+        for piece in pieces
+        if piece.directory == "templates"
+    )
     # Short pieces compress worse than the whole, which puts this above the true size.
-    sample = b"".join(record[start : start + _SAMPLE] for start in range(0, len(record), _STRIDE))
+    all_files = b"".join(part for name, data in own.items() for part in (name.encode(), data))
+    sample = _build_record(_take_sample(settings), {"": _take_sample(all_files)}, _take_sample(manifest))
     bound = _encoded_size(sample, 1) * _STRIDE // _SAMPLE
-    if bound >= _SURELY_SMALL:
-        bound = _encoded_size(record, 1)
+    if bound < _SURELY_SMALL:
+        return bound
+    record = _build_record(settings, own, manifest)
+    bound = _encoded_size(record, 1)
     return bound if bound < _SURELY_SMALL else _encoded_size(record, 9)
+
+
+def _take_sample(data: bytes) -> bytes:
+    return b"".join(data[start : start + _SAMPLE] for start in range(0, len(data), _STRIDE))
 
 
 def _encoded_size(data: bytes, level: int) -> int:
@@ -31,19 +45,7 @@ def _encoded_size(data: bytes, level: int) -> int:
     return len(zlib.compress(data, level)) * 4 // 3
 
 
-def _build_record(files: Files, pieces: list[RenderedPiece]) -> bytes:
+def _build_record(settings: bytes, files: Files, manifest: bytes) -> bytes:
     """Approximate Helm's record of a release: the top chart's files in base64 and the rendered templates, as JSON."""
-    own = [(name, data) for name, data in files.items() if not name.startswith("charts/") and name != "Chart.yaml"]
-    # Helm records the default values parsed, which leaves out their comments.
-    settings = re.sub(rb"\n *#.*", b"", b"\n" + files.get("values.yaml", b""))
-    parts = [
-        b'{"name":"%b","data":"%b"}' % (name.encode(), base64.b64encode(data))
-        for name, data in own
-        if name != "values.yaml"
-    ]
-    manifest = b"".join(
-        b"---\n# Source: %b\n%b" % (piece.file.encode(), piece.data)
-        for piece in pieces
-        if piece.directory == "templates"
-    )
+    parts = (b'{"name":"%b","data":"%b"}' % (name.encode(), base64.b64encode(data)) for name, data in files.items())
     return b"".join((settings, *parts, json.dumps(manifest.decode(errors="replace"), ensure_ascii=False).encode()))

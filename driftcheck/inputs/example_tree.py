@@ -1,13 +1,20 @@
 """Finds the git tree that holds the project's own examples, where an upgrade's old side is in git."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides
 from driftcheck.inputs.request import CheckRequest, UpgradeRequest
 from driftcheck.model import Command
 from driftcheck.runtime.files import boundary_of
 from driftcheck.runtime.programs import Programs
+
+if TYPE_CHECKING:
+    from driftcheck.normalizer.resource import Resource
+
+ExampleReader = Callable[[list[str]], Iterable["Resource"]]
+"""Gives the project's own objects of these kinds."""
 
 
 class ExampleTree(NamedTuple):

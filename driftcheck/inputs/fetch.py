@@ -84,9 +84,9 @@ def fetch_side(
     package = render.ChartPackage(content.key, content.files, content.archive)
     inputs = _build_render_inputs(runtime.memo, request, values, offline=runtime.offline)
     add_secret_values(runtime, values, inputs)
-    add_public_files(runtime.secrets, source, content)
     # helm starts first: the side's label takes a parse of Chart.yaml.
     key, output = start_render(runtime, content.origin, package, inputs)
+    add_public_files(runtime.secrets, source, content)
     return FetchedSide(source, content, _describe_side(source, content), key, output, package, inputs)
 
 
@@ -135,14 +135,11 @@ def start_render(
     """
     key = render.render_key(runtime.programs, chart, inputs)
 
-    def render_once() -> bytes:
-        data = runtime.cache.get(key)
-        if data is None:
-            runtime.progress.step(f"rendering {origin}")
-            runtime.cache.put(key, data := render.render(runtime.programs, chart, inputs))
-        return data
+    def run_helm() -> bytes:
+        runtime.progress.step(f"rendering {origin}")
+        return render.render(runtime.programs, chart, inputs)
 
-    output = Once(render_once)
+    output = Once(partial(runtime.cache.get_or_make, key, run_helm))
     runtime.secrets.add_render(inputs.given_texts(), output)
     if not runtime.cache.has(key):
         output.start()

@@ -14,6 +14,7 @@ from driftcheck.inputs.operator_setup import read_operator_setup, read_setup_obj
 from driftcheck.inputs.parse_ahead import parse_ahead
 from driftcheck.inputs.request import CheckRequest, DriftRequest, UpgradeRequest
 from driftcheck.inputs.rollouts import ParsedSide, build_install, plan_rollouts
+from driftcheck.linter.crds import find_refusals
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.collect import build_crd_set, read_crd_documents
 from driftcheck.normalizer.definition import Crd, CrdSet
@@ -28,6 +29,7 @@ from driftcheck.rollout.operator_setup import OperatorSetup
 from driftcheck.rollout.records import RecordedObjects, list_retired_versions
 from driftcheck.rollout.rollout import Rollout
 from driftcheck.runtime.context import Runtime
+from driftcheck.versions import parse_kube_version
 
 
 class CheckInputs(NamedTuple):
@@ -83,11 +85,13 @@ def normalize_inputs(
         for side in (*sides.references, sides.candidate)
     )
     may_be_empty = request.may_lack_crds or is_chart_upgrade
+    parse_ahead([side for side in (*sides.references, sides.candidate) if not side.output], specs)
     # The references are parsed first, while helm is still rendering the candidate.
     references = [
         ParsedSide(side, _read_reference(side, sides, specs, may_be_empty=may_be_empty)) for side in sides.references
     ]
-    _read_ahead(sides.candidate, references, locator)
+    _read_ahead(request, sides.candidate, references, locator)
+    setup, unread = read_operator_setup(sides) if isinstance(request, DriftRequest) else (OperatorSetup(), ())
     # A file in crds/ that cannot be read is a finding about the install, but leaves nothing to compare with a release.
     read = partial(read_crd_set, may_be_empty=True) if isinstance(request, DriftRequest) else _parse_side
     new = ParsedSide(sides.candidate, read(sides.candidate, specs))
@@ -107,7 +111,6 @@ def normalize_inputs(
         raise _explain_no_crds(sides.references[0])
     inputs = inputs._replace(stored=_add_live_objects(runtime, request, inputs))
     if isinstance(request, DriftRequest):
-        setup, unread = read_operator_setup(sides)
         return inputs._replace(setup=setup, unchecked=(*inputs.unchecked, *unread))
     return inputs._replace(
         recorded=_read_records(runtime, request, sides.candidate, inputs),
@@ -145,12 +148,17 @@ def _describe_images(side: FetchedSide, crd_set: CrdSet) -> ChartImages | None:
     return ChartImages(chart.name, chart.app_version, side.content.unpacked_files(), crd_set.rendering)
 
 
-def _read_ahead(candidate: FetchedSide, references: list[ParsedSide], locator: Locator) -> None:
-    """Spend the wait for helm on what findings will need. Among several targets there is better work to do."""
-    if candidate.output and threading.current_thread() is threading.main_thread():
-        for crd in (crd for each in references for crd in each.crd_set.crds):
-            if candidate.output.is_under_way and locator.read_ahead(crd.name):
-                _ = crd.spec
+def _read_ahead(request: CheckRequest, candidate: FetchedSide, references: list[ParsedSide], locator: Locator) -> None:
+    """Spend the wait for helm on what the later steps will need. Among several targets there is better work to do."""
+    if not candidate.output or threading.current_thread() is not threading.main_thread():
+        return
+    crds = [crd for each in references for crd in each.crd_set.crds]
+    for crd in crds:
+        if candidate.output.is_under_way and locator.read_ahead(crd.name):
+            _ = crd.spec
+    for crd in crds:
+        if candidate.output.is_under_way and isinstance(request, DriftRequest):
+            find_refusals(crd, parse_kube_version(request.kube_version))
 
 
 def merge_renders(plan: RolloutPlan) -> CrdSet:
@@ -196,8 +204,6 @@ def _parse_side(side: FetchedSide, specs: ParseCache | None) -> CrdSet:
         if side.output and side.inputs:
             return crds_from_render(files, side.output(), reader, side.inputs.namespace)
         patched = side.patched_files() if side.patched_files else files
-        if specs is not None:
-            parse_ahead(patched, specs)
         documents = (
             # A patched CRD's line is not that of its text, which is then looked for from the top of the file.
             each if data is files[name] else each._replace(line=0)

@@ -15,8 +15,8 @@ from driftcheck.values import decode
 _KINDS = (*ROLES, *BINDINGS, *WEBHOOKS)
 _GROUPS = ("rbac.authorization.k8s.io", "admissionregistration.k8s.io")
 _WORKLOADS = "Deployment|StatefulSet|DaemonSet"
-# This only spares parsing the CRDs again. The parsed object decides.
-_MAY_HOLD_SETUP = re.compile(r"(rbac\.authorization|admissionregistration)\.k8s\.io\\?/v1")
+# Both groups end so. This only spares parsing the CRDs again: the parsed object decides.
+_MAY_HOLD_SETUP = re.compile(r"ation\.k8s\.io\\?/v1")
 
 
 def read_operator_setup(sides: FetchedSides) -> tuple[OperatorSetup, tuple[Unchecked, ...]]:

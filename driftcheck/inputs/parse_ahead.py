@@ -1,32 +1,39 @@
-"""Parses a large set of CRDs on several cores, before the normalizer reads it."""
+"""Parses large sets of CRDs on several cores, before the normalizer reads them."""
 
 import contextlib
+import re
 from itertools import islice
 
 from driftcheck import limits
+from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.normalizer.documents import DocumentReader, ParseCache, may_define_crds, split_documents
 from driftcheck.normalizer.yaml_values import YamlError
-from driftcheck.runtime.files import Files
 from driftcheck.runtime.processes import count_processes, map_in_processes
 from driftcheck.values import decode
 
+_PLURAL = re.compile(r"plural: .*|$")
 
-def parse_ahead(files: Files, cache: ParseCache) -> None:
-    """Put the files' documents and schemas in the cache, if they are many enough for several processes.
 
-    A document that is broken or past a limit is left out, and the reader that comes to it reports that. A second side
-    is left out too: most of its schemas are in the cache already, and a fork would send back copies of them.
+def parse_ahead(sides: list[FetchedSide], cache: ParseCache) -> None:
+    """Put the documents and schemas of these sides' files in the cache, if they are many enough for several processes.
+
+    A document that is broken or past a limit is left out, and the reader that comes to it reports that.
     """
-    processes = count_processes(sum(map(len, files.values())))
-    if cache or processes == 1:
+    contents: list[bytes] = []
+    for side in sides:
+        with side.source.named_in_errors():
+            contents += side.content.unpacked_files().values()
+    processes = count_processes(sum(map(len, contents)))
+    if processes == 1:
         return
     texts: list[str] = []
-    for data in files.values():
+    for data in contents:
         with contextlib.suppress(YamlError):
             texts += [chunk.text for chunk in split_documents(decode(data)) if may_define_crds(chunk.text)]
-    texts.sort(key=len)  # The processes take turns, so this gives each as much text.
-    # Each process counts in its own copy of the reader, so together they stay within the limit for one source.
-    reader = DocumentReader(cache, limits.NODES // processes)
+    # Neighbours go to one process, so the schemas that a CRD has on both sides are parsed once.
+    texts.sort(key=lambda text: next(_PLURAL.finditer(text))[0])
+    # Each process counts in its own copy of the reader, so together they stay within the sources' limits.
+    reader = DocumentReader(cache, limits.NODES * len(sides) // processes)
 
     def parse(text: str) -> ParseCache:
         """Parse a document, and return what that added to this process's cache."""

@@ -1,6 +1,7 @@
 """Lint one CRD, from the tables that list the checks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from driftcheck.apiserver.nodes import RULES
@@ -19,7 +20,7 @@ class LintChecks(NamedTuple):
     for_crd: tuple[Callable[[Crd, KubeVersion], Iterator[Violation]], ...]
     for_node: NodeChecks
 
-    def apply(self, crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]]) -> list[Violation]:
+    def apply(self, crd: Crd, kube: KubeVersion, nodes: Iterable[tuple[str, LintNode]] = ()) -> list[Violation]:
         """Run the checks on a CRD and on these nodes of its schemas."""
         violations = [violation for check in self.for_crd for violation in check(crd, kube)]
         for version, node in nodes:
@@ -38,6 +39,10 @@ REFUSALS = LintChecks(
         definition.check_conversion,
         packaging.check_stored_size,
     ),
+    NodeChecks(),
+)
+SCHEMA_REFUSALS = LintChecks(
+    (),
     NodeChecks(
         structure.check_type,
         structure.check_keywords,
@@ -69,14 +74,18 @@ def lint(crd: Crd, kube: KubeVersion, *, known: Crd | None = None) -> list[Viola
     return lint_in_full(crd, kube, known=known).violations
 
 
+def find_refusals(crd: Crd, kube: KubeVersion) -> list[Violation]:
+    """Return why the server would refuse to create the CRD."""
+    return _find_refusals(crd, kube, None, is_upgrade=False).violations
+
+
 def lint_in_full(crd: Crd, kube: KubeVersion, *, known: Crd | None = None, is_upgrade: bool = False) -> LintResult:
     """Lint a CRD as `lint` does, and also return what could not be decided.
 
     In an upgrade, `known` is the installed CRD.
     """
-    nodes = list(schema_nodes(crd))
-    refusals, unchecked = _find_refusals(crd, kube, nodes, known if is_upgrade else None)
-    violations = [*refusals, *_find_hazards(crd, kube, nodes, known)]
+    refusals, unchecked = _find_refusals(crd, kube, known, is_upgrade=is_upgrade)
+    violations = [*refusals, *_find_hazards(crd, kube, known)]
     if is_upgrade:
         # In a new field it refuses nothing that worked, and the differ reports a list that became a map.
         violations = [
@@ -87,36 +96,52 @@ def lint_in_full(crd: Crd, kube: KubeVersion, *, known: Crd | None = None, is_up
     return LintResult([violation._replace(crd=crd.name) for violation in violations], unchecked)
 
 
-def _find_refusals(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]], installed: Crd | None) -> LintResult:
+def _find_refusals(crd: Crd, kube: KubeVersion, known: Crd | None, *, is_upgrade: bool) -> LintResult:
     """Run the checks for which the server refuses a CRD, stopping where one fault would cause others."""
     # The server stops at a value of the wrong type, and other faults may only be its echo.
     if mistyped := list(_check_value_types(crd)):
         return LintResult(mistyped, [])
-    violations = REFUSALS.apply(crd, kube, nodes)
-    if any(violation.rule in (structure.TYPE_INVALID, definition.VERSIONS_INVALID) for violation in violations):
+    violations = REFUSALS.apply(crd, kube)
+    installed = known if is_upgrade else None
+    if installed:
+        violations += packaging.check_ca_bundle_upgrade(crd, kube, installed)
+    if any(violation.rule is definition.VERSIONS_INVALID for violation in violations):
+        return LintResult(violations + SCHEMA_REFUSALS.apply(crd, kube, schema_nodes(crd)), [])
+    is_true_copy = known and not is_upgrade and known.has_spec_of(crd)
+    in_schemas = _check_schemas(known if is_true_copy else crd, kube, installed)
+    return LintResult(violations + in_schemas.violations, list(in_schemas.unchecked))
+
+
+@lru_cache(maxsize=64)
+def _check_schemas(crd: Crd, kube: KubeVersion, installed: Crd | None) -> LintResult:
+    """Return why the server would refuse the CRD's schemas or their CEL rules.
+
+    The answer is kept, because a release is linted while helm renders, and most charts have true copies of its CRDs.
+    """
+    nodes = schema_nodes(crd)
+    violations = SCHEMA_REFUSALS.apply(crd, kube, nodes)
+    if any(violation.rule is structure.TYPE_INVALID for violation in violations):
         return LintResult(violations, [])  # Rules cannot be compiled against such a schema.
     with_rules = [(version, node) for version, node in nodes if RULES in node.schema]
     about_rules = compile_rules(crd, kube, with_rules, installed)
     violations += about_rules.violations
     if with_rules and not violations:
         violations = WHEN_RULES_COMPILE.apply(crd, kube, nodes)
-    if installed:
-        violations += packaging.check_ca_bundle_upgrade(crd, kube, installed)
     return LintResult(violations, about_rules.unchecked)
 
 
-def _find_hazards(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]], known: Crd | None) -> list[Violation]:
+def _find_hazards(crd: Crd, kube: KubeVersion, known: Crd | None) -> list[Violation]:
     """Run the checks for traps, and leave out those that the `known` CRD has too."""
     if known and known.has_spec_of(crd):
-        outside = SPEC_HAZARDS.apply(crd, kube, [])
+        outside = SPEC_HAZARDS.apply(crd, kube)
         in_spec = [violation for violation in outside if violation.version is None and violation.keys[:1] != ("spec",)]
     else:
-        in_spec = SPEC_HAZARDS.apply(crd, kube, nodes)
-    in_file = FILE_HAZARDS.apply(crd, kube, [])
+        in_spec = SPEC_HAZARDS.apply(crd, kube, schema_nodes(crd))
+    in_file = FILE_HAZARDS.apply(crd, kube)
     if known and in_spec:
-        in_spec = without_known(in_spec, SPEC_HAZARDS.apply(known, kube, list(schema_nodes(known))))
+        in_spec = without_known(in_spec, SPEC_HAZARDS.apply(known, kube, schema_nodes(known)))
     if known and in_file:
-        in_file = without_known(in_file, FILE_HAZARDS.apply(known, kube, []))
+        in_file = without_known(in_file, FILE_HAZARDS.apply(known, kube))
     return in_spec + in_file
 
 

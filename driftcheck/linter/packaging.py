@@ -14,6 +14,8 @@ from driftcheck.versions import KubeVersion
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _ETCD_BYTES, _REQUEST_BYTES = 1536 * 1024, 3 * 1024 * 1024
+_ESCAPED_BY_GO = {"<": 5, ">": 5, "&": 5, "\u2028": 3, "\u2029": 3}
+"""With the bytes that escaping adds to each."""
 _CA_BUNDLE = ("spec", "conversion", "webhook", "clientConfig", "caBundle")
 
 
@@ -61,7 +63,7 @@ def _own_annotations(crd: Crd) -> dict[str, str]:
     return {key: value for key, value in crd.annotations.items() if key != _LAST_APPLIED and isinstance(value, str)}
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=64)
 def _sent_bytes(crd: Crd) -> int:
     """Return the size of the CRD as JSON in a request."""
     metadata = map_at(crd.document.body, "metadata") | {"annotations": _own_annotations(crd)}
@@ -85,8 +87,8 @@ def _stored_bytes(crd: Crd) -> int:
 
 def _json_bytes(value: Any) -> int:
     """Return the size of a value as Go writes it in JSON, which escapes five more characters than Python."""
-    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-    return len(text.encode()) + 5 * sum(map(text.count, "<>&")) + 3 * sum(map(text.count, "\u2028\u2029"))
+    text = json.dumps(value, separators=(",", ":"), ensure_ascii=False, check_circular=False)
+    return len(text.encode()) + sum(more * text.count(sign) for sign, more in _ESCAPED_BY_GO.items() if sign in text)
 
 
 CA_BUNDLE_PLACEHOLDER = Rule(

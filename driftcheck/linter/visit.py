@@ -1,6 +1,8 @@
 """Visit the nodes of a CRD's schemas as they are written, and pick the checks that each one needs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 from driftcheck.apiserver import nodes
@@ -73,8 +75,10 @@ class NodeChecks:
         return self._by_keywords[written]
 
 
-def schema_nodes(crd: Crd) -> Iterator[tuple[str, LintNode]]:
-    """Yield every node of the CRD's schemas, with the name of its version."""
+@lru_cache(maxsize=2)
+def schema_nodes(crd: Crd) -> Sequence[tuple[str, LintNode]]:
+    """Return every node of the CRD's schemas, with the name of its version."""
+    named: list[tuple[str, LintNode]] = []
     spec = crd.body.get("spec", {})
     for version in spec.get("versions", []):
         schema = version.get("schema", {}).get("openAPIV3Schema")
@@ -82,7 +86,8 @@ def schema_nodes(crd: Crd) -> Iterator[tuple[str, LintNode]]:
             is_strict = not (crd.is_legacy and spec.get("preserveUnknownFields")) or _has_extensions(schema)
             found: list[LintNode] = []
             _collect_nodes(LintNode(schema, (), is_strict, "status" in version.get("subresources", {})), found)
-            yield from ((version.get("name", ""), node) for node in found)
+            named += zip(repeat(version.get("name", "")), found)
+    return named
 
 
 def root_schemas(crd: Crd) -> dict[str, Schema]:

@@ -54,7 +54,7 @@ def _lint_for_version(crd: Crd | None, kube: KubeVersion) -> list[Violation]:
     """Return what this Kubernetes has against the CRD. A whole lint is slow, so it is run only to compile CEL rules."""
     if crd is None:
         return []
-    nodes = list(schema_nodes(crd))
+    nodes = schema_nodes(crd)
     found = _BY_VERSION.apply(crd, kube, nodes)
     if kube >= _RULES_SINCE and any(RULES in node.schema for _, node in nodes):
         found += (violation for violation in lint(crd, kube) if violation.effect == "invalid")

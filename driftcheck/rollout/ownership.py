@@ -49,9 +49,9 @@ def check_ownership(rollout: Rollout, old: CrdSet) -> Iterator[LocatedViolation]
             continue
         commands = _list_job_applies(rollout, crd)
         found = [*_check_ca_bundle(rollout, installed, crd, is_applied_by_job=bool(commands))]
-        if not json_equal(_get_versions(installed), _get_versions(crd)):
-            found += _check_job(rollout, old, installed, commands)
-            found += _check_helm(rollout, installed, crd)
+        conflicts = [*_check_job(rollout, old, installed, commands), *_check_helm(rollout, installed, crd)]
+        if conflicts and not json_equal(_get_versions(installed), _get_versions(crd)):
+            found += conflicts
         yield from ((violation._replace(crd=name), crd) for violation in found)
 
 

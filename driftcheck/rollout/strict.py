@@ -7,8 +7,8 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import value_at
 from driftcheck.apiserver.refusal import shorten_rule
 from driftcheck.linter.hazards import KEY_DROPPED
-from driftcheck.linter.visit import schema_nodes
-from driftcheck.model import ITEMS, VALUES, Deployer
+from driftcheck.linter.visit import root_schemas
+from driftcheck.model import ITEMS, VALUES, Deployer, Schema, Steps
 from driftcheck.normalizer.definition import Crd
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import Rule, Violation
@@ -68,12 +68,19 @@ def _find_unmergeable(crd: Crd) -> Iterator[Violation]:
         if not _UNTYPED.intersection(steps or ()):
             message = f": a CRD cannot have the key {quote_value(keys[-1])}. Remove it, or correct its spelling."
             yield Violation(KEY_DROPPED, message, steps, keys[-1], version=version, keys=rest).as_invalid()
-    for version, node in schema_nodes(crd):
-        if nodes.RULES in node.schema and not _UNTYPED.intersection(node.steps):
-            for rule, times in Counter(entry.get("rule", "") for entry in node.schema[nodes.RULES]).items():
-                if times > 1:
-                    message = f": the rule {shorten_rule(rule)} is there {times} times. Keep one."
-                    yield Violation(CRD_REPEATS_RULE, message, node.steps, rule, version=version, keys=(nodes.RULES,))
+    for version, root in root_schemas(crd).items():
+        yield from (each._replace(version=version) for each in _find_repeated_rules(root, ()))
+
+
+def _find_repeated_rules(schema: Schema, steps: Steps) -> Iterator[Violation]:
+    """Yield the CEL rules that stand twice on this node, or on a field at any depth below it."""
+    if nodes.RULES in schema:
+        for rule, times in Counter(entry.get("rule", "") for entry in schema[nodes.RULES]).items():
+            if times > 1:
+                message = f": the rule {shorten_rule(rule)} is there {times} times. Keep one."
+                yield Violation(CRD_REPEATS_RULE, message, steps, rule, keys=(nodes.RULES,))
+    for name, field in schema.get("properties", {}).items():
+        yield from _find_repeated_rules(field, (*steps, name))
 
 
 def _check_server_fields(rollout: Rollout, crd: Crd) -> Iterator[Violation]:

@@ -11,8 +11,10 @@ Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 MOST_PROCESSES = 4
-_CHARACTERS_PER_PROCESS = 2_000_000
+_CHARACTERS_PER_PROCESS = 3_000_000
 """With less text of CRDs than this for each, a process saves less than it costs."""
+_BATCHES = 256
+"""A batch's number is one byte."""
 
 
 class _Worker(NamedTuple):
@@ -46,23 +48,30 @@ def map_in_processes(job: Callable[[Item], Output], items: Sequence[Item], proce
         return list(map(job, items))
     import pickle  # noqa: PLC0415
 
-    def compute_share(first: int) -> dict[int, Output]:
+    # Items differ in cost, so each process takes the next batch of neighbours from a pipe whenever it is free.
+    queue, filling = os.pipe()
+    os.write(filling, bytes(range(_BATCHES)))
+    os.close(filling)
+
+    def compute_share() -> dict[int, Output]:
         share = {}
         with contextlib.suppress(Exception):
-            for index in range(first, len(items), processes):
-                share[index] = job(items[index])
+            while batch := os.read(queue, 1):
+                for index in range(batch[0] * len(items) // _BATCHES, (batch[0] + 1) * len(items) // _BATCHES):
+                    share[index] = job(items[index])
         return share
 
     workers: list[_Worker] = []
     try:
         with contextlib.suppress(OSError):  # The system may have no room for another process.
-            for first in range(1, processes):
-                workers.append(_fork(lambda first=first: pickle.dumps(compute_share(first))))  # type: ignore[misc]
-        results = compute_share(0)
+            for _ in range(1, processes):
+                workers.append(_fork(lambda: pickle.dumps(compute_share())))
+        results = compute_share()
         for worker in workers:
             with contextlib.suppress(EOFError, pickle.UnpicklingError):
                 results |= pickle.load(worker.pipe)
     finally:
+        os.close(queue)
         for worker in workers:
             _stop(worker)
     return [results[index] if index in results else job(item) for index, item in enumerate(items)]

@@ -1,5 +1,6 @@
 """Work that is spread over forks gives what a plain loop gives, and leaves no process behind."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -14,8 +15,22 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 
 
 def test_results_come_in_order_from_several_processes():
-    numbers, pids = zip(*map_in_processes(lambda number: (number, os.getpid()), range(10), 3), strict=True)
+    all_started = multiprocessing.Barrier(3)
+
+    def job(number):
+        if number < 3:
+            all_started.wait(60)
+        return number, os.getpid()
+
+    numbers, pids = zip(*map_in_processes(job, range(10), 3), strict=True)
     assert numbers == tuple(range(10)) and len(set(pids)) == 3
+
+
+@pytest.mark.parametrize("count", [2, 255, 256, 257, 1000])
+def test_each_item_is_computed_once(count, tmp_path):
+    with (tmp_path / "log").open("ab", buffering=0) as log:
+        assert map_in_processes(lambda _: log.write(b"x"), range(count), 2) == [1] * count
+    assert (tmp_path / "log").stat().st_size == count
 
 
 def test_the_first_error_is_raised_whichever_process_meets_it():
@@ -24,17 +39,25 @@ def test_the_first_error_is_raised_whichever_process_meets_it():
 
 
 def test_the_work_of_a_killed_fork_is_done_again():
-    parent = os.getpid()
-    job = lambda number: number if os.getpid() == parent else os.kill(os.getpid(), signal.SIGKILL)  # noqa: E731
+    parent, is_taken = os.getpid(), multiprocessing.Semaphore(0)
+
+    def job(number):
+        if os.getpid() != parent:
+            is_taken.release()
+            os.kill(os.getpid(), signal.SIGKILL)
+        assert is_taken.acquire(timeout=60)
+        is_taken.release()
+        return number
+
     assert map_in_processes(job, range(4), 2) == [0, 1, 2, 3]
 
 
 def test_ctrl_c_stops_the_forks():
     reading, writing = os.pipe()
-    pids = []
+    parent, pids = os.getpid(), []
 
     def job(number):
-        if number:
+        if os.getpid() != parent:
             os.write(writing, b"%d" % os.getpid())
             time.sleep(60)
         pids.append(int(os.read(reading, 20)))
