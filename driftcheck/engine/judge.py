@@ -114,8 +114,9 @@ def merge_references(check_run: CheckRun) -> Side | None:
         return Side(" + ".join(map(str, written))) if written else None
     if len(sides) == 1:
         return sides[0]
-    has_versions = any(side.version for side in sides)
-    version = " + ".join(side.version or "unversioned" for side in sides) if has_versions else None
+    # A project's CRDs, roles and webhooks are often three sources at one version.
+    labels = dict.fromkeys(side.version or "unversioned" for side in sides)
+    version = " + ".join(labels) if any(side.version for side in sides) else None
     combined = digest(" ".join(side.digest or "" for side in sides).encode())
     return Side(" + ".join(side.source for side in sides), version, combined)
 
