@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from driftcheck.helm.render import RenderInputs
 
 _PLACEHOLDER = re.compile(r"\{(version|app_version|chart_version|(?:values|dependency)\.[\w.-]+)\}")
-_LACKS = {"values": "the chart has no such value, or it is empty", "dependency": "the chart has no such dependency"}
+_LACKS = {
+    "values": "the chart has no such value, or it is empty",
+    "dependency": "the chart has no such dependency",
+}
 
 
 def has_any(text: str | None) -> bool:
@@ -63,13 +66,16 @@ def _version_value(name: str, other: FetchedContent | None, app_version: str | N
 
 def _chart_value(kind: str, name: str, other: FetchedContent | None, inputs: RenderInputs | None) -> str | None:
     """Return the value of {values.KEY} or {dependency.NAME}, from the chart on the other side."""
-    from driftcheck.helm import chart_values  # noqa: PLC0415
+    from driftcheck.helm import chart_values, chart_yaml  # noqa: PLC0415
 
     if other is None or other.chart is None:
         return None
     if kind == "dependency":
-        subchart = chart_values.find_subcharts(other.unpacked_files()).get(name)
-        return chart_values.read_chart_version(subchart) if subchart else None
+        subchart = chart_values.find_subcharts(other.unpacked_files()).get(name.removesuffix(".app_version"))
+        if not subchart:
+            return None
+        _, version, app_version, *_ = chart_yaml.read_chart_yaml(subchart)
+        return app_version if name.endswith(".app_version") else version
     given = chart_values.effective_values(other.unpacked_files(), *((inputs.values, inputs.set) if inputs else ()))
     # An image's tag is often pinned to a digest.
     return given.get(name, "").partition("@sha256:")[0]

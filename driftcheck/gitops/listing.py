@@ -69,8 +69,8 @@ def _shorten(version: str) -> str:
     return version if len(version) <= 24 else f"{version[:21]}..."
 
 
-def find_pin_names(runtime: Runtime, path: str) -> list[str]:
-    """Name the pins below `path`, for `init`.
+def find_pins(runtime: Runtime, path: str) -> list[Pin]:
+    """List the pins below `path`, for `init`.
 
     A chart with CRDs of its own that nothing here deploys is left to `check`.
     """
@@ -79,4 +79,4 @@ def find_pin_names(runtime: Runtime, path: str) -> list[str]:
     published = {
         pin.unit for pin in pins if isinstance(pin.source, InMemorySource) and pin.unit.applier is Applier.UNKNOWN
     }
-    return [pin.name for pin in pins if pin.unit not in published]
+    return [pin for pin in pins if pin.unit not in published]

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from driftcheck.config.loading import FILE_NAMES, Config, base_directory, load_config
@@ -12,8 +13,9 @@ from driftcheck.fetcher.kinds import parse_source
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.scaffold.guess_conventions import propose_pull_request
-from driftcheck.scaffold.guess_paths import find_charts
-from driftcheck.scaffold.target import NoCrdsError, TargetDraft, draft_target
+from driftcheck.scaffold.guess_paths import find_charts, is_illustration
+from driftcheck.scaffold.target import NoCrdsError, TargetDraft, draft_target, start_search
+from driftcheck.scaffold.upstream import UpstreamSearch
 from driftcheck.scaffold.workflow import ACTION_PLACEHOLDER, WORKFLOW_PATH, plan_workflow
 from driftcheck.values import pluralize
 
@@ -35,7 +37,7 @@ def run_init(
         yield f"Kept {config}."
     else:
         left_out = yield from _write_config(runtime, charts, releases, values, config)
-    pins = [] if charts else _find_pins()
+    pins = [] if charts else _find_pin_names(has_targets=config.exists() and bool(load_config(str(config)).targets))
     if pins:
         yield f"Found {pluralize(len(pins), 'pinned chart')}: {join_names(dict.fromkeys(pins), 4)}."
         proposed = [] if existing else list(_propose_environments(config))
@@ -50,14 +52,16 @@ def run_init(
     yield from left_out
 
 
-def _find_pins() -> list[str]:
-    from driftcheck.gitops.listing import find_pin_names  # noqa: PLC0415
+def _find_pin_names(*, has_targets: bool) -> list[str]:
+    """Name the repository's pins. Where it has charts of its own, those in its documents and examples do not count."""
+    from driftcheck.gitops.listing import find_pins  # noqa: PLC0415
 
     with Runtime(offline=True) as runtime:
         try:
-            return find_pin_names(runtime, ".")
+            pins = find_pins(runtime, ".")
         except CheckError:
             return []  # They are only offered; gitops itself says what it cannot read.
+    return [pin.name for pin in pins if not (has_targets and is_illustration(pin.location.file))]
 
 
 def _propose_environments(path: Path) -> Iterator[str]:
@@ -79,21 +83,30 @@ def _write_config(
 ) -> Generator[str, None, list[str]]:
     """Write the charts' targets, and yield what was found. Return a line for each chart that is left unchecked."""
     given = tuple(map(parse_source, releases))
+    searches: dict[str, UpstreamSearch] = {}
     drafts: list[TargetDraft] = []
     plain, left_out = [], []
-    for text in charts or find_charts():
-        taken = [name for each in drafts for name in each.names]
+
+    @contextmanager
+    def leave_out_on_error(chart: str) -> Iterator[None]:
         try:
-            draft = draft_target(runtime, Target(parse_source(text), given, values=values), base_directory(path), taken)
+            yield
         except CheckError as error:
             if charts:
                 raise
             if isinstance(error, NoCrdsError):
-                plain.append(text)
+                plain.append(chart)
             else:
-                left_out.append(f"Left out {error_text(error)} {_describe_cure(text, path)}")
-        else:
-            drafts.append(draft)
+                left_out.append(f"Left out {error_text(error).rstrip('.')}. {_describe_cure(chart, path)}")
+
+    for text in charts or find_charts():
+        with leave_out_on_error(text):
+            searches[text] = start_search(runtime, Target(parse_source(text), values=values))
+    for text, search in searches.items():
+        search.learn_from(other for other in searches.values() if other is not search)
+        taken = [name for each in drafts for name in each.names]
+        with leave_out_on_error(text):
+            drafts.append(draft := draft_target(search, given, values, base_directory(path), taken))
             left_out += [draft.problem] if draft.problem else []
             yield from draft.messages
     if plain:

@@ -8,7 +8,7 @@ from pathlib import Path
 from driftcheck.runtime.files import Files
 from driftcheck.values import decode
 
-_SCRIPTS = ("Makefile", "*.mk", "*/*.mk", "*.sh", "*/*.sh", "*/Makefile")
+BUILD_SCRIPTS = ("Makefile", "*.mk", "*/*.mk", "*.sh", "*/*.sh", "*/Makefile")
 _ASSIGNMENT = re.compile(r"^(?:export +)?(\w+) *[?:]?= *(.+)$", re.M)
 _VARIABLE = re.compile(r"\$[({]?(\w+)[)}]?")
 _DEEPEST_VARIABLE = 4
@@ -48,7 +48,7 @@ def is_generator_output(commands: list[str], chart: str) -> bool:
 
 def read_build_commands(top: Path) -> list[str]:
     """Return the lines of a repository's Makefiles and shell scripts, with their plain variables filled in."""
-    files = [file for pattern in _SCRIPTS for file in sorted(top.glob(pattern)) if not file.is_symlink()]
+    files = [file for pattern in BUILD_SCRIPTS for file in sorted(top.glob(pattern)) if not file.is_symlink()]
     texts = {file: decode(file.read_bytes()).replace("\\\n", " ") for file in files if file.is_file()}
     # Makefiles include each other, and so share their variables.
     shared = "\n".join(text for file, text in texts.items() if file.suffix != ".sh")

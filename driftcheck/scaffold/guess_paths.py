@@ -1,6 +1,7 @@
 """Finds a repository's charts, and the files that they may have copied their CRDs from. No guess is tried here."""
 
 import os
+import posixpath
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -15,6 +16,7 @@ from driftcheck.values import decode, text_at
 _NOT_OURS = re.compile(r"\..*|node_modules|vendor|third[-_]party")
 _NOT_SHIPPED = re.compile(r"(^|[/_-])(tests?|testdata|testing|e2e|fixtures?)([/_.-]|$)|\d\.\d")
 _COPIES = re.compile(r"(^|[/_-])(docs?|site|website|olm|bundle|csv|hack|samples?)(/|$)")
+_ILLUSTRATIONS = re.compile(r"(^|/)(docs?|site|website|examples?|samples?|tests?|testdata|e2e|fixtures)/")
 _CRD_DIRECTORY = re.compile(r"(^|[/_.-])(crds?|bases|customresourcedefinitions?)$", re.I)
 _LARGEST_FILE = 32 * 1024 * 1024
 
@@ -59,6 +61,11 @@ def find_crd_paths(top: Path) -> CrdsByPath:
     return found
 
 
+def is_illustration(path: str) -> bool:
+    """Tell whether a file is among a project's documents, examples or tests."""
+    return bool(_ILLUSTRATIONS.search(path))
+
+
 def _read_crd_names(file: Path) -> set[str]:
     if file.is_symlink() or not file.is_file() or file.stat().st_size > _LARGEST_FILE:
         return set()
@@ -73,16 +80,19 @@ def _read_crd_names(file: Path) -> set[str]:
     return {Crd(each).name for each in documents if is_crd(each) and text_at(each.body, "spec", "names", "plural")}
 
 
-def rank_paths(found: CrdsByPath, wanted: set[str]) -> list[str]:
+def rank_paths(found: CrdsByPath, wanted: set[str], chart: str = "") -> list[str]:
     """Order the paths that have any wanted CRD, those with most first.
 
-    A kustomization comes before its unpatched bases.
+    A kustomization comes before its unpatched bases. Of two alike, the one nearer to the `chart` comes first, since a
+    repository may keep a released chart and the next one, each beside its own CRDs.
     """
 
     def rank(path: str) -> tuple[object, ...]:
         # A directory of CRDs also has those that are added later.
         kind = 0 if _CRD_DIRECTORY.search(path) else 1 if is_manifest(path) else 2
         is_copy = bool(_COPIES.search(path))
-        return -len(found[path] & wanted), is_copy, "crd" not in path.lower(), kind, path.count("/"), len(path)
+        nearness = len(PurePosixPath(posixpath.commonpath([path, chart])).parts)
+        fitness = -len(found[path] & wanted), is_copy, "crd" not in path.lower(), kind
+        return *fitness, -nearness, path.count("/"), len(path)
 
     return sorted((path for path in found if found[path] & wanted), key=rank)

@@ -126,11 +126,9 @@ def guess_for_dependencies(files: Files) -> Iterator[RepositoryGuess]:
         if not is_remote or not any(b"CustomResourceDefinition" in data for data in inner.values()):
             continue
         _, version, app_version, _, _ = read_chart_yaml(inner)
-        placeholder = f"{{dependency.{name}}}" if app_version in versions.spellings(version or "") else None
-        for key, value in chart_values.effective_values(files).items():
-            if key.startswith(f"{name}.") and key.endswith(".tag") and app_version in versions.spellings(value):
-                placeholder = placeholder or f"{{values.{key}}}"
-        own = guess_repositories(inner, app_version, address)[:_MOST_FOR_A_DEPENDENCY] if placeholder else ()
+        is_numbered_alike = app_version in versions.spellings(version or "")
+        placeholder = f"{{dependency.{name}}}" if is_numbered_alike else f"{{dependency.{name}.app_version}}"
+        own = guess_repositories(inner, app_version, address)[:_MOST_FOR_A_DEPENDENCY] if app_version else ()
         yield from (
             RepositoryGuess(lead.repository, placeholder, app_version, f"the dependency {name}")
             for lead in own

@@ -28,10 +28,10 @@ _MOST_TRIES = 4
 SourceT = TypeVar("SourceT", bound=Source)
 
 
-def guess_local_paths(memo: Memo, top: Path, wanted: set[str]) -> list[Source]:
-    """List the paths below `top` that may define the wanted CRDs."""
+def guess_local_paths(memo: Memo, top: Path, chart: str, wanted: set[str]) -> list[Source]:
+    """List the paths below `top` that may define the wanted CRDs. `chart` is the chart's directory from there."""
     found = memo.once(("holdings", top), lambda: find_crd_paths(top))
-    paths = (Path(os.path.relpath(top / path)).as_posix() for path in rank_paths(found, wanted)[:_MOST_TRIES])
+    paths = (Path(os.path.relpath(top / path)).as_posix() for path in rank_paths(found, wanted, chart)[:_MOST_TRIES])
     return list(map(LocalPath, paths))
 
 

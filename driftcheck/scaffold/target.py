@@ -1,22 +1,30 @@
 """Writes one chart's `[[target]]` entries for the config."""
 
+import fnmatch
 import json
 import os
 import re
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from driftcheck.config.target import Target
+from driftcheck.config.ignore import format_ignore
+from driftcheck.config.target import ChartValues, Target
 from driftcheck.errors import CheckError, join_names
-from driftcheck.fetcher.git import as_git_source
 from driftcheck.fetcher.source import Source
 from driftcheck.runtime.context import Runtime
-from driftcheck.scaffold.guess_conventions import propose_sync_keys
+from driftcheck.scaffold.guess_conventions import propose_bump
+from driftcheck.scaffold.guess_previous import guess_previous
+from driftcheck.scaffold.guess_readme import guess_readme_recipe
 from driftcheck.scaffold.guess_setup import guess_setup_sources
 from driftcheck.scaffold.guess_values import fill_required_values, switch_copies_on, switch_crds_on
 from driftcheck.scaffold.upstream import UpstreamGuess, UpstreamSearch, collect_crds
 from driftcheck.values import decode, pluralize
+
+_NO_TAGS = (
+    "this repository has no tags, so no upgrade is checked yet. If the chart is published, set previous to its "
+    "repository."
+)
 
 
 class NoCrdsError(CheckError):
@@ -34,11 +42,8 @@ class TargetDraft(NamedTuple):
     """Why no release was confirmed, and what to do about it. The entries are then commented out."""
 
 
-def draft_target(runtime: Runtime, given: Target, start: Path, taken: list[str]) -> TargetDraft:
-    """Find a chart's upstream, and write an entry for each copy of its CRDs, with paths relative to `start`.
-
-    `given` has the chart, and the releases and values that the user named.
-    """
+def start_search(runtime: Runtime, given: Target) -> UpstreamSearch:
+    """Find the values with which a chart renders its CRDs, and return a search for their upstream."""
     chart = given.chart
     content = chart.fetch(runtime)
     if content.chart is None:
@@ -48,12 +53,26 @@ def draft_target(runtime: Runtime, given: Target, start: Path, taken: list[str])
     files = content.unpacked_files()
     if not any("CustomResourceDefinition" in decode(data) or "crd" in file.lower() for file, data in files.items()):
         raise NoCrdsError(f"{chart} has no CRDs.")
-    name = content.chart.name if content.chart.name not in taken else f"{content.chart.name}-{len(taken) + 1}"
-    target = fill_required_values(runtime, replace(given, release=()), files)
-    target = fill_required_values(runtime, switch_crds_on(runtime, target, files), files)
-    search = UpstreamSearch(runtime, target)
-    shared, messages, problem = _draft_sources(search, given.release, name, start)
-    others, unswitched = switch_copies_on(runtime, target, files)
+    target = switch_crds_on(runtime, fill_required_values(runtime, given, files), files)
+    return UpstreamSearch(runtime, fill_required_values(runtime, target, files))
+
+
+def draft_target(
+    search: UpstreamSearch, given: tuple[Source, ...], values: ChartValues, start: Path, taken: list[str]
+) -> TargetDraft:
+    """Find a chart's upstream, and write an entry for each copy of its CRDs, with paths relative to `start`.
+
+    `given` and `values` are the releases and values that the user named.
+    """
+    target = search.request.target
+    name = search.name if search.name not in taken else f"{search.name}-{len(taken) + 1}"
+    found = [search.confirm_upstream(source) for source in given] or [search.guess_upstreams()]
+    releases = [release for each in found for release in each]
+    shared, messages, problem = _draft_release(search, given, releases, name, start, is_complete=all(found))
+    for key, message in _draft_upkeep(search, releases, start):
+        shared.append(key)
+        messages += [f"{name}: {message}"] if message else []
+    others, unswitched = switch_copies_on(search.runtime, target, search.content.unpacked_files())
     named = {name: target}
     for other in others:
         key = re.sub(r"\W+", "-", other.values.set[-1].removesuffix("=true"))
@@ -63,21 +82,31 @@ def draft_target(runtime: Runtime, given: Target, start: Path, taken: list[str])
         messages.append(
             f"{name}: no value was found that renders the copy in {join_names(unswitched, 3)}. Add a target that does."
         )
+    foreign = search.list_foreign_crds(each.source for each in releases) if releases else []
+    if foreign:
+        messages.append(f"{name}: other charts here ship {join_names(foreign, 3)}, so its target ignores those.")
     lines: list[str] = []
     for title, each in named.items():
-        lines += ["", "[[target]]", f"name = {_quote(title)}", *shared, *_format_values(each, given, start)]
+        lines += ["", "[[target]]", f"name = {_quote(title)}", f"chart = {_format_source(target.chart, start)}"]
+        lines += [*shared, *_format_values(each, values, start), *_format_ignores(search, title, foreign)]
     return TargetDraft(list(named), lines[1:], messages, problem)
 
 
-def _draft_sources(
-    search: UpstreamSearch, given: tuple[Source, ...], name: str, start: Path
+def _draft_release(
+    search: UpstreamSearch,
+    given: tuple[Source, ...],
+    releases: list[UpstreamGuess],
+    name: str,
+    start: Path,
+    *,
+    is_complete: bool,
 ) -> tuple[list[str], list[str], str | None]:
-    """Return the lines that name the chart and what it is compared with, the messages about them, and any problem."""
-    chart = search.request.target.chart
-    found = [search.confirm_upstream(source) for source in given] or [search.guess_upstreams()]
-    releases = [release for each in found for release in each]
-    result = search.check_against(release.source for release in releases) if all(found) else None
-    lines, messages, problem = [f"chart = {_format_source(chart, start)}"], [], None
+    """Return the lines of the key `release`, the messages about them, and any problem.
+
+    `is_complete` says that a release was found for each one that was given, or else that any was guessed.
+    """
+    result = search.check_against(release.source for release in releases) if is_complete else None
+    lines, messages, problem = [], [], None
     if result and not result.error:
         remarked = [(_format_source(each.source, start), _describe_guess(each, search)) for each in releases]
         for source, held in guess_setup_sources(search, [each.source for each in releases]):
@@ -90,11 +119,16 @@ def _draft_sources(
             )
         if errors := result.active("error"):
             messages.append(f"{name}: check finds {pluralize(len(errors), 'error')} today.")
-    elif not given and not releases and search.is_chart_the_original:
-        lines.append("release = []  # guessed: the chart holds the original CRDs, so they cannot drift")
-        messages.append(f"{name}: the chart holds the original CRDs, so only its install and upgrade are checked.")
+    elif not given and not releases and search.has_only_copies_of_chart:
+        lines.append("release = []  # guessed: every other copy of the CRDs here is made from the chart")
+        messages.append(
+            f"{name}: the chart seems to hold the original CRDs, so only its install and upgrade are checked. If they "
+            "are copied from another repository, set release to that."
+        )
     else:
-        why = (result.error if result else None) or next(iter(search.failures), "The chart names no GitHub repository.")
+        # A repository's release is tried before its files, and either may say what is wrong.
+        failures = " ".join(list(dict.fromkeys(search.failures))[:2])
+        why = (result.error if result else None) or failures or "The chart names no GitHub repository."
         likeliest = [f"github:{lead.repository}" for lead in search.leads[:1]] or ["github:OWNER/REPO"]
         sources = [_format_source(source, start) for source in given] or list(map(_quote, likeliest))
         lines += _format_key("release", [(source, "not confirmed") for source in sources])
@@ -104,28 +138,46 @@ def _draft_sources(
             f"{name}: its release is not confirmed, so its target is commented out. {why}{tried} Fill in its release, "
             "and uncomment it."
         )
-    if previous := _guess_previous(chart, search):
-        lines.append(f"previous = {_format_source(previous, start)}")
-        if chart.path and not previous.list_versions(search.runtime):
-            messages.append(
-                f"{name}: this repository has no tags, so no upgrade is checked yet. If the chart is published, set "
-                "previous to its repository."
-            )
-    if releases and all(each.is_elsewhere for each in releases):
-        lines.append('upstream_changes = "note"')
-    if releases and chart.path and os.path.isfile(os.path.join(chart.path, "Chart.yaml")):
-        follows_release = all(each.is_elsewhere for each in releases)
-        lines += propose_sync_keys(search.runtime.programs, Path(chart.path), start, follows_release=follows_release)
     return lines, messages, problem
 
 
-def _format_values(target: Target, given: Target, start: Path) -> list[str]:
+def _draft_upkeep(
+    search: UpstreamSearch, releases: list[UpstreamGuess], start: Path
+) -> Iterator[tuple[str, str | None]]:
+    """Yield the lines that `checklist` and `sync` need, each with anything that the user should know about it."""
+    runtime, path = search.runtime, search.request.target.chart.path
+    if previous := guess_previous(search):
+        is_untagged = path and not previous.list_versions(runtime)
+        yield f"previous = {_format_source(previous, start)}", _NO_TAGS if is_untagged else None
+    follows_release = bool(releases) and all(each.is_elsewhere for each in releases)
+    if follows_release:
+        yield 'upstream_changes = "note"', None
+    if not (releases and path and Path(path, "Chart.yaml").is_file()):
+        return
+    if bump := propose_bump(runtime.programs, Path(path), follows_release=follows_release):
+        yield f'bump = "{bump}"  # guessed: sync raises the chart\'s version when it changes the chart', None
+    if recipe := guess_readme_recipe(runtime.programs, Path(path), start):
+        commands = json.dumps(recipe.commands, ensure_ascii=False)
+        yield f"after_sync = {commands}  # guessed: the README is made by helm-docs", recipe.doubt
+
+
+def _format_ignores(search: UpstreamSearch, target: str, foreign: list[str]) -> Iterator[str]:
+    """Write the ignores for other charts' CRDs. A whole API group gets one, which also covers its later CRDs."""
+    owners = {}
+    for crd in foreign:
+        group = f"*.{crd.partition('.')[2]}"
+        owners[crd if fnmatch.filter(search.crds, group) else group] = search.foreign_crds[crd]
+    for pattern, owner in owners.items():
+        yield from ("", *format_ignore(f"The chart {owner} ships it.", target=target, crd=pattern).split("\n"))
+
+
+def _format_values(target: Target, given: ChartValues, start: Path) -> list[str]:
     """Write a target's values files and settings."""
     lines = []
     if files := [_quote(_relocate(file, start)) for file in target.values.files if isinstance(file, str)]:
         lines.append(f"values = [{', '.join(files)}]")
     if settings := ", ".join(map(_quote, target.values.set)):
-        remark = "" if target.values == given.values else "  # guessed: the chart needs this to render these CRDs"
+        remark = "" if target.values == given else "  # guessed: the chart needs this to render these CRDs"
         lines.append(f"set = [{settings}]{remark}")
     return lines
 
@@ -136,13 +188,6 @@ def _relocate(path: str, start: Path) -> str:
 
 def _format_source(source: Source, start: Path) -> str:
     return _quote(str(source.relocated(lambda path: _relocate(path, start))))
-
-
-def _guess_previous(chart: Source, search: UpstreamSearch) -> Source | None:
-    """Return where the chart's earlier versions are, if that is known."""
-    if chart.has_versions:
-        return chart.at(None)
-    return as_git_source(chart) if search.checkout and os.path.isdir(chart.location) else None
 
 
 def _describe_share(release: UpstreamGuess, search: UpstreamSearch) -> str:

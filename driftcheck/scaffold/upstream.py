@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from driftcheck.config.target import Target
 from driftcheck.engine.check_run import CheckRun
@@ -86,6 +86,8 @@ class UpstreamSearch:
         self.leads = guess_repositories(self.content.unpacked_files(), self.content.app_version, self.address)[
             :_MOST_REPOSITORIES
         ]
+        self.foreign_crds: dict[str, str] = {}
+        """The CRDs that are another chart's part of the project, each with that chart's name."""
         self.failures: list[str] = []
         """Why each guess did not work."""
         self.given: list[Source] = []
@@ -102,26 +104,60 @@ class UpstreamSearch:
         return generated.read_build_commands(self.checkout) if self.checkout and self._chart_in_checkout else []
 
     @property
-    def is_chart_the_original(self) -> bool:
-        """The project keeps its CRDs in the chart, and makes any other copy from that."""
+    def name(self) -> str:
+        """The chart's name."""
+        assert self.content.chart
+        return self.content.chart.name
+
+    @property
+    def has_only_copies_of_chart(self) -> bool:
+        """The repository keeps its CRDs in the chart, and makes any other copy from that."""
         return bool(self.generated) or generated.is_generator_output(self._build_commands, self._chart_in_checkout)
 
+    def learn_from(self, neighbours: Iterable[Self]) -> None:
+        """Take into account the other charts of the repository.
+
+        One with none of the same CRDs may ship the rest of the project's. One with the same CRDs and a related name,
+        as NAME and NAME-crds have, may know their upstream.
+        """
+        version = self.content.app_version
+        for other in neighbours:
+            if not other.crds & self.crds:
+                self.foreign_crds |= dict.fromkeys(other.crds, other.name)
+            elif version and (self.name.startswith(other.name) or other.name.startswith(self.name)):
+                known = {lead.repository for lead in self.leads}
+                self.leads += [
+                    RepositoryGuess(lead.repository, None, version, f"the chart {other.name}")
+                    for lead in other.leads
+                    if lead.repository not in known and lead.placeholder is None
+                ]
+
     def check_against(self, sources: Iterable[Source]) -> CheckRun:
-        """Compare the chart with these sources."""
-        target = replace(self.request.target, release=tuple(sources))
-        return check_request(self.runtime, replace(self.request, target=target))
+        """Compare the chart with these sources, leaving out what is said of other charts' CRDs."""
+        result = self._check_once(sources)
+        return replace(result, findings=tuple(each for each in result.findings if each.crd not in self.foreign_crds))
+
+    def list_foreign_crds(self, sources: Iterable[Source]) -> list[str]:
+        """Name the CRDs that these sources have, and that another chart ships in this one's place."""
+        return sorted({each.crd for each in self._check_once(sources).findings} & self.foreign_crds.keys())
+
+    def _check_once(self, sources: Iterable[Source]) -> CheckRun:
+        request = replace(self.request, target=replace(self.request.target, release=tuple(sources)))
+        return self.runtime.memo.once(("guess", request), lambda: check_request(self.runtime, request))
 
     def guess_upstreams(self) -> list[UpstreamGuess]:
         """Find sources that define the chart's CRDs, from what the chart and its repository show."""
         bundled = self._search_repositories(guess_for_dependencies(self.content.unpacked_files()), self.crds)
         wanted, top = self.crds - collect_crds(bundled), self.checkout or Path()
-        beside = partial(guess_sources.guess_local_paths, self.runtime.memo, top)
+        beside = partial(guess_sources.guess_local_paths, self.runtime.memo, top, self._chart_in_checkout)
         here = self._cover_crds([beside], wanted, "the files here") if self.request.target.chart.path else []
-        if not here and self.is_chart_the_original:
-            return bundled
-        if not here or not any((top / sign).exists() for sign in _SIGNS_OF_AN_OPERATOR):
-            return (self._search_repositories(self.leads, wanted) or self._hold_to_tag(here) or here) + bundled
         others = [lead for lead in self.leads if lead.repository != parse_repository(self.address)]
+        has_operator = any((top / sign).exists() for sign in _SIGNS_OF_AN_OPERATOR)
+        if not here and self.has_only_copies_of_chart:
+            # Where the operator is built elsewhere, the chart's CRDs may themselves be a copy of its.
+            return bundled if has_operator else self._search_repositories(others, wanted) + bundled
+        if not here or not has_operator:
+            return (self._search_repositories(self.leads, wanted) or self._hold_to_tag(here) or here) + bundled
         return self._choose_own_source(here) + bundled + self._search_repositories(others, wanted - collect_crds(here))
 
     def confirm_upstream(self, source: Source) -> list[UpstreamGuess]:
@@ -249,7 +285,7 @@ class UpstreamSearch:
 
         It counts for none if another source was chosen for one of them, since the two could differ.
         """
-        result = self.runtime.memo.once(("guess", self.request, source), lambda: self.check_against([source]))
+        result = self.check_against([source])
         held = set() if result.error else self.crds - set(result.uncompared)
         if held and self._is_generated(source, result.references[0].content):
             self.generated.append(source)

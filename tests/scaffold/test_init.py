@@ -113,14 +113,15 @@ def test_what_a_chart_says_about_itself_leads_to_its_upstream(github, values, ex
     assert load_config("driftcheck.toml").targets[0].upstream_changes == "note"
 
 
-def test_a_dependencys_crds_get_its_own_upstream(github):
+@pytest.mark.parametrize(("number", "expected"), [("3.0.0", "part"), ("0.7.0", "part.app_version")])
+def test_a_dependencys_crds_get_its_own_upstream(github, number, expected):
     github.release("other/part", "v3.0.0", {"crds.yaml": as_yaml(crd(plural="parts"))})
     home = "home: https://github.com/other/part\n"
-    part = packaged({"crds/c.yaml": crd(plural="parts")}, name="part", version="3.0.0", app="3.0.0", extra=home)
-    dependency = "dependencies: [{name: part, version: 3.0.0, repository: 'https://charts.example.test'}]\n"
-    chart("chart", {"crds/c.yaml": crd(), "charts/part-3.0.0.tgz": part}, extra=dependency)
+    part = packaged({"crds/c.yaml": crd(plural="parts")}, name="part", version=number, app="3.0.0", extra=home)
+    dependency = f"dependencies: [{{name: part, version: {number}, repository: 'https://charts.example.test'}}]\n"
+    chart("chart", {"crds/c.yaml": crd(), f"charts/part-{number}.tgz": part}, extra=dependency)
     write("config/crd/c.yaml", crd())
-    assert guessed() == ["config/crd", "github:other/part@{dependency.part}"]
+    assert guessed() == ["config/crd", f"github:other/part@{{dependency.{expected}}}"]
 
 
 def test_a_single_file_is_preferred_to_the_examples_around_it():
@@ -243,3 +244,62 @@ def test_a_file_that_is_made_from_the_chart_is_no_reference(files):
     write("api/manifests/c.yaml", crd())
     write("hack/copy.sh", "cp api/manifests/* chart/crds/\n")
     assert guessed() == ["api/manifests/c.yaml"]
+
+
+def test_a_chart_whose_copies_are_generated_may_still_have_an_upstream(github):
+    github.release("acme/engine", "v1.0.0", {"crds.yaml": as_yaml(crd())})
+    chart("chart", {"crds/c.yaml": crd()}, extra="home: https://github.com/acme/engine\n")
+    write("deploy/crds.yaml", b"# Source: widget/crds/c.yaml\n" + as_yaml(crd()))
+    assert guessed() == ["github:acme/engine"]
+
+
+def test_charts_that_share_out_a_projects_crds_need_only_their_own():
+    other_group = crd(plural="tools", group="other.test") | {"metadata": {"name": "tools.other.test"}}
+    write("config/crd/c.yaml", as_yaml(crd(), crd(plural="parts"), other_group))
+    chart("a", {"crds/c.yaml": crd()}, name="a")
+    chart("b", {"crds/c.yaml": as_yaml(crd(plural="parts"), other_group)}, name="b")
+    assert "check finds" not in run("init", code=0).stderr
+    ignored = [(each.target, each.crd) for each in load_config("driftcheck.toml").ignores]
+    assert ignored == [("a", "parts.example.test"), ("a", "*.other.test"), ("b", "widgets.example.test")]
+    run("checklist", code=0)
+    assert run("sync", code=0).stdout == ""
+
+
+def test_a_chart_with_the_same_crds_lends_its_upstream_and_excuses_no_missing_one(github):
+    both = as_yaml(crd(), crd(plural="parts"))
+    github.release("acme/engine", "v1.0.0", {"crds.yaml": both})
+    chart("a", {"crds/c.yaml": crd()}, name="widget-crds")
+    chart("b", {"crds/c.yaml": both}, extra="home: https://github.com/acme/engine\n")
+    assert "widget-crds: check finds 1 error" in run("init", code=0).stderr
+    config = load_config("driftcheck.toml")
+    assert [target.release[0].text for target in config.targets] == ["github:acme/engine"] * 2 and not config.ignores
+
+
+def test_a_released_chart_and_the_next_each_get_the_crds_beside_them():
+    for top in (".", "packaging"):
+        chart(f"{top}/helm/widget", {"crds/c.yaml": crd()})
+        write(f"{top}/install/c.yaml", crd())
+    commit()
+    run("init", code=0)
+    releases = [target.release[0].text for target in load_config("driftcheck.toml").targets]
+    assert releases == ["install/c.yaml", "packaging/install/c.yaml"]
+
+
+def test_a_chart_that_is_released_under_another_name_is_upgraded_from_those_tags():
+    write("config/crd/c.yaml", crd())
+    for number, tag in (("0.1.0", "v5.0.0"), ("0.2.0", "suite-0.2.0"), ("0.3.0", "other-9.0.0")):
+        chart("chart", {"crds/c.yaml": crd()}, version=number)
+        commit(tag=tag)
+    run("init", code=0)
+    assert load_config("driftcheck.toml").targets[0].previous.text == "git:.@suite-{chart_version}#chart"
+    assert result("checklist", code=0)["checklist"][4]["detail"].endswith(" 0.2.0")
+
+
+def test_a_pin_in_a_charts_documents_brings_no_gitops_job():
+    source = {"repoURL": "https://charts.example.test", "chart": "widget", "targetRevision": "1.0.0"}
+    application = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": "widget"}}
+    write("docs/argo.yaml", application | {"spec": {"source": source}})
+    write("config/crd/c.yaml", crd())
+    chart("chart", {"crds/c.yaml": crd()})
+    commit()
+    assert "pinned" not in run("init", "--workflows", code=0).stderr and "gitops" not in jobs()
