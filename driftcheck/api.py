@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, TypedDict, Unpack, get_args
 
 from driftcheck.engine.judge import build_error_report
@@ -48,11 +47,7 @@ def check(release: PathOrText | Sequence[PathOrText], chart: PathOrText, **optio
     releases, candidate = _as_texts(release), os.fspath(chart)
     if not releases:
         raise ValueError("check() needs something to compare with")
-    return _run(
-        Command.CHECK,
-        options,
-        lambda runtime, given: run_check(runtime, replace(given, release=releases, chart=candidate)),
-    )
+    return _run(Command.CHECK, options, run_check, release=releases, chart=candidate)
 
 
 def diff(old: PathOrText, new: PathOrText, **options: Unpack[Keywords]) -> Report:
@@ -82,8 +77,10 @@ def lint(source: PathOrText, **options: Unpack[Keywords]) -> Report:
     return _run(Command.LINT, options, lambda runtime, given: run_lint(runtime, given, os.fspath(source)))
 
 
-def _run(command: Command, keywords: Keywords, job: Callable[[Runtime, CheckOptions], Report]) -> Report:
-    """Turn a public function's keywords into options, and run its command."""
+def _run(
+    command: Command, keywords: Keywords, job: Callable[[Runtime, CheckOptions], Report], **sources: Any
+) -> Report:
+    """Turn a public function's keywords and sources into options, and run its command."""
     if unknown := keywords.keys() - Keywords.__annotations__.keys():
         raise TypeError(f"{command}() got an unexpected keyword argument {min(unknown)!r}")
     if keywords.get("fail_on", "error") not in get_args(FailOn):
@@ -91,7 +88,7 @@ def _run(command: Command, keywords: Keywords, job: Callable[[Runtime, CheckOpti
     given: dict[str, Any] = {
         key: _as_texts(value) if key in _LIST_KEYWORDS else value for key, value in keywords.items()
     }
-    options = CheckOptions(reads_config=False, **given)
+    options = CheckOptions(reads_config=False, **given, **sources)
     try:
         with Runtime(offline=options.offline) as runtime:
             return runtime.secrets.hide(job(runtime, options))

@@ -7,10 +7,12 @@ The functions whose names end in `_at` read a document of any shape: what has th
 import codecs
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 Fields = dict[str, Any]
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 
 def decode(data: bytes) -> str:
@@ -71,6 +73,14 @@ def quote_value(value: Any, width: int = 80) -> str:
 def pluralize(number: int, noun: str) -> str:
     """Return a number with its noun, such as "1 CRD" or "3 CRDs"."""
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Gather the items that have the same key. The groups, and the items of each, keep their order."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def field_at(value: Any, *keys: str) -> Any:

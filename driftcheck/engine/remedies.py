@@ -1,6 +1,6 @@
 """Builds the commands that mend what was found, for the very sources and values that were checked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from driftcheck.config.loading import Config
@@ -57,10 +57,7 @@ def _suggest_plan(check_run: CheckRun, request: UpgradeRequest, config: Config) 
         "--manifests": target.manifests.paths,
         "--stored": (*target.stored.paths, *(f"kube:{context}" for context in request.target.stored.contexts)),
     }
-    words += (
-        part for flag, values in others.items() for each in values if isinstance(each, str) for part in (flag, each)
-    )
-    yield Remedy(purpose, ("driftcheck", "plan", *words))
+    yield Remedy(purpose, ("driftcheck", "plan", *words, *_repeat_flags(others)))
 
 
 def _build_sync_arguments(check_run: CheckRun, config: Config) -> Iterator[str]:
@@ -94,5 +91,9 @@ def build_render_flags(target: Target, given: Target) -> Iterator[str]:
         "--release-name": [target.release_name] if target.release_name != given.release_name else [],
         "--deployer": [target.deployer.value] if target.deployer != given.deployer else [],
     }
-    for flag, words in added.items():
-        yield from (part for word in words if isinstance(word, str) for part in (flag, word))
+    return _repeat_flags(added)
+
+
+def _repeat_flags(values: Mapping[str, Iterable[object]]) -> Iterator[str]:
+    """Yield each flag once for each of its values. Those that are not text, such as inline YAML, are left out."""
+    return (part for flag, words in values.items() for word in words if isinstance(word, str) for part in (flag, word))

@@ -7,6 +7,7 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.model import Finding, ManualStep, join_message
 from driftcheck.report.folding import ReportEntry, field_name, fold_findings
 from driftcheck.rules.rule import ChecklistSection
+from driftcheck.values import group_by
 
 _MOST_OF_ONE_NAME = 3
 
@@ -27,12 +28,10 @@ def select_breaks(upgrade: CheckRun) -> list[Finding]:
 
 def write_manual_steps(upgrade: CheckRun) -> tuple[ManualStep, ...]:
     """List what users must do by hand. CRDs that need the same step share it, and its commands."""
-    alike: dict[tuple[str, bool], ReportEntry] = {}
-    for finding in select_breaks(upgrade):
-        if rule_of(finding).line is ChecklistSection.UPGRADE:
-            key = join_message(finding.object, finding.explanation), finding.ignored is None
-            alike.setdefault(key, ReportEntry([])).findings.append(finding)
-    return tuple(ManualStep(f"{', '.join(entry.crds)}: {text}", entry.commands) for (text, _), entry in alike.items())
+    by_hand = (each for each in select_breaks(upgrade) if rule_of(each).line is ChecklistSection.UPGRADE)
+    alike = group_by(by_hand, lambda each: (join_message(each.object, each.explanation), each.ignored is None))
+    entries = ((text, ReportEntry(findings)) for (text, _), findings in alike.items())
+    return tuple(ManualStep(f"{', '.join(entry.crds)}: {text}", entry.commands) for text, entry in entries)
 
 
 def write_upgrade_notes(upgrade: CheckRun) -> tuple[str, ...]:

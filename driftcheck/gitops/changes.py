@@ -13,7 +13,7 @@ from driftcheck.manifests.readers.table import can_deploy_units, has_pins_as_obj
 from driftcheck.manifests.texts import is_named_as_data, is_template
 from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Pin, UnitForm
 from driftcheck.normalizer.resource import Resource
-from driftcheck.values import canonical_json
+from driftcheck.values import canonical_json, group_by
 
 _REFERRED_TO = (
     *("HelmRepository", "OCIRepository", "GitRepository", "HelmChart", "Bucket", "ConfigMap", "Secret"),
@@ -237,9 +237,7 @@ def _pair_pins(old: list[Pin], new: list[Pin]) -> Iterator[PinChange]:
     """Pair each pin at the head with the same pin at the base, trying the surest signs first."""
     partners: dict[int, Pin] = {}
     for sameness in _SAMENESS:
-        waiting: dict[Hashable, list[Pin]] = {}
-        for pin in old:
-            waiting.setdefault(sameness(pin), []).append(pin)
+        waiting = group_by(old, sameness)
         for index, pin in enumerate(new):
             if index not in partners and waiting.get(sameness(pin)):
                 partners[index] = waiting[sameness(pin)].pop(0)

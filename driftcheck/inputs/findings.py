@@ -84,11 +84,9 @@ def add_disk_path(finding: Finding, root: str | None) -> Finding:
     if location is None or (root is None and finding.object is None):
         return finding
     path = Path("" if finding.object else root or "", location.file)
-    return (
-        replace(finding, location=replace(location, path=_make_relative(path, Path.cwd())))
-        if os.path.isfile(path)
-        else finding
-    )
+    if not os.path.isfile(path):
+        return finding
+    return replace(finding, location=replace(location, path=_make_relative(path, Path.cwd())))
 
 
 def rebase_paths(report: Report) -> Report:

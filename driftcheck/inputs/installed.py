@@ -93,10 +93,8 @@ def _confirm_release(
     owners = {crd.owner for crd in cluster.crds if crd.owner}
     if not owners or (guess and any(_read_chart_label(crd) for crd in cluster.crds if crd.owner == guess)):
         return guess
-    charts, ours = (
-        {key: _strip_version(chart) for key, chart in releases().items()},
-        _read_chart_name(files, "Chart.yaml"),
-    )
+    charts = {key: _strip_version(chart) for key, chart in releases().items()}
+    ours = _read_chart_name(files, "Chart.yaml")
     if guess and charts.get(guess) in (None, ours):
         return guess
     return _require_one({owner for owner in owners if charts.get(owner) == ours}, "--release-name")

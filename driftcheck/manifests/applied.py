@@ -19,7 +19,7 @@ from driftcheck.manifests.texts import ManifestCache
 from driftcheck.manifests.units import Applier, DeployUnit, Discovery, FluxVariables, UnitForm
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.context import Runtime
-from driftcheck.values import map_at
+from driftcheck.values import group_by, map_at
 
 _GENERATED = {"configMapGenerator": "/ConfigMap", "secretGenerator": "/Secret"}
 _CHANGING_KINDS = ("allowKindChange", "/apiVersion")
@@ -140,10 +140,7 @@ class AppliedRepository:
 
     def _index_objects(self, unit: DeployUnit) -> dict[tuple[str, str], list[Resource]]:
         """Return a unit's objects by kind and name."""
-        found: dict[tuple[str, str], list[Resource]] = {}
-        for resource in self.objects(unit).resources:
-            found.setdefault((resource.kind, resource.name), []).append(resource)
-        return found
+        return group_by(self.objects(unit).resources, lambda resource: (resource.kind, resource.name))
 
     def _list_files(self, unit: DeployUnit) -> list[str]:
         """Return the names of the files that a unit is made from."""

@@ -12,7 +12,7 @@ from driftcheck.normalizer import legacy, shape
 from driftcheck.normalizer.canonical import canonical_spec
 from driftcheck.normalizer.documents import Document
 from driftcheck.normalizer.rendering import Placement, Rendering, Timing
-from driftcheck.values import field_at, json_equal, map_at
+from driftcheck.values import field_at, group_by, json_equal, map_at
 
 KEEP = "helm.sh/resource-policy"
 """The annotation that stops Helm from deleting an object."""
@@ -169,10 +169,7 @@ class CrdSet:
     @cached_property
     def placements(self) -> dict[str, list[Crd]]:
         """Every copy of each CRD, by name, wherever and however often it is shipped."""
-        copies: dict[str, list[Crd]] = {}
-        for crd in self.crds:
-            copies.setdefault(crd.name, []).append(crd)
-        return dict(sorted(copies.items()))
+        return dict(sorted(group_by(self.crds, lambda crd: crd.name).items()))
 
     @cached_property
     def by_name(self) -> dict[str, list[Crd]]:

@@ -44,6 +44,7 @@ from driftcheck.rollout.rollout import Rollout, failing_helm_major
 from driftcheck.rollout.upgrade import UPGRADE_NOT_RENDERED
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.runtime.context import Runtime
+from driftcheck.values import group_by
 
 # An upgrade to an earlier version can get around these. Any other obstacle is the fault of the version itself.
 _ABOUT_DISTANCE = (
@@ -256,9 +257,7 @@ def _add_obstacle(draft: HopDraft, violation: Violation) -> None:
 
 def _fold_into_steps(violations: list[Violation]) -> list[Step]:
     """Make one step of the violations that say the same about different CRDs."""
-    by_message: dict[str, list[Violation]] = {}
-    for violation in violations:
-        by_message.setdefault(violation.message, []).append(violation)
+    by_message = group_by(violations, lambda violation: violation.message)
     return [
         Step(message, tuple(command for each in alike for command in each.commands), tuple(each.crd for each in alike))
         for message, alike in by_message.items()

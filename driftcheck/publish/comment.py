@@ -35,13 +35,12 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
     # That a changed pin is safe is what its reviewer wants to know.
     has_news = any(result.subject == "pin" or posts.needs_attention(result) for result in report.results)
     if has_news:
-        body = f"{marker(key)}\n{markdown.render(report, Style(), posts.MOST_BYTES)}"
+        text = markdown.render(report, Style(), posts.MOST_BYTES)
     elif any(map(_has_accepted, report.results)):
-        body = f"{marker(key)}\n{_ACCEPTED}\n\n{markdown.render(report, Style(), posts.MOST_BYTES)}"
+        text = f"{_ACCEPTED}\n\n{markdown.render(report, Style(), posts.MOST_BYTES)}"
     else:
-        body = (
-            f"{marker(key)}\n### driftcheck: resolved\n\nWhat this comment reported is fixed, and the check passes.\n"
-        )
+        text = "### driftcheck: resolved\n\nWhat this comment reported is fixed, and the check passes.\n"
+    body = f"{marker(key)}\n{text}"
     found = find_existing()
     if found and found[0]["body"].replace("\r\n", "\n").strip() == body.strip():
         return f"The comment on #{number} is up to date."

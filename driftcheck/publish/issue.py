@@ -49,10 +49,6 @@ def _list_issues(client: GitHub, repository: str) -> list[posts.Post]:
     ]
 
 
-def _issue_exists(client: GitHub, repository: str, target: str) -> bool:
-    return bool(posts.find_own(client, _list_issues(client, repository), marker(target)))
-
-
 def _update_issue(client: GitHub, repository: str, result: Result, found: list[posts.Post]) -> Iterator[str]:
     """Open, edit, reopen or close one target's issue to match its result, and yield what was done."""
     issue = max(found, key=lambda issue: (issue.get("state") == "open", issue["number"]), default=None)
@@ -72,13 +68,11 @@ def _update_issue(client: GitHub, repository: str, result: Result, found: list[p
     is_headed_right = issue is not None and markdown.headline(Report((result,))) in issue["body"]
     if issue is None:
         title = f"CRD drift: {printable(result.target)[:200]}".replace("@", "@\u200b")
-        posts.create_once(
-            client,
-            f"{repository}/issues",
-            {"title": title, "body": body},
-            _PERMISSION,
-            partial(_issue_exists, client, repository, result.target),
-        )
+
+        def find_existing() -> list[posts.Post]:
+            return posts.find_own(client, _list_issues(client, repository), marker(result.target))
+
+        posts.create_once(client, f"{repository}/issues", {"title": title, "body": body}, _PERMISSION, find_existing)
         yield f"Opened an issue for {result.target}."
     elif stamp in issue["body"] and (is_headed_right if is_open else is_declined):
         # Someone who closed it as not planned is not told the same again.

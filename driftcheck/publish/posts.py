@@ -11,6 +11,7 @@ from driftcheck.errors import CheckError, NotFoundError
 from driftcheck.model import Result
 from driftcheck.runtime.github import ForbiddenError, GitHub, connect
 from driftcheck.runtime.http import Http, TransientError
+from driftcheck.values import field_at
 
 Post = dict[str, Any]
 
@@ -45,9 +46,7 @@ def find_author(client: GitHub) -> str:
 def find_own(client: GitHub, posts: Iterable[Post], marker: str) -> list[Post]:
     """Return the posts that start with the marker and are by our author. Anyone can paste a marker."""
     marked = (post for post in posts if str(post.get("body")).startswith(marker))
-    return [
-        post for post in marked if str((post.get("user") or {}).get("login")).lower() == find_author(client).lower()
-    ]
+    return [post for post in marked if str(field_at(post, "user", "login")).lower() == find_author(client).lower()]
 
 
 def create_once(client: GitHub, path: str, body: Post, permission: str, is_there: Callable[[], object]) -> None:
@@ -65,7 +64,7 @@ def create_once(client: GitHub, path: str, body: Post, permission: str, is_there
             if attempt == limits.RETRIES:
                 raise
         else:
-            login = str((posted.get("user") or {}).get("login"))
+            login = str(field_at(posted, "user", "login"))
             if client.is_app and login.lower() != find_author(client).lower():
                 client.http.progress.notice(
                     f"warning: this token posts as {login}. Set DRIFTCHECK_AUTHOR to that, or the next run posts again."

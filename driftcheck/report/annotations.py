@@ -14,22 +14,14 @@ def render(report: Report, style: Style) -> str:
     """Format a report as workflow commands. A step shows only ten of each level, so the worst come first."""
     commands: dict[str, list[str]] = {"error": [], "warning": [], "notice": []}
     for result in report.results:
-        faults = (
-            [result.error]
-            if result.error
-            else [f"{item.title}: {item.detail}" for item in result.checklist if item.outcome == "failed"]
-        )
-        commands["error"] += (
-            _format_command("error", f"driftcheck: {result.target}", fault, result.anchor) for fault in faults
-        )
-        commands["notice"] += (
-            _format_command("notice", f"driftcheck: {result.target}", line, result.anchor)
-            for line in wording.not_checked(result)
-        )
+        failed = [f"{item.title}: {item.detail}" for item in result.checklist if item.outcome == "failed"]
+        faults = [result.error] if result.error else failed
         # In a bump's pull request, the pin's line may be the only one that is shown.
         if pins.is_about_pins(report) and result.status == "fail":
-            commands["error"].append(
-                _format_command("error", f"driftcheck: {result.target}", pins.format_row(result), result.anchor)
+            faults.append(pins.format_row(result))
+        for level, texts in (("error", faults), ("notice", wording.not_checked(result))):
+            commands[level] += (
+                _format_command(level, f"driftcheck: {result.target}", text, result.anchor) for text in texts
             )
     commands["notice"] += (
         _format_command("notice", "driftcheck", line, None) for line in wording.not_checked_elsewhere(report)

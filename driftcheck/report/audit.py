@@ -9,7 +9,7 @@ from driftcheck.report import folding, scripts, wording
 from driftcheck.report.style import Style
 from driftcheck.report.terminal import paint, wrap_text
 from driftcheck.report.wording import printable
-from driftcheck.values import pluralize
+from driftcheck.values import group_by, pluralize
 
 _VERBS = {
     "pruned": "prunes",
@@ -63,9 +63,7 @@ def _detail_lines(result: Result, style: Style) -> Iterator[str]:
 
 def _difference_lines(findings: list[Finding], style: Style) -> Iterator[str]:
     """Yield a line for each CRD that differs, or only their names where many do the same harm."""
-    by_crd: dict[str, list[Finding]] = {}
-    for finding in sorted(findings, key=folding.rank_finding):
-        by_crd.setdefault(finding.crd, []).append(finding)
+    by_crd = group_by(sorted(findings, key=folding.rank_finding), lambda finding: finding.crd)
     by_harm: dict[tuple[str, str], list[str]] = {}
     for crd, (worst, *_) in by_crd.items():
         harm = "are missing" if worst.rule == "crd-missing" else _HARMS[worst.effect]

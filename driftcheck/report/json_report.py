@@ -2,22 +2,20 @@
 
 import json
 from dataclasses import replace
-from typing import Any, TypeVar
 
 import msgspec
 
 from driftcheck.errors import CheckError
 from driftcheck.model import ManualStep, Report, Result, ShellCommand, join_message
 from driftcheck.report.style import Style
-from driftcheck.values import decode
+from driftcheck.values import decode, field_at
 
 SCHEMA_VERSION = 1
-T = TypeVar("T")
 
 
 def render(report: Report, style: Style) -> str:
     """Format a report as JSON."""
-    text = json.dumps({"schema_version": SCHEMA_VERSION} | to_plain(report), indent=1, ensure_ascii=False)
+    text = json.dumps({"schema_version": SCHEMA_VERSION} | msgspec.to_builtins(report), indent=1, ensure_ascii=False)
     # A workflow's log would read this as a command, anywhere in a line.
     return text.replace("##[", "#\\u0023[") + "\n"
 
@@ -26,7 +24,7 @@ def loads(name: str, data: bytes) -> Report:
     """Parse a JSON report, or raise CheckError if it is not one that this release reads. `name` is for the error."""
     try:
         plain = json.loads(decode(data), parse_constant=_refuse_constant)
-        version = plain.get("schema_version") if isinstance(plain, dict) else None
+        version = field_at(plain, "schema_version")
         if type(version) is not int:
             raise ValueError("it has no schema_version")
         if version != SCHEMA_VERSION:
@@ -34,7 +32,7 @@ def loads(name: str, data: bytes) -> Report:
                 f"{name} has schema_version {version}, and this driftcheck reads {SCHEMA_VERSION}. Upgrade it."
             )
         json.dumps(plain, ensure_ascii=False).encode()  # Half a surrogate pair could not be printed.
-        report = from_plain(Report, plain)
+        report = msgspec.convert(plain, Report)  # Keys that a later release added are ignored.
         if not report.results:
             raise ValueError("it has no results")
     except (ValueError, RecursionError) as error:
@@ -57,16 +55,6 @@ def _fill_missing_parts(result: Result) -> Result:
         for each in result.findings
     )
     return replace(result, findings=findings, steps=result.steps or tuple(map(split_step, result.manual_steps)))
-
-
-def to_plain(value: Any) -> Any:
-    """Convert the model's dataclasses to JSON values."""
-    return msgspec.to_builtins(value)
-
-
-def from_plain(kind: type[T], plain: Any) -> T:
-    """Convert JSON values to one of the model's types. Keys that a later release added are ignored."""
-    return msgspec.convert(plain, kind)
 
 
 def _refuse_constant(constant: str) -> None:

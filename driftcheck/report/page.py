@@ -8,6 +8,7 @@ from driftcheck.model import Report, Result
 from driftcheck.report import folding, wording
 from driftcheck.report.style import Style
 from driftcheck.rules.effects import EFFECT_RANK, EFFECTS
+from driftcheck.values import group_by
 
 
 def render(report: Report, style: Style) -> str:
@@ -20,9 +21,7 @@ def render(report: Report, style: Style) -> str:
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
-    by_target: dict[str, list[tuple[int, Result]]] = {}
-    for number, result in enumerate(report.results):
-        by_target.setdefault(result.target, []).append((number, result))
+    by_target = group_by(enumerate(report.results), lambda numbered: numbered[1].target)
     tables = [_build_table(target, results, style) for target, results in by_target.items()]
     return environment.get_template("page.html").render(
         tables=tables, summary=wording.summarize(report), effects=EFFECTS, wording=wording

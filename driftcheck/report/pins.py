@@ -19,13 +19,9 @@ def is_about_pins(report: Report) -> bool:
 def format_row(result: Result) -> str:
     """Summarize a pin's result in one line, such as `keda 2.13.2 → 2.14.0: safe, 39 objects tried`."""
     if result.subject == "repository":
-        if not result.error and any(gap.what == "skipped" for gap in result.unchecked):
-            return "No pin was checked"
-        return (
-            f"{result.target}: could not be {'read' if result.was_stopped else 'checked'}"
-            if result.error
-            else _NO_CHANGE
-        )
+        if result.error:
+            return f"{result.target}: could not be {'read' if result.was_stopped else 'checked'}"
+        return "No pin was checked" if any(gap.what == "skipped" for gap in result.unchecked) else _NO_CHANGE
     versions = dict.fromkeys(
         (_format_version(result.reference), _format_version(result.candidate) if result.candidate else "removed")
     )

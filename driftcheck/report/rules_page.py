@@ -33,24 +33,14 @@ def explain(name: str | None) -> str:
 def page() -> str:
     """Return the text of docs/rules.md."""
     lines = [
-        "# Rules",
-        "",
-        "`make docs` writes this page from the rules. `driftcheck explain RULE` prints one of them.",
-        "",
+        "# Rules\n",
+        "`make docs` writes this page from the rules. `driftcheck explain RULE` prints one of them.\n",
     ]
-    lines += [
-        "| Effect | With the candidate installed |",
-        "|---|---|",
-        *(f"| `{effect}` | {text} |" for effect, text in EFFECTS.items()),
-    ]
+    lines += ["| Effect | With the candidate installed |", "|---|---|"]
+    lines += (f"| `{effect}` | {text} |" for effect, text in EFFECTS.items())
     for package, rules in RULES_BY_PACKAGE.items():
-        lines += [
-            "",
-            f"## {HEADINGS[package]}",
-            "",
-            "| Rule | Effect | Severity | Meaning | What to do |",
-            "|---|---|---|---|---|",
-        ]
+        lines.append(f"\n## {HEADINGS[package]}\n")
+        lines += ["| Rule | Effect | Severity | Meaning | What to do |", "|---|---|---|---|---|"]
         lines += (
             f"| `{rule.id}` | {rule.effect} | {rule.severity} | {rule.summary} | {rule.advice} |" for rule in rules
         )

@@ -48,36 +48,27 @@ def _version_lines(results: list[Result], style: Style) -> Iterator[str]:
     before: Faults = {}
     for name, span in zip(names, spans, strict=True):
         first, faults = span[0], _index_faults(span[0])
-        size = (
-            f"{len(span)} versions"
-            if len(span) > 1
-            else f"release {wording.label(first.reference)}"
-            if first.reference and first.reference.version
-            else ""
-        )
+        release = f"release {first.reference.version}" if first.reference and first.reference.version else ""
+        size = f"{len(span)} versions" if len(span) > 1 else release
         yield f"{name:<{width}}  {paint(style, wording.verdict(first), 5)}  {printable(size)}".rstrip()
         if first.error:
             yield from wrap_text(first.error, indent)
             continue  # Nothing is known to have come or gone.
         yield from _change_lines("came", [finding for key, finding in faults.items() if key not in before], indent)
         gone = [finding for key, finding in before.items() if key not in faults]
-        yield from (
-            [f"{indent}went   all {len(gone)}"] if len(gone) > 2 and not faults else _change_lines("went", gone, indent)
-        )
-        yield from (
-            line
-            for cause in first.causes
-            if faults
-            for line in wrap_text(f"{cause.crd}: {wording.cause_text(cause)}.", indent)
-        )
+        if len(gone) > 2 and not faults:
+            yield f"{indent}went   all {len(gone)}"
+        else:
+            yield from _change_lines("went", gone, indent)
+        for cause in first.causes if faults else ():
+            yield from wrap_text(f"{cause.crd}: {wording.cause_text(cause)}.", indent)
         before = faults
 
 
 def _change_lines(word: str, findings: list[Finding], indent: str) -> Iterator[str]:
     """Yield a line for each fault that came or went, as `word` says, up to a limit."""
     listed = folding.sample_findings(findings, _MOST_LISTED)
-    yield from (
-        printable(f"{indent}{word}   {finding.effect}  {finding.crd} {finding.path}").rstrip() for finding in listed
-    )
+    for finding in listed:
+        yield printable(f"{indent}{word}   {finding.effect}  {finding.crd} {finding.path}").rstrip()
     if len(listed) < len(findings):
         yield f"{indent}{word}   {len(findings) - len(listed)} more"
