@@ -7,7 +7,7 @@ The functions whose names end in `_at` read a document of any shape: what has th
 import codecs
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 Fields = dict[str, Any]
@@ -126,6 +126,28 @@ def merge_values(lower: Fields, higher: Fields) -> Fields:
         if isinstance(value, dict) and isinstance(lower.get(key), dict)
     }
     return lower | higher | both
+
+
+def walk_value(value: Any) -> Iterator[Any]:
+    """Yield a value, and every key and value inside it."""
+    yield value
+    if isinstance(value, dict | list):
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            yield from walk_value(item)
+
+
+def map_texts(value: Any, change: Callable[[str], Any]) -> Any:
+    """Return a copy of a value with `change` applied to each text in it, keys included."""
+    if isinstance(value, dict):
+        return {map_texts(key, change): map_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def pick_keys(mapping: Mapping[str, Any], *keys: str) -> Fields:
+    """Return those of these entries that a mapping has."""
+    return {key: mapping[key] for key in keys if key in mapping}
 
 
 def merge_patch(target: Fields, patch: Fields) -> Fields:

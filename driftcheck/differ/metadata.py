@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from driftcheck.apiserver import nodes
 from driftcheck.differ.changes import find_changed_keys
 from driftcheck.errors import join_names
 from driftcheck.normalizer.definition import KEEP, Crd
 from driftcheck.rules.rule import NOTHING_TO_DO, DiffContext, Rule, Violation
-from driftcheck.values import quote_value
+from driftcheck.values import pick_keys, quote_value
 
 # Tools that install a CRD set these, so they are expected to differ.
 _INSTALLERS = ("kubectl.kubernetes.io/", "meta.helm.sh/")
@@ -151,13 +151,9 @@ def compare_metadata(old: Crd, new: Crd, context: DiffContext) -> Iterator[Viola
         if not changed:
             continue
         for change in (change for rule in rules for change in rule(old, new, context)):
-            values = _pick_keys(before, change.keys), _pick_keys(after, change.keys)
+            values = pick_keys(before, *change.keys), pick_keys(after, *change.keys)
             yield Violation(change.rule, change.message, None, *values, keys=("metadata", section))
             changed -= set(change.keys)
         if rest := sorted(key for key in changed if (before.get(key), after.get(key)) != (None, None)):
             message = f"The CRD's {section} differ: {join_names(rest)}."
             yield Violation(METADATA_CHANGED, message, None, before, after, keys=("metadata", section))
-
-
-def _pick_keys(mapping: dict[str, Any], keys: list[str]) -> dict[str, Any]:
-    return {key: mapping[key] for key in keys if key in mapping}

@@ -10,13 +10,13 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem, Settings, StagedKustomization
 from driftcheck.helm.given_values import values_in_secret
 from driftcheck.manifests.texts import ManifestCache
-from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.normalizer.documents import Document, DocumentReader
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, write_tree
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.values import Fields, map_at, maps_at, text_at, to_json_bytes
+from driftcheck.values import Fields, map_at, maps_at, merge_values, text_at, to_json_bytes
 
 _ORIGIN = "config.kubernetes.io/origin"
 # kustomize reads these unlike kubectl: `on` as text, a date as a time, and an object that is only for itself.
@@ -119,19 +119,14 @@ def _collect_resources(
                 found += written.get(staged.copies[f"{folder}/{entry}"], ())
         if namespace := text_at(settings, "namespace"):
             found = [with_namespace(resource, namespace) for resource in found]
-        done[folder] = list(
-            {
-                (each.document.file, each.document.line, each.document.within, each.label): each for each in found
-            }.values()
-        )
+        distinct = {(each.document.file, each.document.line, each.document.within, each.label): each for each in found}
+        done[folder] = list(distinct.values())
     return done[folder]
 
 
 def with_namespace(resource: Resource, namespace: str) -> Resource:
     """Return a copy of an object in this namespace."""
-    return with_body(
-        resource, resource.body | {"metadata": map_at(resource.body, "metadata") | {"namespace": namespace}}
-    )
+    return with_body(resource, merge_values(resource.body, {"metadata": {"namespace": namespace}}))
 
 
 def with_body(resource: Resource, body: Fields) -> Resource:
@@ -155,11 +150,8 @@ def _build_staged(
         # A patch may be for what was left out: a CRD, a chart's object or a remote file's.
         if "no matches for" not in str(error) and "no resource matches" not in str(error):
             raise
-        return _run_kustomize(
-            runtime,
-            files,
-            {folder: _with_patch_targets(each, folder, files) for folder, each in staged.settings.items()},
-        )
+        targeted = {folder: _with_patch_targets(each, folder, files) for folder, each in staged.settings.items()}
+        return _run_kustomize(runtime, files, targeted)
 
 
 def _run_kustomize(runtime: Runtime, files: Files, settings: dict[str, Settings]) -> bytes:
@@ -197,10 +189,7 @@ def _list_patches(texts: ManifestCache, staged: StagedKustomization) -> Iterator
         merges = [{"path": item} for item in settings.get("patchesStrategicMerge", ())]
         for patch in (*merges, *maps_at(settings, "patches")):
             if name := staged.copies.get(f"{folder}/{patch.get('path')}"):
-                try:
-                    yield from ((resource, map_at(patch, "target")) for resource in texts.resources(name))
-                except CheckError:
-                    continue
+                yield from ((resource, map_at(patch, "target")) for resource in texts.try_resources(name) or ())
 
 
 def _trace_origin(
@@ -223,7 +212,7 @@ def _trace_origin(
         if each.kind == body.get("kind") and (file or each.name in name)
     ]
     if not of_kind:
-        return Resource(DocumentReader().file(top, b"{}")[0]._replace(body=body))
+        return Resource(Document(body, top))
     # A prefix or a suffix may have been added to its name.
     namespace = text_at(metadata, "namespace")
     first = max(of_kind, key=lambda each: (each.name in name, len(each.name), each.namespace == namespace))

@@ -1,6 +1,7 @@
 """The settings of a HelmRelease or a Flux Kustomization that decide what Flux deletes."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from driftcheck.normalizer.definition import KEEP
 from driftcheck.normalizer.resource import Resource
@@ -64,20 +65,22 @@ class FluxObject:
 def read_flux_object(resource: Resource) -> FluxObject | None:
     """Read a HelmRelease or a Flux Kustomization. Return None for any other object."""
     spec = map_at(resource.body, "spec")
-    is_exempt = is_exempt_from_pruning(map_at(resource.body, "metadata"))
     is_suspended = spec.get("suspend") is True
     depends_on = tuple(
         (text_at(each, "namespace") or resource.namespace, text_at(each, "name")) for each in maps_at(spec, "dependsOn")
     )
+    build = partial(
+        FluxObject,
+        kind=resource.kind,
+        namespace=resource.namespace,
+        name=resource.name,
+        is_exempt_from_pruning=is_exempt_from_pruning(map_at(resource.body, "metadata")),
+        depends_on=depends_on,
+    )
     if (resource.group, resource.kind) == ("helm.toolkit.fluxcd.io", "HelmRelease"):
-        return FluxObject(
-            kind=resource.kind,
-            namespace=resource.namespace,
-            name=resource.name,
-            is_exempt_from_pruning=is_exempt,
+        return build(
             prunes=True,
             deletes_contents=not is_suspended,
-            depends_on=depends_on,
             release_name=text_at(spec, "releaseName"),
             target_namespace=text_at(spec, "targetNamespace"),
             storage_namespace=text_at(spec, "storageNamespace"),
@@ -86,15 +89,10 @@ def read_flux_object(resource: Resource) -> FluxObject | None:
     if (resource.group, resource.kind) == ("kustomize.toolkit.fluxcd.io", "Kustomization"):
         prunes = spec.get("prune") is True
         policy = text_at(spec, "deletionPolicy") or "MirrorPrune"
-        return FluxObject(
-            kind=resource.kind,
-            namespace=resource.namespace,
-            name=resource.name,
-            is_exempt_from_pruning=is_exempt,
+        return build(
             prunes=prunes,
             deletes_contents=not is_suspended and (prunes if policy == "MirrorPrune" else policy != "Orphan"),
             protects_contents=is_exempt_from_pruning(map_at(spec, "commonMetadata")),
-            depends_on=depends_on,
         )
     return None
 

@@ -7,7 +7,7 @@ import base64
 import copy
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ from driftcheck.helm import render
 from driftcheck.manifests.substitution import map_strings
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
-from driftcheck.values import Fields, field_at, to_json_bytes
+from driftcheck.values import Fields, field_at, map_texts, to_json_bytes, walk_value
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 ANY_NAME = "*"
@@ -103,7 +103,7 @@ class TemplateEngine:
 
         A string that still has an action, for want of a parameter, is an `UnknownValue`.
         """
-        texts = list(dict.fromkeys(_find_templates(template)))
+        texts = list(dict.fromkeys(each for each in walk_value(template) if isinstance(each, str) and "{{" in each))
         fill_simply = partial(_fill_field_names, is_strict=self._is_strict) if self.is_go else _fill_plain_names
         filled = [{text: fill_simply(text, parameters) for text in texts} for parameters in sets]
         waiting = [[text for text in texts if results[text] is None] for results in filled]
@@ -114,7 +114,7 @@ class TemplateEngine:
                     output = next(outputs)
                     is_unknown = any(action in output for action in _find_unknown_actions(text, parameters))
                     results[text] = UnknownValue(output) if is_unknown else output
-        return [_replace_texts(template, results.get) for results in filled]
+        return [_replace_texts(template, results) for results in filled]
 
     def _run_templates(self, jobs: list[tuple[list[str], Parameters]]) -> list[str]:
         """Run each job's texts with its parameters, and return all the results in their order."""
@@ -211,18 +211,5 @@ def _rewrite_for_helm(text: str, parameters: Parameters) -> str:
     return _ACTION.sub(rewrite, text)
 
 
-def _find_templates(value: Any) -> Iterator[str]:
-    """Yield each key and string that has an action."""
-    if isinstance(value, dict | list):
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            yield from _find_templates(item)
-    elif isinstance(value, str) and "{{" in value:
-        yield value
-
-
-def _replace_texts(value: Any, lookup: Callable[[str, str], str | None]) -> Any:
-    if isinstance(value, dict):
-        return {lookup(key, key): _replace_texts(item, lookup) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_replace_texts(item, lookup) for item in value]
-    return lookup(value, value) if isinstance(value, str) else value
+def _replace_texts(template: Any, results: Mapping[str, str | None]) -> Any:
+    return map_texts(template, lambda text: results.get(text, text))

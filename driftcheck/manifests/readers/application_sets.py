@@ -16,6 +16,7 @@ from driftcheck.manifests.field_tables import UncheckedField, name_unchecked
 from driftcheck.manifests.go_templates import ANY_NAME, Parameters, TemplateEngine, flatten
 from driftcheck.manifests.readers import argocd_fields
 from driftcheck.normalizer.resource import Resource
+from driftcheck.runtime.files import is_hidden
 from driftcheck.values import Fields, map_at, maps_at, merge_patch, merge_values, text_at, texts_at
 
 _MOST_APPLICATIONS = 10_000
@@ -129,7 +130,7 @@ class _Generators:
         tree, prefix = self._applied.tree, text_at(fields, "pathParamPrefix")
         names = tree.files_under("")
         directories = {
-            name[: slash.start()] for name in names for slash in re.finditer("/", name) if "/." not in f"/{name}"
+            name[: slash.start()] for name in names if not is_hidden(name) for slash in re.finditer("/", name)
         }
         found = [
             Parameters(self._describe_path(prefix, path, ""))

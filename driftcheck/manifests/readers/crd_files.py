@@ -34,17 +34,10 @@ def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
         location = Location(first, text.count("\n", 0, version.start()) + 1 if version else 1)
         # A file that nothing lists is a unit, and so a pin, of its own.
         address = first if first == unit.path else directory or "."
-        pin = Pin(
-            InMemorySource(address).name or "crds",
-            location,
-            unit,
-            unit.home,
-            unit.deployer or Deployer.ARGOCD_SSA,
-            address,
-            version[1] if version else None,
-            InMemorySource(address, files=files),
-        )
-        yield add_kustomize_patches(replace(pin, variables=unit.variables), staged, folder, is_chart=False)
+        source = InMemorySource(address, files=files)
+        pin = Pin(source.name or "crds", location, unit, unit.home, unit.deployer or Deployer.ARGOCD_SSA, address)
+        pin = replace(pin, version=version[1] if version else None, source=source, variables=unit.variables)
+        yield add_kustomize_patches(pin, staged, folder, is_chart=False)
 
 
 def _fill_variables(applied: AppliedRepository, unit: DeployUnit, data: bytes) -> bytes:

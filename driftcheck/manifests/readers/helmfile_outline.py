@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from contextlib import suppress
 from typing import Any
 
 from driftcheck.errors import CheckError
@@ -23,10 +24,8 @@ def list_environments(tree: FileTree, file: str) -> list[str]:
     """
     written = [read_outline(tree, file)]
     for base in texts_at(written[0], "bases"):
-        try:
+        with suppress(CheckError):
             written.append(read_outline(tree, tree.resolve_path(posixpath.dirname(file), base)))
-        except CheckError:
-            continue
     names = (name for each in written for name in map_at(each, "environments") if not _MARKS.search(name))
     return list(dict.fromkeys(names)) or ["default"]
 
@@ -60,10 +59,8 @@ def _mark_action(action: re.Match[str]) -> str:
 
 def _parse_part(file: str, text: str) -> list[tuple[str, Any]]:
     """Return the top-level keys of one part, with their values. A key can come several times."""
-    try:
+    with suppress(CheckError):
         return list(parse_mapping(file, text.encode(), as_text=True).items())
-    except CheckError:
-        pass
     # Each item is read alone, so that what cannot be read in one release stops no other.
     found = []
     for key, block in re.findall(r"^(\w+):.*\n((?:(?:[ \t#-].*)?\n)*)", text + "\n", re.M):
@@ -78,10 +75,8 @@ def _parse_item(file: str, key: str, item: str) -> Any:
     depth = re.match(r" *-? *", item)
     top = re.findall(rf"^[ -]{{{len(depth[0]) if depth else 0}}}\w+:.*\n", item, re.M)
     for text in (item, "".join(line for line in top if len(_MARKS.findall(line)) < 2)):
-        try:
+        with suppress(CheckError):
             return parse_mapping(file, f"{key}:\n{text}".encode(), as_text=True).get(key)
-        except CheckError:
-            continue
     return None
 
 

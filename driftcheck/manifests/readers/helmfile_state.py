@@ -27,7 +27,18 @@ from driftcheck.normalizer.outline import ACTION
 from driftcheck.runtime.access import redact
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files
-from driftcheck.values import Fields, decode, list_at, map_at, maps_at, text_at, texts_at, to_json_bytes
+from driftcheck.values import (
+    Fields,
+    decode,
+    list_at,
+    map_at,
+    map_texts,
+    maps_at,
+    pick_keys,
+    text_at,
+    texts_at,
+    to_json_bytes,
+)
 
 _DEEPEST = 8
 _RENDERED_BY_HELMFILE = (
@@ -209,13 +220,13 @@ class HelmfileState:
         handler = text_at(fields, "missingFileHandler")
         copy = _keep_modelled(fields, helmfile_fields.STATE) | {
             "bases": [self._copy_base(base, earlier, depth + 1) for base in texts_at(fields, "bases")],
-            "commonLabels": _seal_templates(map_at(fields, "commonLabels")),
+            "commonLabels": map_texts(map_at(fields, "commonLabels"), seal_template),
             "environments": self._copy_environment(map_at(fields, "environments"), earlier, handler),
             "helmDefaults": _keep_modelled(defaults, helmfile_fields.HELM_DEFAULTS),
             "helmfiles": None,
             "lockFilePath": fields.get("lockFilePath") and (self._add_copy(self.read(locks[0])) if locks else "none"),
             "releases": [self._copy_release(each) | {"installed": False} for each in maps_at(fields, "releases")],
-            "repositories": [_pick(each, "name", "url", "oci") for each in maps_at(fields, "repositories")],
+            "repositories": [pick_keys(each, "name", "url", "oci") for each in maps_at(fields, "repositories")],
             "templates": {name: self._copy_release(map_at(each)) for name, each in map_at(fields, "templates").items()},
             "values": self._copy_values(list_at(fields, "values"), earlier, handler),
         }
@@ -236,7 +247,7 @@ class HelmfileState:
             self.gaps.append(f"the secrets of its environment {name} are encrypted")
         entries = [*list_at(fields, "values"), *list_at(fields, "secrets")]
         values = self._copy_values(entries, earlier, text_at(fields, "missingFileHandler") or handler)
-        return {name: _pick(fields, "kubeContext", "mergeStrategy") | {"values": values}} if fields else {}
+        return {name: pick_keys(fields, "kubeContext", "mergeStrategy") | {"values": values}} if fields else {}
 
     def _copy_values(self, entries: list[Any], earlier: list[str], handler: str) -> list[Any]:
         """Return a list of state values with our copies in place of its files."""
@@ -255,9 +266,9 @@ class HelmfileState:
     def _copy_release(self, fields: Fields) -> Fields:
         """Return the modelled fields of a release or of a release template, with their templates vetted."""
         copy = _keep_modelled(fields, helmfile_fields.RELEASE)
-        rendered = {key: copy[key] for key in _RENDERED_BY_HELMFILE if key in copy}
+        rendered = pick_keys(copy, *_RENDERED_BY_HELMFILE)
         self._has_release_templates |= _can_use_helpers(repr([rendered, texts_at(fields, "values")]))
-        copy |= _seal_templates(rendered)
+        copy |= map_texts(rendered, seal_template)
         copy["values"] = [seal_template(each) if isinstance(each, str) else each for each in list_at(fields, "values")]
         # helmfile adds up the lists of inherited templates, so `adopt` brings back what the copy leaves out.
         unchecked = helmfile_fields.RELEASE.find_unchecked(fields, "release ")
@@ -304,15 +315,6 @@ def _restore_release(built: Fields) -> Fields:
     return built | {"installed": built.get(_CARRIERS["installed"], True), "unchecked": unchecked}
 
 
-def _seal_templates(value: Any) -> Any:
-    """Vet every text in a value, keys included."""
-    if isinstance(value, dict):
-        return {_seal_templates(key): _seal_templates(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_seal_templates, value))
-    return seal_template(value) if isinstance(value, str) else value
-
-
 def _can_use_helpers(template: str) -> bool:
     return re.search(r"\b(include|template|tpl)\b", template) is not None
 
@@ -323,10 +325,6 @@ def _keep_modelled(fields: Fields, table: FieldTable) -> Fields:
     if (rolls_back := kept.pop("rollbackOnFailure", None)) is not None:
         kept["atomic"] = kept.get("atomic") or rolls_back
     return kept
-
-
-def _pick(fields: Fields, *keys: str) -> Fields:
-    return {key: fields[key] for key in keys if key in fields}
 
 
 def _format_part(documents: list[Fields]) -> str:

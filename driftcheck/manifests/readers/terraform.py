@@ -14,13 +14,22 @@ from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import FieldTable
 from driftcheck.manifests.readers import addresses
 from driftcheck.manifests.readers.paths import chart_unit, find_version_line
-from driftcheck.manifests.terraform.functions import UNKNOWN, has_unknown, to_text, walk_value
+from driftcheck.manifests.terraform.functions import UNKNOWN, has_unknown, to_text
 from driftcheck.manifests.terraform.modules import Instance, read_configuration
 from driftcheck.manifests.terraform.syntax import source_text
 from driftcheck.manifests.units import DeployUnit, Discovery, InstallSettings, Pin
 from driftcheck.model import Deployer, DeployOptions, Location
 from driftcheck.runtime.cache import digest
-from driftcheck.values import Fields, canonical_json, nest_value, set_argument, text_at, to_json_bytes
+from driftcheck.values import (
+    Fields,
+    canonical_json,
+    list_at,
+    nest_value,
+    set_argument,
+    text_at,
+    to_json_bytes,
+    walk_value,
+)
 
 HELM_RELEASE = FieldTable(
     modelled="""name namespace repository chart version values set set_list set_sensitive set_wo skip_crds
@@ -80,7 +89,7 @@ def _read_release(applied: AppliedRepository, unit: DeployUnit, instance: Instan
     repository, chart, version = (text_at(fields, key) for key in ("repository", "chart", "version"))
     for key in (key for key in ("repository", "chart", "version") if has_unknown(fields.get(key))):
         why = f"only Terraform knows its {key}. Give the variable a default, or set it in a .tfvars file."
-        written = "".join(source_text(block.attributes[each]) for each in ("version",) if each in block.attributes)
+        written = source_text(block.attributes["version"]) if "version" in block.attributes else ""
         address = f"{repository}/{chart}".replace(UNKNOWN, "?")
         return addresses.mark_unresolved(pin, why, address, written if has_unknown(version) else version)
     pin = replace(pin, location=find_version_line(applied, location, files, version))
@@ -134,7 +143,7 @@ def _list_entries(fields: Fields, key: str, given: _GivenValues) -> list[Any]:
     entries = fields.get(key) or []
     if not isinstance(entries, list):
         given.gaps.append(f"only Terraform knows its {key}")
-    return entries if isinstance(entries, list) else []
+    return list_at(entries)
 
 
 def _add_values_file(given: _GivenValues, text: Any) -> None:

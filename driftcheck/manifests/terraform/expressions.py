@@ -10,8 +10,9 @@ from lark import Token
 
 from driftcheck.errors import CheckError
 from driftcheck.manifests.terraform import functions
-from driftcheck.manifests.terraform.functions import UNKNOWN, has_unknown, to_bool, to_text, walk_value
+from driftcheck.manifests.terraform.functions import UNKNOWN, has_unknown, to_bool, to_text
 from driftcheck.manifests.terraform.syntax import Node, parse_template, source_text, subtrees
+from driftcheck.values import walk_value
 
 Names = Mapping[str, Any]
 """The value of each name that an expression can use, such as `var`."""

@@ -1,21 +1,14 @@
 """The Terraform functions that need no file, and the mark of a value that cannot be known here."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from driftcheck.fetcher.tree import parse_yaml
+from driftcheck.values import walk_value
 
 UNKNOWN = "driftcheck-unknown"
 """A value that only Terraform knows. It is text, so that it can stand inside a string or a values file too."""
-
-
-def walk_value(value: Any) -> Iterator[Any]:
-    """Yield a value, and every key and value inside it."""
-    yield value
-    if isinstance(value, dict | list):
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            yield from walk_value(item)
 
 
 def has_unknown(value: Any) -> bool:

@@ -9,11 +9,11 @@ from driftcheck.fetcher.staging import FileProblem
 from driftcheck.fetcher.tree import FileTree, parse_yaml
 from driftcheck.manifests.building import BuildResult
 from driftcheck.manifests.substitution import map_strings
-from driftcheck.manifests.terraform.functions import UNKNOWN, walk_value
+from driftcheck.manifests.terraform.functions import UNKNOWN
 from driftcheck.manifests.terraform.modules import MANIFEST_TYPES, Instance, read_configuration
 from driftcheck.normalizer.documents import Document
 from driftcheck.normalizer.resource import Resource
-from driftcheck.values import text_at
+from driftcheck.values import text_at, walk_value
 
 # The readers of pins do not look into Terraform's objects.
 _INSTALLING = re.compile(r"CustomResourceDefinition|HelmRelease|HelmChart|Kustomization|ResourceSet|Application(Set)?")
