@@ -167,6 +167,12 @@ def describe_live_release(inputs: CheckInputs) -> Iterator[str]:
             f"another). The chart was rendered with the values given here, not the release's: {shlex.join(values)} "
             "prints those, for --values."
         )
-    for name in sorted(upgrade.neighbours.keys() & inputs.new.keys()):
-        if owner := upgrade.neighbours[name].owner:
+    yield from describe_foreign_crds(inputs)
+
+
+def describe_foreign_crds(inputs: CheckInputs) -> Iterator[str]:
+    """Say which of the chart's CRDs another release of the cluster owns."""
+    neighbours = inputs.plan.upgrade.neighbours if inputs.plan.upgrade else {}
+    for name in sorted(neighbours.keys() & inputs.new.keys()):
+        if owner := neighbours[name].owner:
             yield f"{name} belongs to the release {owner}, and was not compared."

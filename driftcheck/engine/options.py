@@ -7,7 +7,7 @@ from driftcheck.config.loading import Config, find_config
 from driftcheck.config.target import ChartValues, ObjectSources, Target
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.kinds import parse_source
-from driftcheck.inputs.request import CheckRequest, Policy
+from driftcheck.inputs.request import CheckRequest, Policy, UpgradeRequest
 from driftcheck.model import Command, Deployer, FailOn, UpstreamChanges
 from driftcheck.runtime.context import Runtime
 
@@ -61,6 +61,14 @@ class CheckOptions:
         """Make a request of this kind with the flags' options. `sides` are the fields that only this kind has."""
         suspects = tuple(map(parse_source, self.suspect))
         return kind(target, command, prove=self.prove, why=self.why, suspects=suspects, base=self.base, **sides)
+
+    def build_upgrade_request(self, old: str, new: str) -> UpgradeRequest:
+        """Make the request for the upgrade between two sources, as they were given on the command line."""
+        values = ChartValues(tuple(self.old_values), tuple(self.old_set))
+        old_values = values if values.files or values.set else None
+        return self.build_request(
+            UpgradeRequest, self.build_target(new), Command.DIFF, old=parse_source(old), old_values=old_values
+        )
 
     def select_targets(self, config: Config) -> list[Target]:
         """Return the targets to check.

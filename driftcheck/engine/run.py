@@ -7,15 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from driftcheck.config.target import ChartValues, Target
+from driftcheck.config.target import Target
 from driftcheck.engine import copies, judge, reuse
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.options import CheckOptions
-from driftcheck.fetcher.kinds import parse_source
 from driftcheck.inputs.example_tree import find_example_tree
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides, fetch_candidate, fetch_reference
 from driftcheck.inputs.findings import add_disk_path
-from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, Policy, UpgradeRequest
+from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, Policy
 from driftcheck.model import Command, Report
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
@@ -177,11 +176,7 @@ def run_check(runtime: Runtime, options: CheckOptions) -> Report:
 
 def run_diff(runtime: Runtime, options: CheckOptions, old: str, new: str) -> Report:
     """Say what the upgrade from `old` to `new` breaks."""
-    values = ChartValues(tuple(options.old_values), tuple(options.old_set))
-    old_values = values if values.files or values.set else None
-    request = options.build_request(
-        UpgradeRequest, options.build_target(new), Command.DIFF, old=parse_source(old), old_values=old_values
-    )
+    request = options.build_upgrade_request(old, new)
     policy = options.build_policy(runtime)
     (upgrade,) = check_all(runtime, [request], policy)
     if upgrade.active("error", "warning"):

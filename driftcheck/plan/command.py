@@ -3,14 +3,10 @@
 from dataclasses import replace
 
 from driftcheck import versions
-from driftcheck.config.target import ChartValues
 from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError
-from driftcheck.fetcher.kinds import parse_source
 from driftcheck.fetcher.source import Source
 from driftcheck.helm.render import FLAG_ADVICE
-from driftcheck.inputs.request import UpgradeRequest
-from driftcheck.model import Command
 from driftcheck.plan.hop import HopPlanner
 from driftcheck.plan.live_release import add_release_values, find_record
 from driftcheck.plan.model import Hop, Step, UpgradePlan
@@ -27,11 +23,7 @@ _ONLY_CRDS = (
 def run_plan(runtime: Runtime, options: CheckOptions, old: str, new: str) -> UpgradePlan:
     """Find the fewest upgrades that lead from `old` to `new`."""
     policy = options.build_policy(runtime)
-    values = ChartValues(tuple(options.old_values), tuple(options.old_set))
-    old_values = values if values.files or values.set else None
-    request = options.build_request(
-        UpgradeRequest, options.build_target(new), Command.DIFF, old=parse_source(old), old_values=old_values
-    )
+    request = options.build_upgrade_request(old, new)
     versions.parse_kube_version(request.kube_version)
     if not request.target.chart.has_versions:
         raise CheckError(

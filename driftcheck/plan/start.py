@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from driftcheck import versions
 from driftcheck.differ.replacement import recorded_versions
+from driftcheck.engine.deployment import describe_foreign_crds
 from driftcheck.engine.run import read_object_files
 from driftcheck.errors import CheckError
 from driftcheck.helm.release_record import ReleaseRecord
@@ -94,8 +95,7 @@ def read_start(runtime: Runtime, request: UpgradeRequest, record: ReleaseRecord 
     if before and not state.known and not (inputs.manifests.unchecked or inputs.stored.unchecked):
         gaps.append(Unchecked("objects", "", _NO_OBJECTS))
     notes = [_OWN_VALUES.format(record.release)] if record else []
-    foreign = {name: crd.owner for name, crd in sorted(upgrade.neighbours.items()) if crd.owner and name in inputs.new}
-    notes += (f"{name} belongs to the release {owner}, and was not compared." for name, owner in foreign.items())
+    notes += describe_foreign_crds(inputs)
     return Start(state, old, new, inputs.candidate, tuple(dict.fromkeys(gaps)), tuple(notes))
 
 
