@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from driftcheck.errors import join_names
 from driftcheck.model import Finding, Report, Result
-from driftcheck.report import folding, scripts, wording
+from driftcheck.report import folding, wording
 from driftcheck.report.style import Style
-from driftcheck.report.terminal import paint, wrap_text
+from driftcheck.report.terminal import indent_script, paint, wrap_text
 from driftcheck.report.wording import printable
 from driftcheck.values import group_by, pluralize
 
@@ -37,7 +37,7 @@ def release_blocks(report: Report, style: Style) -> Iterator[list[str]]:
     for result in sorted(detailed, key=lambda result: result.status != "pass"):
         yield [format_headline(result, style), *_detail_lines(result, style)]
     if any(folding.visible_findings(result, verbose=False) for result in detailed):
-        yield ["--verbose shows every finding."]
+        yield [wording.SEE_ALL]
 
 
 def format_headline(result: Result, style: Style) -> str:
@@ -100,7 +100,4 @@ def _hazard_lines(entry: folding.ReportEntry, style: Style) -> Iterator[str]:
     names = objects if len(objects) > 1 else entry.crds
     subject = f"{join_names(names, _MOST_NAMES)}: " if names else ""
     yield from _wrap_finding(entry.first.severity, f"{subject}{prose} [{entry.first.rule}]", style)
-    if scripts.is_long(commands):
-        yield f"{_INDENT}(A script of {len(commands)} commands, which --verbose prints.)"
-    else:
-        yield from (f"{_INDENT}{printable(command)}" for command in commands)
+    yield from indent_script(commands, _INDENT, style)

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from driftcheck.errors import join_names
 from driftcheck.model import Finding, Report, Result
 from driftcheck.report import folding, pins, scripts, wording
 from driftcheck.report.folding import ReportEntry
@@ -113,9 +114,9 @@ def code_span(text: str) -> str:
 
 
 def _table_row(result: Result) -> str:
-    versions = (escape((side.version if side else None) or "") for side in (result.candidate, result.reference))
-    findings = "could not be checked" if result.error else wording.tally([result])
-    return f"| {escape(result.target)} | {wording.verdict(result)} | {' | '.join(versions)} | {findings} |"
+    chart, release, findings = wording.list_cells(result)
+    cells = (escape(result.target), wording.verdict(result), escape(chart or ""), escape(release or ""), findings)
+    return f"| {' | '.join(cells)} |"
 
 
 def _overview_blocks(result: Result) -> Iterator[str]:
@@ -131,16 +132,14 @@ def _overview_blocks(result: Result) -> Iterator[str]:
             for item in result.checklist
         )
     elif result.harm != "affected" and (harms := wording.describe_harms(result)):
-        yield "\n".join(f"- {harm[0].upper()}{harm[1:]} {_join_first_names(crds)}" for harm, crds in harms.items())
+        yield "\n".join(
+            f"- {harm[0].upper()}{harm[1:]} {join_names(map(code_span, crds), 5)}" for harm, crds in harms.items()
+        )
     yield from map(escape, wording.remarks(result))
     for remedy in result.remedies:
         # What was given with --set may be secret, and a comment is not masked as a log is.
         if "--set" not in remedy.command:
             yield _with_commands(f"{remedy.purpose}:", [shlex.join(remedy.command)])
-
-
-def _join_first_names(names: list[str]) -> str:
-    return ", ".join(map(code_span, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _with_commands(prose: str, commands: list[str]) -> str:
@@ -217,16 +216,13 @@ def _place_lines(entry: ReportEntry, style: Style) -> Iterator[str]:
 def _format_entry(entry: ReportEntry, style: Style) -> str:
     first, total = entry.first, len(entry.places)
     severity = "ignored" if first.ignored is not None else first.severity
-    where = (
-        f" {'in' if first.object else 'at'} {entry.extent}"
-        if total > 1
-        else f" at {code_span(first.path)}"
-        if first.path
-        else ""
-    )
-    source = (
-        f"{code_span(wording.place(first.location))}, " if first.location and not (first.object and total > 1) else ""
-    )
+    if total > 1:
+        where = f" {'in' if first.object else 'at'} {entry.extent}"
+    else:
+        where = f" at {code_span(first.path)}" if first.path else ""
+    # Several objects are listed below, each with its own file.
+    location = None if first.object and total > 1 else first.location
+    source = f"{code_span(wording.place(location))}, " if location else ""
     prose, commands = wording.entry_text(entry)
     lines = [
         f"- **{severity}, {first.effect}**{where} ({source}{code_span(first.rule)})\\",

@@ -21,9 +21,8 @@ def render(report: Report, style: Style) -> str:
     ]
     # Code scanning passes over SARIF's suppressions, so an ignored finding would open an alert.
     pairs = [(result, finding) for result, finding in pairs if finding.ignored is None]
-    pairs = sorted(pairs, key=lambda pair: (folding.severity_rank(pair[1]), EFFECT_RANK[pair[1].effect]))[
-        :_MOST_RESULTS
-    ]
+    pairs.sort(key=lambda pair: (folding.severity_rank(pair[1]), EFFECT_RANK[pair[1].effect]))
+    del pairs[_MOST_RESULTS:]
     rules = {finding.rule: finding for _, finding in pairs}
     errors = [
         {"level": "error", "message": {"text": f"{result.target}: {result.error}"}}

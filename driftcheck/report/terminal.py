@@ -2,6 +2,7 @@
 
 import textwrap
 
+from driftcheck.report.scripts import is_long
 from driftcheck.report.style import Style
 from driftcheck.report.wording import printable
 
@@ -27,3 +28,10 @@ def wrap_text(text: str, indent: str) -> list[str]:
     """Wrap text to the report's width with an indent, and with control characters escaped."""
     lines = textwrap.wrap(printable(text), WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
     return [indent + printable(line) for line in lines]
+
+
+def indent_script(commands: list[str], indent: str, style: Style) -> list[str]:
+    """Indent a script's lines. A short report only mentions a long script."""
+    if is_long(commands) and not style.verbose:
+        return [f"{indent}(A script of {len(commands)} commands, which --verbose prints.)"]
+    return [indent + printable(command) for command in commands]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from driftcheck.model import Command, Finding, Report, Result
-from driftcheck.report import audit, folding, pins, scripts, wording
+from driftcheck.report import audit, folding, pins, wording
 from driftcheck.report.folding import ReportEntry
 from driftcheck.report.style import Style
-from driftcheck.report.terminal import paint, wrap_text
+from driftcheck.report.terminal import indent_script, paint, wrap_text
 from driftcheck.report.timeline import timeline_lines
 from driftcheck.report.wording import printable
 
@@ -22,7 +22,6 @@ _PLACES_OF_ERRORS = (30, 12, 6, 3)
 """How many places an error lists: the first of these that leaves room for every error."""
 _PLACES_OF_WARNINGS = 2
 _LEAST_OBJECTS = 10
-_SEE_ALL = "--verbose shows every finding."
 
 
 def render(report: Report, style: Style) -> str:
@@ -68,20 +67,11 @@ def _overview_lines(report: Report, style: Style) -> Iterator[str]:
 
 
 def _table_lines(results: tuple[Result, ...], style: Style) -> Iterator[str]:
-    rows = [("TARGET", "STATUS", "CHART", "RELEASE", "CRDS", "FINDINGS")]
+    rows = [["TARGET", "STATUS", "CHART", "RELEASE", "CRDS", "FINDINGS"]]
     for result in results:
-        versions = (printable((side.version if side else None) or "-") for side in (result.candidate, result.reference))
-        findings = "could not be checked" if result.error else wording.tally([result])
-        rows.append(
-            (
-                printable(result.target),
-                wording.verdict(result),
-                next(versions),
-                next(versions),
-                str(result.crds_compared),
-                findings,
-            )
-        )
+        chart, release, findings = wording.list_cells(result)
+        cells = (result.target, wording.verdict(result), chart or "-", release or "-", str(result.crds_compared))
+        rows.append([*map(printable, cells), findings])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  ".join(
@@ -153,9 +143,9 @@ def _short_blocks(entries: list[ReportEntry], style: Style, taken: int) -> Itera
             break
     yield from _entry_blocks(shown, style, most)
     if left_out:
-        yield wrap_text(f"{wording.describe_left_out(left_out)} {_SEE_ALL}", "")
+        yield wrap_text(f"{wording.describe_left_out(left_out)} {wording.SEE_ALL}", "")
     elif any(_is_shortened(entry, most) for entry in shown):
-        yield [_SEE_ALL]
+        yield [wording.SEE_ALL]
 
 
 def _is_shortened(entry: ReportEntry, most_places: int) -> bool:
@@ -184,10 +174,7 @@ def _entry_lines(entry: ReportEntry, style: Style, most_places: int) -> Iterator
     yield f"  {paint(style, severity)}  {first.effect}  {printable(where)}".rstrip()
     prose, commands = wording.entry_text(entry)
     yield from wrap_text(prose, indent)
-    if scripts.is_long(commands) and not style.verbose:
-        yield f"{indent}  (A script of {len(commands)} commands, which --verbose prints.)"
-    else:
-        yield from (f"{indent}  {printable(command)}" for command in commands)
+    yield from indent_script(commands, f"{indent}  ", style)
     yield from wrap_text(wording.describe_examples(entry), indent)
     if total > 1:
         listed = _list_places(entry, most_places)

@@ -15,6 +15,7 @@ from driftcheck.values import pluralize
 
 _VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
+SEE_ALL = "--verbose shows every finding."
 _ELSEWHERE = ("pin", "repository", "skipped", "checkout", "unread-form")
 _MOST_ELSEWHERE = 5
 _ACCEPTING_GAPS = "To go on without checking that, add this to driftcheck.toml:"
@@ -95,6 +96,12 @@ def tally(results: Sequence[Result]) -> str:
     return ", ".join(parts) or "no findings"
 
 
+def list_cells(result: Result) -> tuple[str | None, str | None, str]:
+    """Return the chart's version, the release's version and the findings, for a table of several targets."""
+    chart, release = (side.version if side else None for side in (result.candidate, result.reference))
+    return chart, release, "could not be checked" if result.error else tally([result])
+
+
 def verdict(*results: Result) -> str:
     """Return the word for what was found in these results.
 
@@ -131,17 +138,8 @@ def describe_harms(result: Result) -> dict[str, list[str]]:
 def cause_text(cause: Cause) -> str:
     """Say which release's file a drifted CRD is, or is nearest to."""
     side = cause.matches
-    if cause.exact:
-        return (
-            f"this is {side.version}'s file, from {side.source}"
-            if side.version
-            else f"this is the file in {side.source}"
-        )
-    return (
-        f"this is nearest to {side.version}'s file, from {side.source}"
-        if side.version
-        else f"this is nearest to the file in {side.source}"
-    )
+    file = f"{side.version}'s file, from {side.source}" if side.version else f"the file in {side.source}"
+    return f"this is {file}" if cause.exact else f"this is nearest to {file}"
 
 
 def remarks(result: Result, verbose: bool = False) -> list[str]:
