@@ -75,6 +75,11 @@ class DeployOptions(NamedTuple):
     """It rolls back or uninstalls by itself when an upgrade fails."""
 
 
+def lies_in(path: str, outer: str) -> bool:
+    """Tell whether a field's path is `outer`, or that of something below it."""
+    return path == outer or path.startswith((outer.rstrip(".") + ".", outer + "[]"))
+
+
 def format_path(steps: Steps | None) -> str:
     """Write a place in a schema as reports show it: `.spec.ports[]`, `.` for the root, or nothing for the whole CRD."""
     if steps is None:

@@ -17,7 +17,7 @@ from driftcheck.config.loading import Config
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import join_names
 from driftcheck.inputs.request import Policy, UpgradeRequest
-from driftcheck.model import BLOCKED_BY_GAPS, Command, Finding, Unchecked
+from driftcheck.model import BLOCKED_BY_GAPS, Command, Finding, Unchecked, lies_in
 
 _REFUSING = ("rejected", "unknown")
 _BREAKING = ("deleted", "pruned", *_REFUSING)
@@ -108,8 +108,7 @@ def _can_reach(changes: Sequence[Finding], gap: Unchecked) -> bool:
 
 def _can_refuse(change: Finding, path: str) -> bool:
     """Tell whether a change can refuse the value at a path. What is pruned does not depend on the value."""
-    is_at_or_above = path == change.path or path.startswith((change.path.rstrip(".") + ".", change.path + "[]"))
-    return is_at_or_above and bool(_effects_of(change) & set(_REFUSING))
+    return lies_in(path, change.path) and bool(_effects_of(change) & set(_REFUSING))
 
 
 def _hides_all_crds(gap: Unchecked, check_run: CheckRun) -> bool:

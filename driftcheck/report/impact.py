@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from driftcheck.model import Finding, Result
+from driftcheck.model import Finding, Result, lies_in
 from driftcheck.report.folding import concerns_installer
 from driftcheck.values import pluralize
 
@@ -48,10 +48,6 @@ def count_objects(findings: Iterable[Finding]) -> int:
 
 def _explains_harm(change: Finding, hurt: list[Finding]) -> bool:
     """Return whether an object is harmed at the path of this breaking change, or above or below it."""
-
-    def lies_in(path: str, outer: str) -> bool:
-        return path == outer or path.startswith((outer.rstrip(".") + ".", outer + "[]"))
-
     return change.effect in _BREAKING and any(
         each.crd == change.crd and (lies_in(each.path, change.path) or lies_in(change.path, each.path)) for each in hurt
     )
