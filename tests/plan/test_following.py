@@ -8,10 +8,18 @@ from tests.plan.charts import THREE_APIS, fields, plan, serve, texts, way, widge
 from tests.support.build import NAME, crd, widget, write
 
 STORED = widget("kept") | {"apiVersion": "example.test/v1alpha1"}
+SECRET = "s3cr3t-t0ken"
+NEEDS_TOKEN = """apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data: {token: '{{ required "no token" .Values.token }}'}
+"""
 
 
-def install(cluster, web, number, body, major=4):
-    done = cluster.helm("install", "w", "widget", "--repo", f"{web.url}/charts", "--version", number, major=major)
+def install(cluster, web, number, body, *flags, major=4):
+    done = cluster.helm(
+        "install", "w", "widget", "--repo", f"{web.url}/charts", "--version", number, *flags, major=major
+    )
     assert done.returncode == 0, done.stderr
     cluster.settle()
     assert cluster.kubectl("apply", "-f", "-", stdin=json.dumps(body)).returncode == 0
@@ -26,7 +34,7 @@ def follow(cluster, steps):
 @pytest.mark.parametrize(("directory", "major"), [("templates", 4), ("crds", 3)])
 def test_every_hop_installs_and_nothing_is_lost(cluster, web, directory, major):
     chart = serve(web, THREE_APIS, directory)
-    install(cluster, web, "1.0.0", STORED, major)
+    install(cluster, web, "1.0.0", STORED, major=major)
     found = plan("kube:", chart, "--stored", "kube:")
     assert (found["installed"], way(found)) == ("1.0.0", ["2.0.0", "3.1.0", "4.0.0"])
     assert "In use by Widget default/w" in texts(found["hops"][1])
@@ -69,23 +77,15 @@ def test_the_newest_release_can_still_have_stale_crds(cluster, web):
 
 
 def test_prove_rehearses_the_chain_and_leaves_the_cluster_and_the_directory_alone(cluster, web, tmp_path):
-    releases = {number: {"crds/crd.yaml": body} for number, body in THREE_APIS.items()}
+    releases = {number: {"crds/crd.yaml": body, "templates/s.yaml": NEEDS_TOKEN} for number, body in THREE_APIS.items()}
     chart = serve(web, releases | {"4.0.0": THREE_APIS["4.0.0"]})
-    install(cluster, web, "1.0.0", STORED)
+    install(cluster, web, "1.0.0", STORED, f"--set=token={SECRET}")
     write("stored.yaml", STORED | {"metadata": {"name": "other"}})
     before, files = cluster.crds(), set(tmp_path.iterdir())
     found = plan("kube:test", chart, "--stored", "stored.yaml", "--prove")
     assert (found["proof"], way(found)) == ("confirmed", ["2.0.0", "3.1.0", "4.0.0"]), found["obstacles"]
     assert "2 objects stored" in found["notes"][0]
     assert (cluster.crds(), set(tmp_path.iterdir())) == (before, files)
-
-
-SECRET = "s3cr3t-t0ken"
-NEEDS_TOKEN = """apiVersion: v1
-kind: ConfigMap
-metadata: {name: settings}
-data: {token: '{{ required "no token" .Values.token }}'}
-"""
 
 
 def test_the_releases_own_values_are_used_and_never_shown(cluster, web):
@@ -98,9 +98,9 @@ def test_the_releases_own_values_are_used_and_never_shown(cluster, web):
     values = f"--set=gadgets=true,token={SECRET},registry={web.url}"
     assert cluster.helm("install", "w", "widget", f"--repo={web.url}/charts", "--version=1.0.0", values).returncode == 0
 
-    found = plan("kube:", chart, "--stored", "kube:", "--prove")
+    found = plan("kube:", chart, "--stored", "kube:")
     (hop,) = found["hops"]
-    assert (found["proof"], len(hop["steps"]), found["unchecked"]) == ("confirmed", 1, [])
+    assert (len(hop["steps"]), found["unchecked"]) == (1, [])
     assert SECRET not in json.dumps(found) and "too short" in found["skipped"][0]["reasons"][0]
     assert follow(cluster, [*hop["steps"], {"commands": [hop["command"]]}]) is None
     assert "gadgets.example.test" in cluster.crds() and '"b"' in json.dumps(cluster.crds()[NAME]["spec"])
