@@ -14,11 +14,13 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
+from benchmarks.commands import commands
 from benchmarks.gitops import gitops, gitops_at_scale
 from benchmarks.hard_inputs import listed_objects, one_of_rules
 from benchmarks.largest import largest
 from benchmarks.manifests import manifests
 from benchmarks.measuring import DRIFTCHECK, KEDA, ROOT, ROUNDS, STACK, cold, measure, render
+from benchmarks.pairs import pairs
 
 
 class _Quiet(SimpleHTTPRequestHandler):
@@ -135,6 +137,8 @@ def main() -> None:
             "history": history(url),
             "index": large_index(directory, url),
             "growth": growth(directory),
+            "commands": commands(directory, url),
+            "pairs": pairs(),
             "one-of": one_of_rules(directory),
             "list": listed_objects(directory),
             "manifests": manifests(directory),
