@@ -43,10 +43,12 @@ def find_consequences(request: CheckRequest, inputs: CheckInputs, context: DiffC
     found.about_crds.extend(check_webhook_comes_late(rollout, inputs.reference))
     found.about_crds.extend(records.check_own_record(rollout, inputs.reference))
     found.about_crds.extend((each, None) for each in history.check_rollback(rollout, found.notes))
+    retiring = []
     for name, new in inputs.new.items():
         if (old := inputs.old.get(name)) and not old.has_spec_of(new):
             found.about_crds.extend((each, new) for each in history.check_removed_versions(old, new, inputs.install))
-            found.about_objects.extend(_check_records(inputs, attempts, old, new))
+            retiring += [(old, new)] if records.list_retired_versions(old, new) else []
+    found.about_objects.extend(_check_records(inputs, attempts, retiring))
     return found
 
 
@@ -74,21 +76,25 @@ def _list_unrecorded_writers(attempt: Attempt, inputs: CheckInputs) -> list[Writ
 
 
 def _check_records(
-    inputs: CheckInputs, attempts: list[Attempt], old: Crd, new: Crd
+    inputs: CheckInputs, attempts: list[Attempt], retiring: list[tuple[Crd, Crd]]
 ) -> Iterator[tuple[Violation, Resource | None]]:
-    """Report the objects that other Helm releases hold in a retired version, at the git base or in a cluster."""
+    """Report the objects that other Helm releases hold in a retired version, at the git base or in a cluster.
+
+    `retiring` has the old and the new copy of each CRD that stops serving a version.
+    """
     manifests = {attempt.stored: attempt.manifest for attempt in attempts}
-    at_base = (
+    at_base = [
         each
         for each in inputs.stored.resources
         if each.origin is Origin.BASE and each.release not in ("", inputs.install.release_name)
-    )
-    for violation, held in records.check_recorded_objects(at_base, old, new):
-        yield violation, manifests.get(held) or held
+    ]
     live = {(str(find_helm_owner(each)), each.kind, each.name): each for each in inputs.stored.resources}
-    for violation, held in records.check_recorded_objects(inputs.recorded.resources, old, new):
-        if twin := live.get((held.release, held.kind, held.name)):
-            yield violation, twin
-        else:
-            # A manifest is secret, so only an object that the cluster showed is named.
-            yield violation._replace(message=f"One {held.kind} {violation.message}", keys=()), None
+    for old, new in retiring:
+        for violation, held in records.check_recorded_objects(at_base, old, new):
+            yield violation, manifests.get(held) or held
+        for violation, held in records.check_recorded_objects(inputs.recorded.resources, old, new):
+            if twin := live.get((held.release, held.kind, held.name)):
+                yield violation, twin
+            else:
+                # A manifest is secret, so only an object that the cluster showed is named.
+                yield violation._replace(message=f"One {held.kind} {violation.message}", keys=()), None

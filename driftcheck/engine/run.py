@@ -13,7 +13,7 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.options import CheckOptions
 from driftcheck.inputs.example_tree import find_example_tree
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides, fetch_candidate, fetch_reference
-from driftcheck.inputs.findings import add_disk_path
+from driftcheck.inputs.findings import add_disk_paths
 from driftcheck.inputs.request import CheckRequest, DriftRequest, InstallRequest, Policy
 from driftcheck.model import Command, Report
 from driftcheck.runtime.context import Runtime
@@ -82,7 +82,7 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
                 runtime.cache.put_json(key, analysis)
 
         found = CheckRun(request, candidate, references, **vars(analysis))
-        found = replace(found, findings=tuple(add_disk_path(each, candidate.content.root) for each in found.findings))
+        found = replace(found, findings=add_disk_paths(found.findings, candidate.content.root))
         if isinstance(request, DriftRequest) and not references:
             found = found.add_notes("The target has no release, so its CRDs were not compared with any.")
         if runtime.offline and any(side.source.is_remote for side in (*references, candidate)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -75,18 +76,23 @@ def _rank(finding: Finding) -> tuple[Any, ...]:
     )
 
 
-def add_disk_path(finding: Finding, root: str | None) -> Finding:
-    """Give a finding the path of its file. That is no part of a source's content, so it is not cached.
+def add_disk_paths(findings: tuple[Finding, ...], root: str | None) -> tuple[Finding, ...]:
+    """Give each finding the path of its file. That is no part of a source's content, so it is not cached.
 
     `root` is where the candidate's file names start; a manifest's name is already a path.
     """
-    location = finding.location
-    if location is None or (root is None and finding.object is None):
+
+    @cache
+    def find_on_disk(start: str, file: str) -> str | None:
+        return _make_relative(Path(start, file), Path.cwd()) if os.path.isfile(Path(start, file)) else None
+
+    def add_path(finding: Finding) -> Finding:
+        start, location = "" if finding.object else root, finding.location
+        if location and start is not None and (path := find_on_disk(start, location.file)):
+            return replace(finding, location=replace(location, path=path))
         return finding
-    path = Path("" if finding.object else root or "", location.file)
-    if not os.path.isfile(path):
-        return finding
-    return replace(finding, location=replace(location, path=_make_relative(path, Path.cwd())))
+
+    return tuple(map(add_path, findings))
 
 
 def rebase_paths(report: Report) -> Report:

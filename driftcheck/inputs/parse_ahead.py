@@ -1,17 +1,15 @@
 """Parses large sets of CRDs on several cores, before the normalizer reads them."""
 
 import contextlib
-import re
 from itertools import islice
 
 from driftcheck import limits
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.normalizer.documents import DocumentReader, ParseCache, may_define_crds, split_documents
+from driftcheck.normalizer.outline import find_plurals
 from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.runtime.processes import count_processes, map_in_processes
 from driftcheck.values import decode
-
-_PLURAL = re.compile(r"plural: .*|$")
 
 
 def parse_ahead(sides: list[FetchedSide], cache: ParseCache) -> None:
@@ -31,7 +29,7 @@ def parse_ahead(sides: list[FetchedSide], cache: ParseCache) -> None:
         with contextlib.suppress(YamlError):
             texts += [chunk.text for chunk in split_documents(decode(data)) if may_define_crds(chunk.text)]
     # Neighbours go to one process, so the schemas that a CRD has on both sides are parsed once.
-    texts.sort(key=lambda text: next(_PLURAL.finditer(text))[0])
+    texts.sort(key=lambda text: min(find_plurals(text), default=""))
     # Each process counts in its own copy of the reader, so together they stay within the sources' limits.
     reader = DocumentReader(cache, limits.NODES * len(sides) // processes)
 

@@ -97,6 +97,11 @@ def blank_schemas(text: str) -> str:
     return _SCHEMA.sub(lambda found: found[1] + "\n" * found[3].count("\n"), text)
 
 
+def find_plurals(text: str) -> set[str]:
+    """Return the plural of each CRD that a text may define, without parsing it."""
+    return set(_PLURAL.findall(text))
+
+
 def parse_outline(chunk: Chunk) -> Span | None:
     """Parse a document into a tree of spans. Return None if the text is not YAML."""
     try:
@@ -121,7 +126,7 @@ class CrdOutlines:
             self.chunks = []
         self._by_plural: dict[str, list[Chunk]] = {}
         for chunk in self.chunks:
-            for plural in set(_PLURAL.findall(chunk.text)):
+            for plural in find_plurals(chunk.text):
                 self._by_plural.setdefault(plural, []).append(chunk)
         self._tops: dict[int, Span | None] = {}
 
