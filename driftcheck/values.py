@@ -150,6 +150,11 @@ def pick_keys(mapping: Mapping[str, Any], *keys: str) -> Fields:
     return {key: mapping[key] for key in keys if key in mapping}
 
 
+def omit_keys(mapping: Mapping[str, Any], *keys: str) -> Fields:
+    """Return a copy of a mapping without these entries."""
+    return {key: value for key, value in mapping.items() if key not in keys}
+
+
 def merge_patch(target: Fields, patch: Fields) -> Fields:
     """Apply a JSON merge patch: as `merge_values`, but a null removes its key."""
     merged = {

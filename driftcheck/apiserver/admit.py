@@ -10,6 +10,7 @@ from driftcheck.apiserver.refusal import Refusal, RefusalKind, RuleNotRun
 from driftcheck.apiserver.unknown import UnknownValue
 from driftcheck.apiserver.validate import NUMBER_FORMATS_SINCE, check_number_formats, validate_value
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
+from driftcheck.values import omit_keys
 from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, parse_kube_version
 
 _INT32 = 2**31
@@ -207,7 +208,7 @@ def has_status(spec: Spec, version: str) -> bool:
 
 def _with_status_of(source: Body, value: Body) -> Body:
     """Return `value` with the `.status` of `source`."""
-    rest = {name: item for name, item in value.items() if name != "status"}
+    rest = omit_keys(value, "status")
     return rest | {"status": source["status"]} if "status" in source else rest
 
 

@@ -16,6 +16,7 @@ from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.parallel import map_in_parallel
 from driftcheck.runtime.programs import ProgramError
 from driftcheck.runtime.progress import Progress
+from driftcheck.values import omit_keys
 from driftcheck.versions import KubeVersion, parse_kube_version
 
 _KINDS_IN_A_CALL = 50
@@ -33,7 +34,7 @@ def strip_schemas(crd: Crd) -> Crd:
 
 
 def _without(mapping: Any, key: str) -> Any:
-    return {name: value for name, value in mapping.items() if name != key} if isinstance(mapping, dict) else mapping
+    return omit_keys(mapping, key) if isinstance(mapping, dict) else mapping
 
 
 class LiveCluster:

@@ -23,6 +23,7 @@ from driftcheck.rollout.migration import StorageMigration, StoredObjects, plan_m
 from driftcheck.rollout.migration_losses import compare_schemas, find_in_object, list_paths
 from driftcheck.rollout.records import list_retired_versions
 from driftcheck.rules.rule import DiffContext, Violation
+from driftcheck.values import omit_keys
 
 _MOST_NAMES = 3
 
@@ -30,7 +31,7 @@ _MOST_NAMES = 3
 def build_replacement(release: InstalledChart, name: str, cluster: LiveCluster) -> Crd:
     """Make the CRD that the cure applies: the chart's, with Helm's ownership marks and the live CRD's webhook."""
     shipped, live = release.crds[name].crd, cluster.outlines.get(name)
-    body = copy.deepcopy({key: value for key, value in shipped.document.body.items() if key != "status"})
+    body = copy.deepcopy(omit_keys(shipped.document.body, "status"))
     metadata: dict[str, Any] = {"name": name}
     metadata |= {key: dict(shipped.written_metadata(key)) for key in ("labels", "annotations")}
     if live and live.owner and live.owner != release.helm_id:

@@ -18,7 +18,7 @@ from driftcheck.normalizer.definition import Crd, CrdSet, HelmReleaseId
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.rules.rule import DiffContext, Violation
 from driftcheck.runtime.files import Files
-from driftcheck.values import json_equal
+from driftcheck.values import json_equal, list_at
 
 _MANIFEST_SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -150,7 +150,5 @@ def _compare_with_live(crd: Crd, cluster: LiveCluster) -> ShippedCrd:
 
 def _list_schemas(crd: Crd) -> list[Any]:
     """List each version's name and schema as they are written."""
-    versions = value_at(crd.document.body, ("spec", "versions"))
-    if not isinstance(versions, list):
-        return []
+    versions = list_at(crd.document.body, "spec", "versions")
     return [[value_at(each, ("name",)), value_at(each, ("schema",))] for each in versions]

@@ -31,5 +31,5 @@ def describe_causes(causes: list[ReadingDifference], context: DiffContext) -> st
         return f"{keyword} {value}" if keyword in node else f"no {keyword}"
 
     others = [place for place in dict.fromkeys(format_path(one.steps) for one in causes) if place != format_path(steps)]
-    contrast = f"{context.new} has {describe(new, after)} where {context.old} has {describe(old, before)}"
+    contrast = context.contrast(describe(old, before), describe(new, after))
     return f"at {format_path(steps)}, {contrast}" + (f" (see also {join_names(others, 3)})" if others else "")

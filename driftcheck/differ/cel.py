@@ -166,15 +166,10 @@ def _check_removed_rules(
     for rule in removed:
         condition = _open_clauses(rule, node.old, node.new, node)
         if condition and not pair.new_solver.find_counterexample(node.steps, condition, None, rule).is_proof:
+            cause = f"{pair.context.new} does not enforce the CEL rule {_quote_rule(rule)}"
             if _find_similar_rule(rule, added):
-                return Violation(
-                    CEL_WIDENED,
-                    f"More objects are accepted: {_describe_change(rule, added, pair.context.old, pair.context.new)}.",
-                )
-            return Violation(
-                CEL_WIDENED,
-                f"More objects are accepted: {pair.context.new} does not enforce the CEL rule {_quote_rule(rule)}.",
-            )
+                cause = _describe_change(rule, added, pair.context.old, pair.context.new)
+            return Violation(CEL_WIDENED, f"More objects are accepted: {cause}.")
     return None
 
 

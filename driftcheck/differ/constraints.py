@@ -11,7 +11,7 @@ from driftcheck.differ.node_pair import NodePair
 from driftcheck.errors import join_names
 from driftcheck.model import Schema
 from driftcheck.rules.rule import READ_BOTH_SIDES, Rule, Violation
-from driftcheck.values import json_equal, quote_value
+from driftcheck.values import json_equal, omit_keys, quote_value
 
 _INT32_ENFORCED_FROM = (1, 36)
 
@@ -64,21 +64,13 @@ JUNCTOR_WIDENED = Rule(
     "junctor-widened", "loosened", "The candidate's `allOf`, `anyOf`, `oneOf` or `not` is looser or gone."
 )
 
-_NARROWED = {
-    "type": TYPE_NARROWED,
-    "enum": ENUM_NARROWED,
-    "bound": BOUND_NARROWED,
-    "pattern": PATTERN_NARROWED,
-    "format": FORMAT_NARROWED,
-    "junctor": JUNCTOR_NARROWED,
-}
-_WIDENED = {
-    "type": TYPE_WIDENED,
-    "enum": ENUM_WIDENED,
-    "bound": BOUND_WIDENED,
-    "pattern": PATTERN_WIDENED,
-    "format": FORMAT_WIDENED,
-    "junctor": JUNCTOR_WIDENED,
+_NARROWED_AND_WIDENED = {
+    "type": (TYPE_NARROWED, TYPE_WIDENED),
+    "enum": (ENUM_NARROWED, ENUM_WIDENED),
+    "bound": (BOUND_NARROWED, BOUND_WIDENED),
+    "pattern": (PATTERN_NARROWED, PATTERN_WIDENED),
+    "format": (FORMAT_NARROWED, FORMAT_WIDENED),
+    "junctor": (JUNCTOR_NARROWED, JUNCTOR_WIDENED),
 }
 DECIDED = {PATTERN_CHANGED: PATTERN_NARROWED, JUNCTOR_CHANGED: JUNCTOR_NARROWED}
 """What each rule becomes once there is a witness."""
@@ -100,7 +92,8 @@ def compare_constraints(place: NodePair) -> Iterator[Violation]:
             yield _build_violation(ENUM_NARROWED, message, place, old, new, found)
         elif found.decided:
             message = f"{_describe_example(found)} refused: {_describe_change(place, old, new, found.keyword)}."
-            yield _build_violation(_NARROWED[subject], message, place, old, new, found)
+            narrowed, _ = _NARROWED_AND_WIDENED[subject]
+            yield _build_violation(narrowed, message, place, old, new, found)
         else:
             contrast = _describe_change(place, old, new, found.keyword)
             message = f"Values may be refused, but that cannot be decided: {contrast}."
@@ -111,7 +104,8 @@ def compare_constraints(place: NodePair) -> Iterator[Violation]:
             message = f"More values are accepted: {_describe_change(place, old, new, found.keyword)}."
             if found.keyword == "enum" and "enum" in new:
                 message = f"More values are accepted: the enum of {place.context.new} also has {_list_examples(found)}."
-            yield _build_violation(_WIDENED[subject], message, place, old, new, found._replace(examples=()))
+            _, widened = _NARROWED_AND_WIDENED[subject]
+            yield _build_violation(widened, message, place, old, new, found._replace(examples=()))
             if subject == "type" and nodes.is_stand_in(place.new):
                 return
 
@@ -127,7 +121,7 @@ def _add_implied_bounds(node: Schema, place: NodePair) -> Schema:
     for keyword, value, is_exclusive in bounds:
         sign, flag = 1 if keyword.startswith("min") else -1, f"exclusive{keyword.title()}"
         if keyword not in node or (sign * value, is_exclusive) > (sign * node[keyword], flag in node):
-            node = {key: item for key, item in node.items() if key != flag} | {keyword: value}
+            node = omit_keys(node, flag) | {keyword: value}
             node |= {flag: True} if is_exclusive else {}
     return node
 
@@ -164,8 +158,7 @@ def _describe_example(found: Narrowing) -> str:
 
 def _describe_change(place: NodePair, old: Schema, new: Schema, keyword: str) -> str:
     before, after = quote_excerpts(old.get(keyword), new.get(keyword))
-    before, after = _describe_keyword(old, keyword, before), _describe_keyword(new, keyword, after)
-    return f"{place.context.new} has {after} where {place.context.old} has {before}"
+    return place.context.contrast(_describe_keyword(old, keyword, before), _describe_keyword(new, keyword, after))
 
 
 def _describe_keyword(node: Schema, keyword: str, value: str) -> str:

@@ -108,11 +108,8 @@ CONVERSION_STRATEGY_CHANGED = Rule(
 
 def _report_values(rule: Rule, consequence: str, change: Change) -> Iterator[Violation]:
     """Report a change with its consequence and both values."""
-    message = (
-        f"{consequence}: {change.context.new} has {change.keys[-1]} {quote_value(change.new)} where "
-        f"{change.context.old} has {quote_value(change.old)}."
-    )
-    yield change.violation(rule, message)
+    contrast = change.context.contrast(quote_value(change.old), f"{change.keys[-1]} {quote_value(change.new)}")
+    yield change.violation(rule, f"{consequence}: {contrast}.")
 
 
 def _report_other_name(change: Change) -> Iterator[Violation]:

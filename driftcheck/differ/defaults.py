@@ -48,9 +48,7 @@ def compare_default(place: NodePair) -> Iterator[Violation]:
         or place.new_demanded
     ):
         return
-    contrast = (
-        f"{place.context.new} has {_describe_default(new)} where {place.context.old} has {_describe_default(old)}"
-    )
+    contrast = place.context.contrast(_describe_default(old), _describe_default(new))
     if place.holder != "field":
         if "nullable" not in place.old and "nullable" not in place.new:
             yield place.violation(
@@ -106,10 +104,8 @@ def compare_key_defaults(place: NodePair) -> Iterator[Violation]:
     for name in place.list_keys:
         old, new = (nodes.fields(node).get(name, {}).get("default") for node in (place.old, place.new))
         if old is not None and new is not None and not json_equal(old, new):
-            message = (
-                f"An item that omits this list key is refused beside one with {quote_value(new)}: {place.context.new} "
-                f"has {_describe_default(new)} where {place.context.old} has {_describe_default(old)}."
-            )
+            contrast = place.context.contrast(_describe_default(old), _describe_default(new))
+            message = f"An item that omits this list key is refused beside one with {quote_value(new)}: {contrast}."
             pairs = tuple(
                 [item, item | {name: new}]
                 for item in place.sampler().best(place.old, place.new)

@@ -10,7 +10,7 @@ from driftcheck.differ.defaults import DEFAULT_CHANGED, report_unusable_default
 from driftcheck.differ.node_pair import NodePair
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
 from driftcheck.rules.rule import Rule, Violation
-from driftcheck.values import quote_value
+from driftcheck.values import pick_keys, quote_value
 from driftcheck.witness import samples
 
 
@@ -193,4 +193,4 @@ def _join_names(names: list[str]) -> str:
 
 
 def _summarize_type(field: Schema) -> Schema:
-    return {key: field[key] for key in ("type", nodes.INT_OR_STRING, nodes.PRESERVE) if key in field}
+    return pick_keys(field, "type", nodes.INT_OR_STRING, nodes.PRESERVE)

@@ -7,6 +7,7 @@ from typing import Any
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.validate import accepts
 from driftcheck.model import Schema
+from driftcheck.values import omit_keys
 from driftcheck.witness import samples
 from driftcheck.witness.samples import Sampler
 
@@ -86,4 +87,4 @@ def _is_about_presence(node: Schema) -> bool:
 
 
 def _without_junctors(node: Schema) -> Schema:
-    return {keyword: value for keyword, value in node.items() if keyword not in nodes.JUNCTORS}
+    return omit_keys(node, *nodes.JUNCTORS)

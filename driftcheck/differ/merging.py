@@ -8,7 +8,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.differ.node_pair import NodePair
 from driftcheck.model import Schema
 from driftcheck.rules.rule import Rule, Violation
-from driftcheck.values import quote_value
+from driftcheck.values import pick_keys, quote_value
 from driftcheck.witness.samples import Sampler
 
 LIST_TYPE_NARROWED = Rule(
@@ -44,16 +44,13 @@ def compare_list_type(place: NodePair) -> Iterator[Violation]:
     if (old, old_keys) == (new, new_keys):
         return
     keyword = nodes.LIST_KEYS if old == new else nodes.LIST_TYPE
-    contrast = (
-        f"{place.context.new} has {_describe_list_type(place.new)} where {place.context.old} has "
-        f"{_describe_list_type(place.old)}"
-    )
+    contrast = place.context.contrast(_describe_list_type(place.old), _describe_list_type(place.new))
     if _can_collide(place.old, place.new):
         what = f"the same {' and '.join(new_keys)}" if new_keys else "the same value"
         message = f"A list in which two items have {what} is refused: {contrast}."
         rule = LIST_KEYS_NARROWED if old == new else LIST_TYPE_NARROWED
         examples = tuple(_colliding_lists(place.sampler(), place.old, new_keys))
-        check = {key: place.new[key] for key in (nodes.LIST_TYPE, nodes.LIST_KEYS) if key in place.new}
+        check = pick_keys(place.new, nodes.LIST_TYPE, nodes.LIST_KEYS)
         yield place.violation(rule, message, keyword, examples=examples, check=check, contrast=contrast)
     elif place.in_atomic:
         if _can_collide(place.new, place.old):

@@ -98,10 +98,8 @@ def _check_discovery_labels(old: Crd, new: Crd, context: DiffContext) -> Iterato
     for key in filter(_CONTRACT.fullmatch, sorted(before.keys() & after.keys())):
         had, has = (set(str(labels[key]).split("_")) for labels in (before, after))
         if had != has and (not context.is_upgrade or not has <= set(nodes.served_versions(new.spec))):
-            message = (
-                f"Cluster API is pointed at other versions of this kind: {context.new} has the label {key}: "
-                f"{quote_value(after[key])} where {context.old} has {quote_value(before[key])}."
-            )
+            contrast = context.contrast(quote_value(before[key]), f"the label {key}: {quote_value(after[key])}")
+            message = f"Cluster API is pointed at other versions of this kind: {contrast}."
             yield MetadataChange(DISCOVERY_LABEL_LOST, message, [key])
 
 
@@ -124,7 +122,7 @@ def _check_gateway_bundle(old: Crd, new: Crd, context: DiffContext) -> Iterator[
             f"channel {quote_value(each[_CHANNEL])} and bundle-version {quote_value(each[_BUNDLE])}"
             for each in (before, after)
         )
-        message = f"Gateway controllers see another Gateway API: {context.new} has {now} where {context.old} has {was}."
+        message = f"Gateway controllers see another Gateway API: {context.contrast(was, now)}."
         yield MetadataChange(GATEWAY_BUNDLE_CHANGED, message, [_CHANNEL, _BUNDLE])
 
 

@@ -17,7 +17,7 @@ from driftcheck.apiserver.coerce import apply_defaults
 from driftcheck.apiserver.validate import INT64, accepts, cast_bounds_to_int, is_multiple
 from driftcheck.differ import junctors
 from driftcheck.model import Schema
-from driftcheck.values import canonical_json, json_equal, schema_type_of
+from driftcheck.values import canonical_json, json_equal, omit_keys, pick_keys, schema_type_of
 from driftcheck.witness import samples
 from driftcheck.witness.everyday import list_everyday_strings
 from driftcheck.witness.pattern_automaton import PatternUndecidedError
@@ -75,7 +75,7 @@ def isolate_keyword(node: Schema, keyword: str) -> Schema:
     """Return a schema that has only this keyword of the node, and its modifier."""
     if keyword == "format" and not formats.enforced_format(node):
         return {}
-    return {name: node[name] for name in (keyword, *KEYWORDS[keyword][1]) if name in node}
+    return pick_keys(node, keyword, *KEYWORDS[keyword][1])
 
 
 def _filter_refused(values: list[Any], check: Schema) -> tuple[Any, ...]:
@@ -105,7 +105,7 @@ def _all_values(node: Schema) -> list[Any] | None:
         values = range(math.floor(node["minimum"]), math.ceil(node["maximum"]) + 1)
     else:
         return None
-    rest = {keyword: value for keyword, value in node.items() if keyword != "enum"}
+    rest = omit_keys(node, "enum")
     return [value for value in values if value is not None and accepts(value, rest)]
 
 
@@ -115,10 +115,7 @@ def _compare_keyword(
     """Return a narrowing whose examples are worth trying, or None if the keyword provably refuses nothing more."""
     if keyword == "type":
         lost = nodes.kinds(wide) - nodes.kinds(narrow)
-        typed = (
-            {key: value for key, value in wide.items() if key != nodes.INT_OR_STRING} | {"type": kind}
-            for kind in sorted(lost, reverse=True)
-        )
+        typed = (omit_keys(wide, nodes.INT_OR_STRING) | {"type": kind} for kind in sorted(lost, reverse=True))
         return Narrowing(keyword, (0.5, *(value for node in typed for value in sampler.best(node)))) if lost else None
     if keyword == "enum":
         listed = [value for value in narrow["enum"] if isinstance(value, str)]

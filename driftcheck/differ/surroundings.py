@@ -14,6 +14,7 @@ from driftcheck.differ.merging import LIST_KEYS_NARROWED, LIST_TYPE_CHANGED, LIS
 from driftcheck.differ.pair import ChangedNode, VersionPair
 from driftcheck.model import Schema, Steps
 from driftcheck.rules.rule import Violation
+from driftcheck.values import pick_keys
 from driftcheck.witness.build import build_witness
 from driftcheck.witness.effort import SearchBudget
 
@@ -104,7 +105,7 @@ def _check_defaulted_values(node: ChangedNode, pair: VersionPair, refusing: list
         return refusal.rule is None and to_schema_steps(refusal.keys, pair.new_root)[: len(node.steps)] == node.steps
 
     for keyword in keywords:
-        check = {key: node.new[key] for key in (keyword, nodes.LIST_KEYS) if key in node.new}
+        check = pick_keys(node.new, keyword, nodes.LIST_KEYS)
         answer = pair.old_solver.find_counterexample(node.steps, require_keywords(check), pair.judge(is_here))
         if answer.witness:
             what = "has repeated items" if keyword == nodes.LIST_TYPE else f"breaks {keyword}"

@@ -14,7 +14,7 @@ from driftcheck.differ.node_pair import NodePair
 from driftcheck.model import ITEMS, VALUES, Schema
 from driftcheck.normalizer.shape import SCHEMA_KEYWORDS
 from driftcheck.rules.rule import NOTHING_TO_DO, Rule, Violation
-from driftcheck.values import json_equal, quote_value
+from driftcheck.values import group_by, json_equal, omit_keys, quote_value
 
 NodeRule = Callable[[NodePair], Iterator[Violation]]
 
@@ -65,11 +65,8 @@ def _fold_free_form(place: NodePair, below: Iterable[Violation]) -> Iterator[Vio
     """Fold the lost defaults and list types below a node that the candidate leaves free-form: they have that
     one cause.
     """
-    by_rule: dict[Rule, list[Violation]] = {}
-    for violation in below:
-        if violation.effect == "altered":
-            by_rule.setdefault(violation.rule, []).append(violation)
-    for rule, violations in by_rule.items():
+    altered = (violation for violation in below if violation.effect == "altered")
+    for rule, violations in group_by(altered, lambda violation: violation.rule).items():
         what = "get no default" if rule is DEFAULT_CHANGED else "are merged differently by server-side apply"
         message = f"Fields below this {what}: {place.context.new} leaves them free-form."
         yield violations[0] if len(violations) == 1 else Violation(rule, message, place.steps)
@@ -141,10 +138,7 @@ EMBEDDED_RESOURCE_REMOVED = Rule(
 def _compare_embedded(place: NodePair) -> Iterator[Violation]:
     """Report a change of x-kubernetes-embedded-resource as one cause, for all of apiVersion, kind and metadata."""
     is_gained, context, depth = nodes.EMBEDDED in place.new, place.context, len(place.steps)
-    old, new = (
-        {key: value for key, value in node.items() if key != nodes.EMBEDDED} | {"properties": nodes.fields(node)}
-        for node in (place.old, place.new)
-    )
+    old, new = (omit_keys(node, nodes.EMBEDDED) | {"properties": nodes.fields(node)} for node in (place.old, place.new))
     pruning = None
     for violation in walk(place._replace(old=old, new=new)):
         steps = violation.steps or ()
@@ -259,11 +253,7 @@ def _walk_map_values(place: NodePair) -> Iterator[Violation]:
         yield place.violation(OTHER_FIELDS_KEPT, message, nodes.PRESERVE)
     elif nodes.is_stand_in(old) or nodes.is_stand_in(new):
         # Only one side has a map, so the cause is on the object.
-        for violation in violations:
-            yield (
-                violation._replace(steps=place.steps, probe=violation.probe or steps)
-                if violation.steps == steps
-                else violation
-            )
+        for each in violations:
+            yield each._replace(steps=place.steps, probe=each.probe or steps) if each.steps == steps else each
     else:
         yield from violations

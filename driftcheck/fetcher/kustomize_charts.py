@@ -19,7 +19,7 @@ from driftcheck.helm.chart_yaml import read_as_text, text_entries
 from driftcheck.helm.options import RenderOptions
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import SizeBudget, is_hidden, read_chart, read_file, read_tree, require_inside, write_tree
-from driftcheck.values import Fields, list_at
+from driftcheck.values import Fields, list_at, omit_keys
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 
@@ -67,7 +67,7 @@ def inflate_charts(runtime: Runtime, directory: Path, parts: dict[Path, Path], b
             if isinstance(chart, dict)
         }
         if renders:
-            kept = {key: value for key, value in settings.items() if key not in ("helmCharts", "helmGlobals")}
+            kept = omit_keys(settings, "helmCharts", "helmGlobals")
             text = json.dumps(kept | {"resources": [*list_at(settings, "resources"), *renders]})
             write_tree(copy / folder.relative_to(common), renders | {file.name: text.encode()})
     return copy / directory.relative_to(common)

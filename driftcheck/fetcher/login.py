@@ -13,6 +13,7 @@ from typing import Any
 from driftcheck.errors import CheckError
 from driftcheck.runtime.programs import Programs
 from driftcheck.runtime.progress import Progress
+from driftcheck.values import omit_keys
 
 _PLUGIN_SETTINGS = "client.authentication.k8s.io/exec"
 
@@ -45,7 +46,7 @@ def _build_request(plugin: dict[str, Any], cluster: dict[str, Any]) -> dict[str,
     spec: dict[str, Any] = {"interactive": True}
     if plugin.get("provideClusterInfo"):
         extensions = {each["name"]: each["extension"] for each in cluster.get("extensions") or ()}
-        spec["cluster"] = {key: value for key, value in cluster.items() if key != "extensions"}
+        spec["cluster"] = omit_keys(cluster, "extensions")
         spec["cluster"]["config"] = extensions.get(_PLUGIN_SETTINGS)
     return {"apiVersion": plugin["apiVersion"], "kind": "ExecCredential", "spec": spec}
 

@@ -16,7 +16,7 @@ from driftcheck.helm.templates import ACTION, STRING, may_be_rendered
 from driftcheck.normalizer.definition import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, Crd, HelmReleaseId
 from driftcheck.runtime.cache import digest
 from driftcheck.runtime.files import Files
-from driftcheck.values import merge_values
+from driftcheck.values import merge_values, omit_keys
 
 _TOKEN = re.compile(rb"/\*.*?\*/|%b|-?\}\}$|[\w.$]+|." % STRING, re.S)
 _REVISION = re.compile(rb"([\w.$]*\.Release|\$\w+)?\.Revision")
@@ -40,7 +40,7 @@ def without_schemas(crd: Crd) -> Crd:
     spec = crd.document.body.get("spec")
     if not isinstance(spec, dict) or not isinstance(spec.get("versions"), list):
         return crd
-    versions = [{key: each[key] for key in each if key != "schema"} for each in spec["versions"] if type(each) is dict]
+    versions = [omit_keys(each, "schema") for each in spec["versions"] if type(each) is dict]
     return replace(
         crd, document=crd.document._replace(body=crd.document.body | {"spec": spec | {"versions": versions}})
     )
@@ -64,7 +64,7 @@ def as_lookup_result(crd: Crd, release: HelmReleaseId) -> dict[str, Any]:
     body = {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {key: value for key, value in crd.body.get("metadata", {}).items() if key != "namespace"},
+        "metadata": omit_keys(crd.body.get("metadata", {}), "namespace"),
         "spec": spec,
         "status": status | {key: value for key, value in crd.body.get("status", {}).items() if value},
     }

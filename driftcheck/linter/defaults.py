@@ -13,6 +13,7 @@ from driftcheck.linter.visit import LintNode, on_nodes
 from driftcheck.model import Schema, Steps
 from driftcheck.normalizer.canonical import canonical_schema
 from driftcheck.rules.rule import Rule, Violation
+from driftcheck.values import omit_keys
 from driftcheck.versions import KubeVersion
 
 DEFAULT_INVALID = Rule.stopping_install(
@@ -62,7 +63,7 @@ def check_default_rules(node: LintNode, kube: KubeVersion) -> Iterator[Violation
 
 def _drop_int_or_string(schema: Schema) -> Schema:
     """Remove x-kubernetes-int-or-string, which asks nothing of a default unless an `anyOf` says the same."""
-    return map_children({key: value for key, value in schema.items() if key != INT_OR_STRING}, _drop_int_or_string)
+    return map_children(omit_keys(schema, INT_OR_STRING), _drop_int_or_string)
 
 
 def _is_metadata(keys: Steps, schema: Schema) -> bool:

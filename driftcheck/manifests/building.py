@@ -16,7 +16,7 @@ from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, write_tree
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.values import Fields, map_at, maps_at, merge_values, text_at, to_json_bytes
+from driftcheck.values import Fields, map_at, maps_at, merge_values, omit_keys, text_at, to_json_bytes
 
 _ORIGIN = "config.kubernetes.io/origin"
 # kustomize reads these unlike kubectl: `on` as text, a date as a time, and an object that is only for itself.
@@ -180,7 +180,7 @@ def _with_patch_targets(settings: Settings, folder: str, files: Files) -> Settin
         for body in (document.body for document in DocumentReader().file("a patch", data)):
             target = {"kind": text_at(body, "kind"), "name": re.escape(text_at(body, "metadata", "name"))}
             patches.append({"patch": to_json_bytes(body).decode(), "target": target})
-    return {key: value for key, value in settings.items() if key not in _PATCH_LISTS} | {"patches": patches}
+    return omit_keys(settings, *_PATCH_LISTS) | {"patches": patches}
 
 
 def _list_patches(texts: ManifestCache, staged: StagedKustomization) -> Iterator[tuple[Resource, Fields]]:

@@ -9,7 +9,7 @@ import yaml
 from driftcheck.apiserver.unknown import UnknownValue
 from driftcheck.manifests.envsubst import Expansion
 from driftcheck.normalizer import yaml_values
-from driftcheck.values import Fields, map_at
+from driftcheck.values import Fields, map_at, omit_keys
 
 _ONLY_A_PLACEHOLDER = re.compile(r"\$\{.*\}|\{\{.*\}\}|ENC\[.*", re.S)
 _SWITCH = "kustomize.toolkit.fluxcd.io/substitute"
@@ -80,7 +80,7 @@ def mask_encrypted(body: Fields) -> Fields:
     """Return an object that SOPS encrypted as far as it can be read without a key, with the rest marked unknown."""
     if not isinstance(body.get("sops"), dict):
         return body
-    plain = {key: value for key, value in body.items() if key != "sops"}
+    plain = omit_keys(body, "sops")
     done: Fields = map_strings(plain, lambda text: UnknownValue("ENC[...]") if text.startswith("ENC[") else text)
     return done
 

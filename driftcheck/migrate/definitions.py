@@ -18,6 +18,7 @@ from driftcheck.normalizer.definition import Crd
 from driftcheck.releases.cluster import ClusterView
 from driftcheck.releases.rendering import is_in_repository
 from driftcheck.runtime.context import Runtime
+from driftcheck.values import group_by
 
 
 class Definition(NamedTuple):
@@ -63,9 +64,7 @@ class Definitions:
             self.pinned = list(self._read_namesakes(chart))
         else:
             self.all = [each for group in sorted(groups) for each in self._read_providers(group)]
-        self._by_kind: dict[tuple[str, str | None], list[Definition]] = {}
-        for each in self.all:
-            self._by_kind.setdefault((each.crd.group, each.crd.kind), []).append(each)
+        self._by_kind = group_by(self.all, lambda each: (each.crd.group, each.crd.kind))
 
     def find(self, group: str, kind: str, home: ClusterScope | None = None) -> list[Definition]:
         """Return the CRDs that an object of this kind meets in a cluster or, without one, in any."""

@@ -21,7 +21,7 @@ from driftcheck.normalizer.documents import Chunk, DocumentReader, split_documen
 from driftcheck.normalizer.joined import Joined
 from driftcheck.normalizer.outline import mask_actions
 from driftcheck.normalizer.yaml_values import YamlError
-from driftcheck.values import Fields, map_at, text_at
+from driftcheck.values import Fields, map_at, map_texts, text_at
 
 _TAG = re.compile(r"__offset(\d+)__")
 _TAGGED_VERSION = re.compile(rf"(?:([a-z0-9.-]+)/)?([a-z0-9-]+){_TAG.pattern}")
@@ -185,7 +185,7 @@ class MentionFinder:
             kind=kind,
             name=_TAG.sub("", text_at(identity, "name")),
             namespace=_TAG.sub("", text_at(identity, "namespace")),
-            body=templates.mark_unknown(_remove_tags(fields)),
+            body=templates.mark_unknown(map_texts(fields, lambda text: _TAG.sub("", text))),
             document_line=context.document_line,
             carrier=context.carrier,
             is_template=context.is_template,
@@ -236,11 +236,3 @@ def _parse(text: str) -> list[Any]:
         if isinstance(value := yaml_values.parse(text).value, list):
             return [value]
     return []
-
-
-def _remove_tags(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_TAG.sub("", key): _remove_tags(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_remove_tags, value))
-    return _TAG.sub("", value) if isinstance(value, str) else value

@@ -11,7 +11,7 @@ from driftcheck.apiserver.unknown import find_unknown_values
 from driftcheck.migrate.templates import has_placeholder
 from driftcheck.model import Schema, Steps, format_path
 from driftcheck.objects.gaps import can_be_refused
-from driftcheck.values import json_equal, quote_value
+from driftcheck.values import json_equal, omit_keys, quote_value
 from driftcheck.versions import KubeVersion
 
 
@@ -87,7 +87,7 @@ class VersionChange:
 
     def _compare_defaults(self, old: Schema, verdict: Verdict) -> None:
         """Add each field that the object leaves out, and that the two versions fill in differently."""
-        body = {key: value for key, value in self._body.items() if key != "status"}
+        body = omit_keys(self._body, "status")
         for keys, before, after in _find_differences(apply_defaults(body, old), apply_defaults(body, self._new)):
             if keys[0] == "status":
                 continue
@@ -118,7 +118,7 @@ def _serve_only(spec: Spec, version: str) -> Spec:
 def _find_checks(schema: Schema, keys: Steps) -> Schema | None:
     """Return the schema at a place in an object without its description, or None if the server drops that place."""
     node = nodes.descend(schema, to_schema_steps(keys, schema))
-    return None if node is None else {key: value for key, value in node.items() if key != "description"}
+    return None if node is None else omit_keys(node, "description")
 
 
 def _find_differences(before: Any, after: Any, keys: Steps = ()) -> Iterator[tuple[Steps, Any, Any]]:

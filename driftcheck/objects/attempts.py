@@ -10,7 +10,7 @@ from driftcheck.apiserver.apply.applier import KNOWN_APPLIERS, ServerSideApplier
 from driftcheck.apiserver.apply.ownership import read_managers
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Origin, Resource, ResourceSet
-from driftcheck.values import json_equal
+from driftcheck.values import json_equal, omit_keys
 
 LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 
@@ -65,8 +65,8 @@ class Attempt(NamedTuple):
         record = value_at(self.held, LAST_APPLIED)
         if self.held and isinstance(record, str) and self.held["apiVersion"] == self.manifest.body["apiVersion"]:
             with suppress(ValueError, RecursionError):
-                kept = {name: value for name, value in self.held.items() if name != "status"}
-                kept["metadata"] = {key: value for key, value in kept["metadata"].items() if key != "managedFields"}
+                kept = omit_keys(self.held, "status")
+                kept["metadata"] = omit_keys(kept["metadata"], "managedFields")
                 return dict(_merge_as_kubectl(self.manifest.body, json.loads(record), kept))
         return self.manifest.body
 

@@ -21,7 +21,7 @@ from driftcheck.normalizer.resource import Origin
 from driftcheck.objects.attempts import Attempt
 from driftcheck.objects.writers import find_writers
 from driftcheck.rules.rule import DiffContext, Rule, Violation
-from driftcheck.values import json_equal, quote_value
+from driftcheck.values import json_equal, omit_keys, quote_value
 from driftcheck.witness.replay import simulate_label
 
 OBJECT_HARMED_BY_KUBECTL = Rule(
@@ -82,7 +82,7 @@ def check_defaults(attempt: Attempt, old: Crd, new: Crd, context: DiffContext) -
     if version not in old.spec["versions"] or version not in nodes.served_versions(new.spec):
         return
     schemas = [nodes.root_schema(crd.spec, version) for crd in (old, new)]
-    content = {key: value for key, value in body.items() if key not in ("metadata", "status")}
+    content = omit_keys(body, "metadata", "status")
     before, after = (apply_defaults(content, schema) for schema in schemas)
     found: dict[Steps, Violation] = {}
     for keys, was, now in _find_changes(before, after, ()):

@@ -32,7 +32,7 @@ from driftcheck.prove.server import start_server
 from driftcheck.prove.verdicts import find_lost_paths
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.values import pluralize
+from driftcheck.values import omit_keys, pluralize
 from driftcheck.witness.build import WitnessGoal, build_witness
 
 
@@ -159,7 +159,7 @@ class _Rehearsal:
     def _copy_live_crds(self) -> None:
         """Make the installed chart's CRDs as the cluster has them, with their stored versions."""
         for name, crd in self._state.crds.items():
-            spec = {key: value for key, value in crd.body["spec"].items() if key != "conversion"}
+            spec = omit_keys(crd.body["spec"], "conversion")
             path = f"{definitions.CRDS}/{name}"
             if crd.placement != "templates" or not self._server.serves(path):
                 definitions.remove(self._server, [name])

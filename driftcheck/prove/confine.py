@@ -11,6 +11,7 @@ from typing import Any
 from driftcheck.errors import CheckError
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.files import Files
+from driftcheck.values import omit_keys
 
 _CRD = "apiextensions.k8s.io/CustomResourceDefinition"
 _IN_CHART = r"(?:charts/[^/]+/)*"
@@ -75,7 +76,7 @@ def _without_webhook(body: dict[str, Any]) -> dict[str, Any]:
     spec = body.get("spec")
     if _group_kind(body) != _CRD or not isinstance(spec, dict) or "webhook" not in str(spec.get("conversion")).lower():
         return body
-    return body | {"spec": {key: value for key, value in spec.items() if key != "conversion"}}
+    return body | {"spec": omit_keys(spec, "conversion")}
 
 
 def _confine_crds_file(path: str, data: bytes, kinds: set[str]) -> bytes | None:

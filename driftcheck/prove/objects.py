@@ -8,7 +8,7 @@ from driftcheck.apiserver.apply.applier import ServerSideApplier
 from driftcheck.errors import join_names
 from driftcheck.normalizer.definition import Crd
 from driftcheck.prove.client import APPLY, ApiClient, ApiResponse
-from driftcheck.values import map_at
+from driftcheck.values import map_at, omit_keys
 
 # What a cluster adds to an object, and what would keep it from being deleted.
 NOT_SENT = (
@@ -118,5 +118,5 @@ class ObjectClient:
 
 def strip_cluster_fields(body: dict[str, Any]) -> dict[str, Any]:
     """Return an object without the metadata that a cluster added to it."""
-    kept = {key: value for key, value in map_at(body, "metadata").items() if key not in NOT_SENT}
+    kept = omit_keys(map_at(body, "metadata"), *NOT_SENT)
     return body | {"metadata": kept}

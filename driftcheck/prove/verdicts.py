@@ -8,7 +8,7 @@ from driftcheck.errors import join_names
 from driftcheck.model import Proof, Steps
 from driftcheck.prove.objects import NOT_SENT
 from driftcheck.prove.trials import Trial, TrialOutcome
-from driftcheck.values import json_equal
+from driftcheck.values import json_equal, omit_keys
 
 Verdict = tuple[Proof, str]
 _ORDER = ("confirmed", "unproven", "refuted")
@@ -59,7 +59,7 @@ def find_lost_paths(body: dict[str, Any], after: Any, before: dict[str, Any] | N
         if (before is None or value_at(before, keys) is not MISSING)
         and not (keys[0] == "metadata" and keys[-1] in NOT_SENT)
     ]
-    content = {key: value for key, value in body.items() if key not in ("apiVersion", "metadata")}
+    content = omit_keys(body, "apiVersion", "metadata")
     return [*gone, *_find_reset_values(content, after, before, ())]
 
 

@@ -9,7 +9,7 @@ from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
 from driftcheck.rollout.rollout import LocatedViolation, Rollout
 from driftcheck.rules.rule import ChecklistSection, Rule, Violation
-from driftcheck.values import quote_value
+from driftcheck.values import omit_keys, quote_value
 
 CRDS_FILE_UNUSABLE = Rule.stopping_install(
     "crds-file-unusable",
@@ -57,7 +57,7 @@ def check_template_text(crd: Crd) -> Iterator[Violation]:
     """Report Helm actions in a CRD in `crds/`. Schemas are skipped: many describe templates of the operator's own."""
     if crd.placement != "crds":
         return
-    spec = {key: value for key, value in crd.body.get("spec", {}).items() if key != "versions"}
+    spec = omit_keys(crd.body.get("spec", {}), "versions")
     for keys, text in _find_strings({"metadata": crd.body.get("metadata"), "spec": spec}, ()):
         if _HELMS_ACTION.search(text):
             message = (

@@ -156,3 +156,7 @@ class DiffContext:
     kube: KubeVersion = (1, 34)
     is_upgrade: bool = False
     budget: SearchBudget = field(default_factory=SearchBudget)
+
+    def contrast(self, old: str, new: str) -> str:
+        """Say what each side has, as in "the chart has A where the release has B"."""
+        return f"{self.new} has {new} where {self.old} has {old}"

@@ -33,6 +33,10 @@ def share_budget(changed_crds: int) -> SearchBudget:
     return SearchBudget(2 * _OWN + _RESERVE // parts, _OWN + _SPARE // parts)
 
 
+class ExhaustedError(Exception):
+    """A search has used up its effort."""
+
+
 class Effort:
     """The work allowed for one question. Nested searches share one, so that they give up together."""
 
@@ -50,3 +54,8 @@ class Effort:
             self._budget.reserve -= work
         self.spent += work
         return True
+
+    def spend(self, work: int) -> None:
+        """Count the work. Raises ExhaustedError if there is no room for it."""
+        if not self.affords(work):
+            raise ExhaustedError

@@ -16,7 +16,7 @@ from driftcheck.apiserver.admit import (
     version_of,
 )
 from driftcheck.apiserver.refusal import Refusal
-from driftcheck.values import json_equal
+from driftcheck.values import json_equal, omit_keys
 from driftcheck.versions import DEFAULT_KUBE_VERSION, KubeVersion, parse_kube_version
 
 _NEWEST = parse_kube_version(DEFAULT_KUBE_VERSION)
@@ -87,7 +87,7 @@ def _write_status(first: Admission, sent: Body, status: object, spec: Spec, kube
         return first
     if "status" not in spec["versions"][version_of(sent)].get("subresources", {}):
         return first
-    rest = {name: value for name, value in first.stored.items() if name != "status"}
+    rest = omit_keys(first.stored, "status")
     body = rest | {name: value for name, value in sent.items() if name == "status"}
     second = update(body, to_storage(first.stored, spec), spec, kube=kube, status=True)
     return second._replace(dropped=first.dropped + second.dropped, unchecked=first.unchecked + second.unchecked)

@@ -18,6 +18,7 @@ from driftcheck.apiserver.apply.ownership import (
     widen_to_atomic,
 )
 from driftcheck.apiserver.refusal import Refusal, RefusalKind
+from driftcheck.values import omit_keys
 
 
 class VersionMismatchError(Exception):
@@ -49,7 +50,7 @@ class MergedObject:
             self._convert(self.result, self._version, manager.version)
         if not previous or _outside_head(previous.fields) != _outside_head(self._applied.fields):
             # The server rewrites managedFields, which a rule that compares the whole object notices.
-            metadata = {key: value for key, value in self.result.get("metadata", {}).items() if key != "managedFields"}
+            metadata = omit_keys(self.result.get("metadata", {}), "managedFields")
             self.result = self.result | {"metadata": metadata}
 
     def find_conflicts(self) -> Iterator[Refusal]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from driftcheck.apiserver.cel.program import RuleFailedError, TooManyStepsError
-from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select
+from driftcheck.apiserver.cel.tree import Call, Expr, ListOf, Literal, Macro, Name, map_children
 from driftcheck.apiserver.cel.values import CannotRunError
 
 _MOST_RUNS = 400
@@ -40,7 +40,7 @@ class LongRule:
     def _with_macros_done(self, expr: Expr) -> Expr:
         """Return the expression with each macro that can be run in slices replaced by its result."""
         if not isinstance(expr, Macro):
-            return _map_children(expr, self._with_macros_done)
+            return map_children(expr, self._with_macros_done)
         if expr.name not in (*_TESTS, *_TRANSFORMS) or len(expr.args) != 1:
             return expr
         try:
@@ -151,18 +151,4 @@ def _substitute(expr: Expr, values: dict[str, Expr]) -> Expr:
         unshadowed = {name: value for name, value in values.items() if name not in expr.variables}
         args = tuple(_substitute(arg, unshadowed) for arg in expr.args)
         return replace(expr, target=_substitute(expr.target, values), args=args)
-    return _map_children(expr, lambda child: _substitute(child, values))
-
-
-def _map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """Return the expression with `change` applied to each of its direct parts."""
-    match expr:
-        case Select() | Has():
-            return replace(expr, operand=change(expr.operand))
-        case Call():
-            return replace(expr, args=tuple(map(change, expr.args)), target=expr.target and change(expr.target))
-        case ListOf():
-            return replace(expr, items=tuple(map(change, expr.items)))
-        case MapOf():
-            return replace(expr, keys=tuple(map(change, expr.keys)), values=tuple(map(change, expr.values)))
-    return expr
+    return map_children(expr, lambda child: _substitute(child, values))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +95,22 @@ def children(expr: Expr) -> tuple[Expr, ...]:
         case MapOf():
             return (*expr.keys, *expr.values)
     return ()
+
+
+def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    """Return the expression with each of its children changed, in their order."""
+    match expr:
+        case Select() | Has():
+            return replace(expr, operand=change(expr.operand))
+        case Call():
+            return replace(expr, target=expr.target and change(expr.target), args=tuple(map(change, expr.args)))
+        case Macro():
+            return replace(expr, target=change(expr.target), args=tuple(map(change, expr.args)))
+        case ListOf():
+            return replace(expr, items=tuple(map(change, expr.items)))
+        case MapOf():
+            return replace(expr, keys=tuple(map(change, expr.keys)), values=tuple(map(change, expr.values)))
+    return expr
 
 
 def walk(expr: Expr) -> Iterator[Expr]:

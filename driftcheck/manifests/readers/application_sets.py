@@ -17,7 +17,7 @@ from driftcheck.manifests.go_templates import ANY_NAME, Parameters, TemplateEngi
 from driftcheck.manifests.readers import argocd_fields
 from driftcheck.normalizer.resource import Resource
 from driftcheck.runtime.files import is_hidden
-from driftcheck.values import Fields, map_at, maps_at, merge_patch, merge_values, text_at, texts_at
+from driftcheck.values import Fields, map_at, maps_at, merge_patch, merge_values, omit_keys, text_at, texts_at
 
 _MOST_APPLICATIONS = 10_000
 _CLUSTER_PARAMETERS = frozenset({"name", "nameNormalized", "server", "project", "metadata"})
@@ -116,7 +116,7 @@ class _Generators:
         fields = map_at(second, kind)
         # Its `values` can also use its own parameters, so they are filled in last, from both.
         values = map_at(fields, "values")
-        second = second | {kind: {key: value for key, value in fields.items() if key != "values"}}
+        second = second | {kind: omit_keys(fields, "values")}
         seconds: dict[str, list[Parameters]] = {}
         for outer, generator in zip(firsts, self._engine.fill(second, firsts), strict=True):
             if (text := json.dumps(generator)) not in seconds:

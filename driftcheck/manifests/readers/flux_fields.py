@@ -2,7 +2,7 @@
 
 from driftcheck.manifests.field_tables import FieldTable, UncheckedField
 from driftcheck.normalizer.resource import Resource
-from driftcheck.values import map_at
+from driftcheck.values import map_at, omit_keys
 
 _FETCHING = "accessFrom certSecretRef insecure interval provider proxySecretRef secretRef serviceAccountName timeout"
 _WAITING = "healthCheckExprs healthChecks interval retryInterval timeout wait waitStrategy"
@@ -72,5 +72,5 @@ def find_unchecked_fields(resource: Resource | str, *, but: tuple[str, ...] = ()
     """
     if isinstance(resource, str) or resource.kind not in TABLES:
         return ()
-    spec = {key: value for key, value in map_at(resource.body, "spec").items() if key not in but}
+    spec = omit_keys(map_at(resource.body, "spec"), *but)
     return TABLES[resource.kind].find_unchecked(spec, f"{resource.kind} spec.")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
+from driftcheck.values import omit_keys
 
 _FEWEST_FIELDS = 100
 _WHOLE_PARTS = ((), ("spec",), ("status",))
@@ -27,7 +28,7 @@ def keep_free_form(own: Schema, theirs: Schema) -> Schema:
     required = [name for name in own.get("required") or [] if name in (theirs.get("required") or [])]
     if required == (own.get("required") or []):
         return own
-    return own | {"required": required} if required else {key: own[key] for key in own if key != "required"}
+    return own | {"required": required} if required else omit_keys(own, "required")
 
 
 def find_free_form_places(own: Any, theirs: Any, steps: Steps = ()) -> list[Steps]:

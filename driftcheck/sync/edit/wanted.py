@@ -9,6 +9,7 @@ from driftcheck.model import ITEMS, VALUES, Schema, Steps, format_path
 from driftcheck.normalizer.definition import Crd
 from driftcheck.sync.edit.free_form import find_free_form_places, is_meant_free_form, keep_free_form
 from driftcheck.sync.edit.text import UnsafeEditError
+from driftcheck.values import maps_at
 
 AllowedDrift = Collection[tuple[str | None, str]]
 """The versions and paths at which the chart is known to differ, and may."""
@@ -50,9 +51,7 @@ def retired_versions(current: Crd, spec: dict[str, Any], keeps: Collection[str])
 
 def versions_by_name(spec: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """Return the versions of a CRD's spec as written, by name."""
-    versions = spec.get("versions")
-    listed = versions if isinstance(versions, list) else []
-    return {str(version.get("name")): version for version in listed if isinstance(version, dict)}
+    return {str(version.get("name")): version for version in maps_at(spec, "versions")}
 
 
 def has_webhook(crd: Crd) -> bool:

@@ -29,7 +29,7 @@ from driftcheck.witness.solver.formulas import (
     is_position,
 )
 from driftcheck.witness.solver.scalars import ScalarConstraints
-from driftcheck.witness.solver.search import ClashError, ExhaustedError, NotBuiltError, SearchBranch
+from driftcheck.witness.solver.search import ClashError, NotBuiltError, SearchBranch
 from driftcheck.witness.solver.terms import ERROR, NOT_KNOWN, KnownValue, ValuePlace, build_runner, places_in
 
 # What CEL's functions tell apart: numbers, durations, quantities, addresses, names and times.
@@ -68,7 +68,7 @@ class ValueBuilder:
 
     def value(self, path: ValuePath, variation: int = 0) -> Any:
         """Build the value at a path. Raises NotBuiltError if none is found."""
-        self._spend(10)
+        self._effort.spend(10)
         own = self._resolve_alias(path)
         kinds = self._constraints_at(own).kinds_left()
         if own not in self._parts and not {"object", "array"}.issuperset(kinds):
@@ -120,11 +120,6 @@ class ValueBuilder:
             if self._is_met(atom):
                 return False
         return True
-
-    def _spend(self, work: int) -> None:
-        """Count work. Raises ExhaustedError if the effort is used up."""
-        if not self._effort.affords(work):
-            raise ExhaustedError
 
     def _is_written(self, path: ValuePath) -> bool:
         return self._branch.facts.get(Atom(WRITTEN, path[:-1] if path[-1] == KEY else path), (False,))[0]
@@ -207,23 +202,22 @@ class ValueBuilder:
             yield "witness"
         yield from said.values(self._budget, self._near_literals(own))
 
-    def _literals_for(self, own: ValuePath, kind: type) -> list[Any]:
-        """Return the literals of this type in the terms that read this value."""
-        atoms = (
+    def _atoms_reading(self, own: ValuePath) -> list[Atom]:
+        """Return the atoms whose terms read this value, or one that holds it."""
+        return [
             atom
             for atom in self._to_run
             if any(own[: len(path)] == path for path in map(self._resolve_alias, self._paths_read(atom)))
-        )
-        return [value for atom in atoms for value in _find_literals(atom) if type(value) is kind]
+        ]
+
+    def _literals_for(self, own: ValuePath, kind: type) -> list[Any]:
+        """Return the literals of this type in the terms that read this value."""
+        return [value for atom in self._atoms_reading(own) for value in _find_literals(atom) if type(value) is kind]
 
     def _near_literals(self, own: ValuePath) -> Iterator[Any]:
         """Yield values to try that are equal or close to the literals of the terms that read this value."""
         texts, numbers = self._literals_for(own, str), self._literals_for(own, int)
-        if any(
-            own[: len(path)] == path
-            for atom in self._to_run
-            for path in map(self._resolve_alias, self._paths_read(atom))
-        ):
+        if self._atoms_reading(own):
             yield from (*texts, *numbers, *self._literals_for(own, float), *_TEXTS)
             yield from (changed for text in texts for changed in (f"a{text}", f"{text}a", f"a{text}a", text.upper()))
             yield from (str(number + more) for number in numbers for more in (0, 1, -1))
@@ -317,7 +311,7 @@ class ValueBuilder:
         return scalars.passes(outcome, atom.test, atom.operand) in (holds, None)
 
     def _run_term(self, term: Expr) -> Any:
-        self._spend(_RUN)
+        self._effort.spend(_RUN)
         if term not in self._runners:
             self._runners[term] = build_runner(term)
         return self._runners[term](self._as_read)

@@ -6,18 +6,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.cel.tree import Call, Expr, ListOf
+from driftcheck.apiserver.cel.tree import Call, Expr, ListOf, map_children
 from driftcheck.witness.solver import places
 from driftcheck.witness.solver.formulas import DEFINED, FALSE, TRUE, Formula, all_of, any_of, both, fact
 from driftcheck.witness.solver.places import Cases
-from driftcheck.witness.solver.terms import (
-    ValuePlace,
-    build_constant,
-    fold_constant,
-    map_children,
-    places_in,
-    subject_of,
-)
+from driftcheck.witness.solver.terms import ValuePlace, build_constant, fold_constant, places_in, subject_of
 
 _MOST_CASES = 64
 _NEVER_FAILS = frozenset(

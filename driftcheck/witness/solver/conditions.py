@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from driftcheck.apiserver import nodes, patterns
 from driftcheck.apiserver.cel.names import unescape
-from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, Name, Select, children
+from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, Name, Select, children, map_children
 from driftcheck.witness import pattern_search
 from driftcheck.witness.solver import comparisons, places
 from driftcheck.witness.solver.cases import (
@@ -44,7 +44,6 @@ from driftcheck.witness.solver.terms import (
     KnownValue,
     ValuePlace,
     literal,
-    map_children,
     places_in,
     subject_of,
     to_term,

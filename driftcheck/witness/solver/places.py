@@ -63,11 +63,8 @@ def _build_below(parent: ValuePlace, step: str | int) -> ValuePlace | None:
     writer, reader = node_below(parent.writer, step), node_below(parent.reader, step)
     if writer is None or reader is None or writer is nodes.FORBIDDEN:
         return None
-    return (
-        build_place((*parent.path, step), writer, reader)
-        if parent.name
-        else ValuePlace("", (*parent.path, step), writer, reader)
-    )
+    path = (*parent.path, step)
+    return build_place(path, writer, reader) if parent.name else ValuePlace("", path, writer, reader)
 
 
 def is_kind(value: ValuePlace, *kinds: str) -> Formula:

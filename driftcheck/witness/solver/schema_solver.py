@@ -8,7 +8,7 @@ from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import Body
 from driftcheck.apiserver.nodes import Spec
 from driftcheck.model import Schema, Steps
-from driftcheck.witness.effort import Effort, SearchBudget
+from driftcheck.witness.effort import Effort, ExhaustedError, SearchBudget
 from driftcheck.witness.replay import Witness
 from driftcheck.witness.solver import keywords, places
 from driftcheck.witness.solver.acceptance import (
@@ -23,7 +23,7 @@ from driftcheck.witness.solver.acceptance import (
 from driftcheck.witness.solver.building import ValueBuilder
 from driftcheck.witness.solver.equality import equal
 from driftcheck.witness.solver.formulas import SENT, STORED, WRITTEN, Formula, both, fact, negate
-from driftcheck.witness.solver.search import ExhaustedError, SearchBranch, TableauSearch
+from driftcheck.witness.solver.search import SearchBranch, TableauSearch
 from driftcheck.witness.solver.terms import ValuePlace
 
 Judge = Callable[[Body | None, Body], Witness | None]

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
-from driftcheck.witness.effort import Effort
+from driftcheck.witness.effort import Effort, ExhaustedError
 from driftcheck.witness.solver import scalars
 from driftcheck.witness.solver.formulas import (
     BELOW,
@@ -67,10 +67,6 @@ class ClashError(Exception):
 
 class NotBuiltError(ClashError):
     """No values were found for a branch, though there may be some."""
-
-
-class ExhaustedError(Exception):
-    """The search has used up its effort."""
 
 
 @dataclass
@@ -143,11 +139,6 @@ class TableauSearch:
             return False
         return True
 
-    def _spend(self, work: int) -> None:
-        """Count work. Raises ExhaustedError if the effort is used up."""
-        if not self._effort.affords(work):
-            raise ExhaustedError
-
     def _explore(self, branch: SearchBranch, given: list[tuple[Formula, ChoiceSet]], depth: int) -> None:
         """Assume the formulas, and try each option of the next choice.
 
@@ -166,7 +157,7 @@ class TableauSearch:
                 why |= reason
         clashes = why
         for option in self._options(branch, formula):
-            self._spend(len(branch.facts) // 8)
+            self._effort.spend(len(branch.facts) // 8)
             try:
                 return self._explore(branch.copy(), [(option, why | choice)], depth + 1)
             except ClashError as clash:
@@ -205,7 +196,7 @@ class TableauSearch:
 
     def _cost(self, branch: SearchBranch, formula: Formula) -> int:
         """Estimate how much a formula would add to the object. It is 0 if it holds as long as no more is written."""
-        self._spend(1)
+        self._effort.spend(1)
         if isinstance(formula, Fact):
             if formula.atom.test in (WRITTEN, NULL) and not is_position(formula.atom.subject[-1]):
                 return formula.holds * (3 if formula.atom.test == WRITTEN else 9)
@@ -221,7 +212,7 @@ class TableauSearch:
             for formula, why in given:
                 self._assume(branch, formula, why)
             waiting, branch.undecided, given = branch.undecided + earlier, [], []
-            self._spend(_STEP * len(waiting))
+            self._effort.spend(_STEP * len(waiting))
             for formula, why in waiting:
                 rest, reason = self._simplify(branch, formula)
                 is_choice = rest is formula or (isinstance(rest, AtLeast) and 0 < rest.number < len(rest.parts))
@@ -239,9 +230,9 @@ class TableauSearch:
             return formula, 0
         atoms, enum_subjects, size = self._list_mentions(formula)
         if branch.facts.keys().isdisjoint(atoms) and branch.about.keys().isdisjoint(enum_subjects):
-            self._spend(_STEP * size)
+            self._effort.spend(_STEP * size)
             return formula, 0
-        self._spend(_STEP * len(formula.parts))
+        self._effort.spend(_STEP * len(formula.parts))
         parts = [self._simplify(branch, part) for part in formula.parts]
         if all(rest is part for (rest, _), part in zip(parts, formula.parts, strict=True)):
             return formula, 0
@@ -271,14 +262,14 @@ class TableauSearch:
         """Return an enum test's outcome if all the values that are left agree on it, with the choices behind that."""
         if atom.test != scalars.ENUM or atom.subject not in branch.about:
             return None, 0
-        self._spend(3 * _STEP)
+        self._effort.spend(3 * _STEP)
         said, _, why = branch.constraints_on(atom.subject, self._domain.kinds(atom.subject))
         outcomes = {scalars.passes(value, atom.test, atom.operand) for value in self._domain.values_left(said) or ()}
         return (outcomes.pop(), why) if len(outcomes) == 1 else (None, 0)
 
     def _assume(self, branch: SearchBranch, formula: Formula, why: ChoiceSet) -> None:
         """Add a formula to the branch: record its facts, and put off what needs a choice."""
-        self._spend(_STEP)
+        self._effort.spend(_STEP)
         if isinstance(formula, Fact):
             self._record(branch, formula, why)
         elif isinstance(formula, LazyFormula):
@@ -347,7 +338,7 @@ class TableauSearch:
 
     def _check_subject(self, branch: SearchBranch, subject: Any) -> None:
         """Raise ClashError if no value is left for the subject, or none that differs from what it must differ from."""
-        self._spend(10 * _STEP)
+        self._effort.spend(10 * _STEP)
         said, equals, why = branch.constraints_on(subject, self._domain.kinds(subject))
         left = self._domain.values_left(said)
         if left == []:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from driftcheck.apiserver import nodes
-from driftcheck.apiserver.cel.tree import Call, Expr, Has, ListOf, Literal, Macro, MapOf, Name, Select, walk
+from driftcheck.apiserver.cel.tree import Call, Expr, ListOf, Literal, Macro, Name, Select, map_children, walk
 from driftcheck.model import Schema
 from driftcheck.values import canonical_json
 from driftcheck.witness.solver.formulas import Formula, ValuePath
@@ -74,22 +74,6 @@ def subject_of(term: Expr) -> ValuePath | Expr:
 def places_in(term: Expr) -> list[ValuePlace]:
     """Return the distinct places that a term reads."""
     return list(dict.fromkeys(part for part in walk(term) if isinstance(part, ValuePlace)))
-
-
-def map_children(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
-    """Return the expression with each of its children changed, in their order."""
-    match expr:
-        case Select() | Has():
-            return replace(expr, operand=change(expr.operand))
-        case Call():
-            return replace(expr, target=expr.target and change(expr.target), args=tuple(map(change, expr.args)))
-        case Macro():
-            return replace(expr, target=change(expr.target), args=tuple(map(change, expr.args)))
-        case ListOf():
-            return replace(expr, items=tuple(map(change, expr.items)))
-        case MapOf():
-            return replace(expr, keys=tuple(map(change, expr.keys)), values=tuple(map(change, expr.values)))
-    return expr
 
 
 def to_term(expr: Expr, scope: dict[str, Expr], depth: int = 0) -> Expr:
