@@ -7,6 +7,7 @@ from driftcheck.audit.command import AuditOptions, export_cure, run_audit
 from driftcheck.cli import flags
 from driftcheck.cli.console import open_runtime, run_and_report, write_output
 from driftcheck.cli.flags import REPORT, SOURCES, VERDICT, option
+from driftcheck.engine.options import CheckOptions
 from driftcheck.model import Command
 
 
@@ -42,7 +43,10 @@ def run(
     """Say whether a cluster's CRDs are what its installed charts ship."""
     options = AuditOptions(**vars(auditing))
     if cured is None:
-        return run_and_report(Command.AUDIT, lambda runtime: run_audit(runtime, options), report, issue=issue)
+        # The cluster is read even with --offline, so the run itself has the default options.
+        return run_and_report(
+            Command.AUDIT, lambda runtime, _: run_audit(runtime, options), CheckOptions(), report, issue=issue
+        )
     with open_runtime(offline=False) as runtime:
         text = export_cure(runtime, options, cured)
     write_output(text, report.output)

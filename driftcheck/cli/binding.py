@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import typer
@@ -47,17 +47,11 @@ def bind_command(run: Callable[..., int]) -> Callable[..., None]:
     return command
 
 
-def _list_flags(group: Any) -> list[inspect.Parameter]:
+def _list_flags(group: Any) -> Iterator[inspect.Parameter]:
     """Turn a dataclass's fields into parameters."""
-    return [
-        inspect.Parameter(
-            field.name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None if field.default is dataclasses.MISSING else field.default,
-            annotation=field.type,
-        )
-        for field in dataclasses.fields(group)
-    ]
+    for field in dataclasses.fields(group):
+        default = None if field.default is dataclasses.MISSING else field.default
+        yield inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=field.type)
 
 
 def _run_guarded(run: Callable[..., int], values: dict[str, Any]) -> int:

@@ -17,11 +17,4 @@ def run(
 ) -> int:
     """Compare a chart's CRDs with its release's."""
     options = flags.build_options(targets, checking, tracing, base=base)
-    return run_and_report(
-        Command.CHECK,
-        lambda runtime: run_check(runtime, options),
-        report,
-        posting,
-        issue=issue,
-        offline=options.offline,
-    )
+    return run_and_report(Command.CHECK, run_check, options, report, posting, issue=issue)

@@ -43,6 +43,4 @@ def run(
 ) -> int:
     """Check drift, installation and upgrade before you publish a chart, as one ticked list."""
     options = flags.build_options(targets, upgrade, checking, tracing)
-    return run_and_report(
-        Command.CHECKLIST, lambda runtime: run_checklist(runtime, options), report, posting, offline=options.offline
-    )
+    return run_and_report(Command.CHECKLIST, run_checklist, options, report, posting)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from driftcheck.cli.flags import CommentFlags, ReportFlags
 from driftcheck.engine.judge import build_error_report
+from driftcheck.engine.options import CheckOptions
 from driftcheck.errors import CheckError
 from driftcheck.inputs.findings import rebase_paths
 from driftcheck.model import Command, Report
@@ -51,12 +52,12 @@ def open_runtime(*, offline: bool) -> Runtime:
 
 def run_and_report(
     command: Command,
-    job: Callable[[Runtime], Report],
+    job: Callable[[Runtime, CheckOptions], Report],
+    options: CheckOptions,
     flags: ReportFlags,
     posting: CommentFlags | None = None,
     *,
     issue: bool = False,
-    offline: bool = False,
 ) -> int:
     """Run a checking command, show and post its report, and return its exit status.
 
@@ -66,15 +67,15 @@ def run_and_report(
     is_posted = flags.format == "github" or posting.comment or issue
     is_for_terminal = flags.format == "text" and flags.output in (None, "-") and sys.stdout.isatty() and not is_posted
     try:
-        with open_runtime(offline=offline) as runtime:
-            report = runtime.secrets.hide(job(runtime), keeps_flags=is_for_terminal)
+        with open_runtime(offline=options.offline) as runtime:
+            report = runtime.secrets.hide(job(runtime, options), keeps_flags=is_for_terminal)
     except Exception as error:
         report = build_error_report(command, error)
     _show_report(report, flags)
     if is_posted:
         from driftcheck.publish.deliver import Destinations, deliver  # noqa: PLC0415
 
-        with open_runtime(offline=offline) as runtime:
+        with open_runtime(offline=options.offline) as runtime:
             destinations = Destinations(flags.format == "github", posting.comment, posting.comment_key, issue)
             deliver(runtime.http, report, destinations)
     if report.status == "pass" and report.exit_code:

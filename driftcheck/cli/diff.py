@@ -1,6 +1,7 @@
 """The command line of `diff`."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated
 
 from driftcheck.cli import flags
@@ -36,11 +37,4 @@ def run(
 ) -> int:
     """Say what an upgrade from OLD to NEW breaks."""
     options = flags.build_options(checking, old_side, tracing, base=base)
-    return run_and_report(
-        Command.DIFF,
-        lambda runtime: run_diff(runtime, options, old, new),
-        report,
-        posting,
-        issue=issue,
-        offline=options.offline,
-    )
+    return run_and_report(Command.DIFF, partial(run_diff, old=old, new=new), options, report, posting, issue=issue)

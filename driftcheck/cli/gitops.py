@@ -1,6 +1,7 @@
 """The command line of `gitops`."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Annotated
 
 from driftcheck.cli import flags
@@ -46,9 +47,7 @@ def run(
     """Say whether the charts that a GitOps repository pins are safe for its objects."""
     options = flags.build_options(checking, objects)
     if not only_lists:
-        return run_and_report(
-            Command.GITOPS, lambda runtime: run_gitops(runtime, options, path), report, posting, offline=options.offline
-        )
+        return run_and_report(Command.GITOPS, partial(run_gitops, path=path), options, report, posting)
     if report.format not in ("text", "json") or options.base is not None or posting.comment:
         raise CheckError("--list prints text or json, and takes neither --base nor --comment.")
     from driftcheck.gitops.listing import list_pins  # noqa: PLC0415

@@ -1,5 +1,6 @@
 """The command line of `history`."""
 
+from functools import partial
 from typing import Annotated
 
 from driftcheck.cli import flags
@@ -21,6 +22,4 @@ def run(
 ) -> int:
     """Check every published version of a chart against its release."""
     options = flags.build_options(targets, checking, tracing)
-    return run_and_report(
-        Command.HISTORY, lambda runtime: run_history(runtime, options, versions), report, offline=options.offline
-    )
+    return run_and_report(Command.HISTORY, partial(run_history, constraint=versions), options, report)

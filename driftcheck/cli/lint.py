@@ -1,5 +1,6 @@
 """The command line of `lint`."""
 
+from functools import partial
 from typing import Annotated
 
 from driftcheck.cli import flags
@@ -19,11 +20,4 @@ def run(
 ) -> int:
     """Say whether CRDs will install, and which traps they hold."""
     options = flags.build_options(checking, base=base)
-    return run_and_report(
-        Command.LINT,
-        lambda runtime: run_lint(runtime, options, source),
-        report,
-        posting,
-        issue=issue,
-        offline=options.offline,
-    )
+    return run_and_report(Command.LINT, partial(run_lint, source=source), options, report, posting, issue=issue)

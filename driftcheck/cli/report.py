@@ -1,6 +1,7 @@
 """The `report` command: merges saved JSON reports into one."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,8 +16,8 @@ from driftcheck.errors import NotFoundError
 from driftcheck.inputs.request import DriftRequest, Policy
 from driftcheck.model import Command, Report
 from driftcheck.report import json_report
+from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import read_file
-from driftcheck.runtime.memo import Memo
 from driftcheck.runtime.stdin import read_stdin
 
 
@@ -35,19 +36,17 @@ def run(
 ) -> int:
     """Merge saved JSON reports, show them in any format, and exit as the check did."""
     options = flags.build_options(config=config, fail_on=fail_on)
-    return run_and_report(
-        Command.CHECK, lambda runtime: merge_reports(runtime.memo, options, files), report, posting, issue=issue
-    )
+    return run_and_report(Command.CHECK, partial(merge_reports, files=files), options, report, posting, issue=issue)
 
 
-def merge_reports(memo: Memo, options: CheckOptions, files: list[str]) -> Report:
+def merge_reports(runtime: Runtime, options: CheckOptions, files: list[str]) -> Report:
     """Read saved reports as one.
 
     With a config, a target that no report covers is an error, since its job may have died.
     """
     expected = load_config(options.config).targets if options.config else ()
     reports = (
-        json_report.loads(file, read_stdin(memo) if file == "-" else read_file(file))
+        json_report.loads(file, read_stdin(runtime.memo) if file == "-" else read_file(file))
         for path in files
         for file in _find_reports(path)
     )

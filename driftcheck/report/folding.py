@@ -7,7 +7,7 @@ from typing import NamedTuple
 from driftcheck.errors import join_names
 from driftcheck.model import Effect, Finding, Result
 from driftcheck.report.scripts import Script, merge_scripts
-from driftcheck.values import pluralize
+from driftcheck.values import group_by, pluralize
 
 # Warnings that say what must be done, or must not be yet. A short report has room for them, as for any with a command.
 _STEPS = (
@@ -59,10 +59,7 @@ class ReportEntry(NamedTuple):
         """The findings at each path, or of each object. CRDs and versions that share a path share its place."""
         if self.first.object:
             return [[finding] for finding in self.findings]
-        by_path: dict[str, list[Finding]] = {}
-        for finding in self.findings:
-            by_path.setdefault(finding.path, []).append(finding)
-        return list(by_path.values())
+        return list(group_by(self.findings, lambda finding: finding.path).values())
 
     @property
     def extent(self) -> str:
@@ -134,10 +131,8 @@ def concerns_installer(finding: Finding) -> bool:
 
 def fold_findings(findings: Iterable[Finding]) -> list[ReportEntry]:
     """Make one entry for each cause, worst first. Among equals, each rule has a turn before any has a second."""
-    by_cause: dict[object, ReportEntry] = {}
-    for finding in findings:
-        by_cause.setdefault(_identify_cause(finding), ReportEntry([])).findings.append(finding)
-    entries = sorted(by_cause.values(), key=lambda entry: (rank_finding(entry.first), -len(entry.harmed_examples)))
+    folded = map(ReportEntry, group_by(findings, _identify_cause).values())
+    entries = sorted(folded, key=lambda entry: (rank_finding(entry.first), -len(entry.harmed_examples)))
     turns = _count_turns(
         (rank_finding(entry.first), entry.first.harmed_examples, entry.first.rule) for entry in entries
     )
@@ -147,10 +142,8 @@ def fold_findings(findings: Iterable[Finding]) -> list[ReportEntry]:
 
 def list_findings(findings: Iterable[Finding]) -> list[ReportEntry]:
     """Make an entry of each finding, with those of a CRD and version together. The CRDs with errors come first."""
-    groups: dict[str, list[ReportEntry]] = {}
-    for finding in sorted(findings, key=rank_finding):
-        groups.setdefault(heading_of(finding), []).append(ReportEntry([finding]))
-    return [entry for entries in groups.values() for entry in entries]
+    groups = group_by(sorted(findings, key=rank_finding), heading_of)
+    return [ReportEntry([finding]) for group in groups.values() for finding in group]
 
 
 def _identify_cause(finding: Finding) -> object:
