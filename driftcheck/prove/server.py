@@ -86,7 +86,8 @@ def _start(http: Http, workspace: Workspace, etcd: str, build: ServerBuild) -> A
     with log.open("wb") as output:
         # An empty environment: ETCD_* variables and proxies are the user's, and not meant for these.
         options = {"stdout": output, "stderr": output, "cwd": directory}
-        environment = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
+        # Nothing outlives the run, so etcd need not wait for the disk.
+        environment = {"ETCD_UNSUPPORTED_ARCH": "arm64", "ETCD_UNSAFE_NO_FSYNC": "true"}
         children = [
             workspace.spawn([program, *(f"--{flag}={value}" for flag, value in flags.items())], environment, **options)
             for program, flags in commands.items()
