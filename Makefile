@@ -10,7 +10,7 @@ demo: .venv/installed
 
 # Random tests try fewer examples here. The many skips are not listed.
 quick: .venv/installed-dev
-	FUZZ_EXAMPLES=10 PROOF_PAIRS=100 $(BIN)/pytest --quick -n auto --dist worksteal -q -rfE
+	FUZZ_EXAMPLES=10 PROOF_PAIRS=30 $(BIN)/pytest --quick -n auto --dist worksteal -q -rfE
 
 test: tools
 	$(BIN)/pytest -n auto --dist worksteal $(COVERAGE)

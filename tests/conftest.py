@@ -1,7 +1,8 @@
 import gc
+import itertools
 import os
 import shutil
-import tempfile
+import sys
 
 import pytest
 from hypothesis import settings
@@ -10,20 +11,25 @@ from driftcheck.runtime.conda import PACKAGES
 from driftcheck.runtime.programs import Programs
 from tests.support import corpus, quick, servers, warm
 from tests.support.cluster import cluster, shared_cluster  # noqa: F401
-from tests.support.toolbox import BIN, SERVER, need
+from tests.support.toolbox import BIN, SERVER, THRIFTY_GO, need
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=int(os.environ.get("FUZZ_EXAMPLES", 150))
 )
 settings.load_profile("seeded")
+# Compiling the tests and the source takes most of the time until the first test runs.
+sys.dont_write_bytecode = False
+_tests_that_need_programs = set()
+_test_numbers = itertools.count()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="Skip each test that needs an outside program or the corpus.")
+    parser.addoption("--quick", action="store_true", help="Skip tests that need a program, the corpus or a huge input.")
 
 
 def pytest_configure(config):
     quick.is_on = config.getoption("quick")
+    config.addinivalue_line("markers", "huge: the test takes seconds over a huge input, so --quick skips it")
     if config.getoption("cov_source", None):
         warm.measure_coverage(os.path.abspath(os.environ.get("COVERAGE_FILE", ".coverage")))
     if not quick.is_on and not (BIN.parent / "specs").exists():
@@ -34,6 +40,20 @@ def pytest_collection_finish():
     # As in the command itself, large trees are built and few are cycles, so frequent collections only cost time.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
+
+
+def pytest_runtest_logreport(report):
+    if report.skipped and quick.REASON in str(report.longrepr):
+        _tests_that_need_programs.add(report.nodeid.partition("[")[0])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """In a quick run, skip the tests of huge inputs, and a test's other cases once one has asked for a program."""
+    if quick.is_on and item.get_closest_marker("huge"):
+        pytest.skip("its input is huge")
+    if item.nodeid.partition("[")[0] in _tests_that_need_programs:
+        quick.skip()
 
 
 def skipping(find):
@@ -63,6 +83,7 @@ def isolated(tmp_path_factory):
             "DRIFTCHECK_DEBUG": "1",
             "KUBECONFIG": home / "kubeconfig",
             "GIT_CONFIG_GLOBAL": os.devnull,
+            **THRIFTY_GO,
             **dict.fromkeys(("HELM_CONFIG_HOME", "HELM_CACHE_HOME", "HELM_DATA_HOME", "DOCKER_CONFIG"), home),
         }
         for name, value in variables.items():
@@ -74,6 +95,14 @@ def isolated(tmp_path_factory):
     empty.close()
 
 
+@pytest.fixture
+def tmp_path(tmp_path_factory, request):
+    """Replaces pytest's own, which lists every directory that it has made so far."""
+    path = tmp_path_factory.getbasetemp() / f"{request.node.originalname[:30]}-{next(_test_numbers)}"
+    path.mkdir()
+    return path
+
+
 @pytest.fixture(scope="session")
 def caches(tmp_path_factory):
     return tmp_path_factory.mktemp("caches")
@@ -82,8 +111,8 @@ def caches(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def workspace(caches, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    # pytest's own mktemp lists every directory that it has made so far.
-    monkeypatch.setenv("DRIFTCHECK_CACHE_DIR", tempfile.mkdtemp(dir=caches))
+    (cache := caches / tmp_path.name).mkdir(0o700)
+    monkeypatch.setenv("DRIFTCHECK_CACHE_DIR", str(cache))
 
 
 @pytest.fixture

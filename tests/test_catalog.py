@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import re
 
 import pytest
 
@@ -50,7 +51,8 @@ def test_each_rule_that_is_declared_is_registered_once():
     declared = [
         node.args[0].value
         for path in (ROOT / "driftcheck").rglob("*.py")
-        for node in ast.walk(ast.parse(path.read_text()))
+        if re.search(r"\bRule[.(]", text := path.read_text())
+        for node in ast.walk(ast.parse(text))
         if isinstance(node, ast.Call) and ast.unparse(node.func).partition(".")[0] == "Rule"
         if isinstance(node.args[0], ast.Constant)
     ]

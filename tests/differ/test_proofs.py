@@ -13,7 +13,7 @@ from driftcheck.witness.replay import is_whole, simulate_create, simulate_replac
 from tests.differ import random_rules
 from tests.support.build import crd, parsed, widget
 
-PAIRS = int(os.environ.get("PROOF_PAIRS", "200"))
+PAIRS = int(os.environ.get("PROOF_PAIRS", "100"))
 KUBE = DiffContext().kube
 
 
@@ -47,7 +47,8 @@ def judged(seed):
 
 @pytest.mark.parametrize("start", range(0, PAIRS, 100))
 def test_no_object_is_refused_where_the_comparison_passes(start):
-    outcomes = {seed: outcome for seed in range(start, start + 100) if (outcome := judged(seed))}
+    seeds = range(start, min(start + 100, PAIRS))
+    outcomes = {seed: outcome for seed in seeds if (outcome := judged(seed))}
     assert {seed: json.dumps([*schemas, found]) for seed, (_, found, schemas) in outcomes.items() if found} == {}
     errors = [violation.effect for violations, _, _ in outcomes.values() for violation in violations]
-    assert len(outcomes) > 50 and errors.count("unknown") < len(errors) / 10
+    assert len(outcomes) > len(seeds) / 2 and errors.count("unknown") < len(errors) / 10

@@ -10,10 +10,10 @@ from driftcheck.differ.crds import compare
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.rules.rule import DiffContext
-from tests.support import generate
+from tests.support import generate, quick
 from tests.support.build import cases, crd, parsed, widget
 
-SEEDS = range(6)
+SEEDS = quick.pick_seeds(6)
 
 
 def shuffled(random, value, key=None):

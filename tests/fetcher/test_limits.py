@@ -49,6 +49,7 @@ def archive(*members):
         "documents",
     ],
 )
+@pytest.mark.huge
 def test_documents_past_a_limit(text, words):
     assert words in error(driftcheck.lint(write("f.yaml", text)))
 
@@ -69,6 +70,7 @@ def test_the_deepest_schema_allowed_is_compared_and_gets_a_witness():
         assert finding.rule == "field-missing" and finding.witness
 
 
+@pytest.mark.huge
 def test_archives_past_the_unpacked_size():
     zeros = gzip.compress(bytes(limits.MIB)) * (limits.UNPACKED_BYTES // limits.MIB + 1)
     assert "MiB unpacked" in error(driftcheck.lint(write("bomb.yaml.gz", zeros)))

@@ -92,6 +92,7 @@ ENORMOUS = {
 
 
 @pytest.mark.parametrize("name", ENORMOUS)
+@pytest.mark.huge
 def test_an_enormous_or_slow_rule_is_a_finding_or_unchecked(name):
     write("crd.json", json.dumps(ruled(NUMBER, ENORMOUS[name])))
     done = run("lint", "crd.json", "--manifests", write("m.yaml", widget(2)), "--format", "json")

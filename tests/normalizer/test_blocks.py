@@ -9,7 +9,7 @@ from driftcheck import limits
 from driftcheck.normalizer import blocks, yaml_values
 from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.values import json_equal
-from tests.support import generate
+from tests.support import generate, quick
 from tests.support.build import as_yaml, crd, obj, version
 
 LINES = (
@@ -25,7 +25,7 @@ def outcome(parse, text):
         return str(error), error.line
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", quick.pick_seeds(3))
 def test_on_damaged_schemas(seed, monkeypatch):
     monkeypatch.setattr(blocks, "_WORTH_SHARING", 20)
     random, seen, parsed = Random(seed), {}, 0

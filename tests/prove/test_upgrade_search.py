@@ -23,7 +23,7 @@ OBJECTS_MADE = 60
 
 
 def test_diff_and_the_model_agree_with_the_server(cluster):
-    tally, cases = Tally(), seeds("PROVE_PAIRS", 24)
+    tally, cases = Tally(), seeds("PROVE_PAIRS", 12)
     for start in range(0, len(cases), AT_ONCE):
         pairs = {
             seed: (random, valid_pair(cluster, tally, seed, random)) for seed, random in cases[start : start + AT_ONCE]

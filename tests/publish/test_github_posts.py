@@ -68,14 +68,15 @@ def test_so_does_a_secret_that_a_fork_does_not_get():
     assert "step summary" in check(BARE, "--comment", code=1, GITHUB_TOKEN="").stderr
 
 
+@pytest.mark.huge
 def test_5000_findings_fit_in_a_comment_and_an_issue(github):
-    write("release.yaml", crd(obj(**{f"field{number}": STRING for number in range(5000)})))
-    check(
-        obj(**{f"field{number}": STRING | {"maxLength": number} for number in range(5000)}),
-        "--comment",
-        "--issue",
-        code=1,
-    )
+    def schema(make_field):
+        starts = range(0, 5000, 100)
+        return obj(**{f"part{start}": obj(**{f"f{n}": make_field(start + n) for n in range(100)}) for start in starts})
+
+    write("release.yaml", json.dumps(crd(schema(lambda number: STRING))))
+    write("chart.yaml", json.dumps(crd(schema(lambda number: STRING | {"maxLength": number}))))
+    run("check", "--comment", "--issue", code=1)
     for body in (github.comments[0]["body"], github.issues[0]["body"]):
         assert "5000 errors" in body and "4994 more causes" in body
         assert body.count("<details>") == body.count("</details>") and body.count("```") % 2 == 0

@@ -82,6 +82,7 @@ def test_faults_that_are_not_retried(web, source, monkeypatch, fault, words):
     assert rules(driftcheck.lint(source)) == []
 
 
+@pytest.mark.huge
 def test_an_endless_download_and_endless_redirects(web, source):
     web.fail("", flood)
     assert "larger than the limit" in error(driftcheck.lint(source))

@@ -13,7 +13,7 @@ from driftcheck.prove import definitions
 from driftcheck.prove.server import start_server
 from driftcheck.runtime.context import Runtime
 from driftcheck.versions import DEFAULT_KUBE_VERSION
-from tests.support.toolbox import BIN, HELM3_BIN, SERVER, need
+from tests.support.toolbox import BIN, HELM3_BIN, SERVER, THRIFTY_GO, need
 
 HELM = {3: HELM3_BIN / "helm", 4: BIN / "helm"}
 
@@ -90,6 +90,10 @@ def started(kube_version=DEFAULT_KUBE_VERSION):
     """A server of one's own, for a script."""
     need(*SERVER)
     with Runtime() as runtime:
+        spawn = runtime.workspace.spawn
+        runtime.workspace.spawn = lambda command, variables, **options: spawn(
+            command, {**variables, **THRIFTY_GO}, **options
+        )
         yield Cluster(runtime, kube_version)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import socket
 import subprocess
 import threading
 import time
@@ -75,7 +76,14 @@ class Server:
         if tls:
             self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
-        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+        self._is_open = True
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def _serve(self):
+        # serve_forever polls, which costs time all through a test and again at its end.
+        while self._is_open:
+            self._http.handle_request()
 
     def answer(self, request):
         if self.authorization and request.headers.get("authorization") != self.authorization:
@@ -87,8 +95,11 @@ class Server:
         self.faults += [(pattern, answer if callable(answer) else lambda handler, request: answer)] * times
 
     def close(self):
-        self._http.shutdown()
-        self._http.server_close()
+        if self._is_open:
+            self._is_open = False
+            socket.create_connection(self._http.server_address).close()  # This wakes the thread.
+            self._thread.join()
+            self._http.server_close()
 
 
 class GitHub(Server):

@@ -16,6 +16,8 @@ ROOT = Path(__file__).parents[2]
 BIN = ROOT / ".tools" / "main" / "bin"
 HELM3_BIN = ROOT / ".tools" / "helm3" / "bin"
 SERVER = ("etcd", "kube-apiserver", "kubectl")
+# Other tests keep the cores busy. By default, Go spends a third of its time on garbage and on idle threads.
+THRIFTY_GO = {"GOGC": "400", "GOMAXPROCS": "1"}
 _USERS_PATH = os.environ["PATH"]
 _ENVIRONMENTS = {
     BIN.parent: [f"{package}=={version}" for package, version in PACKAGES.values()]

@@ -7,6 +7,7 @@ from driftcheck.apiserver import formats, patterns
 from driftcheck.witness.effort import SearchBudget
 from driftcheck.witness.pattern_automaton import PatternUndecidedError
 from driftcheck.witness.pattern_search import find_string
+from tests.support import quick
 
 STRINGS = ["".join(letters) for size in range(6) for letters in itertools.product("ab1", repeat=size)]
 
@@ -23,7 +24,7 @@ def pattern(random, depth=2):
     return random.choice(["", "^"]) + "".join(parts) + random.choice(["", "$", "|b$"])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", quick.pick_seeds(3))
 def test_the_search_agrees_with_re2(seed):
     random = Random(seed)
     for first, second in ((pattern(random), pattern(random)) for _ in range(60)):
@@ -51,6 +52,7 @@ def test_patterns_that_are_only_spelt_differently_need_no_budget():
 
 
 @pytest.mark.parametrize(("part", "wider"), [("{1,1000}", "+"), ("[a-z-]", "[a-z0-9-]"), (".{0,63}", ".{0,64}")])
+@pytest.mark.huge
 def test_long_repeats_are_decided_both_ways(part, wider):
     assert find_string(SearchBudget(), [ARN], [ARN.replace(part, wider)]) is None
     assert find_string(SearchBudget(), [ARN.replace(part, wider)], [ARN]).startswith("arn:aws")
@@ -63,6 +65,7 @@ def test_classes_of_unicode_are_decided():
     assert find_string(SearchBudget(), [r"^[\x{100}-\x{200}]$"], [r"^[\x{100}-\x{14f}\x{151}-\x{200}]$"]) == "\u0150"
 
 
+@pytest.mark.huge
 def test_an_answer_is_paid_for_once_and_easy_questions_outlive_the_budget():
     budget = SearchBudget(500_000)
     text = find_string(budget, [ARN.replace("{1,1000}", "+")], [ARN])
