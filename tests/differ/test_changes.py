@@ -39,7 +39,7 @@ def test_the_deepest_value_that_is_read_can_be_compared():
     old, new = 1, 2
     for _ in range(NESTING):
         old, new = {"a": old}, {"a": new}
-    assert find_changed_keys(old, new) == [("a",) * NESTING]
+    assert find_changed_keys(old, new) == (("a",) * NESTING,)
 
 
 @pytest.mark.parametrize(("annotations", "is_imported"), [(None, False), ({"a": "b"}, True)])
