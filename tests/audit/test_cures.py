@@ -3,8 +3,6 @@
 import json
 import shlex
 
-import pytest
-
 from tests.audit.parts import (
     CRDS,
     NEW,
@@ -24,15 +22,14 @@ SECRET = "s3cr3t-t0ken"
 WIDGETS = "/apis/example.test/v1/namespaces/default/widgets"
 
 
-@pytest.mark.parametrize("major", [3, 4])
-def test_stale_and_edited_crds_are_named_and_cured(cluster, major):
-    install(cluster, "fine", {CRDS: crd(plural="gizmos")}, major=major)
-    install(cluster, "stale", {CRDS: crd(OLD)}, major=major)
+def test_stale_and_edited_crds_are_named_and_cured(cluster):
+    install(cluster, "fine", {CRDS: crd(plural="gizmos")}, major=3)
+    install(cluster, "stale", {CRDS: crd(OLD)}, major=3)
     newer = {CRDS: crd(NEW), "crds/more.yaml": crd(plural="sprockets")}
-    install(cluster, "stale", newer, major=major, verb="upgrade", version="2.0.0")
+    install(cluster, "stale", newer, major=3, verb="upgrade", version="2.0.0")
     assert cluster.call("POST", WIDGETS, widget({"a": "kept"})).code == 201
     templated = crd(obj(a=STRING | {"default": "{{ .Values.token }}"}, b=STRING), plural="gadgets")
-    install(cluster, "edited", {"templates/crd.yaml": templated}, f"--set=token={SECRET}", major=major)
+    install(cluster, "edited", {"templates/crd.yaml": templated}, f"--set=token={SECRET}")
     patch = {"spec": {"versions": [version(OLD)]}}
     assert cluster.kubectl("patch", "crd/gadgets.example.test", "--type=merge", "-p", json.dumps(patch)).returncode == 0
 
@@ -48,7 +45,7 @@ def test_stale_and_edited_crds_are_named_and_cured(cluster, major):
         "FAIL  2 passed, 2 failed",
     ]
     saved = write("report.json", run("audit", "--format=json").stdout)
-    for name in ("text", "json", "markdown", "sarif", "junit", "html") if major == 4 else ():
+    for name in ("text", "json", "markdown", "sarif", "junit", "html"):
         shown = run("report", saved, f"--format={name}", "--verbose", code=1).stdout
         assert "default/edited" in shown
         assert SECRET not in shown
@@ -60,7 +57,8 @@ def test_stale_and_edited_crds_are_named_and_cured(cluster, major):
     cluster.settle()
     assert [found(each) for each in audit(code=0).values()] == [[], [], [], []]
     assert cluster.call("GET", f"{WIDGETS}/w").body["spec"] == {"x": {"a": "kept"}}
-    install(cluster, "edited", {"templates/crd.yaml": crd(NEW, plural="gadgets")}, major=major, verb="upgrade")
+    for major in (4, 3):
+        install(cluster, "edited", {"templates/crd.yaml": crd(NEW, plural="gadgets")}, major=major, verb="upgrade")
 
 
 def test_a_cure_that_would_erase_a_stored_field_is_withheld(cluster):

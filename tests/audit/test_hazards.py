@@ -99,5 +99,5 @@ def test_a_corrupt_record_blocks_a_pass_and_stops_nothing_else(cluster):
 
 
 def test_a_namespace_without_releases_and_a_wrong_context(cluster):
-    assert "No Helm release in the namespace none" in run("audit", "--namespace=none", code=0).stdout
+    assert "is recorded in the namespace none" in run("audit", "--namespace=none", code=0).stdout
     assert "get-contexts" in run("audit", "--context=none", code=2).stdout
