@@ -4,7 +4,8 @@ import posixpath
 import re
 from collections import Counter
 from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import cache, lru_cache, partial, reduce
+from typing import NamedTuple
 
 from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
@@ -28,6 +29,7 @@ from driftcheck.values import Fields, decode, maps_at, merge_values, text_at, to
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 _DEEPEST = 8
+_NAME = re.compile(r"""\n +name: *["']?([^\s"']*)["']?(?=\s)""")
 _ASKED_FOR = re.compile(r'APIVersions\.Has\s+"(([^"/]+)/([^"/]+)[^"]*)"')
 
 
@@ -167,13 +169,29 @@ def _run_helm(runtime: Runtime, files: Files, release: InstallSettings) -> bytes
 
 def _locate_in_template(resource: Resource, template: bytes) -> Resource:
     """Place a rendered object at the template's document of its kind and, if there are several, of its name."""
+    text, documents = _outline_template(template)
+    of_kind = [each for each in documents if resource.kind in each.kinds]
+    if not of_kind:
+        return resource
+    line = next((each for each in of_kind if resource.name in each.names), of_kind[0]).line
+    return replace(resource, document=resource.document._replace(line=line, within=()), text=text)
+
+
+class _TemplateDocument(NamedTuple):
+    """One YAML document of a template, with the kinds and names that are written out in it."""
+
+    line: int
+    kinds: list[str]
+    names: list[str]
+
+
+@lru_cache(maxsize=256)
+def _outline_template(template: bytes) -> tuple[bytes, list[_TemplateDocument]]:
+    """Return a template with its actions masked, and its documents. One template can make hundreds of objects."""
     text = mask_actions(decode(template))
     try:
-        chunks = [chunk for chunk in split_documents(text) if resource.kind in find_kinds(chunk.text)]
+        chunks = list(split_documents(text))
     except YamlError:
         chunks = []
-    named = re.compile(rf"""\n +name: *["']?{re.escape(resource.name)}["']?\s""")
-    chunk = next((chunk for chunk in chunks if named.search(chunk.text)), chunks[0] if chunks else None)
-    if chunk is None:
-        return resource
-    return replace(resource, document=resource.document._replace(line=chunk.line, within=()), text=text.encode())
+    documents = [_TemplateDocument(each.line, find_kinds(each.text), _NAME.findall(each.text)) for each in chunks]
+    return text.encode(), documents

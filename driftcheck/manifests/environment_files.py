@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.staging import FileProblem
@@ -64,6 +65,7 @@ def _describe_unused(file: str, name: str) -> str:
     )
 
 
+@lru_cache(maxsize=256)
 def _try_parse(data: bytes) -> object:
     try:
         return parse_mapping("values", data)

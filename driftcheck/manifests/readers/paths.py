@@ -3,6 +3,7 @@
 import posixpath
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import FileTree
@@ -71,13 +72,19 @@ def drop_missing_components(tree: FileTree, directory: str, components: list[str
 
 def find_version_line(applied: AppliedRepository, template: Location, others: list[str], version: str) -> Location:
     """Find the line that has the version, for when the pin's own line only refers to it."""
-    written = re.compile(rf"""[:=] *["']?{re.escape(version)}["']? *(#|,|}}|$)""")
     for name in (template.file, *others):
-        lines = decode(applied.tree.read(name)).split("\n") if version and applied.texts.text(name) else []
-        found = [number for number, line in enumerate(lines, 1) if written.search(line)]
-        if found:
+        if version and applied.texts.text(name) and (found := _list_lines_with(applied.tree.read(name), version)):
             return Location(name, min(found, key=lambda number: abs(number - (template.line or 0))))
     return template
+
+
+# An app-of-apps chart has hundreds of Applications, which look for the same few versions in the same large files.
+@lru_cache(maxsize=1024)
+def _list_lines_with(data: bytes, version: str) -> list[int]:
+    """Return the numbers of the lines on which a version is written as a value."""
+    written = re.compile(rf"""[:=] *["']?{re.escape(version)}["']? *(#|,|}}|$)""")
+    lines = enumerate(decode(data).split("\n"), 1)
+    return [number for number, line in lines if version in line and written.search(line)]
 
 
 def locate_field(tree: FileTree, file: str, keys: Steps) -> Location:
