@@ -38,8 +38,10 @@ class AppliedRepository:
         self.knows_own_address = bool(remotes)
         self._staged: Callable[[str, str], StagedKustomization] = cache(self._stage)
         self.files = cache(self._list_files)
+        self._chart_files = cache(lambda path: list(charts.list_chart_files(tree, path).values()))
         self.text = cache(self._join_text)
         self._contents = cache(self._list_contents)
+        self.may_hold = cache(self._may_hold)
         self._holders: dict[str, tuple[int, list[DeployUnit]]] = {}
         """For each kind, how many of the units were looked at, and which of those may make one."""
         self._lock = threading.Lock()
@@ -89,13 +91,15 @@ class AppliedRepository:
         names = self.staged(unit).manifests if unit.form is UnitForm.MANIFESTS else []
         return [resource for name in names for resource in self.texts.try_resources(name) or ()]
 
-    def may_hold(self, unit: DeployUnit, wanted: str) -> bool:
+    def _may_hold(self, unit: DeployUnit, wanted: str) -> bool:
         """Return whether a unit may make objects of `GROUP/KIND` or, given `GROUP/`, of any kind in that group.
 
         Manifests are parsed. Only a render shows what a chart makes, so it is enough that a chart has both words.
         """
         kinds, unparsed = self._contents(unit)
-        return wanted in kinds or (bool(unparsed) and all(word in unparsed for word in wanted.split("/")))
+        group, _, kind = wanted.partition("/")
+        # After a dot the group is the end of a longer name, as in the annotation argocd.argoproj.io/hook.
+        return wanted in kinds or (kind in unparsed and (not group or unparsed.count(group) > unparsed.count(f".{group}")))
 
     def _list_contents(self, unit: DeployUnit) -> tuple[frozenset[str], str]:
         """Return the kinds of a unit's objects, in each form that `may_hold` takes, and the text that may hide more."""
@@ -150,18 +154,31 @@ class AppliedRepository:
             from driftcheck.manifests.terraform.modules import read_configuration  # noqa: PLC0415
 
             return sorted(read_configuration(self.tree, unit.path).files)
-        names = charts.list_chart_files(self.tree, unit.path).values() if unit.form is UnitForm.CHART else [unit.path]
+        names = self._chart_files(unit.path) if unit.form is UnitForm.CHART else [unit.path]
         return [*names, *(real for name in names if (real := self.tree.real(name)) and real != name)]
 
     def _join_text(self, unit: DeployUnit) -> str:
         """Return all the text that a unit is made from, to search in."""
-        files = (self.texts.text(name) for name in self.files(unit) if not name.endswith((".tgz", ".md", ".png")))
+        files = (self.texts.text(name) for name in self.files(unit) if self._can_shape_objects(name))
         values = (file.decode(errors="replace") for file in unit.release.values.files if isinstance(file, bytes))
         return "\n".join((unit.extra, *files, *values))
+
+    def _can_shape_objects(self, name: str) -> bool:
+        """Tell whether a file's text can end up in an object. Helm only prints a chart's notes."""
+        if name.endswith("/templates/NOTES.txt"):
+            return "define" in self.texts.text(name)
+        return not name.endswith((".tgz", ".md", ".png"))
+
+    def _find_twin(self, chart: DeployUnit) -> "AppliedRepository | None":
+        """Return the other commit, if a chart has the very same files there."""
+        twin, files = self._twin, self.files(chart)
+        return twin.applied if twin and twin.files.isdisjoint(files) and twin.applied.files(chart) == files else None
 
     def _build(self, unit: DeployUnit, groups: frozenset[str] | None = None) -> BuildResult:
         """Build or render a unit's objects, before Flux's variables are filled in."""
         self.runtime.progress.step(f"building {unit.path}")
+        if unit.form is UnitForm.CHART and not self._is_sketch and (twin := self._find_twin(unit)):
+            return twin._built(unit, groups)
         if unit.form is UnitForm.MANIFESTS:
             staged = self.staged(unit)
             if self._twin and staged.tree is not self.tree and not self._is_sketch:

@@ -65,7 +65,7 @@ def _describe_unused(file: str, name: str) -> str:
     )
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _try_parse(data: bytes) -> object:
     try:
         return parse_mapping("values", data)

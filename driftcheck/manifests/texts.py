@@ -37,6 +37,9 @@ class ManifestCache:
         self.resources: Callable[[str], list[Resource]] = cache(
             lambda name: other.resources(name) if other and name not in differing else self._parse_resources(name)
         )
+        self.has_crds: Callable[[str], bool] = cache(
+            lambda name: other.has_crds(name) if other and name not in differing else has_crds(tree.read(name))
+        )
 
     def of_manifests(self) -> Iterator[str]:
         """Yield the text of every YAML or JSON file in the tree."""

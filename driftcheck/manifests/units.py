@@ -126,6 +126,10 @@ class DeployUnit:
     sync_wave: int = 0
     """That of the Application that applies it."""
 
+    def __hash__(self) -> int:
+        # A unit is the key of many caches, and these few fields tell nearly all units apart.
+        return hash((self.path, self.home, self.extra, self.release.name))
+
 
 @dataclass(frozen=True)
 class Pin:

@@ -1,8 +1,8 @@
 """Work out what Flux builds from a directory of this repository."""
 
-import contextlib
 import posixpath
 from collections.abc import Iterable
+from functools import cache
 
 from pathspec import PathSpec, Pattern
 
@@ -100,11 +100,17 @@ def _read_ignore_patterns(tree: FileTree, top: str, directory: str, ignore: str)
     files = dict.fromkeys((*filter(tree.is_file, above), *sorted(below, key=len)))
     lines = [(posixpath.dirname(name), line) for name in files for line in decode(tree.read(name)).splitlines()]
     lines += ((top, line) for line in ignore.splitlines())
-    patterns: list[tuple[str, Pattern]] = []
-    for folder, line in lines or [(top, line) for line in _IGNORED_BY_DEFAULT]:
-        with contextlib.suppress(ValueError):  # As in git, a line that is no pattern matches nothing.
-            patterns += ((folder, each) for each in PathSpec.from_lines("gitignore", [line]).patterns)
-    return patterns
+    lines = lines or [(top, line) for line in _IGNORED_BY_DEFAULT]
+    return [(folder, pattern) for folder, line in lines for pattern in _compile_pattern(line)]
+
+
+@cache
+def _compile_pattern(line: str) -> list[Pattern]:
+    """Return the pattern on one line. As in git, a line that is no pattern matches nothing."""
+    try:
+        return list(PathSpec.from_lines("gitignore", [line]).patterns)
+    except ValueError:
+        return []
 
 
 def _is_ignored(name: str, patterns: list[tuple[str, Pattern]]) -> bool:

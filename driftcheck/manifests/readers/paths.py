@@ -89,5 +89,10 @@ def _list_lines_with(data: bytes, version: str) -> list[int]:
 
 def locate_field(tree: FileTree, file: str, keys: Steps) -> Location:
     """Return the location of a field in a YAML file, or of its nearest parent."""
-    top = parse_outline(Chunk(decode(tree.read(file)), 0))
-    return Location(file, top.nearest(keys).line + 1 if top else 1)
+    return Location(file, _find_field_line(tree.read(file), keys))
+
+
+@lru_cache(maxsize=1024)
+def _find_field_line(data: bytes, keys: Steps) -> int:
+    top = parse_outline(Chunk(decode(data), 0))
+    return top.nearest(keys).line + 1 if top else 1

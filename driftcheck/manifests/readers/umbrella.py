@@ -4,7 +4,7 @@ import json
 import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 
 from driftcheck import versions
 from driftcheck.config.target import ChartValues
@@ -18,7 +18,6 @@ from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.environment_files import report_unused_values
 from driftcheck.manifests.readers import addresses, argocd
 from driftcheck.manifests.readers.paths import locate_field
-from driftcheck.manifests.texts import has_crds
 from driftcheck.manifests.units import Applier, DeployUnit, Discovery, InstallSettings, Pin
 from driftcheck.model import Deployer
 from driftcheck.normalizer.documents import Document
@@ -45,7 +44,7 @@ def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
     try:
         yield from report_unused_values(applied, unit)
         yield from _read_dependencies(applied, unit, unit.path, unit.release, 0)
-        if any(has_crds(tree.read(name)) for name in applied.files(unit) if name.endswith((".yaml", ".yml"))):
+        if any(applied.texts.has_crds(name) for name in applied.files(unit) if name.endswith((".yaml", ".yml"))):
             chart = tree.read_mapping(file, as_text=True)
             source = InMemorySource(unit.path or ".", files=charts.read_own_files(tree, unit.path))
             name, version = unit.release.name or text_at(chart, "name"), text_at(chart, "version") or None
@@ -76,13 +75,12 @@ def _read_dependencies(
         return
     defaults = posixpath.join(directory, "values.yaml")
     layers = _read_default_values(tree, defaults, release.values.options)
-    layers += (
-        parse_mapping(f"the values for {file}", data) for data in release.values.files if isinstance(data, bytes)
-    )
+    layers += (_parse_values(file, data) for data in release.values.files if isinstance(data, bytes))
+    switches = _merge_switches(layers, release.values.set)
     for index, dependency in enumerate(dependencies):
         key = text_at(dependency, "alias") or text_at(dependency, "name")
         # Where the deployer is not known, neither are the values that may switch it on.
-        if unit.applier is not Applier.UNKNOWN and not _is_enabled(dependency, layers, release.values.set):
+        if unit.applier is not Applier.UNKNOWN and not _is_enabled(dependency, switches):
             continue
         own = replace(release, values=_values_for(key, layers, release.values))
         if text_at(dependency, "name") == _ARGO_CD_APPS and tree.is_file(defaults):
@@ -98,6 +96,12 @@ def _read_dependencies(
             )
         elif depth < _DEEPEST:
             yield from _read_dependencies(applied, unit, inner, own, depth + 1)
+
+
+@lru_cache(maxsize=1024)
+def _parse_values(chart_file: str, data: bytes) -> Fields:
+    """Parse one of a chart's values files, once for both commits. The result is shared, so do not change it."""
+    return parse_mapping(f"the values for {chart_file}", data)
 
 
 def _read_default_values(tree: FileTree, file: str, options: RenderOptions) -> list[Fields]:
@@ -156,12 +160,14 @@ def _values_for(key: str, layers: list[Fields], values: ChartValues) -> ChartVal
     )
 
 
-def _is_enabled(dependency: Fields, layers: list[Fields], settings: tuple[str, ...]) -> bool:
-    """Return whether a dependency is switched on. The first condition that is set decides, and then the tags."""
+def _merge_switches(layers: list[Fields], settings: tuple[str, ...]) -> Fields:
+    """Return a chart's values, with those of its `--set` arguments that are true or false."""
     switches = (text.partition("=") for text in settings if text.endswith(("=true", "=false")))
-    values: Fields = reduce(
-        merge_values, [*layers, *(nest_value(path, text == "true") for path, _, text in switches)], {}
-    )
+    return reduce(merge_values, [*layers, *(nest_value(path, text == "true") for path, _, text in switches)], {})
+
+
+def _is_enabled(dependency: Fields, values: Fields) -> bool:
+    """Return whether a dependency is switched on. The first condition that is set decides, and then the tags."""
     for path in text_at(dependency, "condition").split(","):
         if isinstance(switch := field_at(values, *path.strip().split(".")), bool):
             return switch
