@@ -85,6 +85,7 @@ class HelmfileState:
         self._copies: Files = {}
         self._environments: set[str] = set()
         self._has_release_templates = False
+        self._written_releases: list[Fields] = []
 
     def load(self) -> None:
         """Load the state. It has no releases if it names environments, and not the one that is asked for."""
@@ -142,6 +143,7 @@ class HelmfileState:
         variables = self.variables.setdefault("", set())
         try:
             reach = self._offer_files(self.directory, variables, has_helpers=self._has_release_templates)
+            reach = reach._replace(releases=self._written_releases)
             output = run_helmfile(self._runtime, files, [*arguments, "--allow-no-matching-release"], reach)
         except CheckError as error:
             raise CheckError(f"{self.file} cannot be loaded: {error}") from None
@@ -160,6 +162,7 @@ class HelmfileState:
             return template
         variables |= find_hidden_variables(template)
         reach = self._offer_files(directory, variables, has_helpers=_can_use_helpers(template))
+        reach = reach._replace(releases=[context["Release"]] if "Release" in context else [])
         try:
             return render_template(self._runtime, template, context, reach)
         except CheckError as error:
@@ -216,6 +219,9 @@ class HelmfileState:
         self.unchecked_fields += helmfile_fields.STATE.find_unchecked(fields, "helmfile ")
         self.unchecked_fields += helmfile_fields.HELM_DEFAULTS.find_unchecked(defaults, "helmDefaults ")
         self.nested += list_at(fields, "helmfiles")
+        self._written_releases += (
+            {"Name": each.get("name"), "Namespace": each.get("namespace")} for each in maps_at(fields, "releases")
+        )
         locks = self.find_files(text_at(fields, "lockFilePath")) if fields.get("lockFilePath") else []
         handler = text_at(fields, "missingFileHandler")
         copy = _keep_modelled(fields, helmfile_fields.STATE) | {

@@ -7,7 +7,8 @@ import base64
 import json
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from driftcheck.errors import CheckError
@@ -16,7 +17,7 @@ from driftcheck.runtime.cache import digest
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, write_tree
 from driftcheck.runtime.programs import ProgramError
-from driftcheck.values import Fields, to_json_bytes
+from driftcheck.values import Fields, text_at, to_json_bytes
 
 ALLOWED_VARIABLES = "DRIFTCHECK_HELMFILE_ENV"
 
@@ -35,7 +36,8 @@ _STRING = re.compile(r""""(?:[^"\\\n]|\\.)*"|`[^`]*`|'(?:[^'\\\n]|\\.)+'|/\*.*?\
 _ASKED = re.compile(r"@asks<([\w+/=]*)>")
 _READS_VARIABLE = re.compile(r"""(?<![\w.$"`])(?:env|requiredEnv|expandenv)\b(?: +["`](\w+)["`])?""")
 _PLAINLY_READ = re.compile(r'readFile "((?:\./)?\w[\w/.-]*)"')
-_MOST_FILES = 30
+_READ_FOR_RELEASE = re.compile(r'readFile \(printf "([^"\\]*)"((?: \.Release\.(?:Namespace|Name))+)\)')
+_MOST_ROUNDS = 30
 # A file that is not among those known so far ends the run, and is there for the next one.
 # What tpl is given is known only as it runs, so it is vetted there.
 _PRELUDE = """\
@@ -70,6 +72,8 @@ class TemplateFiles(NamedTuple):
     """Returns the file that a template names, or None if the checkout has none."""
     helpers: Sequence[str] = ()
     """The texts of the `_*.tpl` files, which define what it can include."""
+    releases: Sequence[Fields] = ()
+    """The `Name` and `Namespace` of each release that it is run for."""
 
 
 def render_template(runtime: Runtime, template: str, context: Fields, reach: TemplateFiles) -> str:
@@ -78,7 +82,7 @@ def render_template(runtime: Runtime, template: str, context: Fields, reach: Tem
     action = f"{{{{ tpl (b64dec `{packed_template}`) (b64dec `{packed_context}` | fromYaml) | b64enc }}}}"
     files = {"helmfile.yaml.gotmpl": f"releases:\n- name: r\n  chart: r/r\n  version: v{action}\n".encode()}
     arguments = ["list", "--skip-charts", "--output=json"]
-    listed = run_helmfile(runtime, files, arguments, reach, _PLAINLY_READ.findall(template))
+    listed = run_helmfile(runtime, files, arguments, reach, template)
     return _from_base64(json.loads(listed)[0]["version"][1:])
 
 
@@ -100,28 +104,41 @@ def find_hidden_variables(template: str) -> set[str]:
     return {f"${name}" for name in names - _read_allowed_variables().keys()}
 
 
-def run_helmfile(
-    runtime: Runtime, files: Files, arguments: list[str], reach: TemplateFiles, likely_read: Sequence[str] = ()
-) -> str:
-    """Run helmfile in a directory of these files, whose templates must be vetted. Return its output."""
+def run_helmfile(runtime: Runtime, files: Files, arguments: list[str], reach: TemplateFiles, template: str = "") -> str:
+    """Run helmfile in a directory of these files, whose templates must be vetted. Return its output.
+
+    Each file that a template asks for costs another run, so those that `template` plainly names are given at once.
+    """
     helpers = {f"_{index}.tpl": _make_safe(text).encode() for index, text in enumerate(reach.helpers)}
     known: dict[str, str] = {}
 
-    def load_file(name: str) -> None:
+    def load_file(name: str) -> str:
         data = reach.read(name)
         known[name] = "" if data is None else f"+{_to_base64(data)}"
+        return (data or b"").decode(errors="replace")
 
-    for name in likely_read:
+    for name in _PLAINLY_READ.findall(template):
         load_file(name)
-    while len(known) <= _MOST_FILES:
+    for _ in range(_MOST_ROUNDS):
+        for name in _list_release_files(template, reach.releases):
+            with suppress(CheckError):  # It is an error only if the template does come to ask for it.
+                load_file(name)
         prelude = _PRELUDE.replace("KNOWN", _to_base64(to_json_bytes(known))).encode()
         answer = _run_once(runtime, files | helpers | {"_prelude.tpl": prelude}, arguments)
         if "output" in answer:
             return answer["output"]
         if "asks" not in answer:
             raise CheckError(answer["cause"])
-        load_file(answer["asks"])
-    raise CheckError(f"it reads more than {_MOST_FILES} files.")
+        template = load_file(answer["asks"])
+    raise CheckError(f"it reads more than {_MOST_ROUNDS} files.")
+
+
+def _list_release_files(template: str, releases: Sequence[Fields]) -> Iterator[str]:
+    """Yield the files whose paths a template makes of each release's name and namespace."""
+    for pattern, arguments in _READ_FOR_RELEASE.findall(template):
+        keys = arguments.split(" .Release.")[1:]
+        if pattern.count("%") == pattern.count("%s") == len(keys):
+            yield from (pattern % tuple(text_at(release, key) for key in keys) for release in releases)
 
 
 def _make_safe(template: str) -> str:
