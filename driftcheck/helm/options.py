@@ -27,3 +27,5 @@ class RenderOptions(NamedTuple):
     """In the order in which they are applied."""
     gathers_crds: bool = False
     """All CRDs are moved into one file, as helmfile does when it rebuilds a chart to patch it."""
+    gathers_into_templates: bool | None = None
+    """Whether that file is a template, for a dependency, whose parent chart decides that."""

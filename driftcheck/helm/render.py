@@ -110,7 +110,7 @@ def render(programs: Programs, chart: ChartPackage, inputs: RenderInputs) -> byt
     output = _run_with_true_apis(programs, chart, inputs)
     for post_renderer in options.post_renderers:
         output = _post_render(programs, output, chart.files(), post_renderer)
-    return _gather_crds(output, chart.files()) if options.gathers_crds else output
+    return _gather_crds(output, chart.files(), options.gathers_into_templates) if options.gathers_crds else output
 
 
 def _with_default_values(chart: ChartPackage, values: str) -> ChartPackage:
@@ -135,16 +135,20 @@ def _post_render(programs: Programs, output: bytes, files: Files, post_renderer:
     return b"".join(parts)
 
 
-def _gather_crds(output: bytes, files: Files) -> bytes:
+def renders_crds_subdirectory(output: bytes, files: Files) -> bool:
+    """Tell whether a render has something from the chart's own `templates/crds/`."""
+    return any(piece.file.startswith("templates/crds/") for piece in split_render(output, files))
+
+
+def _gather_crds(output: bytes, files: Files, into_templates: bool | None) -> bytes:
     """Move all of a render's CRDs to `crds/` or, if the chart renders a `templates/crds/` of its own, to that."""
     from driftcheck.normalizer.collect import read_crd_documents  # noqa: PLC0415
     from driftcheck.normalizer.documents import DocumentReader  # noqa: PLC0415
 
-    pieces = list(split_render(output, files))
-    are_templates = any(piece.file.startswith("templates/crds/") for piece in pieces)
+    are_templates = renders_crds_subdirectory(output, files) if into_templates is None else into_templates
     gathered = "templates/crds/patched_crds.yaml" if are_templates else "crds/patched_crds.yaml"
     parts = []
-    for piece in pieces:
+    for piece in split_render(output, files):
         is_crd = read_crd_documents(DocumentReader(), piece.file, piece.data)
         parts.append(b"---\n# Source: chart/%b\n%b" % ((gathered if is_crd else piece.file).encode(), piece.data))
     return b"".join(parts)

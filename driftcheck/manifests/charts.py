@@ -114,8 +114,33 @@ def build_chart(runtime: Runtime, tree: FileTree, directory: str, release: Insta
 
 
 def render_objects(runtime: Runtime, tree: FileTree, directory: str, release: InstallSettings) -> list[Resource]:
-    """Render the objects that a chart's own templates make. Its dependencies are fetched only if those need them."""
+    """Render the objects that a chart's own templates make."""
     names = list_chart_files(tree, directory)
+    output, files = _render_own_templates(runtime, tree, directory, release)
+    return [
+        _locate_in_template(Resource(document), files[piece.file])
+        for piece in render.split_render(output, files)
+        if piece.file in names and piece.file in files
+        for document in DocumentReader().file(names[piece.file], piece.data, is_not_crd)
+    ]
+
+
+def with_crds_placed(runtime: Runtime, tree: FileTree, directory: str, release: InstallSettings) -> InstallSettings:
+    """Return the install for a chart's dependencies, saying where helmfile puts their CRDs if it has patches."""
+    options = release.values.options
+    if not options.gathers_crds:
+        return release
+    into_templates = bool(tree.files_under(posixpath.join(directory, "templates/crds")))
+    if into_templates:
+        into_templates = render.renders_crds_subdirectory(*_render_own_templates(runtime, tree, directory, release))
+    values = replace(release.values, options=options._replace(gathers_into_templates=into_templates))
+    return replace(release, values=values)
+
+
+def _render_own_templates(
+    runtime: Runtime, tree: FileTree, directory: str, release: InstallSettings
+) -> tuple[bytes, Files]:
+    """Return a chart's render and its files. Its dependencies are fetched only if its own templates need them."""
     try:
         files = read_own_files(tree, directory)
         output = _run_helm(runtime, files, release)
@@ -123,17 +148,12 @@ def render_objects(runtime: Runtime, tree: FileTree, directory: str, release: In
         if not read_dependencies(tree, directory)[1]:
             raise
         try:
-            files = {path: tree.read(name) for path, name in names.items()}
+            files = {path: tree.read(name) for path, name in list_chart_files(tree, directory).items()}
             files = with_dependencies(runtime, runtime.workspace.scratch(), files, SizeBudget())
         except CheckError:
             raise error from None
         output = _run_helm(runtime, files, release)
-    return [
-        _locate_in_template(Resource(document), files[piece.file])
-        for piece in render.split_render(output, files)
-        if piece.file in names and piece.file in files
-        for document in DocumentReader().file(names[piece.file], piece.data, is_not_crd)
-    ]
+    return output, files
 
 
 def _run_helm(runtime: Runtime, files: Files, release: InstallSettings) -> bytes:

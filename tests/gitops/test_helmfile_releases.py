@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.build import NAME, STRING, as_yaml, chart, crd, obj, packaged, widget, write
-from tests.support.gitops import at_base, errors, put, review, run
+from tests.support.gitops import at_base, errors, put, review, run, umbrella
 
 WIDGETS = crd(obj(a=STRING, b=STRING))
 USES_A = {"objects/w.yaml": widget({"a": "a"})}
@@ -87,6 +87,24 @@ def test_any_patch_takes_crds_out_of_the_templates_where_the_real_helmfile_does(
     assert (b"CustomResourceDefinition" not in rendered.stdout) == is_deleted
     shutil.rmtree("real")
     at_base(state(release(name)), USES_A)
+    put(state(patched))
+    assert ("crd-deleted-on-upgrade" in rules(review(code=int(is_deleted)))) == is_deleted
+
+
+@pytest.mark.parametrize(
+    ("name", "own", "is_deleted"), [("subdirectory", "templates", True), ("templated", "templates/crds", False)]
+)
+def test_a_patched_umbrella_decides_where_its_dependencies_crds_go(state, web, name, own, is_deleted):
+    config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "c"}}
+    plain = {"name": "app", "chart": f"./apps/{name}"}
+    patched = plain | {"strategicMergePatches": [config_map | {"data": {"a": "b"}}]}
+    chart(f"real/apps/{name}", {f"{own}/c.yaml": config_map})
+    chart(f"real/apps/{name}/charts/{name}", CHARTS[name], name=name)
+    write("real/helmfile.yaml", {"releases": [patched]})
+    rendered = subprocess.run(["helmfile", "template", "--skip-deps"], cwd="real", capture_output=True, check=True)
+    assert (b"CustomResourceDefinition" not in rendered.stdout) == is_deleted
+    shutil.rmtree("real")
+    at_base(state(plain), umbrella(web.url, name, "1.0.0"), {f"apps/{name}/{own}/c.yaml": config_map}, USES_A)
     put(state(patched))
     assert ("crd-deleted-on-upgrade" in rules(review(code=int(is_deleted)))) == is_deleted
 

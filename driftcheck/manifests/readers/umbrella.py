@@ -43,7 +43,8 @@ def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
     tree, file = applied.tree, posixpath.join(unit.path, "Chart.yaml")
     try:
         yield from report_unused_values(applied, unit)
-        yield from _read_dependencies(applied, unit, unit.path, unit.release, 0)
+        release = charts.with_crds_placed(applied.runtime, tree, unit.path, unit.release)
+        yield from _read_dependencies(applied, unit, unit.path, release, 0)
         if any(applied.texts.has_crds(name) for name in applied.files(unit) if name.endswith((".yaml", ".yml"))):
             chart = tree.read_mapping(file, as_text=True)
             source = InMemorySource(unit.path or ".", files=charts.read_own_files(tree, unit.path))
