@@ -42,6 +42,10 @@ class FileAccount:
         """Return a gap for each file that pins or deploys something in a form that is not read."""
         return [_report_unread(name, each.form) for name, each in self._unread_everywhere if each.hides_any_object]
 
+    def may_have_pins(self) -> bool:
+        """Return whether the commit has a pin, or something that was not read and may be one."""
+        return self._inventory.has_pins() or bool(self._checkout.missing_parts or self._unread_everywhere)
+
     def find_unit(self, name: str) -> DeployUnit | None:
         """Return a unit that is made from a file, if any is."""
         return self._units_by_file.get(name)

@@ -13,6 +13,7 @@ from driftcheck.manifests.readers.table import can_deploy_units, has_pins_as_obj
 from driftcheck.manifests.texts import is_named_as_data, is_template
 from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Pin, UnitForm
 from driftcheck.normalizer.resource import Resource
+from driftcheck.releases.cluster import describe_content
 from driftcheck.values import canonical_json, group_by
 
 _REFERRED_TO = (
@@ -54,12 +55,20 @@ class PinChange(NamedTuple):
         return pin
 
 
+class ChangedObject(NamedTuple):
+    """A custom object that is new, or differs from the base."""
+
+    home: ClusterScope
+    resource: Resource
+    is_edit: bool
+    """The change itself wrote its content. Otherwise it only got other labels, or came with a chart's new version."""
+
+
 class RepositoryDiff(NamedTuple):
     """What changed in a repository between the base and the head, and what could not be read."""
 
     pairs: list[PinChange]
-    objects: list[tuple[ClusterScope, Resource]]
-    """The custom objects that are new or edited."""
+    objects: list[ChangedObject]
     faults: list[FileProblem]
     """What the change left unreadable."""
     gaps: list[FileProblem]
@@ -75,8 +84,7 @@ class RepositoryDiff(NamedTuple):
 def diff_repository(base: Inventory, head: Inventory, files: set[str]) -> RepositoryDiff:
     """Compare the base with the head, given the changed files: which pins and custom objects differ."""
     reached = _affected_units(base, head, files)
-    before, after = _index_objects(base, reached), _index_objects(head, reached)
-    edited = [after[key] for key in after if key not in before]
+    edited = _list_changed_objects(base, head, reached)
     # Values can be in any file, so what leads to other units is always read. So is a helmfile, but that is slow.
     has_settings = any(not head.applied.texts.try_resources(file) for file in files)
     read = reached | {
@@ -123,7 +131,7 @@ def diff_repository(base: Inventory, head: Inventory, files: set[str]) -> Reposi
         changed = [pair for pair in pairs if _has_changed(pair) or _is_deleted_first(pair, flux)]
     return RepositoryDiff(
         without_repeats(changed),
-        [(home, each) for home, each in edited if is_custom_group(each.group)],
+        edited,
         faults,
         [each for each in dict.fromkeys([*problems, *_find_unparsable(head, files)]) if each not in faults],
         [pin for pin in same if pin.unresolved],
@@ -147,6 +155,16 @@ def without_repeats(pairs: list[PinChange]) -> list[PinChange]:
 def is_deployer_object(resource: Resource) -> bool:
     """Return whether an object is one of Flux's, or an Argo CD Application or ApplicationSet."""
     return _DEPLOYERS_OWN.fullmatch(f"{resource.group}/{resource.kind}") is not None
+
+
+def _list_changed_objects(base: Inventory, head: Inventory, reached: set[DeployUnit]) -> list[ChangedObject]:
+    before, after = _index_objects(base, reached), _index_objects(head, reached)
+    earlier = {(home.cluster, describe_content(each)) for key, (home, each) in before.items() if key not in after}
+    return [
+        ChangedObject(home, each, is_edit=(home.cluster, describe_content(each)) not in earlier)
+        for key, (home, each) in after.items()
+        if key not in before and is_custom_group(each.group)
+    ]
 
 
 def _find_unparsable(head: Inventory, files: set[str]) -> Iterator[FileProblem]:

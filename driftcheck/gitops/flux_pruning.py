@@ -132,7 +132,7 @@ class FluxChange:
         specs = [old, *(each.object for each in successors)]
         if not any(spec.prunes for spec in specs):
             return None
-        takers = [each.object for each in new_owners if not each.unit.home.is_apart_from(owner.unit.home)]
+        takers = [each.object for each in new_owners if not each.unit.home.has_other_name(owner.unit.home)]
         takers = [taker for taker in takers if not taker.is_same_object(old)]
         if not takers:
             return f"{label} leaves {old.label}, which prunes"

@@ -1,31 +1,29 @@
 """Find the unchanged pins whose CRDs define the objects that a change adds or edits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from driftcheck.errors import CheckError, join_names
-from driftcheck.gitops.changes import is_deployer_object
+from driftcheck.gitops.changes import ChangedObject, is_deployer_object
 from driftcheck.gitops.pin_check import CheckedPin
-from driftcheck.manifests.units import ClusterScope, Pin
+from driftcheck.manifests.checkout import MissingPart
+from driftcheck.manifests.units import Pin
 from driftcheck.model import Unchecked
-from driftcheck.normalizer.resource import Resource
 from driftcheck.releases.cluster import ClusterView, describe_content
 from driftcheck.releases.rendering import Releases
 
 _MOST_NAMED = 5
 
-PlacedObject = tuple[ClusterScope, Resource]
-
 
 class Owners(NamedTuple):
-    """The pins to try the changed objects on, and a gap if some object has no such pin."""
+    """The pins to try the changed objects on, and the gaps for the objects that have no such pin."""
 
     pins: list[Pin]
     gaps: list[Unchecked]
 
 
-def list_rendered_changes(base: ClusterView, head: ClusterView, checked: list[CheckedPin]) -> Iterator[PlacedObject]:
+def list_rendered_changes(base: ClusterView, head: ClusterView, checked: list[CheckedPin]) -> Iterator[ChangedObject]:
     """Yield the custom objects that the changed releases render anew, or differently."""
     for each in checked:
         old, new = each.pair
@@ -34,12 +32,18 @@ def list_rendered_changes(base: ClusterView, head: ClusterView, checked: list[Ch
         before: set[str] = set()
         with suppress(CheckError):  # Then all are new.
             before = set(map(describe_content, base.list_objects(old))) if old else set()
+        is_bump = old is not None and old.source != new.source
         with suppress(CheckError):  # The pin's own check has read the same render.
-            yield from ((new.home, found) for found in head.list_objects(new) if describe_content(found) not in before)
+            changed = (found for found in head.list_objects(new) if describe_content(found) not in before)
+            yield from (ChangedObject(new.home, found, is_edit=not is_bump) for found in changed)
 
 
 def find_owners(
-    objects: list[PlacedObject], checked: list[CheckedPin], head: ClusterView, releases: Releases
+    objects: list[ChangedObject],
+    checked: list[CheckedPin],
+    head: ClusterView,
+    releases: Releases,
+    missing_parts: Sequence[MissingPart],
 ) -> Owners:
     """Find the pins that define these objects' kinds in their clusters, other than those that were checked."""
     clusters = head.inventory.clusters
@@ -49,8 +53,9 @@ def find_owners(
             tried.setdefault(kind, []).append(each.pair.pin)
     taken = {each.pair.pin for each in checked}
     owners: dict[Pin, None] = {}
-    strays = []
-    for home, resource in objects:
+    strays: list[ChangedObject] = []
+    for changed in objects:
+        home, resource, _ = changed
         definers = [pin for pin in tried.get((resource.group, resource.kind), ()) if clusters.serves(pin, home)]
         # With several clusters, a changed pin may not be the only one that an object meets.
         if any(pin.home == home or not clusters.has_rivals(pin) for pin in definers):
@@ -60,10 +65,29 @@ def find_owners(
                 definers.append(pin)
         owners |= dict.fromkeys(pin for pin in definers if pin not in taken)
         if not definers and not is_deployer_object(resource):
-            strays.append(resource.label)
-    labels = join_names(dict.fromkeys(strays), _MOST_NAMED) if strays else ""
-    detail = f"{labels}: no pin here defines the kind. Try it with driftcheck lint CRDS --manifests PATH."
-    return Owners(list(owners), [Unchecked("kind", "", detail)] if strays else [])
+            strays.append(changed)
+    return Owners(list(owners), list(_report_strays(strays, head, missing_parts)))
+
+
+def _report_strays(
+    strays: list[ChangedObject], head: ClusterView, missing_parts: Sequence[MissingPart]
+) -> Iterator[Unchecked]:
+    """Yield the gaps for objects that were tried on no pin. An edit blocks if its kind's pin may be out of reach."""
+    labels: dict[tuple[str, bool], dict[str, None]] = {}
+    for home, resource, is_edit in strays:
+        unseen = [pin.name for pin in head.list_unsearched(resource.group) if head.inventory.clusters.serves(pin, home)]
+        if unseen:
+            cause = (
+                f"the kind may be defined by {join_names(dict.fromkeys(unseen), 3)}, which could not be fetched or "
+                "rendered. Mend that, or give a [[mirror]]."
+            )
+        elif missing_parts:
+            cause = f"the kind may be defined by files that are not here. {missing_parts[0].detail}"
+        else:
+            cause = "no pin here defines the kind. Try it with driftcheck lint CRDS --manifests PATH."
+        labels.setdefault((cause, is_edit and bool(unseen or missing_parts)), {})[resource.label] = None
+    for (cause, is_blocking), names in labels.items():
+        yield Unchecked("kind", "", f"{join_names(names, _MOST_NAMED)}: {cause}", blocking=is_blocking)
 
 
 def _list_kinds(checked: CheckedPin, releases: Releases) -> set[tuple[str, str]]:

@@ -36,6 +36,7 @@ from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.parallel import map_in_parallel
 
 _NO_CHART = InMemorySource("nothing", files={"Chart.yaml": b"apiVersion: v2\nname: nothing\nversion: 0.0.0\n"})
+_SWITCHED_OFF = "Its chart has CRDs, but the pin's values or its deployer leave them out."
 
 
 class CheckedPin(NamedTuple):
@@ -109,8 +110,10 @@ class PinChecker:
             )
             unchecked.append(Unchecked("upgrade", "", detail, blocking=bool(done.crds)))
         unchecked += _list_reinstall_gap(pair) if done.crds else ()
-        # Its row says that it has no CRDs.
-        notes = (*(done.notes if done.crds else ()), *pair.pin.notes)
+        guesses = dict.fromkeys(guess for pin in pair if pin for guess in pin.guesses)
+        unchecked += (Unchecked("namesake", "", guess) for guess in guesses)
+        # Its row says that it renders no CRDs.
+        notes = done.notes if done.crds else (_SWITCHED_OFF,) if new and self._releases.holds_crds(new) else ()
         environment = self._checkout.find_environment(pair.pin.home)
         helm = environment.helm if environment else None
         findings = (each for each in done.findings if helm is None or failing_helm_major(each) in (None, helm))
@@ -176,6 +179,8 @@ class PinChecker:
             return ResourceSet(), ResourceSet(is_complete=True)
 
         def gather(view: ClusterView, pin: Pin, changed: list[Pin]) -> ResourceSet:
+            if is_whole_cluster:
+                view.confirm_rivals(pin, groups)
             built = view.inventory.objects(pin, groups, is_thorough=is_whole_cluster)
             rendered = view.gather_objects(pin, groups, None if is_whole_cluster else changed)
             return ResourceSet(built.resources + rendered.resources, built.unchecked + rendered.unchecked)

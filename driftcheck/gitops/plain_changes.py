@@ -16,6 +16,8 @@ _PASSED_ON = ("ConfigMap", "Secret")
 """The kinds from which deployers take values."""
 _COPYING = ("replacements", "objref")
 """The words with which kustomize copies a field of one object into another."""
+_PINNING = ("HelmRelease", "targetRevision", "helmCharts", "dependencies:", "releases:")
+"""The words of the usual pins. A repository without them may have no pin at all, which only a closer look tells."""
 
 
 def account_for_plain_change(checkout: Checkout, base: FileTree, changed: Sequence[str]) -> list[ChangedFile] | None:
@@ -35,7 +37,9 @@ def account_for_plain_change(checkout: Checkout, base: FileTree, changed: Sequen
         texts = ManifestCache(checkout.tree).of_manifests()
         if any(word in text for text in texts for word in _COPYING):
             return None
-    return files
+    names = filter(is_named_as_data, checkout.list_files(checkout.tree))
+    starts = (decode(checkout.tree.peek(name)) for name in names)
+    return files if any(word in text for text in starts for word in _PINNING) else None
 
 
 def _has_only_built_in_objects(tree: FileTree, name: str) -> bool:

@@ -19,6 +19,7 @@ from driftcheck.gitops.pin_check import CheckedPin, PinChecker
 from driftcheck.gitops.repository_result import build_repository_result
 from driftcheck.gitops.results import build_pin_results, build_report
 from driftcheck.gitops.shared_crds import SharedCrds
+from driftcheck.gitops.unused_changes import report_unused_changes
 from driftcheck.gitops.variables import VariableCheck
 from driftcheck.inputs.request import Policy
 from driftcheck.manifests.checkout import Checkout
@@ -75,7 +76,8 @@ class Review:
 
         # 3. Each new or edited object, written or rendered, is tried on the unchanged pin that defines its kind.
         rendered = list_rendered_changes(self._base, self._head, checked) if self._base else ()
-        owners = find_owners([*found.objects, *rendered], checked, self._head, self._releases)
+        objects = [*found.objects, *rendered]
+        owners = find_owners(objects, checked, self._head, self._releases, self._checkout.missing_parts)
         pairs = without_repeats([PinChange(pin, pin) for pin in owners.pins])
         checked += map_in_parallel(checker.check, pairs, self._runtime.progress)
 
@@ -84,6 +86,7 @@ class Review:
 
         # 5. Every changed file is accounted for, and all that was not seen is listed.
         files, gaps = self._account_for_files(found)
+        gaps += report_unused_changes(base, head, self._changed_files, found) if base else ()
         gaps += (*owners.gaps, *self._list_unseen(found, doubtful()))
         is_breaking = any(list_breaking_changes(each.run) for each in checked)
         fields = unchecked_fields.list_for_units(
@@ -95,6 +98,8 @@ class Review:
             for result, each in zip(build_pin_results(checked, self._policy, fields), checked, strict=True)
         ]
         results += map(self._report_fault, found.faults)
+        if base and not results and not (self._account.may_have_pins() or base.has_pins()):
+            gaps.append(Unchecked("no-pins", "", self._describe_lack_of_pins(), blocking=True))
         results = results or [build_repository_result(self._checkout.given, self._options, self._policy)]
         return build_report(results, gaps, files, self._policy)
 
@@ -102,11 +107,15 @@ class Review:
         """Treat every pin as newly added, for a run without `--base`."""
         pins, problems = self._head.inventory.pins(), self._head.inventory.problems()
         if not pins:
-            raise CheckError(
-                f"{self._checkout.given} has no pins of Flux, Argo CD, helmfile, kustomize or an umbrella chart. "
-                + (problems[0].detail if problems else "Give the directory of a GitOps repository.")
-            )
+            raise CheckError(self._describe_lack_of_pins())
         return RepositoryDiff(without_repeats([PinChange(None, pin) for pin in pins]), [], [], problems, [], [])
+
+    def _describe_lack_of_pins(self) -> str:
+        problems = self._head.inventory.problems()
+        advice = problems[0].detail if problems else "Give the directory of a GitOps repository."
+        return (
+            f"{self._checkout.given} has no pins of Flux, Argo CD, helmfile, kustomize or an umbrella chart. {advice}"
+        )
 
     def _correct_findings(self, checked: list[CheckedPin], found: RepositoryDiff) -> list[CheckedPin]:
         """Add what the engine cannot know: shared CRDs, Flux's deletions and variables, and helmfile's releases."""

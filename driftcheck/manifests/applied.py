@@ -99,7 +99,8 @@ class AppliedRepository:
         kinds, unparsed = self._contents(unit)
         group, _, kind = wanted.partition("/")
         # After a dot the group is the end of a longer name, as in the annotation argocd.argoproj.io/hook.
-        return wanted in kinds or (kind in unparsed and (not group or unparsed.count(group) > unparsed.count(f".{group}")))
+        has_group = not group or unparsed.count(group) > unparsed.count(f".{group}")
+        return wanted in kinds or (has_group and kind in unparsed)
 
     def _list_contents(self, unit: DeployUnit) -> tuple[frozenset[str], str]:
         """Return the kinds of a unit's objects, in each form that `may_hold` takes, and the text that may hide more."""

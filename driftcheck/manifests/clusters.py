@@ -32,7 +32,7 @@ class ClusterMap:
     def __init__(
         self,
         units: Sequence[DeployUnit],
-        find_pins: Callable[[str], Iterable[Pin]],
+        find_pins: Callable[[str], Sequence[Pin]],
         environments: Iterable[str],
         archives: Collection[str],
     ) -> None:
@@ -40,9 +40,10 @@ class ClusterMap:
 
         `archives` are the hidden directories that have pins which nothing outside them deploys.
         """
-        self._find_pins, self._archives = find_pins, archives
+        self._find_pins, self._archives = cache(find_pins), archives
         self._declared = {*environments, *(unit.home.cluster for unit in units if unit.flux_object)}
         self._rival_homes = cache(self._find_homes)
+        self._dismissed: dict[Pin, frozenset[Pin]] = {}
 
     def serves(self, pin: Pin, home: ClusterScope) -> bool:
         """Return whether what is deployed in `home` can meet this pin's CRDs.
@@ -53,9 +54,9 @@ class ClusterMap:
             return False
         if _identify(pin.home) == _identify(home):
             return True
-        if pin.home.is_apart_from(home) and self._is_declared(pin.home) and self._is_declared(home):
+        if self._are_apart(pin.home, home):
             return False
-        identities, roots = self._rival_homes(pin.chart, pin.unit.form is UnitForm.HELMFILE)
+        identities, roots = self._rival_homes(pin.chart, _is_helmfile(pin), self._dismissed.get(pin, frozenset()))
         if _identify(home) in identities:
             return False
         # A file inside an overlay's directory goes with that overlay.
@@ -70,7 +71,16 @@ class ClusterMap:
 
     def has_rivals(self, pin: Pin) -> bool:
         """Return whether the pin's chart is pinned for more than one entry point or cluster."""
-        return len(self._rival_homes(pin.chart, pin.unit.form is UnitForm.HELMFILE)[0]) > 1
+        return len(self._rival_homes(pin.chart, _is_helmfile(pin), frozenset())[0]) > 1
+
+    def confirm_rivals(self, pin: Pin, has_own_crds: Callable[[Pin], bool]) -> None:
+        """Let the pin serve the homes of other pins of its chart that turn out not to install the CRDs themselves.
+
+        Such a pin is a second instance of the operator, or another chart of the same name.
+        """
+        others = (each for each in self._find_pins(pin.chart) if _identify(each.home) != _identify(pin.home))
+        unclear = (each for each in others if not self._are_apart(pin.home, each.home))
+        self._dismissed[pin] = frozenset(each for each in unclear if not has_own_crds(each))
 
     def share_cluster(self, first: Pin, second: Pin) -> bool:
         """Return whether two pins can be deployed to the same cluster."""
@@ -81,6 +91,9 @@ class ClusterMap:
         is_beside = len(folders) == 1 and first.unit.form is second.unit.form is UnitForm.MANIFESTS
         return is_beside and first.home.cluster == second.home.cluster and first.name != second.name
 
+    def _are_apart(self, first: ClusterScope, second: ClusterScope) -> bool:
+        return first.is_apart_from(second) and self._is_declared(first) and self._is_declared(second)
+
     def _is_declared(self, home: ClusterScope) -> bool:
         """Return whether a scope is surely one cluster: the config or a deployer names it, or Flux starts there.
 
@@ -88,13 +101,17 @@ class ClusterMap:
         """
         return home.cluster in self._declared or home.cluster != scope_for_path(f"{home.root}/").cluster
 
-    def _find_homes(self, chart: str, is_helmfile: bool) -> tuple[set[ClusterScope], set[str]]:
+    def _find_homes(self, chart: str, is_helmfile: bool, but: frozenset[Pin]) -> tuple[set[ClusterScope], set[str]]:
         """Return the clusters that have a pin of a chart, and the entry points of those pins.
 
         A helmfile beside Flux or Argo CD bootstraps their cluster, so its pins are no rivals of theirs.
         """
-        homes = [pin.home for pin in self._find_pins(chart) if (pin.unit.form is UnitForm.HELMFILE) == is_helmfile]
+        homes = [pin.home for pin in self._find_pins(chart) if _is_helmfile(pin) == is_helmfile and pin not in but]
         return set(map(_identify, homes)), {home.root for home in homes}
+
+
+def _is_helmfile(pin: Pin) -> bool:
+    return pin.unit.form is UnitForm.HELMFILE
 
 
 def _identify(home: ClusterScope) -> ClusterScope:

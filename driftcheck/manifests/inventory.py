@@ -48,6 +48,11 @@ class Inventory:
             )
         return sorted(pins.values(), key=lambda pin: (pin.location.file, pin.location.line or 0, pin.home))
 
+    def has_pins(self) -> bool:
+        """Return whether any unit has a pin. The units that were read already come first."""
+        units = sorted(self.units, key=lambda unit: unit not in self.applied.found)
+        return any(isinstance(each, Pin) for unit in units for each in read_unit(self.applied, unit))
+
     def problems(
         self, units: Sequence[DeployUnit] | None = None, rendered: Collection[DeployUnit] = ()
     ) -> list[FileProblem]:

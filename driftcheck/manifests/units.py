@@ -28,8 +28,12 @@ class ClusterScope(NamedTuple):
 
         A name and an address may well mean one cluster, and so may `prod` and `production`.
         """
-        is_comparable = bool(self.cluster and other.cluster) and ("://" in self.cluster) == ("://" in other.cluster)
+        is_comparable = ("://" in self.cluster) == ("://" in other.cluster)
         return is_comparable and not (self.cluster.startswith(other.cluster) or other.cluster.startswith(self.cluster))
+
+    def has_other_name(self, other: Self) -> bool:
+        """Return whether two scopes both name their cluster, and differently. They may still be one cluster."""
+        return bool(self.cluster and other.cluster) and self.cluster != other.cluster
 
     def nearness(self, other: Self) -> tuple[bool, bool, int]:
         """Rank how likely two scopes are one cluster. `apps/prod` is nearer to `infra/prod` than to `infra/staging`."""
@@ -161,8 +165,8 @@ class Pin:
     """Those that Flux substitutes in the pin's CRDs."""
     settings_files: tuple[str, ...] = ()
     """Files of its git repository that its deployer obeys. A name starts at the pin's path, unless it is absolute."""
-    notes: tuple[str, ...] = ()
-    """What was assumed in reading it."""
+    guesses: tuple[str, ...] = ()
+    """What was chosen by the likeness of paths or names in reading it."""
 
     def with_values(self, values: ChartValues) -> Self:
         return replace(self, release=replace(self.release, values=values))

@@ -47,6 +47,7 @@ class ClusterView:
         self._config = config
         self.unreachable: dict[Pin, str] = {}
         """The pins that a search for providers could not look into, each with the reason."""
+        self._unsearched: set[tuple[str, Pin]] = set()
 
     @cached_property
     def pins(self) -> list[Pin]:
@@ -66,12 +67,18 @@ class ClusterView:
                 crds = self._releases.list_crds(self._make_renderable(pin)) if may_define else []
             except CheckError as error:
                 self.unreachable[pin], crds = pin.unresolved or str(error), []
+                self._unsearched.add((group, pin))
             return Provider(pin, [crd for crd in crds if crd.group == group])
 
         def search() -> list[Provider]:
             return [provider for provider in self._map(read, self.pins) if provider.crds]
 
         return self._runtime.memo.once(("providers", id(self), group), search)
+
+    def list_unsearched(self, group: str) -> list[Pin]:
+        """Return the pins that may install CRDs of an API group, and that could not be fetched or rendered."""
+        self.find_providers(group)
+        return [pin for pin in self.pins if (group, pin) in self._unsearched]
 
     def render(self, provider: Pin) -> RenderedPin:
         """Return the render in which a provider's CRDs were found."""
@@ -86,7 +93,7 @@ class ClusterView:
         with suppress(CheckError):
             own = {crd.group for crd in self._releases.list_crds(pin)} if asked else set()
             asked = [api for api in asked if api.partition("/")[0] not in own]
-            if not asked or self._describe_render(pin) == self._describe_render(_add_apis(pin, asked)):
+            if not asked or self._render_alike(pin, _add_apis(pin, asked)):
                 return pin
         return self._add_served_apis(pin, asked)
 
@@ -106,6 +113,17 @@ class ClusterView:
         """Return the custom objects of a pin that has its cluster's APIs already. Helm's tests are left out."""
         bodies = self._releases.list_custom_objects(pin)
         return [self._place_object(pin, body) for body in bodies if not _find_hook(body).startswith("test")]
+
+    def confirm_rivals(self, pin: Pin, groups: Collection[str]) -> None:
+        """Render the other pins of a pin's chart, to see whether the objects beside them meet CRDs of their own."""
+
+        def has_own_crds(other: Pin) -> bool:
+            try:
+                return any(crd.group in groups for crd in self._releases.list_crds(self._make_renderable(other)))
+            except CheckError:
+                return other.address_without_version == pin.address_without_version
+
+        self.inventory.clusters.confirm_rivals(pin, has_own_crds)
 
     def gather_objects(self, pin: Pin, groups: Collection[str], others: Iterable[Pin] | None) -> ResourceSet:
         """Return the objects of these API groups that other releases make in a pin's cluster.
@@ -155,8 +173,13 @@ class ClusterView:
             return _add_apis(pin, self._releases.list_asked_apis(pin))
         return pin
 
-    def _describe_render(self, pin: Pin) -> object:
-        return self._releases.list_crds(pin), self._releases.list_custom_objects(pin)
+    def _render_alike(self, first: Pin, second: Pin) -> bool:
+        """Tell whether two pins have the same CRDs and custom objects. Equal renders need not be parsed for that."""
+        releases = self._releases
+        outputs = [output and output() for output in (releases.render(pin).side.output for pin in (first, second))]
+        return outputs[0] == outputs[1] or all(
+            read(first) == read(second) for read in (releases.list_crds, releases.list_custom_objects)
+        )
 
     def _add_served_apis(self, pin: Pin, asked: Iterable[str]) -> Pin:
         """Give a pin the APIs of the groups that it asks about, as the cluster serves them when its turn comes."""

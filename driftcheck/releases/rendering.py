@@ -21,7 +21,7 @@ from driftcheck.manifests.texts import CRD_KIND, has_crds, is_named_as_data, is_
 from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Command
 from driftcheck.normalizer.definition import Crd
-from driftcheck.normalizer.documents import DocumentReader
+from driftcheck.normalizer.documents import DocumentReader, find_kinds
 from driftcheck.releases import pin_sources
 from driftcheck.runtime.cache import code_version, digest
 from driftcheck.runtime.context import Runtime
@@ -110,6 +110,15 @@ class Releases:
             return {name: digest(data) for name, data in files if name.endswith(_PACKED) or has_crds(data)}
 
         return self._inspect(pin, "crd files", read)
+
+    def holds_crds(self, pin: Pin) -> bool:
+        """Return whether a pin's files plainly have a CRD, whether or not its values switch that on."""
+
+        def read(content: FetchedContent) -> bool:
+            files = content.unpacked_files().items()
+            return any(CRD_KIND in find_kinds(decode(data)) for name, data in files if is_named_as_data(name))
+
+        return self._inspect(pin, "holds crds", read)
 
     def list_unknown_values(self, pin: Pin) -> list[str]:
         """Say which of a pin's values that are not in the repository may bear on its custom objects."""

@@ -7,6 +7,7 @@ from driftcheck.report.impact import count_objects
 from driftcheck.values import pluralize
 
 _NO_CHANGE = "No pin changed, and no object of a pinned CRD"
+_ROWS_FOR_GAPS = {"skipped": "No pin was checked", "unused": "The change reaches no release"}
 # The commands of these rules only read the cluster, so they are no step of the upgrade.
 _ONLY_LOOKING = ("removed-version-may-be-stored",)
 
@@ -21,7 +22,8 @@ def format_row(result: Result) -> str:
     if result.subject == "repository":
         if result.error:
             return f"{result.target}: could not be {'read' if result.was_stopped else 'checked'}"
-        return "No pin was checked" if any(gap.what == "skipped" for gap in result.unchecked) else _NO_CHANGE
+        kinds = {gap.what for gap in result.unchecked}
+        return next((row for what, row in _ROWS_FOR_GAPS.items() if what in kinds), _NO_CHANGE)
     versions = dict.fromkeys(
         (_format_version(result.reference), _format_version(result.candidate) if result.candidate else "removed")
     )
@@ -42,6 +44,6 @@ def _describe_outcome(result: Result) -> str:
     if failing:
         return f"not safe, {tried} tried"
     if not result.crds:
-        return "safe, it has no CRDs"
+        return "safe, it renders no CRDs"
     has_steps = any(each.commands and each.rule not in _ONLY_LOOKING for each in result.active("error", "warning"))
     return f"safe{' after the manual steps' if has_steps else ''}, {tried} tried"

@@ -16,7 +16,7 @@ from driftcheck.values import pluralize
 _VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
 SEE_ALL = "--verbose shows every finding."
-_ELSEWHERE = ("pin", "repository", "skipped", "checkout", "unread-form")
+_ELSEWHERE = ("pin", "repository", "skipped", "checkout", "unread-form", "no-pins", "unused")
 _MOST_ELSEWHERE = 5
 _ACCEPTING_GAPS = "To go on without checking that, add this to driftcheck.toml:"
 _ACCEPTING_BREAKS = "If the break is meant, add this to driftcheck.toml. The change stays in the upgrade notes:"

@@ -191,7 +191,7 @@ def test_a_changed_pin_that_cannot_be_checked_is_exit_2_and_stops_no_other(url, 
     at_base(flux(url, "widget", "1.0.0"), flux(url, "plain", "1.0.0"))
     put(flux(url, "plain", "2.0.0") | change(url))
     done = run("gitops", "--base", "main", "--format", "markdown", code=2)
-    assert "- plain 1.0.0 → 2.0.0: safe, it has no CRDs\n" in done.stdout and done.stdout.count(": safe") == 1
+    assert "- plain 1.0.0 → 2.0.0: safe, it renders no CRDs\n" in done.stdout and done.stdout.count(": safe") == 1
     assert words in done.stderr and "hunter2" not in done.stdout + done.stderr
 
 

@@ -37,13 +37,66 @@ def test_a_bump_in_a_namesake_of_the_chosen_source_is_not_missed(url):
     assert "the other HelmChart widget, in two/s.yaml" in blocking(review(code=2))
 
 
-def test_namesakes_that_pair_up_by_their_paths_are_a_note(url):
+@pytest.mark.parametrize(("version", "code"), [("1.1.0", 0), ("2.0.0", 2)])
+def test_namesakes_that_pair_up_by_their_paths_block_only_a_breaking_bump(url, version, code):
     for name in ("prod", "test"):
         put({f"apps/{name}/w.yaml": BY_REFERENCE, f"sources/{name}/s.yaml": chart_source(url, "1.0.0")})
-    at_base()
-    put({"sources/test/s.yaml": chart_source(url, "1.1.0")})
-    (result,) = review(code=0)
-    assert "The nearest was taken, in sources/test/s.yaml" in " ".join(result["notes"])
+    at_base(HARMLESS)
+    put({"sources/test/s.yaml": chart_source(url, version)})
+    (result,) = review(code=code)
+    assert "The nearest was taken, in sources/test/s.yaml" in str(result["unchecked"])
+
+
+def test_a_source_from_a_cluster_with_a_like_name_blocks_a_breaking_bump(url):
+    at_base({"clusters/prod/w.yaml": BY_REFERENCE, "clusters/prod-eu/s.yaml": chart_source(url, "1.0.0")}, HARMLESS)
+    put({"clusters/prod-eu/s.yaml": chart_source(url, "2.0.0")})
+    assert "The nearest was taken, in clusters/prod-eu/s.yaml" in blocking(review(code=2))
+
+
+def test_objects_beside_a_pin_of_the_same_chart_without_crds_are_tried(web):
+    def switched(body):
+        return {"templates/c.yaml": b"{{ if not .Values.noCrds }}\n" + as_yaml(body) + b"{{ end }}"}
+
+    url = gitops.serve_charts(web, {"widget": {"1.0.0": switched(WIDE), "2.0.0": switched(NARROW)}})
+    second = {"team/kustomization.yaml": {"resources": ["all.yaml"]}}
+    second["team/all.yaml"] = [
+        helm_release("team", "1.0.0", "widget", values={"noCrds": True}),
+        widget({"a": "a"}, "t"),
+    ]
+    at_base(flux(url, "widget", "1.0.0"), HARMLESS, second)
+    put(flux(url, "widget", "2.0.0"))
+    assert [each[1] for each in gitops.errors(review(code=1)[0])] == ["Widget t"]
+
+
+OWN, OTHER = "https://git.test/acme/fleet.git", "https://git.test/vendor/things.git"
+
+
+def objects_application(address, revision):
+    source = {"repoURL": address, "path": "objects", "targetRevision": revision}
+    return {"apps/objects.yaml": gitops.application("objects", source=source)}
+
+
+def objects_kustomization(address, revision):
+    source = flux_source("GitRepository", "fleet", "flux-system", url=address, ref={"tag": revision})
+    reference = {"kind": "GitRepository", "name": "fleet"}
+    return {"apps/objects.yaml": [source, flux_kustomization("objects", "./objects", sourceRef=reference)]}
+
+
+@pytest.mark.parametrize("way", [objects_application, objects_kustomization])
+def test_a_new_tag_of_the_repository_itself_is_a_change_that_was_not_read(url, way):
+    at_base(flux(url, "widget", "1.0.0"), HARMLESS, way(OWN, "v1.0.0"))
+    git("remote", "add", "origin", OWN)
+    put(way(OWN, "v2.0.0"))
+    assert "the tag or commit of its source" in blocking(review(code=2))
+
+
+def test_a_path_that_another_repository_may_have_too_blocks_a_breaking_bump(url):
+    at_base(flux(url, "widget", "1.0.0"), HARMLESS, objects_application(OTHER, "main"))
+    git("remote", "add", "origin", OWN)
+    put(flux(url, "widget", "2.0.0"))
+    assert "git remote add" in blocking(review(code=2))
+    git("remote", "add", "mirror", OTHER)
+    review(code=0)
 
 
 @pytest.mark.parametrize(("entry", "code"), [(ENTRY, 0), ({}, 2)])
@@ -71,7 +124,7 @@ def test_a_change_to_terragrunts_settings_for_a_chart_is_a_gap(url, text, code):
 def test_a_blocked_bump_says_what_is_breaking(url):
     at_base(flux(url, "widget", "1.0.0"), flux(url, "gone", "1.0.0"), HARMLESS)
     put(flux(url, "widget", "2.0.0"))
-    assert f"breaking in {NAME} .spec.x.a" in " ".join(gitops.run("gitops", "--base", "main", code=2).stdout.split())
+    assert f"breaks, in {NAME} .spec.x.a" in " ".join(gitops.run("gitops", "--base", "main", code=2).stdout.split())
 
 
 def test_text_after_the_end_of_a_document_is_reported(url):

@@ -18,8 +18,14 @@ from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import UncheckedField, name_unchecked
 from driftcheck.manifests.readers import addresses, argocd_fields
 from driftcheck.manifests.readers.application_sets import Application, expand_application_set
-from driftcheck.manifests.readers.argocd_values import HelmSettingsReader
-from driftcheck.manifests.readers.paths import chart_unit, drop_missing_components, find_directory, find_version_line
+from driftcheck.manifests.readers.argocd_values import HelmSettingsReader, is_tag_or_commit
+from driftcheck.manifests.readers.paths import (
+    chart_unit,
+    drop_missing_components,
+    find_directory,
+    find_version_line,
+    list_assumed_source,
+)
 from driftcheck.manifests.substitution import map_strings
 from driftcheck.manifests.units import Applier, DeployUnit, Discovery, InstallSettings, Pin, UnitForm
 from driftcheck.model import Deployer, DeployOptions, Steps
@@ -28,7 +34,6 @@ from driftcheck.runtime.files import is_manifest
 from driftcheck.values import Fields, map_at, maps_at, merge_patch, text_at, texts_at
 
 _OWN_CLUSTER = ("", "in-cluster", "https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local")
-_TAG_OR_COMMIT = re.compile(r".*\d+\.\d+.*|[0-9a-f]{7,}")
 _WAVE = "argocd.argoproj.io/sync-wave"
 _SKIP_MARK = "+argocd:skip-file-rendering"
 _BUILD_VARIABLE = re.compile(r"\$(?:(ARGOCD_APP_\w+)|\{(ARGOCD_APP_\w+)\})")
@@ -116,10 +121,11 @@ def _read_source(
         detail = f"{file}: the path of {pin.name} has {placeholder}, whose value is not known here."
         yield FileProblem(file, detail, is_fault=False)
         return
-    is_tagged = bool(_TAG_OR_COMMIT.fullmatch(version))
+    is_tagged = is_tag_or_commit(version)
     directory = find_directory(applied, file, path, url, is_tagged) if is_in_git else None
     if directory is not None:
         source = _apply_source_files(applied.tree, directory, name, source)
+        pin = pin.with_unchecked_fields(list_assumed_source(applied, url, version, is_tagged))
     pin = _add_source_settings(pin, name, source)
     helm = HelmSettingsReader(applied, pin, _fill_build_variables(source, name, pin), sources, directory)
     if directory is not None:

@@ -1,6 +1,7 @@
 """Read the `helm` settings of an Application's source: its values, from files and parameters, and its switches."""
 
 import json
+import re
 from dataclasses import dataclass, field, replace
 
 from driftcheck.apiserver.unknown import UnknownValue
@@ -10,7 +11,7 @@ from driftcheck.helm.options import RenderOptions
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.go_templates import parse_partly_known
 from driftcheck.manifests.readers import addresses
-from driftcheck.manifests.readers.paths import find_top
+from driftcheck.manifests.readers.paths import find_top, list_assumed_source
 from driftcheck.manifests.substitution import find_unknown_keys
 from driftcheck.manifests.units import Pin
 from driftcheck.runtime.access import redact
@@ -26,6 +27,13 @@ from driftcheck.values import (
     texts_at,
     to_json_bytes,
 )
+
+_TAG_OR_COMMIT = re.compile(r".*\d+\.\d+.*|[0-9a-f]{7,}")
+
+
+def is_tag_or_commit(revision: str) -> bool:
+    """Tell whether a source's `targetRevision` looks fixed, and not like a branch."""
+    return _TAG_OR_COMMIT.fullmatch(revision) is not None
 
 
 @dataclass
@@ -73,17 +81,21 @@ class HelmSettingsReader:
         tree = self.applied.tree
         ref, _, rest = reference.partition("/")
         path = rest if ref.startswith("$") else reference.lstrip("/")
+        source = next((each for each in self.sources if f"${each.get('ref')}" == ref), {})
+        url, revision = text_at(source, "repoURL"), text_at(source, "targetRevision")
         try:
             is_from_top = reference.startswith(("$", "/"))
             start = find_top(tree, self.pin.location.file, path) if is_from_top else self.directory or ""
             name = tree.resolve_path(start, path)
-            return list(map(tree.read, tree.glob(name) if "*" in name else [name]))
+            files = list(map(tree.read, tree.glob(name) if "*" in name else [name]))
         except CheckError:
-            url = next((text_at(each, "repoURL") for each in self.sources if f"${each.get('ref')}" == ref), "")
             is_here = not url or self.applied.is_own_url(url) or not self.applied.knows_own_address
             if not (may_be_missing and is_here) or "://" in reference or addresses.find_placeholder(reference):
                 self._gaps.append(f"its values file {redact(reference)} is not in this repository")
             return []
+        assumed = list_assumed_source(self.applied, url, revision, is_tag_or_commit(revision))
+        self.pin = self.pin.with_unchecked_fields(assumed)
+        return files
 
     def _add_inline_values(self) -> None:
         values: Fields | None = map_at(self.helm, "valuesObject")

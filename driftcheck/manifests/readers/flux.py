@@ -12,13 +12,13 @@ from driftcheck.fetcher.staging import FileProblem
 from driftcheck.helm.options import RenderOptions
 from driftcheck.helm.post_render import build_post_renderers
 from driftcheck.manifests.applied import AppliedRepository
-from driftcheck.manifests.field_tables import name_unchecked
+from driftcheck.manifests.field_tables import UncheckedField, name_unchecked
 from driftcheck.manifests.flux_objects import read_flux_object
 from driftcheck.manifests.readers import addresses, flux_builds
 from driftcheck.manifests.readers.flux_fields import find_unchecked_fields
 from driftcheck.manifests.readers.flux_references import mark_unclear_references
 from driftcheck.manifests.readers.flux_values import read_install_settings, read_patches
-from driftcheck.manifests.readers.paths import chart_unit, find_directory
+from driftcheck.manifests.readers.paths import chart_unit, find_directory, list_assumed_source
 from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Discovery, InstallSettings, Pin, UnitForm
 from driftcheck.model import Deployer, Steps
 from driftcheck.normalizer.resource import Resource
@@ -100,8 +100,8 @@ def _read_chart_spec(applied: AppliedRepository, pin: Pin, holder: Resource, key
     if text_at(reference, "kind") == "GitRepository":
         directory = find_directory(applied, holder.document.file, chart, *_url_and_tag(source))
         if directory is not None:
-            unchecked = find_unchecked_fields(source, but=_ABOUT_THE_CHECKOUT)
-            return chart_unit(applied, pin.with_unchecked_fields(unchecked), directory, _find_top(directory, chart))
+            pin = pin.with_unchecked_fields(_list_local_source_fields(applied, source))
+            return chart_unit(applied, pin, directory, _find_top(directory, chart))
     if isinstance(source, str):
         return addresses.mark_unresolved(pin, source, chart, version)
     if source.kind == "GitRepository":
@@ -130,7 +130,7 @@ def _read_kustomization(applied: AppliedRepository, unit: DeployUnit, resource: 
     ignore = "" if isinstance(source, str) else text_at(source.body, "spec", "ignore")
     top = _find_top(directory, path)
     additions = flux_builds.read_additions(applied.tree, spec, top, directory, ignore)
-    unchecked = (*find_unchecked_fields(resource), *find_unchecked_fields(source, but=_ABOUT_THE_CHECKOUT))
+    unchecked = (*find_unchecked_fields(resource), *_list_local_source_fields(applied, source))
     deployed = DeployUnit(
         UnitForm.MANIFESTS,
         directory,
@@ -143,6 +143,15 @@ def _read_kustomization(applied: AppliedRepository, unit: DeployUnit, resource: 
         flux_object=read_flux_object(resource),
     )
     return [deployed, *flux_builds.find_ignored_files(applied.tree, applied.files(deployed), top, directory, ignore)]
+
+
+def _list_local_source_fields(applied: AppliedRepository, source: Resource | str) -> list[UncheckedField]:
+    """Return what is not checked of a source for which the checkout stands."""
+    fields = list(find_unchecked_fields(source, but=_ABOUT_THE_CHECKOUT))
+    if isinstance(source, Resource):
+        url, is_tagged = _url_and_tag(source)
+        fields += list_assumed_source(applied, url, _read_ref(source)[1], is_tagged)
+    return fields
 
 
 def _read_remote_kustomization(unit: DeployUnit, resource: Resource, source: Resource) -> Pin:

@@ -14,15 +14,15 @@ _ADVICE = "Deploy the right one with the pin, from one kustomization or from one
 
 
 def mark_unclear_references(applied: AppliedRepository, pin: Pin, holder: Resource) -> Pin:
-    """Return the pin with a note for each source or set of values that was chosen by its path alone.
+    """Return the pin with a guess for each source, or set of values or variables, that was chosen by its path alone.
 
     A namesake that no other pin would take may be the real one. That is a gap, which a change to it makes blocking.
     """
-    for kind, name, namespace in _list_references(holder):
+    for kind, name, namespace in _list_references(applied, pin.unit, holder):
         found = applied.list_namesakes(kind, name, namespace, pin.unit)
         if not found:
             continue
-        chosen = found[0][1]
+        nearest, chosen = found[0]
         rivals = [(unit, each) for unit, each in found if _describe_content(each) != _describe_content(chosen)]
         unused = [each for unit, each in rivals if not _has_nearer_user(applied, unit, pin.unit, holder.kind, name)]
         if unused:
@@ -30,16 +30,18 @@ def mark_unclear_references(applied: AppliedRepository, pin: Pin, holder: Resour
             field = name_unchecked(f"the other {kind} {name}, in {files},", list(map(_describe_content, unused)))
             advice = f"The one in {chosen.document.file} was taken. {_ADVICE}"
             pin = pin.with_unchecked_fields([field._replace(advice=advice)])
-        elif rivals:
-            note = f"Several {kind} objects are named {name}. The nearest was taken, in {chosen.document.file}."
-            pin = replace(pin, notes=(*pin.notes, note))
+        elif rivals or nearest.home.has_other_name(pin.unit.home):
+            guess = f"which {kind} {name} is in its cluster. The nearest was taken, in {chosen.document.file}."
+            pin = replace(pin, guesses=(*pin.guesses, f"{guess} {_ADVICE}"))
         if kind == chosen.kind == "HelmChart" != holder.kind:
             pin = mark_unclear_references(applied, pin, chosen)
     return pin
 
 
-def _list_references(holder: Resource) -> Iterator[tuple[str, str, str]]:
-    """Yield the kind, name and namespace of each object from which a Flux object takes its source or values."""
+def _list_references(applied: AppliedRepository, unit: DeployUnit, holder: Resource) -> Iterator[tuple[str, str, str]]:
+    """Yield the kind, name and namespace of each object that gives a Flux object its source, values or variables."""
+    if unit.variables and "${" in applied.text(unit):
+        yield from ((kind, name, unit.variables.namespace) for kind, name in unit.variables.sources)
     spec = map_at(holder.body, "spec")
     sources = (map_at(spec, "chartRef"), map_at(spec, "chart", "spec", "sourceRef"), map_at(spec, "sourceRef"))
     for each in (*sources, *maps_at(spec, "valuesFrom")):

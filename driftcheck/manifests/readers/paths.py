@@ -9,11 +9,13 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.tree import FileTree
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.charts import add_chart_values
+from driftcheck.manifests.field_tables import RENDER_ADVICE, UncheckedField, name_unchecked
 from driftcheck.manifests.readers import addresses
 from driftcheck.manifests.units import Applier, DeployUnit, Pin, UnitForm
 from driftcheck.model import Location, Steps
 from driftcheck.normalizer.documents import Chunk
 from driftcheck.normalizer.outline import parse_outline
+from driftcheck.runtime.access import redact
 from driftcheck.values import decode
 
 
@@ -21,11 +23,10 @@ def find_directory(applied: AppliedRepository, file: str, path: str, url: str, i
     """Return the local directory that `file` means by a path in the repository at `url`, or None if it is elsewhere.
 
     `url` is empty if it is not known. A fork or a mirror has another address, so a path that is here counts, unless a
-    tag or commit is asked for.
+    tag or commit is asked for. `list_assumed_source` reports that.
     """
     path = posixpath.normpath(path.lstrip("/") or ".")
-    is_own = not url or applied.is_own_url(url) or bool(addresses.find_placeholder(url))
-    if not is_own and (is_tagged or path == "."):
+    if _is_other_url(applied, url) and (is_tagged or path == "."):
         return None
     for start in _possible_tops(file) if path != "." else [""]:
         try:
@@ -35,6 +36,26 @@ def find_directory(applied: AppliedRepository, file: str, path: str, url: str, i
         if applied.tree.files_under(directory):
             return directory
     return None
+
+
+def list_assumed_source(applied: AppliedRepository, url: str, ref: str, is_tagged: bool) -> list[UncheckedField]:
+    """Return a gap if the checkout's files stand for those of a source that may have others.
+
+    That is a source at a tag or commit, or at an address that none of the checkout's remotes has.
+    """
+    if _is_other_url(applied, url) and applied.knows_own_address:
+        name = f"the source {redact(url)}"
+        advice = "The checkout's files were read in its place. If it is this repository, add it with git remote add."
+    elif is_tagged:
+        name = "the tag or commit of its source"
+        advice = f"The checkout's files were read in its place. {RENDER_ADVICE}"
+    else:
+        return []
+    return [name_unchecked(name, ref)._replace(advice=advice)]
+
+
+def _is_other_url(applied: AppliedRepository, url: str) -> bool:
+    return bool(url) and not applied.is_own_url(url) and not addresses.find_placeholder(url)
 
 
 def find_top(tree: FileTree, file: str, path: str) -> str:
