@@ -112,8 +112,7 @@ class PinChecker:
         unchecked += _list_reinstall_gap(pair) if done.crds else ()
         guesses = dict.fromkeys(guess for pin in pair if pin for guess in pin.guesses)
         unchecked += (Unchecked("namesake", "", guess) for guess in guesses)
-        # Its row says that it renders no CRDs.
-        notes = done.notes if done.crds else (_SWITCHED_OFF,) if new and self._releases.holds_crds(new) else ()
+        notes = done.notes if done.crds else self._explain_lack_of_crds(new, done)
         environment = self._checkout.find_environment(pair.pin.home)
         helm = environment.helm if environment else None
         findings = (each for each in done.findings if helm is None or failing_helm_major(each) in (None, helm))
@@ -124,6 +123,11 @@ class PinChecker:
             notes=notes,
         )
         return checked._replace(run=done if new else _judge_removal(done))
+
+    def _explain_lack_of_crds(self, pin: Pin | None, done: CheckRun) -> tuple[str, ...]:
+        """Return the notes for a pin whose row says that it renders no CRDs."""
+        has_job = any(gap.what == "job" for gap in done.unchecked)
+        return (_SWITCHED_OFF,) if pin and not has_job and self._releases.holds_crds(pin) else ()
 
     def _render(self, old: Pin | None, new: Pin | None) -> list[Pin | None]:
         """Render both sides at once, and return each pin as its deployer renders it."""
