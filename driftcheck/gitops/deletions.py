@@ -8,7 +8,6 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.gitops.flux_pruning import FluxChange
 from driftcheck.gitops.pin_check import CheckedPin, leave_installed
 from driftcheck.inputs.findings import make_finding
-from driftcheck.inputs.load import read_crd_set
 from driftcheck.manifests.checkout import Checkout
 from driftcheck.manifests.flux_objects import has_keep_policy, is_exempt_from_pruning
 from driftcheck.manifests.inventory import Inventory
@@ -16,6 +15,7 @@ from driftcheck.manifests.units import Pin
 from driftcheck.model import Finding
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
+from driftcheck.releases.rendering import read_crds
 from driftcheck.rollout.flux import report_pruning, report_uninstall_deletion
 from driftcheck.rules.rule import Violation
 from driftcheck.values import map_at
@@ -56,7 +56,7 @@ class FluxDeletions:
         reason = self._change.why_uninstalled(old, None if is_removed else _chart_names(check_run))
         if reason is None:
             return check_run
-        templated = [crd for crd in _old_crds(check_run) if crd.placement == "templates"]
+        templated = [crd for crd in read_crds(check_run.references[0]) if crd.placement == "templates"]
         findings = {}
         for crd in templated:
             # A chart is removed on purpose. That is a fault only where its CRD is still wanted.
@@ -74,7 +74,7 @@ class FluxDeletions:
         if not any(reason or not self._is_shipped(name, old) for name, reason in reasons.items()):
             return check_run
         findings = {}
-        for crd in _old_crds(check_run):
+        for crd in read_crds(check_run.references[0]):
             reason = reasons.get(crd.name)
             if reason and not is_exempt_from_pruning(map_at(crd.document.body, "metadata")):
                 violation = report_pruning(crd.name, reason)
@@ -96,10 +96,6 @@ class FluxDeletions:
             location = self._checkout.with_local_path(resource.location_of(()))
             findings.append(make_finding(violation._replace(message=message), location, object=resource.label))
         return findings
-
-
-def _old_crds(check_run: CheckRun) -> list[Crd]:
-    return read_crd_set(check_run.references[0], may_be_empty=True).crds
 
 
 def _chart_names(check_run: CheckRun) -> tuple[str, str] | None:

@@ -6,15 +6,14 @@ from dataclasses import replace
 from driftcheck.catalog import rule_of
 from driftcheck.engine.check_run import CheckRun
 from driftcheck.gitops.pin_check import CheckedPin, leave_installed
-from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.findings import make_finding
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.manifests.flux_objects import has_keep_policy
 from driftcheck.manifests.inventory import Inventory
 from driftcheck.manifests.readers.helmfile import load_helmfile
 from driftcheck.manifests.units import Pin, UnitForm
-from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.resource import Resource
+from driftcheck.releases.rendering import read_crds
 from driftcheck.rollout import helmfile
 from driftcheck.rollout.collisions import CRD_NEEDS_ADOPTION
 from driftcheck.rollout.upgrade import CRD_DELETED_ON_UPGRADE
@@ -64,9 +63,9 @@ class HelmfileChanges:
     def _after_rename(self, old: Pin, new: Pin, run: CheckRun) -> CheckRun:
         """Judge a new name or namespace as what it is to Helm: a second release."""
         is_uninstalled = self._is_uninstalled(old)
-        templated = {crd.name for crd in _list_crds(run.candidate) if crd.placement == "templates"}
+        templated = {crd.name for crd in read_crds(run.candidate) if crd.placement == "templates"}
         violations = []
-        for crd in (crd for crd in _list_crds(run.references[0]) if crd.placement == "templates"):
+        for crd in (crd for crd in read_crds(run.references[0]) if crd.placement == "templates"):
             if is_uninstalled and not has_keep_policy(map_at(crd.document.body, "metadata")):
                 violations.append(helmfile.report_uninstall(crd.name, _label(old), is_replaced=True))
             elif crd.name in templated and not new.release.options.adopts_on_install:
@@ -89,7 +88,7 @@ class HelmfileChanges:
             owner = other.pair.new
             if not (rendering and owner) or owner.home.is_apart_from(new.home):
                 continue
-            for crd in (crd for crd in _list_crds(other.run.candidate) if crd.name in other.gained_crds):
+            for crd in (crd for crd in read_crds(other.run.candidate) if crd.name in other.gained_crds):
                 sent = (Resource(each.document) for each in rendering.objects(crd.group) if each.placement != "crds")
                 if (first := next((each for each in sent if each.kind == crd.kind), None)) is None:
                     continue
@@ -129,10 +128,6 @@ def _is_patched(pin: Pin) -> bool:
 
 def _label(pin: Pin) -> str:
     return f"{pin.release.namespace}/{pin.release.name}".lstrip("/")
-
-
-def _list_crds(side: FetchedSide | None) -> list[Crd]:
-    return read_crd_set(side, may_be_empty=True).crds if side else []
 
 
 def _add_violations(run: CheckRun, violations: list[Violation]) -> CheckRun:

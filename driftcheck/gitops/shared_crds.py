@@ -17,7 +17,7 @@ from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Finding, Unchecked
 from driftcheck.normalizer.definition import Crd
 from driftcheck.releases.cluster import ClusterView
-from driftcheck.releases.rendering import Releases, is_in_repository
+from driftcheck.releases.rendering import Releases, is_in_repository, read_crds
 from driftcheck.rollout.deployers import DeploySettings
 from driftcheck.rollout.two_charts import CRD_IN_TWO_CHARTS
 from driftcheck.rules.rule import DiffContext, Violation
@@ -107,7 +107,7 @@ class SharedCrds:
         if not (run.candidate and run.references) or _updates_crds_directory(checked.pair.pin):
             return []
         names = {finding.crd for finding in run.active("error", "warning")}
-        crds = read_crd_set(run.candidate, may_be_empty=True).crds if names else []
+        crds = read_crds(run.candidate) if names else []
         return [crd for crd in crds if crd.name in names and crd.placement == "crds"]
 
     def _list_switched_off(self, checked: CheckedPin) -> list[Crd]:
@@ -144,7 +144,7 @@ class SharedCrds:
         except CheckError:
             given = replace(values, set=(*values.set, *switches), skips_crds=False)
             side = self._releases.render(pin.with_values(given)).side
-        return read_crd_set(side, may_be_empty=True).crds
+        return read_crds(side)
 
     def _find_keepers(self, pin: Pin, crd: Crd) -> Iterator[Pin]:
         """Yield the other pins of the cluster that install this CRD, and keep it up to date."""

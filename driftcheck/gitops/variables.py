@@ -12,7 +12,6 @@ from driftcheck.gitops.changes import PinChange
 from driftcheck.gitops.pin_check import CheckedPin
 from driftcheck.inputs.fetch import FetchedSide
 from driftcheck.inputs.findings import make_finding
-from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import InstallRequest
 from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.checkout import Checkout
@@ -21,6 +20,7 @@ from driftcheck.manifests.substitution import substitute_variables, try_substitu
 from driftcheck.manifests.units import DeployUnit, FluxVariables, Pin
 from driftcheck.model import Command, Deployer, Finding, Location, Unchecked
 from driftcheck.normalizer.resource import Resource, ResourceSet
+from driftcheck.releases.rendering import read_crds
 from driftcheck.rollout.flux import report_malformed_variable, report_undefined_variable
 from driftcheck.rules.rule import Violation
 from driftcheck.values import canonical_json, map_at, maps_at, text_at, texts_at
@@ -96,7 +96,7 @@ def _list_crds_with_variables(pin: Pin, side: FetchedSide) -> list[Resource]:
     """Return a pin's CRDs, if Flux substitutes in them and their files have anything to substitute."""
     if not (pin.variables and any(b"${" in data for data in side.content.unpacked_files().values())):
         return []
-    return [Resource(crd.document) for crd in read_crd_set(side, may_be_empty=True).crds]
+    return [Resource(crd.document) for crd in read_crds(side)]
 
 
 def _describe_kustomization(unit: DeployUnit, findings: tuple[Finding, ...]) -> CheckedPin:

@@ -16,7 +16,7 @@ from driftcheck.manifests.units import ClusterScope, Pin
 from driftcheck.model import Command
 from driftcheck.normalizer.definition import Crd
 from driftcheck.releases.cluster import ClusterView
-from driftcheck.releases.rendering import is_in_repository
+from driftcheck.releases.rendering import is_in_repository, read_crds
 from driftcheck.runtime.context import Runtime
 from driftcheck.values import group_by
 
@@ -83,7 +83,7 @@ class Definitions:
         side = fetch_candidate(self._runtime, request)
         name = side.content.chart.name if side.content.chart else side.source.name
         pin = next((each for each in self._view.pins if each.chart == name), None)
-        if pin and not read_crd_set(side, may_be_empty=True).crds:
+        if pin and not read_crds(side):
             # The chart has its CRDs behind a switch, which the repository's own values turn on.
             side = self._view.render(replace(pin, source=side.source, tag_filter="")).side
         return name, [Definition(crd, str(side.source)) for crd in read_crd_set(side).in_force.values()]

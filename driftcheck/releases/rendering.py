@@ -88,7 +88,7 @@ class Releases:
 
         def read() -> list[CrdSummary]:
             side = self.render(pin).side
-            found = self._remember("crds", side.key, lambda: list(map(_summarize, _read_crds(side))))
+            found = self._remember("crds", side.key, lambda: list(map(_summarize, read_crds(side))))
             return [CrdSummary(*each) for each in found]
 
         return self._once(("release's crds", pin), read)
@@ -208,8 +208,9 @@ def _explain_unresolved(pin: Pin) -> CheckError:
     return CheckError(f"{pin.name} ({pin.location.file}:{pin.location.line}): {pin.unresolved or pin.obstacle}")
 
 
-def _read_crds(side: fetch.FetchedSide) -> list[Crd]:
-    return read_crd_set(side, may_be_empty=True).crds
+def read_crds(side: fetch.FetchedSide | None) -> list[Crd]:
+    """Return the CRDs of one side of a pin's check. A pin may have none, and a check may lack that side."""
+    return read_crd_set(side, may_be_empty=True).crds if side else []
 
 
 def _summarize(crd: Crd) -> CrdSummary:
