@@ -19,8 +19,7 @@ from driftcheck.manifests.environment_files import list_environment_files, list_
 from driftcheck.manifests.readers.helmfile_outline import list_environments
 from driftcheck.manifests.readers.helmfile_state import StateRequest
 from driftcheck.manifests.readers.table import has_pins_as_objects, read_unit
-from driftcheck.manifests.units import Applier, ClusterScope, DeployUnit, Pin, UnitForm
-from driftcheck.model import Deployer
+from driftcheck.manifests.units import FLUX_DEPLOYERS, Applier, ClusterScope, DeployUnit, Pin, UnitForm
 from driftcheck.values import decode
 
 
@@ -103,7 +102,7 @@ class Environments:
         if unit.form is UnitForm.HELMFILE:
             return self._deploy_helmfile(unit, environment, files)
         # Flux may fill variables into manifests, which is allowed for where their applier is not known.
-        is_flux = environment.deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE)
+        is_flux = environment.deployer in FLUX_DEPLOYERS
         is_known = unit.form is UnitForm.CHART or (environment.deployer and not is_flux)
         applier = Applier.OTHER if is_known and unit.applier is Applier.UNKNOWN else unit.applier
         unit = replace(unit, home=home, applier=applier, deployer=environment.deployer)

@@ -16,7 +16,7 @@ from driftcheck.manifests.clusters import ClusterMap, find_hidden_directory
 from driftcheck.manifests.discovery import discover_units
 from driftcheck.manifests.readers.table import can_deploy_units, has_pins_as_objects, read_unit
 from driftcheck.manifests.senders import mark_from_unit
-from driftcheck.manifests.units import Applier, DeployUnit, Discovery, Pin, UnitForm
+from driftcheck.manifests.units import FLUX_DEPLOYERS, Applier, DeployUnit, Discovery, Pin, UnitForm
 from driftcheck.model import Deployer, Unchecked
 from driftcheck.normalizer.resource import ResourceSet
 from driftcheck.runtime.context import Runtime
@@ -98,7 +98,7 @@ class Inventory:
         holders = {unit for unit in units if any(self.applied.may_hold(unit, f"{group}/") for group in groups)}
         near = [unit for unit in units if (is_thorough or unit in holders) and self.clusters.serves(pin, unit.home)]
         # Beside a HelmRelease, loose manifests are a Kustomization's. Beside an Application, anything may apply them.
-        assumed = pin.deployer if pin.deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE) else None
+        assumed = pin.deployer if pin.deployer in FLUX_DEPLOYERS else None
         found = self.objects_in([unit for unit in near if unit in holders], groups, assumed)
         others = [unit for unit in near if unit not in holders]
         # A dependency can lend a chart its templates, so an object's group need not be in the chart's own text.

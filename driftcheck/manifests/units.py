@@ -14,6 +14,8 @@ from driftcheck.manifests.field_tables import UncheckedField
 from driftcheck.manifests.flux_objects import FluxObject
 from driftcheck.model import Deployer, DeployOptions, Location
 
+FLUX_DEPLOYERS = (Deployer.FLUX, Deployer.FLUX_REPLACE)
+
 
 class ClusterScope(NamedTuple):
     """What is known of the cluster that something is deployed to."""
@@ -183,8 +185,7 @@ class Pin:
     @property
     def owner(self) -> FluxObject | None:
         """The Flux object that applies the pin's CRDs, if Flux does."""
-        is_applied_by_flux = self.deployer in (Deployer.FLUX, Deployer.FLUX_REPLACE)
-        return (self.flux_object or self.unit.flux_object) if is_applied_by_flux else None
+        return (self.flux_object or self.unit.flux_object) if self.deployer in FLUX_DEPLOYERS else None
 
     @property
     def chart(self) -> str:
