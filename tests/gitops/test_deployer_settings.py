@@ -271,6 +271,30 @@ def test_a_plugin_for_a_directory_blocks_when_it_changes_or_may_hide_a_victim(pu
     assert blocking(2) == [True]
 
 
+def in_chart_values(spec):
+    return {"configs": {"cmp": {"plugins": {"build": spec}}}}
+
+
+def in_config_map(spec):
+    plugin = manifest("argoproj.io/v1alpha1", "ConfigManagementPlugin", "build", spec=spec)
+    return manifest("v1", "ConfigMap", "plugins", data={"plugin.yaml": as_yaml(plugin).decode()})
+
+
+@pytest.mark.parametrize(
+    ("way", "script", "is_gap"),
+    [
+        (in_chart_values, "kustomize build --enable-helm", False),
+        (in_config_map, "kustomize build .", False),
+        (in_config_map, "kustomize build . | envsubst", True),
+    ],
+)
+def test_a_plugin_that_only_runs_kustomize_is_no_gap(way, script, is_gap):
+    source = {"path": "crds", "plugin": {"name": "build"}}
+    put({"app.yaml": application("crds", source=source), "crds/kustomization.yaml": {"resources": ["c.yaml"]}})
+    put({"crds/c.yaml": WIDE, "argocd.yaml": way({"generate": {"command": ["sh", "-c"], "args": [script]}})})
+    assert ("source.plugin" in gitops.run("gitops", code=0).stdout) == is_gap
+
+
 @pytest.fixture(scope="module")
 def registry():
     (port,) = free_ports(1)

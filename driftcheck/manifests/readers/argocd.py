@@ -18,6 +18,7 @@ from driftcheck.manifests.applied import AppliedRepository
 from driftcheck.manifests.field_tables import UncheckedField, name_unchecked
 from driftcheck.manifests.readers import addresses, argocd_fields
 from driftcheck.manifests.readers.application_sets import Application, expand_application_set
+from driftcheck.manifests.readers.argocd_plugins import is_plain_kustomize
 from driftcheck.manifests.readers.argocd_values import HelmSettingsReader, is_tag_or_commit
 from driftcheck.manifests.readers.paths import (
     chart_unit,
@@ -125,6 +126,7 @@ def _read_source(
     directory = find_directory(applied, file, path, url, is_tagged) if is_in_git else None
     if directory is not None:
         source = _apply_source_files(applied.tree, directory, name, source)
+        source = _without_plain_plugin(applied, directory, source)
         pin = pin.with_unchecked_fields(list_assumed_source(applied, url, version, is_tagged))
     pin = _add_source_settings(pin, name, source)
     helm = HelmSettingsReader(applied, pin, _fill_build_variables(source, name, pin), sources, directory)
@@ -154,6 +156,13 @@ def _apply_source_files(tree: FileTree, directory: str, name: str, source: Field
         if tree.is_file(path := posixpath.join(directory, file)):
             source = merge_patch(source, tree.read_mapping(path))
     return source
+
+
+def _without_plain_plugin(applied: AppliedRepository, directory: str, source: Fields) -> Fields:
+    """Return a source whose plugin only builds the directory's kustomization as one that has no plugin."""
+    if source.keys() & {"helm", "kustomize", "directory"} or not kustomization_in(applied.tree, directory):
+        return source
+    return source | {"plugin": None} if is_plain_kustomize(applied, text_at(source, "plugin", "name")) else source
 
 
 def _add_source_settings(pin: Pin, name: str, source: Fields) -> Pin:
