@@ -21,7 +21,7 @@ from driftcheck.manifests.texts import CRD_KIND, has_crds, is_named_as_data, is_
 from driftcheck.manifests.units import Pin, UnitForm
 from driftcheck.model import Command
 from driftcheck.normalizer.definition import Crd
-from driftcheck.normalizer.documents import DocumentReader, find_kinds
+from driftcheck.normalizer.documents import DocumentReader, ParseCache, find_kinds
 from driftcheck.releases import pin_sources
 from driftcheck.runtime.cache import code_version, digest
 from driftcheck.runtime.context import Runtime
@@ -62,6 +62,8 @@ class Releases:
 
     def __init__(self, runtime: Runtime, options: CheckOptions, checkout: Checkout) -> None:
         self._runtime, self._options, self._checkout = runtime, options, checkout
+        self._parsed: ParseCache = {}
+        """A chart that is pinned for many clusters has the same CRDs in each of its renders."""
 
     def build_request(self, pin: Pin) -> InstallRequest:
         """Return the request for a first install of a pin, without its values and objects."""
@@ -88,7 +90,7 @@ class Releases:
 
         def read() -> list[CrdSummary]:
             side = self.render(pin).side
-            found = self._remember("crds", side.key, lambda: list(map(_summarize, read_crds(side))))
+            found = self._remember("crds", side.key, lambda: list(map(_summarize, read_crds(side, self._parsed))))
             return [CrdSummary(*each) for each in found]
 
         return self._once(("release's crds", pin), read)
@@ -208,9 +210,9 @@ def _explain_unresolved(pin: Pin) -> CheckError:
     return CheckError(f"{pin.name} ({pin.location.file}:{pin.location.line}): {pin.unresolved or pin.obstacle}")
 
 
-def read_crds(side: fetch.FetchedSide | None) -> list[Crd]:
+def read_crds(side: fetch.FetchedSide | None, parsed: ParseCache | None = None) -> list[Crd]:
     """Return the CRDs of one side of a pin's check. A pin may have none, and a check may lack that side."""
-    return read_crd_set(side, may_be_empty=True).crds if side else []
+    return read_crd_set(side, parsed, may_be_empty=True).crds if side else []
 
 
 def _summarize(crd: Crd) -> CrdSummary:
