@@ -9,7 +9,7 @@ import pytest
 
 import driftcheck
 from tests.support.build import result, results, run, write
-from tests.support.corpus import KEDA, PAIRS, keda_chart, truth, wrong_answers
+from tests.support.corpus import KEDA, PAIRS, keda_chart, sample, truth, wrong_answers
 
 RELEASE = ("--release", "github:kedacore/keda")
 FAILING = [version for version, answer in truth(KEDA).items() if answer["expect"] == "fail"] if PAIRS else []
@@ -42,15 +42,15 @@ def test_the_headline_cases(keda):
 
 def test_history_gives_all_62_answers_within_the_anonymous_quota(keda):
     github, chart = keda
-    arguments = ("history", *RELEASE, "--chart", chart, "--versions", ">=2.0.0")
-    found = {item["candidate"]["version"]: item for item in results(*arguments, code=1)}
+    arguments = ("history", *RELEASE, "--chart", chart, "--versions")
+    found = {item["candidate"]["version"]: item for item in results(*arguments, ">=2.0.0", code=1)}
     assert found.keys() == truth(KEDA).keys()
     assert {
         version: wrong for version, answer in truth(KEDA).items() if (wrong := wrong_answers(found[version], answer))
     } == {}
     assert len(github.api_calls) <= 10
     assert not any(finding["effect"] == "invalid" for item in found.values() for finding in item["findings"])
-    timeline = run(*arguments, code=1).stdout
+    timeline = run(*arguments, ">=2.13.2 <2.16.1", code=1).stdout
     assert re.search(
         r"2\.14\.0 +FAIL.*\n +came +pruned .*template\.metadata\n2\.14\.1 to 2\.15\.2 +PASS.*\n +went ", timeline
     )
@@ -75,11 +75,12 @@ def test_a_fleet_of_all_pairs_and_a_dead_target_whole_and_split(needs_corpus, we
     assert [
         item["target"] for item in whole if any(finding["effect"] == "invalid" for finding in item["findings"])
     ] == ["wordpress-operator-0.10.0"]
-    names = json.loads(run("targets", code=0).stdout)
+    assert json.loads(run("targets", code=0).stdout) == list(targets)
+    names = sample(list(targets))
     for name in names:
         run("check", name, "--format", "json", "--output", f"reports/{name}.json")
-    assert results("report", *(f"reports/{name}.json" for name in names), code=2) == [*whole, dead]
-    assert run("check", code=2).stdout.startswith("TARGET")
+    assert results("report", *(f"reports/{name}.json" for name in names), code=2) == sample([*whole, dead])
+    assert run("check", *names, code=2).stdout.startswith("TARGET")
 
 
 def test_no_v1_release_is_invalid(needs_corpus):

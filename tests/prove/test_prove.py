@@ -46,7 +46,7 @@ from tests.support.build import (
     widget,
     write,
 )
-from tests.support.corpus import KEDA, PAIRS, keda_chart, keda_release, truth
+from tests.support.corpus import KEDA, PAIRS, keda_chart, keda_release, sample, truth
 from tests.support.programs import CRDS, kubeconfig
 
 
@@ -271,13 +271,11 @@ def test_the_server_confirms_the_corpus(needs_corpus):
         for pair in PAIRS
         if truth(pair)["expect"] == "fail"
     ]
-    # The server takes minutes over all of them.
-    sides = sides if os.environ.get("PROVE_CORPUS") else sides[::4]
     write(
         "driftcheck.toml",
         "".join(
             f'[[target]]\nname = "t{index}"\nchart = "{side[0]}"\nrelease = "{side[1]}"\nset = {json.dumps(side[2])}\n'
-            for index, side in enumerate(sides)
+            for index, side in enumerate(sample(sides))
         ),
     )
     # With this deployer helm is not rehearsed, which would take minutes.

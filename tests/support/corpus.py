@@ -1,5 +1,6 @@
 """The corpus of real charts, read in place."""
 
+import functools
 import gzip
 import json
 import os
@@ -15,6 +16,11 @@ KEDA = CORPUS / "keda"
 PAIRS = sorted(path.parent for path in CORPUS.glob("pairs/*/*/truth.json"))
 
 
+def sample(items):
+    """Every eighth item, for what would take minutes over all of them. WHOLE_CORPUS=1 gives all."""
+    return items if os.environ.get("WHOLE_CORPUS") else items[::8]
+
+
 def truth(directory):
     return json.loads((directory / "truth.json").read_text())
 
@@ -27,14 +33,23 @@ def keda_chart(version):
     return KEDA / "repo" / f"keda-{version}.tgz"
 
 
-def keda_servers():
-    """KEDA's releases, under the asset names that they really have, and its Helm repository."""
-    github = GitHub()
+@functools.cache
+def _read_keda_assets():
+    """Each release's assets, under the names that they really have."""
+    releases = {}
     for path in sorted((KEDA / "releases").iterdir()):
         version = path.name.removeprefix("keda-").removesuffix("-crds.yaml.gz")
         crds = gzip.decompress(path.read_bytes())
         assets = {f"keda-{version}.yaml": b"apiVersion: v1\nkind: Namespace\nmetadata:\n  name: keda\n---\n" + crds}
         assets |= {f"keda-{version}-crds.yaml": crds} if versions.parse(version) >= "2.12.0" else {}
+        releases[version] = assets
+    return releases
+
+
+def keda_servers():
+    """KEDA's releases and its Helm repository."""
+    github = GitHub()
+    for version, assets in _read_keda_assets().items():
         github.release(
             "kedacore/keda",
             f"v{version}",
