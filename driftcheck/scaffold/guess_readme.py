@@ -53,6 +53,8 @@ def guess_readme_recipe(programs: Programs, chart: Path, start: Path) -> ReadmeR
             page = _print_page(programs, chart, flags)
         except CheckError:
             continue
+        if not page:
+            continue  # It passes over a chart without values.yaml.
         if page == readme:
             return ReadmeRecipe([[*command, *flags]])
         # Built by `go install`, helm-docs knows no version, and writes an empty line in place of its footer.
@@ -60,7 +62,7 @@ def guess_readme_recipe(programs: Programs, chart: Path, start: Path) -> ReadmeR
             return ReadmeRecipe([[*command, *flags], ["sh", "-c", f"echo >> {shlex.quote(f'{root}/README.md')}"]])
         changed_lines[flags] = _count_changed_lines(readme, page)
     if not changed_lines:
-        return ReadmeRecipe([[*command, *choices[0]]], "helm-docs could not be run, so after_sync was not tried.")
+        return ReadmeRecipe([[*command, *choices[0]]], "helm-docs gave no README here, so check after_sync yourself.")
     flags = min(changed_lines, key=changed_lines.__getitem__)
     return ReadmeRecipe([[*command, *flags]], _describe_difference(changed_lines[flags], f"{readme}\n{scripts}"))
 
