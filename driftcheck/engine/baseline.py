@@ -123,7 +123,7 @@ def _find_moved_chart(chart: Path, top: Path, earlier: Path) -> Path | None:
 
 def _chart_name(file: Path) -> str | None:
     with contextlib.suppress(CheckError):
-        return read_chart_yaml({"Chart.yaml": read_file(file)})[0]
+        return read_chart_yaml({"Chart.yaml": read_file(file)}).name
     return None
 
 

@@ -6,23 +6,14 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from driftcheck.errors import CheckError
+from driftcheck.helm.chart_metadata import ChartMetadata
 from driftcheck.runtime.cache import Cache, digest
 from driftcheck.runtime.files import Files, SizeBudget
 
 CHART_FILES = ("Chart.yaml", "requirements.yaml")
-
-
-class ChartMetadata(NamedTuple):
-    """What a chart's Chart.yaml says."""
-
-    name: str
-    version: str | None
-    app_version: str | None
-    links: list[str]
-    dependencies: list[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -91,7 +82,7 @@ def read_chart_metadata(cache: Cache, files: Files) -> ChartMetadata:
     def read() -> ChartMetadata:
         from driftcheck.helm.chart_yaml import read_chart_yaml  # noqa: PLC0415
 
-        return ChartMetadata(*read_chart_yaml(files))
+        return read_chart_yaml(files)
 
     key = ["chart", [digest(files.get(name, b"")) for name in CHART_FILES]]
     return ChartMetadata(*cache.get_or_compute(key, read))

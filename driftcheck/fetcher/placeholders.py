@@ -74,8 +74,8 @@ def _chart_value(kind: str, name: str, other: FetchedContent | None, inputs: Ren
         subchart = chart_values.find_subcharts(other.unpacked_files()).get(name.removesuffix(".app_version"))
         if not subchart:
             return None
-        _, version, app_version, *_ = chart_yaml.read_chart_yaml(subchart)
-        return app_version if name.endswith(".app_version") else version
+        chart = chart_yaml.read_chart_yaml(subchart)
+        return chart.app_version if name.endswith(".app_version") else chart.version
     given = chart_values.effective_values(other.unpacked_files(), *((inputs.values, inputs.set) if inputs else ()))
     # An image's tag is often pinned to a digest.
     return given.get(name, "").partition("@sha256:")[0]

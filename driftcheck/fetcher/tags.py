@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from driftcheck import versions
 from driftcheck.fetcher import placeholders
-from driftcheck.fetcher.content import ChartMetadata, FetchedContent
+from driftcheck.fetcher.content import FetchedContent
+from driftcheck.helm.chart_metadata import ChartMetadata
 
 TagSeries = dict[str, str]
 """Tags that share a prefix, by their version."""

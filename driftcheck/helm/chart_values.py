@@ -8,19 +8,14 @@ from driftcheck.helm.chart_yaml import read_as_text, read_chart_yaml
 from driftcheck.runtime.files import Files, files_below
 
 
-def read_chart_version(chart: Files) -> str | None:
-    """Return the version in a chart's Chart.yaml."""
-    return read_chart_yaml(chart)[1]
-
-
 def find_subcharts(files: Files) -> dict[str, Files]:
     """Return each subchart's files, by name and by alias. `files` must have its archives unpacked."""
     folders = (name.removesuffix("Chart.yaml") for name in files if re.fullmatch(r"charts/[^/]+/Chart\.yaml", name))
     charts = [files_below(files, folder) for folder in folders]
-    found = {read_chart_yaml(chart)[0]: chart for chart in charts}
+    found = {read_chart_yaml(chart).name: chart for chart in charts}
     aliases = {
         item["alias"]: found[item["name"]]
-        for item in read_chart_yaml(files)[4]
+        for item in read_chart_yaml(files).dependencies
         if "alias" in item and item.get("name") in found
     }
     return found | aliases

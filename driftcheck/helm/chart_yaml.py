@@ -3,6 +3,7 @@
 from typing import Any
 
 from driftcheck.errors import CheckError
+from driftcheck.helm.chart_metadata import ChartMetadata
 from driftcheck.normalizer import yaml_values
 from driftcheck.runtime.files import Files
 from driftcheck.values import decode, list_at
@@ -23,7 +24,7 @@ def text_entries(mapping: Any) -> dict[str, str]:
     return {key: value for key, value in items if isinstance(value, str) and value not in ("", "null", "~")}
 
 
-def read_chart_yaml(files: Files) -> tuple[str, str | None, str | None, list[str], list[dict[str, str]]]:
+def read_chart_yaml(files: Files) -> ChartMetadata:
     """Return a chart's name, version, appVersion, links and dependencies, from Chart.yaml and requirements.yaml."""
     chart = read_as_text("Chart.yaml", files["Chart.yaml"])
     requirements = read_as_text("requirements.yaml", files.get("requirements.yaml", b""))
@@ -32,4 +33,6 @@ def read_chart_yaml(files: Files) -> tuple[str, str | None, str | None, list[str
     dependencies = [
         text_entries(item) for item in list_at(chart, "dependencies") or list_at(requirements, "dependencies")
     ]
-    return fields.get("name", "chart"), fields.get("version"), fields.get("appVersion"), links, dependencies
+    return ChartMetadata(
+        fields.get("name", "chart"), fields.get("version"), fields.get("appVersion"), links, dependencies
+    )

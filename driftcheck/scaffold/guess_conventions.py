@@ -15,14 +15,14 @@ _CONVENTIONAL = re.compile(r"(build|chore|ci|docs|feat|fix|perf|refactor|test)(\
 
 def propose_bump(programs: Programs, chart: Path, *, follows_release: bool) -> str | None:
     """Return a target's `bump`, if it needs one. `follows_release` says that the chart packages another project."""
-    _, version, app_version, *_ = read_chart_yaml({"Chart.yaml": read_file(chart / "Chart.yaml")})
-    if not versions.parse(version or "") or versions.is_placeholder(version or ""):
+    metadata = read_chart_yaml({"Chart.yaml": read_file(chart / "Chart.yaml")})
+    if not versions.parse(metadata.version or "") or versions.is_placeholder(metadata.version or ""):
         return None
     changes = _read_log(programs, chart, "%H", ".")
     raises = _read_log(programs, chart, "%H", "Chart.yaml", G="^version:")
     # A chart beside its operator is often numbered only at a release.
     if follows_release or (len(changes) > 1 and len(set(changes) & set(raises)) > len(changes) * 0.7):
-        return "follow" if versions.parse(app_version or "") else "patch"
+        return "follow" if versions.parse(metadata.app_version or "") else "patch"
     return None
 
 

@@ -9,7 +9,7 @@ from driftcheck.errors import CheckError
 from driftcheck.fetcher.git import GitRepository, as_git_source
 from driftcheck.fetcher.source import Source
 from driftcheck.fetcher.tags import find_tag_series, names_chart
-from driftcheck.helm.chart_values import read_chart_version
+from driftcheck.helm.chart_yaml import read_chart_yaml
 from driftcheck.runtime.git import Repository
 from driftcheck.scaffold.upstream import UpstreamSearch
 
@@ -36,7 +36,7 @@ def _find_borrowed_prefix(checkout: Repository, chart: GitRepository, name: str)
     def read_version(tag: str) -> str:
         with contextlib.suppress(CheckError):
             data = checkout.read_file_at(f"refs/tags/{tag}", posixpath.join(chart.selector or "", "Chart.yaml"))
-            return read_chart_version({"Chart.yaml": data}) or ""
+            return read_chart_yaml({"Chart.yaml": data}).version or ""
         return ""
 
     tags = checkout.tags()

@@ -40,15 +40,15 @@ def guess_repositories(files: Files, app_version: str | None, address: str) -> l
 
     `address` is where the chart is published, or its checkout's origin.
     """
-    name, chart_version, _, links, _ = read_chart_yaml(files)
+    chart = read_chart_yaml(files)
     images = {lead.repository.lower(): lead for lead in reversed(list(_guess_from_images(files, app_version)))}
-    homes = [*_LINK.findall(" ".join([*links, address])), *_parse_hosted(address)]
+    homes = [*_LINK.findall(" ".join([*chart.links, address])), *_parse_hosted(address)]
     owners = [owner for owner, _ in (*homes, *_LINK.findall(files["Chart.yaml"].decode(errors="replace")))]
     owners += (lead.repository.split("/")[0] for lead in reversed(images.values()) if not lead.placeholder)
-    stem = re.sub(r"-(crds?|chart|helm)$", "", name)
+    stem = re.sub(r"-(crds?|chart|helm)$", "", chart.name)
     readme = _LINK.findall(files.get("README.md", b"").decode(errors="replace"))
     guesses = {
-        "Chart.yaml": _keep_projects(_LINK.findall(" ".join(links))),
+        "Chart.yaml": _keep_projects(_LINK.findall(" ".join(chart.links))),
         "an image": [lead.repository for lead in reversed(images.values()) if lead.repository.split("/")[0] in owners],
         "the chart's repository": _keep_projects(
             (owner, _FOR_CHARTS.sub("", _trim_name(home))) for owner, home in homes
@@ -71,7 +71,7 @@ def guess_repositories(files: Files, app_version: str | None, address: str) -> l
         return list(leads.values())
     # The release is then named by an image's tag, or by the chart's own version.
     spelled = [(lead.placeholder, lead.version) for lead in reversed(images.values()) if lead.placeholder][:1]
-    spelled += [("{chart_version}", chart_version)]
+    spelled += [("{chart_version}", chart.version)]
     return [
         lead._replace(placeholder=placeholder, version=version)
         for lead in leads.values()
@@ -119,14 +119,15 @@ def _guess_from_images(files: Files, app_version: str | None) -> Iterator[Reposi
 def guess_for_dependencies(files: Files) -> Iterator[RepositoryGuess]:
     """Guess the repositories of the other projects' charts that this one bundles, where those have CRDs."""
     subcharts = chart_values.find_subcharts(files)
-    for dependency in read_chart_yaml(files)[4]:
+    for dependency in read_chart_yaml(files).dependencies:
         name = dependency.get("alias") or dependency.get("name", "")
         inner = subcharts.get(name, {})
         is_remote = "://" in (address := dependency.get("repository", "")) and not address.startswith("file://")
         if not is_remote or not any(b"CustomResourceDefinition" in data for data in inner.values()):
             continue
-        _, version, app_version, _, _ = read_chart_yaml(inner)
-        is_numbered_alike = app_version in versions.spellings(version or "")
+        subchart = read_chart_yaml(inner)
+        app_version = subchart.app_version
+        is_numbered_alike = app_version in versions.spellings(subchart.version or "")
         placeholder = f"{{dependency.{name}}}" if is_numbered_alike else f"{{dependency.{name}.app_version}}"
         own = guess_repositories(inner, app_version, address)[:_MOST_FOR_A_DEPENDENCY] if app_version else ()
         yield from (

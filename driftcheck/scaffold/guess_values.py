@@ -119,7 +119,7 @@ def _list_copy_switches(files: Files) -> Iterator[str]:
     values = effective_values(files)
     keys = [
         dependency["condition"].partition(",")[0].strip()
-        for dependency in read_chart_yaml(files)[4]
+        for dependency in read_chart_yaml(files).dependencies
         if "condition" in dependency and "crd" in " ".join(dependency.values()).lower()
     ]
     choices: list[str] = []

@@ -18,14 +18,15 @@ def raise_chart_version(programs: Programs, draft: ChartDraft, bump: Bump) -> st
 
     The step is taken from the last commit, so that several targets or runs raise the version once.
     """
-    _, current, app_version, *_ = read_chart_yaml(draft.files)
+    chart = read_chart_yaml(draft.files)
+    current = chart.version
     if current is None or (parsed := versions.parse(current)) is None:
         raise UnsafeEditError(f"its version {current!r} is not one that bump can raise")
     if versions.is_placeholder(current):
         return f"The chart's version {current} is a placeholder, so bump leaves it as it is."
-    _, committed, committed_app_version, *_ = read_chart_yaml({"Chart.yaml": _read_committed(programs, draft)})
-    part = _measure_step(committed_app_version, app_version) if bump == "follow" else bump
-    raised = (versions.parse(committed or "") or parsed).next_version(part)
+    committed = read_chart_yaml({"Chart.yaml": _read_committed(programs, draft)})
+    part = _measure_step(committed.app_version, chart.app_version) if bump == "follow" else bump
+    raised = (versions.parse(committed.version or "") or parsed).next_version(part)
     if raised > parsed:
         prefix = "v" if current.startswith("v") else ""
         draft.change({"Chart.yaml": set_version(draft.files["Chart.yaml"], "version", f"{prefix}{raised}")})

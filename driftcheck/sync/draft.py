@@ -111,6 +111,6 @@ class ChartDraft:
         files = {
             name.removeprefix(prefix): data for name, data in self.content.files().items() if name.startswith(prefix)
         }
-        *_, dependencies = read_chart_yaml(files)
+        dependencies = read_chart_yaml(files).dependencies
         repository = next((each.get("repository", "") for each in dependencies if each.get("name") == subchart), "")
         return parent / repository.removeprefix("file://")

@@ -147,5 +147,5 @@ def _describe_repair(repair: Repair, policy: Policy) -> RepairSummary:
         notes=repair.notes,
         missing_rules=repair.missing_rules,
         app_versions=(repair.draft.content.app_version, found.candidate.content.app_version),
-        chart_versions=(repair.draft.content.label, read_chart_yaml(repair.draft.files)[1]),
+        chart_versions=(repair.draft.content.label, read_chart_yaml(repair.draft.files).version),
     )
