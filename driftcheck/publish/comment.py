@@ -2,7 +2,7 @@
 
 import json
 import os
-from urllib.parse import quote
+from functools import partial
 
 from driftcheck.errors import CheckError
 from driftcheck.model import Report, Result
@@ -12,13 +12,7 @@ from driftcheck.report.style import Style
 from driftcheck.runtime.files import read_file
 from driftcheck.runtime.http import Http
 
-_PERMISSION = "pull-requests: write"
 _ACCEPTED = "**The check passes because what is listed here is accepted.** It still happens."
-
-
-def marker(key: str | None) -> str:
-    """Return the hidden marker of a comment. It is stored in people's pull requests, so later releases must find it."""
-    return f"<!-- driftcheck:comment v1 key={quote(key or '', safe='').replace('-', '%2D')} -->"
 
 
 def publish_comment(http: Http, report: Report, key: str | None) -> str:
@@ -28,9 +22,8 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
         return "warning: --comment did nothing, as this run's event has no pull request."
     client, repository = posts.connect_to_repository(http, "--comment")
     path = f"{repository}/issues/{number}/comments"
-
-    def find_existing() -> list[posts.Post]:
-        return posts.find_own(client, client.pages(path, permission=_PERMISSION, is_cached=False), marker(key))
+    marker = posts.format_marker("comment", "key", key or "")
+    find_existing = partial(posts.find_own_comments, client, path, marker)
 
     # That a changed pin is safe is what its reviewer wants to know.
     has_news = any(result.subject == "pin" or posts.needs_attention(result) for result in report.results)
@@ -40,18 +33,21 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
         text = f"{_ACCEPTED}\n\n{markdown.render(report, Style(), posts.MOST_BYTES)}"
     else:
         text = "### driftcheck: resolved\n\nWhat this comment reported is fixed, and the check passes.\n"
-    body = f"{marker(key)}\n{text}"
+    body = f"{marker}\n{text}"
     found = find_existing()
     if found and found[0]["body"].replace("\r\n", "\n").strip() == body.strip():
         return f"The comment on #{number} is up to date."
     if found:
         client.write(
-            "PATCH", f"{repository}/issues/comments/{int(found[0]['id'])}", {"body": body}, permission=_PERMISSION
+            "PATCH",
+            f"{repository}/issues/comments/{int(found[0]['id'])}",
+            {"body": body},
+            permission=posts.PULL_PERMISSION,
         )
         return f"Edited the comment on #{number}."
     if not has_news:
         return f"#{number} is clean, so there is no comment."
-    posts.create_once(client, path, {"body": body}, _PERMISSION, find_existing)
+    posts.create_once(client, path, {"body": body}, posts.PULL_PERMISSION, find_existing)
     return f"Commented on #{number}."
 
 

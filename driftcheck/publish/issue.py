@@ -22,9 +22,8 @@ _PERMISSION = "issues: write"
 _STAMP = "<!-- driftcheck:findings v2"
 
 
-def marker(target: str) -> str:
-    """Return the hidden marker of a target's issue. It is stored in people's issues, so later releases must find it."""
-    return f"<!-- driftcheck:issue v1 target={quote(target, safe='').replace('-', '%2D')} -->"
+def _format_marker(target: str) -> str:
+    return posts.format_marker("issue", "target", target)
 
 
 def publish_issues(http: Http, report: Report) -> Iterator[str]:
@@ -38,7 +37,9 @@ def publish_issues(http: Http, report: Report) -> Iterator[str]:
         if result.status == "error":
             yield f"{result.target} could not be checked, so its issue is left as it is."
         else:
-            yield from _update_issue(client, repository, result, posts.find_own(client, issues, marker(result.target)))
+            yield from _update_issue(
+                client, repository, result, posts.find_own(client, issues, _format_marker(result.target))
+            )
 
 
 def _list_issues(client: GitHub, repository: str) -> list[posts.Post]:
@@ -63,14 +64,14 @@ def _update_issue(client: GitHub, repository: str, result: Result, found: list[p
         return
     findings = result.active("error", "warning")
     stamp = f"{_STAMP} {_fingerprint(findings)} -->"
-    body = f"{marker(result.target)}\n{stamp}\n{markdown.render(Report((result,)), Style(), posts.MOST_BYTES)}"
+    body = f"{_format_marker(result.target)}\n{stamp}\n{markdown.render(Report((result,)), Style(), posts.MOST_BYTES)}"
     is_declined = issue is not None and not is_open and issue.get("state_reason") == "not_planned"
     is_headed_right = issue is not None and markdown.headline(Report((result,))) in issue["body"]
     if issue is None:
         title = f"CRD drift: {printable(result.target)[:200]}".replace("@", "@\u200b")
 
         def find_existing() -> list[posts.Post]:
-            return posts.find_own(client, _list_issues(client, repository), marker(result.target))
+            return posts.find_own(client, _list_issues(client, repository), _format_marker(result.target))
 
         posts.create_once(client, f"{repository}/issues", {"title": title, "body": body}, _PERMISSION, find_existing)
         yield f"Opened an issue for {result.target}."

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
+from urllib.parse import quote
 
 from driftcheck import limits
 from driftcheck.errors import CheckError, NotFoundError
@@ -17,6 +18,7 @@ Post = dict[str, Any]
 
 MOST_BYTES = 60_000
 """GitHub refuses a body of more than 65,536 characters."""
+PULL_PERMISSION = "pull-requests: write"
 _WORKFLOW_AUTHOR = "github-actions[bot]"
 
 
@@ -29,6 +31,11 @@ def connect_to_repository(http: Http, flag: str) -> tuple[GitHub, str]:
     if not client.has_token:
         raise ForbiddenError(f"{flag} needs a token. Set GITHUB_TOKEN.")
     return client, f"/repos/{name}"
+
+
+def format_marker(kind: str, key: str, value: str) -> str:
+    """Return the hidden marker of a post. It is stored on people's GitHub, so later releases must find it."""
+    return f"<!-- driftcheck:{kind} v1 {key}={quote(value, safe='').replace('-', '%2D')} -->"
 
 
 def find_author(client: GitHub) -> str:
@@ -47,6 +54,11 @@ def find_own(client: GitHub, posts: Iterable[Post], marker: str) -> list[Post]:
     """Return the posts that start with the marker and are by our author. Anyone can paste a marker."""
     marked = (post for post in posts if str(post.get("body")).startswith(marker))
     return [post for post in marked if str(field_at(post, "user", "login")).lower() == find_author(client).lower()]
+
+
+def find_own_comments(client: GitHub, path: str, marker: str) -> list[Post]:
+    """Return our comments with this marker, given the API path of a pull request's comments."""
+    return find_own(client, client.pages(path, permission=PULL_PERMISSION, is_cached=False), marker)
 
 
 def create_once(client: GitHub, path: str, body: Post, permission: str, is_there: Callable[[], object]) -> None:

@@ -1,6 +1,8 @@
 """Write a GitHub workflow step's summary and outputs."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 
 from driftcheck.model import Report
 from driftcheck.report import markdown
@@ -12,11 +14,15 @@ _MOST_SUMMARY_BYTES = 1_000_000
 
 def write_summary(report: Report) -> bool:
     """Append the Markdown report to the step summary. Return False outside a workflow."""
+    return append_to_summary(partial(markdown.render, report, Style(every_cause=True)))
+
+
+def append_to_summary(render: Callable[[int], str]) -> bool:
+    """Append what `render` gives for the number of bytes that are left. Return False outside a workflow."""
     path = os.environ.get("GITHUB_STEP_SUMMARY")
     if path:
         with open(path, "ab") as file:
-            text = markdown.render(report, Style(every_cause=True), _MOST_SUMMARY_BYTES - file.tell())
-            file.write(b"\n" * bool(file.tell()) + text.encode())
+            file.write(b"\n" * bool(file.tell()) + render(_MOST_SUMMARY_BYTES - file.tell()).encode())
     return bool(path)
 
 

@@ -1,6 +1,7 @@
 """Keep one branch and one pull request for each target, for `sync --pr`."""
 
 import re
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -10,7 +11,6 @@ from driftcheck.report.markdown import code_span, escape
 from driftcheck.runtime.github import ForbiddenError, GitHub
 from driftcheck.sync.git_remote import CommitDraft, Remote
 
-_PERMISSION = "pull-requests: write"
 _STAMP = re.compile(r"<!-- driftcheck:repair \w+ -->\r?\n")
 
 
@@ -22,16 +22,12 @@ class Proposal(NamedTuple):
     labels: tuple[str, ...] = ()
 
 
-def marker(target: str) -> str:
-    """Return the hidden marker of a sync's pull request. It is stored on GitHub, so later releases must find it."""
-    return f"<!-- driftcheck:sync v1 target={quote(target, safe='').replace('-', '%2D')} -->"
-
-
 class PullRequest:
     """One target's sync pull request, whether or not it exists yet. Each method returns a sentence on what it did."""
 
     def __init__(self, client: GitHub, repository: str, remote: Remote, target: str) -> None:
-        self._client, self._repository, self._remote, self._target = client, repository, remote, target
+        self._client, self._repository, self._remote = client, repository, remote
+        self._marker = posts.format_marker("sync", "target", target)
         self._branch = remote.branch_for(target)
         self._tip = remote.tip(self._branch)
         self._last = self._find_latest()
@@ -48,7 +44,7 @@ class PullRequest:
         is_pushed = self._tip is not None and self._tip.repair == repair
         if not is_pushed:
             self._remote.push(self._branch, proposal.commit)
-        text = {"title": proposal.commit.subject, "body": f"{marker(self._target)}\n{stamp}{proposal.body}"}
+        text = {"title": proposal.commit.subject, "body": f"{self._marker}\n{stamp}{proposal.body}"}
         if self._open_pull is None:
             return self._create(text) + self._add_labels(proposal.labels)
         if has_told:
@@ -96,7 +92,7 @@ class PullRequest:
         """
         head = f"{self._repository.split('/')[2]}:{self._branch}"
         path = f"{self._repository}/pulls?state=all&head={quote(head, safe='')}"
-        listed = self._client.pages(path, permission=_PERMISSION, is_cached=False)
+        listed = self._client.pages(path, permission=posts.PULL_PERMISSION, is_cached=False)
         own = [pull for pull in listed if (pull.get("head") or {}).get("ref") == self._branch]
         return max(own, key=lambda pull: (pull.get("state") == "open", pull["number"]), default=None)
 
@@ -123,7 +119,7 @@ class PullRequest:
 
         sent = text | {"head": self._branch, "base": self._remote.base}
         try:
-            posts.create_once(self._client, f"{self._repository}/pulls", sent, _PERMISSION, is_there)
+            posts.create_once(self._client, f"{self._repository}/pulls", sent, posts.PULL_PERMISSION, is_there)
         except ForbiddenError as error:
             raise ForbiddenError(
                 f"{error} A workflow's token also needs leave to create pull requests, under Settings, Actions, "
@@ -136,21 +132,21 @@ class PullRequest:
         if labels and self._open_pull:
             path = f"{self._repository}/issues/{self._number}/labels"
             try:
-                self._client.write("POST", path, {"labels": list(labels)}, permission=_PERMISSION, answer=list)
+                self._client.write(
+                    "POST", path, {"labels": list(labels)}, permission=posts.PULL_PERMISSION, answer=list
+                )
             except CheckError as error:
                 return f" warning: it could not be labelled. {error}"
         return ""
 
     def _edit(self, fields: posts.Post) -> None:
-        self._client.write("PATCH", f"{self._repository}/pulls/{self._number}", fields, permission=_PERMISSION)
+        self._client.write(
+            "PATCH", f"{self._repository}/pulls/{self._number}", fields, permission=posts.PULL_PERMISSION
+        )
 
     def _comment_once(self, mark: str, text: str) -> None:
         """Add a comment, unless ours with this mark is already there."""
         path = f"{self._repository}/issues/{self._number}/comments"
-
-        def existing() -> list[posts.Post]:
-            comments = self._client.pages(path, permission=_PERMISSION, is_cached=False)
-            return posts.find_own(self._client, comments, mark.strip())
-
+        existing = partial(posts.find_own_comments, self._client, path, mark.strip())
         if not existing():
-            posts.create_once(self._client, path, {"body": mark + text}, _PERMISSION, existing)
+            posts.create_once(self._client, path, {"body": mark + text}, posts.PULL_PERMISSION, existing)

@@ -1,20 +1,18 @@
 """Write the text for `sync --pr`: a pull request's title and body, or the step summary of a repair that got none."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from driftcheck.errors import join_names
 from driftcheck.model import Finding, Result
-from driftcheck.publish import posts
+from driftcheck.publish import posts, workflow
 from driftcheck.report import folding, markdown, wording
 from driftcheck.report.markdown import code_span, escape
 from driftcheck.sync.missing_rules import MissingRules
 from driftcheck.values import pluralize
 
 _MOST_ENTRIES = 40
-_MOST_SUMMARY_BYTES = 1_000_000
 _FOOTER = (
     "---\n\n`driftcheck sync --pr` keeps this request up to date until someone else pushes to its branch. If a "
     "workflow's own token opened it, its checks wait until a maintainer approves them."
@@ -128,15 +126,8 @@ def _truncate(blocks: Iterable[str], room: int) -> Iterator[str]:
 
 
 def write_patch_summary(target: str, why: str, patch: str) -> bool:
-    """Add a repair's patch to the step summary. Return False outside a workflow.
-
-    A summary over 1 MiB is discarded whole, so a long patch is left to the log.
-    """
-    path = os.environ.get("GITHUB_STEP_SUMMARY")
-    if path:
-        shown = f"Give this to `git apply`:\n\n{_fence('diff', patch)}\n".encode()
-        with open(path, "ab") as file:
-            file.write(f"\n### driftcheck has a repair for {escape(target)}\n\n{escape(why)}\n\n".encode())
-            fits = file.tell() + len(shown) < _MOST_SUMMARY_BYTES
-            file.write(shown if fits else b"The patch is too long for a summary. It is in the step's log.\n")
-    return bool(path)
+    """Add a repair's patch to the step summary, if it fits. Return False outside a workflow."""
+    head = f"### driftcheck has a repair for {escape(target)}\n\n{escape(why)}\n\n"
+    whole = f"{head}Give this to `git apply`:\n\n{_fence('diff', patch)}\n"
+    short = f"{head}The patch is too long for a summary. It is in the step's log.\n"
+    return workflow.append_to_summary(lambda room: whole if len(whole.encode()) < room else short)
