@@ -10,6 +10,7 @@ from driftcheck.engine.check_run import CheckRun
 from driftcheck.engine.upgrade_notes import select_breaks
 from driftcheck.inputs.request import Policy
 from driftcheck.model import Command, Finding, failing
+from driftcheck.values import group_by
 
 _MOST_ENTRIES = 3
 # The findings that may share an entry, from the narrowest choice to the widest.
@@ -40,11 +41,8 @@ def write_ignore_entries(upgrade: CheckRun, policy: Policy, drift: Iterable[Find
     level = "warning" if policy.fail_on == "warning" else policy.harm
     drifted = set(map(identify_change, failing(drift, level)))
     breaks = [each for each in failing(select_breaks(upgrade), level) if identify_change(each) not in drifted]
-    groups: dict[Hashable, list[Finding]] = {}
     for key_of in _GROUPINGS:
-        groups = {}
-        for finding in breaks:
-            groups.setdefault(key_of(finding), []).append(finding)
+        groups = group_by(breaks, key_of)
         if len(groups) <= _MOST_ENTRIES:
             break
     is_pin = upgrade.request.command is Command.GITOPS

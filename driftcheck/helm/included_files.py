@@ -12,6 +12,11 @@ def subchart_prefix(name: str) -> str:
     return _OWNER.match(name)[0]  # type: ignore[index]
 
 
+def list_subcharts(name: str) -> list[str]:
+    """Name the subcharts that a file lies in, outermost first."""
+    return subchart_prefix(name).split("/")[1::2]
+
+
 def match_rendered_name(names: Collection[str], rendered: str) -> list[str]:
     """Return the files that a name in the render can stand for.
 

@@ -37,7 +37,7 @@ def keep_pull_requests(
 
     Return the exit status: 1 if a repair was left as a patch, 2 if a target failed.
     """
-    posts.connect_to_repository(runtime.http, "--pr")
+    posts.connect_to_repository(runtime.http, "--pr")  # Without a token, no target is worth planning.
     statuses = [0]
     for target in targets:
         try:
@@ -57,13 +57,14 @@ def _keep_pull_request(
     if top is None:
         raise CheckError(f"--pr needs a git checkout, and {directory} is in none.")
     client, repository = posts.connect_to_repository(runtime.http, "--pr")
-    remote = Remote(Repository(runtime.programs, top), Access(client.site, client.git_authorization))
+    checkout = Repository(runtime.programs, top)
+    remote = Remote(checkout, Access(client.site, client.git_authorization))
     if remote.is_other_than(client.site, own := repository.removeprefix("/repos/")):
         raise CheckError(f"{directory} is in a checkout of another repository than GITHUB_REPOSITORY, which is {own}.")
     releases = (Path(source.path) for source in target.release if source.path)
     remote.require_committed([directory, *releases, *changes])
     remote.require_tracked(changes)
-    edits = _run_after_sync(runtime, Repository(runtime.programs, top), repair, changes, policy) if changes else {}
+    edits = _run_after_sync(runtime, checkout, repair, changes, policy) if changes else {}
     try:
         request = PullRequest(client, repository, remote, name)
         if changes:

@@ -11,7 +11,7 @@ from driftcheck.config.target import ChartValues
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.local import InMemorySource
 from driftcheck.helm import render
-from driftcheck.helm.included_files import subchart_prefix
+from driftcheck.helm.included_files import list_subcharts
 from driftcheck.inputs.fetch import FetchedSide, fetch_side
 from driftcheck.inputs.load import read_crd_set
 from driftcheck.inputs.request import CheckRequest
@@ -90,8 +90,7 @@ def _find_switches(files: Files, changed: Files, given: ChartValues) -> list[str
     """List each value that a condition in a changed file tests, set to the opposite of what it is."""
     found: dict[str, None] = {}
     for name, data in changed.items():
-        owner = subchart_prefix(name)
-        subcharts = tuple(re.findall(r"charts/([^/]+)/", owner))
+        subcharts = list_subcharts(name)
         for path in VALUE.findall(" ".join(_CONDITION.findall(decode(data)))):
             keys = (*subcharts, *path.split(".")[1:])
             default = _find_default(files, keys, len(subcharts))

@@ -15,7 +15,7 @@ from driftcheck.sync.edit.existing import UpstreamCrd, crd_as_written
 from driftcheck.sync.edit.naming import Renamer
 from driftcheck.sync.edit.release_text import YamlLayout, infer_layout
 from driftcheck.sync.edit.siblings import Sibling, add_switch, conditions_of, rename_values
-from driftcheck.sync.edit.text import ChartText, Condition, LineEdit, UnsafeEditError
+from driftcheck.sync.edit.text import ACTION_BODY, ChartText, Condition, LineEdit, UnsafeEditError
 from driftcheck.sync.edit.wanted import has_webhook, merge_conversion
 from driftcheck.values import json_equal
 
@@ -182,7 +182,7 @@ def _copy_conversion(text: ChartText, spec: Span, model: Crd, upstream: Upstream
 
 
 def _wrap_in_conditions(text: ChartText, conditions: list[str], lines: list[str]) -> list[str]:
-    openers = [re.sub(r"\{\{-?\s*(.*?)\s*-?\}\}", r"{{- \1 }}", condition) for condition in conditions]
+    openers = [ACTION_BODY.sub(r"{{- \1 }}", condition) for condition in conditions]
     return text.with_endings(openers) + lines + text.with_endings(["{{- end }}"] * len(conditions))
 
 

@@ -14,10 +14,7 @@ def set_version(data: bytes, field: str, version: str) -> bytes:
     The version is quoted if the old one was, or if helm would otherwise read a number.
     """
     text = ChartText("Chart.yaml", data, is_template=False)
-    tops = (
-        parse_outline(chunk) for chunk in split_documents("\n".join(line.removesuffix("\r") for line in text.lines))
-    )
-    top = next(filter(None, tops), None)
+    top = next(filter(None, map(parse_outline, split_documents(text.plain))), None)
     span = top and top.children.get(field)
     quote = (span and span.style) or ("" if scalars.resolve(version) == version else '"')
     if not top or not top.is_block or (span and (span.last_line > span.line or span.anchor or quote in ("|", ">"))):
@@ -26,11 +23,8 @@ def set_version(data: bytes, field: str, version: str) -> bytes:
         )
     if span is None:
         at = text.end_of(top.children.get("version", top))
-        return text.to_bytes(
-            text.apply_edits(
-                [LineEdit(at, at, text.with_endings([f"{' ' * top.column}{field}: {quote}{version}{quote}"]))]
-            )
-        )
+        added = text.with_endings([f"{' ' * top.column}{field}: {quote}{version}{quote}"])
+        return text.to_bytes(text.apply_edits([LineEdit(at, at, added)]))
     line = text.lines[span.line]
     key = re.sub(r":(\s*).*", lambda colon: ":" + (colon[1] or " "), line[: span.end_column], count=1)
     changed = f"{key}{quote}{version}{quote}{line[span.end_column :]}"

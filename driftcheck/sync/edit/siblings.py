@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from driftcheck.helm.included_files import subchart_prefix
+from driftcheck.helm.included_files import list_subcharts
 from driftcheck.normalizer.definition import Crd
 from driftcheck.normalizer.documents import Chunk
 from driftcheck.normalizer.outline import parse_outline
 from driftcheck.sync.edit.crd_locations import ChartFiles, find_crd_file
 from driftcheck.sync.edit.naming import Renamer
-from driftcheck.sync.edit.text import ChartText, UnsafeEditError
+from driftcheck.sync.edit.text import ACTION_BODY, ChartText, UnsafeEditError
 from driftcheck.sync.edit.wanted import has_webhook
 
 VALUE = re.compile(r"\.Values((?:\.\w+)+)")
@@ -53,13 +53,12 @@ def choose_sibling(files: ChartFiles, new: Crd, shipped: list[Crd]) -> Sibling:
 def conditions_of(text: ChartText, crd: Crd) -> tuple[str, ...]:
     """Return the template conditions around a CRD, without the trim markers, which do not change what they decide."""
     line = next(text.definitions.places(crd.name)).line
-    return tuple(re.sub(r"\{\{-?\s*(.*?)\s*-?\}\}", r"{{ \1 }}", each.action) for each in text.conditions(line))
+    return tuple(ACTION_BODY.sub(r"{{ \1 }}", each.action) for each in text.conditions(line))
 
 
 def add_switch(files: ChartFiles, sibling: Sibling, new: Crd) -> ChartFiles:
     """Add the new CRD's own switch to the values files, as a copy of the sibling's. Return those files."""
-    rename, owner = Renamer(sibling.crd, new), subchart_prefix(sibling.crd.document.file)
-    subcharts = re.findall(r"charts/([^/]+)/", owner)
+    rename, subcharts = Renamer(sibling.crd, new), list_subcharts(sibling.crd.document.file)
     changed: ChartFiles = {}
     for path in VALUE.findall(" ".join(conditions_of(sibling.text, sibling.crd))):
         keys = path.split(".")[1:]
@@ -74,7 +73,7 @@ def add_switch(files: ChartFiles, sibling: Sibling, new: Crd) -> ChartFiles:
 
 def _duplicate_entry(text: ChartText, keys: tuple[str, ...], rename: Renamer) -> bytes:
     """Return a values file with a renamed copy of the entry at `keys`, unless it has that already."""
-    top = parse_outline(Chunk("\n".join(line.removesuffix("\r") for line in text.lines), 0))
+    top = parse_outline(Chunk(text.plain, 0))
     parent = top and top.find(keys[:-1])
     if not parent or keys[-1] not in parent.children or rename(keys[-1]) in parent.children:
         return text.to_bytes(text.lines)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from driftcheck.normalizer.outline import ACTION, LITERAL_ACTION, CrdOutlines, Span, mask_actions
 
+ACTION_BODY = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}")
+"""A template action. Its group is what stands between the braces and their trim markers."""
 _CONTROL = re.compile(r"\{\{-?\s*(if|with|range|define|block|else|end)\b")
 _PRINTS_NOTHING = re.compile(r"\{\{-?\s*(/\*|\$\w*\s*:?=)")
 _INDENT = re.compile(r"indent\s+(\d+)")
@@ -46,7 +48,8 @@ class ChartText:
         self._is_ended = text.endswith("\n") or not text
         text = text.removeprefix("\ufeff") + ("" if self._is_ended else self._ending + "\n")
         self.lines = text.split("\n")[:-1]
-        self._plain = text.replace("\r\n", "\n")
+        self.plain = text.replace("\r\n", "\n")
+        """The whole text, without carriage returns."""
 
     def to_bytes(self, lines: list[str]) -> bytes:
         """Encode these lines as the file was saved: with its byte order mark, and its last newline or lack of one."""
@@ -78,7 +81,7 @@ class ChartText:
     @cached_property
     def definitions(self) -> CrdOutlines:
         """The places in the file where CRDs are written."""
-        return CrdOutlines(self._plain, is_template=self.is_template)
+        return CrdOutlines(self.plain, is_template=self.is_template)
 
     def is_content(self, line: int) -> bool:
         """Return whether a line holds YAML, and not only blanks, a comment or actions."""
@@ -124,15 +127,15 @@ class ChartText:
     @cached_property
     def _masked(self) -> list[str]:
         """The lines with their template actions blanked out."""
-        return (mask_actions(self._plain) if self.is_template else self._plain).split("\n")
+        return (mask_actions(self.plain) if self.is_template else self.plain).split("\n")
 
     @cached_property
     def _actions(self) -> dict[int, list[str]]:
         """The template actions, by the line that each starts on."""
         found: dict[int, list[str]] = {}
         line = position = 0
-        for action in ACTION.finditer(self._plain) if self.is_template else ():
-            line, position = line + self._plain.count("\n", position, action.start()), action.start()
+        for action in ACTION.finditer(self.plain) if self.is_template else ():
+            line, position = line + self.plain.count("\n", position, action.start()), action.start()
             if not LITERAL_ACTION.fullmatch(action[0]):
                 found.setdefault(line, []).append(action[0])
         return found
