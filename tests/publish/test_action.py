@@ -23,9 +23,13 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 WORKFLOWS = sorted([*(ROOT / ".github/workflows").iterdir(), *(ROOT / "driftcheck/scaffold/workflows").iterdir()])
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def runner_temp(tmp_path_factory):
-    return tmp_path_factory.mktemp("runner")
+    """A runner on which the Action has installed driftcheck already. One test runs that step, which is dear."""
+    temp = tmp_path_factory.mktemp("runner")
+    write(temp / "driftcheck/environment", "")
+    (temp / "driftcheck/bin").symlink_to(Path(sys.executable).parent)
+    return temp
 
 
 def act(runner_temp, **inputs):
@@ -82,16 +86,24 @@ def test_the_saved_cache_holds_no_download_or_render(tmp_path):
     assert saved == cache / "tools" and written and not any(path.is_relative_to(saved) for path in written)
 
 
-def test_the_steps_for_a_pass_drift_and_could_not_check(runner_temp, github, monkeypatch):
+def test_the_action_installs_itself_and_passes_a_good_chart(tmp_path_factory, monkeypatch):
+    # Most of what pip would compile is never imported.
+    monkeypatch.setenv("PIP_COMPILE", "false")
     write("release.yaml", crd(FREE))
     chart("good chart", {"crds/c.yaml": crd(FREE)})
-    chart("bad", {"crds/c.yaml": crd(BARE)})
     code, outputs, log, summary = act(
-        runner_temp, release="release.yaml", chart="good chart", set="a=$(touch owned)\r\n\nb=`touch owned`"
+        tmp_path_factory.mktemp("runner"),
+        release="release.yaml",
+        chart="good chart",
+        set="a=$(touch owned)\r\n\nb=`touch owned`",
     )
     assert (code, outputs["status"], outputs["errors"]) == (0, "pass", "0"), log
     assert "driftcheck passed" in summary and not os.path.exists("owned")
 
+
+def test_the_steps_for_drift_and_could_not_check(runner_temp, github, monkeypatch):
+    write("release.yaml", crd(FREE))
+    chart("bad", {"crds/c.yaml": crd(BARE)})
     monkeypatch.setenv("GITHUB_REPOSITORY", "acme/charts")
     monkeypatch.setenv("GITHUB_EVENT_PATH", write("event.json", '{"pull_request": {"number": 1}}'))
     code, outputs, log, summary = act(runner_temp, release="release.yaml", chart="bad", comment="true")
