@@ -12,6 +12,7 @@ from driftcheck.config.ignore import format_ignore
 from driftcheck.config.target import ChartValues, Target
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.source import Source
+from driftcheck.model import Finding
 from driftcheck.runtime.context import Runtime
 from driftcheck.scaffold.guess_conventions import propose_bump
 from driftcheck.scaffold.guess_previous import guess_previous
@@ -82,9 +83,10 @@ def draft_target(
         messages.append(
             f"{name}: no value was found that renders the copy in {join_names(unswitched, 3)}. Add a target that does."
         )
-    foreign = search.list_foreign_crds(each.source for each in releases) if releases else []
+    foreign = search.list_foreign_findings(each.source for each in releases) if releases else []
     if foreign:
-        messages.append(f"{name}: other charts here ship {join_names(foreign, 3)}, so its target ignores those.")
+        crds = join_names(sorted({each.crd for each in foreign}), 3)
+        messages.append(f"{name}: other charts here ship {crds}, so its target ignores those.")
     lines: list[str] = []
     for title, each in named.items():
         lines += ["", "[[target]]", f"name = {_quote(title)}", f"chart = {_format_source(target.chart, start)}"]
@@ -161,14 +163,19 @@ def _draft_upkeep(
         yield f"after_sync = {commands}  # guessed: the README is made by helm-docs", recipe.doubt
 
 
-def _format_ignores(search: UpstreamSearch, target: str, foreign: list[str]) -> Iterator[str]:
-    """Write the ignores for other charts' CRDs. A whole API group gets one, which also covers its later CRDs."""
-    owners = {}
-    for crd in foreign:
-        group = f"*.{crd.partition('.')[2]}"
-        owners[crd if fnmatch.filter(search.crds, group) else group] = search.foreign_crds[crd]
-    for pattern, owner in owners.items():
-        yield from ("", *format_ignore(f"The chart {owner} ships it.", target=target, crd=pattern).split("\n"))
+def _format_ignores(search: UpstreamSearch, target: str, foreign: list[Finding]) -> Iterator[str]:
+    """Write the ignores for other charts' CRDs. A whole API group shares them, so that they cover its later CRDs.
+
+    Each names its rule. If the previous chart still had such a CRD, its deletion by the upgrade must not be hidden.
+    """
+    owners: dict[tuple[str, str], str] = {}
+    for finding in foreign:
+        group = f"*.{finding.crd.partition('.')[2]}"
+        pattern = finding.crd if fnmatch.filter(search.crds, group) else group
+        owners.setdefault((pattern, finding.rule), search.foreign_crds[finding.crd])
+    for (pattern, rule), owner in sorted(owners.items()):
+        entry = format_ignore(f"The chart {owner} ships it.", target=target, rule=rule, crd=pattern)
+        yield from ("", *entry.split("\n"))
 
 
 def _format_values(target: Target, given: ChartValues, start: Path) -> list[str]:

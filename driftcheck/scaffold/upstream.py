@@ -17,7 +17,7 @@ from driftcheck.fetcher.github import GitHubRelease
 from driftcheck.fetcher.source import Source
 from driftcheck.inputs import fetch
 from driftcheck.inputs.request import DriftRequest
-from driftcheck.model import Command
+from driftcheck.model import Command, Finding
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.failure import error_text
 from driftcheck.runtime.files import boundary_of
@@ -137,9 +137,9 @@ class UpstreamSearch:
         result = self._check_once(sources)
         return replace(result, findings=tuple(each for each in result.findings if each.crd not in self.foreign_crds))
 
-    def list_foreign_crds(self, sources: Iterable[Source]) -> list[str]:
-        """Name the CRDs that these sources have, and that another chart ships in this one's place."""
-        return sorted({each.crd for each in self._check_once(sources).findings} & self.foreign_crds.keys())
+    def list_foreign_findings(self, sources: Iterable[Source]) -> list[Finding]:
+        """Return the errors and warnings about CRDs that another chart ships in this one's place."""
+        return [each for each in self._check_once(sources).active("error", "warning") if each.crd in self.foreign_crds]
 
     def _check_once(self, sources: Iterable[Source]) -> CheckRun:
         request = replace(self.request, target=replace(self.request.target, release=tuple(sources)))

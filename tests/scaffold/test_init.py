@@ -260,9 +260,20 @@ def test_charts_that_share_out_a_projects_crds_need_only_their_own():
     chart("b", {"crds/c.yaml": as_yaml(crd(plural="parts"), other_group)}, name="b")
     assert "check finds" not in run("init", code=0).stderr
     ignored = [(each.target, each.crd) for each in load_config("driftcheck.toml").ignores]
-    assert ignored == [("a", "parts.example.test"), ("a", "*.other.test"), ("b", "widgets.example.test")]
+    assert ignored == [("a", "*.other.test"), ("a", "parts.example.test"), ("b", "widgets.example.test")]
     run("checklist", code=0)
     assert run("sync", code=0).stdout == ""
+
+
+def test_a_crd_that_has_just_moved_to_another_chart_still_fails_the_upgrade():
+    write("config/crd/c.yaml", both := as_yaml(crd(), crd(plural="parts")))
+    chart("a", {"templates/c.yaml": both}, name="a")
+    commit(tag="v1.0.0")
+    chart("a", {"templates/c.yaml": crd()}, name="a", version="2.0.0", app="2.0.0")
+    chart("b", {"templates/c.yaml": crd(plural="parts")}, name="b")
+    run("init", code=0)
+    findings = result("checklist", "a", code=1)["findings"]
+    assert [each["rule"] for each in findings if not each["ignored"]] == ["crd-deleted-on-upgrade"]
 
 
 def test_a_chart_with_the_same_crds_lends_its_upstream_and_excuses_no_missing_one(github):
