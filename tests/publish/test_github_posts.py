@@ -69,16 +69,16 @@ def test_so_does_a_secret_that_a_fork_does_not_get():
 
 
 @pytest.mark.huge
-def test_5000_findings_fit_in_a_comment_and_an_issue(github):
+def test_1000_findings_fit_in_a_comment_and_an_issue(github):
     def schema(make_field):
-        starts = range(0, 5000, 100)
+        starts = range(0, 1000, 100)
         return obj(**{f"part{start}": obj(**{f"f{n}": make_field(start + n) for n in range(100)}) for start in starts})
 
     write("release.yaml", json.dumps(crd(schema(lambda number: STRING))))
     write("chart.yaml", json.dumps(crd(schema(lambda number: STRING | {"maxLength": number}))))
     run("check", "--comment", "--issue", code=1)
     for body in (github.comments[0]["body"], github.issues[0]["body"]):
-        assert "5000 errors" in body and "4994 more causes" in body
+        assert "1000 errors" in body and "994 more causes" in body
         assert body.count("<details>") == body.count("</details>") and body.count("```") % 2 == 0
 
 

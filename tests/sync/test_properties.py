@@ -30,7 +30,7 @@ def rendered(directory, *flags):
 
 
 def mend(seed, capsys):
-    """The chart as it was and as it is, or None where sync refused."""
+    """The chart's CRDs as they were and as they are, or None where sync refused."""
     made = case(Random(seed))
     old, new = (chart(f"{seed}/{name}", made.files) for name in ("old", "new"))
     flags = ["--all"] * (seed % 2)
@@ -53,8 +53,8 @@ def mend(seed, capsys):
         served = [each for each in crds[wanted["metadata"]["name"]]["spec"]["versions"] if each["served"]]
         assert by_name(served) == by_name(wanted["spec"]["versions"]) or "leaves it as it is" in said, seed
     off = ("--set", "install=false,sub.install=false")
-    assert rendered(old, *off) or not rendered(new, *off), seed
-    return old, new
+    assert not rendered(new, *off) or rendered(old, *off), seed
+    return rendered(old), crds
 
 
 def by_name(versions):
@@ -66,12 +66,12 @@ def test_it_refuses_and_changes_nothing_or_the_chart_passes_upgrades_and_stays(c
     monkeypatch.delenv("DRIFTCHECK_DEBUG")
     outcomes = Counter()
     for seed in SEEDS:
-        charts = mend(seed, capsys)
-        outcomes[bool(charts)] += 1
-        if charts:
+        renders = mend(seed, capsys)
+        outcomes[bool(renders)] += 1
+        if renders:
             # Helm leaves crds/ to its user, so the server is given both renders.
-            for directory in charts:
-                answers = [definitions.apply(cluster.client, body) for body in rendered(directory).values()]
+            for crds in renders:
+                answers = [definitions.apply(cluster.client, body) for body in crds.values()]
                 assert [answer.message for answer in answers if answer.code >= 300] == [], seed
             cluster.clear()
     assert outcomes[True] > 2 * outcomes[False], outcomes

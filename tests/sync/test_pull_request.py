@@ -123,10 +123,17 @@ def test_first_run_no_news_newer_release_and_fixed_by_hand(project, github):
     assert "nothing to change" in project.sync(*LATEST) and github.writes == writes
 
 
-@pytest.mark.parametrize("options", [(), ("--amend",)], ids=["on top", "amended"])
-def test_a_persons_commit_is_never_replaced(project, github, options):
+def test_our_commit_is_a_persons_once_they_amend_it(project):
     project.sync(*LATEST)
-    project.push({"chart/templates/c.yaml": b"# Mine.\n" + with_fields("ab")}, BRANCH, *options)
+    project.push({"chart/templates/c.yaml": b"# Mine.\n" + with_fields("ab")}, BRANCH, "--amend")
+    theirs = project.tip()
+    project.release("1.1.0", "abc")
+    assert "someone else's commits" in project.sync(*LATEST) and project.tip() == theirs
+
+
+def test_a_persons_commit_is_never_replaced(project, github):
+    project.sync(*LATEST)
+    project.push({"chart/templates/c.yaml": b"# Mine.\n" + with_fields("ab")}, BRANCH)
     theirs = project.tip()
     project.sync(*LATEST)
     assert github.comments == []
