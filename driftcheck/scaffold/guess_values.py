@@ -111,7 +111,7 @@ def _list_required_values(files: Files) -> Iterator[tuple[str, str]]:
         for action in _list_actions(data) if name.startswith("templates/") and b"required" in data else ():
             message = re.search(r'\brequired\s+"([^"\\]+)', action)
             if message and (key := re.search(_VALUE, action[message.end() :]) or re.search(_VALUE, action)):
-                yield key[1], message[1]
+                yield key[1], message[1].rstrip(".!")  # An error's text gets its own full stop.
 
 
 def _list_copy_switches(files: Files) -> Iterator[str]:

@@ -172,7 +172,7 @@ def test_a_repository_of_pins_is_offered_gitops():
 
 def test_values_are_taken_or_stood_in_for_and_a_chart_that_fails_is_said_last():
     write("config/crd/c.yaml", crd())
-    chart("a", {"crds/c.yaml": crd(), "templates/n.yaml": '# {{ required "Name it" .Values.cluster.name }}'}, name="a")
+    chart("a", {"crds/c.yaml": crd(), "templates/n.yaml": '# {{ required "Name it!" .Values.cluster.name }}'}, name="a")
     chart("b", {"crds/c.yaml": crd(), "templates/n.yaml": '{{ if not .Values.on }}{{ fail "no" }}{{ end }}'}, name="b")
     write("a/values.yaml", "cluster: {}")
     last = run("init", "--workflows", code=0).stderr.splitlines()[-1]
