@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from driftcheck.config.ignore import format_ignore
 from driftcheck.config.target import ChartValues, Target
+from driftcheck.engine.check_run import CheckRun
 from driftcheck.errors import CheckError, join_names
 from driftcheck.fetcher.source import Source
 from driftcheck.model import Finding
@@ -43,6 +44,16 @@ class TargetDraft(NamedTuple):
     """Why no release was confirmed, and what to do about it. The entries are then commented out."""
 
 
+class _ReleaseDraft(NamedTuple):
+    """The lines of a target's key `release`, and what to tell the user about them."""
+
+    lines: list[str]
+    messages: list[str]
+    problem: str | None = None
+    sources: tuple[Source, ...] = ()
+    """Those that were confirmed, with the files of roles and webhooks."""
+
+
 def start_search(runtime: Runtime, given: Target) -> UpstreamSearch:
     """Find the values with which a chart renders its CRDs, and return a search for their upstream."""
     chart = given.chart
@@ -69,7 +80,12 @@ def draft_target(
     name = search.name if search.name not in taken else f"{search.name}-{len(taken) + 1}"
     found = [search.confirm_upstream(source) for source in given] or [search.guess_upstreams()]
     releases = [release for each in found for release in each]
-    shared, messages, problem = _draft_release(search, given, releases, name, start, is_complete=all(found))
+    result = search.check_against(each.source for each in releases) if all(found) else None
+    if result and not result.error:
+        shared, messages, problem, sources = _draft_confirmed(search, releases, result, name, start)
+    else:
+        error = result.error if result else None
+        shared, messages, problem, sources = _draft_unconfirmed(search, given, error, name, start)
     for key, message in _draft_upkeep(search, releases, start):
         shared.append(key)
         messages += [f"{name}: {message}"] if message else []
@@ -83,7 +99,7 @@ def draft_target(
         messages.append(
             f"{name}: no value was found that renders the copy in {join_names(unswitched, 3)}. Add a target that does."
         )
-    foreign = search.list_foreign_findings(each.source for each in releases) if releases else []
+    foreign = search.list_foreign_findings(sources) if sources else []
     if foreign:
         crds = join_names(sorted({each.crd for each in foreign}), 3)
         messages.append(f"{name}: other charts here ship {crds}, so its target ignores those.")
@@ -94,53 +110,45 @@ def draft_target(
     return TargetDraft(list(named), lines[1:], messages, problem)
 
 
-def _draft_release(
-    search: UpstreamSearch,
-    given: tuple[Source, ...],
-    releases: list[UpstreamGuess],
-    name: str,
-    start: Path,
-    *,
-    is_complete: bool,
-) -> tuple[list[str], list[str], str | None]:
-    """Return the lines of the key `release`, the messages about them, and any problem.
-
-    `is_complete` says that a release was found for each one that was given, or else that any was guessed.
-    """
-    result = search.check_against(release.source for release in releases) if is_complete else None
-    lines, messages, problem = [], [], None
-    if result and not result.error:
-        remarked = [(_format_source(each.source, start), _describe_guess(each, search)) for each in releases]
-        for source, held in guess_setup_sources(search, [each.source for each in releases]):
-            remarked.append((_format_source(source, start), f"guessed; it has the operator's {held}"))
-        lines += _format_key("release", remarked)
-        messages = [f"{name}: {each.source} has {_describe_share(each, search)}." for each in releases]
-        if rest := sorted(search.crds - collect_crds(releases)):
-            messages.append(
-                f"{name}: no upstream was found for {join_names(rest, 4)}. Add it to release, to have it compared."
-            )
-        if errors := result.active("error"):
-            messages.append(f"{name}: check finds {pluralize(len(errors), 'error')} today.")
-    elif not given and not releases and search.has_only_copies_of_chart:
-        lines.append("release = []  # guessed: every other copy of the CRDs here is made from the chart")
+def _draft_confirmed(
+    search: UpstreamSearch, releases: list[UpstreamGuess], result: CheckRun, name: str, start: Path
+) -> _ReleaseDraft:
+    """Write the releases that have the chart's CRDs, with their roles and webhooks. `result` is their check."""
+    remarks = {each.source: _describe_guess(each, search) for each in releases}
+    for source, held in guess_setup_sources(search, list(remarks)):
+        remarks[source] = f"guessed; it has the operator's {held}"
+    messages = [f"{name}: {each.source} has {_describe_share(each, search)}." for each in releases]
+    if rest := sorted(search.crds - collect_crds(releases)):
         messages.append(
+            f"{name}: no upstream was found for {join_names(rest, 4)}. Add it to release, to have it compared."
+        )
+    if errors := result.active("error"):
+        messages.append(f"{name}: check finds {pluralize(len(errors), 'error')} today.")
+    lines = _format_key("release", [(_format_source(source, start), text) for source, text in remarks.items()])
+    return _ReleaseDraft(lines, messages, sources=tuple(remarks))
+
+
+def _draft_unconfirmed(
+    search: UpstreamSearch, given: tuple[Source, ...], error: str | None, name: str, start: Path
+) -> _ReleaseDraft:
+    """Write the likeliest release where none worked, or no release if the chart seems to hold the original CRDs."""
+    if not given and not error and search.has_only_copies_of_chart:
+        message = (
             f"{name}: the chart seems to hold the original CRDs, so only its install and upgrade are checked. If they "
             "are copied from another repository, set release to that."
         )
-    else:
-        # A repository's release is tried before its files, and either may say what is wrong.
-        failures = " ".join(list(dict.fromkeys(search.failures))[:2])
-        why = (result.error if result else None) or failures or "The chart names no GitHub repository."
-        likeliest = [f"github:{lead.repository}" for lead in search.leads[:1]] or ["github:OWNER/REPO"]
-        sources = [_format_source(source, start) for source in given] or list(map(_quote, likeliest))
-        lines += _format_key("release", [(source, "not confirmed") for source in sources])
-        repositories = dict.fromkeys(lead.repository for lead in search.leads)
-        tried = "" if given or not repositories else f" Tried: {join_names(repositories)}."
-        problem = (
-            f"{name}: its release is not confirmed, so its target is commented out. {why}{tried} Fill in its release, "
-            "and uncomment it."
-        )
-    return lines, messages, problem
+        return _ReleaseDraft(["release = []  # guessed: every other copy here is made from the chart"], [message])
+    # A repository's release is tried before its files, and either may say what is wrong.
+    why = error or " ".join(list(dict.fromkeys(search.failures))[:2]) or "The chart names no GitHub repository."
+    likeliest = [f"github:{lead.repository}" for lead in search.leads[:1]] or ["github:OWNER/REPO"]
+    sources = [_format_source(source, start) for source in given] or list(map(_quote, likeliest))
+    repositories = dict.fromkeys(lead.repository for lead in search.leads)
+    tried = "" if given or not repositories else f" Tried: {join_names(repositories)}."
+    problem = (
+        f"{name}: its release is not confirmed, so its target is commented out. {why}{tried} Fill in its release, "
+        "and uncomment it."
+    )
+    return _ReleaseDraft(_format_key("release", [(source, "not confirmed") for source in sources]), [], problem)
 
 
 def _draft_upkeep(

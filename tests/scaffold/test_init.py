@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from driftcheck.config.loading import load_config
+from tests.rollout.test_operator_setup import role, rule
 from tests.support.build import BARE, FREE, as_yaml, chart, commit, crd, git, packaged, result, run, write
 
 WORKFLOW = Path(".github/workflows/driftcheck.yml")
@@ -256,12 +257,13 @@ def test_a_chart_whose_copies_are_generated_may_still_have_an_upstream(github):
 def test_charts_that_share_out_a_projects_crds_need_only_their_own():
     other_group = crd(plural="tools", group="other.test") | {"metadata": {"name": "tools.other.test"}}
     write("config/crd/c.yaml", as_yaml(crd(), crd(plural="parts"), other_group))
-    chart("a", {"crds/c.yaml": crd()}, name="a")
+    write("config/rbac/role.yaml", role(rule("widgets parts")))
+    chart("a", {"crds/c.yaml": crd(), "templates/r.yaml": role(rule())}, name="a")
     chart("b", {"crds/c.yaml": as_yaml(crd(plural="parts"), other_group)}, name="b")
     assert "check finds" not in run("init", code=0).stderr
-    ignored = [(each.target, each.crd) for each in load_config("driftcheck.toml").ignores]
+    ignored = [(each.target, each.crd) for each in load_config("driftcheck.toml").ignores if each.rule == "crd-missing"]
     assert ignored == [("a", "*.other.test"), ("a", "parts.example.test"), ("b", "widgets.example.test")]
-    run("checklist", code=0)
+    run("checklist", "--fail-on", "warning", code=0)
     assert run("sync", code=0).stdout == ""
 
 
