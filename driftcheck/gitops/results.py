@@ -30,7 +30,9 @@ def build_pin_results(checked: list[CheckedPin], policy: Policy, shared_gaps: Se
     check_runs = judge.screen_runs([each.run for each in checked], policy)
     names = _name_uniquely([each.pair.pin for each in checked])
     for each, check_run, name in zip(checked, check_runs, names, strict=True):
-        result = judge.build_result(offer_ignore_entries(check_run, policy), policy, shared_gaps)
+        # A warning that another pin's copy of a CRD lags behind the chart's is about no change to the cluster.
+        is_breaking = shared_gaps and any(one.crd not in each.kept_apart for one in list_breaking_changes(check_run))
+        result = judge.build_result(offer_ignore_entries(check_run, policy), policy, shared_gaps if is_breaking else ())
         if result.was_stopped:
             result = replace(result, unchecked=(*result.unchecked, _offer_skip(each.pair.pin)))
         elif result.error and (changes := list_breaking_changes(check_run)):

@@ -1,6 +1,7 @@
 """The findings about a CRD that more than one pin of a cluster has: shipped twice, handed over, or kept apart."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from driftcheck.catalog import rule_of
@@ -144,7 +145,13 @@ class SharedCrds:
         except CheckError:
             given = replace(values, set=(*values.set, *switches), skips_crds=False)
             side = self._releases.render(pin.with_values(given)).side
-        return read_crds(side)
+        crds = {crd.name: crd for crd in read_crds(side)}
+        if not switches:
+            return list(crds.values())
+        # A switch can also add to a CRD, as one that serves an old version does. Few people want that copy.
+        with suppress(CheckError):
+            crds |= {crd.name: crd for crd in read_crds(self._releases.render(pin.with_values(ChartValues())).side)}
+        return list(crds.values())
 
     def _find_keepers(self, pin: Pin, crd: Crd) -> Iterator[Pin]:
         """Yield the other pins of the cluster that install this CRD, and keep it up to date."""

@@ -90,6 +90,13 @@ def test_a_new_tag_of_the_repository_itself_is_a_change_that_was_not_read(url, w
     assert "the tag or commit of its source" in blocking(review(code=2))
 
 
+def test_the_preview_of_a_pull_request_blocks_nothing(url):
+    at_base(flux(url, "widget", "1.0.0"), HARMLESS, objects_kustomization(OWN, "<< inputs.tag >>"))
+    git("remote", "add", "origin", OWN)
+    put(flux(url, "widget", "2.0.0"))
+    review(code=0)
+
+
 def test_a_path_that_another_repository_may_have_too_blocks_a_breaking_bump(url):
     at_base(flux(url, "widget", "1.0.0"), HARMLESS, objects_application(OTHER, "main"))
     git("remote", "add", "origin", OWN)

@@ -112,6 +112,22 @@ def test_vendored_crds_are_compared_with_those_that_the_chart_would_install(url,
     assert all("crds/c.yaml" in each["message"] for each in warnings)
 
 
+def test_a_stale_vendored_copy_lets_no_gap_block_and_is_held_to_the_charts_defaults(web):
+    def either(body):
+        optional = as_yaml(crd(obj(a=STRING, b=STRING, old=STRING))).decode()
+        text = f"{{{{ if .Values.crds.serveOld }}}}\n{optional}{{{{ else if not .Values.noCrds }}}}\n"
+        return {
+            "templates/c.yaml": f"{text}{as_yaml(body).decode()}{{{{ end }}}}",
+            "values.yaml": "crds: {serveOld: false}",
+        }
+
+    url = gitops.serve_charts(web, {"switch": {"1.0.0": either(NARROW), "2.0.0": either(WIDE)}})
+    unmodelled = {"objects.yaml": gitops.application("objects", source={"path": "objects", "plugin": {"name": "p"}})}
+    at_base(flux(url, "switch", "1.0.0", {"noCrds": True}), {"crds/c.yaml": NARROW}, HARMLESS, unmodelled)
+    put(flux(url, "switch", "2.0.0", {"noCrds": True}))
+    assert [each["path"] for each in review(code=0)[0]["findings"]] == [".spec.x.a"]
+
+
 @pytest.mark.parametrize(("place", "code"), [("clusters/global", 1), ("apps/test", 1), ("clusters/test/more", 0)])
 def test_an_object_is_tried_in_each_cluster_that_it_could_be_in(url, place, code):
     def pinned(cluster, version):

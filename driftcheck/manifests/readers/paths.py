@@ -41,12 +41,13 @@ def find_directory(applied: AppliedRepository, file: str, path: str, url: str, i
 def list_assumed_source(applied: AppliedRepository, url: str, ref: str, is_tagged: bool) -> list[UncheckedField]:
     """Return a gap if the checkout's files stand for those of a source that may have others.
 
-    That is a source at a tag or commit, or at an address that none of the checkout's remotes has.
+    That is a source at a tag or commit, or at an address that none of the checkout's remotes has. A revision that a
+    generator fills in is that of a pull request's preview, which gets these very files.
     """
     if _is_other_url(applied, url) and applied.knows_own_address:
         name = f"the source {redact(url)}"
         advice = "The checkout's files were read in its place. If it is this repository, add it with git remote add."
-    elif is_tagged:
+    elif is_tagged and not ref.startswith(("<<", "{{")):
         name = "the tag or commit of its source"
         advice = f"The checkout's files were read in its place. {RENDER_ADVICE}"
     else:
