@@ -5,7 +5,7 @@ import fnmatch
 import json
 from typing import NamedTuple
 
-from driftcheck.model import Finding, Location, Unchecked
+from driftcheck.model import Finding, Location, Unchecked, lies_in
 from driftcheck.versions import spellings
 
 SCOPE_KEYS = ("target", "rule", "crd", "version", "path", "from_version", "unchecked")
@@ -37,11 +37,7 @@ class Ignore(NamedTuple):
             return False
         if self.version and not (finding.version and fnmatch.fnmatchcase(finding.version, self.version)):
             return False
-        is_below = (
-            self.path is None
-            or finding.path == self.path
-            or (bool(self.path) and finding.path.startswith((self.path.rstrip(".") + ".", self.path + "[]")))
-        )
+        is_below = lies_in(finding.path, self.path) if self.path else self.path in (None, finding.path)
         return is_below and self.rule in (None, finding.rule) and fnmatch.fnmatchcase(finding.crd, self.crd or "*")
 
     def accepts(self, gap: Unchecked) -> bool:

@@ -13,6 +13,7 @@ from driftcheck.gitops.pin_check import CheckedPin
 from driftcheck.inputs.request import Policy
 from driftcheck.manifests.units import Pin
 from driftcheck.model import ChangedFile, Finding, Report, Result, Side, Unchecked
+from driftcheck.values import group_by
 
 _DISTINCTIONS: tuple[Callable[[Pin], str], ...] = (
     lambda pin: pin.home.cluster,
@@ -83,9 +84,7 @@ def _describe_side(pin: Pin | None, fetched: Side | None) -> Side | None:
 
 def _name_uniquely(pins: list[Pin]) -> list[str]:
     """Name each pin. Those of one name get a suffix: the first of their cluster, environment or file that differs."""
-    namesakes: dict[str, list[Pin]] = {}
-    for pin in pins:
-        namesakes.setdefault(pin.name, []).append(pin)
+    namesakes = group_by(pins, lambda pin: pin.name)
 
     def name(pin: Pin) -> str:
         for describe in _DISTINCTIONS if len(namesakes[pin.name]) > 1 else ():

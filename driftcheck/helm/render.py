@@ -63,6 +63,10 @@ class RenderInputs(NamedTuple):
         """List the contents of the values files, and the text of each `--set`."""
         return [*self.values, *(text.encode(errors="replace") for text in self.set)]
 
+    def for_release(self, name: str | None, namespace: str | None) -> "RenderInputs":
+        """Return the same inputs with the release's name and namespace, where those are known."""
+        return self._replace(release_name=name or self.release_name, namespace=namespace or self.namespace)
+
     def write_values(self, directory: Path) -> list[str]:
         """Write the values files into a temporary directory, and return the flags that give helm all the values."""
         files = {f"values-{index}.yaml": data for index, data in enumerate(self.values)}

@@ -118,12 +118,8 @@ def _build_render_inputs(
     target = request.target
     kube_version = values.options.kube_version or request.kube_version
     inputs = render.RenderInputs(kube_version, values.set, files, target.api_versions, offline)
-    return inputs._replace(
-        release_name=target.release_name or inputs.release_name,
-        namespace=target.namespace or inputs.namespace,
-        skips_crds=values.skips_crds,
-        options=values.options,
-    )
+    inputs = inputs._replace(skips_crds=values.skips_crds, options=values.options)
+    return inputs.for_release(target.release_name, target.namespace)
 
 
 def start_render(

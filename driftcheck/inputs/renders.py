@@ -34,10 +34,7 @@ class ChartRenders:
         assert side.package and side.inputs and side.output
         self._runtime, self._side, self._plain, self._specs = runtime, side, plain, specs
         self._package, self._sees_cluster = side.package, install.ways.uses_helm
-        self._inputs = side.inputs._replace(
-            release_name=install.release_name or side.inputs.release_name,
-            namespace=install.namespace or side.inputs.namespace,
-        )
+        self._inputs = side.inputs.for_release(install.release_name, install.namespace)
         self._is_renamed = self._inputs != side.inputs
         self.release = HelmReleaseId(self._inputs.namespace, self._inputs.release_name)
         self._read = {side.output(): plain}

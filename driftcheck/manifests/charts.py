@@ -25,7 +25,7 @@ from driftcheck.normalizer.resource import Resource
 from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.runtime.context import Runtime
 from driftcheck.runtime.files import Files, SizeBudget
-from driftcheck.values import Fields, decode, maps_at, merge_values, text_at, to_json_bytes
+from driftcheck.values import Fields, decode, maps_at, merge_values, omit_keys, text_at, to_json_bytes
 from driftcheck.versions import DEFAULT_KUBE_VERSION
 
 _DEEPEST = 8
@@ -69,7 +69,7 @@ def read_own_files(tree: FileTree, directory: str) -> Files:
     for path in [path for path in files if re.fullmatch(r"(charts/[^/]+/)*(Chart|requirements)\.yaml", path)]:
         fields, folder = parse_mapping(path, files[path], as_text=True), posixpath.dirname(path)
         held = [
-            {key: value for key, value in each.items() if key != "enabled"}
+            omit_keys(each, "enabled")
             for each in maps_at(fields, "dependencies")
             if posixpath.join(folder, "charts", text_at(each, "name"), "Chart.yaml") in files
         ]
@@ -169,10 +169,7 @@ def _run_helm(runtime: Runtime, files: Files, release: InstallSettings) -> bytes
         release.api_versions,
         runtime.offline,
         options=options,
-    )
-    inputs = inputs._replace(
-        release_name=release.name or inputs.release_name, namespace=release.namespace or inputs.namespace
-    )
+    ).for_release(release.name, release.namespace)
     key = render.render_key(runtime.programs, chart, inputs)
 
     def output() -> bytes:

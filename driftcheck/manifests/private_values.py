@@ -11,7 +11,7 @@ from driftcheck.manifests.texts import is_named_as_data, is_not_crd
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.runtime.git import LFS, Repository
 from driftcheck.runtime.secret_values import SecretValues
-from driftcheck.values import Fields, to_json_bytes
+from driftcheck.values import Fields, omit_keys, to_json_bytes
 
 
 class PrivateValues:
@@ -52,5 +52,5 @@ def _list_object_values(body: Fields) -> Iterable[tuple[str, str]]:
         return ()
     if body["kind"] == "Secret":
         return values_in_secret(body)
-    content = {key: value for key, value in body.items() if key not in ("apiVersion", "kind", "metadata")}
+    content = omit_keys(body, "apiVersion", "kind", "metadata")
     return values_in_file(to_json_bytes(content))

@@ -150,10 +150,7 @@ class _Rehearsal:
         """Return a chart to rehearse, with the name and namespace of the installed release."""
         install, side = self._state.install, chart.side
         assert side.package and side.inputs
-        inputs = side.inputs._replace(
-            release_name=install.release_name or side.inputs.release_name,
-            namespace=install.namespace or side.inputs.namespace,
-        )
+        inputs = side.inputs.for_release(install.release_name, install.namespace)
         return RehearsedChart(side.package, inputs, chart.crd_set)
 
     def _copy_live_crds(self) -> None:

@@ -11,7 +11,7 @@ from driftcheck.report import pins
 from driftcheck.report.folding import ReportEntry, heading_of, visible_findings
 from driftcheck.report.impact import describe_impact
 from driftcheck.report.scripts import script_lines
-from driftcheck.values import pluralize
+from driftcheck.values import omit_keys, pluralize
 
 _VERDICTS = {"pass": "PASS", "fail": "FAIL", "error": "ERROR"}
 NO_REFERENCE = "reference"
@@ -273,7 +273,7 @@ def witness_steps(finding: Finding) -> list[tuple[str, str]]:
         steps.append((text, _inert_json(finding.stored_witness)))
     elif finding.witness and is_status:
         # A status can be written only to an object that exists.
-        without_status = {key: value for key, value in finding.witness.items() if key != "status"}
+        without_status = omit_keys(finding.witness, "status")
         steps.append(("To see it, give this to `kubectl create -f -` in a test cluster", _inert_json(without_status)))
     if finding.witness:
         # By default kubectl has the server refuse an unknown field, where other clients see it dropped.

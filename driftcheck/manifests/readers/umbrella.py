@@ -19,7 +19,7 @@ from driftcheck.manifests.environment_files import report_unused_values
 from driftcheck.manifests.readers import addresses, argocd
 from driftcheck.manifests.readers.paths import locate_field
 from driftcheck.manifests.units import Applier, DeployUnit, Discovery, InstallSettings, Pin
-from driftcheck.model import Deployer
+from driftcheck.model import Deployer, Location
 from driftcheck.normalizer.documents import Document
 from driftcheck.normalizer.resource import Resource
 from driftcheck.values import (
@@ -50,20 +50,15 @@ def read(applied: AppliedRepository, unit: DeployUnit) -> Iterator[Discovery]:
             source = InMemorySource(unit.path or ".", files=charts.read_own_files(tree, unit.path))
             name, version = unit.release.name or text_at(chart, "name"), text_at(chart, "version") or None
             location = locate_field(tree, file, ("version",))
-            yield Pin(
-                name,
-                location,
-                unit,
-                unit.home,
-                unit.deployer or Deployer.HELM,
-                str(source),
-                version,
-                source,
-                None,
-                unit.release,
-            )
+            pin = _start_pin(name, location, unit, unit.release)
+            yield replace(pin, address=str(source), version=version, source=source)
     except CheckError as error:
         yield FileProblem(file, str(error))
+
+
+def _start_pin(name: str, location: Location, unit: DeployUnit, release: InstallSettings) -> Pin:
+    """Make a pin without a source, which is deployed as its unit is."""
+    return Pin(name, location, unit, unit.home, unit.deployer or Deployer.HELM, release=release)
 
 
 def _read_dependencies(
@@ -89,12 +84,7 @@ def _read_dependencies(
         inner = charts.local_dependency(tree, directory, dependency)
         if inner is None:
             location = locate_field(tree, file, ("dependencies", index, "version"))
-            yield _resolve_dependency(
-                applied,
-                Pin(key, location, unit, unit.home, unit.deployer or Deployer.HELM, release=own),
-                directory,
-                dependency,
-            )
+            yield _resolve_dependency(applied, _start_pin(key, location, unit, own), directory, dependency)
         elif depth < _DEEPEST:
             yield from _read_dependencies(applied, unit, inner, own, depth + 1)
 
