@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from driftcheck.helm.included_files import match_rendered_name, subchart_prefix
 from driftcheck.normalizer.definition import Crd
-from driftcheck.normalizer.outline import CrdOutlines, Span
+from driftcheck.normalizer.outline import CrdOutlines, Span, find_plurals
 from driftcheck.sync.edit.text import ChartText, UnsafeEditError
 from driftcheck.values import decode
 
@@ -31,9 +31,8 @@ def is_in_templates(name: str) -> bool:
 
 def find_defining_files(files: ChartFiles, crd_name: str) -> list[str]:
     """Return the files in which a CRD of this name is written out, whether or not they are rendered."""
-    plural = crd_name.partition(".")[0].encode()
-    # In UTF-16, a zero byte stands between the letters.
-    likely = (name for name, data in files.items() if plural in data.replace(b"\0", b""))
+    plural = crd_name.partition(".")[0]
+    likely = (name for name, data in files.items() if plural in _cached_plurals(data))
     return [name for name in likely if any(_cached_definitions(files[name]).places(crd_name))]
 
 
@@ -93,3 +92,8 @@ def _cached_definitions(data: bytes) -> CrdOutlines:
 @lru_cache(maxsize=4)
 def _cached_text(name: str, data: bytes, is_template: bool) -> ChartText:
     return ChartText(name, data, is_template=is_template)
+
+
+@lru_cache(maxsize=8192)
+def _cached_plurals(data: bytes) -> set[str]:
+    return find_plurals(decode(data))
