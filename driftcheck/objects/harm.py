@@ -52,13 +52,8 @@ class ObjectComparison:
     def __init__(
         self, attempt: Attempt, old: Crd | None, new: Crd | None, context: DiffContext, *, blames_edits: bool
     ) -> None:
-        self._attempt, self._old, self._new, self._context, self._blames_edits = (
-            attempt,
-            old,
-            new,
-            context,
-            blames_edits,
-        )
+        self._attempt, self._old, self._new = attempt, old, new
+        self._context, self._blames_edits = context, blames_edits
         self.after = simulate_attempt(attempt, new.spec, old.spec if old else None, context.kube) if new else None
 
     def find_violations(self) -> Iterator[Violation]:
