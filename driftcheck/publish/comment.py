@@ -7,6 +7,7 @@ from functools import partial
 from driftcheck.errors import CheckError
 from driftcheck.model import Report, Result
 from driftcheck.publish import posts
+from driftcheck.publish.posts import PULL_PERMISSION
 from driftcheck.report import markdown
 from driftcheck.report.style import Style
 from driftcheck.runtime.files import read_file
@@ -39,15 +40,12 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
         return f"The comment on #{number} is up to date."
     if found:
         client.write(
-            "PATCH",
-            f"{repository}/issues/comments/{int(found[0]['id'])}",
-            {"body": body},
-            permission=posts.PULL_PERMISSION,
+            "PATCH", f"{repository}/issues/comments/{int(found[0]['id'])}", {"body": body}, permission=PULL_PERMISSION
         )
         return f"Edited the comment on #{number}."
     if not has_news:
         return f"#{number} is clean, so there is no comment."
-    posts.create_once(client, path, {"body": body}, posts.PULL_PERMISSION, find_existing)
+    posts.create_once(client, path, {"body": body}, PULL_PERMISSION, find_existing)
     return f"Commented on #{number}."
 
 

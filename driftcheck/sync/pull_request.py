@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from driftcheck.errors import CheckError
 from driftcheck.publish import posts
+from driftcheck.publish.posts import PULL_PERMISSION
 from driftcheck.report.markdown import code_span, escape
 from driftcheck.runtime.github import ForbiddenError, GitHub
 from driftcheck.sync.git_remote import CommitDraft, Remote
@@ -92,7 +93,7 @@ class PullRequest:
         """
         head = f"{self._repository.split('/')[2]}:{self._branch}"
         path = f"{self._repository}/pulls?state=all&head={quote(head, safe='')}"
-        listed = self._client.pages(path, permission=posts.PULL_PERMISSION, is_cached=False)
+        listed = self._client.pages(path, permission=PULL_PERMISSION, is_cached=False)
         own = [pull for pull in listed if (pull.get("head") or {}).get("ref") == self._branch]
         return max(own, key=lambda pull: (pull.get("state") == "open", pull["number"]), default=None)
 
@@ -119,7 +120,7 @@ class PullRequest:
 
         sent = text | {"head": self._branch, "base": self._remote.base}
         try:
-            posts.create_once(self._client, f"{self._repository}/pulls", sent, posts.PULL_PERMISSION, is_there)
+            posts.create_once(self._client, f"{self._repository}/pulls", sent, PULL_PERMISSION, is_there)
         except ForbiddenError as error:
             raise ForbiddenError(
                 f"{error} A workflow's token also needs leave to create pull requests, under Settings, Actions, "
@@ -132,21 +133,17 @@ class PullRequest:
         if labels and self._open_pull:
             path = f"{self._repository}/issues/{self._number}/labels"
             try:
-                self._client.write(
-                    "POST", path, {"labels": list(labels)}, permission=posts.PULL_PERMISSION, answer=list
-                )
+                self._client.write("POST", path, {"labels": list(labels)}, permission=PULL_PERMISSION, answer=list)
             except CheckError as error:
                 return f" warning: it could not be labelled. {error}"
         return ""
 
     def _edit(self, fields: posts.Post) -> None:
-        self._client.write(
-            "PATCH", f"{self._repository}/pulls/{self._number}", fields, permission=posts.PULL_PERMISSION
-        )
+        self._client.write("PATCH", f"{self._repository}/pulls/{self._number}", fields, permission=PULL_PERMISSION)
 
     def _comment_once(self, mark: str, text: str) -> None:
         """Add a comment, unless ours with this mark is already there."""
         path = f"{self._repository}/issues/{self._number}/comments"
         existing = partial(posts.find_own_comments, self._client, path, mark.strip())
         if not existing():
-            posts.create_once(self._client, path, {"body": mark + text}, posts.PULL_PERMISSION, existing)
+            posts.create_once(self._client, path, {"body": mark + text}, PULL_PERMISSION, existing)
