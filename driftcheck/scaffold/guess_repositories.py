@@ -49,6 +49,7 @@ def guess_repositories(files: Files, app_version: str | None, address: str) -> l
     readme = _LINK.findall(files.get("README.md", b"").decode(errors="replace"))
     guesses = {
         "Chart.yaml": _keep_projects(_LINK.findall(" ".join(chart.links))),
+        "a comment above the CRDs": _keep_projects(_find_cited_sources(files, app_version)),
         "an image": [lead.repository for lead in reversed(images.values()) if lead.repository.split("/")[0] in owners],
         "the chart's repository": _keep_projects(
             (owner, _FOR_CHARTS.sub("", _trim_name(home))) for owner, home in homes
@@ -77,6 +78,20 @@ def guess_repositories(files: Files, app_version: str | None, address: str) -> l
         for lead in leads.values()
         for placeholder, version in ([(lead.placeholder, lead.version)] if lead.version else spelled)
     ]
+
+
+def _find_cited_sources(files: Files, app_version: str | None) -> Iterator[tuple[str, str]]:
+    """Yield the owner and project of each address from which a file's opening comments say that its CRDs are copied.
+
+    The address must hold the appVersion, or it may be of a bundled project that is numbered otherwise.
+    """
+    if not app_version:
+        return
+    has_version = re.compile(rf"/v?{re.escape(app_version.removeprefix('v'))}/")
+    for data in files.values():
+        if b"CustomResourceDefinition" in data:
+            for line in data.partition(b"apiVersion:")[0].decode(errors="replace").splitlines():
+                yield from _LINK.findall(line) if line.startswith("#") and has_version.search(line) else ()
 
 
 def _trim_name(name: str) -> str:

@@ -125,6 +125,14 @@ def test_a_dependencys_crds_get_its_own_upstream(github, number, expected):
     assert guessed() == ["config/crd", f"github:other/part@{{dependency.{expected}}}"]
 
 
+@pytest.mark.parametrize(("tag", "is_found"), [("v1.0.0", True), ("v7.0.0", False)])
+def test_a_comment_says_where_the_crds_of_this_version_are_from(github, tag, is_found):
+    github.release("acme/engine", "v1.0.0", {"crds.yaml": as_yaml(crd())})
+    comment = f"# https://raw.githubusercontent.com/acme/engine/{tag}/crds/c.yaml\n"
+    chart("chart", {"crds/c.yaml": comment.encode() + as_yaml(crd())})
+    assert ("github:acme/engine has" in run("init", code=0).stderr) == is_found
+
+
 def test_a_single_file_is_preferred_to_the_examples_around_it():
     chart("chart", {"crds/c.yaml": as_yaml(crd(), crd(plural="parts"))})
     write("deploy/examples/crds.yaml", crd())
