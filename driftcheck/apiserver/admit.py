@@ -226,9 +226,8 @@ def _is_unchanged(refusal: Refusal, value: Body, old: Body, schema: Schema) -> b
     """Tell whether ratcheting forgives the refusal, because the update leaves that value as it was."""
     if refusal.fault in (RefusalKind.UNFORGIVEN, RefusalKind.REPEATED):
         return False
-    return ratchet.is_forgiven(
-        refusal.keys[:-1] if refusal.fault is RefusalKind.MISSING else refusal.keys, value, old, schema
-    )
+    keys = refusal.keys[:-1] if refusal.fault is RefusalKind.MISSING else refusal.keys
+    return ratchet.is_forgiven(keys, value, old, schema)
 
 
 def _has_repeated_item(refused: list[Refusal]) -> bool:

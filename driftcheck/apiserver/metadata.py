@@ -63,9 +63,8 @@ def check_resource(resource: dict[str, Any], keys: Steps) -> Iterator[Refusal]:
     if _get_text(resource, "apiVersion").count("/") > 1:
         yield _build_refusal((*keys, "apiVersion"), "is not of the form group/version")
     if (kind := _get_text(resource, "kind")) and not is_dns_1035_label(kind.lower()):
-        yield _build_refusal(
-            (*keys, "kind"), "is not a valid kind: use letters, digits and '-', starting with a letter"
-        )
+        why = "is not a valid kind: use letters, digits and '-', starting with a letter"
+        yield _build_refusal((*keys, "kind"), why)
     if isinstance(metadata := resource.get("metadata"), dict):
         for check in (_check_name_and_namespace, _check_labels, _check_annotations, _check_finalizers, _check_owners):
             yield from (_build_refusal((*keys, "metadata", *below), reason) for below, reason in check(metadata))

@@ -51,9 +51,8 @@ def _is_unchanged(new: Any, old: Any, node: Schema | None) -> bool:
     if node is None:
         return False
     if isinstance(new, dict) and isinstance(old, dict):
-        return new.keys() == old.keys() and all(
-            _is_unchanged(value, old[name], _find_field_schema(node, name)) for name, value in new.items()
-        )
+        unchanged = (_is_unchanged(value, old[name], _find_field_schema(node, name)) for name, value in new.items())
+        return new.keys() == old.keys() and all(unchanged)
     if isinstance(new, list) and isinstance(old, list) and node.get(nodes.LIST_TYPE) == "map":
         pairs = zip(new, match_stored_items(new, old, node), strict=True)
         return len(new) == len(old) and all(_is_unchanged(*pair, nodes.items(node)) for pair in pairs)

@@ -32,9 +32,8 @@ def validate_value(value: Any, node: Schema, keys: Steps = (), *, unique: bool =
         kind = "number"  # The server has read it as a float.
     is_typed = "type" in node or nodes.INT_OR_STRING in node
     if is_typed and kind not in nodes.kinds(node) and not (value is None and "nullable" in node):
-        yield Refusal(
-            keys, f"must be of type {node.get('type', 'integer or string')}, not {kind}", fault=RefusalKind.MISSHAPEN
-        )
+        reason = f"must be of type {node.get('type', 'integer or string')}, not {kind}"
+        yield Refusal(keys, reason, fault=RefusalKind.MISSHAPEN)
         return
     # No enum matches a null, even one that lists it.
     if (

@@ -102,10 +102,8 @@ class ChartFetcher:
         """Gather the values that an Application holds, and tell the run that they are secret."""
         given = json.dumps(helm["valuesObject"]) if helm.get("valuesObject") else text_at(helm, "values")
         files = (given.encode(),) if given.strip() else ()
-        settings = tuple(
-            text_at(each, "name") + "=" + text_at(each, "value").replace(",", "\\,")
-            for each in maps_at(helm, "parameters")
-        )
+        parameters = ((text_at(each, "name"), text_at(each, "value")) for each in maps_at(helm, "parameters"))
+        settings = tuple(name + "=" + value.replace(",", "\\,") for name, value in parameters)
         for values in (*map(values_in_file, files), *map(values_in_setting, settings)):
             self._runtime.secrets.add(values)
         return ChartValues(files, settings, skips_crds=helm.get("skipCrds") is True)

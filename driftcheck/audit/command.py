@@ -127,23 +127,14 @@ def _build_run(
 ) -> CheckRun:
     """Put what was found in the engine's form, with the config's ignores applied."""
     cluster, found = inventory.cluster, list(found)
-    target = Target(
-        cluster.source,
-        name=name,
-        stored=ObjectSources(contexts=(cluster.source.location,)),
-        kube_version="{}.{}".format(*cluster.kube),
-    )
+    stored = ObjectSources(contexts=(cluster.source.location,))
+    target = Target(cluster.source, name=name, stored=stored, kube_version="{}.{}".format(*cluster.kube))
     # A record that was not read hides harm only if some live CRD was compared with nothing.
-    gaps = (
-        replace(each, blocking=each.what == "record" and bool(inventory.unaccounted))
-        for each in found
-        if isinstance(each, Unchecked)
-    )
+    unchecked = (each for each in found if isinstance(each, Unchecked))
+    gaps = (replace(each, blocking=each.what == "record" and bool(inventory.unaccounted)) for each in unchecked)
+    findings = sort_findings([each for each in found if isinstance(each, Finding)])
     check_run = CheckRun(
-        DriftRequest(target, Command.AUDIT),
-        findings=sort_findings([each for each in found if isinstance(each, Finding)]),
-        unchecked=tuple(gaps),
-        crds=tuple(crds),
+        DriftRequest(target, Command.AUDIT), findings=findings, unchecked=tuple(gaps), crds=tuple(crds)
     )
     return apply_ignores([check_run], policy)[0]
 

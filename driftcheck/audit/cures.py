@@ -80,9 +80,8 @@ def _list_obstacles(release: InstalledChart, live: Crd | None, new: Crd, invento
     """Yield the reasons against a cure, other than a stored version that it drops."""
     cluster, releases = inventory.cluster, inventory.releases
     linted = lint_in_full(new, cluster.kube, known=live, is_upgrade=live is not None).violations
-    replacing = (
-        [each for each in check_replacement(live, new) if each.rule is not STORED_VERSION_DROPPED] if live else []
-    )
+    against_live = check_replacement(live, new) if live else ()
+    replacing = [each for each in against_live if each.rule is not STORED_VERSION_DROPPED]
     if refusals := [each for each in (*linted, *replacing) if each.effect == "invalid"]:
         yield f"the server would refuse it ({refusals[0].rule.id}). driftcheck lint on the chart says more."
     yield from _list_conflicts(release, live, new, cluster, releases)

@@ -52,10 +52,8 @@ def check_live_crds(names: Iterable[str], cluster: LiveCluster) -> Iterator[Find
 
 
 def _check_uninstall(release: InstalledChart, live: list[str], cluster: LiveCluster) -> Iterator[Violation]:
-    deleted = [
-        name for name in live if release.helm_id and live_hazards.is_deleted_on_uninstall(release.crds[name].crd)
-    ]
+    of_helm = live if release.helm_id else ()
+    deleted = [name for name in of_helm if live_hazards.is_deleted_on_uninstall(release.crds[name].crd)]
     listings = ((name, cluster.read_objects(name)) for name in deleted)
-    return live_hazards.report_uninstall(
-        {name: None if isinstance(objects, Unchecked) else len(objects) for name, objects in listings}
-    )
+    counts = {name: None if isinstance(objects, Unchecked) else len(objects) for name, objects in listings}
+    return live_hazards.report_uninstall(counts)

@@ -115,8 +115,6 @@ def _fetch_charts(
         # Most charts with subcharts have nothing to do with CRDs, and get no result of their own.
         (release.unchecked if release.crds or release.objects else unchecked).extend(gaps)
     taken = {release.name for release, _ in recorded}
-    applications = [
-        replace(each, name=f"{each.name} (Application)") if each.name in taken else each
-        for each in fetcher.read_applications(namespace)
-    ]
+    read = fetcher.read_applications(namespace)
+    applications = [replace(each, name=f"{each.name} (Application)") if each.name in taken else each for each in read]
     return applications, unchecked + fetcher.unchecked

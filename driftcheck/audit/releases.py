@@ -100,10 +100,9 @@ def parse_chart(files: Files, manifest: bytes = b"", namespace: str = "") -> Crd
 def list_unread_parts(shipped: CrdSet) -> list[Unchecked]:
     """List the files and Jobs of a chart whose CRDs could not be read."""
     assert shipped.rendering
+    unread = (file.location.file for file in shipped.rendering.unusable if file.unread)
     gaps = [
-        Unchecked("record", "", f"The chart's {file.location.file} is not YAML, so its CRDs were not compared.")
-        for file in shipped.rendering.unusable
-        if file.unread
+        Unchecked("record", "", f"The chart's {file} is not YAML, so its CRDs were not compared.") for file in unread
     ]
     detail = "The Job in {} applies CRDs that are not in the chart. Compare them with driftcheck check --chart kube:."
     return gaps + [Unchecked("job", "", detail.format(job)) for job in shipped.rendering.blind_jobs]

@@ -22,15 +22,12 @@ from driftcheck.runtime.parallel import map_in_parallel
 def run_checklist(runtime: Runtime, options: CheckOptions) -> Report:
     """Run the three checks on each target, and make one checklist of them."""
     policy = options.build_policy(runtime, reports_unused=not options.base)
-    requests = [
-        options.build_request(DriftRequest, target, Command.CHECKLIST)
-        for target in options.select_targets(policy.config)
-    ]
+    targets = options.select_targets(policy.config)
+    requests = [options.build_request(DriftRequest, target, Command.CHECKLIST) for target in targets]
     groups = map_in_parallel(partial(_run_checks, runtime), requests, runtime.progress)
     # An ignore is in use if any part of any target needs it.
-    flat = iter(
-        apply_policy(runtime, [part for group in groups for part in group if isinstance(part, CheckRun)], policy)
-    )
+    runs = [part for group in groups for part in group if isinstance(part, CheckRun)]
+    flat = iter(apply_policy(runtime, runs, policy))
     groups = [
         ChecklistRuns(next(flat), next(flat), next(flat) if group.upgrade_run else group.upgrade) for group in groups
     ]
@@ -68,9 +65,8 @@ def _check_from_previous(runtime: Runtime, request: CheckRequest, current: Fetch
     if previous is None:
         return f"no earlier chart is published in {target.previous}"
     target = replace(target, release=(), previous=previous)
-    return check_request(
-        runtime, UpgradeRequest(target, request.command, old=previous, prove=request.prove, base=request.base)
-    )
+    upgrade = UpgradeRequest(target, request.command, old=previous, prove=request.prove, base=request.base)
+    return check_request(runtime, upgrade)
 
 
 def _check_from_base(runtime: Runtime, parts: ChecklistRuns, request: CheckRequest, base: str) -> ChecklistRuns:

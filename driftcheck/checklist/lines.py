@@ -49,15 +49,13 @@ def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
     drifts = _select_findings(drift, ChecklistSection.COMPARISON)
     breaking = select_breaks(upgrade) if upgrade else []
     about_ignores = [finding for part in present for finding in _select_findings(part, ChecklistSection.IGNORES)]
+    about_install, on_kube = (
+        _select_findings(alone, ChecklistSection.INSTALL),
+        f"on Kubernetes {alone.request.kube_version}",
+    )
     items = (
         *_judge_release(drift, alone, drifts, policy.harm),
-        _judge_item(
-            "install",
-            alone,
-            _select_findings(alone, ChecklistSection.INSTALL),
-            f"on Kubernetes {alone.request.kube_version}",
-            policy.harm,
-        ),
+        _judge_item("install", alone, about_install, on_kube, policy.harm),
         _judge_size(alone, policy.harm),
         _judge_upgrade(parts, breaking, policy.harm),
         _judge_ignores(about_ignores, drift, policy),
@@ -131,9 +129,8 @@ def _judge_release(
     if not drift.request.references:
         return _skip_item("release", _NO_RELEASE), _skip_item("drift", _NO_RELEASE)
     if exists is None:
-        return _tick_item("release", False, drift.error or ""), _skip_item(
-            "drift", "there is no release to compare with"
-        )
+        skipped = _skip_item("drift", "there is no release to compare with")
+        return _tick_item("release", False, drift.error or ""), skipped
     return exists, _judge_item("drift", drift, drifts, f"{pluralize(drift.crds_compared, 'CRD')} compared", harm)
 
 
@@ -141,9 +138,8 @@ def _judge_upgrade(parts: ChecklistRuns, breaking: list[Finding], harm: Harm) ->
     upgrade, base = parts.upgrade, parts.drift.request.base
     if isinstance(upgrade, str):
         return _skip_item("upgrade", upgrade)
-    detail = (
-        f"from the chart at {base}" if base and not upgrade.request.base else f"from {describe_references(upgrade)}"
-    )
+    has_own_base = base and not upgrade.request.base
+    detail = f"from the chart at {base}" if has_own_base else f"from {describe_references(upgrade)}"
     if base and upgrade.request.base:
         detail += f", counting what is new since {base}"
     if accepted := sum(each.severity == "error" and each.ignored is not None for each in breaking):

@@ -47,9 +47,8 @@ def _diff_releases(
     runtime: Runtime, drift: CheckRun, written: Source, release: FetchedSide, upgrade: CheckRun
 ) -> list[Finding]:
     """Return what breaks between the previous chart's release and this chart's."""
-    earlier = fetch.fetch_reference(
-        runtime, drift.request, _find_earlier_release(runtime, drift, written, upgrade), *upgrade.references
-    )
+    source = _find_earlier_release(runtime, drift, written, upgrade)
+    earlier = fetch.fetch_reference(runtime, drift.request, source, *upgrade.references)
     old, new = (side.source.pinned_to(side.content) for side in (earlier, release))
     target = drift.request.target
     newer = Target(new, values=target.values, kube_version=target.kube_version)

@@ -63,6 +63,5 @@ def format_ignore(reason: str = "Say here why this is acceptable", **scope: str 
     """Write an [[ignore]] entry as TOML, ready to paste. Keys without a value are left out."""
     keys = {key: value for key, value in scope.items() if value} | {"reason": reason}
     # A JSON string is a TOML string too.
-    return "\n".join(
-        ["[[ignore]]", *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items())]
-    )
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items())
+    return "\n".join(["[[ignore]]", *lines])

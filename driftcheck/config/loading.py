@@ -40,11 +40,9 @@ class Config(NamedTuple):
         by_name = {target.name or "": target for target in self.targets}
         if not by_name:
             # init overwrites no file, so it is no help once there is one.
-            lack = (
-                f"{self.file} has no [[target]]. Add or uncomment one"
-                if self.file
-                else "There is no driftcheck.toml here. Write one with driftcheck init"
-            )
+            lack = "There is no driftcheck.toml here. Write one with driftcheck init"
+            if self.file:
+                lack = f"{self.file} has no [[target]]. Add or uncomment one"
             raise CheckError(
                 f"{lack}, or give --release and --chart. For the charts that a GitOps repository pins, run "
                 "driftcheck gitops."

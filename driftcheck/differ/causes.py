@@ -17,9 +17,8 @@ CHECK_MAY_BREAK = Rule(
 
 def report_may_break(what: str, causes: list[ReadingDifference], context: DiffContext) -> Violation:
     """Build the violation for an unchanged check that may now refuse objects, where the solver cannot decide."""
-    return Violation(
-        CHECK_MAY_BREAK, f"Whether {what} now refuses objects cannot be decided: {describe_causes(causes, context)}."
-    )
+    message = f"Whether {what} now refuses objects cannot be decided: {describe_causes(causes, context)}."
+    return Violation(CHECK_MAY_BREAK, message)
 
 
 def describe_causes(causes: list[ReadingDifference], context: DiffContext) -> str:

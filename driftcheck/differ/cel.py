@@ -63,9 +63,8 @@ def compare_cel_rules(node: ChangedNode, pair: VersionPair) -> Iterator[Violatio
         or (_check_removed_rules(removed, added, node, pair) if removed else None)
     )
     if violation is None and not json_equal(old, new):
-        violation = Violation(
-            SCHEMA_EQUIVALENT, f"No object is treated differently, though {quote_value(nodes.RULES)} differs."
-        )
+        message = f"No object is treated differently, though {quote_value(nodes.RULES)} differs."
+        violation = Violation(SCHEMA_EQUIVALENT, message)
     if violation:
         yield violation._replace(steps=node.steps, reference=old or None, candidate=new or None)
 
@@ -130,9 +129,8 @@ def _check_kept_rules(kept: list[RuleEntry], node: ChangedNode, pair: VersionPai
         from driftcheck.witness.solver import acceptance  # noqa: PLC0415
 
         condition = acceptance.require_clauses(rule, acceptance.split_clauses(rule))
-        answer = pair.old_solver.find_counterexample(
-            node.steps, condition, pair.judge(partial(_is_refused_by, rule)), rule
-        )
+        judge = pair.judge(partial(_is_refused_by, rule))
+        answer = pair.old_solver.find_counterexample(node.steps, condition, judge, rule)
         what = f"the unchanged CEL rule {_quote_rule(rule)}"
         if answer.witness:
             message = (

@@ -47,10 +47,8 @@ def report_changes(table: RuleTable, old: Spec, new: Spec, context: DiffContext,
     """
     elsewhere = {path[0] for path, report in table.items() if report is None}
     before, after = ({key: value for key, value in side.items() if key not in elsewhere} for side in (old, new))
-    paths = {
-        next((path for path in table if keys[: len(path)] == path), keys[:1])
-        for keys in find_changed_keys(before, after)
-    }
+    changed = find_changed_keys(before, after)
+    paths = {next((path for path in table if keys[: len(path)] == path), keys[:1]) for keys in changed}
     for path in sorted(paths):
         was, now = (None if (value := value_at(side, path)) is MISSING else value for side in (old, new))
         report = table.get(path) or _report_unrecognised

@@ -133,29 +133,25 @@ def check_between_versions(old: Spec, new: Spec, shared: list[str], context: Dif
             f"kubectl label, or any other write through {preferred}, erases {_list_paths(erased)}: {context.new} makes "
             "that the preferred version without these fields, and has no conversion webhook."
         )
-        yield Violation(
-            PREFERRED_VERSION_PRUNES, message, None, _format_paths(erased), version=preferred, probe=erased[0]
-        )
+        paths = _format_paths(erased)
+        yield Violation(PREFERRED_VERSION_PRUNES, message, None, paths, version=preferred, probe=erased[0])
     else:
         yield from _check_nulls_erased_by_kubectl(old, new, shared, context)
     for name, root in roots.items():
         stored = [] if name == storage else [roots[storage]]
         lacking = _without_repeats(place for other in served for place in find_dropped([roots[other], *stored], root))
         if places := [place for place in lacking if place not in erased and not _is_known(old, name, place)]:
+            is_stored = name == storage
             harm = (
-                "it is the storage version, so they are never stored"
-                if name == storage
-                else "a write through it erases them"
+                "it is the storage version, so they are never stored" if is_stored else "a write through it erases them"
             )
             message = f"Version {name} lacks {_list_paths(places)}, which another has, and no webhook converts: {harm}."
             yield Violation(VERSIONS_DISAGREE, message, None, None, _format_paths(places), version=name)
     for first, second in itertools.combinations(roots, 2):
         was_compared = {first, second} <= {*nodes.served_versions(old), nodes.storage_version(old)}
-        known = (
-            set(find_type_clashes(nodes.root_schema(old, first), nodes.root_schema(old, second)))
-            if was_compared
-            else set()
-        )
+        known = set()
+        if was_compared:
+            known = set(find_type_clashes(nodes.root_schema(old, first), nodes.root_schema(old, second)))
         if places := [place for place in find_type_clashes(roots[first], roots[second]) if place not in known]:
             message = (
                 f"Versions {first} and {second} give {_list_paths(places)} different types, and no webhook converts: "
@@ -173,9 +169,8 @@ def _check_nulls_erased_by_kubectl(
         f"kubectl label, or any other write through {preferred}, erases an explicit null in {_list_paths(places)}: "
         f"{context.new} makes that the preferred version without nullable there, and has no conversion webhook."
     )
-    violation = Violation(
-        PREFERRED_VERSION_PRUNES, message, None, _format_paths(places), version=preferred, examples=(None,)
-    )
+    paths = _format_paths(places)
+    violation = Violation(PREFERRED_VERSION_PRUNES, message, None, paths, version=preferred, examples=(None,))
     for place in places:
         if witness := build_witness(violation._replace(probe=place).witness_goal, old, new, context.budget):
             yield violation._replace(probe=place, witness=witness)
@@ -194,9 +189,8 @@ def _erased_by_kubectl(
         return []
     stored = (nodes.root_schema(spec, name) for spec in (old, new) if (name := nodes.storage_version(spec)))
     kept_by, preferred = [*stored, nodes.root_schema(old, before)], nodes.root_schema(new, after)
-    return _without_repeats(
-        place for name in shared for place in find_lost([*_root_schemas(name, old, new), *kept_by], preferred)
-    )
+    places = (place for name in shared for place in find_lost([*_root_schemas(name, old, new), *kept_by], preferred))
+    return _without_repeats(places)
 
 
 def _is_known(old: Spec, version: str, place: Steps) -> bool:
@@ -204,9 +198,8 @@ def _is_known(old: Spec, version: str, place: Steps) -> bool:
     finding.
     """
     used = {*nodes.served_versions(old), nodes.storage_version(old)}
-    return version in used and any(
-        nodes.descend(nodes.root_schema(old, name), place) is not None for name in nodes.served_versions(old)
-    )
+    served = (nodes.root_schema(old, name) for name in nodes.served_versions(old))
+    return version in used and any(nodes.descend(root, place) is not None for root in served)
 
 
 def _root_schemas(version: str, *specs: Spec) -> list[Schema]:

@@ -40,9 +40,8 @@ def compare(old: Crd | None, new: Crd | None, context: DiffContext) -> list[Viol
         present = old or new
         assert present is not None
         if new is None:
-            violation = Violation(
-                CRD_MISSING, f"Every object of this kind is refused: {context.new} lacks the CRD.", None, present.name
-            )
+            message = f"Every object of this kind is refused: {context.new} lacks the CRD."
+            violation = Violation(CRD_MISSING, message, None, present.name)
         else:
             violation = Violation(CRD_EXTRA, f"Only {context.new} has this CRD.", None, None, present.name)
         return [violation._replace(crd=present.name)]
@@ -69,9 +68,8 @@ def _is_settled_by_status(violation: Violation, old: Crd, context: DiffContext) 
     stored = old.body.get("status", {}).get("storedVersions")
     if not stored or not context.is_upgrade:
         return False
-    return violation.rule is UNSERVED_VERSION_DROPPED or (
-        violation.rule is UNSERVED_VERSION_TRIMMED and violation.version not in stored
-    )
+    is_trimmed_unstored = violation.rule is UNSERVED_VERSION_TRIMMED and violation.version not in stored
+    return violation.rule is UNSERVED_VERSION_DROPPED or is_trimmed_unstored
 
 
 def compare_specs(old: Spec, new: Spec, context: DiffContext) -> list[Violation]:
@@ -84,9 +82,8 @@ def compare_specs(old: Spec, new: Spec, context: DiffContext) -> list[Violation]
 
 def copies_conflict(copies: list[Crd]) -> bool:
     """Tell whether it matters to any object which of the copies is installed."""
-    violations = (
-        violation for other in copies[1:] for violation in compare_specs(copies[0].spec, other.spec, DiffContext())
-    )
+    comparisons = (compare_specs(copies[0].spec, other.spec, DiffContext()) for other in copies[1:])
+    violations = (violation for found in comparisons for violation in found)
     return any(violation.effect != "cosmetic" for violation in violations)
 
 
@@ -136,9 +133,8 @@ def _report_pruning(change: Change) -> Iterator[Violation]:
     """Report a change of `spec.preserveUnknownFields`."""
     values, new, context = (bool(change.old), bool(change.new)), change.new_holder, change.context
     if values[1]:
-        yield Violation(
-            OTHER_FIELDS_KEPT, f"Nothing is pruned: {context.new} has preserveUnknownFields.", None, *values
-        )
+        message = f"Nothing is pruned: {context.new} has preserveUnknownFields."
+        yield Violation(OTHER_FIELDS_KEPT, message, None, *values)
     elif any(_prunes(new["versions"][name]["schema"]) for name in nodes.served_versions(new)):
         message = (
             f"Every undeclared field is dropped: only {context.old} has preserveUnknownFields, the default of v1beta1."

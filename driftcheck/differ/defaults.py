@@ -51,9 +51,8 @@ def compare_default(place: NodePair) -> Iterator[Violation]:
     contrast = place.context.contrast(_describe_default(old), _describe_default(new))
     if place.holder != "field":
         if "nullable" not in place.old and "nullable" not in place.new:
-            yield place.violation(
-                NULL_HANDLED_DIFFERENTLY, f"Only an explicit null is affected: {contrast}.", "default"
-            )
+            message = f"Only an explicit null is affected: {contrast}."
+            yield place.violation(NULL_HANDLED_DIFFERENTLY, message, "default")
     elif new is not None and not accepts(new, place.new):
         yield report_unusable_default(place.steps, place.old.get("default"), place.new["default"], place)
     elif not place.is_key:
@@ -106,20 +105,10 @@ def compare_key_defaults(place: NodePair) -> Iterator[Violation]:
         if old is not None and new is not None and not json_equal(old, new):
             contrast = place.context.contrast(_describe_default(old), _describe_default(new))
             message = f"An item that omits this list key is refused beside one with {quote_value(new)}: {contrast}."
-            pairs = tuple(
-                [item, item | {name: new}]
-                for item in place.sampler().best(place.old, place.new)
-                if isinstance(item, dict)
-            )
-            yield Violation(
-                LIST_KEY_DEFAULT_CHANGED,
-                message,
-                (*place.steps, name),
-                old,
-                new,
-                probe=place.steps[:-1],
-                examples=pairs,
-            )
+            items = place.sampler().best(place.old, place.new)
+            pairs = tuple([item, item | {name: new}] for item in items if isinstance(item, dict))
+            steps = (*place.steps, name)
+            yield Violation(LIST_KEY_DEFAULT_CHANGED, message, steps, old, new, probe=place.steps[:-1], examples=pairs)
 
 
 NULL_DROPPED = Rule("null-dropped", "pruned", "A field is no longer `nullable`, so an explicit null is removed.")
@@ -142,10 +131,8 @@ def compare_nullable(place: NodePair) -> Iterator[Violation]:
     """Report a change of `nullable` by which an explicit null is treated differently."""
     if ("nullable" in place.old) == ("nullable" in place.new) or nodes.is_stand_in(place.new):
         return
-    old, new = (
-        _null_outcome(place.old, place.holder, place.old_demanded),
-        _null_outcome(place.new, place.holder, place.new_demanded),
-    )
+    old = _null_outcome(place.old, place.holder, place.old_demanded)
+    new = _null_outcome(place.new, place.holder, place.new_demanded)
     if old == new:
         return
     if nodes.is_stand_in(place.old):

@@ -86,9 +86,8 @@ def _restrict_along(node: Schema, steps: Steps) -> Schema:
     node = core_types.restrict(node)
     fields = node.get("properties", {})
     if not steps:
-        return (
-            node | {"properties": {name: core_types.restrict(own) for name, own in fields.items()}} if fields else node
-        )
+        restricted = {name: core_types.restrict(own) for name, own in fields.items()}
+        return node | {"properties": restricted} if fields else node
     step, rest = steps[0], steps[1:]
     if step in fields:
         return node | {"properties": fields | {step: _restrict_along(fields[step], rest)}}

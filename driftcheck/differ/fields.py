@@ -50,9 +50,8 @@ def compare_undeclared(place: NodePair) -> Iterator[Violation]:
     elif old is nodes.FORBIDDEN and new is not nodes.FORBIDDEN:
         yield place.violation(OTHER_FIELDS_KEPT, f"Fields here are accepted, which {context.old} forbids.", keyword)
     elif old is not None and new is None:
-        is_metadata = (
-            place.steps[-1:] == ("metadata",) and old is nodes.ANYTHING and "labels" not in nodes.fields(place.new)
-        )
+        lacks_labels = old is nodes.ANYTHING and "labels" not in nodes.fields(place.new)
+        is_metadata = place.steps[-1:] == ("metadata",) and lacks_labels
         which = "Every undeclared field here" if nodes.fields(place.new) else "Every field here"
         which += ", such as labels and annotations," if is_metadata else ""
         if nodes.is_stand_in(place.old):
@@ -61,16 +60,13 @@ def compare_undeclared(place: NodePair) -> Iterator[Violation]:
             cause = f"{context.new} lost {keyword}"
         rule = PRESERVE_UNKNOWN_FIELDS_LOST if keyword == nodes.PRESERVE else MAP_LOST
         violation = place.violation(rule, f"{which} is dropped: {cause}.", keyword, probe=(*place.steps, VALUES))
-        yield (
-            violation._replace(probe=(*place.steps, "labels"), examples=({"app": "example"},))
-            if is_metadata
-            else violation
-        )
+        if is_metadata:
+            violation = violation._replace(probe=(*place.steps, "labels"), examples=({"app": "example"},))
+        yield violation
     elif old is None and new is not None and not nodes.is_stand_in(place.new):
         keyword = "additionalProperties" if "additionalProperties" in place.new else nodes.PRESERVE
-        yield place.violation(
-            OTHER_FIELDS_KEPT, f"Undeclared fields here are kept: {context.new} has {keyword}.", keyword
-        )
+        message = f"Undeclared fields here are kept: {context.new} has {keyword}."
+        yield place.violation(OTHER_FIELDS_KEPT, message, keyword)
 
 
 def compare_array_pruning(place: NodePair) -> Iterator[Violation]:
@@ -116,9 +112,8 @@ def compare_required(place: NodePair) -> Iterator[Violation]:
         if not accepts(apply_defaults(default, field), field):
             continue  # Such an object was refused already, for its default.
         message = f"An object that omits this field is refused: it is required, and {context.new} lost its default."
-        violation = Violation(
-            REQUIRED_DEFAULT_LOST, message, (*place.steps, name), default, probe=place.steps, examples=without
-        )
+        steps = (*place.steps, name)
+        violation = Violation(REQUIRED_DEFAULT_LOST, message, steps, default, probe=place.steps, examples=without)
         yield violation._replace(check={"required": [name]})
     if added:
         message = (
@@ -173,9 +168,8 @@ def report_extra_field(place: NodePair, name: str, field: Schema) -> Iterator[Vi
         # In an upgrade it is a new optional field like any other.
         yield violation.with_severity("info") if place.context.is_upgrade else violation
     elif name in place.old.get("required", ()) or name not in place.new.get("required", ()):
-        yield Violation(
-            FIELD_EXTRA, f"The field is kept, though {place.context.old} lacks it.", steps, None, _summarize_type(field)
-        )
+        message = f"The field is kept, though {place.context.old} lacks it."
+        yield Violation(FIELD_EXTRA, message, steps, None, _summarize_type(field))
 
 
 def sample_bare_objects(place: NodePair) -> tuple[object, ...]:

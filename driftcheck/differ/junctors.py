@@ -23,15 +23,11 @@ def is_implied(wide: Schema, check: Schema, narrowings: Narrowings) -> bool:
         return True
 
     def implies(node: Schema, branch: Schema) -> bool:
-        inner = [
-            (node.get("properties", {}).get(name, {}), child) for name, child in branch.get("properties", {}).items()
-        ]
+        declared = node.get("properties", {})
+        inner = [(declared.get(name, {}), child) for name, child in branch.get("properties", {}).items()]
         inner += [(node.get("items", {}), branch["items"])] if "items" in branch else []
-        return (
-            set(branch.get("required", ())) <= set(node.get("required", ()))
-            and next(narrowings(node, branch), None) is None
-            and all(implies(*pair) for pair in inner)
-        )
+        is_required = set(branch.get("required", ())) <= set(node.get("required", ()))
+        return is_required and next(narrowings(node, branch), None) is None and all(implies(*pair) for pair in inner)
 
     base = _without_junctors(wide)
     ((keyword, wanted),) = check.items()
@@ -57,9 +53,8 @@ def generate_probes(sampler: Sampler, wide: Schema, check: Schema, narrowings: N
     for name in dict.fromkeys(samples.mentioned_fields(check)):
         field = nodes.child(wide, name)
         constraints = [branch["properties"][name] for branch in branches if name in branch.get("properties", ())]
-        values = (
-            itertools.islice(generate_probes(sampler, field, {"anyOf": constraints}, narrowings), 400) if field else ()
-        )
+        probes = generate_probes(sampler, field, {"anyOf": constraints}, narrowings) if field else ()
+        values = itertools.islice(probes, 400)
         for value in _first_and_last(list(values), 8):
             yield from itertools.islice(sampler.minimal_objects(wide, check, {name: value}), 16)
 

@@ -119,31 +119,25 @@ def _compare_keyword(
         return Narrowing(keyword, (0.5, *(value for node in typed for value in sampler.best(node)))) if lost else None
     if keyword == "enum":
         listed = [value for value in narrow["enum"] if isinstance(value, str)]
-        return (
-            _narrow_by_string(sampler, keyword, wide, [pattern_for_texts(listed)])
-            if shared == {"string"} and listed
-            else Narrowing(keyword)
-        )
+        if shared == {"string"} and listed:
+            return _narrow_by_string(sampler, keyword, wide, [pattern_for_texts(listed)])
+        return Narrowing(keyword)
     if keyword in nodes.JUNCTORS:
         check, inner = isolate_keyword(narrow, keyword), partial(find_narrowings, sampler)
         if junctors.is_implied(wide, check, inner):
             return None
         return Narrowing(keyword, tuple(junctors.generate_probes(sampler, wide, check, inner)), decided=False)
     if keyword in ("minimum", "maximum", "multipleOf"):
-        whole = (
-            _compare_number_bound(keyword, cast_bounds_to_int(wide), cast_bounds_to_int(narrow), True)
-            if "integer" in shared
-            else None
-        )
+        whole = None
+        if "integer" in shared:
+            whole = _compare_number_bound(keyword, cast_bounds_to_int(wide), cast_bounds_to_int(narrow), True)
         return whole or (_compare_number_bound(keyword, wide, narrow, False) if "number" in shared else None)
     if keyword in ("pattern", "format"):
         if "string" not in shared:
             return None
-        return (
-            _narrow_by_string(sampler, keyword, wide, [narrow["pattern"]])
-            if keyword == "pattern"
-            else _compare_format(wide, narrow)
-        )
+        if keyword == "format":
+            return _compare_format(wide, narrow)
+        return _narrow_by_string(sampler, keyword, wide, [narrow["pattern"]])
     kind = {"Length": "string", "Items": "array", "Properties": "object"}[keyword[3:]]
     return _compare_size(sampler, keyword, wide, narrow[keyword]) if kind in shared else None
 
@@ -198,9 +192,8 @@ def _most_distinct_items(node: Schema) -> float:
     """Return how long a set or a list map can be, which is limited if its items or keys have few possible values."""
     item = nodes.items(node)
     told_apart_by = {"set": [item], "map": [nodes.child(item, key) or {} for key in node.get(nodes.LIST_KEYS, ())]}
-    choices = [
-        (_all_values(each), "nullable" in each) for each in told_apart_by.get(node.get(nodes.LIST_TYPE, ""), [{}])
-    ]
+    parts = told_apart_by.get(node.get(nodes.LIST_TYPE, ""), [{}])
+    choices = [(_all_values(each), "nullable" in each) for each in parts]
     return math.prod(math.inf if values is None else len(values) + is_nullable for values, is_nullable in choices)
 
 
@@ -208,9 +201,8 @@ def _compare_number_bound(keyword: str, wide: Schema, narrow: Schema, integers_o
     factor = Fraction(str(wide["multipleOf"])) if wide.get("multipleOf", 0) > 0 else None
     step = Fraction(factor.numerator if factor else 1) if integers_only else factor
     if keyword == "multipleOf":
-        return (
-            None if step and is_multiple(samples.as_number(step), narrow[keyword]) else Narrowing(keyword, (0.25, 0.3))
-        )
+        is_implied = step and is_multiple(samples.as_number(step), narrow[keyword])
+        return None if is_implied else Narrowing(keyword, (0.25, 0.3))
     # Mirror a maximum, so that there is only a minimum to reason about.
     sign, flag = (1, "exclusiveMinimum") if keyword == "minimum" else (-1, "exclusiveMaximum")
     new = sign * Fraction(str(narrow[keyword]))

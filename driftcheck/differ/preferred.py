@@ -29,9 +29,8 @@ def check_preferred_version(old: Spec, new: Spec, context: DiffContext) -> Itera
     if after in nodes.served_versions(old) or nodes.has_webhook(old) or nodes.has_webhook(new):
         return
     in_its_place = new | {"versions": {before: new["versions"][after] | {"storage": True}}}
-    witnesses = (
-        violation.witness for violation in refine_with_solver([], VersionPair(old, in_its_place, before, context))
-    )
+    refined = refine_with_solver([], VersionPair(old, in_its_place, before, context))
+    witnesses = (violation.witness for violation in refined)
     # Any object will do where the version has a default that its own schema refuses.
     plain = build_witness(WitnessGoal("rejected", before, (), ()), old, None, context.budget)
     for body in (body for witness in (*witnesses, plain) if witness for body in witness if body):

@@ -34,11 +34,9 @@ def compare_outside_schema(old: Spec, new: Spec, context: DiffContext) -> Iterat
 def _report_status(change: Change) -> Iterator[Violation]:
     """Report that only one side has the status subresource."""
     side = change.context.new
-    message = (
-        f"A create or update no longer writes .status: only {side} has the status subresource."
-        if change.old is None
-        else f"Writes to /status are refused, and any update can set .status: {side} lacks that subresource."
-    )
+    message = f"Writes to /status are refused, and any update can set .status: {side} lacks that subresource."
+    if change.old is None:
+        message = f"A create or update no longer writes .status: only {side} has the status subresource."
     yield change.violation(STATUS_SUBRESOURCE_CHANGED, message)
 
 
@@ -113,10 +111,8 @@ def _report_scale(change: Change) -> Iterator[Violation]:
     elif moved in ([], ["labelSelectorPath"]):
         rule, message = SCALE_SELECTOR_CHANGED, "Autoscalers read another selector, or none: labelSelectorPath differs."
     else:
-        rule, message = (
-            SCALE_SUBRESOURCE_CHANGED,
-            f"kubectl scale and autoscalers use another field: {moved[0]} differs.",
-        )
+        rule = SCALE_SUBRESOURCE_CHANGED
+        message = f"kubectl scale and autoscalers use another field: {moved[0]} differs."
     yield change.violation(rule, message)
 
 

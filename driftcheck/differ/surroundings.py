@@ -88,9 +88,8 @@ def _downgrade(violation: Violation, pair: VersionPair) -> Violation:
     else:
         stricter, other = (old, new) if violation.effect == "loosened" else (new, old)
         why = f"what {stricter} asks here, {other} asks by other means"
-    return report_equivalent(
-        f"No object is treated differently: {why}.", violation.steps, violation.reference, violation.candidate
-    )
+    message = f"No object is treated differently: {why}."
+    return report_equivalent(message, violation.steps, violation.reference, violation.candidate)
 
 
 def _check_defaulted_values(node: ChangedNode, pair: VersionPair, refusing: list[Violation]) -> Iterator[Violation]:

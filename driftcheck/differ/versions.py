@@ -41,21 +41,16 @@ def compare_versions(old: Spec, new: Spec, context: DiffContext) -> Iterator[Vio
         if name in shared:
             around = compare_outside_schema(old["versions"][name], new["versions"][name], context)
             violations += (_soften_if_never_stored(violation, old, name) for violation in around)
-            alone = [
-                _soften_if_never_stored(violation, old, name)
-                for violation in _compare_schemas(old, name, new, name, context)
-            ]
+            found = _compare_schemas(old, name, new, name, context)
+            alone = [_soften_if_never_stored(violation, old, name) for violation in found]
             violations += refine_with_solver(alone, VersionPair(old, new, name, context))
         elif name in old_served:
             why = "does not serve" if name in new["versions"] else "lacks"
             message = f"Every request for version {name} is refused: {context.new} {why} it."
             violations.append(Violation(VERSION_MISSING, message, None, name, keys=("served",)))
         elif name in new_served:
-            violations.append(
-                Violation(
-                    VERSION_EXTRA, f"Version {name} is served, which {context.old} does not do.", None, None, name
-                )
-            )
+            message = f"Version {name} is served, which {context.old} does not do."
+            violations.append(Violation(VERSION_EXTRA, message, None, None, name))
         elif not json_equal(old["versions"].get(name), new["versions"].get(name)):
             violations.append(conversion.compare_unserved(old, new, name, context))
         yield from (violation._replace(version=name) for violation in violations)
@@ -103,11 +98,8 @@ def _soften_if_never_stored(violation: Violation, old: Spec, version: str) -> Vi
         return violation
     if _keeps_field(old, str(storage), violation) and not _stores_only_declared(old, version, violation):
         return violation
-    how = (
-        "server-side apply and strict validation now refuse"
-        if violation.effect == "pruned"
-        else "this version can now refuse"
-    )
+    is_pruned = violation.effect == "pruned"
+    how = "server-side apply and strict validation now refuse" if is_pruned else "this version can now refuse"
     message = (
         f"No data is lost, since the storage version {storage} always dropped this, but {how} a request that sends it."
     )
@@ -118,10 +110,8 @@ def _stores_only_declared(spec: Spec, version: str, violation: Violation) -> boo
     """Tell whether a version stops keeping undeclared fields in an object where storage never kept any."""
     if violation.rule is not PRESERVE_UNKNOWN_FIELDS_LOST:
         return False
-    sent, stored = (
-        nodes.descend(nodes.root_schema(spec, name), violation.steps or ()) or {}
-        for name in (version, str(nodes.storage_version(spec)))
-    )
+    roots = (nodes.root_schema(spec, name) for name in (version, str(nodes.storage_version(spec))))
+    sent, stored = (nodes.descend(root, violation.steps or ()) or {} for root in roots)
     is_closed = sent.get("type") == stored.get("type") == "object" and nodes.undeclared_schema(stored) is None
     return is_closed and nodes.fields(stored).keys() <= nodes.fields(sent).keys()
 
@@ -172,9 +162,8 @@ def _compare_storage(old: Spec, new: Spec, shared: list[str], context: DiffConte
     stored: dict[Effect, list[Violation]] = {"pruned": [], "altered": [], "loosened": []}
     for violation in _compare_schemas(old, before, new, after, context):
         effect = violation.effect
-        arrives = nodes.has_webhook(new) or any(
-            _keeps_field(old, name, violation) and _keeps_field(new, name, violation) for name in shared
-        )
+        is_kept = (_keeps_field(old, name, violation) and _keeps_field(new, name, violation) for name in shared)
+        arrives = nodes.has_webhook(new) or any(is_kept)
         if arrives and (effect == "pruned" or violation.rule in (FIELD_EXTRA, OTHER_FIELDS_KEPT, DEFAULT_CHANGED)):
             stored[effect].append(violation)
         elif arrives and violation.rule is TYPE_NARROWED:
@@ -193,21 +182,16 @@ def _compare_storage(old: Spec, new: Spec, shared: list[str], context: DiffConte
                 f"These are {what}, because {cause}: "
                 f"{join_names(format_path(violation.steps) for violation in violations)}."
             )
-            yield moved._replace(
-                rule=rule,
-                message=message,
-                probe=violations[0].probe or violations[0].steps,
-                examples=violations[0].examples,
-            )
+            first = violations[0]
+            yield moved._replace(rule=rule, message=message, probe=first.probe or first.steps, examples=first.examples)
     if not any(stored.values()):
         yield moved
 
 
 def _find_pruned_inside(steps: Steps, old: Spec, new: Spec, shared: list[str]) -> Iterator[Violation]:
     """Report the fields lost where the storage version has another type. It takes any value, but prunes inside it."""
-    before, after = (
-        nodes.descend(nodes.root_schema(spec, str(nodes.storage_version(spec))), steps) for spec in (old, new)
-    )
+    roots = (nodes.root_schema(spec, str(nodes.storage_version(spec))) for spec in (old, new))
+    before, after = (nodes.descend(root, steps) for root in roots)
     places: dict[Steps, None] = {}
     for name in shared:
         sent = [nodes.descend(nodes.root_schema(spec, name), steps) for spec in (old, new)]

@@ -75,10 +75,8 @@ def _fold_free_form(place: NodePair, below: Iterable[Violation]) -> Iterator[Vio
 def _changed_keywords(old: Schema, new: Schema) -> list[str]:
     """Return the node's own keywords that differ, without its children."""
     own = old.keys() | new.keys()
-    own -= {
-        "properties",
-        *(key for key in ("items", "additionalProperties") if type(old.get(key)) is type(new.get(key)) is dict),
-    }
+    children = {key for key in ("items", "additionalProperties") if type(old.get(key)) is type(new.get(key)) is dict}
+    own -= {"properties", *children}
     return sorted(key for key in own if not json_equal(old.get(key), new.get(key)))
 
 
@@ -101,9 +99,8 @@ def _report_leftovers(place: NodePair, changed: list[str], is_explained: bool) -
         elif keyword not in _DOCUMENTATION and not _is_judged_elsewhere(place, keyword):
             rest.append(keyword)
     if rest and not is_explained:
-        yield place.violation(
-            SCHEMA_EQUIVALENT, f"No object is treated differently, though {quote_value(rest[0])} differs.", rest[0]
-        )
+        message = f"No object is treated differently, though {quote_value(rest[0])} differs."
+        yield place.violation(SCHEMA_EQUIVALENT, message, rest[0])
     if _DOCUMENTATION.intersection(changed):
         yield Violation(DESCRIPTION_CHANGED, "", place.steps)
 
@@ -151,18 +148,12 @@ def _compare_embedded(place: NodePair) -> Iterator[Violation]:
             f"Parts of this object's apiVersion, kind or metadata are dropped: {context.new} "
             f"{'has' if is_gained else 'lost'} {nodes.EMBEDDED}."
         )
-        yield place.violation(
-            EMBEDDED_RESOURCE_PRUNES,
-            message,
-            nodes.EMBEDDED,
-            probe=pruning.probe or pruning.steps,
-            examples=pruning.examples,
-        )
+        probe = pruning.probe or pruning.steps
+        yield place.violation(EMBEDDED_RESOURCE_PRUNES, message, nodes.EMBEDDED, probe=probe, examples=pruning.examples)
     if is_gained:
         message = f"An object here without a valid apiVersion and kind is refused: {context.new} has {nodes.EMBEDDED}."
-        yield place.violation(
-            EMBEDDED_RESOURCE_ADDED, message, nodes.EMBEDDED, examples=fields.sample_bare_objects(place)
-        )
+        examples = fields.sample_bare_objects(place)
+        yield place.violation(EMBEDDED_RESOURCE_ADDED, message, nodes.EMBEDDED, examples=examples)
     elif not pruning:
         message = f"An object here needs no apiVersion or kind: {context.new} lost {nodes.EMBEDDED}."
         yield place.violation(EMBEDDED_RESOURCE_REMOVED, message, nodes.EMBEDDED)
@@ -187,9 +178,8 @@ def _walk_items(place: NodePair, shown: set[Rule]) -> Iterator[Violation]:
     old, new = nodes.items(place.old), nodes.items(place.new)
     keys = place.new.get(nodes.LIST_KEYS, []) if LIST_TYPE_NARROWED not in shown else []
     is_atomic = place.in_atomic or not place.old.get(nodes.LIST_TYPE) == place.new.get(nodes.LIST_TYPE) == "map"
-    violations = walk(
-        NodePair(old, new, place.context, (*place.steps, ITEMS), "item", list_keys=tuple(keys), in_atomic=is_atomic)
-    )
+    items = NodePair(old, new, place.context, (*place.steps, ITEMS), "item", list_keys=tuple(keys), in_atomic=is_atomic)
+    violations = walk(items)
     for violation in violations:
         is_same_cause = violation.rule in shown and violation.rule is PRESERVE_UNKNOWN_FIELDS_LOST
         if not (is_same_cause and set((violation.steps or ())[len(place.steps) :]) == {ITEMS}):
@@ -209,16 +199,8 @@ def _walk_fields(place: NodePair, inner: NodePair, shown: set[Rule]) -> Iterator
             yield from fields.report_extra_field(place, name, new)
         elif not (json_equal(old, new) or (nodes.is_stand_in(old) and new_rest is None)):
             is_key = name in place.list_keys and "default" in old and "default" in new
-            violations = walk(
-                inner._replace(
-                    old=old,
-                    new=new,
-                    steps=(*place.steps, name),
-                    old_demanded=name in old_demanded,
-                    new_demanded=name in new_demanded,
-                    is_key=is_key,
-                )
-            )
+            field = inner._replace(old=old, new=new, steps=(*place.steps, name), is_key=is_key)
+            violations = walk(field._replace(old_demanded=name in old_demanded, new_demanded=name in new_demanded))
             if name in new_fields or OTHER_FIELDS_KEPT not in shown:
                 yield from violations
             elif new is nodes.ANYTHING:

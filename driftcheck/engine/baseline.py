@@ -64,17 +64,13 @@ def _as_configured_then(target: Target, file: str, file_at_base: str) -> Target:
         earlier = parse_config(file, read_file(file_at_base)).targets
     except CheckError:
         return target  # The base has no usable config.
-    same = [each for each in earlier if each.name == target.name] or [
-        each for each in earlier if each.chart == target.chart
-    ]
+    same = [each for each in earlier if each.name == target.name]
+    same = same or [each for each in earlier if each.chart == target.chart]
     if now is None or len(same) != 1:
         return target
     (then,) = same
-    values = replace(
-        target.values,
-        files=then.values.files + target.values.files[len(now.values.files) :],
-        set=then.values.set + target.values.set[len(now.values.set) :],
-    )
+    files = then.values.files + target.values.files[len(now.values.files) :]
+    values = replace(target.values, files=files, set=then.values.set + target.values.set[len(now.values.set) :])
     keys = [key for key in _CONFIGURED if getattr(target, key) == getattr(now, key)]
     return replace(target, values=values, **{key: getattr(then, key) for key in keys})
 

@@ -83,11 +83,8 @@ def _check_records(
     `retiring` has the old and the new copy of each CRD that stops serving a version.
     """
     manifests = {attempt.stored: attempt.manifest for attempt in attempts}
-    at_base = [
-        each
-        for each in inputs.stored.resources
-        if each.origin is Origin.BASE and each.release not in ("", inputs.install.release_name)
-    ]
+    from_base = (each for each in inputs.stored.resources if each.origin is Origin.BASE)
+    at_base = [each for each in from_base if each.release not in ("", inputs.install.release_name)]
     live = {(str(find_helm_owner(each)), each.kind, each.name): each for each in inputs.stored.resources}
     for old, new in retiring:
         for violation, held in records.check_recorded_objects(at_base, old, new):

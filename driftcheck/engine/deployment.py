@@ -137,11 +137,8 @@ def list_unseen(inputs: CheckInputs) -> Iterator[Unchecked]:
             detail = f"The CRDs in {file.location.file} could not be read. {file.cure}."
             yield Unchecked("file", "", detail, blocking=True)
     for template in rendering.blind_jobs if rendering else ():
-        yield Unchecked(
-            "job",
-            "",
-            f"The Job in {template} applies CRDs that the chart's render does not hold. Check their own source.",
-        )
+        unseen = f"The Job in {template} applies CRDs that the chart's render does not hold. Check their own source."
+        yield Unchecked("job", "", unseen)
 
 
 def describe_live_release(inputs: CheckInputs) -> Iterator[str]:
@@ -151,17 +148,8 @@ def describe_live_release(inputs: CheckInputs) -> Iterator[str]:
         return
     if any(crd.owner for crd in inputs.old.values()):
         context = ("--kube-context", install.context) if install.context else ()
-        values = (
-            "helm",
-            "get",
-            "values",
-            str(install.release_name),
-            "-n",
-            str(install.namespace),
-            "-o",
-            "yaml",
-            *context,
-        )
+        release = str(install.release_name), "-n", str(install.namespace)
+        values = ("helm", "get", "values", *release, "-o", "yaml", *context)
         yield (
             f"The old side is the Helm release {install.release_name} in {install.namespace} (--release-name chooses "
             f"another). The chart was rendered with the values given here, not the release's: {shlex.join(values)} "

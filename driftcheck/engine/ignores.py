@@ -27,14 +27,12 @@ def apply_ignores(check_runs: list[CheckRun], policy: Policy) -> list[CheckRun]:
         first = in_scope[:1] if policy.reports_unused and not ignore.from_version else []
         if ignore.until and ignore.is_expired:
             for index in matched or first:
-                done[index] = _add_finding(
-                    done[index], ignores.report_expired(ignore.scope, ignore.until, ignore.reason), ignore
-                )
+                expired = ignores.report_expired(ignore.scope, ignore.until, ignore.reason)
+                done[index] = _add_finding(done[index], expired, ignore)
         elif matched:
             for index in matched:
-                done[index] = replace(
-                    done[index], findings=tuple(_mark_ignored(ignore, each) for each in done[index].findings)
-                )
+                marked = tuple(_mark_ignored(ignore, each) for each in done[index].findings)
+                done[index] = replace(done[index], findings=marked)
         elif first and _had_every_chance(ignore, [done[index] for index in in_scope], policy.config):
             done[first[0]] = _add_finding(done[first[0]], ignores.report_unused(ignore.scope), ignore)
     return done

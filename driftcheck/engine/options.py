@@ -8,7 +8,7 @@ from driftcheck.config.target import ChartValues, ObjectSources, Target
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.kinds import parse_source
 from driftcheck.inputs.request import CheckRequest, Policy, UpgradeRequest
-from driftcheck.model import Command, Deployer, FailOn, UpstreamChanges
+from driftcheck.model import Command, Deployer, FailOn, Harm, UpstreamChanges
 from driftcheck.runtime.context import Runtime
 
 Request = TypeVar("Request", bound=CheckRequest)
@@ -50,12 +50,8 @@ class CheckOptions:
         """Read the config, give the run its mirrors, and return how the run's findings are judged."""
         config = find_config(self.config) if self.reads_config else Config()
         runtime.mirrors = config.mirrors
-        return Policy(
-            fail_on=self.fail_on or "error",
-            config=config,
-            reports_unused=reports_unused,
-            harm="affected" if self.fail_on == "affected" else "error",
-        )
+        harm: Harm = "affected" if self.fail_on == "affected" else "error"
+        return Policy(fail_on=self.fail_on or "error", config=config, reports_unused=reports_unused, harm=harm)
 
     def build_request(self, kind: type[Request], target: Target, command: Command, **sides: Any) -> Request:
         """Make a request of this kind with the flags' options. `sides` are the fields that only this kind has."""
@@ -66,9 +62,8 @@ class CheckOptions:
         """Make the request for the upgrade between two sources, as they were given on the command line."""
         values = ChartValues(tuple(self.old_values), tuple(self.old_set))
         old_values = values if values.files or values.set else None
-        return self.build_request(
-            UpgradeRequest, self.build_target(new), Command.DIFF, old=parse_source(old), old_values=old_values
-        )
+        target = self.build_target(new)
+        return self.build_request(UpgradeRequest, target, Command.DIFF, old=parse_source(old), old_values=old_values)
 
     def select_targets(self, config: Config) -> list[Target]:
         """Return the targets to check.

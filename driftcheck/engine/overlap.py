@@ -23,9 +23,8 @@ def report_overlaps(check_runs: list[CheckRun]) -> list[CheckRun]:
             for crd in (crd for crd in each.crds if crd not in missing):
                 other = first.setdefault((home, crd), each)
                 if other is not each and not _is_one_copy(other, each):
-                    found.append(
-                        make_finding(report_shipped_twice(crd, other.name, each.name), each.request.target.anchor)
-                    )
+                    twice = report_shipped_twice(crd, other.name, each.name)
+                    found.append(make_finding(twice, each.request.target.anchor))
         done.append(replace(each, findings=(*each.findings, *found)))
     return done
 

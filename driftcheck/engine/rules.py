@@ -49,9 +49,8 @@ class RuleOutcomes(NamedTuple):
 
 def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: ExampleReader | None) -> RuleOutcomes:
     """Run the differ, the linter, the rules about charts and those about the user's objects."""
-    context = DiffContext(
-        *_SIDE_NAMES[type(request)], parse_kube_version(request.kube_version), isinstance(request, UpgradeRequest)
-    )
+    kube = parse_kube_version(request.kube_version)
+    context = DiffContext(*_SIDE_NAMES[type(request)], kube, isinstance(request, UpgradeRequest))
     objects = try_objects(inputs.manifests, inputs.stored, inputs.old, inputs.crds_for_objects, context)
     about_crds, undecided = _check_crds(request, inputs, context)
     deployed = list(deployment.check_deployment(request, inputs, context, undecided))
@@ -67,12 +66,8 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: Exa
         harms = (violation for violation, _ in objects.violations)
         about_crds, unweighed = weigh_upgrade(about_crds, harms, inputs, context, read_examples)
         undecided += unweighed
-        by_hand += advise_manual_upgrades(
-            request.target,
-            inputs,
-            (violation for violation, _ in about_crds),
-            (violation for violation, _ in (*objects.violations, *later.about_objects)),
-        )
+        about_objects = (violation for violation, _ in (*objects.violations, *later.about_objects))
+        by_hand += advise_manual_upgrades(request.target, inputs, (each for each, _ in about_crds), about_objects)
     about_setup, uncompared_setup = compare_operator_setup(inputs)
     made: list[tuple[Violation, Subject]] = [
         *about_crds,

@@ -168,9 +168,8 @@ def _compare_with_base(runtime: Runtime, current: CheckRun) -> CheckRun:
 def run_check(runtime: Runtime, options: CheckOptions) -> Report:
     """Compare each target's chart with its release."""
     policy = options.build_policy(runtime, reports_unused=not options.base)
-    requests = [
-        options.build_request(DriftRequest, target, Command.CHECK) for target in options.select_targets(policy.config)
-    ]
+    targets = options.select_targets(policy.config)
+    requests = [options.build_request(DriftRequest, target, Command.CHECK) for target in targets]
     return run_requests(runtime, requests, policy)
 
 

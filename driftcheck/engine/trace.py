@@ -26,11 +26,8 @@ _WORDING = ("description", "title")
 def trace_causes(runtime: Runtime, check_run: CheckRun, sides: FetchedSides) -> CheckRun:
     """Look for the suspect or earlier release that is nearest to each drifted CRD, and add it as a cause."""
     request, copies = check_run.request, read_crd_set(sides.candidate).by_name
-    drifted = {
-        finding.crd: copies[finding.crd][0].spec
-        for finding in check_run.findings
-        if finding.effect in DRIFT_EFFECTS and finding.crd in copies
-    }
+    names = (each.crd for each in check_run.findings if each.effect in DRIFT_EFFECTS)
+    drifted = {name: copies[name][0].spec for name in names if name in copies}
 
     def measure(side: FetchedSide) -> dict[str, tuple[int, int]]:
         crds = read_crd_set(side, may_be_empty=side in sides.references).by_name
@@ -91,7 +88,6 @@ def _list_earlier(
 
 def _count_differences(left: Any, right: Any) -> tuple[int, int]:
     """Count the values that differ: first those that matter, then descriptions."""
-    is_wording = [
-        keys[-1] in _WORDING and not isinstance(value, dict) for keys, value in find_unequal_values(left, right)
-    ]
+    unequal = find_unequal_values(left, right)
+    is_wording = [keys[-1] in _WORDING and not isinstance(value, dict) for keys, value in unequal]
     return is_wording.count(False), is_wording.count(True)

@@ -39,11 +39,8 @@ def write_upgrade_notes(upgrade: CheckRun) -> tuple[str, ...]:
 
     A change that is ignored still happens, so it has one too.
     """
-    changes = [
-        finding
-        for finding in select_breaks(upgrade)
-        if rule_of(finding).line is ChecklistSection.COMPARISON and finding.effect != "hazard" and not finding.object
-    ]
+    compared = (each for each in select_breaks(upgrade) if rule_of(each).line is ChecklistSection.COMPARISON)
+    changes = [finding for finding in compared if finding.effect != "hazard" and not finding.object]
     entries = fold_findings(replace(finding, ignored=None, proof=None) for finding in changes)
     notes = [f"{_describe_places(entry)}: {entry.first.message}" for entry in entries]
     if added := upgrade.uncompared:

@@ -22,11 +22,8 @@ def with_dependencies(runtime: Runtime, directory: Path, files: Files, budget: S
     """Return the chart's files as `helm dependency build` leaves them or, if the lock is stale, as `update` does."""
     if "Chart.yaml" not in files:
         raise CheckError("its .helmignore leaves out Chart.yaml. Mend that file.")
-    wanted = [
-        item
-        for item in read_chart_metadata(runtime.cache, files).dependencies
-        if re.fullmatch(r"\w[\w.-]*", item.get("name", ""))
-    ]
+    declared = read_chart_metadata(runtime.cache, files).dependencies
+    wanted = [item for item in declared if re.fullmatch(r"\w[\w.-]*", item.get("name", ""))]
     files = {path: data for path, data in files.items() if not _is_outdated(path, wanted)}
     for dependency in wanted:
         if _is_built(runtime.cache, dependency, files):

@@ -39,9 +39,8 @@ def _read_directory(runtime: Runtime, directory: Path, boundary: Path | None) ->
         from driftcheck.fetcher.dependencies import with_dependencies  # noqa: PLC0415
 
         budget = SizeBudget()
-        return content_from_files(
-            runtime.cache, with_dependencies(runtime, directory, read_chart(directory, budget), budget)
-        )
+        files = with_dependencies(runtime, directory, read_chart(directory, budget), budget)
+        return content_from_files(runtime.cache, files)
     if any((directory / name).is_file() for name in KUSTOMIZATIONS):
         from driftcheck.fetcher.kustomize import content_from_kustomization  # noqa: PLC0415
         from driftcheck.fetcher.kustomize_charts import inflate_charts  # noqa: PLC0415

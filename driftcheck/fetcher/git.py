@@ -126,17 +126,15 @@ class GitRepository(Source):
         if ref in every:
             return TagPosition(every, [ref], [ref])
         if self.is_remote:
-            return TagPosition(
-                every, [], [tag for tag in every if self._remote_refs(runtime)[f"refs/tags/{tag}"] == commit]
-            )
+            at_commit = [tag for tag in every if self._remote_refs(runtime)[f"refs/tags/{tag}"] == commit]
+            return TagPosition(every, [], at_commit)
         local = self._open_local(runtime)
         return TagPosition(every, local.tags(merged=commit), local.tags(points_at=commit))
 
     def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
         if self.is_remote:
-            tags = [
-                ref.removeprefix("refs/tags/") for ref in self._remote_refs(runtime) if ref.startswith("refs/tags/")
-            ]
+            refs = self._remote_refs(runtime)
+            tags = [ref.removeprefix("refs/tags/") for ref in refs if ref.startswith("refs/tags/")]
         else:
             tags = self._open_local(runtime).tags()
         return list(map(PublishedVersion, versions.drop_build_ids(tags)))
@@ -238,11 +236,8 @@ class GitRepository(Source):
                 commit = refs.get(f"refs/tags/{ref}") or refs.get(f"refs/heads/{ref}") or refs.get(ref)
             if commit:
                 return ref, commit
-        tags = (
-            series[version]
-            for series in self._tag_series(runtime, self.name)
-            for version in versions.newest_first(series)
-        )
+        every = self._tag_series(runtime, self.name)
+        tags = (series[version] for series in every for version in versions.newest_first(series))
         raise NotFoundError(
             f"it has no tag or branch {' or '.join(tried)}. Name one, or a full commit id, with @REF. Its newest tags "
             f"are: {join_names(tags)}."

@@ -116,9 +116,8 @@ class GitHubRelease(Source):
 
     def _list_versions(self, runtime: Runtime) -> list[PublishedVersion]:
         client, repository = self._connect(runtime.http)
-        return list(
-            map(PublishedVersion, _stable_tags(client.read_public(lambda each: _list_releases(each, repository))))
-        )
+        releases = client.read_public(lambda each: _list_releases(each, repository))
+        return list(map(PublishedVersion, _stable_tags(releases)))
 
     def likely_assets(self, http: Http, version: str | None) -> list[str]:
         """Return the names of a release's assets that may hold CRDs, likeliest first."""
@@ -139,11 +138,8 @@ def _list_releases(client: GitHub, repository: str) -> dict[str, ReleaseJson]:
 
     def read() -> dict[str, ReleaseJson]:
         releases = client.pages(f"{repository}/releases", may_be_cut=True)
-        return {
-            item["tag_name"]: item
-            for item in releases
-            if isinstance(item.get("tag_name"), str) and not item.get("draft")
-        }
+        tagged = (item for item in releases if isinstance(item.get("tag_name"), str))
+        return {item["tag_name"]: item for item in tagged if not item.get("draft")}
 
     return client.http.memo.once((client, repository), read)
 

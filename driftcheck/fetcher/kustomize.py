@@ -35,11 +35,7 @@ def run_kustomize(
     if inflate and any(list_at(read_as_text(file.name, read_file(file)), "helmCharts") for file in parts.values()):
         directory = inflate(runtime, directory.resolve(), parts, boundary)
     try:
-        return runtime.programs.run(
-            "kustomize",
-            ["build", str(directory.absolute())],
-            is_bounded=True,
-        )
+        return runtime.programs.run("kustomize", ["build", str(directory.absolute())], is_bounded=True)
     except ProgramError as error:
         raise CheckError(f"kustomize could not build it: {error}. Try kustomize build on that directory.") from None
 

@@ -80,9 +80,8 @@ def _render_entry(runtime: Runtime, chart: Fields, written: Any, home: str, dire
         source = (OciChart if repository.startswith("oci://") else HelmChart).parse(f"{repository}/{name}")
         content = source.with_constraint(text_entries(written).get("version")).fetch(runtime)
     else:
-        content = content_from_files(
-            runtime.cache, read_chart(require_inside(directory / home / name, top), SizeBudget())
-        )
+        files = read_chart(require_inside(directory / home / name, top), SizeBudget())
+        content = content_from_files(runtime.cache, files)
     if content.chart is None:
         raise CheckError(f"its helmCharts entry {name} is not a chart.")
     options = read_entry_options(chart)

@@ -88,9 +88,8 @@ class OciChart(ChartRepository):
                 complaints.append(complaint)
             raise CheckError(f"helm could not pull it: {complaints[0]}. {_ADVICE}")
 
-        content = content_from_bytes(
-            runtime, f"{self.name}.tgz", self._fetch_or_cached(runtime, version, pull), self.selector
-        )
+        archive = self._fetch_or_cached(runtime, version, pull)
+        content = content_from_bytes(runtime, f"{self.name}.tgz", archive, self.selector)
         return content if content.chart else replace(content, version=version)
 
     def _fetch_or_cached(self, runtime: Runtime, what: str, compute: Callable[[], bytes]) -> bytes:

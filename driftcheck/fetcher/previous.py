@@ -89,6 +89,5 @@ def _is_same_chart(published: FetchedContent, current: FetchedContent) -> bool:
 
 
 def _own_files(chart: FetchedContent) -> Files:
-    return {
-        name: data for name, data in chart.unpacked_files().items() if posixpath.basename(name) not in _PACKAGING_FILES
-    }
+    files = chart.unpacked_files()
+    return {name: data for name, data in files.items() if posixpath.basename(name) not in _PACKAGING_FILES}

@@ -91,9 +91,8 @@ class StagedKustomization:
             settings[key] = [each for item in list_at(written, key) for each in self._stage_paths(place, item)]
         for item in list_at(written, "patchesStrategicMerge"):
             patch = {"patch": item} if isinstance(item, str) and "\n" in item else {"path": item}
-            settings.setdefault("patchesStrategicMerge", []).extend(
-                each.get("path", item) for each in self._stage_paths(place, patch)
-            )
+            staged = self._stage_paths(place, patch)
+            settings.setdefault("patchesStrategicMerge", []).extend(each.get("path", item) for each in staged)
         for key in ("generators", "transformers"):
             settings[key] = [each for item in list_at(written, key) for each in self._inline_builtins(place, str(item))]
         self._note_charts(place, written)

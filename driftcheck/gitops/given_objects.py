@@ -24,11 +24,8 @@ class GivenObjects:
         manifests, stored = (_select(each, groups) for each in (self._manifests, self._stored))
         # The change did not write these manifests, so what is wrong with them already is not its fault.
         earlier = ResourceSet(tuple(replace(each, origin=Origin.BASE) for each in manifests.resources))
-        return replace(
-            target,
-            manifests=ObjectSources(loaded=(*target.manifests.loaded, manifests)),
-            stored=ObjectSources(contexts=self._contexts, loaded=(*target.stored.loaded, earlier, stored)),
-        )
+        held = ObjectSources(contexts=self._contexts, loaded=(*target.stored.loaded, earlier, stored))
+        return replace(target, manifests=ObjectSources(loaded=(*target.manifests.loaded, manifests)), stored=held)
 
 
 def _select(objects: ResourceSet, groups: Collection[str]) -> ResourceSet:

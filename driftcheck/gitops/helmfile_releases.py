@@ -72,12 +72,8 @@ class HelmfileChanges:
                 violations.append(helmfile.report_second_install(crd.name, _label(old), _label(new)))
         # There is no upgrade that could delete a CRD, or stop at one.
         judged = {each.crd for each in violations}
-        findings = tuple(
-            each
-            for each in run.findings
-            if rule_of(each) is not CRD_DELETED_ON_UPGRADE
-            and not (rule_of(each) is CRD_NEEDS_ADOPTION and each.crd in judged)
-        )
+        surviving = (each for each in run.findings if rule_of(each) is not CRD_DELETED_ON_UPGRADE)
+        findings = tuple(each for each in surviving if not (rule_of(each) is CRD_NEEDS_ADOPTION and each.crd in judged))
         return _add_violations(replace(run, findings=findings), violations)
 
     def _check_first_install(self, new: Pin, run: CheckRun) -> Iterator[Violation]:

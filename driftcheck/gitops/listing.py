@@ -26,10 +26,8 @@ def list_pins(runtime: Runtime, path: str, config: Config, *, as_json: bool) -> 
         unread = [{"file": problem.file, "detail": problem.detail} for problem in problems]
         text = json.dumps({"pins": entries, "unread": unread}, indent=1, ensure_ascii=False)
         return text.replace("##[", "#\\u0023[") + "\n"
-    return "".join(
-        f"{printable(line)}\n"
-        for line in _format_table(pins, [checkout.with_local_path(pin.location) for pin in pins], problems)
-    )
+    locations = [checkout.with_local_path(pin.location) for pin in pins]
+    return "".join(f"{printable(line)}\n" for line in _format_table(pins, locations, problems))
 
 
 def _build_entry(pin: Pin, location: Location) -> dict[str, object]:
@@ -55,11 +53,8 @@ def _format_table(pins: list[Pin], locations: list[Location], problems: list[Fil
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in columns]
     lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
-    unresolved = [
-        f"Unresolved: {pin.name} ({place(at)}): {pin.unresolved}"
-        for pin, at in zip(pins, locations, strict=True)
-        if pin.unresolved
-    ]
+    open_pins = ((pin, at) for pin, at in zip(pins, locations, strict=True) if pin.unresolved)
+    unresolved = [f"Unresolved: {pin.name} ({place(at)}): {pin.unresolved}" for pin, at in open_pins]
     notes = [*dict.fromkeys(unresolved), *(f"Not read: {problem.detail}" for problem in problems)]
     total = pluralize(len(pins), "pin") + (f", {len(unresolved)} unresolved" if unresolved else "")
     return [line for block in (lines, notes) if block for line in (*block, "")] + [total]
@@ -76,7 +71,6 @@ def find_pins(runtime: Runtime, path: str) -> list[Pin]:
     """
     checkout = open_checkout(runtime, path)
     pins = build_inventory(runtime, checkout).pins()
-    published = {
-        pin.unit for pin in pins if isinstance(pin.source, InMemorySource) and pin.unit.applier is Applier.UNKNOWN
-    }
+    own_charts = (pin.unit for pin in pins if isinstance(pin.source, InMemorySource))
+    published = {unit for unit in own_charts if unit.applier is Applier.UNKNOWN}
     return [pin for pin in pins if pin.unit not in published]

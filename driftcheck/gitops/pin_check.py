@@ -116,12 +116,8 @@ class PinChecker:
         environment = self._checkout.find_environment(pair.pin.home)
         helm = environment.helm if environment else None
         findings = (each for each in done.findings if helm is None or failing_helm_major(each) in (None, helm))
-        done = replace(
-            done,
-            findings=tuple(self._locate_finding(pair.pin, each, done.request) for each in findings),
-            unchecked=tuple(unchecked),
-            notes=notes,
-        )
+        located = tuple(self._locate_finding(pair.pin, each, done.request) for each in findings)
+        done = replace(done, findings=located, unchecked=tuple(unchecked), notes=notes)
         return checked._replace(run=done if new else _judge_removal(done))
 
     def _explain_lack_of_crds(self, pin: Pin | None, done: CheckRun) -> tuple[str, ...]:
@@ -150,12 +146,8 @@ class PinChecker:
         groups = frozenset(group for pin in (old, new) if pin for group in self._list_groups(pin))
         manifests, stored = self._gather_objects(checked, groups, is_whole_cluster=is_whole_cluster)
         request = self._releases.build_request(new or checked.pair.pin)
-        target = replace(
-            request.target,
-            chart=_NO_CHART,
-            manifests=ObjectSources(loaded=(manifests,)),
-            stored=ObjectSources(loaded=(stored,)),
-        )
+        sent, held = ObjectSources(loaded=(manifests,)), ObjectSources(loaded=(stored,))
+        target = replace(request.target, chart=_NO_CHART, manifests=sent, stored=held)
         target = self._given.add_to(target, groups)
         if new:
             side, values = self._releases.render(new)
@@ -264,9 +256,8 @@ def _list_reinstall_gap(pair: PinChange) -> list[Unchecked]:
 def _find_pin_line(request: CheckRequest, label: str, file: str) -> int | None:
     """Return the line of the pin that renders an object. Such an object has no text of its own."""
     resources = (each for objects in request.target.manifests.loaded for each in objects.resources if not each.text)
-    return next(
-        (each.document.line or None for each in resources if (each.document.file, each.label) == (file, label)), None
-    )
+    lines = (each.document.line or None for each in resources if (each.document.file, each.label) == (file, label))
+    return next(lines, None)
 
 
 def _is_dropped(finding: Finding) -> bool:

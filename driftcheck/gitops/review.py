@@ -89,9 +89,8 @@ class Review:
         gaps += report_unused_changes(base, head, self._changed_files, found) if base else ()
         gaps += (*owners.gaps, *self._list_unseen(found, doubtful()))
         is_breaking = any(list_breaking_changes(each.run) for each in checked)
-        fields = unchecked_fields.list_for_units(
-            base.units if base else (), head.units, lists_all=is_breaking or not base
-        )
+        base_units = base.units if base else ()
+        fields = unchecked_fields.list_for_units(base_units, head.units, lists_all=is_breaking or not base)
         gaps += (*fields, *self._list_skipped(changed | {pin.name for pin in head.pins()} if is_breaking else changed))
         results = [
             add_repository_migration(result, each.run, self._policy.config, self._checkout.given)

@@ -23,23 +23,19 @@ def list_value_gaps(runtime: Runtime, release: InstallSettings, check_run: Check
     if not (release.gaps or release.unknown_keys) or check_run.candidate is None:
         return []
     sides = (*check_run.references, check_run.candidate)
-    gaps = list(
-        dict.fromkeys(gap for side in sides for gap in describe_unknown_values(release, side.content.unpacked_files))
-    )
+    described = (gap for side in sides for gap in describe_unknown_values(release, side.content.unpacked_files))
+    gaps = list(dict.fromkeys(described))
     if not gaps:
         return []
-    switches = {
-        each.removesuffix("=true") for side in sides for each in find_crd_switches(side.content.unpacked_files())
-    }
+    switch_lists = (find_crd_switches(side.content.unpacked_files()) for side in sides)
+    switches = {each.removesuffix("=true") for found in switch_lists for each in found}
     if not release.gaps:
-        switches = {
-            each for each in switches if any(f"{each}.".startswith(f"{key}.") for key, _ in release.unknown_keys)
-        }
+        unknown = tuple(f"{key}." for key, _ in release.unknown_keys)
+        switches = {each for each in switches if f"{each}.".startswith(unknown)}
     if harm := _find_switched_harm(runtime, check_run, sorted(switches)):
         detail = f"{gaps[0]}, and may switch on {harm}. If the CRDs are off, say so in the pin's own values."
-        return [
-            Unchecked("values", "", f"{detail} If they are on, say that, and their objects are tried.", blocking=True)
-        ]
+        advice = f"{detail} If they are on, say that, and their objects are tried."
+        return [Unchecked("values", "", advice, blocking=True)]
     return [Unchecked("values", "", f"{gap}. {_ADVICE}") for gap in gaps]
 
 

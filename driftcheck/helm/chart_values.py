@@ -13,11 +13,8 @@ def find_subcharts(files: Files) -> dict[str, Files]:
     folders = (name.removesuffix("Chart.yaml") for name in files if re.fullmatch(r"charts/[^/]+/Chart\.yaml", name))
     charts = [files_below(files, folder) for folder in folders]
     found = {read_chart_yaml(chart).name: chart for chart in charts}
-    aliases = {
-        item["alias"]: found[item["name"]]
-        for item in read_chart_yaml(files).dependencies
-        if "alias" in item and item.get("name") in found
-    }
+    aliased = (item for item in read_chart_yaml(files).dependencies if "alias" in item)
+    aliases = {item["alias"]: found[item["name"]] for item in aliased if item.get("name") in found}
     return found | aliases
 
 
@@ -31,11 +28,8 @@ def effective_values(files: Files, given: Iterable[bytes] = (), settings: Iterab
 
     A later source wins: the subcharts' defaults, the chart's, values files, and then --set.
     """
-    values = {
-        f"{name}.{key}": value
-        for name, inner in find_subcharts(files).items()
-        for key, value in effective_values(inner).items()
-    }
+    subcharts = find_subcharts(files).items()
+    values = {f"{name}.{key}": value for name, inner in subcharts for key, value in effective_values(inner).items()}
     for data in (files.get("values.yaml", b""), *given):
         values.update(_flatten(read_as_text("values.yaml", data)))
     for setting in settings:

@@ -30,9 +30,7 @@ def read_chart_yaml(files: Files) -> ChartMetadata:
     requirements = read_as_text("requirements.yaml", files.get("requirements.yaml", b""))
     fields = text_entries(chart)
     links = [link for link in (*list_at(chart, "sources"), fields.get("home")) if isinstance(link, str)]
-    dependencies = [
-        text_entries(item) for item in list_at(chart, "dependencies") or list_at(requirements, "dependencies")
-    ]
-    return ChartMetadata(
-        fields.get("name", "chart"), fields.get("version"), fields.get("appVersion"), links, dependencies
-    )
+    listed = list_at(chart, "dependencies") or list_at(requirements, "dependencies")
+    dependencies = [text_entries(item) for item in listed]
+    name = fields.get("name", "chart")
+    return ChartMetadata(name, fields.get("version"), fields.get("appVersion"), links, dependencies)

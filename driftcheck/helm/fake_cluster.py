@@ -41,9 +41,8 @@ def without_schemas(crd: Crd) -> Crd:
     if not isinstance(spec, dict) or not isinstance(spec.get("versions"), list):
         return crd
     versions = [omit_keys(each, "schema") for each in spec["versions"] if type(each) is dict]
-    return replace(
-        crd, document=crd.document._replace(body=crd.document.body | {"spec": spec | {"versions": versions}})
-    )
+    body = crd.document.body | {"spec": spec | {"versions": versions}}
+    return replace(crd, document=crd.document._replace(body=body))
 
 
 def served_api_versions(crds: Iterable[Crd]) -> Iterator[str]:
@@ -92,9 +91,8 @@ def with_lookups(chart: ChartPackage, files: Files, objects: list[dict[str, Any]
     if changed.items() <= files.items():
         return chart
     helper = _LOOKUP % json.dumps(json.dumps(objects)).encode()
-    return ChartPackage(
-        f"{chart.key} {digest(helper)}", lambda: files | changed | {"templates/_driftcheck.tpl": helper}
-    )
+    added = changed | {"templates/_driftcheck.tpl": helper}
+    return ChartPackage(f"{chart.key} {digest(helper)}", lambda: files | added)
 
 
 def _rewrite_action(action: bytes, *, is_upgrade: bool) -> Iterator[bytes]:

@@ -82,10 +82,8 @@ def _read_value(events: Iterator[Any], start: Any, *, is_kept: bool, levels: int
     if not isinstance(start, yaml.CollectionStartEvent):
         return getattr(start, "value", None)
     if is_kept and levels and isinstance(start, yaml.MappingStartEvent):
-        return {
-            key: _read_value(events, event, is_kept=key == "urls", levels=levels - 1)
-            for key, event in _mapping_items(events, start)
-        }
+        entries = _mapping_items(events, start)
+        return {key: _read_value(events, event, is_kept=key == "urls", levels=levels - 1) for key, event in entries}
     if is_kept and levels:
         items = []
         while not isinstance(event := next(events), yaml.SequenceEndEvent):

@@ -34,11 +34,8 @@ def find_job_crds(objects: RenderedObjects, files: Files, reader: DocumentReader
         timing = job.timing if job.placement == "hook" else _UNHOOKED
         if not timing.events & _EVENTS:
             continue
-        found = [
-            Crd(document, "job", timing)
-            for name, data in _mounted_texts(job, objects, files)
-            for document in _parse_crds(reader, name, data)
-        ]
+        mounted = _mounted_texts(job, objects, files)
+        found = [Crd(document, "job", timing) for name, data in mounted for document in _parse_crds(reader, name, data)]
         crds += found
         commands = _command_text(job)
         if not found and _APPLIES.search(commands) and _NAMES_CRDS.search(commands):

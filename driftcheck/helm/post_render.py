@@ -115,9 +115,8 @@ def patch_texts(programs: Programs, texts: Sequence[bytes], post_renderer: PostR
 def _may_be_patched(text: str, settings: dict[str, Any]) -> bool:
     """Tell whether a text is worth parsing. It is not if every patch is for a kind that the text never names."""
     targets = [_list_kinds(patch["target"]) for patch in settings.get("patches", ())]
-    return settings.keys() != {"patches"} or any(
-        kinds is None or any(kind in text for kind in kinds) for kinds in targets
-    )
+    may_match = any(kinds is None or any(kind in text for kind in kinds) for kinds in targets)
+    return settings.keys() != {"patches"} or may_match
 
 
 def _read_documents(text: bytes) -> list[Document]:

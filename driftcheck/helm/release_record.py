@@ -44,10 +44,9 @@ class ReleaseRecord:
         """Return the objects of an API group in the manifest. Only documents that name the group are parsed."""
         reader = DocumentReader()
         try:
+            pieces = self._split_manifest()
             documents = [
-                document
-                for file, data in self._split_manifest()
-                for document in reader.file(file, data, lambda text: group in text)
+                document for file, data in pieces for document in reader.file(file, data, lambda text: group in text)
             ]
         except CheckError:
             raise CorruptRecordError("its manifest is not YAML") from None

@@ -20,11 +20,8 @@ def estimate_secret_bytes(files: Files, pieces: list[RenderedPiece]) -> int:
     own = {name: data for name, data in files.items() if not name.startswith("charts/") and name != "Chart.yaml"}
     # Helm records the default values parsed, which leaves out their comments.
     settings = re.sub(rb"\n *#.*", b"", b"\n" + own.pop("values.yaml", b""))
-    manifest = b"".join(
-        b"---\n# Source: %b\n%b" % (piece.file.encode(), piece.data)
-        for piece in pieces
-        if piece.directory == "templates"
-    )
+    templates = (piece for piece in pieces if piece.directory == "templates")
+    manifest = b"".join(b"---\n# Source: %b\n%b" % (piece.file.encode(), piece.data) for piece in templates)
     # Short pieces compress worse than the whole, which puts this above the true size.
     all_files = b"".join(part for name, data in own.items() for part in (name.encode(), data))
     sample = _build_record(_take_sample(settings), {"": _take_sample(all_files)}, _take_sample(manifest))

@@ -205,10 +205,8 @@ def _run_template(programs: Programs, chart: ChartPackage, inputs: RenderInputs)
 
 def _has_remote_schema(chart: ChartPackage) -> bool:
     """Tell whether helm would fetch a schema to validate the chart's values."""
-    return any(
-        name.endswith("values.schema.json") and re.search(rb'"\$ref"\s*:\s*"http', data)
-        for name, data in chart.files().items()
-    )
+    schemas = (data for name, data in chart.files().items() if name.endswith("values.schema.json"))
+    return any(re.search(rb'"\$ref"\s*:\s*"http', data) for data in schemas)
 
 
 def without_values(error: str, chart: ChartPackage, inputs: RenderInputs) -> str:

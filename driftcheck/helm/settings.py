@@ -13,9 +13,8 @@ def config_path(variable: str, *parts: str) -> Path:
     if chosen := os.environ.get(variable):
         return Path(chosen)
     usual = {"darwin": "~/Library/Preferences", "win32": os.environ.get("APPDATA", "~")}.get(sys.platform, "~/.config")
-    home = os.environ.get("HELM_CONFIG_HOME") or Path(
-        os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser(usual), "helm"
-    )
+    configs = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser(usual)
+    home = os.environ.get("HELM_CONFIG_HOME") or Path(configs, "helm")
     return Path(home, *parts)
 
 

@@ -65,15 +65,8 @@ def sort_findings(findings: list[Finding]) -> tuple[Finding, ...]:
 
 def _rank(finding: Finding) -> tuple[Any, ...]:
     """Return the key by which findings are sorted: by CRD and version, and then worst first."""
-    return (
-        finding.crd,
-        finding.version or "",
-        finding.severity != "error",
-        EFFECT_RANK[finding.effect],
-        finding.path,
-        finding.rule,
-        finding.message,
-    )
+    is_mild, effect = finding.severity != "error", EFFECT_RANK[finding.effect]
+    return finding.crd, finding.version or "", is_mild, effect, finding.path, finding.rule, finding.message
 
 
 def add_disk_paths(findings: tuple[Finding, ...], root: str | None) -> tuple[Finding, ...]:

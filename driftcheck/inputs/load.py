@@ -180,9 +180,8 @@ def _add_live_objects(runtime: Runtime, request: CheckRequest, inputs: CheckInpu
         from driftcheck.inputs.cluster_objects import read_live_objects  # noqa: PLC0415
 
         live = read_live_objects(runtime, context, (inputs.old or inputs.new).values())
-        stored = replace(
-            stored, resources=stored.resources + live.resources, unchecked=stored.unchecked + live.unchecked
-        )
+        resources = stored.resources + live.resources
+        stored = replace(stored, resources=resources, unchecked=stored.unchecked + live.unchecked)
     return stored
 
 

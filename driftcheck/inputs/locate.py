@@ -46,9 +46,8 @@ class Locator:
         listed = place.find(("spec", "versions"))
         if keys[:2] == ("spec", "versions") and len(keys) > 2 and listed:
             # A template may leave versions out, so they are matched by name.
-            index = next(
-                (index for index, item in listed.children.items() if item.text_at("name") == violation.version), keys[2]
-            )
+            named = (index for index, item in listed.children.items() if item.text_at("name") == violation.version)
+            index = next(named, keys[2])
             keys = (*keys[:2], index, *keys[3:])
         return Location(file, place.nearest(keys).line + 1)
 
@@ -82,9 +81,8 @@ class Locator:
     def _outline_file(self, file: str, *, is_template: bool, with_schemas: bool = True) -> CrdOutlines:
         key = file, is_template, with_schemas
         if key not in self._texts:
-            self._texts[key] = CrdOutlines(
-                decode(self._files[file]), is_template=is_template, with_schemas=with_schemas
-            )
+            text = decode(self._files[file])
+            self._texts[key] = CrdOutlines(text, is_template=is_template, with_schemas=with_schemas)
         return self._texts[key]
 
     def _search_files(self, crd: Crd, *, with_schemas: bool) -> list[WrittenPlace]:
@@ -106,11 +104,8 @@ class Locator:
         if found and b".Files" not in self._files[found[0][0]]:
             return self._keep_rendered(crd, found)
         plural = crd.name.partition(".")[0].encode()
-        others = [
-            name
-            for name, data in self._files.items()
-            if name not in searched and plural in data and b"openAPIV3Schema" in data
-        ]
+        unsearched = (item for item in self._files.items() if item[0] not in searched)
+        others = [name for name, data in unsearched if plural in data and b"openAPIV3Schema" in data]
         groups = (group for name in searched for group in rank_included_files(self._files, name, others))
         for group in groups:
             if found := found + list_places(group):

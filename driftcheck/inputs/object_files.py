@@ -74,11 +74,8 @@ def _hidden_objects(reader: DocumentReader, resources: list[Resource], flag: str
         places += ((document.file, line, str(keys[0])) for keys, line in document.duplicate_keys if len(keys) == 1)
     gaps: dict[str, Unchecked] = {}
     for name, line, key in places:
-        cause = (
-            f"the key {key} is written twice, and only the last counts"
-            if key
-            else "text after the end of a document is ignored"
-        )
+        repeated = f"the key {key} is written twice, and only the last counts"
+        cause = repeated if key else "text after the end of a document is ignored"
         detail = f"{name}:{line} may hide an object: {cause}. Put --- between objects, or remove what is not meant."
         if flag == "--stored" and key in ("items", "kind", None):
             raise CheckError(f"{flag} {detail}")
@@ -93,9 +90,8 @@ def _find_buildable(path: str) -> str | None:
     if path == "-" or not os.path.isdir(path):
         return None
     files = read_manifests(Path(path), SizeBudget())
-    is_built = any(
-        os.path.basename(name) in _BUILT_FROM or _has_flux_kustomization(data) for name, data in files.items()
-    )
+    has_builder = any(os.path.basename(name) in _BUILT_FROM for name in files)
+    is_built = has_builder or any(map(_has_flux_kustomization, files.values()))
     return path if is_built or os.path.isfile(os.path.join(path, "Kustomization")) else None
 
 

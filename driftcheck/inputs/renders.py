@@ -119,9 +119,8 @@ class ChartRenders:
         served = (*self._inputs.api_versions, *fake_cluster.served_api_versions(crds))
         package = self._package
         if self._sees_cluster:
-            objects = [fake_cluster.as_lookup_result(crd, self.release) for crd in crds] + list(
-                self._list_other_objects(old)
-            )
+            objects = [fake_cluster.as_lookup_result(crd, self.release) for crd in crds]
+            objects += self._list_other_objects(old)
             package = fake_cluster.with_lookups(package, self._files, objects, is_upgrade=is_upgrade)
         return self._render(package, self._inputs._replace(api_versions=served, is_upgrade=is_upgrade))
 
@@ -139,7 +138,6 @@ class ChartRenders:
         output = start_render(self._runtime, self._side.content.origin, package, inputs)[1]()
         if output not in self._read:
             with self._side.source.named_in_errors():
-                self._read[output] = crds_from_render(
-                    self._files, output, DocumentReader(self._specs), inputs.namespace
-                )
+                reader = DocumentReader(self._specs)
+                self._read[output] = crds_from_render(self._files, output, reader, inputs.namespace)
         return self._read[output]

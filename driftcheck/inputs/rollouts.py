@@ -43,16 +43,8 @@ def build_install(request: CheckRequest, references: list[ParsedSide]) -> Deploy
     context = next(iter((*clusters, *target.stored.contexts)), "")
     is_live = isinstance(request, UpgradeRequest) and bool(clusters)
     kube = parse_kube_version(request.kube_version)
-    return DeploySettings(
-        target.deployer,
-        target.release_name,
-        target.namespace,
-        context,
-        is_live,
-        kube,
-        target.api_versions,
-        options=target.deploy_options,
-    )
+    address = target.release_name, target.namespace, context
+    return DeploySettings(target.deployer, *address, is_live, kube, target.api_versions, options=target.deploy_options)
 
 
 def plan_rollouts(
@@ -69,12 +61,10 @@ def plan_rollouts(
     renders = ChartRenders(runtime, new.side, new.crd_set, specs, install)
     if isinstance(request, DriftRequest):
         floor = partial(renders.render_oldest, may_render=False)
-        return PlannedRollouts(
-            RolloutPlan(Rollout(new.crd_set, install), floor=floor, may_differ=renders.may_differ_in_install)
-        )
-    plan = RolloutPlan(
-        Rollout(renders.render_with_dropped(), install), floor=partial(renders.render_oldest, may_render=True)
-    )
+        first = Rollout(new.crd_set, install)
+        return PlannedRollouts(RolloutPlan(first, floor=floor, may_differ=renders.may_differ_in_install))
+    installing = Rollout(renders.render_with_dropped(), install)
+    plan = RolloutPlan(installing, floor=partial(renders.render_oldest, may_render=True))
     if old and old.crd_set.rendering:
         earlier = ChartRenders(runtime, old.side, old.crd_set, specs, install).first_install
         start = Rollout(earlier, _add_address(install, request, new, renders), Rollout(earlier, install).after)

@@ -37,17 +37,14 @@ def compile_rules(crd: Crd, kube: KubeVersion, nodes: list[tuple[str, LintNode]]
     earlier = () if installed is None else nodes if installed.has_spec_of(crd) else schema_nodes(installed)
     reviewer = RuleReviewer(kube, set(_list_expressions(earlier)))
     for version, root in root_schemas(crd).items():
-        reviews = [
-            (node, one) for name, node in nodes if name == version for one in reviewer.review_node(root, node.steps)
-        ]
+        own = (node for name, node in nodes if name == version)
+        reviews = [(node, one) for node in own for one in reviewer.review_node(root, node.steps)]
         violations = [violation for node, one in reviews for violation in _check_review(node, one, kube)]
         doubts = [_describe_doubt(one) for _, one in reviews if one.doubt]
         about_cost, cost_doubts = check_costs(crd, version, [one for _, one in reviews], kube, installed)
         found.violations.extend(violation._replace(version=version) for violation in violations + about_cost)
-        found.unchecked.extend(
-            Unchecked("cel", crd.name, f"{version} {doubt} --prove has a real server decide.")
-            for doubt in doubts + cost_doubts
-        )
+        details = (f"{version} {doubt} --prove has a real server decide." for doubt in doubts + cost_doubts)
+        found.unchecked.extend(Unchecked("cel", crd.name, detail) for detail in details)
     return found
 
 

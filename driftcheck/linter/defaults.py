@@ -29,18 +29,16 @@ def check_default(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
     if "default" not in node.schema:
         return
     if node.resource_field and (node.steps[0] == node.resource_field or node.in_map):
-        yield node.refusal(
-            DEFAULT_INVALID, f"there can be no default here, in {node.resource_field}", "Remove it", "default"
-        )
+        fault = f"there can be no default here, in {node.resource_field}"
+        yield node.refusal(DEFAULT_INVALID, fault, "Remove it", "default")
     elif not node.in_map:  # The server does not look at defaults below additionalProperties.
         schema, value = canonical_schema(node.schema), node.schema["default"]
         dropped: list[Steps] = []
         prune(value, schema, dropped, nulls=False)
         unknown = [] if node.resource_field else [keys for keys in dropped if not _is_metadata(keys, schema)]
         faults = [f"has the unknown field {format_keys(keys)}" for keys in unknown]
-        faults += map(
-            _describe_refusal, validate_value(value, canonical_schema(_drop_int_or_string(node.schema)), unique=False)
-        )
+        refusals = validate_value(value, canonical_schema(_drop_int_or_string(node.schema)), unique=False)
+        faults += map(_describe_refusal, refusals)
         if kube >= NUMBER_FORMATS_SINCE:
             faults += map(_describe_refusal, check_number_formats(value, schema))
         faults += map(_describe_refusal, _check_resource_field(node, value))

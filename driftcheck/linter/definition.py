@@ -262,10 +262,8 @@ def _find_conversion_faults(written: dict[str, Any]) -> Iterator[tuple[str, str]
         if not service.get("name") or not service.get("namespace") or not 0 < service.get("port", 443) < 65536:
             yield "the webhook's service is not valid", "Give its name, its namespace and a port from 1 to 65535"
         if not path.startswith("/") or not all(map(is_dns_subdomain, segments)):
-            yield (
-                f"the webhook's path {quote_value(path)} is not valid",
-                "Start it with a slash, and use lower-case segments",
-            )
+            fault = f"the webhook's path {quote_value(path)} is not valid"
+            yield fault, "Start it with a slash, and use lower-case segments"
     if decode_ca_bundle(client) is None:
         yield "the webhook's caBundle is not base64", "Encode the certificate, or leave it for an injector to fill in"
 

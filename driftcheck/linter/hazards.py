@@ -97,9 +97,8 @@ def check_newer_keywords(node: LintNode, kube: KubeVersion) -> Iterator[Violatio
     used |= {f"format {name}": since for name, since in _FORMATS_SINCE.items() if node.schema.get("format") == name}
     for rule in node.schema.get(nodes.RULES, ()) if kube >= _KEYWORDS_SINCE[nodes.RULES] else ():
         used |= {f"a CEL rule's {key}": since for key, since in _RULE_KEYS_SINCE.items() if key in rule}
-    yield from (
-        _report_too_new(name, since, kube)._replace(steps=node.steps) for name, since in used.items() if kube < since
-    )
+    too_new = (_report_too_new(name, since, kube) for name, since in used.items() if kube < since)
+    yield from (violation._replace(steps=node.steps) for violation in too_new)
 
 
 def check_newer_fields(crd: Crd, kube: KubeVersion) -> Iterator[Violation]:

@@ -77,8 +77,7 @@ def _walk_branches(schema: Schema, outer: Schema | None) -> Iterator[tuple[Schem
         yield branch, outer
         declared = outer or {}
         pending += ((inner, outer) for inner in branches(branch))
-        pending += (
-            (inner, declared.get("properties", {}).get(name)) for name, inner in branch.get("properties", {}).items()
-        )
+        fields = declared.get("properties", {})
+        pending += ((inner, fields.get(name)) for name, inner in branch.get("properties", {}).items())
         if "items" in branch:
             pending.append((branch["items"], declared.get("items")))

@@ -22,9 +22,8 @@ def check_list_types(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
     schema, rule = node.schema, LIST_TYPE_INVALID
     kind, keys, item = schema.get(LIST_TYPE), schema.get(LIST_KEYS, []), schema.get("items", {})
     if schema.get(MAP_TYPE, "atomic") not in ("atomic", "granular"):
-        yield node.refusal(
-            rule, f"{quote_value(schema[MAP_TYPE])} is not a map type", "Use atomic or granular", MAP_TYPE
-        )
+        fault = f"{quote_value(schema[MAP_TYPE])} is not a map type"
+        yield node.refusal(rule, fault, "Use atomic or granular", MAP_TYPE)
     if kind is None and not keys:
         return
     if kind not in ("atomic", "set", "map", None):
@@ -39,9 +38,8 @@ def check_list_types(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
         if (item.get("type") == "object" and item.get(MAP_TYPE) != "atomic") or item.get(
             LIST_TYPE, "atomic"
         ) != "atomic":
-            yield node.refusal(
-                rule, "the items of a set must be atomic", f"Give them {MAP_TYPE} or {LIST_TYPE}: atomic"
-            )
+            advice = f"Give them {MAP_TYPE} or {LIST_TYPE}: atomic"
+            yield node.refusal(rule, "the items of a set must be atomic", advice)
     elif kind == "map":
         if item.get("type") != "object":
             yield node.refusal(rule, "the items of a list map must be objects", f"Use {LIST_TYPE}: set for scalars")

@@ -61,12 +61,8 @@ def check_type(node: LintNode, kube: KubeVersion) -> Iterator[Violation]:
         advice = "Use nullable: true" if kind == "null" else f"Use one of {', '.join(sorted(nodes.ALL_KINDS))}"
         yield node.refusal(TYPE_INVALID, f"{quote_value(kind)} is not a type", advice, "type")
     elif kind != "object" and (schema.get(EMBEDDED) or MAP_TYPE in schema or (kind and not node.steps)):
-        yield node.refusal(
-            TYPE_INVALID,
-            f"the root, and a node with {EMBEDDED} or {MAP_TYPE}, must be an object",
-            "Set type: object",
-            "type",
-        )
+        fault = f"the root, and a node with {EMBEDDED} or {MAP_TYPE}, must be an object"
+        yield node.refusal(TYPE_INVALID, fault, "Set type: object", "type")
     elif not (kind or schema.get(INT_OR_STRING) or schema.get(PRESERVE)):
         yield node.refusal(TYPE_INVALID, "this node has no type", f"Set type, {INT_OR_STRING} or {PRESERVE}")
     if kind == "array" and "items" not in schema:
@@ -128,18 +124,16 @@ def check_resource_fields(node: LintNode, kube: KubeVersion) -> Iterator[Violati
     for name, implicit in nodes.RESOURCE_FIELDS.items():
         if name in declared and declared[name].get("type") != implicit["type"]:
             field = node._replace(schema=declared[name], steps=(*node.steps, name))
-            yield field.refusal(
-                rule, f"a resource's {name} must be of type {implicit['type']}", "Correct its type", "type"
-            )
+            fault = f"a resource's {name} must be of type {implicit['type']}"
+            yield field.refusal(rule, fault, "Correct its type", "type")
     if not node.steps:
         metadata = declared.get("metadata", {})
         free = {"type", "default", "properties", "example", "externalDocs"}
         if metadata.get("properties", {}).keys() - {"name", "generateName"} or any(
             is_set(metadata, key) for key in metadata.keys() & SCHEMA_KEYWORDS - free
         ):
-            yield node._replace(steps=("metadata",)).refusal(
-                rule, "the root's metadata may only constrain name and generateName", "Reduce it to type: object"
-            )
+            too_much = "the root's metadata may only constrain name and generateName"
+            yield node._replace(steps=("metadata",)).refusal(rule, too_much, "Reduce it to type: object")
     if schema.get(EMBEDDED):
         if node.resource_field:
             yield node.refusal(rule, f"{EMBEDDED} cannot be inside {node.resource_field}", "Remove it")

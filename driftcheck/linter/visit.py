@@ -105,9 +105,8 @@ def _collect_nodes(node: LintNode, found: list[LintNode]) -> None:
         _collect_nodes(LintNode(child, (*steps, name), is_strict, False, inside, in_map, uncorrelated), found)
     if "items" in schema:
         is_unpaired = uncorrelated or schema.get(nodes.LIST_TYPE) != "map"
-        _collect_nodes(
-            LintNode(schema["items"], (*steps, ITEMS), is_strict, False, resource_field, in_map, is_unpaired), found
-        )
+        item = LintNode(schema["items"], (*steps, ITEMS), is_strict, False, resource_field, in_map, is_unpaired)
+        _collect_nodes(item, found)
     if type(values := schema.get("additionalProperties")) is dict:
         _collect_nodes(LintNode(values, (*steps, VALUES), is_strict, False, resource_field, True, uncorrelated), found)
 

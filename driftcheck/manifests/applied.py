@@ -123,9 +123,8 @@ class AppliedRepository:
 
     def find(self, kind: str, name: str, namespace: str, near: DeployUnit) -> Resource | None:
         """Find the object that one in the unit `near` refers to, looking in the nearest units first."""
-        candidates = (
-            each for unit in self._candidate_units(kind, name, near) for each in self._named(unit).get((kind, name), ())
-        )
+        units = self._candidate_units(kind, name, near)
+        candidates = (each for unit in units for each in self._named(unit).get((kind, name), ()))
         return _find_first(candidates, kind, name, namespace)
 
     def list_namesakes(
@@ -184,11 +183,10 @@ class AppliedRepository:
             staged = self.staged(unit)
             if self._twin and staged.tree is not self.tree and not self._is_sketch:
                 return self._twin.applied._built(unit, groups)
-            built = (
-                list_unpatched(self.texts, staged)
-                if self._is_sketch
-                else build_kustomization(self.runtime, self.texts, staged, groups)
-            )
+            if self._is_sketch:
+                built = list_unpatched(self.texts, staged)
+            else:
+                built = build_kustomization(self.runtime, self.texts, staged, groups)
         elif unit.form is UnitForm.CHART and not self._is_sketch:
             release = charts.with_groups_served(unit.release, self.text(unit), groups or frozenset())
             try:
@@ -250,9 +248,8 @@ class AppliedRepository:
         values: dict[str, str] = {}
         is_known = True
         for kind, name in variables.sources:
-            candidates = (
-                each for held in self._candidate_units(kind, name, unit) for each in self._built(held, None).resources
-            )
+            holders = self._candidate_units(kind, name, unit)
+            candidates = (each for held in holders for each in self._built(held, None).resources)
             source = _find_first(candidates, kind, name, variables.namespace)
             is_known &= source is not None
             for key, value in (

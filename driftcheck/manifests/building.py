@@ -206,11 +206,8 @@ def _trace_origin(
         metadata.pop("annotations", None)
     file = staged.copies.get(f"{origin[1] or 'k0'}/{origin[2]}", "") if origin else ""
     name = text_at(metadata, "name")
-    of_kind = [
-        each
-        for each in written.get(file) or (each for resources in written.values() for each in resources)
-        if each.kind == body.get("kind") and (file or each.name in name)
-    ]
+    candidates = written.get(file) or (each for resources in written.values() for each in resources)
+    of_kind = [each for each in candidates if each.kind == body.get("kind") and (file or each.name in name)]
     if not of_kind:
         return Resource(Document(body, top))
     # A prefix or a suffix may have been added to its name.

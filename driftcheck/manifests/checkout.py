@@ -98,9 +98,8 @@ class Checkout:
                 sparse.append(name)
         if sparse:
             advice = "Run git sparse-checkout disable; in a workflow, check out without sparse-checkout."
-            parts.append(
-                MissingPart(frozenset(sparse), f"This sparse checkout lacks {join_names(sparse, 3)}. {advice}")
-            )
+            lack = f"This sparse checkout lacks {join_names(sparse, 3)}. {advice}"
+            parts.append(MissingPart(frozenset(sparse), lack))
         return parts
 
     def find_missing_part(self, name: str) -> MissingPart | None:

@@ -28,13 +28,11 @@ def applied_objects(runtime: Runtime, path: str, deployer: Deployer | None) -> R
         if failure := built.failure or next((each.detail for each in built.problems if each.file in manifests), None):
             raise CheckError(f"--manifests {path}: {failure}")
     found = inventory.objects_in(units, assumed=deployer)
-    used = {
-        posixpath.relpath(name, checkout.directory or ".") for unit in units for name in inventory.applied.files(unit)
-    }
+    names = (name for unit in units for name in inventory.applied.files(unit))
+    used = {posixpath.relpath(name, checkout.directory or ".") for name in names}
+    resources = tuple(_with_local_paths(checkout, resource) for resource in found.resources)
     return replace(
-        found,
-        resources=tuple(_with_local_paths(checkout, resource) for resource in found.resources),
-        unchecked=(*found.unchecked, *list_skipped_files(path, "--manifests", used)),
+        found, resources=resources, unchecked=(*found.unchecked, *list_skipped_files(path, "--manifests", used))
     )
 
 
@@ -57,6 +55,5 @@ def _with_local_paths(checkout: Checkout, resource: Resource) -> Resource:
     inner = posixpath.relpath(resource.document.file, checkout.directory or ".")
     path = os.path.join(checkout.given, inner)
     document = resource.document._replace(file=os.path.normpath(path) if inner.startswith("../") else path)
-    return replace(
-        resource, document=document, patches=tuple(_with_local_paths(checkout, each) for each in resource.patches)
-    )
+    patches = tuple(_with_local_paths(checkout, each) for each in resource.patches)
+    return replace(resource, document=document, patches=patches)

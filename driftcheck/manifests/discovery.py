@@ -124,11 +124,8 @@ def _find_root_candidates(applied: AppliedRepository, checkout: Checkout) -> Ite
     own = {name for chart in charts for name in applied.tree.files_under(chart.path)}
     yield from _outermost(applied, charts)
     kustomized = dict.fromkeys(posixpath.dirname(name) for name in names if posixpath.basename(name) in KUSTOMIZATIONS)
-    kustomizations = [
-        _make_root(UnitForm.MANIFESTS, path)
-        for path in kustomized
-        if kustomization_in(applied.tree, path) not in own or path in folders
-    ]
+    entered = (path for path in kustomized if kustomization_in(applied.tree, path) not in own or path in folders)
+    kustomizations = [_make_root(UnitForm.MANIFESTS, path) for path in entered]
     yield from (unit for unit in _outermost(applied, kustomizations) if not _is_component(applied, unit))
     yield from _outermost(applied, [_make_root(UnitForm.TERRAFORM, path) for path in find_modules(applied.tree, names)])
     taken = own | {name for unit in kustomizations for name in applied.files(unit)}
@@ -137,9 +134,8 @@ def _find_root_candidates(applied: AppliedRepository, checkout: Checkout) -> Ite
             yield _make_root(UnitForm.HELMFILE, name)
         elif (checkout.takes_any_file or is_named_as_data(name)) and applied.texts.has_objects(name):
             applier = Applier.NOTHING if posixpath.dirname(name) in kustomized else Applier.UNKNOWN
-            yield DeployUnit(
-                UnitForm.MANIFESTS, name, scope_for_path(name), applier, extra=json.dumps({"resources": ["."]})
-            )
+            extra = json.dumps({"resources": ["."]})
+            yield DeployUnit(UnitForm.MANIFESTS, name, scope_for_path(name), applier, extra=extra)
 
 
 def _list_parents(path: str) -> Iterator[str]:

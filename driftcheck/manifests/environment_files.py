@@ -27,11 +27,8 @@ def list_environment_files(tree: FileTree, chart: str) -> dict[str, str]:
     names = {file: next(filter(None, found.groups())) for file, found in matches if found}
     templates = tree.files_under(posixpath.join(chart, "templates")) if names else []
     own = {path for template in templates for path in _READ_BY_TEMPLATE.findall(tree.peek(template))}
-    return {
-        file: name
-        for file, name in names.items()
-        if not _NO_ENVIRONMENT.search(name) and file[start:].encode(errors="replace") not in own
-    }
+    named = {file: name for file, name in names.items() if not _NO_ENVIRONMENT.search(name)}
+    return {file: name for file, name in named.items() if file[start:].encode(errors="replace") not in own}
 
 
 def list_unused_values(tree: FileTree, chart: str, units: Iterable[DeployUnit]) -> dict[str, str]:

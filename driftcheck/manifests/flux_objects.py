@@ -66,9 +66,8 @@ def read_flux_object(resource: Resource) -> FluxObject | None:
     """Read a HelmRelease or a Flux Kustomization. Return None for any other object."""
     spec = map_at(resource.body, "spec")
     is_suspended = spec.get("suspend") is True
-    depends_on = tuple(
-        (text_at(each, "namespace") or resource.namespace, text_at(each, "name")) for each in maps_at(spec, "dependsOn")
-    )
+    needed = maps_at(spec, "dependsOn")
+    depends_on = tuple((text_at(each, "namespace") or resource.namespace, text_at(each, "name")) for each in needed)
     build = partial(
         FluxObject,
         kind=resource.kind,
@@ -99,11 +98,8 @@ def read_flux_object(resource: Resource) -> FluxObject | None:
 
 def is_exempt_from_pruning(metadata: Fields) -> bool:
     """Tell whether a Kustomization leaves an object with this metadata in the cluster."""
-    return any(
-        text_at(metadata, place, key).lower() == value
-        for place in ("annotations", "labels")
-        for key, value in _PRUNE_EXCLUSIONS.items()
-    )
+    places = ("annotations", "labels")
+    return any(text_at(metadata, at, key).lower() == value for at in places for key, value in _PRUNE_EXCLUSIONS.items())
 
 
 def has_keep_policy(metadata: Fields) -> bool:

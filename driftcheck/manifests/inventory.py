@@ -43,9 +43,8 @@ class Inventory:
         """
         pins: dict[object, Pin] = {}
         for pin in (each for each in self._run_readers(units) if isinstance(each, Pin)):
-            pins.setdefault(
-                (pin.name, pin.variant, pin.location, pin.home.cluster or pin.home.root, pin.comparison_key), pin
-            )
+            identity = (pin.name, pin.variant, pin.location, pin.home.cluster or pin.home.root, pin.comparison_key)
+            pins.setdefault(identity, pin)
         return sorted(pins.values(), key=lambda pin: (pin.location.file, pin.location.line or 0, pin.home))
 
     def has_pins(self) -> bool:
@@ -62,14 +61,12 @@ class Inventory:
         """
         chosen = self.units if units is None else units
         found = [each for each in self._run_readers(chosen) if isinstance(each, FileProblem)]
-        built = self._map_units(
-            self.applied.objects,
-            [
-                unit
-                for unit in chosen
-                if unit.form is UnitForm.MANIFESTS or unit in rendered or has_pins_as_objects(self.applied, unit)
-            ],
-        )
+        wanted = [
+            unit
+            for unit in chosen
+            if unit.form is UnitForm.MANIFESTS or unit in rendered or has_pins_as_objects(self.applied, unit)
+        ]
+        built = self._map_units(self.applied.objects, wanted)
         return list(dict.fromkeys([*found, *(problem for each in built for problem in each.problems)]))
 
     def prebuild(self, units: Sequence[DeployUnit]) -> None:
@@ -181,11 +178,9 @@ def inventory_at_base(head: Inventory, checkout: Checkout, tree: FileTree, chang
     """Discover the units at the base, reusing what the head has read of the files that did not change."""
     files = frozenset(changed)
     kustomizations = (name for name in files if posixpath.basename(name) in KUSTOMIZATIONS)
-    twin = OtherCommit(
-        head.applied, files, all(tree.is_file(name) == checkout.tree.is_file(name) for name in kustomizations)
-    )
+    has_same_kustomizations = all(tree.is_file(name) == checkout.tree.is_file(name) for name in kustomizations)
+    twin = OtherCommit(head.applied, files, has_same_kustomizations)
     # The base is a copy of its own where a link changed.
     is_plain = tree.top == checkout.tree.top
-    return Inventory(
-        AppliedRepository(head.applied.runtime, tree, checkout.remotes, twin if is_plain else None), checkout
-    )
+    applied = AppliedRepository(head.applied.runtime, tree, checkout.remotes, twin if is_plain else None)
+    return Inventory(applied, checkout)

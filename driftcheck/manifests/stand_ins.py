@@ -81,9 +81,8 @@ def _find_required_keys(files: Files, values: ChartValues, error: str) -> Iterat
 
 def mark_stand_ins(resource: Resource) -> Resource:
     """Return an object with each value that was made from a stand-in marked as unknown."""
-    return with_body(
-        resource, map_strings(resource.body, lambda text: UnknownValue(text) if STAND_IN in text else text)
-    )
+    body = map_strings(resource.body, lambda text: UnknownValue(text) if STAND_IN in text else text)
+    return with_body(resource, body)
 
 
 def describe_unknown_values(release: InstallSettings, read_files: Callable[[], Files]) -> list[str]:

@@ -102,11 +102,9 @@ class ManifestCache:
         reader = DocumentReader()
         documents = reader.file(name, data, is_not_crd, Joined.ALL)
         if hidden := reader.hidden.get(name):
-            cause = (
-                f"the key {hidden.key} is written twice. Remove one."
-                if hidden.key
-                else "text after the end of a document is ignored. Put --- before it, or remove it."
-            )
+            cause = "text after the end of a document is ignored. Put --- before it, or remove it."
+            if hidden.key:
+                cause = f"the key {hidden.key} is written twice. Remove one."
             raise CheckError(f"{name}:{hidden.line} may hide an object: {cause}")
         return [Resource(document, text=data) for document in documents if isinstance(document.body.get("kind"), str)]
 

@@ -46,11 +46,8 @@ def list_undefined(view: ClusterView, definitions: Definitions, used: set[str]) 
 def list_unknown_kinds(definitions: Definitions, objects: list[BuiltObject]) -> list[str]:
     """Return a note for each kind that has the group of these CRDs, and is none of theirs."""
     kinds = {(each.resource.group, each.resource.kind) for each in objects}
-    return [
-        f"{kind} of {group} was not judged: these CRDs have no such kind."
-        for group, kind in sorted(kinds)
-        if not definitions.find(group, kind)
-    ]
+    unknown = ((group, kind) for group, kind in sorted(kinds) if not definitions.find(group, kind))
+    return [f"{kind} of {group} was not judged: these CRDs have no such kind." for group, kind in unknown]
 
 
 def list_unrendered(workspace: EditScope, build: Build, outdated: set[tuple[str, str]]) -> Iterator[Unchecked]:

@@ -105,9 +105,8 @@ class MentionFinder:
         """Return the file's mentions. A `GROUP/VERSION` whose purpose does not show has the role UNKNOWN."""
         tagged = self._version.sub(lambda found: f"{found[0]}__offset{found.start()}__", self._text)
         text = tagged.removeprefix("\ufeff").replace("\r\n", "\n").encode(errors="replace").decode()
-        is_template = "{{" in text and (
-            "templates" in posixpath.dirname(self._file).split("/") or self._file.endswith((".gotmpl", ".tpl"))
-        )
+        is_in_templates = "templates" in posixpath.dirname(self._file).split("/")
+        is_template = "{{" in text and (is_in_templates or self._file.endswith((".gotmpl", ".tpl")))
         top = _Context(document_line=0, is_in_patch=self._is_patch_file, is_template=is_template)
         mentions = list(self._search_text(text, top))
         understood = self._passed_over | {mention.offset for mention in mentions}

@@ -113,9 +113,8 @@ def _list_outdated(definitions: Definitions, named: set[tuple[str, str]]) -> set
 
 def _find_mentions(inventory: Inventory, texts: dict[str, str], versions: set[str]) -> Iterator[Mention]:
     staged = [inventory.applied.staged(unit) for unit in inventory.units if unit.form is UnitForm.MANIFESTS]
-    patch_files = {name for each in staged for name in each.copies.values()}.difference(
-        name for each in staged for name in each.manifests
-    )
+    patch_files = {name for each in staged for name in each.copies.values()}
+    patch_files -= {name for each in staged for name in each.manifests}
     for name, text in texts.items():
         if any(version in text for version in versions):
             yield from MentionFinder(name, text, versions, is_patch_file=name in patch_files).find()

@@ -49,31 +49,22 @@ def canonical_spec(spec: dict[str, Any]) -> dict[str, Any]:
     names = {"singular": kind.lower(), "listKind": kind + "List"} | names
     names |= {key: sorted(set(names[key])) for key in ("shortNames", "categories") if key in names}
     conversion = spec.get("conversion", {})
-    return _without_empty(
-        spec
-        | {
-            "names": names,
-            "conversion": {
-                "strategy": conversion.get("strategy") or "None",
-                "conversionReviewVersions": conversion.get("webhook", {}).get("conversionReviewVersions", []),
-            },
-        }
-    ) | {"versions": {version.get("name", ""): _canonical_version(version) for version in spec.get("versions", [])}}
+    reviews = conversion.get("webhook", {}).get("conversionReviewVersions", [])
+    converts = {"strategy": conversion.get("strategy") or "None", "conversionReviewVersions": reviews}
+    versions = {version.get("name", ""): _canonical_version(version) for version in spec.get("versions", [])}
+    return _without_empty(spec | {"names": names, "conversion": converts}) | {"versions": versions}
 
 
 def _canonical_version(version: dict[str, Any]) -> dict[str, Any]:
     schema = version.get("schema", {}).get("openAPIV3Schema")
-    return _without_empty(
-        version
-        | {
-            "name": None,
-            # Only v1beta1 may have no schema, and then anything is kept.
-            "schema": None,
-            "subresources": {key: _without_empty(value) for key, value in version.get("subresources", {}).items()},
-            "additionalPrinterColumns": [_without_empty(item) for item in version.get("additionalPrinterColumns", [])],
-            "selectableFields": sorted({item.get("jsonPath", "") for item in version.get("selectableFields", [])}),
-        }
-    ) | {"schema": {"type": "object", PRESERVE: True} if schema is None else _canonical_root(schema)}
+    outside = {
+        "subresources": {key: _without_empty(value) for key, value in version.get("subresources", {}).items()},
+        "additionalPrinterColumns": [_without_empty(item) for item in version.get("additionalPrinterColumns", [])],
+        "selectableFields": sorted({item.get("jsonPath", "") for item in version.get("selectableFields", [])}),
+    }
+    # Only v1beta1 may have no schema, and then anything is kept.
+    root = {"type": "object", PRESERVE: True} if schema is None else _canonical_root(schema)
+    return _without_empty(version | outside | {"name": None, "schema": None}) | {"schema": root}
 
 
 def _canonical_root(schema: Schema) -> Schema:

@@ -73,9 +73,8 @@ class Crd:
 
     def has_spec_of(self, other: Crd) -> bool:
         """Tell whether the two CRDs' specs were written with equal values."""
-        return self.is_legacy == other.is_legacy and json_equal(
-            self.document.body.get("spec"), other.document.body.get("spec")
-        )
+        ours, theirs = self.document.body.get("spec"), other.document.body.get("spec")
+        return self.is_legacy == other.is_legacy and json_equal(ours, theirs)
 
     @cached_property
     def decoded(self) -> shape.DecodedCrd:
@@ -132,9 +131,8 @@ class Crd:
         is_shared = self.is_legacy and "validation" in self.document.body["spec"]
         found = [*(("spec", "validation") if is_shared else (*base, "schema")), "openAPIV3Schema"]
         for step in steps:
-            found += (
-                ["items"] if step == ITEMS else ["additionalProperties"] if step == VALUES else ["properties", step]
-            )
+            keyword = "items" if step == ITEMS else "additionalProperties"
+            found += ["properties", step] if isinstance(step, str) else [keyword]
         return (*found, *keys)
 
     def split_keys(self, keys: Steps) -> tuple[str | None, Steps | None, Steps]:

@@ -125,11 +125,8 @@ class DocumentReader:
     ) -> list[Document]:
         """Read the chunks that are `wanted`. `separate` says which objects with no `---` between them are all read."""
         try:
-            chunks = [
-                chunk
-                for chunk in split_documents(decode(data))
-                if not _EMPTY.fullmatch(chunk.text) and wanted(chunk.text)
-            ]
+            written = (chunk for chunk in split_documents(decode(data)) if not _EMPTY.fullmatch(chunk.text))
+            chunks = [chunk for chunk in written if wanted(chunk.text)]
         except YamlError as error:
             raise UnreadableFileError(name, error.line, error) from None
         return [document for chunk in chunks for document in self.chunk(name, chunk, separate)]

@@ -83,9 +83,8 @@ def mask_actions(text: str) -> str:
     """
 
     def mask(action: re.Match[str]) -> str:
-        return re.sub(
-            r"[^\n]", "x" if LITERAL_ACTION.fullmatch(action[0]) and "\n" not in action[0] else _MARK, action[0]
-        )
+        is_literal = LITERAL_ACTION.fullmatch(action[0]) and "\n" not in action[0]
+        return re.sub(r"[^\n]", "x" if is_literal else _MARK, action[0])
 
     # A pattern that starts with a line end is found many times faster than one that starts with ^.
     inline = _PRINTS_LINES.sub("", _GUARDED_LINE.sub("\n", "\n" + text))

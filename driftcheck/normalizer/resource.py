@@ -99,9 +99,8 @@ class Resource:
     def _find_line(self, keys: Steps) -> tuple[int, int | None]:
         """Return how many of the keys its text has, and the line of the last of those."""
         document = self.document
-        chunk = (
-            Chunk(document.text, document.line) if document.is_joined else _split_by_line(self.text).get(document.line)
-        )
+        whole = Chunk(document.text, document.line)
+        chunk = whole if document.is_joined else _split_by_line(self.text).get(document.line)
         top = _outline(chunk) if chunk else None
         if top is None:
             return 0, None

@@ -73,10 +73,8 @@ def simulate_attempt(attempt: Attempt, spec: Spec, stored_under: Spec | None, ku
         return AdmissionResult("apply", _combine_responses(updated, failed))
     if updated.stored is None or not (attempt.writes_status and has_status(spec, version)):
         return AdmissionResult(step, updated)
-    return AdmissionResult(
-        "status",
-        _combine_responses(updated, update(body, to_storage(updated.stored, spec), spec, kube=kube, status=True)),
-    )
+    with_status = update(body, to_storage(updated.stored, spec), spec, kube=kube, status=True)
+    return AdmissionResult("status", _combine_responses(updated, with_status))
 
 
 def _version_to_read(body: Body, spec: Spec) -> str:
@@ -91,9 +89,8 @@ def _is_converted_by_webhook(held: Body, spec: Spec, stored_under: Spec | None) 
     if version_of(held) in spec["versions"]:
         return nodes.has_webhook(spec)
     # It was given in a version that is gone, and etcd may hold it in one that is not.
-    return any(nodes.has_webhook(side) for side in (spec, stored_under) if side) and (
-        nodes.storage_version(stored_under or spec) in spec["versions"]
-    )
+    has_webhook = any(nodes.has_webhook(side) for side in (spec, stored_under) if side)
+    return has_webhook and nodes.storage_version(stored_under or spec) in spec["versions"]
 
 
 def _combine_responses(first: Admission, second: Admission) -> Admission:

@@ -48,9 +48,8 @@ class Attempt(NamedTuple):
     @property
     def knows_owners(self) -> bool:
         """Whether it is known who owns the stored fields. A file may have been exported without `managedFields`."""
-        return self.stored is not None and (
-            self.stored.origin is not Origin.FILE or bool(read_managers(self.stored.body))
-        )
+        stored = self.stored
+        return stored is not None and (stored.origin is not Origin.FILE or bool(read_managers(stored.body)))
 
     @property
     def sent(self) -> Body | None:
@@ -127,6 +126,5 @@ def _merge_as_kubectl(manifest: Any, last_applied: Any, stored: Any) -> Any:
         return manifest
     earlier = last_applied if isinstance(last_applied, dict) else {}
     kept = {name: value for name, value in stored.items() if name not in earlier}
-    return kept | {
-        name: _merge_as_kubectl(value, earlier.get(name), stored.get(name)) for name, value in manifest.items()
-    }
+    merged = {name: _merge_as_kubectl(value, earlier.get(name), stored.get(name)) for name, value in manifest.items()}
+    return kept | merged

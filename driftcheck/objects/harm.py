@@ -109,10 +109,8 @@ class ObjectComparison:
         That it refuses a manifest which was mended for the candidate does not excuse a fault in the stored object.
         """
         needs_same_fault = refusal.fault is RefusalKind.STORED and not self._blames_edits
-        return any(
-            refusal.keys == other.keys and (other.fault is refusal.fault or not needs_same_fault)
-            for other in self._before.refusals
-        )
+        at_same_place = (other for other in self._before.refusals if other.keys == refusal.keys)
+        return any(other.fault is refusal.fault or not needs_same_fault for other in at_same_place)
 
     def _is_unserved(self) -> bool:
         """Tell whether the object is a manifest in a version that the candidate does not serve."""

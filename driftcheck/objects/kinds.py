@@ -35,9 +35,8 @@ def check_unknown_kind(resource: Resource, crds: Iterable[Crd]) -> tuple[Violati
     if meant is None:
         return None, Unchecked("object", "", detail)
     message = f"is refused: no CRD here has the kind {resource.kind}. Did you mean {meant!r}?"
-    violation = Violation(
-        OBJECT_KIND_UNKNOWN, message, crd=kinds[meant], version=version_of(resource.body), keys=("kind",)
-    )
+    version = version_of(resource.body)
+    violation = Violation(OBJECT_KIND_UNKNOWN, message, crd=kinds[meant], version=version, keys=("kind",))
     return violation, Unchecked("object", kinds[meant], detail)
 
 

@@ -83,9 +83,8 @@ def check_writers(resource: Resource, crd: str, writers: list[Writer], target: s
                 f"was written as {writer.version} by {writer.name}, and that is no longer served: unless it has been "
                 f"deployed in another version since, {harm}."
             )
-        violation = Violation(
-            OBJECT_WRITTEN_IN_UNSERVED_VERSION, f"{message} {advise_moving(target)}", crd=crd, version=writer.version
-        )
+        advised = f"{message} {advise_moving(target)}"
+        violation = Violation(OBJECT_WRITTEN_IN_UNSERVED_VERSION, advised, crd=crd, version=writer.version)
         yield violation if writer.is_current else violation.as_hazard()
 
 

@@ -54,9 +54,8 @@ def move_manifests(
         elif users or name not in draft.state.known:
             details.append(f"{old.kind}: from {join_names(retired)} to {target}.")
             details += [f"  In use by {join_names(users, _MOST_OBJECTS)}."] if users else []
-            can_use_migrate |= any(
-                version_of(each.body) in retired for each in list_objects(draft.state.manifests.resources, old)
-            )
+            manifests = list_objects(draft.state.manifests.resources, old)
+            can_use_migrate |= any(version_of(each.body) in retired for each in manifests)
         if target:
             details += _follow_move(draft, old, retired, target)
     if details:

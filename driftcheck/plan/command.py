@@ -76,9 +76,8 @@ def _list_sources(runtime: Runtime, start: Start, wanted: str) -> dict[str, Sour
             "or check the downgrade with driftcheck diff."
         )
     tags = source.tags(runtime, source.chart_name(runtime))
-    between = [
-        each for each in versions.older_than(tags, wanted) if not first or first < (versions.parse(each) or first)
-    ]
+    older = versions.older_than(tags, wanted)
+    between = [each for each in older if not first or first < (versions.parse(each) or first)]
     return {each: source.at(tags[each]) for each in reversed(between)} | {wanted: source.pinned_to(start.new.content)}
 
 

@@ -199,9 +199,8 @@ class HopPlanner:
         harms = [(violation, label) for violation, label in found.harms if label or violation.crd not in known]
         context = DiffContext("the old version", "the new version", draft.state.install.kube, is_upgrade=True)
         if needless := list_needless_harms(harms, inputs.old, self._wanted, context):
-            draft.drawbacks += (
-                f"{describe_violation(*harm)} The wanted version does not do that." for harm in needless
-            )
+            described = (describe_violation(*harm) for harm in needless)
+            draft.drawbacks += (f"{text} The wanted version does not do that." for text in described)
             draft.is_faulty = True
         # A command that the plan prints must lose nothing, and only a cluster shows all the objects.
         seen = known if self._request.target.stored.contexts else set()

@@ -42,9 +42,8 @@ def add_release_values(runtime: Runtime, request: UpgradeRequest, record: Releas
     # Values often name the cluster or the registry, and the printed commands must keep what the user typed.
     runtime.secrets.add_public(lambda: [f"{request.old} {request.target.chart}".encode()])
     namespace, name = record.release
-    command = DeploySettings(context=request.old.location).helm(
-        "get", "values", safe_argument(name), "--namespace", namespace, "--output", "yaml"
-    )
+    settings = DeploySettings(context=request.old.location)
+    command = settings.helm("get", "values", safe_argument(name), "--namespace", namespace, "--output", "yaml")
     own = ChartValues((json.dumps(record.values, ensure_ascii=False).encode(),), first_file_from=command)
     target = replace(request.target, values=own.extended(request.target.values))
     return replace(request, target=target, old_values=request.old_values or own)

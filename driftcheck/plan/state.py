@@ -85,9 +85,8 @@ def list_objects(objects: Iterable[Resource], crd: Crd) -> list[Resource]:
 
 def edit_objects(objects: ResourceSet, crd: Crd, edit: Callable[[Resource], Resource]) -> ResourceSet:
     """Return the objects, with those of one CRD passed through `edit`."""
-    return replace(
-        objects, resources=tuple(edit(each) if each.find_crd_name([crd]) else each for each in objects.resources)
-    )
+    edited = tuple(edit(each) if each.find_crd_name([crd]) else each for each in objects.resources)
+    return replace(objects, resources=edited)
 
 
 def in_version(resource: Resource, version: str) -> Resource:

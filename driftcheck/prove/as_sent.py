@@ -42,9 +42,8 @@ def reread_with_kubectl(programs: Programs, inputs: CheckInputs) -> tuple[CheckI
     gaps = []
     if refused := dict.fromkeys(item.document.file for item, body in bodies.items() if body is None):
         advice = "kubectl apply --dry-run=client shows why."
-        gaps.append(
-            Unchecked("server", "", f"{_OWN_READING} {join_names(refused)}, which kubectl did not read. {advice}")
-        )
+        detail = f"{_OWN_READING} {join_names(refused)}, which kubectl did not read. {advice}"
+        gaps.append(Unchecked("server", "", detail))
     as_sent = inputs._replace(
         reference=reread_crds(inputs.reference) if inputs.reference else None,
         candidate=reread_crds(inputs.candidate),

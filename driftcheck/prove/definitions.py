@@ -45,11 +45,8 @@ def apply(server: ApiClient, body: dict[str, Any], *, is_dry_run: bool = False) 
 
 def wait_until_served(server: ApiClient, names: Iterable[str]) -> list[str]:
     """Wait until the server handles objects by these CRDs as they now are. Return the names of the established ones."""
-    established = [
-        name
-        for name in names
-        if wait_for(f"start serving {name}", partial(_established_status, server, name)) == "True"
-    ]
+    statuses = {name: wait_for(f"start serving {name}", partial(_established_status, server, name)) for name in names}
+    established = [name for name in names if statuses[name] == "True"]
     _wait_for_marker(server)
     return established
 

@@ -101,9 +101,8 @@ def _send_crds(
                 message = f"On a new cluster, like the old version, so the upgrade was not tried: {violation.message}"
                 violation = violation._replace(message=message).as_hazard()
         elif words := replaced.get(name):
-            violation = Violation(
-                SERVER_REFUSED, f"The upgrade is refused by Kubernetes {server.version}: {words}", crd=name
-            )
+            message = f"The upgrade is refused by Kubernetes {server.version}: {words}"
+            violation = Violation(SERVER_REFUSED, message, crd=name)
         else:
             continue
         yield make_finding(violation, locator.locate_in_crd(new[name], violation), proof="confirmed")

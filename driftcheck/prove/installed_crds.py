@@ -30,9 +30,8 @@ def compare_installed(
     context = DiffContext("the old version", "the new version", parse_kube_version(server.version), is_upgrade=True)
     found = [each for each in _find_harm(run, inputs, context, locator) if _identify(each[0]) not in known]
     outcomes = run_trials(server, [trial for _, trial in found])
-    proved = (
-        apply_outcomes(finding, [(trial, outcome)]) for (finding, trial), outcome in zip(found, outcomes, strict=True)
-    )
+    tried = zip(found, outcomes, strict=True)
+    proved = (apply_outcomes(finding, [(trial, outcome)]) for (finding, trial), outcome in tried)
     return [finding for finding in proved if finding.proof == "confirmed"]
 
 
@@ -49,12 +48,9 @@ def _find_harm(
             violation for violation in compare(old, new, context) if violation.effect in ("pruned", "rejected")
         ):
             if shown := build_witness(violation.witness_goal, old.spec, new.spec, context.budget):
-                finding = make_finding(
-                    violation._replace(message=f"As Helm installs it on a cluster: {violation.message}"),
-                    locator.locate_in_crd(rendered[1], violation),
-                    witness=shown.sent,
-                    stored_witness=shown.stored,
-                )
+                installed = violation._replace(message=f"As Helm installs it on a cluster: {violation.message}")
+                location = locator.locate_in_crd(rendered[1], violation)
+                finding = make_finding(installed, location, witness=shown.sent, stored_witness=shown.stored)
                 yield finding, Trial(old, new, shown.sent, shown.stored)
 
 

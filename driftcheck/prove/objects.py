@@ -43,9 +43,8 @@ class ObjectClient:
 
     def create(self, body: dict[str, Any], *, is_kept: bool = True) -> ObjectReply:
         """Create the object. Unless `is_kept`, this is a dry run."""
-        answer = self._server.call(
-            "POST", self._collection_path(body) + ("" if is_kept else "?dryRun=All"), self._prepare_body(body)
-        )
+        path = self._collection_path(body) + ("" if is_kept else "?dryRun=All")
+        answer = self._server.call("POST", path, self._prepare_body(body))
         if answer.code < 300:
             self._name = answer.body["metadata"]["name"]
         return self._to_reply(answer)

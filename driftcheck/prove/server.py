@@ -93,9 +93,8 @@ def _start(http: Http, workspace: Workspace, etcd: str, build: ServerBuild) -> A
             for program, flags in commands.items()
         ]
     certificate = directory / "certs" / "apiserver.crt"
-    client = ApiClient(
-        http, Access(f"https://127.0.0.1:{secure}", f"Bearer {token}", ca_file=str(certificate), is_ours=True)
-    )
+    access = Access(f"https://127.0.0.1:{secure}", f"Bearer {token}", ca_file=str(certificate), is_ours=True)
+    client = ApiClient(http, access)
 
     def is_ready() -> bool:
         if any(child.poll() is not None for child in children):

@@ -111,9 +111,8 @@ class _StandInGroups:
 
 def _run_creates(groups: _StandInGroups, trials: list[Trial]) -> list[TrialOutcome]:
     """Run the trials that create an object."""
-    homes = {
-        trial.stand_in_for(crd): definitions.new_group() for trial in trials for crd in (trial.old, trial.new) if crd
-    }
+    used = (trial.stand_in_for(crd) for trial in trials for crd in (trial.old, trial.new) if crd)
+    homes = {stand_in: definitions.new_group() for stand_in in used}
     groups.install(copy.body_in(group) for copy, group in homes.items())
 
     def prepare(trial: Trial, crd: Crd | None) -> tuple[Trial, Crd, str, ObjectClient]:
@@ -132,9 +131,8 @@ def _run_creates(groups: _StandInGroups, trials: list[Trial]) -> list[TrialOutco
 
     before = iter(run_concurrently(create, [prepare(trial, trial.old) for trial in trials if trial.old]))
     after = run_concurrently(create, [prepare(trial, trial.new) for trial in trials])
-    return [
-        TrialOutcome(next(before) if trial.old else None, reply) for trial, reply in zip(trials, after, strict=True)
-    ]
+    replies = zip(trials, after, strict=True)
+    return [TrialOutcome(next(before) if trial.old else None, reply) for trial, reply in replies]
 
 
 class _UpdateTrial:
@@ -196,9 +194,8 @@ class _UpdateTrial:
         """
         version, served = version_of(self.trial.subject), nodes.served_versions(crd.spec)
         if nodes.has_webhook(crd.spec):
-            return (
-                version if version in served and version == version_of(self.trial.sent or self.trial.subject) else None
-            )
+            is_own = version in served and version == version_of(self.trial.sent or self.trial.subject)
+            return version if is_own else None
         return served[0] if served and version not in served else version
 
     def _write(self, slot: ObjectClient, crd: Crd, version: str) -> ObjectReply | None:

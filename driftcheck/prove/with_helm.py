@@ -78,12 +78,9 @@ def prove_with_helm(
     if old and scenes and scenes[0].is_asked:
         findings += compare_installed(server, scenes[0].run, inputs, findings, locator)
     done = f"{helm} rehearsed {' and '.join(f'the {scene.action}' for scene in scenes)}."
-    return replace(
-        found,
-        findings=tuple(findings),
-        notes=(*found.notes, done) if scenes else found.notes,
-        unchecked=(*found.unchecked, *(Unchecked("rehearsal", "", gap) for gap in gaps)),
-    )
+    unrehearsed = (Unchecked("rehearsal", "", gap) for gap in gaps)
+    notes = (*found.notes, done) if scenes else found.notes
+    return replace(found, findings=tuple(findings), notes=notes, unchecked=(*found.unchecked, *unrehearsed))
 
 
 def _get_chart(side: FetchedSide, crd_set: CrdSet | None) -> RehearsedChart | None:
@@ -125,9 +122,8 @@ def _run_steps(
         scenes.append(_RehearsedStep(installed, deed, not isinstance(request, UpgradeRequest), plan.first))
         if isinstance(request, InstallRequest) and not installed.refusal:
             deed = "upgrade to the same chart"
-            scenes.append(
-                _RehearsedStep(stage.upgrade(installed, new, _choose_objects(new, inputs)), deed, False, plan.again)
-            )
+            upgraded = stage.upgrade(installed, new, _choose_objects(new, inputs))
+            scenes.append(_RehearsedStep(upgraded, deed, False, plan.again))
     except NotRehearsedError as error:
         gaps.append(f"Helm could not rehearse the {deed}: {error}. {advice}")
     return scenes, gaps
@@ -172,9 +168,8 @@ def _judge_step(finding: Finding, scene: _RehearsedStep, deed: str, inputs: Chec
     rule, name, run = rule_of(finding), finding.crd, scene.run
     if rule is CRD_DELETED_ON_UPGRADE and name in run.deleted:
         held = run.stored.count(name)
-        return "confirmed", f"{deed} deleted the CRD" + (
-            f", with the {pluralize(held, 'object')} in it." if held else "."
-        )
+        with_objects = f", with the {pluralize(held, 'object')} in it" if held else ""
+        return "confirmed", f"{deed} deleted the CRD{with_objects}."
     stops_helm = rule.effect == "invalid" and rule not in (CRD_NEVER_INSTALLED, CRD_NEVER_SERVED)
     if run.refusal:
         is_it = (stops_helm or failing_helm_major(finding) is not None) and _is_named(finding, run.refusal, inputs)
@@ -225,9 +220,8 @@ def _find_unforeseen(
     violations += (Violation(HELM_LOST_CRD, message, crd=name) for name, message in lost)
     for violation in violations:
         violation = violation if scene.is_asked else violation.as_hazard()
-        yield make_finding(
-            violation, locator.locate_in_crd(inputs.new.get(violation.crd), violation), proof="confirmed"
-        )
+        location = locator.locate_in_crd(inputs.new.get(violation.crd), violation)
+        yield make_finding(violation, location, proof="confirmed")
     losing = {(each.crd, each.object) for each in findings if each.effect == "pruned"}
     for attempt in list_sendable(inputs)[0] if run.losses else ():
         if attempt.stored and (attempt.crd, attempt.subject.label) not in losing:

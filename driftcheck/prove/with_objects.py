@@ -39,9 +39,8 @@ def prove_with_objects(
     rule foresaw.
     """
     sendable, held_back = list_sendable(inputs)
-    witnessed = [
-        (index, trial) for index, each in enumerate(found.findings) for trial in _plan_witness_trials(each, inputs)
-    ]
+    numbered = enumerate(found.findings)
+    witnessed = [(index, trial) for index, each in numbered for trial in _plan_witness_trials(each, inputs)]
     own = list(_plan_object_trials(sendable, inputs, found.findings))
     on_stale = list(_plan_stale_trials(sendable, inputs))
     outcomes = iter(run_trials(server, [trial for _, trial in (*witnessed, *own, *on_stale)]))
@@ -75,9 +74,8 @@ def report_loss(resource: Resource, crd: Crd, keys: Steps, words: str, locator: 
     version = version_of(resource.body)
     steps = to_schema_steps(keys, nodes.find_root_schema(crd.spec, version))
     message = f"loses {format_keys(keys)}: {words}"
-    return _confirm(
-        resource, Violation(OBJECT_PRUNED, message, steps, crd=crd.name, version=version, keys=keys), locator
-    )
+    violation = Violation(OBJECT_PRUNED, message, steps, crd=crd.name, version=version, keys=keys)
+    return _confirm(resource, violation, locator)
 
 
 def _confirm(resource: Resource, violation: Violation, locator: Locator) -> Finding:

@@ -39,9 +39,8 @@ def publish_comment(http: Http, report: Report, key: str | None) -> str:
     if found and found[0]["body"].replace("\r\n", "\n").strip() == body.strip():
         return f"The comment on #{number} is up to date."
     if found:
-        client.write(
-            "PATCH", f"{repository}/issues/comments/{int(found[0]['id'])}", {"body": body}, permission=PULL_PERMISSION
-        )
+        address = f"{repository}/issues/comments/{int(found[0]['id'])}"
+        client.write("PATCH", address, {"body": body}, permission=PULL_PERMISSION)
         return f"Edited the comment on #{number}."
     if not has_news:
         return f"#{number} is clean, so there is no comment."

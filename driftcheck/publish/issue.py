@@ -37,26 +37,23 @@ def publish_issues(http: Http, report: Report) -> Iterator[str]:
         if result.status == "error":
             yield f"{result.target} could not be checked, so its issue is left as it is."
         else:
-            yield from _update_issue(
-                client, repository, result, posts.find_own(client, issues, _format_marker(result.target))
-            )
+            own = posts.find_own(client, issues, _format_marker(result.target))
+            yield from _update_issue(client, repository, result, own)
 
 
 def _list_issues(client: GitHub, repository: str) -> list[posts.Post]:
     """List the issues that our author opened, whether open or closed."""
     path = f"{repository}/issues?state=all&creator={quote(posts.find_author(client), safe='')}"
-    return [
-        issue for issue in client.pages(path, permission=_PERMISSION, is_cached=False) if "pull_request" not in issue
-    ]
+    listed = client.pages(path, permission=_PERMISSION, is_cached=False)
+    return [issue for issue in listed if "pull_request" not in issue]
 
 
 def _update_issue(client: GitHub, repository: str, result: Result, found: list[posts.Post]) -> Iterator[str]:
     """Open, edit, reopen or close one target's issue to match its result, and yield what was done."""
     issue = max(found, key=lambda issue: (issue.get("state") == "open", issue["number"]), default=None)
     is_open = issue is not None and issue.get("state") == "open"
-    edit = partial(
-        client.write, "PATCH", f"{repository}/issues/{int(issue['number']) if issue else 0}", permission=_PERMISSION
-    )
+    address = f"{repository}/issues/{int(issue['number']) if issue else 0}"
+    edit = partial(client.write, "PATCH", address, permission=_PERMISSION)
     if not posts.needs_attention(result):
         if issue and is_open:
             edit({"state": "closed", "state_reason": "completed"})

@@ -130,11 +130,8 @@ class ClusterView:
 
         Without `others`, every release of the cluster is rendered, and one that cannot be is listed as not checked.
         """
-        near = [
-            other
-            for other in (self.pins if others is None else others)
-            if other != pin and self.inventory.clusters.serves(pin, other.home)
-        ]
+        candidates = self.pins if others is None else others
+        near = [other for other in candidates if other != pin and self.inventory.clusters.serves(pin, other.home)]
 
         def read(other: Pin) -> ResourceSet:
             try:
@@ -177,9 +174,8 @@ class ClusterView:
         """Tell whether two pins have the same CRDs and custom objects. Equal renders need not be parsed for that."""
         releases = self._releases
         outputs = [output and output() for output in (releases.render(pin).side.output for pin in (first, second))]
-        return outputs[0] == outputs[1] or all(
-            read(first) == read(second) for read in (releases.list_crds, releases.list_custom_objects)
-        )
+        readers = releases.list_crds, releases.list_custom_objects
+        return outputs[0] == outputs[1] or all(read(first) == read(second) for read in readers)
 
     def _add_served_apis(self, pin: Pin, asked: Iterable[str]) -> Pin:
         """Give a pin the APIs of the groups that it asks about, as the cluster serves them when its turn comes."""
@@ -202,9 +198,8 @@ class ClusterView:
         """Make one of the user's objects of what a pin rendered. What only the cluster fills in is unknown."""
 
         def mask(text: str) -> str:
-            is_unknown = (
-                "ENC[" in text or STAND_IN in text or ("${" in text and self.inventory.applied.may_substitute())
-            )
+            may_hold_variable = "${" in text and self.inventory.applied.may_substitute()
+            is_unknown = "ENC[" in text or STAND_IN in text or may_hold_variable
             return UnknownValue(text) if is_unknown else text
 
         resource = Resource(Document(map_strings(body, mask), pin.location.file, pin.location.line or 0))

@@ -100,9 +100,8 @@ class Releases:
         if is_in_repository(pin):
             return []
         side = self.render(pin).side
-        return self._once(
-            ("release's objects", pin), lambda: self._remember("objects", side.key, lambda: _read_custom_objects(side))
-        )
+        key = ("release's objects", pin)
+        return self._once(key, lambda: self._remember("objects", side.key, lambda: _read_custom_objects(side)))
 
     def list_crd_files(self, pin: Pin) -> dict[str, str]:
         """Return the digest of each of a pin's files that may hold CRDs, by name. Nothing is rendered for this."""
@@ -124,19 +123,17 @@ class Releases:
 
     def list_unknown_values(self, pin: Pin) -> list[str]:
         """Say which of a pin's values that are not in the repository may bear on its custom objects."""
+        question = f"unknown values {pin.release.gaps} {pin.release.unknown_keys}"
         return self._inspect(
-            pin,
-            f"unknown values {pin.release.gaps} {pin.release.unknown_keys}",
-            lambda content: describe_unknown_values(pin.release, content.unpacked_files),
+            pin, question, lambda content: describe_unknown_values(pin.release, content.unpacked_files)
         )
 
     def mentions(self, pin: Pin, word: str) -> bool:
         """Return whether any of a pin's files or values has this word, or is packed and may. Nothing is rendered."""
 
         def read(content: FetchedContent) -> bool:
-            return any(
-                name.endswith(_PACKED) or word in decode(data) for name, data in content.unpacked_files().items()
-            )
+            files = content.unpacked_files()
+            return any(name.endswith(_PACKED) or word in decode(data) for name, data in files.items())
 
         return word in join_values(pin) or self._inspect(pin, f"mentions {word}", read)
 

@@ -20,12 +20,10 @@ def render(report: Report, style: Style) -> str:
         if pins.is_about_pins(report) and result.status == "fail":
             faults.append(pins.format_row(result))
         for level, texts in (("error", faults), ("notice", wording.not_checked(result))):
-            commands[level] += (
-                _format_command(level, f"driftcheck: {result.target}", text, result.anchor) for text in texts
-            )
-    commands["notice"] += (
-        _format_command("notice", "driftcheck", line, None) for line in wording.not_checked_elsewhere(report)
-    )
+            title = f"driftcheck: {result.target}"
+            commands[level] += (_format_command(level, title, text, result.anchor) for text in texts)
+    elsewhere = wording.not_checked_elsewhere(report)
+    commands["notice"] += (_format_command("notice", "driftcheck", line, None) for line in elsewhere)
     entries = [
         (result, entry)
         for result in report.results
@@ -39,9 +37,8 @@ def render(report: Report, style: Style) -> str:
         location = first.location if first.location and first.location.path else result.anchor
         if first.location and not first.location.path:
             message += f" ({wording.place(first.location)})"
-        commands[first.severity].append(
-            _format_command(first.severity, f"{result.target}: {first.effect} [{first.rule}]", message, location)
-        )
+        heading = f"{result.target}: {first.effect} [{first.rule}]"
+        commands[first.severity].append(_format_command(first.severity, heading, message, location))
     lines = [line for level in commands.values() for line in level[:_MOST_PER_LEVEL]]
     hidden = sum(map(len, commands.values())) - len(lines)
     if hidden:

@@ -73,9 +73,8 @@ def _difference_lines(findings: list[Finding], style: Style) -> Iterator[str]:
             names = ", ".join(crd.partition(".")[0] for crd in crds)
             yield from _wrap_finding(severity, f"{len(crds)} CRDs {harm}: {names}", style)
         else:
-            yield from (
-                f"  {paint(style, severity)}  {printable(_summarize_differences(crd, by_crd[crd]))}" for crd in crds
-            )
+            summaries = (printable(_summarize_differences(crd, by_crd[crd])) for crd in crds)
+            yield from (f"  {paint(style, severity)}  {summary}" for summary in summaries)
 
 
 def _wrap_finding(severity: str, text: str, style: Style) -> list[str]:

@@ -133,9 +133,8 @@ def fold_findings(findings: Iterable[Finding]) -> list[ReportEntry]:
     """Make one entry for each cause, worst first. Among equals, each rule has a turn before any has a second."""
     folded = map(ReportEntry, group_by(findings, _identify_cause).values())
     entries = sorted(folded, key=lambda entry: (rank_finding(entry.first), -len(entry.harmed_examples)))
-    turns = _count_turns(
-        (rank_finding(entry.first), entry.first.harmed_examples, entry.first.rule) for entry in entries
-    )
+    firsts = (entry.first for entry in entries)
+    turns = _count_turns((rank_finding(first), first.harmed_examples, first.rule) for first in firsts)
     order = sorted(range(len(entries)), key=lambda index: (rank_finding(entries[index].first), turns[index]))
     return [entries[index] for index in order]
 
@@ -172,11 +171,8 @@ def choose_entries(
 
     The worst entry and the manual steps are shown whatever their size. Then come the others, until one does not fit.
     """
-    steps = [
-        index
-        for index, entry in enumerate(entries)
-        if entry.first.ignored is None and (entry.first.commands or entry.first.rule in _STEPS)
-    ]
+    active = ((index, entry.first) for index, entry in enumerate(entries) if entry.first.ignored is None)
+    steps = [index for index, first in active if first.commands or first.rule in _STEPS]
     # Each rule has a turn, so that many steps of one kind do not hide the only one of another.
     turns = dict(zip(steps, _count_turns(entries[index].first.rule for index in steps), strict=True))
     shown = {0, *sorted(steps, key=turns.__getitem__)[:_MOST_STEPS]} if entries else set()

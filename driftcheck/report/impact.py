@@ -21,11 +21,8 @@ def describe_impact(results: Iterable[Result]) -> str:
         affected += count_objects(hurt)
         blocking += sum(finding.affects and not finding.object for finding in active)
         unused, others = unused + breaking, others + len(rest) - breaking
-    parts = [
-        f"{affected} of {pluralize(max(tried, affected), 'object')} affected"
-        if tried or affected
-        else "no objects to try"
-    ]
+    share = f"{affected} of {pluralize(max(tried, affected), 'object')} affected"
+    parts = [share if tried or affected else "no objects to try"]
     if blocking:
         parts.insert(0, f"{pluralize(blocking, 'fault')} in installing or upgrading")
     if unused:

@@ -22,9 +22,8 @@ def render(report: Report, style: Style) -> str:
 
 
 def _build_suite(result: Result, style: Style) -> Element:
-    name = printable(
-        result.target + (f" {wording.label(result.candidate)}" if result.command == Command.HISTORY else "")
-    )
+    version = f" {wording.label(result.candidate)}" if result.command == Command.HISTORY else ""
+    name = printable(result.target + (version))
     suite = Element("testsuite", name=name)
 
     def add_case(title: str) -> Element:

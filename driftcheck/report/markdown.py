@@ -99,18 +99,14 @@ def escape(text: str) -> str:
     text = re.sub(r"([\\`*_\[\]|~$!])|^([-+=#])", lambda found: "\\" + found[0], text.strip())
     text = re.sub(r"^(\d+)([.)])(?= )", r"\1\\\2", text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
     # GitHub finds these after it has resolved escapes, so only a character in between stops it.
-    return re.sub(
-        r"@|#(?=[\w\\])|:(?=//)|(?<=www)(?=\.)|(?<=GH-)(?=\d)", lambda found: found[0] + "\u200b", text, flags=re.I
-    )
+    link_starts = r"@|#(?=[\w\\])|:(?=//)|(?<=www)(?=\.)|(?<=GH-)(?=\d)"
+    return re.sub(link_starts, lambda found: found[0] + "\u200b", text, flags=re.I)
 
 
 def code_span(text: str) -> str:
     """Format text as inline code, or escape it if it has characters that are not safe there."""
-    return (
-        f"`{text}`"
-        if re.fullmatch(r"[\w.,\[\]*/:+ -]{1,500}", text, re.A) and printable(text) == text
-        else escape(text)
-    )
+    is_plain = re.fullmatch(r"[\w.,\[\]*/:+ -]{1,500}", text, re.A) and printable(text) == text
+    return f"`{text}`" if is_plain else escape(text)
 
 
 def _table_row(result: Result) -> str:
@@ -132,9 +128,8 @@ def _overview_blocks(result: Result) -> Iterator[str]:
             for item in result.checklist
         )
     elif result.harm != "affected" and (harms := wording.describe_harms(result)):
-        yield "\n".join(
-            f"- {harm[0].upper()}{harm[1:]} {join_names(map(code_span, crds), 5)}" for harm, crds in harms.items()
-        )
+        items = (f"- {harm[0].upper()}{harm[1:]} {join_names(map(code_span, crds), 5)}" for harm, crds in harms.items())
+        yield "\n".join(items)
     yield from map(escape, wording.remarks(result))
     for remedy in result.remedies:
         # What was given with --set may be secret, and a comment is not masked as a log is.

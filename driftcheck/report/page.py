@@ -23,20 +23,14 @@ def render(report: Report, style: Style) -> str:
     )
     by_target = group_by(enumerate(report.results), lambda numbered: numbered[1].target)
     tables = [_build_table(target, results, style) for target, results in by_target.items()]
-    return environment.get_template("page.html").render(
-        tables=tables, summary=wording.summarize(report), effects=EFFECTS, wording=wording
-    )
+    page = environment.get_template("page.html")
+    return page.render(tables=tables, summary=wording.summarize(report), effects=EFFECTS, wording=wording)
 
 
 def _build_table(target: str, results: list[tuple[int, Result]], style: Style) -> dict[str, Any]:
     """Build the template's data for one target: a row for each result, and a column for each CRD."""
-    crds = sorted(
-        {
-            crd
-            for _, result in results
-            for crd in (*result.crds, *(finding.crd for finding in folding.visible_findings(result, style.verbose)))
-        }
-    )
+    visible = (finding for _, result in results for finding in folding.visible_findings(result, style.verbose))
+    crds = sorted({crd for _, result in results for crd in result.crds} | {finding.crd for finding in visible})
     rows = [
         {
             "result": result,

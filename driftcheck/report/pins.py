@@ -24,9 +24,8 @@ def format_row(result: Result) -> str:
             return f"{result.target}: could not be {'read' if result.was_stopped else 'checked'}"
         kinds = {gap.what for gap in result.unchecked}
         return next((row for what, row in _ROWS_FOR_GAPS.items() if what in kinds), _NO_CHANGE)
-    versions = dict.fromkeys(
-        (_format_version(result.reference), _format_version(result.candidate) if result.candidate else "removed")
-    )
+    new = _format_version(result.candidate) if result.candidate else "removed"
+    versions = dict.fromkeys((_format_version(result.reference), new))
     return f"{result.target} {' → '.join(filter(None, versions))}".rstrip() + f": {_describe_outcome(result)}"
 
 

@@ -32,16 +32,13 @@ def explain(name: str | None) -> str:
 
 def page() -> str:
     """Return the text of docs/rules.md."""
-    lines = [
-        "# Rules\n",
-        "`make docs` writes this page from the rules. `driftcheck explain RULE` prints one of them.\n",
-    ]
+    lead = "`make docs` writes this page from the rules. `driftcheck explain RULE` prints one of them.\n"
+    lines = ["# Rules\n", lead]
     lines += ["| Effect | With the candidate installed |", "|---|---|"]
     lines += (f"| `{effect}` | {text} |" for effect, text in EFFECTS.items())
     for package, rules in RULES_BY_PACKAGE.items():
         lines.append(f"\n## {HEADINGS[package]}\n")
         lines += ["| Rule | Effect | Severity | Meaning | What to do |", "|---|---|---|---|---|"]
-        lines += (
-            f"| `{rule.id}` | {rule.effect} | {rule.severity} | {rule.summary} | {rule.advice} |" for rule in rules
-        )
+        cells = ((f"`{rule.id}`", rule.effect, rule.severity, rule.summary, rule.advice) for rule in rules)
+        lines += (f"| {' | '.join(row)} |" for row in cells)
     return "\n".join(lines) + "\n"

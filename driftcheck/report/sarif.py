@@ -24,22 +24,18 @@ def render(report: Report, style: Style) -> str:
     pairs.sort(key=lambda pair: (folding.severity_rank(pair[1]), EFFECT_RANK[pair[1].effect]))
     del pairs[_MOST_RESULTS:]
     rules = {finding.rule: finding for _, finding in pairs}
-    errors = [
-        {"level": "error", "message": {"text": f"{result.target}: {result.error}"}}
-        for result in report.results
-        if result.status == "error"
-    ]
+    stopped = (result for result in report.results if result.status == "error")
+    errors = [{"level": "error", "message": {"text": f"{result.target}: {result.error}"}} for result in stopped]
     gaps = [f"{result.target}: {line}" for result in report.results for line in wording.not_checked(result)]
     gaps += wording.not_checked_elsewhere(report, verbose=True)
     unchecked = [{"level": "note", "message": {"text": _escape_message(line)}} for line in gaps]
+    driver = {
+        "name": "driftcheck",
+        "version": VERSION,
+        "rules": [_build_rule(finding) for finding in rules.values()],
+    }
     run = {
-        "tool": {
-            "driver": {
-                "name": "driftcheck",
-                "version": VERSION,
-                "rules": [_build_rule(finding) for finding in rules.values()],
-            }
-        },
+        "tool": {"driver": driver},
         "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": errors + unchecked}],
         "results": [_build_result(result, finding) for result, finding in pairs],
     }
@@ -66,18 +62,15 @@ def _build_result(result: Result, finding: Finding) -> dict[str, Any]:
     text = f"{result.target}: {wording.full_text(finding)}"
     if finding.location and location is not finding.location:
         text += f" ({wording.place(finding.location)})"
+    place = {
+        "artifactLocation": {"uri": quote(file)},
+        "region": {"startLine": (location.line if location else None) or 1},
+    }
     return {
         "ruleId": finding.rule,
         "level": _LEVELS[finding.severity],
         "message": {"text": _escape_message(text)},
-        "locations": [
-            {
-                "physicalLocation": {
-                    "artifactLocation": {"uri": quote(file)},
-                    "region": {"startLine": (location.line if location else None) or 1},
-                }
-            }
-        ],
+        "locations": [{"physicalLocation": place}],
     }
 
 

@@ -38,9 +38,8 @@ def render(report: Report, style: Style) -> str:
         blocks += _detail_blocks(report, style)
     if style.verbose and (files := wording.list_changed_files(report)):
         blocks.append([style.paint("Changed files", "bold"), *(printable(f"  {line}") for line in files)])
-    blocks.append(
-        [line for text in wording.not_checked_elsewhere(report, style.verbose) for line in wrap_text(text, "")]
-    )
+    elsewhere = wording.not_checked_elsewhere(report, style.verbose)
+    blocks.append([line for text in elsewhere for line in wrap_text(text, "")])
     for lead, entries in wording.list_ignore_entries(results):
         blocks.append([lead, *(f"  {line}".rstrip() for line in entries)])
     verdict, counts = wording.summarize(report)
@@ -57,10 +56,8 @@ def _find_early_error(report: Report) -> str | None:
 def _overview_lines(report: Report, style: Style) -> Iterator[str]:
     """Return a line for each pin, or a table of the targets."""
     if pins.is_about_pins(report):
-        return (
-            f"{paint(style, wording.verdict(result), 5)}  {printable(pins.format_row(result))}"
-            for result in report.results
-        )
+        rows = ((wording.verdict(result), pins.format_row(result)) for result in report.results)
+        return (f"{paint(style, verdict, 5)}  {printable(row)}" for verdict, row in rows)
     if wording.is_audit(report):
         return (audit.format_headline(result, style) for result in report.results)
     return _table_lines(report.results, style)
@@ -96,11 +93,8 @@ def _detail_blocks(report: Report, style: Style) -> Iterator[list[str]]:
 def _headline_lines(result: Result, style: Style) -> list[str]:
     head = [style.paint(printable(wording.headline(result)), "bold")]
     if style.verbose:
-        head += [
-            printable(f"  {side.source} {side.digest or ''}").rstrip()
-            for side in (result.reference, result.candidate)
-            if side
-        ]
+        sides = filter(None, (result.reference, result.candidate))
+        head += [printable(f"  {side.source} {side.digest or ''}").rstrip() for side in sides]
         if result.kube_version:
             head.append(printable(f"  for Kubernetes {result.kube_version}"))
     return head

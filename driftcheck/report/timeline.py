@@ -27,22 +27,16 @@ def timeline_lines(results: tuple[Result, ...], style: Style) -> Iterator[str]:
 
 def _index_faults(result: Result) -> Faults:
     """Return a result's failing findings, by a key that stays the same across versions."""
-    return {
-        (finding.effect, finding.crd, finding.version or "", finding.path, finding.rule): finding
-        for finding in result.failing()
-    }
+    failing = result.failing()
+    return {(each.effect, each.crd, each.version or "", each.path, each.rule): each for each in failing}
 
 
 def _version_lines(results: list[Result], style: Style) -> Iterator[str]:
     """Yield the lines for one target's versions. Neighbouring versions with the same faults share a line."""
-    spans = [
-        list(span)
-        for _, span in itertools.groupby(results, lambda result: (result.status, sorted(_index_faults(result))))
-    ]
-    names = [
-        " to ".join(dict.fromkeys(printable(wording.label(result.candidate)) for result in (span[0], span[-1])))
-        for span in spans
-    ]
+    alike = itertools.groupby(results, lambda result: (result.status, sorted(_index_faults(result))))
+    spans = [list(span) for _, span in alike]
+    ends = ((span[0], span[-1]) for span in spans)
+    names = [" to ".join(dict.fromkeys(printable(wording.label(each.candidate)) for each in both)) for both in ends]
     width = max(map(len, names))
     indent = " " * (width + 2)
     before: Faults = {}

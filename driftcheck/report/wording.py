@@ -77,9 +77,8 @@ def headline(result: Result) -> str:
         return result.target
     against = f"{new} {label(result.candidate)} against {old} {label(result.reference)}"
     compared = against if result.reference else f"{label(result.candidate)} on Kubernetes {result.kube_version}"
-    return f"{result.target}: {compared}" + (
-        f", {pluralize(result.crds_compared, 'CRD')}" if result.status != "error" else ""
-    )
+    count = f", {pluralize(result.crds_compared, 'CRD')}" if result.status != "error" else ""
+    return f"{result.target}: {compared}" + (count)
 
 
 def tally(results: Sequence[Result]) -> str:
@@ -128,10 +127,8 @@ def summarize(report: Report) -> tuple[str, str]:
 
 def describe_harms(result: Result) -> dict[str, list[str]]:
     """Return a phrase for each kind of harm, worst first, with the CRDs that suffer it."""
-    crds = {
-        effect: sorted({finding.crd or "the chart" for finding in result.failing() if finding.effect == effect})
-        for effect in _HARM
-    }
+    failing = result.failing()
+    crds = {effect: sorted({each.crd or "the chart" for each in failing if each.effect == effect}) for effect in _HARM}
     return {_HARM[effect]: names for effect, names in crds.items() if names}
 
 
@@ -236,9 +233,8 @@ def describe_examples(entry: ReportEntry) -> str:
     places = entry.harmed_examples
     if not places:
         return ""
-    one, several = (
-        ("uses this field", "use this field") if entry.first.effect == "pruned" else ("is refused", "are refused")
-    )
+    is_pruned = entry.first.effect == "pruned"
+    one, several = ("uses this field", "use this field") if is_pruned else ("is refused", "are refused")
     return f"{len(places)} of the project's examples {one if len(places) == 1 else several}: {join_names(places, 2)}."
 
 

@@ -36,10 +36,8 @@ def check_install(plan: RolloutPlan, undecided: list[Unchecked]) -> Iterator[Loc
     yield from said
     if plan.again and not any(violation.severity == "error" for violation, _ in said):
         yield from upgrade.check_next_deletions(plan.again)
-        later = [
-            *upgrade.check_rendering(plan.again, plan.refusal),
-            *_check_rollout(plan.again, plan.first.chart, undecided),
-        ]
+        later = list(upgrade.check_rendering(plan.again, plan.refusal))
+        later += _check_rollout(plan.again, plan.first.chart, undecided)
         yield from _as_warnings("After the install:", later, said)
 
 

@@ -73,10 +73,8 @@ class DeploySettings(NamedTuple):
         """Return how its deployer behaves in an install or in an upgrade, with the release's own switches."""
         ways, options = self.ways, self.options
         adopts = options.adopts_on_upgrade if is_upgrade else options.adopts_on_install
-        return ways._replace(
-            adopts=ways.adopts if adopts is None else adopts,
-            creates_crds=ways.creates_crds if options.upgrade_creates_crds is None else options.upgrade_creates_crds,
-        )
+        creates_crds = ways.creates_crds if options.upgrade_creates_crds is None else options.upgrade_creates_crds
+        return ways._replace(adopts=ways.adopts if adopts is None else adopts, creates_crds=creates_crds)
 
     def declares(self, resource: Resource) -> bool:
         """Tell whether the user said that the cluster serves the object's API version or kind."""

@@ -47,15 +47,8 @@ def check_removed_versions(old: Crd, new: Crd, install: DeploySettings) -> Itera
         if version != storage and version not in new.spec["versions"] and storage in new.spec["versions"]:
             message = f"A cluster that ever stored {version} refuses this CRD, which lacks it. This must not list it:"
             command = install.kubectl("get", "crd", safe_argument(old.name), "-o", "jsonpath={.status.storedVersions}")
-            yield Violation(
-                REMOVED_VERSION_MAY_BE_STORED,
-                message,
-                None,
-                version,
-                crd=new.name,
-                version=version,
-                commands=(command,),
-            )
+            violation = Violation(REMOVED_VERSION_MAY_BE_STORED, message, None, version, crd=new.name, version=version)
+            yield violation._replace(commands=(command,))
 
 
 def check_rollback(rollout: Rollout, notes: list[str]) -> Iterator[Violation]:

@@ -145,10 +145,9 @@ class ManualUpgrade:
         erased: dict[str, list[str]] = {}
         for stale in self._stale.values():
             if stale.document.file not in erased:
+                in_file = self._crds_in_file_of(stale)
                 erased[stale.document.file] = [
-                    f"{crd.kind}'s {path}"
-                    for crd in self._crds_in_file_of(stale)
-                    for path in self.risks.erased.get(crd.name, ())
+                    f"{crd.kind}'s {path}" for crd in in_file for path in self.risks.erased.get(crd.name, ())
                 ]
         return {file: fields for file, fields in erased.items() if fields}
 
@@ -198,13 +197,9 @@ class ManualUpgrade:
     def _wait_for_webhook(self, crd: Crd) -> Iterator[ShellCommand]:
         service = client_config(crd).get("service")
         if service and self._needs_new_webhook(crd):
-            yield self.rollout.install.kubectl(
-                "wait",
-                f"endpoints/{service.get('name')}",
-                f"--namespace={service.get('namespace')}",
-                "--for=jsonpath={.subsets[0].addresses[0].ip}",
-                "--timeout=5m",
-            )
+            endpoints = f"endpoints/{service.get('name')}", f"--namespace={service.get('namespace')}"
+            has_address = "--for=jsonpath={.subsets[0].addresses[0].ip}"
+            yield self.rollout.install.kubectl("wait", *endpoints, has_address, "--timeout=5m")
 
     def _bystanders(self, crd: Crd, crds: list[Crd]) -> str:
         """Name what else the file holds that kubectl must not overwrite or create."""
@@ -224,11 +219,8 @@ class ManualUpgrade:
         install = self.rollout.install
         if not (install.address.template and install.address.has_all_values):
             return False
-        unknown = [
-            stand_in
-            for stand_in, given in (("release-name", install.release_name), ("default", install.namespace))
-            if not given
-        ]
+        stand_ins = {"release-name": install.release_name, "default": install.namespace}
+        unknown = [stand_in for stand_in, given in stand_ins.items() if not given]
         text = json.dumps([(crd.body.get("metadata"), client_config(crd)) for crd in crds])
         return not any(stand_in in text for stand_in in unknown)
 

@@ -52,11 +52,8 @@ def plan_migration(old: Crd, new: Crd, install: DeploySettings, stored: StoredOb
     """Give the script that migrates the objects where it loses nothing, and otherwise say what is in the way."""
     served = nodes.served_versions(old.spec)
     preferred = (nodes.storage_version(old.spec), nodes.storage_version(new.spec), *served)
-    risks_by_target = {
-        name: list(_find_risks(old, new, name))
-        for name in dict.fromkeys(preferred)
-        if name in served and name in new.spec["versions"]
-    }
+    targets = (name for name in dict.fromkeys(preferred) if name in served and name in new.spec["versions"])
+    risks_by_target = {name: list(_find_risks(old, new, name)) for name in targets}
     if not risks_by_target or old.name.startswith("-"):
         return StorageMigration(
             "To migrate, first upgrade to a release that serves both that version and one of the new CRD's."
@@ -86,11 +83,8 @@ def plan_migration(old: Crd, new: Crd, install: DeploySettings, stored: StoredOb
 def _possibly_stored(crd: Crd) -> list[str]:
     """List the versions that objects may be stored in. Without the cluster's record, that is any of them."""
     recorded = recorded_versions(crd)
-    return [
-        name
-        for name in crd.spec["versions"]
-        if not recorded or name in recorded or name == nodes.storage_version(crd.spec)
-    ]
+    storage = nodes.storage_version(crd.spec)
+    return [name for name in crd.spec["versions"] if not recorded or name in recorded or name == storage]
 
 
 def _find_risks(old: Crd, new: Crd, target: str) -> Iterator[_Risk]:

@@ -117,9 +117,8 @@ def _list_job_applies(rollout: Rollout, crd: Crd) -> list[tuple[ChartObject, str
     """Return the server-side applies in the Jobs that run when this CRD is sent, each with its Job."""
     if crd.placement != "job" or rollout.chart.rendering is None:
         return []
-    jobs = (
-        job for job in rollout.chart.rendering.objects("batch") if job.placement != "hook" or job.timing == crd.timing
-    )
+    batch = rollout.chart.rendering.objects("batch")
+    jobs = (job for job in batch if job.placement != "hook" or job.timing == crd.timing)
     return [(job, command) for job in jobs for command in _list_commands(job) if _SERVER_SIDE.search(command)]
 
 

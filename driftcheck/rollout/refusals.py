@@ -77,9 +77,8 @@ def check_sent_object(
     refused_before = {each.keys for each in before.refusals} if before else set()
     for refusal in admission.refusals:
         fault = f"{format_keys(refusal.keys)} {refusal.reason}" if refusal.keys else refusal.reason
-        refused = rollout.as_failure(
-            build_violation(refusal.keys, fault.removesuffix("."), "Mend the values, the object or the CRD.")
-        )
+        advice = "Mend the values, the object or the CRD."
+        refused = rollout.as_failure(build_violation(refusal.keys, fault.removesuffix("."), advice))
         # The old chart cannot have been installed with these values, so they are not the user's.
         yield refused.as_hazard() if refusal.keys in refused_before else refused
     for not_run in admission.unchecked:

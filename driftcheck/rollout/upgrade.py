@@ -53,9 +53,8 @@ def check_deletions(rollout: Rollout, shipped: CrdSet) -> Iterator[LocatedViolat
         crd = next((each for each in shipped.placements.get(name, ()) if each.placement == "templates"), None)
         crd = crd or shipped.first(name) or rollout.chart.first(name)
         after = crd.placement if crd else None
-        cause = (
-            ONLY_ON_INSTALL if after == "templates" else f"it was a template and {_FATES.get(after or '', 'is gone')}"
-        )
+        fate = _FATES.get(after or "", "is gone")
+        cause = ONLY_ON_INSTALL if after == "templates" else f"it was a template and {fate}"
         message = f"{rollout.name} deletes this CRD and all its objects: {cause}. "
         if rollout.install.deployer is not Deployer.HELM:
             message += "To keep them, run this on each cluster before Flux gets the change:"
@@ -66,9 +65,8 @@ def check_deletions(rollout: Rollout, shipped: CrdSet) -> Iterator[LocatedViolat
         keep = rollout.install.kubectl("annotate", "crd", safe_argument(name), f"{KEEP}=keep", "--overwrite")
         violation = Violation(CRD_DELETED_ON_UPGRADE, message, None, "templates", after, crd=name, commands=(keep,))
         if job := _find_keep_job(rollout):
-            violation = violation._replace(
-                message=f"Unless the Job in {job} gives it the keep policy, {message}"
-            ).as_hazard()
+            unless = f"Unless the Job in {job} gives it the keep policy, {message}"
+            violation = violation._replace(message=unless).as_hazard()
         yield violation, crd
 
 

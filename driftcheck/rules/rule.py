@@ -136,12 +136,8 @@ def without_known(violations: list[Violation], known: list[Violation]) -> list[V
     """Return the violations that the other side does not have too."""
 
     def identify(violation: Violation) -> tuple[object, ...]:
-        return (
-            violation.rule,
-            violation.version,
-            violation.steps,
-            violation.rule.is_measurement or canonical_json(violation.candidate),
-        )
+        value = violation.rule.is_measurement or canonical_json(violation.candidate)
+        return (violation.rule, violation.version, violation.steps, value)
 
     shared = set(map(identify, known))
     return [violation for violation in violations if identify(violation) not in shared]

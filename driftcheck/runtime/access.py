@@ -46,9 +46,8 @@ class Access(NamedTuple):
         go in clear.
         """
         is_private = urlsplit(url).scheme == "https" or is_loopback(url)
-        return (
-            self.authorization if is_private and (self.any_host or url_origin(url) == url_origin(self.home)) else None
-        )
+        is_for_host = is_private and (self.any_host or url_origin(url) == url_origin(self.home))
+        return self.authorization if is_for_host else None
 
 
 def basic_auth(user: str, password: str) -> str:

@@ -99,9 +99,8 @@ def _install(name: str, spec: str, prefix: Path, downloads: Path) -> None:
 
     async def install() -> None:
         gateway = rattler.Gateway(cache_dir=downloads / "index")
-        records = await rattler.solve(
-            ["conda-forge"], [spec], gateway=gateway, virtual_packages=rattler.VirtualPackage.detect()
-        )
+        virtual = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], [spec], gateway=gateway, virtual_packages=virtual)
         await rattler.install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
 
     try:

@@ -32,9 +32,8 @@ class Runtime:
         self.mirrors: tuple[Mirror, ...] = ()
         """Those of the config, once it is read."""
         self.http = Http(self.cache, self.progress, offline=offline)
-        installer = Installer(
-            self.cache.directory / "tools" / _PLATFORM, self.workspace, self.progress, offline=offline
-        )
+        tools = self.cache.directory / "tools" / _PLATFORM
+        installer = Installer(tools, self.workspace, self.progress, offline=offline)
         self.programs = Programs(self.workspace, installer)
 
     def __enter__(self) -> Self:

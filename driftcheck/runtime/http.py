@@ -155,10 +155,8 @@ class Http:
         shown, seconds = redact(url), limits.timeout_seconds()
         # Our own server is silent only while it works, on the processors that it shares with us.
         silence = seconds if access.is_ours else min(limits.STALL_SECONDS, seconds)
-        defaults = {
-            "User-Agent": f"driftcheck/{VERSION}",
-            "Accept-Encoding": "identity" if _is_archive(url) else "gzip",
-        }
+        encoding = "identity" if _is_archive(url) else "gzip"
+        defaults = {"User-Agent": f"driftcheck/{VERSION}", "Accept-Encoding": encoding}
         scheme, tls = url_origin(url)[0], access._replace(home="", authorization=None)
         connection = self.memo.once(("client", threading.get_ident(), scheme, tls), lambda: new_session(scheme, tls))
         try:
@@ -211,9 +209,8 @@ def file_body(url: str, response: Response) -> bytes:
     if response.status in (401, 403):
         raise CheckError(f"{shown} refused access (HTTP {response.status}). Give credentials, as with helm repo add.")
     if response.status != 200:
-        wait = (
-            f" It asks for a wait of {response.headers['retry-after']} s." if "retry-after" in response.headers else ""
-        )
+        seconds = response.headers.get("retry-after")
+        wait = "" if seconds is None else f" It asks for a wait of {seconds} s."
         raise CheckError(f"{shown} answered HTTP {response.status}.{wait} Try again later.")
     if _PAGE.match(response.body[:4096]):
         raise CheckError(

@@ -21,12 +21,8 @@ def private_files(paths: Iterable[Path], programs: Programs) -> set[Path]:
             top = boundary_of(real.parent)
             if not real.is_dir() and (top / ".git").exists() and not real.is_relative_to(top / ".git"):
                 names[top].append(real.relative_to(top).as_posix())
-    return {
-        top / name
-        for top in names
-        for name, driver in Repository(programs, top).filters(names[top]).items()
-        if driver != LFS
-    }
+    drivers = {top: Repository(programs, top).filters(names[top]) for top in names}
+    return {top / name for top in names for name, driver in drivers[top].items() if driver != LFS}
 
 
 def public_patch(programs: Programs, changes: FileChanges, start: Path) -> str:

@@ -49,10 +49,8 @@ class Workspace:
         """Start a program in a session of its own, without the variables that point git at the user's repository."""
         import subprocess  # noqa: PLC0415
 
-        debug(
-            "running "
-            + " ".join(re.sub(r"^(--set[\w-]*=(?:[^=]*=)?).*", r"\1...", word, flags=re.S) for word in command)
-        )
+        shown = (re.sub(r"^(--set[\w-]*=(?:[^=]*=)?).*", r"\1...", word, flags=re.S) for word in command)
+        debug(f"running {' '.join(shown)}")
         inherited = {name for name in _REPOSITORY_VARIABLES if environment.get(name) == os.environ.get(name)}
         clean = {name: value for name, value in environment.items() if name not in inherited}
         with self._lock:

@@ -23,11 +23,8 @@ def draft_environments(runtime: Runtime, start: Path) -> dict[str, str]:
     files: dict[str, dict[str, str]] = {}
     for unit in sorted(roots, key=lambda unit: not has_pins_as_objects(inventory.applied, unit)):
         if has_pins_as_objects(inventory.applied, unit):
-            found = {
-                file: name
-                for file, name in list_environment_files(tree, unit.path).items()
-                if name == unit.home.cluster
-            }
+            named = list_environment_files(tree, unit.path)
+            found = {file: name for file, name in named.items() if name == unit.home.cluster}
         else:
             found = list_unused_values(tree, unit.path, (each for each in charts if each.path == unit.path))
         for file, name in found.items():

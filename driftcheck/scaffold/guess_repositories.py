@@ -121,9 +121,8 @@ def _guess_from_images(files: Files, app_version: str | None) -> Iterator[Reposi
         if not image or not re.search(r"(image|repository|image\.(name|repo))$", key, re.I):
             continue
         parent = key.rpartition(".")[0] + "." if "." in key else ""
-        tags = [(key, image[3])] + [
-            (name, values.get(name)) for name in (f"{key}Tag", f"{parent}tag", f"{parent}version")
-        ]
+        tag_keys = f"{key}Tag", f"{parent}tag", f"{parent}version"
+        tags = [(key, image[3])] + [(name, values.get(name)) for name in tag_keys]
         name, tag = next(((name, tag.partition("@")[0]) for name, tag in tags if tag), ("", ""))
         if versions.parse(tag) and app_version not in versions.spellings(tag):
             yield RepositoryGuess(f"{image[1]}/{image[2]}", f"{{values.{name}}}", tag, "an image")
@@ -145,8 +144,5 @@ def guess_for_dependencies(files: Files) -> Iterator[RepositoryGuess]:
         is_numbered_alike = app_version in versions.spellings(subchart.version or "")
         placeholder = f"{{dependency.{name}}}" if is_numbered_alike else f"{{dependency.{name}.app_version}}"
         own = guess_repositories(inner, app_version, address)[:_MOST_FOR_A_DEPENDENCY] if app_version else ()
-        yield from (
-            RepositoryGuess(lead.repository, placeholder, app_version, f"the dependency {name}")
-            for lead in own
-            if lead.placeholder is None
-        )
+        repositories = (lead.repository for lead in own if lead.placeholder is None)
+        yield from (RepositoryGuess(each, placeholder, app_version, f"the dependency {name}") for each in repositories)

@@ -42,17 +42,15 @@ def guess_assets(runtime: Runtime, lead: RepositoryGuess) -> Iterator[Source]:
     for name in release.likely_assets(runtime.http, tag)[:_MOST_TRIES]:
         number = (lead.version or "").removeprefix("v")
         # Only {version} leaves the v out, so another placeholder cannot be put in an asset's name.
-        yield replace(
-            release, selector=name.replace(number, "*" if lead.placeholder else "{version}") if number else name
-        )
+        selector = name.replace(number, "*" if lead.placeholder else "{version}") if number else name
+        yield replace(release, selector=selector)
 
 
 def guess_git_paths(runtime: Runtime, lead: RepositoryGuess, wanted: set[str]) -> Iterator[Source]:
     """Yield the paths in a project's git repository that may define the wanted CRDs."""
     if host := find_git_host(runtime):
-        yield from search_repository(
-            runtime, *_follow_tags(runtime, GitRepository(f"{host}/{lead.repository}"), lead), wanted
-        )
+        tagged = _follow_tags(runtime, GitRepository(f"{host}/{lead.repository}"), lead)
+        yield from search_repository(runtime, *tagged, wanted)
 
 
 def search_repository(runtime: Runtime, repository: GitRepository, tag: str | None, wanted: set[str]) -> list[Source]:

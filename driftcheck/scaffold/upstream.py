@@ -83,9 +83,8 @@ class UpstreamSearch:
         top = boundary_of(Path(path)) if path else None
         self.checkout = top if top and (top / ".git").exists() else None
         self.address = Repository(runtime.programs, self.checkout).origin() if self.checkout else target.chart.location
-        self.leads = guess_repositories(self.content.unpacked_files(), self.content.app_version, self.address)[
-            :_MOST_REPOSITORIES
-        ]
+        guesses = guess_repositories(self.content.unpacked_files(), self.content.app_version, self.address)
+        self.leads = guesses[:_MOST_REPOSITORIES]
         self.foreign_crds: dict[str, str] = {}
         """The CRDs that are another chart's part of the project, each with that chart's name."""
         self.failures: list[str] = []
@@ -169,9 +168,8 @@ class UpstreamSearch:
             found = self._search_repositories([RepositoryGuess(source.location, None, version, "--release")], self.crds)
         if not found and isinstance(source, GitRepository) and not source.selector:
             tag = source.fill_placeholders(self.content, version).version or version
-            found = self._cover_crds(
-                [partial(guess_sources.search_repository, runtime, source, tag)], self.crds, "--release"
-            )
+            search = partial(guess_sources.search_repository, runtime, source, tag)
+            found = self._cover_crds([search], self.crds, "--release")
         return found
 
     def _choose_own_source(self, here: list[UpstreamGuess]) -> list[UpstreamGuess]:
@@ -179,9 +177,8 @@ class UpstreamSearch:
 
         Some projects copy the CRDs into the chart only for a release.
         """
-        is_tags_version = (
-            read_chart_metadata(self.runtime.cache, self.content.files()).app_version != self.content.app_version
-        )
+        written = read_chart_metadata(self.runtime.cache, self.content.files())
+        is_tags_version = written.app_version != self.content.app_version
         if is_tags_version:
             return here
         if tagged := self._hold_to_tag(here):

@@ -47,9 +47,8 @@ class VerifiedChart(NamedTuple):
 def check_target(runtime: Runtime, target: Target, policy: Policy, *, upgrade_from: Source | None = None) -> CheckRun:
     """Check a target's drift, or else the upgrade to it, without the user's objects. Raise if that cannot be done."""
     target = replace(target, manifests=ObjectSources(), stored=ObjectSources())
-    request = (
-        UpgradeRequest(target, Command.CHECK, old=upgrade_from) if upgrade_from else DriftRequest(target, Command.CHECK)
-    )
+    drift = DriftRequest(target, Command.CHECK)
+    request = UpgradeRequest(target, Command.CHECK, old=upgrade_from) if upgrade_from else drift
     (found,) = check_all(runtime, [request], policy)
     if found.error:
         raise CheckError(found.error)

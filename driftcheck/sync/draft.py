@@ -108,9 +108,8 @@ class ChartDraft:
     def _find_subchart(self, subchart: str, parent: Path, prefix: str) -> Path:
         if (parent / "charts" / subchart).exists():
             return parent / "charts" / subchart
-        files = {
-            name.removeprefix(prefix): data for name, data in self.content.files().items() if name.startswith(prefix)
-        }
+        all_files = self.content.files()
+        files = {name.removeprefix(prefix): data for name, data in all_files.items() if name.startswith(prefix)}
         dependencies = read_chart_yaml(files).dependencies
         repository = next((each.get("repository", "") for each in dependencies if each.get("name") == subchart), "")
         return parent / repository.removeprefix("file://")

@@ -165,9 +165,8 @@ class Remote:
     @_credentials_hidden()
     def push(self, branch: str, commit: CommitDraft) -> None:
         """Push one commit on the base. It replaces the tip that was seen, and no other."""
-        edits: CommandEdits = {
-            name: WorkFile(change.after) for name, change in self._by_repository_path(commit.changes)
-        }
+        by_path = self._by_repository_path(commit.changes)
+        edits: CommandEdits = {name: WorkFile(change.after) for name, change in by_path}
         self._copy.git.read_tree(self._head)
         if lfs_objects := stage_edits(self._checkout, self._copy, edits | commit.command_edits):
             with _pushing():

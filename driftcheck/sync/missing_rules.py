@@ -61,9 +61,8 @@ def _describe_user_roles(found: CheckRun, added: Collection[str]) -> Iterator[Mi
     for role in roles:
         own, rules = maps_at(role.body, "rules"), []
         for plural, _, group in (name.partition(".") for name in sorted(added)):
-            others = {
-                name.partition(".")[0] for name in found.crds if name not in added and name.partition(".")[2] == group
-            }
+            earlier = (name.partition(".") for name in found.crds if name not in added)
+            others = {plural for plural, _, its_group in earlier if its_group == group}
             of_group = [rule for rule in own if group in texts_at(rule, "apiGroups")]
             if not any(plural in texts_at(rule, "resources") for rule in of_group):
                 rules += [

@@ -144,9 +144,8 @@ class _Mender:
     def _mend_crd(self, name: str) -> None:
         upstream, held = self._read_upstream(name), _find_ignored_places(self._repair.drift.findings, name)
         files = self._draft.files
-        texts = {
-            text.name: (text, crd) for crd in self._shipped.placements[name] for text in [find_crd_file(files, crd)]
-        }
+        placed = self._shipped.placements[name]
+        texts = {text.name: (text, crd) for crd in placed for text in [find_crd_file(files, crd)]}
         for text, crd in texts.values():
             data, unserved = update_crd(text, crd, upstream, held, brings_all=self._brings_all)
             self._draft.change({text.name: data})

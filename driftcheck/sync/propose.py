@@ -79,9 +79,8 @@ def _keep_pull_request(
             emit(text := public_patch(runtime.programs, changes, top))
             if edits:
                 error = CheckError(f"{error} The patch lacks what after_sync changes; sync --write does it all.")
-            is_summarised = pull_request_text.write_patch_summary(
-                name, f"It got no pull request. {error_text(error)}", text
-            )
+            why = f"It got no pull request. {error_text(error)}"
+            is_summarised = pull_request_text.write_patch_summary(name, why, text)
             error = CheckError(f"{error}{' The patch is in the step summary.' if is_summarised else ''}")
         runtime.progress.notice(f"{'warning' if is_read_only else 'error'}: {name}: {error_text(error)}")
         return int(bool(changes)) if is_read_only else 2
@@ -101,9 +100,8 @@ def _run_after_sync(
     try:
         edits = try_commands(runtime, checkout, changes, repair.target.after_sync, base_directory(policy.config.file))
         beside_docs = {name: file for name, file in edits.items() if not name.endswith(".md")}
-        files = repair.draft.overlay(
-            {checkout.directory / name: file.data if file else None for name, file in beside_docs.items()}
-        )
+        written = {checkout.directory / name: file.data if file else None for name, file in beside_docs.items()}
+        files = repair.draft.overlay(written)
         if files != repair.draft.files:
             require_passing(runtime, repair.drift, InMemorySource(str(repair.draft.on_disk), files=files), policy)
     except CheckError as error:
@@ -133,12 +131,8 @@ def _describe_repair(repair: Repair, policy: Policy) -> RepairSummary:
     """Gather what a repair's pull request says."""
     found, upgrade = repair.drift, repair.upgrade
     assert upgrade is not None and found.candidate is not None
-    told = replace(
-        found,
-        findings=upgrade.findings,
-        steps=write_manual_steps(upgrade),
-        upgrade_notes=write_upgrade_notes(upgrade),
-    )
+    steps, notes = write_manual_steps(upgrade), write_upgrade_notes(upgrade)
+    told = replace(found, findings=upgrade.findings, steps=steps, upgrade_notes=notes)
     release_versions = {side.side.version for side in found.references}
     return RepairSummary(
         result=judge.build_result(told, policy),

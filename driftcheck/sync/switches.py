@@ -149,9 +149,8 @@ def _check_existing_crd(pair: tuple[Crd, Crd], usual: list[_RenderSummary], *, i
     """Check that a CRD changed only if it was edited, and that a switch changes its spec only where it did before."""
     old, new = pair
     file = new.document.file
-    repeated = {keys[-1] for keys, _ in new.document.duplicate_keys} - {
-        keys[-1] for keys, _ in old.document.duplicate_keys
-    }
+    repeated = {keys[-1] for keys, _ in new.document.duplicate_keys}
+    repeated -= {keys[-1] for keys, _ in old.document.duplicate_keys}
     if repeated:
         yield f"{file} would have the key {min(map(str, repeated))} twice in {new.name}"
     if old.has_spec_of(new):

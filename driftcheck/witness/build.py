@@ -213,12 +213,10 @@ def _build_along(sampler: Sampler, steps: Steps, old: Schema, new: Schema, examp
         if step == ITEMS:
             yield sampler.build_list(old, max(old.get("minItems", 0), new.get("minItems", 0)), [value], new)
         else:
-            options = sampler.minimal_objects(
-                old, new, {nodes.pick_undeclared_key(old, new) if step == VALUES else str(step): value}
-            )
-            yield from itertools.islice(
-                (item for item in itertools.islice(options, 64) if _passes_junctors(item, old)), 2
-            )
+            key = nodes.pick_undeclared_key(old, new) if step == VALUES else str(step)
+            options = sampler.minimal_objects(old, new, {key: value})
+            passing = (item for item in itertools.islice(options, 64) if _passes_junctors(item, old))
+            yield from itertools.islice(passing, 2)
 
 
 def _passes_junctors(value: dict[str, Any], node: Schema) -> bool:

@@ -68,9 +68,8 @@ def _search_string(
     for narrow, wide in itertools.product(matching, avoiding):
         if _is_within(Effort(budget, _SHORTCUT_WORK), parse_pattern(narrow), parse_pattern(wide), letters):
             return None
-    search = _StringSearch(
-        list(map(build_automaton, matching)), list(map(build_automaton, avoiding)), letters, shortest, longest
-    )
+    automata = list(map(build_automaton, matching)), list(map(build_automaton, avoiding))
+    search = _StringSearch(*automata, letters, shortest, longest)
     text = search.run_in_stages(budget)
     if text is not None and (
         not all(patterns.matches(pattern, text) for pattern in matching)
@@ -89,9 +88,8 @@ def _is_within(effort: Effort, tree: Any, other: Any, letters: str) -> bool:
         )
     if tree[0] == other[0] == "repeat":
         most, others_most = (math.inf if each[3] is None else each[3] for each in (tree, other))
-        return (
-            other[2] <= tree[2] and most <= others_most and _is_sequence_within(effort, [tree[1]], [other[1]], letters)
-        )
+        is_count_within = other[2] <= tree[2] and most <= others_most
+        return is_count_within and _is_sequence_within(effort, [tree[1]], [other[1]], letters)
     return False
 
 

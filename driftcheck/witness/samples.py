@@ -121,9 +121,8 @@ class Sampler:
     def variants(self, node: Schema, name: str) -> Iterator[dict[str, Any]]:
         """Yield objects that differ only in the named field."""
         for value in self.samples(nodes.child(node, name) or nodes.FORBIDDEN):
-            yield from itertools.islice(
-                (item for item in self.minimal_objects(node, {}, {name: value}) if fits(item, node)), 1
-            )
+            fitting = (item for item in self.minimal_objects(node, {}, {name: value}) if fits(item, node))
+            yield from itertools.islice(fitting, 1)
 
     def strings_of_size(self, node: Schema, shortest: int, longest: float) -> Iterator[str]:
         """Yield strings within these lengths: one that matches the node's pattern, if found, and a plain one."""
@@ -149,9 +148,8 @@ class Sampler:
             yield from node["enum"]
             return
         shared = nodes.kinds(node) & nodes.kinds(also)
-        order = sorted(
-            (kind for kind in _SIMPLEST_FIRST if kind in nodes.kinds(node)), key=lambda kind: kind not in shared
-        )
+        own = (kind for kind in _SIMPLEST_FIRST if kind in nodes.kinds(node))
+        order = sorted(own, key=lambda kind: kind not in shared)
         hints = [node, *branches(node), *([also] if also else ()), *branches(also)]
         streams = [self._guess_of_kind(kind, node, also, hints) for kind in order]
         # A few of each kind come before the many of the first.
@@ -164,9 +162,8 @@ class Sampler:
             yield from self.minimal_objects(node, also, {})
         elif kind == "array":
             least = node.get("minItems", 0)
-            yield from (
-                self.build_list(node, size, also=also) for size in sorted({least, least + 1, also.get("minItems", 0)})
-            )
+            sizes = sorted({least, least + 1, also.get("minItems", 0)})
+            yield from (self.build_list(node, size, also=also) for size in sizes)
         elif kind == "boolean":
             yield from (True, False)
         else:
@@ -187,9 +184,8 @@ class Sampler:
         found: list[str] = []
         with contextlib.suppress(PatternUndecidedError):
             while "pattern" in node and len(found) < _MOST_FROM_PATTERN:
-                text = find_string(
-                    self.budget, [node["pattern"]], [pattern_for_texts(found)] if found else [], max(least, 1), most
-                )
+                avoiding = [pattern_for_texts(found)] if found else []
+                text = find_string(self.budget, [node["pattern"]], avoiding, max(least, 1), most)
                 if text is None:
                     break
                 found.append(text)
@@ -207,21 +203,15 @@ def mentioned_fields(node: Schema) -> list[str]:
 
 def branches(node: Schema) -> list[Schema]:
     """Return the schemas directly inside a node's allOf, anyOf, oneOf and not."""
-    return [
-        *node.get("allOf", ()),
-        *node.get("anyOf", ()),
-        *node.get("oneOf", ()),
-        *([node["not"]] if "not" in node else ()),
-    ]
+    negated = [node["not"]] if "not" in node else []
+    return [*node.get("allOf", ()), *node.get("anyOf", ()), *node.get("oneOf", ()), *negated]
 
 
 def _guess_numbers(node: Schema, kind: str) -> Iterator[float]:
     """Yield numbers near 1 and near the node's bounds."""
-    step = (
-        Fraction(str(node["multipleOf"]))
-        if node.get("multipleOf", 0) > 0
-        else Fraction(1, 1 if kind == "integer" else 2)
-    )
+    step = Fraction(1, 1 if kind == "integer" else 2)
+    if node.get("multipleOf", 0) > 0:
+        step = Fraction(str(node["multipleOf"]))
     ends = [Fraction(str(node[bound])) for bound in ("minimum", "maximum") if bound in node]
     for centre in (Fraction(1), *ends):
         for offset in (0, 1, -1, 2):

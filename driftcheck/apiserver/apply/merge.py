@@ -18,9 +18,8 @@ def merge(stored: Any, applied: Any, kind: MergeType) -> Any:
         return applied
     if isinstance(applied, list):
         return _merge_items(stored, applied, kind)
-    return stored | {
-        step[2:]: merge(stored.get(step[2:]), part, below) for step, part, below in list_parts(applied, kind)
-    }
+    parts = list_parts(applied, kind)
+    return stored | {step[2:]: merge(stored.get(step[2:]), part, below) for step, part, below in parts}
 
 
 def _merge_items(stored: list[Any], applied: list[Any], kind: MergeType) -> list[Any]:

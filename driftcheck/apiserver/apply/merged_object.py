@@ -106,9 +106,8 @@ class MergedObject:
             return
         place = f"in {target}, in which managedFields say that the object is also written"
         if faults := list(check_mergeable(body, self._type_in(target), allows_repeats=True)):
-            raise VersionMismatchError(
-                [Refusal(fault.keys, f"{fault.reason} {place}", fault=RefusalKind.STORED) for fault in faults]
-            )
+            refusals = [Refusal(fault.keys, f"{fault.reason} {place}", fault=RefusalKind.STORED) for fault in faults]
+            raise VersionMismatchError(refusals)
 
     def _fields_of(self, manager: Manager) -> FieldSet:
         return widen_to_atomic(manager.fields, self._type_in(manager.version))

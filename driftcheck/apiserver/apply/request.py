@@ -119,18 +119,15 @@ def _check_manifest(manifest: Body, spec: Spec, made_for: Spec | None) -> Admiss
 def check_stored(live: Body, spec: Spec) -> Admission | None:
     """Return the refusal that every apply gets while the stored object does not fit the schema, or None."""
     advice = "in the stored object. A mended manifest is not enough: first change it with kubectl patch"
-    refusals = [
-        Refusal(each.keys, f"{each.reason}, {advice}", fault=RefusalKind.STORED)
-        for each in check_mergeable(live, MergeType.of_version(spec, version_of(live)), allows_repeats=True)
-    ]
+    faults = check_mergeable(live, MergeType.of_version(spec, version_of(live)), allows_repeats=True)
+    refusals = [Refusal(each.keys, f"{each.reason}, {advice}", fault=RefusalKind.STORED) for each in faults]
     return Admission(500, None, [], refusals) if refusals else None
 
 
 def check_versions(managers: list[Manager], spec: Spec) -> Admission | None:
     """Return the refusal that every apply gets while `managedFields` name a version that is gone, or None."""
-    stranded = dict.fromkeys(
-        f"{each.name} in {each.version}" for each in managers if each.version not in spec["versions"]
-    )
+    unlisted = (each for each in managers if each.version not in spec["versions"])
+    stranded = dict.fromkeys(f"{each.name} in {each.version}" for each in unlisted)
     if not stranded:
         return None
     reason = (

@@ -98,9 +98,8 @@ def _estimate_string_call(function: str, overload: Overload, operands: Operands)
         case "replace":
             return CallCost(scale_up(operands.most(0), 0.2), _size_after_replace(*map(operands.size, range(3))))
         case "split":
-            return CallCost(
-                scale_up(operands.most(0), 0.2), SizeRange(0, operands.constant(2, operands.most(0)) % 2**64)
-            )
+            result = SizeRange(0, operands.constant(2, operands.most(0)) % 2**64)
+            return CallCost(scale_up(operands.most(0), 0.2), result)
         case "format":
             return CallCost(_scan_cost(operands.most(0)))
         case "strings.quote":
@@ -141,21 +140,18 @@ def _estimate_list_call(function: str, overload: Overload, operands: Operands) -
             most += max(0, count - 1) * operands.most(1) if len(operands.values) == 2 else 0
             return CallCost(_scan_cost(most), SizeRange(0, min(most, LARGEST)))
         case "sets.contains" | "sets.intersects" | "sets.equivalent":
-            return CallCost(
-                1 + scale_up(operands.most(0) * operands.most(1), 2 if function == "sets.equivalent" else 1)
-            )
+            factor = 2 if function == "sets.equivalent" else 1
+            return CallCost(1 + scale_up(operands.most(0) * operands.most(1), factor))
         case "slice":
-            return estimate_new_list(
-                (max(0, operands.constant(2, operands.most(0))) - max(0, operands.constant(1, 0))) % 2**64
-            )
+            length = max(0, operands.constant(2, operands.most(0))) - max(0, operands.constant(1, 0))
+            return estimate_new_list((length) % 2**64)
         case "lists.range":
             return estimate_new_list(max(0, operands.constant(0, LARGEST)))
         case "reverse":
             return estimate_new_list(operands.most(0))
         case "flatten":
-            return estimate_new_list(
-                operands.most(0), max(0, operands.constant(1, LARGEST)) if overload.params[1:] else 1
-            )
+            depth = max(0, operands.constant(1, LARGEST)) if overload.params[1:] else 1
+            return estimate_new_list(operands.most(0), depth)
         case "distinct":
             return estimate_new_list(operands.most(0) ** 2, 2)
         case "sort":

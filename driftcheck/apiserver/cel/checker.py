@@ -86,9 +86,8 @@ class TypeChecker:
                 self._require_feature(declarations.OPTIONALS_SINCE, "the syntax .?")
                 parts = self._check(inner, scope), self._check(name, scope)
                 selected = self._select_type(parts[0].type, field)
-                return TypedExpr(
-                    expr, selected if selected.name == "optional" else Type("optional", (selected,)), parts
-                )
+                optional = selected if selected.name == "optional" else Type("optional", (selected,))
+                return TypedExpr(expr, optional, parts)
             case Call():
                 return self._check_call(expr, scope)
             case Macro():
@@ -98,9 +97,8 @@ class TypeChecker:
                 return TypedExpr(expr, Type("list", (self._common_item_type(items, expr.optional),)), items)
             case MapOf():
                 keys, values = (tuple(self._check(each, scope) for each in side) for side in (expr.keys, expr.values))
-                kind = Type(
-                    "map", (self._common_item_type(keys, frozenset()), self._common_item_type(values, expr.optional))
-                )
+                key_type = self._common_item_type(keys, frozenset())
+                kind = Type("map", (key_type, self._common_item_type(values, expr.optional)))
                 return TypedExpr(expr, kind, keys + values)
 
     def _look_up_name(self, name: str, scope: Scope) -> Type | None:
@@ -154,9 +152,8 @@ class TypeChecker:
             hint = did_you_mean(prefix + name, self._functions, 0.8)
             raise CompileError(f"there is no function {prefix}{name}().{hint}")
         parts = tuple(self._check(part, scope) for part in ((target, *call.args) if target else call.args))
-        result, overloads = self._resolve_overloads(
-            name, tuple(part.type for part in parts), is_method=target is not None
-        )
+        given = tuple(part.type for part in parts)
+        result, overloads = self._resolve_overloads(name, given, is_method=target is not None)
         if name in ("_[_]", "_[?_]") and not (parts[1].type.is_open or parts[1].type.name in _KEY_TYPES):
             raise CelUndecidedError(f"it indexes by a value of type {parts[1].type}")
         if name == "_[_]" and call.args[0] == ListOf(()):
@@ -186,9 +183,8 @@ class TypeChecker:
 
     def _check_macro(self, macro: Macro, scope: Scope) -> TypedExpr:
         name, count = macro.name, len(macro.variables)
-        self._require_feature(
-            declarations.macro_since(name, count), f"{name}(){' with two variables' if count == 2 else ''}"
-        )
+        feature = f"{name}(){' with two variables' if count == 2 else ''}"
+        self._require_feature(declarations.macro_since(name, count), feature)
         target = self._check(macro.target, scope)
         bound = dict(zip(macro.variables, self._macro_variable_types(macro, target.type), strict=True))
         args = tuple(self._check(arg, scope | bound) for arg in macro.args)
@@ -196,9 +192,8 @@ class TypeChecker:
         for test in args if is_test else args[:-1]:
             if not self._types.fit((test.type,), (BOOL,)):
                 raise CompileError(f"{name}() needs a condition, not a value of type {test.type}")
-        return TypedExpr(
-            macro, self._macro_result_type(name, target.type, bound[macro.variables[0]], args[-1].type), (target, *args)
-        )
+        result = self._macro_result_type(name, target.type, bound[macro.variables[0]], args[-1].type)
+        return TypedExpr(macro, result, (target, *args))
 
     def _macro_variable_types(self, macro: Macro, target: Type) -> tuple[Type, ...]:
         target = self._types.substitute(target)

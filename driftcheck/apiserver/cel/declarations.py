@@ -179,9 +179,8 @@ OPTIONALS_SINCE, KEYWORD_FIELDS_SINCE = 28, 31
 
 def macro_since(name: str, variables: int) -> int:
     """Return the minor version of Kubernetes that brought a macro with this many variables."""
-    return (
-        32 if variables == 2 else {"optMap": OPTIONALS_SINCE, "optFlatMap": OPTIONALS_SINCE, "sortBy": 34}.get(name, 0)
-    )
+    since = {"optMap": OPTIONALS_SINCE, "optFlatMap": OPTIONALS_SINCE, "sortBy": 34}
+    return 32 if variables == 2 else since.get(name, 0)
 
 
 @cache

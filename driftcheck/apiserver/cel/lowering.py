@@ -113,9 +113,8 @@ class _RuleWriter:
             case Macro():
                 return self._write_macro(expr, scope)
             case Call(function, args, Name(prefix)) if prefix in _NAMESPACES and prefix not in scope:
-                return self._write_call(
-                    f"{prefix}.{function}", [self.code(arg, scope) for arg in args], is_method=False
-                )
+                arguments = [self.code(arg, scope) for arg in args]
+                return self._write_call(f"{prefix}.{function}", arguments, is_method=False)
         operands = [self.code(arg, scope) for arg in (expr.target, *expr.args) if arg]
         if expr.function in _PRECEDENCE:
             return self._write_operator(expr.function, *operands)

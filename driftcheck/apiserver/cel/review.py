@@ -89,9 +89,8 @@ class RuleReviewer:
                 environment = CelEnvironment(self._kube, (key, entry[key]) in self._installed)
                 one = RuleReview(index, key, expression, environment)
                 # A message is charged once, wherever it stands.
-                yield self._compile_within_limit(
-                    one._replace(runs=runs, missing_above=missing) if key == "rule" else one
-                )
+                charged = one._replace(runs=runs, missing_above=missing) if key == "rule" else one
+                yield self._compile_within_limit(charged)
 
     def _compile_within_limit(self, one: RuleReview) -> RuleReview:
         """Compile an expression, unless the CRD's rules have used up the limit on their length."""

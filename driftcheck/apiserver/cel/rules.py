@@ -35,9 +35,8 @@ def run_rules(value: Any, node: Schema, old: Any = None, *, ratchets: bool = Fal
         return ratchets and ratchet.is_forgiven(keys, value, old, node)
 
     found = list(_run_recursively(value, old, node, (), is_forgiven, CostBudget()))
-    return RuleResults(
-        [one for one in found if isinstance(one, Refusal)], [one for one in found if isinstance(one, RuleNotRun)]
-    )
+    refusals = [one for one in found if isinstance(one, Refusal)]
+    return RuleResults(refusals, [one for one in found if isinstance(one, RuleNotRun)])
 
 
 def _run_recursively(

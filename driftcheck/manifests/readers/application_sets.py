@@ -41,10 +41,8 @@ def expand_application_set(applied: AppliedRepository, resource: Resource) -> It
     spec = map_at(resource.body, "spec")
     is_strict = "missingkey=error" in texts_at(spec, "goTemplateOptions")
     engine = TemplateEngine(applied.runtime, is_go=spec.get("goTemplate") is True, is_strict=is_strict)
-    unchecked = (
-        *argocd_fields.APPLICATION_SET.find_unchecked(spec, "ApplicationSet spec."),
-        *_find_unchecked_in_generators(spec),
-    )
+    own_fields = argocd_fields.APPLICATION_SET.find_unchecked(spec, "ApplicationSet spec.")
+    unchecked = (*own_fields, *_find_unchecked_in_generators(spec))
     made = set()
     for generator in maps_at(spec, "generators"):
         own = next((map_at(each, "template") for each in generator.values() if map_at(each, "template")), {})
@@ -52,9 +50,8 @@ def expand_application_set(applied: AppliedRepository, resource: Resource) -> It
         sets = _Generators(applied, engine).run(generator)
         filled = engine.fill([template, text_at(spec, "templatePatch")], sets)
         for parameters, (body, patch) in zip(sets, filled, strict=True):
-            application = _apply_template_patch(
-                Application(body, parameters.variant, parameters.file, unchecked), patch
-            )
+            unpatched = Application(body, parameters.variant, parameters.file, unchecked)
+            application = _apply_template_patch(unpatched, patch)
             if (text := json.dumps([application.body, application.variant])) not in made:
                 made.add(text)
                 yield application
@@ -129,13 +126,10 @@ class _Generators:
         """Return a git generator's parameters for each matching directory and file of this repository."""
         tree, prefix = self._applied.tree, text_at(fields, "pathParamPrefix")
         names = tree.files_under("")
-        directories = {
-            name[: slash.start()] for name in names if not is_hidden(name) for slash in re.finditer("/", name)
-        }
-        found = [
-            Parameters(self._describe_path(prefix, path, ""))
-            for path in _match_paths(sorted(directories), maps_at(fields, "directories"), is_by_level=True)
-        ]
+        visible = (name for name in names if not is_hidden(name))
+        directories = {name[: slash.start()] for name in visible for slash in re.finditer("/", name)}
+        matched = _match_paths(sorted(directories), maps_at(fields, "directories"), is_by_level=True)
+        found = [Parameters(self._describe_path(prefix, path, "")) for path in matched]
         for name in _match_paths(names, maps_at(fields, "files"), is_by_level=False):
             content = parse_yaml(name, tree.read(name))
             about = self._describe_path(prefix, *posixpath.split(name))
@@ -176,12 +170,8 @@ def _describe_clusters(fields: Fields) -> Parameters:
 
 def _combine(lower: Parameters, higher: Parameters) -> Parameters:
     """Merge two sets of a generator's parameters. The second wins."""
-    return Parameters(
-        merge_values(lower.values, higher.values),
-        lower.unknown | higher.unknown,
-        higher.variant or lower.variant,
-        higher.file or lower.file,
-    )
+    values, unknown = merge_values(lower.values, higher.values), lower.unknown | higher.unknown
+    return Parameters(values, unknown, higher.variant or lower.variant, higher.file or lower.file)
 
 
 def _merge_parameters(generated: list[list[Parameters]], keys: list[str]) -> Iterator[Parameters]:
@@ -238,6 +228,5 @@ def _match_paths(names: list[str], entries: list[Fields], *, is_by_level: bool) 
 
 def _without_blanks(template: Fields) -> Fields:
     """Drop a template's empty fields. A generator's must have every required field, and leaves unset ones empty."""
-    return {
-        key: _without_blanks(value) if isinstance(value, dict) else value for key, value in template.items() if value
-    }
+    filled = {key: value for key, value in template.items() if value}
+    return {key: _without_blanks(value) if isinstance(value, dict) else value for key, value in filled.items()}

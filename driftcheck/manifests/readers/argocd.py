@@ -224,19 +224,12 @@ def _read_directory(
     else:
         names = _list_files(tree, directory, map_at(source, "directory"))
         paths = {name: posixpath.join(directory, name) for name in names}
-        extra = {
-            "resources": [
-                name for name in names if is_manifest(name) and _SKIP_MARK not in applied.texts.text(paths[name])
-            ]
-        }
+        resources = [name for name in names if is_manifest(name) and _SKIP_MARK not in applied.texts.text(paths[name])]
+        extra = {"resources": resources}
         for path in (path for path in paths.values() if path.endswith(".jsonnet")):
             yield FileProblem(path, f"{path}: jsonnet is not run, so what it makes is missing.", is_fault=False)
-    release = replace(
-        pin.release,
-        name="",
-        values=ChartValues(options=RenderOptions(kube_version=text_at(kustomize, "kubeVersion"))),
-        api_versions=tuple(texts_at(kustomize, "apiVersions")),
-    )
+    values = ChartValues(options=RenderOptions(kube_version=text_at(kustomize, "kubeVersion")))
+    release = replace(pin.release, name="", values=values, api_versions=tuple(texts_at(kustomize, "apiVersions")))
     unit = DeployUnit(UnitForm.MANIFESTS, directory, pin.home, Applier.OTHER, pin.deployer, json.dumps(extra))
     yield replace(unit, release=release, sync_wave=pin.sync_wave)
 
@@ -265,12 +258,9 @@ def _list_files(tree: FileTree, directory: str, options: Fields) -> list[str]:
         return any(fnmatch.fnmatchcase(name, each.strip()) for each in text_at(options, key).strip("{}").split(","))
 
     names = (posixpath.relpath(name, directory or ".") for name in tree.files_under(directory))
-    return [
-        name
-        for name in names
-        if options.get("recurse") or "/" not in name
-        if not matches(name, "exclude") and (matches(name, "include") or not options.get("include"))
-    ]
+    reached = (name for name in names if options.get("recurse") or "/" not in name)
+    included = (name for name in reached if matches(name, "include") or not options.get("include"))
+    return [name for name in included if not matches(name, "exclude")]
 
 
 def _if_literal(text: str) -> str:

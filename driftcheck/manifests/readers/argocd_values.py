@@ -60,9 +60,8 @@ class HelmSettingsReader:
                 self._files += self._read_files(reference, may_be_missing=may_lack_files)
         self._add_inline_values()
         self._add_parameters()
-        options = RenderOptions(
-            kube_version=text_at(helm, "kubeVersion"), skips_schema_validation=helm.get("skipSchemaValidation") is True
-        )
+        skips_validation = helm.get("skipSchemaValidation") is True
+        options = RenderOptions(kube_version=text_at(helm, "kubeVersion"), skips_schema_validation=skips_validation)
         release = replace(
             self.pin.release,
             values=ChartValues(tuple(self._files), tuple(self._settings), helm.get("skipCrds") is True, options),

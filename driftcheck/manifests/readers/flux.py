@@ -51,9 +51,8 @@ def _read_helm_release(applied: AppliedRepository, unit: DeployUnit, resource: R
     spec = map_at(resource.body, "spec")
     deployer = Deployer.FLUX_REPLACE if field_at(spec, "upgrade", "crds") == "CreateReplace" else Deployer.FLUX
     release = read_install_settings(applied, unit, resource)
-    pin = Pin(
-        resource.name, resource.location_of(("spec",)), unit, _target_scope(unit, spec), deployer, release=release
-    )
+    location = resource.location_of(("spec",))
+    pin = Pin(resource.name, location, unit, _target_scope(unit, spec), deployer, release=release)
     pin = _located_at(replace(pin, flux_object=read_flux_object(resource)), resource, ("spec", "chartRef"))
     if not map_at(spec, "chartRef"):
         return _read_chart_spec(applied, pin, resource, ("spec", "chart", "spec"))
@@ -161,9 +160,8 @@ def _read_remote_kustomization(unit: DeployUnit, resource: Resource, source: Res
     unchecked = find_unchecked_fields(resource)
     if components := texts_at(spec, "components"):
         unchecked += (name_unchecked("Kustomization spec.components", components),)
-    release = InstallSettings(
-        values=ChartValues(options=RenderOptions(post_renderers=post_renderers)), unchecked_fields=unchecked
-    )
+    values = ChartValues(options=RenderOptions(post_renderers=post_renderers))
+    release = InstallSettings(values=values, unchecked_fields=unchecked)
     pin = Pin(
         resource.name,
         resource.location_of(("spec", "path")),
@@ -206,9 +204,8 @@ def _resolve_git_source(pin: Pin, source: Resource, path: str) -> Pin:
     """Point a pin at a path in a GitRepository, at that object's ref."""
     key, ref = _read_ref(source)
     pin = _add_unchecked_fields(_located_at(pin, source, ("spec", "ref", key)), source)
-    return addresses.resolve_git(
-        pin, text_at(source.body, "spec", "url"), re.sub(r"^refs/(tags|heads)/", "", ref), path
-    )
+    short_ref = re.sub(r"^refs/(tags|heads)/", "", ref)
+    return addresses.resolve_git(pin, text_at(source.body, "spec", "url"), short_ref, path)
 
 
 def _find_source(applied: AppliedRepository, unit: DeployUnit, holder: Resource, reference: Fields) -> Resource | str:

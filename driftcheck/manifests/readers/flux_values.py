@@ -50,9 +50,8 @@ def read_install_settings(applied: AppliedRepository, unit: DeployUnit, resource
     spec = map_at(resource.body, "spec")
     install, upgrade, inline = map_at(spec, "install"), map_at(spec, "upgrade"), map_at(spec, "values")
     referenced = _read_values_from(applied, unit, resource)
-    referenced.unknown_keys += (
-        (key, f"only the cluster knows its value for {key}") for key in find_unknown_keys(inline)
-    )
+    unknown = find_unknown_keys(inline)
+    referenced.unknown_keys += ((key, f"only the cluster knows its value for {key}") for key in unknown)
     # Flux's manual gives Skip as the upgrade's default policy for CRDs, but its code gives Create.
     options = DeployOptions(
         adopts_on_install=install.get("disableTakeOwnership") is not True,
@@ -142,9 +141,8 @@ def read_data_key(holder: Resource, key: str) -> str | None:
 
 def _read_post_renderers(spec: Fields) -> tuple[PostRenderer, ...]:
     """Return a HelmRelease's post-renderers, and then one for its `commonMetadata`, whose labels cannot matter."""
-    layers: list[Fields] = [
-        {"patches": read_patches(map_at(each, "kustomize"))} for each in maps_at(spec, "postRenderers")
-    ]
+    post_renderers = maps_at(spec, "postRenderers")
+    layers: list[Fields] = [{"patches": read_patches(map_at(each, "kustomize"))} for each in post_renderers]
     layers.append({"commonAnnotations": map_at(spec, "commonMetadata", "annotations")})
     return tuple(post_renderer for layer in layers for post_renderer in build_post_renderers(layer))
 
@@ -153,8 +151,6 @@ def read_patches(holder: Fields) -> list[Fields]:
     """Return the patches of a Kustomization or a post-renderer as kustomize takes them, older spellings included."""
     patches = [{"patch": text_at(each, "patch"), "target": each.get("target")} for each in maps_at(holder, "patches")]
     merges = [{"patch": json.dumps(each)} for each in maps_at(holder, "patchesStrategicMerge")]
-    operations = [
-        {"patch": json.dumps(list_at(each, "patch")), "target": each.get("target")}
-        for each in maps_at(holder, "patchesJson6902")
-    ]
+    written = maps_at(holder, "patchesJson6902")
+    operations = [{"patch": json.dumps(list_at(each, "patch")), "target": each.get("target")} for each in written]
     return [*merges, *patches, *operations]

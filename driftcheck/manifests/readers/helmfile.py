@@ -212,18 +212,10 @@ def _unit_for_directory(applied: AppliedRepository, pin: Pin, directory: str) ->
     if applied.tree.is_file(posixpath.join(directory, "Chart.yaml")):
         return chart_unit(applied, pin, directory, "")
     names = () if kustomization_in(applied.tree, directory) else applied.tree.files_under(directory)
-    extra = json.dumps(
-        {"resources": [posixpath.relpath(name, directory or ".") for name in names if is_manifest(name)]}
-    )
-    return DeployUnit(
-        UnitForm.MANIFESTS,
-        directory,
-        pin.home,
-        Applier.OTHER,
-        pin.deployer,
-        extra,
-        release=InstallSettings(namespace=pin.release.namespace),
-    )
+    resources = [posixpath.relpath(name, directory or ".") for name in names if is_manifest(name)]
+    extra = json.dumps({"resources": resources})
+    release = InstallSettings(namespace=pin.release.namespace)
+    return DeployUnit(UnitForm.MANIFESTS, directory, pin.home, Applier.OTHER, pin.deployer, extra, release=release)
 
 
 def _find_local_chart(tree: FileTree, state: HelmfileState, chart: str) -> str | None:

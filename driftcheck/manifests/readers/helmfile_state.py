@@ -118,11 +118,8 @@ class HelmfileState:
     def build_context(self, fields: Fields) -> Fields:
         """Return what a template sees of a state that helmfile printed."""
         values, name = map_at(fields, "renderedvalues"), self.request.environment
-        environment = {
-            "Name": name,
-            "Values": values,
-            "KubeContext": text_at(fields, "environments", name, "kubeContext"),
-        }
+        context = text_at(fields, "environments", name, "kubeContext")
+        environment = {"Name": name, "Values": values, "KubeContext": context}
         namespace = text_at(fields, "namespace")
         return {"Values": values, "StateValues": values, "Environment": environment, "Namespace": namespace}
 
@@ -219,9 +216,8 @@ class HelmfileState:
         self.unchecked_fields += helmfile_fields.STATE.find_unchecked(fields, "helmfile ")
         self.unchecked_fields += helmfile_fields.HELM_DEFAULTS.find_unchecked(defaults, "helmDefaults ")
         self.nested += list_at(fields, "helmfiles")
-        self._written_releases += (
-            {"Name": each.get("name"), "Namespace": each.get("namespace")} for each in maps_at(fields, "releases")
-        )
+        releases = maps_at(fields, "releases")
+        self._written_releases += ({"Name": each.get("name"), "Namespace": each.get("namespace")} for each in releases)
         locks = self.find_files(text_at(fields, "lockFilePath")) if fields.get("lockFilePath") else []
         handler = text_at(fields, "missingFileHandler")
         copy = _keep_modelled(fields, helmfile_fields.STATE) | {

@@ -73,10 +73,8 @@ def _read_chart_entry(applied: AppliedRepository, pin: Pin, file: str, index: in
 
     # What an Application says about Kubernetes wins over what the entry says.
     outer, options = pin.unit.release, read_entry_options(chart)
-    options = options._replace(
-        kube_version=outer.values.options.kube_version or options.kube_version,
-        post_renderers=pin.release.values.options.post_renderers,
-    )
+    kube_version = outer.values.options.kube_version or options.kube_version
+    options = options._replace(kube_version=kube_version, post_renderers=pin.release.values.options.post_renderers)
     skips_crds = field_at(chart, "includeCRDs") is not True
     release = replace(
         pin.release,
@@ -116,9 +114,8 @@ def _resolve_remote(pin: Pin, entry: str) -> Pin:
 def _resolve_remote_base(pin: Pin, address: str, query: str) -> Pin:
     """Point a pin at a base in git. The repository's URL ends at `//` or `.git`, or else after its owner and name."""
     url = address if "://" in address or "@" in address else f"https://{address}"
-    found = re.fullmatch(r"(\w+://.+?|[^/]+@.+?)(?://|(?<=\.git)(?:/|$))(.*)", url) or re.fullmatch(
-        r"((?:\w+://[^/]+/|[^/:]+:)[^/]+/[^/]+)/?(.*)", url
-    )
+    found = re.fullmatch(r"(\w+://.+?|[^/]+@.+?)(?://|(?<=\.git)(?:/|$))(.*)", url)
+    found = found or re.fullmatch(r"((?:\w+://[^/]+/|[^/:]+:)[^/]+/[^/]+)/?(.*)", url)
     repository, path = (found[1], found[2]) if found else (url, "")
     ref = re.search(r"(?:^|&)(?:ref|version)=([^&]*)", query)
     name = repository.removesuffix(".git").rpartition("/")[2]

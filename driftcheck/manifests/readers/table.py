@@ -78,9 +78,8 @@ def can_deploy_units(applied: AppliedRepository, unit: DeployUnit) -> bool:
 
 
 def _takes(reader: PinReader, applied: AppliedRepository, unit: DeployUnit) -> bool:
-    return unit.form in reader.forms and (
-        not reader.kinds or any(applied.may_hold(unit, kind) for kind in reader.kinds)
-    )
+    may_hold = (applied.may_hold(unit, kind) for kind in reader.kinds)
+    return unit.form in reader.forms and (not reader.kinds or any(may_hold))
 
 
 def _run_reader(name: str, applied: AppliedRepository, unit: DeployUnit) -> list[Discovery]:

@@ -83,9 +83,8 @@ def _read_release(applied: AppliedRepository, unit: DeployUnit, instance: Instan
     block, fields, variant = instance
     release = _read_install_settings(fields)
     location = Location(block.file, block.line)
-    pin = Pin(
-        release.name or block.labels[-1], location, unit, unit.home, Deployer.HELM, release=release, variant=variant
-    )
+    pin_name = release.name or block.labels[-1]
+    pin = Pin(pin_name, location, unit, unit.home, Deployer.HELM, release=release, variant=variant)
     repository, chart, version = (text_at(fields, key) for key in ("repository", "chart", "version"))
     for key in (key for key in ("repository", "chart", "version") if has_unknown(fields.get(key))):
         why = f"only Terraform knows its {key}. Give the variable a default, or set it in a .tfvars file."

@@ -143,11 +143,9 @@ def _values_for(key: str, layers: list[Fields], values: ChartValues) -> ChartVal
         merge_values(map_at(layer, key), {"global": layer["global"]} if layer.get("global") else {}) for layer in layers
     ]
     settings = (text.removeprefix(f"{key}.") for text in values.set if text.startswith((f"{key}.", "global.")))
+    options = values.options._replace(default_values=None, fallback_values="")
     return replace(
-        values,
-        files=tuple(to_json_bytes(file) for file in files if file),
-        set=tuple(settings),
-        options=values.options._replace(default_values=None, fallback_values=""),
+        values, files=tuple(to_json_bytes(file) for file in files if file), set=tuple(settings), options=options
     )
 
 

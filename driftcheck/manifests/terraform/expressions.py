@@ -113,9 +113,8 @@ class Evaluator:
             return self._evaluate(parse_template(self._read_file(values[0])), values[1])
         if function in functions.STRUCTURAL:
             return functions.STRUCTURAL[function](*values)
-        return (
-            functions.EXACT[function](*values) if function in functions.EXACT and not has_unknown(values) else UNKNOWN
-        )
+        is_exact = function in functions.EXACT and not has_unknown(values)
+        return functions.EXACT[function](*values) if is_exact else UNKNOWN
 
     def _try_each(self, choices: list[Node], names: Names) -> Any:
         """Return the first choice that names nothing missing. Any other failure may be ours, and so is unknown."""
@@ -132,9 +131,8 @@ class Evaluator:
             return UNKNOWN
         intro, *results = subtrees(node)
         condition = subtrees(results.pop())[0] if results[-1].data == "for_cond" else None
-        rounds = [
-            each for each in self._bind_each(intro, names) if not condition or to_bool(self.evaluate(condition, each))
-        ]
+        bindings = self._bind_each(intro, names)
+        rounds = [each for each in bindings if not condition or to_bool(self.evaluate(condition, each))]
         if node.data == "for_tuple_expr":
             return [self.evaluate(results[0], each) for each in rounds]
         return {to_text(self.evaluate(results[0], each)): self.evaluate(results[1], each) for each in rounds}

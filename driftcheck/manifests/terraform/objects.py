@@ -27,9 +27,8 @@ def build_objects(tree: FileTree, root: str) -> BuildResult:
         if block.type != "resource" or block.labels[0] not in MANIFEST_TYPES:
             continue
         body = _read_body(instance)
-        has_known_keys = not any(
-            UNKNOWN in str(key) for each in walk_value(body) if isinstance(each, dict) for key in each
-        )
+        keys = (key for each in walk_value(body) if isinstance(each, dict) for key in each)
+        has_known_keys = not any(UNKNOWN in str(key) for key in keys)
         kind, api = text_at(body, "kind"), text_at(body, "apiVersion")
         if kind and has_known_keys and UNKNOWN not in kind + api and not _INSTALLING.fullmatch(kind):
             resources.append(Resource(Document(map_strings(body, _mark_unknown), block.file)))

@@ -78,9 +78,8 @@ def _belongs_in_same_file(holder: WrittenCrd, rename: Renamer) -> bool:
     It does if the file has other objects too, holds the sibling in a `define`, or is named for all CRDs.
     """
     text, span = holder
-    has_others = any(
-        text.is_content(index) and not line.startswith("---") for index, line in _surrounding_lines(holder)
-    )
+    around = _surrounding_lines(holder)
+    has_others = any(text.is_content(index) and not line.startswith("---") for index, line in around)
     is_defined = any("define" in condition.action for condition in text.conditions(span.line))
     base = posixpath.basename(text.name)
     return has_others or is_defined or (bool(_ANY_CRDS.search(base)) and not rename.mentions_old(base))
@@ -146,10 +145,8 @@ def _build_document(
     if sibling.has_own_switch:
         lines = [rename_values(line, Renamer(model, new)) for line in lines]
     spec = top.children["spec"]
-    edits = [
-        LineEdit(head.line, text.end_of(head), lines),
-        LineEdit(spec.line, text.end_of(spec), _build_spec(holder, model, upstream, layout)),
-    ]
+    spec_lines = _build_spec(holder, model, upstream, layout)
+    edits = [LineEdit(head.line, text.end_of(head), lines), LineEdit(spec.line, text.end_of(spec), spec_lines)]
     is_status_alike = json_equal(model.document.body.get("status"), new.document.body.get("status"))
     if (status := top.children.get("status")) and not is_status_alike:
         edits.append(LineEdit(status.line, text.end_of(status), []))
@@ -174,9 +171,8 @@ def _copy_conversion(text: ChartText, spec: Span, model: Crd, upstream: Upstream
     """Copy the sibling's `conversion` block, with the template conditions around it."""
     span = spec.children["conversion"]
     own = model.document.body["spec"]["conversion"]
-    lines = EntryEditor(text, layout).rewrite(
-        span, own, WantedEntry("conversion", merge_conversion(model, upstream.crd), None)
-    )
+    conversion = WantedEntry("conversion", merge_conversion(model, upstream.crd), None)
+    lines = EntryEditor(text, layout).rewrite(span, own, conversion)
     conditions = [each.action for each in text.conditions(span.line)[len(text.conditions(spec.line)) :]]
     return _wrap_in_conditions(text, conditions, lines)
 

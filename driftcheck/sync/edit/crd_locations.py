@@ -76,11 +76,8 @@ def _find_included(files: ChartFiles, own: str, found: list[str]) -> list[str]:
         return match_rendered_name(found, own)
     template = decode(files[own])
     paths = {name: name.removeprefix(subchart_prefix(own)) for name in found}
-    return (
-        [name for name, path in paths.items() if path in template]
-        or [name for name, path in paths.items() if f'"{posixpath.dirname(path)}/' in template]
-        or found
-    )
+    named = [name for name, path in paths.items() if path in template]
+    return named or [name for name, path in paths.items() if f'"{posixpath.dirname(path)}/' in template] or found
 
 
 # One file often holds every CRD, and is asked about each.

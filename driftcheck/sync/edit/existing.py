@@ -58,9 +58,8 @@ def update_crd(
         editor = EntryEditor(text, infer_layout(text.lines, holder.span, upstream.original))
         for key, value in entries.items():
             span = holder.span.children[key]
-            lines = editor.rewrite(
-                span, current.document.body[key], WantedEntry(key, value, upstream.original.child(key))
-            )
+            entry = WantedEntry(key, value, upstream.original.child(key))
+            lines = editor.rewrite(span, current.document.body[key], entry)
             edits.append(LineEdit(span.line, text.end_of(span), lines))
     data = text.to_bytes(text.apply_edits(edits))
     if unserved:

@@ -128,11 +128,10 @@ def infer_layout(lines: list[str], span: Span, original: SourceEntry) -> YamlLay
                 steps[(is_item, their_step), _start_column(lines, our_first, is_item=is_item) - ours.column] += 1
         elif _is_wrapped(theirs) and ours.text == theirs.text:
             joined[ours.last_line == ours.line] += 1
-    joins = (
-        joined[True] > joined[False]
-        if joined
-        else _has_long_description(lines) and not _has_long_description(original.lines)
-    )
+    if joined:
+        joins = joined[True] > joined[False]
+    else:
+        joins = _has_long_description(lines) and not _has_long_description(original.lines)
     return YamlLayout(dict(step for step, _ in reversed(steps.most_common())), joins)
 
 

@@ -44,10 +44,8 @@ def choose_sibling(files: ChartFiles, new: Crd, shipped: list[Crd]) -> Sibling:
     sharers = Counter(conditions_of(text, crd) for crd, text in {crd.name: (crd, text) for crd, text in found}.values())
     siblings = [_as_sibling(crd, text, new, sharers) for crd, text in near or found]
     usual = _usual_conditions(siblings)
-    return max(
-        (sibling for sibling in siblings if sibling.conditions == usual),
-        key=lambda each: (has_webhook(each.crd) == has_webhook(new), each.crd.name < new.name),
-    )
+    usual_ones = (sibling for sibling in siblings if sibling.conditions == usual)
+    return max(usual_ones, key=lambda each: (has_webhook(each.crd) == has_webhook(new), each.crd.name < new.name))
 
 
 def conditions_of(text: ChartText, crd: Crd) -> tuple[str, ...]:

@@ -35,9 +35,8 @@ def wanted_spec(current: Crd, release: Crd, held: AllowedDrift, *, keeps_strippe
     if "versions" not in theirs:
         return spec
     is_stripped = keeps_stripped and _count_descriptions(own) == 0 and _count_descriptions(theirs) >= _FEWEST_STRIPPED
-    return spec | {
-        "versions": list(_merge_versions(versions_by_name(own), versions_by_name(theirs), held, is_stripped))
-    }
+    merged = list(_merge_versions(versions_by_name(own), versions_by_name(theirs), held, is_stripped))
+    return spec | {"versions": merged}
 
 
 def retired_versions(current: Crd, spec: dict[str, Any], keeps: Collection[str]) -> list[dict[str, Any]]:
@@ -127,9 +126,8 @@ def _merge_schema(own: Any, theirs: Any, steps: Steps, held: Collection[str], is
     }
     if kept:
         required = [name for name in node.get("required") or [] if name not in kept]
-        node = _set_key(
-            node, "required", required + [name for name in own.get("required") or [] if name in kept] or None
-        )
+        still_required = [name for name in own.get("required") or [] if name in kept]
+        node = _set_key(node, "required", required + still_required or None)
     return node
 
 

@@ -101,9 +101,8 @@ class SchemaDomain:
             return TRUE
         if known not in self._consequences:
             test, path, size = known.atom
-            self._consequences[known] = (
-                self._has_entries(path, size) if test == SIZE else all_of(self._presence_implies(test, path))
-            )
+            follows = self._has_entries(path, size) if test == SIZE else all_of(self._presence_implies(test, path))
+            self._consequences[known] = follows
         return self._consequences[known]
 
     def _has_entries(self, path: ValuePath, size: int) -> Formula:
@@ -208,9 +207,8 @@ def require_clauses(rule: RuleEntry, parts: list[Expr | None]) -> NodeCondition:
             earlier = conditions.NONE if earlier is None else conditions.wrap_optional(earlier)
         scope = {"self": value} | ({"oldSelf": earlier} if earlier else {})
         unreadable = Call("@rule", tuple(scope.values()))
-        return all_of(
-            conditions.passes(part, scope) if part else places.opaque_fact(unreadable, rule) for part in parts
-        )
+        clauses = (conditions.passes(part, scope) if part else places.opaque_fact(unreadable, rule) for part in parts)
+        return all_of(clauses)
 
     return condition
 
@@ -272,12 +270,11 @@ def _holds_below(node: Schema, value: Expr, earlier: Expr | None, step: str | in
         def matches(other_key: Expr | None, other: Expr) -> Formula:
             return equal(key, other_key) if key and other_key else keywords.same_key(entry, other, node)
 
-        return both(
-            places.every(
-                earlier, lambda name, old: implies(matches(name, old), _defer_condition(then, inner, entry, old))
-            ),
-            either(_defer_condition(then, inner, entry, None), places.count(1, earlier, matches)),
-        )
+        def holds_if_matched(name: Expr | None, old: Expr) -> Formula:
+            return implies(matches(name, old), _defer_condition(then, inner, entry, old))
+
+        is_new_or_matched = either(_defer_condition(then, inner, entry, None), places.count(1, earlier, matches))
+        return both(places.every(earlier, holds_if_matched), is_new_or_matched)
 
     is_list = places.is_kind(value, "array") if step == ITEMS and isinstance(value, ValuePlace) else TRUE
     return implies(is_list, places.every(value, of_entry))

@@ -92,9 +92,8 @@ class ValueBuilder:
                 if all(map(self._is_met, (atom, *(related if change else ())))):
                     break
             else:
-                error = (
-                    ClashError if self._tries_all(variables) and self._never_holds(atom, variables) else NotBuiltError
-                )
+                is_certain = self._tries_all(variables) and self._never_holds(atom, variables)
+                error = ClashError if is_certain else NotBuiltError
                 atoms = [atom, *self._atoms_sharing(variables, self._to_run)]
                 raise error(self._blame([*variables, *self._paths_read(atom)], atoms))
             met.append(atom)
@@ -143,16 +142,14 @@ class ValueBuilder:
             if isinstance(atom.subject, ValuePlace) and isinstance(atom.operand, ValuePlace):
                 if set(self._paths_read(atom)) in unlike:
                     continue
-                first, second = sorted(
-                    (self._resolve_alias(atom.subject.path), self._resolve_alias(atom.operand.path)), key=repr
-                )
+                paths = (self._resolve_alias(atom.subject.path), self._resolve_alias(atom.operand.path))
+                first, second = sorted(paths, key=repr)
                 if first != second[: len(first)] and second != first[: len(second)]:
                     self._aliases[second] = first
         for atom, holds in facts.items():
             if atom.test in (WRITTEN, NULL):
-                self._parts.setdefault(self._resolve_alias(atom.subject[:-1]), {})[atom.subject[-1]] = (
-                    atom.test == WRITTEN
-                )
+                holder = self._resolve_alias(atom.subject[:-1])
+                self._parts.setdefault(holder, {})[atom.subject[-1]] = atom.test == WRITTEN
             elif isinstance(atom.subject, tuple):
                 self._tests.setdefault(self._resolve_alias(atom.subject), set()).add((atom.test, atom.operand, holds))
             else:
@@ -189,12 +186,8 @@ class ValueBuilder:
         said = self._constraints_at(own)
         if own in self._parts or {"object", "array"}.issuperset(said.kinds_left()):
             least, most = said.sizes()
-            sizes = (
-                least,
-                least + 1,
-                least + 2,
-                *(hint + more for hint in self._literals_for(own, int) for more in (0, 1)),
-            )
+            hinted = (hint + more for hint in self._literals_for(own, int) for more in (0, 1))
+            sizes = (least, least + 1, least + 2, *hinted)
             fitting = [size for size in dict.fromkeys(sizes) if least <= size <= min(most, LARGEST)]
             yield from ((size, is_reversed) for is_reversed in (False, True) for size in fitting)
             return
@@ -266,9 +259,8 @@ class ValueBuilder:
 
         def within(path: ValuePath) -> Iterator[ValuePath]:
             own = self._resolve_alias(path)
-            is_record = (
-                self._node_at(own).get("type") == "object" and nodes.undeclared_schema(self._node_at(own)) is None
-            )
+            own_node = self._node_at(own)
+            is_record = own_node.get("type") == "object" and nodes.undeclared_schema(own_node) is None
             yield from () if is_record else (own,)
             for step, is_value in self._parts.get(own, {}).items():
                 yield from within((*own, step)) if is_value else ()

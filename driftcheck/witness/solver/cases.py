@@ -65,10 +65,8 @@ def opaque_cases(term: Expr) -> Cases:
         return [(TRUE, value)] if (value := fold_constant(term)) else []
     if all(map(_enum_cases, found)):
         with suppress(TooManyCasesError):
-            return expand_cases(
-                combinations([_enum_cases(place) for place in found]),
-                lambda chosen: _substitute_values(term, found, chosen),
-            )
+            choices = combinations([_enum_cases(place) for place in found])
+            return expand_cases(choices, lambda chosen: _substitute_values(term, found, chosen))
     is_typed = all(nodes.cel_type(place.reader) for place in found)
     never_fails = isinstance(term, Call) and term.function in _NEVER_FAILS and (is_typed or term.function == "type")
     return [(TRUE if never_fails else fact(DEFINED, term), term)]

@@ -156,14 +156,12 @@ def _translate_less(left: Expr, right: Expr, counter: SizeCounter) -> Truth | No
         return to_truth(TRUE if low < high else FALSE)
     if high is not None:
         at_least = counter(left)
-        return to_truth(
-            negate(at_least(math.ceil(high)) if at_least else fact(MINIMUM, subject_of(left), high)), _is_number(left)
-        )
+        reaches = at_least(math.ceil(high)) if at_least else fact(MINIMUM, subject_of(left), high)
+        return to_truth(negate(reaches), _is_number(left))
     if low is not None:
         at_least = counter(right)
-        return to_truth(
-            at_least(math.floor(low) + 1) if at_least else fact(ABOVE, subject_of(right), low), _is_number(right)
-        )
+        exceeds = at_least(math.floor(low) + 1) if at_least else fact(ABOVE, subject_of(right), low)
+        return to_truth(exceeds, _is_number(right))
     if not all(
         places_in(term) and (not isinstance(term, ValuePlace) or nodes.cel_type(term.reader)) for term in (left, right)
     ):

@@ -104,25 +104,20 @@ class _RuleTranslator:
             case Has(operand, name):
                 return _truth_over_cases(self.cases(operand, scope), lambda term: _translate_has(term, name))
             case Macro(name, target) if name in _QUANTIFIERS:
-                return _truth_over_cases(
-                    self._range_cases(target, scope), lambda term: self._translate_quantifier(expr, term, scope)
-                )
+                ranges = self._range_cases(target, scope)
+                return _truth_over_cases(ranges, lambda term: self._translate_quantifier(expr, term, scope))
             case Call(function, (left, right), None) if function in comparisons.OPERATORS:
                 if _is_sum(left) or _is_sum(right):
                     (low, is_left), (high, is_right) = self._extent(left, scope), self._extent(right, scope)
                     if (outcome := comparisons.compare_extents(function, low, high)) is not None:
                         return to_truth(outcome, both(is_left, is_right))
-                return _truth_over_cases(
-                    self._pair_cases(left, right, scope),
-                    lambda pair: self._compare_terms(function, *chosen_terms(pair)),
-                )
+                pairs = self._pair_cases(left, right, scope)
+                return _truth_over_cases(pairs, lambda pair: self._compare_terms(function, *chosen_terms(pair)))
             case Call("matches", (text, wanted), None):
                 return self._translate(Call("matches", (wanted,), text), scope)
             case Call(function, (wanted,), target) if target and function in ("matches", *_ANCHORS):
-                return _truth_over_cases(
-                    self._pair_cases(target, wanted, scope),
-                    lambda pair: _translate_text_test(function, *chosen_terms(pair)),
-                )
+                texts = self._pair_cases(target, wanted, scope)
+                return _truth_over_cases(texts, lambda pair: _translate_text_test(function, *chosen_terms(pair)))
         return _truth_over_cases(self.cases(expr, scope), _translate_boolean)
 
     def cases(self, expr: Expr, scope: Scope) -> Cases:
@@ -142,9 +137,8 @@ class _RuleTranslator:
                 branches = ((truth.no, otherwise), (truth.yes, then))
                 return expand_cases(list(branches), lambda branch: self.cases(branch, scope))
             case Call("orValue" | "or", (fallback,), target) if target:
-                return expand_cases(
-                    self.cases(target, scope), lambda term: self._fallback_cases(expr, term, fallback, scope)
-                )
+                optionals = self.cases(target, scope)
+                return expand_cases(optionals, lambda term: self._fallback_cases(expr, term, fallback, scope))
             case Macro():
                 holders = self._range_cases(expr.target, scope)
                 return expand_cases(holders, lambda term: self._macro_cases(expr, term, scope))
@@ -160,9 +154,8 @@ class _RuleTranslator:
             return self.cases(expr, scope)
         truths = [self.truth(item, scope) for item in expr.items]
         outcomes = [case for truth in truths for case in ((truth.no, literal(False)), (truth.yes, literal(True)))]
-        listed = ConditionList(
-            tuple(to_term(item, scope) for item in expr.items), expr.optional, outcomes=tuple(outcomes)
-        )
+        terms = tuple(to_term(item, scope) for item in expr.items)
+        listed = ConditionList(terms, expr.optional, outcomes=tuple(outcomes))
         return [(all_of(truth.is_defined for truth in truths), listed)]
 
     def _extent(self, expr: Expr, scope: Scope) -> tuple[Extent, Formula]:
@@ -224,9 +217,8 @@ class _RuleTranslator:
             if (inner := _unwrap_optional(holder)) is None:
                 return [(TRUE, NONE)]
             cases = self.cases(macro.args[0], scope | {macro.variables[0]: inner})
-            return (
-                cases if macro.name == "optFlatMap" else [(condition, wrap_optional(term)) for condition, term in cases]
-            )
+            is_flat = macro.name == "optFlatMap"
+            return cases if is_flat else [(condition, wrap_optional(term)) for condition, term in cases]
         if macro.name != "filter" or (body := self._macro_body(macro, holder, scope)) is None:
             return opaque_cases(_macro_term(macro, holder, scope))
         term = _macro_term(macro, holder, scope)
@@ -299,11 +291,9 @@ def _with_parts(expr: Expr, parts: tuple[Expr, ...]) -> Expr:
 
 def _unwrap_optional(optional: Expr) -> Expr | None:
     """Return `x` if the term is `optional.of(x)`, or None."""
-    return (
-        optional.args[0]
-        if isinstance(optional, Call) and optional.args and optional == wrap_optional(optional.args[0])
-        else None
-    )
+    if isinstance(optional, Call) and optional.args and optional == wrap_optional(optional.args[0]):
+        return optional.args[0]
+    return None
 
 
 def _property_name(holder: ValuePlace | KnownValue, written: str) -> str:
@@ -377,11 +367,9 @@ def _translate_boolean(term: Expr) -> Truth:
 def _translate_text_test(function: str, text: Expr, wanted: Expr) -> Truth:
     """Translate matches(), contains(), startsWith() or endsWith(), as a pattern where the argument is constant."""
     if isinstance(wanted, Literal) and isinstance(wanted.value, str) and places_in(text):
-        pattern = (
-            wanted.value
-            if function == "matches"
-            else _ANCHORS[function].format(pattern_search.escape_pattern(wanted.value))
-        )
+        pattern = wanted.value
+        if function != "matches":
+            pattern = _ANCHORS[function].format(pattern_search.escape_pattern(pattern))
         if not isinstance(patterns.compile_pattern(pattern), str):
             is_text = places.is_kind(text, "string") if isinstance(text, ValuePlace) else TRUE
             return to_truth(fact(PATTERN, subject_of(text), pattern), is_text)

@@ -52,10 +52,8 @@ def equal(left: Expr, right: Expr) -> Formula:
 def equal_field(left: ValuePlace | KnownValue, right: ValuePlace | KnownValue, name: str) -> Formula:
     """Build the formula that two objects both lack the field, or have the same in it."""
     pairs = ((one, other) for one in places.field_cases(left, name) for other in places.field_cases(right, name))
-    return either(
-        both(negate(places.has(left, name)), negate(places.has(right, name))),
-        *(both(one[0], other[0], equal(one[1], other[1])) for one, other in pairs),
-    )
+    neither = both(negate(places.has(left, name)), negate(places.has(right, name)))
+    return either(neither, *(both(one[0], other[0], equal(one[1], other[1])) for one, other in pairs))
 
 
 def as_text(value: ValuePlace) -> ValuePlace:

@@ -68,11 +68,10 @@ def _translate_children(value: ValuePlace, check: Schema) -> Iterator[Formula]:
         yield TRUE if accepts(None, inner) else negate(places.is_null(value, name))
     if "items" in check and "array" in nodes.kinds(value.writer):
         is_countable = places.is_countable(value)
-        yield (
-            places.every(value, lambda _, item: meets(item, check["items"]))
-            if is_countable
-            else places.opaque_fact(value, check["items"])
-        )
+        if is_countable:
+            yield places.every(value, lambda _, item: meets(item, check["items"]))
+        else:
+            yield places.opaque_fact(value, check["items"])
 
 
 def _is_present(value: ValuePlace, name: str) -> Formula:
@@ -105,10 +104,8 @@ def _translate_bounds(value: ValuePlace, node: Schema) -> Formula:
 
     if cast_bounds_to_int(node) == node:
         return implies(places.is_kind(value, "integer", "number"), all_of(within(node)))
-    return both(
-        implies(places.is_kind(value, "integer"), all_of(within(cast_bounds_to_int(node)))),
-        implies(places.is_kind(value, "number"), all_of(within(node))),
-    )
+    as_integer = implies(places.is_kind(value, "integer"), all_of(within(cast_bounds_to_int(node))))
+    return both(as_integer, implies(places.is_kind(value, "number"), all_of(within(node))))
 
 
 def _translate_sizes(value: ValuePlace, node: Schema) -> Iterator[Formula]:

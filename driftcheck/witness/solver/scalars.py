@@ -62,16 +62,14 @@ class ScalarConstraints(NamedTuple):
 
     def allows(self, value: Any) -> bool:
         """Tell whether a value meets all the constraints."""
-        return schema_type_of(value) in self.kinds and all(
-            passes(value, test, operand) in (holds, None) for test, operand, holds in self.tests
-        )
+        outcomes = (passes(value, test, operand) in (holds, None) for test, operand, holds in self.tests)
+        return schema_type_of(value) in self.kinds and all(outcomes)
 
     def with_kinds_implied(self) -> "ScalarConstraints":
         """Infer a term's kinds from its tests. A rule that compiles puts it only to the tests that are for its type."""
         tests = {test for test, _, _ in self.tests}
-        kinds = (
-            {"integer", "number"} if tests & _ON_NUMBERS.keys() else {"string"} if PATTERN in tests else _SIMPLEST_FIRST
-        )
+        unless_number = {"string"} if PATTERN in tests else _SIMPLEST_FIRST
+        kinds = {"integer", "number"} if tests & _ON_NUMBERS.keys() else unless_number
         return self._replace(kinds=frozenset(kinds))
 
     def kinds_left(self) -> list[str]:

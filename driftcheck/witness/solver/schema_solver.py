@@ -71,12 +71,10 @@ class SchemaSolver:
         """
         is_proof, self.last_work = True, 0
         for is_update in self._requests_to_try(rule):
-            goal = holds_everywhere(
-                steps, self._reader_view(SENT), self._reader_view(STORED) if is_update else None, condition
-            )
-            answer = self._solve(
-                [negate(goal), self._valid_update if is_update else self._valid_create], judge, is_update
-            )
+            stored = self._reader_view(STORED) if is_update else None
+            goal = holds_everywhere(steps, self._reader_view(SENT), stored, condition)
+            is_valid = self._valid_update if is_update else self._valid_create
+            answer = self._solve([negate(goal), is_valid], judge, is_update)
             if answer.witness:
                 return answer
             is_proof &= answer.is_proof
@@ -91,9 +89,8 @@ class SchemaSolver:
             goal = negate(holds_everywhere(steps, sent, sent, condition))
             questions.append([goal, self._is_resource(SENT), rules_pass(own, own, is_transition)])
         if self._has_rules_for_creates:
-            questions.append(
-                [negate(holds_everywhere(steps, sent, self._reader_view(STORED), condition)), self._update_of_any]
-            )
+            broken = negate(holds_everywhere(steps, sent, self._reader_view(STORED), condition))
+            questions.append([broken, self._update_of_any])
         return not all(self._solve(formulas, None, False).is_proof for formulas in questions)
 
     def _requests_to_try(self, rule: RuleEntry | None) -> Iterator[bool]:
@@ -145,9 +142,8 @@ class SchemaSolver:
     @cached_property
     def _valid_update(self) -> Formula:
         """The formula that the stored object can be created, and then replaced by the sent one."""
-        is_created = rules_pass(
-            self._writer_view(STORED), None, lambda rule: is_transition(rule) and applies_on_create(rule)
-        )
+        stored = self._writer_view(STORED)
+        is_created = rules_pass(stored, None, lambda rule: is_transition(rule) and applies_on_create(rule))
         return both(self._update_of_any, is_created)
 
     @cached_property

@@ -185,9 +185,8 @@ class TableauSearch:
                     self.is_complete = False
                     return
                 rest = replace(formula, number=formula.number - 1, counted=formula.counted | {entry})
-                yield both(
-                    fact(WRITTEN, (*formula.holder, entry)), formula.condition(entry), rest if rest.number else TRUE
-                )
+                is_written = fact(WRITTEN, (*formula.holder, entry))
+                yield both(is_written, formula.condition(entry), rest if rest.number else TRUE)
             return
         assert isinstance(formula, AtLeast)
         first, *others = sorted(formula.parts, key=lambda part: self._cost(branch, part))

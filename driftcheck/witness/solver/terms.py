@@ -98,11 +98,9 @@ def build_runner(term: Expr) -> Callable[[Callable[[ValuePlace], Any]], Any]:
     node = {"type": "object", "properties": {name: leaf.reader for leaf, name in fields.items()}}
 
     def as_rule(part: Expr) -> Expr:
-        return (
-            Select(Name("self"), fields[part])
-            if isinstance(part, ValuePlace | KnownValue)
-            else map_children(part, as_rule)
-        )
+        if isinstance(part, ValuePlace | KnownValue):
+            return Select(Name("self"), fields[part])
+        return map_children(part, as_rule)
 
     try:
         program = CelProgram(as_rule(term), node)

@@ -63,10 +63,8 @@ def _as_integer(quantity: Quantity) -> int:
 
 def _parse_semver(text: str, normalize: bool = False) -> str:
     if normalize:
-        parts = [
-            re.sub(r"^0+(?=[0-9])|^(?=[^0-9].)", _fix_leading_zero, part)
-            for part in text.removeprefix("v").split(".", 2)
-        ]
+        written = text.removeprefix("v").split(".", 2)
+        parts = [re.sub(r"^0+(?=[0-9])|^(?=[^0-9].)", _fix_leading_zero, part) for part in written]
         if len(parts) < 3 and re.search(r"[-+]", parts[-1]):
             raise ValueError(f"the short version {text!r} has a suffix")
         text = ".".join([*parts, "0", "0"][:3])

@@ -35,9 +35,8 @@ def _are_equal(left: Any, right: Any, node: Schema | None) -> bool:
     if not node or type(left) is not type(right) or not isinstance(left, list | dict):
         return bool(left == right)
     if isinstance(left, dict):
-        return left.keys() == right.keys() and all(
-            _are_equal(value, right[name], nodes.child(node, name)) for name, value in left.items()
-        )
+        are_equal = (_are_equal(value, right[name], nodes.child(node, name)) for name, value in left.items())
+        return left.keys() == right.keys() and all(are_equal)
     if len(left) != len(right):
         return False
     if nodes.LIST_TYPE in node:
