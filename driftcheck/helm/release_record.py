@@ -24,11 +24,6 @@ class ReleaseRecord:
     """One revision of a Helm release: its chart, its values and what it sent to the cluster."""
 
     release: HelmReleaseId
-    revision: int
-    status: str
-    """Helm's word for it, such as `deployed`, `failed` or `pending-upgrade`."""
-    applies_server_side: bool
-    """Helm 4 applied it server-side, and so will by default in the next upgrade."""
     chart_metadata: dict[str, Any]
     """What Chart.yaml says, with the `dependencies`."""
     files: Files = field(repr=False)
@@ -77,22 +72,15 @@ class _Hook(msgspec.Struct):
     manifest: str = ""
 
 
-class _Info(msgspec.Struct):
-    status: str
-
-
 class _Release(msgspec.Struct):
     """The parts of Helm's JSON that are read."""
 
     name: str
     namespace: str
-    version: int
-    info: _Info
     chart: _Chart
     config: dict[str, Any] | None = None
     manifest: str = ""
     hooks: list[_Hook] | None = None
-    apply_method: str = ""
 
 
 def decode_record(holder: dict[str, Any]) -> ReleaseRecord:
@@ -107,9 +95,6 @@ def decode_record(holder: dict[str, Any]) -> ReleaseRecord:
         raise CorruptRecordError("it is damaged, too large, or not in Helm's format") from None
     return ReleaseRecord(
         release=HelmReleaseId(found.namespace, found.name),
-        revision=found.version,
-        status=found.info.status,
-        applies_server_side=found.apply_method == "ssa",
         chart_metadata=found.chart.metadata,
         files=_restore_files(found.chart),
         values=found.config or {},
