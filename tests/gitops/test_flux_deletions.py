@@ -270,6 +270,13 @@ def test_a_crd_that_moves_to_another_kustomization_can_be_pruned_before_it_is_ta
     assert deletions() == expected
 
 
+def test_a_cluster_with_a_like_name_does_not_take_a_crd_over():
+    files = {"ops/c.yaml": WIDGETS, "ops/other.yaml": OTHER, "crds/other.yaml": OTHER}
+    at_base(deployed(dependsOn=[{"name": "crds"}]), deployed("crds", cluster="prod-eu"), files)
+    git("mv", "ops/c.yaml", "crds")
+    assert deletions() == PRUNED
+
+
 def test_a_crd_that_passes_from_a_kustomization_to_a_chart_is_pruned(source):
     at_base(source, deployed(), {"ops/c.yaml": WIDGETS})
     os.remove("ops/c.yaml")

@@ -47,6 +47,20 @@ def test_namesakes_that_pair_up_by_their_paths_block_only_a_breaking_bump(url, v
     assert "The nearest was taken, in sources/test/s.yaml" in str(result["unchecked"])
 
 
+def test_a_bump_in_a_namesake_of_the_chosen_variables_is_not_missed(url):
+    def variables(folder, version):
+        return {f"{folder}/v.yaml": gitops.manifest("v1", "ConfigMap", "versions", data={"WIDGET": version})}
+
+    entry = flux_kustomization(
+        "apps", "./apps", postBuild={"substituteFrom": [{"kind": "ConfigMap", "name": "versions"}]}
+    )
+    at_base(
+        flux(url, "widget", "${WIDGET}"), {"entry.yaml": entry}, variables("one", "1.0.0"), variables("two", "1.0.0")
+    )
+    put(variables("two", "2.0.0"))
+    assert "the other ConfigMap versions, in two/v.yaml" in blocking(review(code=2))
+
+
 def test_a_source_from_a_cluster_with_a_like_name_blocks_a_breaking_bump(url):
     at_base({"clusters/prod/w.yaml": BY_REFERENCE, "clusters/prod-eu/s.yaml": chart_source(url, "1.0.0")}, HARMLESS)
     put({"clusters/prod-eu/s.yaml": chart_source(url, "2.0.0")})
