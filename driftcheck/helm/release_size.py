@@ -8,7 +8,9 @@ import zlib
 from driftcheck.helm.render import RenderedPiece
 from driftcheck.runtime.files import Files
 
-_SURELY_SMALL = 900_000
+_SURELY_SMALL, _SURELY_LARGE = 900_000, 1_500_000
+_MOST_COMPRESSED = 24_000_000
+"""If this much of a chart is too large already, the rest is taken to compress alike."""
 _SAMPLE, _STRIDE = 2048, 32_768
 
 
@@ -28,6 +30,10 @@ def estimate_secret_bytes(files: Files, pieces: list[RenderedPiece]) -> int:
     bound = _encoded_size(sample, 1) * _STRIDE // _SAMPLE
     if bound < _SURELY_SMALL:
         return bound
+    if (share := _MOST_COMPRESSED / (1 + len(all_files) + len(manifest))) < 1:
+        files_start, manifest_start = (data[: int(len(data) * share)] for data in (all_files, manifest))
+        if (part := _encoded_size(_build_record(b"", {"": files_start}, manifest_start), 6)) > _SURELY_LARGE:
+            return int(part / share)
     record = _build_record(settings, own, manifest)
     bound = _encoded_size(record, 1)
     return bound if bound < _SURELY_SMALL else _encoded_size(record, 9)
