@@ -22,6 +22,8 @@ class NodePair(NamedTuple):
     is_key: bool = False
     in_atomic: bool = False
     """A parent is replaced whole on apply, so how this would merge does not matter."""
+    in_free_form: bool = False
+    """It lies below a node that only one side leaves free-form, where that is reported as the cause."""
 
     def sampler(self) -> Sampler:
         """Make a generator of sample values, with the work allowed for one question."""

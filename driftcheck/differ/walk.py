@@ -47,13 +47,19 @@ def walk(place: NodePair) -> Iterator[Violation]:
     rules: tuple[NodeRule, ...] = _RULES_ON_FIELDS if _DOCUMENTATION.issuperset(changed) else NODE_RULES
     if "type" in changed and not nodes.kinds(place.old) & nodes.kinds(place.new):
         rules = (constraints.compare_constraints,)  # Nothing that was accepted is left to default or merge.
+    if place.in_free_form:
+        # Only what is pruned or altered is reported from there, and constraints are slow to compare.
+        rules = tuple(rule for rule in rules if rule is not constraints.compare_constraints)
     violations = [violation for rule in rules for violation in rule(place)]
     if not nodes.is_stand_in(place.old) and not nodes.is_stand_in(place.new):
         violations += _report_leftovers(place, changed, is_explained=bool(violations))
     yield from violations
     shown = {violation.rule for violation in violations}
+    gets_schema = nodes.is_stand_in(place.old) and TYPE_NARROWED in shown
+    if gets_schema or place.new is nodes.ANYTHING:
+        place = place._replace(in_free_form=True)
     below = _walk_children(place, shown)
-    if nodes.is_stand_in(place.old) and TYPE_NARROWED in shown:
+    if gets_schema:
         yield from (violation for violation in below if violation.effect == "pruned")
     elif place.new is nodes.ANYTHING:
         yield from _fold_free_form(place, below)
@@ -169,7 +175,8 @@ def _walk_children(place: NodePair, shown: set[Rule]) -> Iterator[Violation]:
         and nodes.undeclared_schema(place.old) is not nodes.FORBIDDEN
     ):
         is_atomic = place.in_atomic or "atomic" in (place.old.get(nodes.MAP_TYPE), place.new.get(nodes.MAP_TYPE))
-        inner = NodePair(place.old, place.new, place.context, place.steps, in_atomic=is_atomic)
+        inner = NodePair(place.old, place.new, place.context, place.steps)
+        inner = inner._replace(in_atomic=is_atomic, in_free_form=place.in_free_form)
         yield from _walk_fields(place, inner, shown)
         yield from _walk_map_values(inner)
 
@@ -179,7 +186,7 @@ def _walk_items(place: NodePair, shown: set[Rule]) -> Iterator[Violation]:
     keys = place.new.get(nodes.LIST_KEYS, []) if LIST_TYPE_NARROWED not in shown else []
     is_atomic = place.in_atomic or not place.old.get(nodes.LIST_TYPE) == place.new.get(nodes.LIST_TYPE) == "map"
     items = NodePair(old, new, place.context, (*place.steps, ITEMS), "item", list_keys=tuple(keys), in_atomic=is_atomic)
-    violations = walk(items)
+    violations = walk(items._replace(in_free_form=place.in_free_form))
     for violation in violations:
         is_same_cause = violation.rule in shown and violation.rule is PRESERVE_UNKNOWN_FIELDS_LOST
         if not (is_same_cause and set((violation.steps or ())[len(place.steps) :]) == {ITEMS}):

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 import driftcheck
+from driftcheck.differ import constraints
 from driftcheck.engine import each_crd
 from driftcheck.inputs import parse_ahead
 from driftcheck.normalizer import outline
@@ -64,3 +65,24 @@ def test_a_list_of_objects_is_outlined_once(tmp_path, monkeypatch):
     findings = driftcheck.diff(old, new, stored=[str(tmp_path / "list.yaml")]).results[0].findings
     assert len({finding.location.line for finding in findings if finding.object}) == 5
     assert sum("listed-0" in text for text in texts) == 1
+
+
+def test_the_constraints_below_a_free_form_object_are_not_compared(tmp_path, monkeypatch):
+    fields = {f"field{number}": STRING | {"maxLength": 5} for number in range(50)}
+    old = write_crds(tmp_path / "old.yaml", obj(inner=obj(size=STRING | {"default": "a"}, **fields)))
+    new = write_crds(tmp_path / "new.yaml", {"type": "object", "x-kubernetes-preserve-unknown-fields": True})
+    asked, find = [], constraints.find_narrowings
+    monkeypatch.setattr(constraints, "find_narrowings", lambda *question: asked.append(question) or find(*question))
+    findings = driftcheck.diff(old, new).results[0].findings
+    assert [each.path for each in findings if each.rule == "default-changed"] == [".spec.x.inner.size"]
+    assert 0 < len(asked) < 10
+
+
+def test_a_true_copy_of_an_invalid_schema_is_invalid_beside_its_own_faults(tmp_path):
+    schema = obj(a=ruled(STRING | {"default": "a"}, "self != 'a'"))
+    (tmp_path / "release.yaml").write_text(yaml.safe_dump(crd(schema)))
+    (tmp_path / "copy.yaml").write_text(yaml.safe_dump(crd(schema, annotations={"not a key": "a"})))
+    findings = driftcheck.check(release=str(tmp_path / "release.yaml"), chart=str(tmp_path / "copy.yaml"))
+    invalid = [each for each in findings.results[0].findings if each.effect == "invalid"]
+    assert len(invalid) == 2 and "default-invalid" in {each.rule for each in invalid}
+    assert all(each.location.file == "copy.yaml" for each in invalid)
