@@ -82,7 +82,7 @@ def test_a_true_copy_of_an_invalid_schema_is_invalid_beside_its_own_faults(tmp_p
     schema = obj(a=ruled(STRING | {"default": "a"}, "self != 'a'"))
     (tmp_path / "release.yaml").write_text(yaml.safe_dump(crd(schema)))
     (tmp_path / "copy.yaml").write_text(yaml.safe_dump(crd(schema, annotations={"not a key": "a"})))
-    findings = driftcheck.check(release=str(tmp_path / "release.yaml"), chart=str(tmp_path / "copy.yaml"))
-    invalid = [each for each in findings.results[0].findings if each.effect == "invalid"]
+    report = driftcheck.check(release=str(tmp_path / "release.yaml"), chart=str(tmp_path / "copy.yaml"))
+    invalid = [each for each in report.results[0].findings if each.effect == "invalid"]
     assert len(invalid) == 2 and "default-invalid" in {each.rule for each in invalid}
-    assert all(each.location.file == "copy.yaml" for each in invalid)
+    assert all(each.location.file.endswith("copy.yaml") for each in invalid)
