@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import os
 import subprocess
 import tarfile
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ import yaml
 
 from benchmarks.measuring import cold
 
-_CRDS = int(os.environ.get("BENCHMARK_CRDS", 30))
+_CRDS = 30
 _FIELDS, _OBJECTS_OF_EACH = 30, 5
 
 
