@@ -175,8 +175,9 @@ def _walk_children(place: NodePair, shown: set[Rule]) -> Iterator[Violation]:
         and nodes.undeclared_schema(place.old) is not nodes.FORBIDDEN
     ):
         is_atomic = place.in_atomic or "atomic" in (place.old.get(nodes.MAP_TYPE), place.new.get(nodes.MAP_TYPE))
-        inner = NodePair(place.old, place.new, place.context, place.steps)
-        inner = inner._replace(in_atomic=is_atomic, in_free_form=place.in_free_form)
+        inner = NodePair(
+            place.old, place.new, place.context, place.steps, in_atomic=is_atomic, in_free_form=place.in_free_form
+        )
         yield from _walk_fields(place, inner, shown)
         yield from _walk_map_values(inner)
 
@@ -186,8 +187,7 @@ def _walk_items(place: NodePair, shown: set[Rule]) -> Iterator[Violation]:
     keys = place.new.get(nodes.LIST_KEYS, []) if LIST_TYPE_NARROWED not in shown else []
     is_atomic = place.in_atomic or not place.old.get(nodes.LIST_TYPE) == place.new.get(nodes.LIST_TYPE) == "map"
     items = NodePair(old, new, place.context, (*place.steps, ITEMS), "item", list_keys=tuple(keys), in_atomic=is_atomic)
-    violations = walk(items._replace(in_free_form=place.in_free_form))
-    for violation in violations:
+    for violation in walk(items._replace(in_free_form=place.in_free_form)):
         is_same_cause = violation.rule in shown and violation.rule is PRESERVE_UNKNOWN_FIELDS_LOST
         if not (is_same_cause and set((violation.steps or ())[len(place.steps) :]) == {ITEMS}):
             yield violation

@@ -47,8 +47,10 @@ def find_consequences(request: CheckRequest, inputs: CheckInputs, context: DiffC
     for name, new in inputs.new.items():
         if (old := inputs.old.get(name)) and not old.has_spec_of(new):
             found.about_crds.extend((each, new) for each in history.check_removed_versions(old, new, inputs.install))
-            retiring += [(old, new)] if records.list_retired_versions(old, new) else []
-    found.about_objects.extend(_check_records(inputs, attempts, retiring))
+            if records.list_retired_versions(old, new):
+                retiring.append((old, new))
+    if retiring:
+        found.about_objects.extend(_check_records(inputs, attempts, retiring))
     return found
 
 

@@ -91,7 +91,8 @@ def _find_cited_sources(files: Files, app_version: str | None) -> Iterator[tuple
     for data in files.values():
         if b"CustomResourceDefinition" in data:
             for line in data.partition(b"apiVersion:")[0].decode(errors="replace").splitlines():
-                yield from _LINK.findall(line) if line.startswith("#") and has_version.search(line) else ()
+                if line.startswith("#") and has_version.search(line):
+                    yield from _LINK.findall(line)
 
 
 def _trim_name(name: str) -> str:

@@ -18,6 +18,8 @@ _EVERYDAY = (
 
 def list_everyday_strings(node: Schema) -> Iterator[str]:
     """Yield the familiar strings that a schema accepts, starting with its own default and example."""
-    for text in (node.get("default"), node.get("example"), *_EVERYDAY) if "string" in kinds(node) else ():
+    if "string" not in kinds(node):
+        return
+    for text in (node.get("default"), node.get("example"), *_EVERYDAY):
         if isinstance(text, str) and text and accepts(text, node):
             yield text
