@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 
 from driftcheck.cli.flags import CommentFlags, ReportFlags
 from driftcheck.engine.judge import build_error_report
@@ -66,6 +67,7 @@ def run_and_report(
     posting = posting or CommentFlags()
     is_posted = flags.format == "github" or posting.comment or issue
     is_for_terminal = flags.format == "text" and flags.output in (None, "-") and sys.stdout.isatty() and not is_posted
+    options = replace(options, shows_witnesses=flags.format != "text" or flags.verbose or is_posted)
     try:
         with open_runtime(offline=options.offline) as runtime:
             report = runtime.secrets.hide(job(runtime, options), keeps_flags=is_for_terminal)

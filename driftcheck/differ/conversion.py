@@ -9,6 +9,7 @@ from driftcheck.differ.keeping import find_dropped, find_dropped_nulls, find_typ
 from driftcheck.errors import join_names
 from driftcheck.model import Schema, Steps, format_path
 from driftcheck.rules.rule import NOTHING_TO_DO, DiffContext, Rule, Violation
+from driftcheck.values import json_equal, omit_keys
 from driftcheck.witness.build import build_witness
 
 STORED_VERSION_TRIMMED = Rule(
@@ -137,9 +138,13 @@ def check_between_versions(old: Spec, new: Spec, shared: list[str], context: Dif
         yield Violation(PREFERRED_VERSION_PRUNES, message, None, paths, version=preferred, probe=erased[0])
     else:
         yield from _check_nulls_erased_by_kubectl(old, new, shared, context)
+    were_used = {*nodes.served_versions(old), nodes.storage_version(old)}
+    unchanged = {name for name in shared if _has_same_schema(nodes.root_schema(old, name), roots[name])}
     for name, root in roots.items():
         stored = [] if name == storage else [roots[storage]]
-        lacking = _without_repeats(place for other in served for place in find_dropped([roots[other], *stored], root))
+        # Every field of an unchanged version is known to the reference.
+        others = [other for other in served if other not in unchanged or name not in were_used]
+        lacking = _without_repeats(place for other in others for place in find_dropped([roots[other], *stored], root))
         if places := [place for place in lacking if place not in erased and not _is_known(old, name, place)]:
             is_stored = name == storage
             harm = (
@@ -148,9 +153,10 @@ def check_between_versions(old: Spec, new: Spec, shared: list[str], context: Dif
             message = f"Version {name} lacks {_list_paths(places)}, which another has, and no webhook converts: {harm}."
             yield Violation(VERSIONS_DISAGREE, message, None, None, _format_paths(places), version=name)
     for first, second in itertools.combinations(roots, 2):
-        was_compared = {first, second} <= {*nodes.served_versions(old), nodes.storage_version(old)}
+        if {first, second} <= unchanged:
+            continue
         known = set()
-        if was_compared:
+        if {first, second} <= were_used:
             known = set(find_type_clashes(nodes.root_schema(old, first), nodes.root_schema(old, second)))
         if places := [place for place in find_type_clashes(roots[first], roots[second]) if place not in known]:
             message = (
@@ -158,6 +164,11 @@ def check_between_versions(old: Spec, new: Spec, shared: list[str], context: Dif
                 "what is written through one cannot be applied or decoded through the other."
             )
             yield Violation(VERSIONS_DISAGREE, message, None, None, _format_paths(places), version=second)
+
+
+def _has_same_schema(old: Schema, new: Schema) -> bool:
+    """Tell whether two root schemas differ at most in their own description."""
+    return json_equal(omit_keys(old, "description"), omit_keys(new, "description"))
 
 
 def _check_nulls_erased_by_kubectl(

@@ -25,6 +25,7 @@ def check_replacement(old: Crd, new: Crd) -> Iterator[Violation]:
     status = old.document.body.get("status")
     if old.has_spec_of(new) and not status:
         return
+    old, new = old.without_schemas, new.without_schemas
     for name in dict.fromkeys([*recorded_versions(old), nodes.storage_version(old.spec)]):
         if name is not None and name not in new.spec["versions"]:
             message = f"The new CRD is refused: objects were stored as {name}, which it lacks."

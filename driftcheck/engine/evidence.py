@@ -12,10 +12,13 @@ from driftcheck.normalizer.resource import Resource
 from driftcheck.rules.rule import Violation
 from driftcheck.witness.build import build_witness
 from driftcheck.witness.effort import SearchBudget
+from driftcheck.witness.replay import Witness
 
 
-def attach_evidence(sides: FetchedSides, inputs: CheckInputs, outcomes: RuleOutcomes, locator: Locator) -> Analysis:
-    """Turn the rules' violations into findings, each with its line and its witness."""
+def attach_evidence(
+    sides: FetchedSides, inputs: CheckInputs, outcomes: RuleOutcomes, locator: Locator, *, with_witnesses: bool
+) -> Analysis:
+    """Turn the rules' violations into findings, each with its line and, if asked, its witness."""
     old, new = inputs.old, inputs.new
     findings = []
     by_crd: dict[str, list[tuple[Violation, Crd | None]]] = {}
@@ -28,7 +31,13 @@ def attach_evidence(sides: FetchedSides, inputs: CheckInputs, outcomes: RuleOutc
             by_crd.setdefault(violation.crd, []).append((violation, subject or new.get(violation.crd)))
 
     def attach(name: str, budget: SearchBudget) -> list[Finding]:
-        return [_attach_witness(violation, old.get(name), copy, locator, budget) for violation, copy in by_crd[name]]
+        made = []
+        for violation, copy in by_crd[name]:
+            found = _find_witness(violation, old.get(name), copy, budget) if with_witnesses else None
+            stored, sent = found or (None, None)
+            location = locator.locate_in_crd(copy, violation)
+            made.append(make_finding(violation, location, witness=sent, stored_witness=stored))
+        return made
 
     findings += (finding for of_crd in map_crds(attach, list(by_crd), inputs) for finding in of_crd)
     return Analysis(
@@ -42,14 +51,10 @@ def attach_evidence(sides: FetchedSides, inputs: CheckInputs, outcomes: RuleOutc
     )
 
 
-def _attach_witness(
-    violation: Violation, old: Crd | None, new: Crd | None, locator: Locator, budget: SearchBudget
-) -> Finding:
-    found = None
-    if old and violation.effect in ("pruned", "rejected"):
-        found = build_witness(violation.witness_goal, old.spec, new.spec if new else None, budget)
-    stored, sent = found or (None, None)
-    return make_finding(violation, locator.locate_in_crd(new, violation), witness=sent, stored_witness=stored)
+def _find_witness(violation: Violation, old: Crd | None, new: Crd | None, budget: SearchBudget) -> Witness | None:
+    if old is None or violation.effect not in ("pruned", "rejected"):
+        return None
+    return build_witness(violation.witness_goal, old.spec, new.spec if new else None, budget)
 
 
 def _count_compared(sides: FetchedSides, inputs: CheckInputs) -> int:

@@ -18,7 +18,7 @@ Request = TypeVar("Request", bound=CheckRequest)
 class CheckOptions:
     """The values of the shared flags.
 
-    Each field is the flag of its name, and keeps its default where a command lacks the flag.
+    Each field but the last is the flag of its name, and keeps its default where a command lacks the flag.
     """
 
     names: list[str] = field(default_factory=list)
@@ -45,6 +45,7 @@ class CheckOptions:
     prove: bool = False
     why: bool = False
     suspect: list[str] = field(default_factory=list)
+    shows_witnesses: bool = True
 
     def build_policy(self, runtime: Runtime, *, reports_unused: bool = False) -> Policy:
         """Read the config, give the run its mirrors, and return how the run's findings are judged."""
@@ -56,7 +57,8 @@ class CheckOptions:
     def build_request(self, kind: type[Request], target: Target, command: Command, **sides: Any) -> Request:
         """Make a request of this kind with the flags' options. `sides` are the fields that only this kind has."""
         suspects = tuple(map(parse_source, self.suspect))
-        return kind(target, command, prove=self.prove, why=self.why, suspects=suspects, base=self.base, **sides)
+        request = kind(target, command, prove=self.prove, why=self.why, suspects=suspects, base=self.base, **sides)
+        return replace(request, shows_witnesses=self.shows_witnesses)
 
     def build_upgrade_request(self, old: str, new: str) -> UpgradeRequest:
         """Make the request for the upgrade between two sources, as they were given on the command line."""

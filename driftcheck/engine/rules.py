@@ -47,12 +47,30 @@ class RuleOutcomes(NamedTuple):
     objects_tried: int
 
 
+class _CrdOutcome(NamedTuple):
+    """What comparing and linting found in one CRD."""
+
+    about_all_copies: list[Violation]
+    """That there is no copy, or that the copies conflict."""
+    by_copy: list[LintResult]
+    old_refusal: str | None = None
+
+
+class _CrdOutcomes(NamedTuple):
+    """What comparing and linting found in all the CRDs."""
+
+    violations: list[LocatedViolation]
+    unchecked: list[Unchecked]
+    old_refusals: dict[str, str]
+    """For each CRD that an upgrade breaks, and whose old copy no cluster can hold, the id of the rule that says so."""
+
+
 def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: ExampleReader | None) -> RuleOutcomes:
     """Run the differ, the linter, the rules about charts and those about the user's objects."""
     kube = parse_kube_version(request.kube_version)
     context = DiffContext(*_SIDE_NAMES[type(request)], kube, isinstance(request, UpgradeRequest))
     objects = try_objects(inputs.manifests, inputs.stored, inputs.old, inputs.crds_for_objects, context)
-    about_crds, undecided = _check_crds(request, inputs, context)
+    about_crds, undecided, old_refusals = _check_crds(request, inputs, context)
     deployed = list(deployment.check_deployment(request, inputs, context, undecided))
     about_crds = [
         (violation, crd) for violation, crd in about_crds if not deployment.is_superseded(violation, inputs, deployed)
@@ -64,7 +82,7 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: Exa
         from driftcheck.engine.victims import weigh_upgrade  # noqa: PLC0415
 
         harms = (violation for violation, _ in objects.violations)
-        about_crds, unweighed = weigh_upgrade(about_crds, harms, inputs, context, read_examples)
+        about_crds, unweighed = weigh_upgrade(about_crds, old_refusals, harms, inputs, context, read_examples)
         undecided += unweighed
         about_objects = (violation for violation, _ in (*objects.violations, *later.about_objects))
         by_hand += advise_manual_upgrades(request.target, inputs, (each for each, _ in about_crds), about_objects)
@@ -92,29 +110,43 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: Exa
     return RuleOutcomes(made, unchecked, [*_write_notes(inputs, context), *objects.notes, *later.notes], objects.number)
 
 
-def _check_crds(
-    request: CheckRequest, inputs: CheckInputs, context: DiffContext
-) -> tuple[list[LocatedViolation], list[Unchecked]]:
+def _check_crds(request: CheckRequest, inputs: CheckInputs, context: DiffContext) -> _CrdOutcomes:
     """Compare each CRD with the reference's, and lint it."""
     old, new = inputs.old, inputs.candidate.by_name
 
-    def check(name: str, budget: SearchBudget) -> list[LintResult]:
-        return _check_copies(name, request, inputs, replace(context, budget=budget))
+    def check(name: str, budget: SearchBudget) -> _CrdOutcome:
+        return _check_crd(name, request, inputs, replace(context, budget=budget))
 
-    said: list[LocatedViolation] = [
-        (violation, None) for name in sorted(old.keys() - new.keys()) for violation in compare(old[name], None, context)
-    ]
-    unchecked: list[Unchecked] = []
-    for (name, copies), results in zip(new.items(), map_crds(check, list(new), inputs), strict=True):
-        counting = drop_overwritten_copies(inputs.candidate, name, inputs.install)
-        said += ((violation, copies[-1]) for violation in check_copies(counting))
+    names = [*sorted(old.keys() - new.keys()), *new]
+    found = _CrdOutcomes([], [], {})
+    for name, outcome in zip(names, map_crds(check, names, inputs), strict=True):
+        copies = new.get(name, [])
+        found.violations.extend((violation, copies[-1] if copies else None) for violation in outcome.about_all_copies)
         if isinstance(request, DriftRequest) and name not in old:
             detail = "No upstream to compare with. Add the project that defines it to release."
-            unchecked.append(Unchecked("reference", name, detail))
-        for copy, found in zip(copies, results, strict=True):
-            said += ((violation, copy) for violation in found.violations)
-            unchecked += found.unchecked
-    return said, unchecked
+            found.unchecked.append(Unchecked("reference", name, detail))
+        for copy, result in zip(copies, outcome.by_copy, strict=True):
+            found.violations.extend((violation, copy) for violation in result.violations)
+            found.unchecked.extend(result.unchecked)
+        if outcome.old_refusal:
+            found.old_refusals[name] = outcome.old_refusal
+    return found
+
+
+def _check_crd(name: str, request: CheckRequest, inputs: CheckInputs, context: DiffContext) -> _CrdOutcome:
+    """Do all the work on one CRD that needs its schemas, so that one process decodes them once."""
+    old, new = inputs.old.get(name), inputs.new.get(name)
+    if new is None:
+        about_all, by_copy = compare(old, None, context), []
+    else:
+        about_all = list(check_copies(drop_overwritten_copies(inputs.candidate, name, inputs.install)))
+        by_copy = _check_copies(name, request, inputs, context)
+    if not (old and context.is_upgrade):
+        return _CrdOutcome(about_all, by_copy)
+    from driftcheck.engine.victims import find_old_refusal  # noqa: PLC0415
+
+    changes = [*about_all, *(violation for result in by_copy for violation in result.violations)]
+    return _CrdOutcome(about_all, by_copy, find_old_refusal(old, new, changes, context.kube))
 
 
 def _check_copies(name: str, request: CheckRequest, inputs: CheckInputs, context: DiffContext) -> list[LintResult]:

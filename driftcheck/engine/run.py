@@ -48,7 +48,9 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
         # Steps 3 to 6 depend on content alone, so an earlier run may have their answer.
         key = reuse.build_key(request, sides, objects)
         tree = find_example_tree(runtime.programs, request, sides)
-        key = key and [*key, tree and tree.commit]
+        # A witness's words also tell which of a finding's words may be a secret value.
+        with_witnesses = request.shows_witnesses or request.prove or bool(runtime.secrets)
+        key = key and [*key, tree and tree.commit, with_witnesses]
         analysis = reuse.load_analysis(runtime.cache, key) if key else None
         if analysis is None:
             from driftcheck.engine.evidence import attach_evidence  # noqa: PLC0415
@@ -67,7 +69,7 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
             outcomes = diff_and_lint(request, inputs, partial(read_examples, runtime, tree) if tree else None)
 
             # 5. Each violation becomes a finding, with its line and an object that shows the harm.
-            analysis = attach_evidence(sides, inputs, outcomes, locator)
+            analysis = attach_evidence(sides, inputs, outcomes, locator, with_witnesses=with_witnesses)
             if isinstance(request, DriftRequest):
                 places = list_unrendered_copies(candidate.content.unpacked_files(), inputs.candidate, locator)
                 analysis = replace(analysis, unchecked=(*analysis.unchecked, *map(copies.report_copy, places)))

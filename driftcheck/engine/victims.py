@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from driftcheck.differ.victims import weigh_change
-from driftcheck.engine.each_crd import map_crds
 from driftcheck.errors import CheckError
 from driftcheck.inputs.example_tree import ExampleReader
 from driftcheck.inputs.load import CheckInputs
@@ -31,18 +30,20 @@ class WeighedChanges(NamedTuple):
 
 def weigh_upgrade(
     found: list[LocatedViolation],
+    old_refusals: dict[str, str],
     about_objects: Iterable[Violation],
     inputs: CheckInputs,
     context: DiffContext,
     read_examples: ExampleReader | None,
 ) -> WeighedChanges:
-    """Make warnings of the errors that have no plausible victim, unless an object or an example is harmed."""
+    """Make warnings of the errors that have no plausible victim, unless an object or an example is harmed.
+
+    `old_refusals` has the answers of `find_old_refusal`, by the CRD's name.
+    """
     changes = [violation for violation, _ in found]
     harmed = {index for harm in _list_harms(about_objects) for index in find_causes(harm, changes)}
     failing = {change.crd for change in changes if _is_breaking(change)} & inputs.old.keys()
-    names = sorted(failing)
-    rules = map_crds(lambda name, _budget: _find_refusal(inputs.old[name], context.kube), names, inputs)
-    refusals = {name: rule for name, rule in zip(names, rules, strict=True) if rule}
+    refusals = {name: old_refusals[name] for name in sorted(failing) if name in old_refusals}
     advice = "The old CRD cannot be installed, so a cluster has an earlier one or none. Run diff from that version."
     unchecked = [Unchecked("upgrade", name, advice) for name in refusals]
     kinds = sorted(filter(None, (inputs.old[name].kind for name in failing - refusals.keys())))
@@ -92,16 +93,16 @@ def _match_examples(
     return places
 
 
-def _find_refusal(crd: Crd, kube: KubeVersion) -> str | None:
-    """Return the id of a rule for which no cluster can hold this CRD, or None.
+def find_old_refusal(old: Crd, new: Crd | None, changes: Iterable[Violation], kube: KubeVersion) -> str | None:
+    """Return the id of a rule for which no cluster can hold the old CRD, if one of its changes breaks it.
 
     A cluster keeps what an earlier Kubernetes let in, so the refusal must not be a newer one's alone.
     """
-    if crd.is_legacy or crd.body.get("status", {}).get("storedVersions"):
+    if not any(map(_is_breaking, changes)) or old.is_legacy or old.body.get("status", {}).get("storedVersions"):
         return None
 
     def list_refusals(version: KubeVersion) -> Iterator[str]:
-        found = find_refusals(crd, version)
+        found = find_refusals(old, version, known=new)
         return (each.rule.id for each in found if each.effect == "invalid" and each.rule is not LIST_KEY_INVALID)
 
     now = set(list_refusals(kube))

@@ -26,6 +26,8 @@ class CheckRequest:
     """Only the findings that are new since this git ref count."""
     may_lack_crds: bool = False
     """Sides without CRDs pass, saying so. For a chart that was found, where the user did not name it."""
+    shows_witnesses: bool = True
+    """The report shows the objects that prove its findings. They are dear to find, and decide no verdict."""
 
     @property
     def kube_version(self) -> str:

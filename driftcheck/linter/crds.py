@@ -74,9 +74,9 @@ def lint(crd: Crd, kube: KubeVersion, *, known: Crd | None = None) -> list[Viola
     return lint_in_full(crd, kube, known=known).violations
 
 
-def find_refusals(crd: Crd, kube: KubeVersion) -> list[Violation]:
-    """Return why the server would refuse to create the CRD."""
-    return _find_refusals(crd, kube, None, is_upgrade=False).violations
+def find_refusals(crd: Crd, kube: KubeVersion, *, known: Crd | None = None) -> list[Violation]:
+    """Return why the server would refuse to create the CRD. It is quicker beside a `known` copy that was linted."""
+    return _find_refusals(crd, kube, known, is_upgrade=False).violations
 
 
 def lint_in_full(crd: Crd, kube: KubeVersion, *, known: Crd | None = None, is_upgrade: bool = False) -> LintResult:
@@ -107,8 +107,8 @@ def _find_refusals(crd: Crd, kube: KubeVersion, known: Crd | None, *, is_upgrade
         violations += packaging.check_ca_bundle_upgrade(crd, kube, installed)
     if any(violation.rule is definition.VERSIONS_INVALID for violation in violations):
         return LintResult(violations + SCHEMA_REFUSALS.apply(crd, kube, schema_nodes(crd)), [])
-    is_true_copy = known and not is_upgrade and known.has_spec_of(crd)
-    in_schemas = _check_schemas(known if is_true_copy else crd, kube, installed)
+    has_known_schemas = known and not is_upgrade and known.has_schemas_of(crd)
+    in_schemas = _check_schemas(known if has_known_schemas else crd, kube, installed)
     return LintResult(violations + in_schemas.violations, list(in_schemas.unchecked))
 
 
@@ -119,7 +119,7 @@ def _check_schemas(crd: Crd, kube: KubeVersion, installed: Crd | None) -> LintRe
     The answer is kept, because a release is linted while helm renders, and most charts have true copies of its CRDs.
     """
     nodes = schema_nodes(crd)
-    violations = SCHEMA_REFUSALS.apply(crd, kube, nodes)
+    violations = list(_check_structure(crd, kube))
     if any(violation.rule is structure.TYPE_INVALID for violation in violations):
         return LintResult(violations, [])  # Rules cannot be compiled against such a schema.
     with_rules = [(version, node) for version, node in nodes if RULES in node.schema]
@@ -128,6 +128,12 @@ def _check_schemas(crd: Crd, kube: KubeVersion, installed: Crd | None) -> LintRe
     if with_rules and not violations:
         violations = WHEN_RULES_COMPILE.apply(crd, kube, nodes)
     return LintResult(violations, about_rules.unchecked)
+
+
+@lru_cache(maxsize=2)
+def _check_structure(crd: Crd, kube: KubeVersion) -> list[Violation]:
+    """Return the refusals that are the same in an install and in an upgrade, which are all but those of CEL rules."""
+    return SCHEMA_REFUSALS.apply(crd, kube, schema_nodes(crd))
 
 
 def _find_hazards(crd: Crd, kube: KubeVersion, known: Crd | None) -> list[Violation]:

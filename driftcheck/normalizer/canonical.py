@@ -15,6 +15,7 @@ from driftcheck.apiserver.nodes import (
     RULES,
 )
 from driftcheck.model import Schema
+from driftcheck.normalizer.block_results import BlockResults
 from driftcheck.values import canonical_json
 
 # Keywords whose zero value means nothing, unlike `default: false` or `maximum: 0`.
@@ -37,6 +38,7 @@ _COMBINERS: dict[str, Callable[[Any, Any], Any]] = {
     },
 }
 _IMPLICIT_FIELDS = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+_CANONICAL: BlockResults[Schema] = BlockResults()
 
 
 def canonical_spec(spec: dict[str, Any]) -> dict[str, Any]:
@@ -79,7 +81,7 @@ def canonical_schema(schema: Schema) -> Schema:
     if "type" in node and len(node) == 1 + ("description" in node):
         return node
     if "properties" in node:
-        node["properties"] = {name: canonical_schema(child) for name, child in node["properties"].items()}
+        node["properties"] = _canonical_properties(node["properties"])
     for key in ("items", "additionalProperties", "not"):
         if type(node.get(key)) is dict:
             node[key] = canonical_schema(node[key])
@@ -106,6 +108,14 @@ def canonical_schema(schema: Schema) -> Schema:
     if EMBEDDED in node:
         _drop_implicit(node, always_present=("apiVersion", "kind"))
     return node
+
+
+def _canonical_properties(block: Schema) -> Schema:
+    canonical = _CANONICAL.get(block)
+    if canonical is None:
+        canonical = {name: canonical_schema(child) for name, child in block.items()}
+        _CANONICAL.add(block, canonical)
+    return canonical
 
 
 def _normalize_junctors(node: Schema) -> None:

@@ -12,7 +12,7 @@ from driftcheck.normalizer import legacy, shape
 from driftcheck.normalizer.canonical import canonical_spec
 from driftcheck.normalizer.documents import Document
 from driftcheck.normalizer.rendering import Placement, Rendering, Timing
-from driftcheck.values import field_at, group_by, json_equal, map_at
+from driftcheck.values import field_at, group_by, json_equal, map_at, maps_at, omit_keys
 
 KEEP = "helm.sh/resource-policy"
 """The annotation that stops Helm from deleting an object."""
@@ -75,6 +75,34 @@ class Crd:
         """Tell whether the two CRDs' specs were written with equal values."""
         ours, theirs = self.document.body.get("spec"), other.document.body.get("spec")
         return self.is_legacy == other.is_legacy and json_equal(ours, theirs)
+
+    def has_schemas_of(self, other: Crd) -> bool:
+        """Tell whether the two CRDs have the same versions with the same schemas, whichever is served or stored.
+
+        A schema's own description does not count, since that is where a version is called deprecated.
+        """
+        if self.is_legacy or other.is_legacy:
+            return self.has_spec_of(other)
+        return json_equal(self._list_schemas(), other._list_schemas())
+
+    def _list_schemas(self) -> list[Any]:
+        """List each version's name, schema and subresources, as they are written."""
+        listed = []
+        for version in maps_at(self.document.body, "spec", "versions"):
+            schema = field_at(version, "schema", "openAPIV3Schema")
+            bare = omit_keys(schema, "description") if isinstance(schema, dict) else schema
+            listed.append([version.get("name"), bare, version.get("subresources")])
+        return listed
+
+    @cached_property
+    def without_schemas(self) -> Crd:
+        """This CRD with no schemas, which is quick to decode. It is for questions about versions and conversion."""
+        body = self.document.body
+        versions = field_at(body, "spec", "versions")
+        if self.is_legacy or not isinstance(versions, list):
+            return self
+        bare = [omit_keys(each, "schema") if isinstance(each, dict) else each for each in versions]
+        return Crd(self.document._replace(body=body | {"spec": body["spec"] | {"versions": bare}}))
 
     @cached_property
     def decoded(self) -> shape.DecodedCrd:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from driftcheck.model import Schema, Steps
+from driftcheck.normalizer.block_results import BlockResults
 from driftcheck.values import schema_type_of
 
 # A shape is a type's name, a list of one shape, or a dict of fields, in which "*" stands for any key.
@@ -86,6 +87,9 @@ SCHEMA_KEYWORDS = frozenset(_SCHEMA)
 SPEC_KEYS = frozenset(_CRD["spec"])
 VERSION_KEYS = frozenset(_VERSION)
 
+_PROPERTIES = _SCHEMA["properties"]
+_FAULTLESS: BlockResults[Schema] = BlockResults()
+
 
 class DecodedCrd(NamedTuple):
     """A decoded CRD, with the mistyped values and unknown keys that were found in it."""
@@ -127,6 +131,8 @@ def _decode_fields(value: dict[str, Any], shape: dict[str, Any], keys: Steps, lo
 def _decode_value(value: Any, shape: Any, keys: Steps, log: DecodedCrd) -> Any:
     """Return the value if it has the shape's type. Otherwise record it as mistyped and return None."""
     if type(shape) is dict:
+        if type(value) is dict and shape is _PROPERTIES:
+            return _decode_properties(value, keys, log)
         if type(value) is dict:
             return _decode_fields(value, shape, keys, log)
         wanted = "object"
@@ -146,6 +152,17 @@ def _decode_value(value: Any, shape: Any, keys: Steps, log: DecodedCrd) -> Any:
         wanted = shape
     log.mistyped.append((keys, wanted, value))
     return None
+
+
+def _decode_properties(block: Schema, keys: Steps, log: DecodedCrd) -> Schema:
+    """Decode a `properties` block. One with a fault is decoded at each of its places, so that each is recorded."""
+    decoded = _FAULTLESS.get(block)
+    if decoded is None:
+        faults_before = len(log.mistyped) + len(log.unknown)
+        decoded = _decode_fields(block, _PROPERTIES, keys, log)
+        if len(log.mistyped) + len(log.unknown) == faults_before:
+            _FAULTLESS.add(block, decoded)
+    return decoded
 
 
 def _zero_value(shape: Any) -> Any:

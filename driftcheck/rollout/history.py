@@ -40,6 +40,7 @@ _MOST_NAMES = 3
 
 def check_removed_versions(old: Crd, new: Crd, install: DeploySettings) -> Iterator[Violation]:
     """Warn of removed versions that a cluster may once have stored. A live CRD says whether it did."""
+    old, new = old.without_schemas, new.without_schemas
     if recorded_versions(old):
         return
     storage = nodes.storage_version(old.spec)
@@ -83,9 +84,10 @@ def _find_new_storage(rollout: Rollout) -> Iterator[tuple[str, str]]:
         is_sent_back = old.placement in ("templates", None) or (old.placement == "crds" and rollout.ways.updates_crds)
         if new is None or not is_sent_back or old.has_spec_of(new):
             continue
-        storage = nodes.storage_version(new.spec)
+        before, after = old.without_schemas.spec, new.without_schemas.spec
+        storage = nodes.storage_version(after)
         # Where the old storage version goes too, the upgrade itself is refused.
-        if storage and storage not in old.spec["versions"] and nodes.storage_version(old.spec) in new.spec["versions"]:
+        if storage and storage not in before["versions"] and nodes.storage_version(before) in after["versions"]:
             yield name, storage
 
 

@@ -36,7 +36,8 @@ def list_retired_versions(old: Crd, new: Crd) -> list[str]:
     """List the versions that the old CRD serves, and the new one does not."""
     if old.has_spec_of(new):
         return []
-    return [name for name in nodes.served_versions(old.spec) if name not in nodes.served_versions(new.spec)]
+    before, after = (nodes.served_versions(crd.without_schemas.spec) for crd in (old, new))
+    return [name for name in before if name not in after]
 
 
 def pick_shared_version(old: Crd, new: Crd) -> str | None:
