@@ -18,7 +18,8 @@ Key = TypeVar("Key")
 def decode(data: bytes) -> str:
     """Decode a file as kubectl does: UTF-16 if it has that byte order mark, else UTF-8. CRLF becomes LF."""
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    return data.decode(encoding, errors="replace").replace("\r\n", "\n")
+    text = data.decode(encoding, errors="replace")
+    return text.replace("\r\n", "\n") if "\r" in text else text  # One character is found many times faster than two.
 
 
 def canonical_json(value: Any) -> str:

@@ -77,7 +77,8 @@ def add_disk_paths(findings: tuple[Finding, ...], root: str | None) -> tuple[Fin
 
     @cache
     def find_on_disk(start: str, file: str) -> str | None:
-        return _make_relative(Path(start, file), Path.cwd()) if os.path.isfile(Path(start, file)) else None
+        path = os.path.join(start, file)
+        return _make_relative(path, os.getcwd()) if os.path.isfile(path) else None
 
     def add_path(finding: Finding) -> Finding:
         start, location = "" if finding.object else root, finding.location
@@ -90,11 +91,11 @@ def add_disk_paths(findings: tuple[Finding, ...], root: str | None) -> tuple[Fin
 
 def rebase_paths(report: Report) -> Report:
     """Make a report's paths relative to the repository's root, from where GitHub reads annotations and SARIF."""
-    top = boundary_of(Path.cwd())
+    top = str(boundary_of(Path.cwd()))
 
     def rebase(location: Location | None) -> Location | None:
         return (
-            replace(location, path=_make_relative(Path(location.path), top)) if location and location.path else location
+            replace(location, path=_make_relative(location.path, top)) if location and location.path else location
         )
 
     results = []
@@ -104,6 +105,6 @@ def rebase_paths(report: Report) -> Report:
     return Report(tuple(results))
 
 
-def _make_relative(path: Path, start: Path) -> str:
-    real, start = Path(os.path.realpath(path)), start.resolve()
-    return (real.relative_to(start) if real.is_relative_to(start) else real).as_posix()
+def _make_relative(path: str, start: str) -> str:
+    """Return a file's real path, from `start` if it lies below that. `start` is a real path itself."""
+    return os.path.realpath(path).removeprefix(os.path.join(start, "")).replace(os.sep, "/")

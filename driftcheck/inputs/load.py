@@ -78,7 +78,7 @@ def normalize_inputs(
     locator: Locator,
 ) -> CheckInputs:
     """Normalize both sides' CRDs, render a chart for each install and upgrade, and read a live cluster's objects."""
-    specs: ParseCache = {}
+    specs = ParseCache()
     # Between charts, one with no CRDs is a first CRD or a deletion.
     is_chart_upgrade = isinstance(request, UpgradeRequest) and all(
         side.output or (side.source.is_cluster and side is not sides.candidate)

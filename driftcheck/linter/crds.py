@@ -108,7 +108,10 @@ def _find_refusals(crd: Crd, kube: KubeVersion, known: Crd | None, *, is_upgrade
     if any(violation.rule is definition.VERSIONS_INVALID for violation in violations):
         return LintResult(violations + SCHEMA_REFUSALS.apply(crd, kube, schema_nodes(crd)), [])
     has_known_schemas = known and not is_upgrade and known.has_schemas_of(crd)
-    in_schemas = _check_schemas(known if has_known_schemas else crd, kube, installed)
+    in_schemas = _check_schemas(known if has_known_schemas else crd, kube, None)
+    if installed and (in_schemas.violations or in_schemas.unchecked):
+        # An update may keep a rule that a new CRD could not have.
+        in_schemas = _check_schemas(crd, kube, installed)
     return LintResult(violations + in_schemas.violations, list(in_schemas.unchecked))
 
 
@@ -116,10 +119,10 @@ def _find_refusals(crd: Crd, kube: KubeVersion, known: Crd | None, *, is_upgrade
 def _check_schemas(crd: Crd, kube: KubeVersion, installed: Crd | None) -> LintResult:
     """Return why the server would refuse the CRD's schemas or their CEL rules.
 
-    The answer is kept, because a release is linted while helm renders, and most charts have true copies of its CRDs.
+    The answer is kept, because the other side often has the same schemas.
     """
     nodes = schema_nodes(crd)
-    violations = list(_check_structure(crd, kube))
+    violations = SCHEMA_REFUSALS.apply(crd, kube, nodes)
     if any(violation.rule is structure.TYPE_INVALID for violation in violations):
         return LintResult(violations, [])  # Rules cannot be compiled against such a schema.
     with_rules = [(version, node) for version, node in nodes if RULES in node.schema]
@@ -128,12 +131,6 @@ def _check_schemas(crd: Crd, kube: KubeVersion, installed: Crd | None) -> LintRe
     if with_rules and not violations:
         violations = WHEN_RULES_COMPILE.apply(crd, kube, nodes)
     return LintResult(violations, about_rules.unchecked)
-
-
-@lru_cache(maxsize=2)
-def _check_structure(crd: Crd, kube: KubeVersion) -> list[Violation]:
-    """Return the refusals that are the same in an install and in an upgrade, which are all but those of CEL rules."""
-    return SCHEMA_REFUSALS.apply(crd, kube, schema_nodes(crd))
 
 
 def _find_hazards(crd: Crd, kube: KubeVersion, known: Crd | None) -> list[Violation]:

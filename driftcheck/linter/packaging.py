@@ -133,5 +133,5 @@ def _has_placeholder(crd: Crd) -> bool:
 
 def client_config(crd: Crd) -> dict[str, Any]:
     """Return the conversion webhook's clientConfig, which is empty if the CRD has no webhook."""
-    conversion = crd.without_schemas.body.get("spec", {}).get("conversion", {})
+    conversion = crd.conversion
     return map_at(conversion, "webhook", "clientConfig") if conversion.get("strategy") == "Webhook" else {}

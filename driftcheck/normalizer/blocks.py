@@ -1,6 +1,6 @@
 """Parse a CRD's YAML so that a schema which is written twice, on one side or on both, is parsed only once.
 
-Each large `properties` block is cut out, parsed or found among those seen, and put back by an alias.
+A large `spec`, and each large `properties` block in it, is cut out, parsed or found among those seen, and put back by an alias.
 """
 
 import hashlib
@@ -13,9 +13,9 @@ Blocks = dict[bytes, ParsedYaml]
 """The blocks parsed so far, by the digest of their text."""
 
 _WORTH_SHARING = 1000
-_MOST_LEVELS = 6
+_MOST_LEVELS = 7
 """Every level of blocks within blocks searches its text again."""
-_OPENING = re.compile(r"\n( +)properties:\n")
+_OPENING = re.compile(r"\n(?:spec|( +)properties):\n")
 _OTHER_LINE_ENDS = "\r\x85\u2028\u2029"
 
 
@@ -33,12 +33,12 @@ def parse(text: str, most_nodes: int, seen: Blocks) -> ParsedYaml:
 
 
 def _parse_in_parts(text: str, most_nodes: int, seen: Blocks, level: int) -> ParsedYaml | None:
-    """Parse the `properties` blocks apart from the rest. Return None if that might read differently than the whole."""
+    """Parse the large blocks apart from the rest. Return None if that might read differently than the whole."""
     kept: list[str] = []
     cut_out: dict[str, ParsedYaml] = {}
     kept_to, searched_to, nodes_left = 0, 1, most_nodes  # A block's text starts with its own opening.
     while level < _MOST_LEVELS and (opening := _OPENING.search(text, searched_to)):
-        following = re.compile(rf"\n(?!{opening[1]} | *\n)").search(text, opening.end() - 1)
+        following = re.compile(rf"\n(?!{opening[1] or ''} | *\n)").search(text, opening.end() - 1)
         searched_to = following.start() if following else len(text)
         if searched_to - opening.start() < _WORTH_SHARING:
             continue
@@ -56,11 +56,14 @@ def _parse_in_parts(text: str, most_nodes: int, seen: Blocks, level: int) -> Par
 
 
 def _parse_block(text: str, most_nodes: int, seen: Blocks, level: int) -> ParsedYaml | None:
-    """Return the mapping in a text that holds one `properties` entry, from `seen` if it is there, or else None."""
+    """Return the mapping in a text that holds one entry, from `seen` if it is there, or else None."""
     key = hashlib.sha256(text.encode()).digest()
     if key not in seen:
         entry = _parse_in_parts(text, most_nodes, seen, level)
-        if entry is None or not isinstance(entry.value["properties"], dict):
+        if entry is None:
             return None
-        seen[key] = entry._replace(value=entry.value["properties"], nodes=entry.nodes - 2, height=entry.height - 1)
+        (mapping,) = entry.value.values()
+        if not isinstance(mapping, dict):
+            return None
+        seen[key] = entry._replace(value=mapping, nodes=entry.nodes - 2, height=entry.height - 1)
     return seen[key]

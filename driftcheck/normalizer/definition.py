@@ -62,6 +62,12 @@ class Crd:
         written = field_at(self.document.body, "spec", "names")
         return map_at(shape.decode({"spec": {"names": written}}).body, "spec", "names")
 
+    @cached_property
+    def conversion(self) -> dict[str, Any]:
+        """`spec.conversion` as in `body`, but without decoding the schemas."""
+        written = field_at(legacy.to_v1(self.document.body), "spec", "conversion")
+        return map_at(shape.decode({"spec": {"conversion": written}}).body, "spec", "conversion")
+
     @property
     def kind(self) -> str | None:
         return self.names.get("kind")
@@ -96,7 +102,7 @@ class Crd:
 
     @cached_property
     def without_schemas(self) -> Crd:
-        """This CRD with no schemas, which is quick to decode. It is for questions about versions and conversion."""
+        """This CRD with no schemas, which is quick to decode. It is for questions about its versions."""
         body = self.document.body
         versions = field_at(body, "spec", "versions")
         if self.is_legacy or not isinstance(versions, list):

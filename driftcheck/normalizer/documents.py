@@ -1,10 +1,10 @@
 """Read the Kubernetes objects in a YAML or JSON file, as kubectl does."""
 
-import hashlib
 import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -30,8 +30,6 @@ _USUAL_CAUSES = {
     "^(<{7}|={7}|>{7})": "Resolve the merge conflict",
 }
 
-ParseCache = blocks.Blocks
-
 
 class UnreadableFileError(CheckError):
     """A file is not valid YAML or JSON. The message gives the line and what to do."""
@@ -48,6 +46,16 @@ class Chunk(NamedTuple):
     text: str
     line: int
     """The number of lines before it in its file."""
+
+
+@dataclass
+class ParseCache:
+    """What several readers share, so that a text which both sides write alike is worked on once."""
+
+    chunks: dict[bytes, list[Chunk]] = field(default_factory=dict)
+    """The documents of the files that were split ahead of their reader."""
+    documents: dict[str, ParsedYaml] = field(default_factory=dict)
+    schemas: blocks.Blocks = field(default_factory=dict)
 
 
 class Document(NamedTuple):
@@ -113,7 +121,7 @@ class DocumentReader:
 
     def __init__(self, specs: ParseCache | None = None, most_nodes: int | None = None) -> None:
         self._nodes_left = most_nodes or limits.NODES
-        self._specs = {} if specs is None else specs
+        self._specs = specs or ParseCache()
         self._has_other_side = specs is not None
         self.strays: dict[str, int] = {}
         """For each file that has a document which is a list or a text, the line of the first."""
@@ -125,7 +133,8 @@ class DocumentReader:
     ) -> list[Document]:
         """Read the chunks that are `wanted`. `separate` says which objects with no `---` between them are all read."""
         try:
-            written = (chunk for chunk in split_documents(decode(data)) if not _EMPTY.fullmatch(chunk.text))
+            split = self._specs.chunks.get(data) or split_documents(decode(data))
+            written = (chunk for chunk in split if not _EMPTY.fullmatch(chunk.text))
             chunks = [chunk for chunk in written if wanted(chunk.text)]
         except YamlError as error:
             raise UnreadableFileError(name, error.line, error) from None
@@ -183,14 +192,15 @@ class DocumentReader:
 
     def parse(self, text: str) -> list[ParsedYaml]:
         """Parse a document as JSON or YAML, or find it in the cache, and count it against the size limit."""
-        key = hashlib.sha256(b"document" + text.encode()).digest() if self._has_other_side else b""
-        values = [self._specs[key]] if key in self._specs else None
+        known = self._specs.documents
+        values = [known[text]] if text in known else None
         if values is None and _JSON_START.match(text):
             values = _parse_json(text, self._nodes_left)
         if values is None:
-            values = [blocks.parse(text if text.endswith("\n") else text + "\n", self._nodes_left, self._specs)]
-        if key and len(values) == 1:
-            self._specs[key] = values[0]
+            whole = text if text.endswith("\n") else text + "\n"
+            values = [blocks.parse(whole, self._nodes_left, self._specs.schemas)]
+        if self._has_other_side and len(values) == 1:
+            known[text] = values[0]
         self._nodes_left -= 1 + sum(parsed.nodes for parsed in values)
         if self._nodes_left < 0:
             raise YamlError(yaml_values.TOO_MANY, 0)

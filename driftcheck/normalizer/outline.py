@@ -101,6 +101,12 @@ def find_plurals(text: str) -> set[str]:
     return set(_PLURAL.findall(text))
 
 
+def find_first_plural(text: str) -> str:
+    """Return the first of `find_plurals` in the text, without searching the rest, or an empty string."""
+    found = _PLURAL.search(text)
+    return found[1] if found else ""
+
+
 def parse_outline(chunk: Chunk) -> Span | None:
     """Parse a document into a tree of spans. Return None if the text is not YAML."""
     try:

@@ -84,7 +84,7 @@ class HopPlanner:
         """`sources` has each version's chart, and `wanted` the CRDs of the version at which the plan ends."""
         self._runtime, self._request, self._sources = runtime, request, sources
         self._wanted, self._ignores = wanted, ignores
-        self._specs: ParseCache = {}
+        self._specs = ParseCache()
         self._charts: dict[str, ParsedSide | CheckError] = {}
 
     def load_chart(self, version: str) -> ParsedSide:

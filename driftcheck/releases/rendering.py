@@ -62,7 +62,7 @@ class Releases:
 
     def __init__(self, runtime: Runtime, options: CheckOptions, checkout: Checkout) -> None:
         self._runtime, self._options, self._checkout = runtime, options, checkout
-        self._parsed: ParseCache = {}
+        self._parsed = ParseCache()
         """A chart that is pinned for many clusters has the same CRDs in each of its renders."""
 
     def build_request(self, pin: Pin) -> InstallRequest:
