@@ -62,13 +62,13 @@ def check_request(runtime: Runtime, request: CheckRequest) -> CheckRun:
 
             # 3. The normalizer makes canonical CRDs of both sides.
             runtime.progress.step(f"comparing {candidate.source}")
-            locator = Locator(candidate.content)
-            inputs = normalize_inputs(runtime, request, sides, objects, locator)
+            inputs = normalize_inputs(runtime, request, sides, objects)
 
             # 4. The differ compares them, and the other rules judge the CRDs, the rollout and the objects.
             outcomes = diff_and_lint(request, inputs, partial(read_examples, runtime, tree) if tree else None)
 
             # 5. Each violation becomes a finding, with its line and an object that shows the harm.
+            locator = Locator(candidate.content)
             analysis = attach_evidence(sides, inputs, outcomes, locator, with_witnesses=with_witnesses)
             if isinstance(request, DriftRequest):
                 places = list_unrendered_copies(candidate.content.unpacked_files(), inputs.candidate, locator)

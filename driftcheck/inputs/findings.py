@@ -94,9 +94,7 @@ def rebase_paths(report: Report) -> Report:
     top = str(boundary_of(Path.cwd()))
 
     def rebase(location: Location | None) -> Location | None:
-        return (
-            replace(location, path=_make_relative(location.path, top)) if location and location.path else location
-        )
+        return replace(location, path=_make_relative(location.path, top)) if location and location.path else location
 
     results = []
     for result in report.results:

@@ -1,6 +1,5 @@
 """Reads the fetched sides as sets of CRDs, and gathers them with the user's objects."""
 
-import threading
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -9,12 +8,11 @@ from driftcheck.differ.crds import copies_conflict
 from driftcheck.errors import CheckError, join_names
 from driftcheck.helm.rendered_crds import crds_from_render
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides
-from driftcheck.inputs.locate import Locator
 from driftcheck.inputs.operator_setup import read_operator_setup, read_setup_objects
 from driftcheck.inputs.parse_ahead import parse_ahead
 from driftcheck.inputs.request import CheckRequest, DriftRequest, UpgradeRequest
 from driftcheck.inputs.rollouts import ParsedSide, build_install, plan_rollouts
-from driftcheck.linter.crds import find_refusals
+from driftcheck.inputs.while_rendering import work_while_rendering
 from driftcheck.model import Unchecked
 from driftcheck.normalizer.collect import build_crd_set, read_crd_documents
 from driftcheck.normalizer.definition import Crd, CrdSet
@@ -29,7 +27,6 @@ from driftcheck.rollout.operator_setup import OperatorSetup
 from driftcheck.rollout.records import RecordedObjects, list_retired_versions
 from driftcheck.rollout.rollout import Rollout
 from driftcheck.runtime.context import Runtime
-from driftcheck.versions import parse_kube_version
 
 
 class CheckInputs(NamedTuple):
@@ -75,7 +72,6 @@ def normalize_inputs(
     request: CheckRequest,
     sides: FetchedSides,
     objects: tuple[ResourceSet, ResourceSet] | None,
-    locator: Locator,
 ) -> CheckInputs:
     """Normalize both sides' CRDs, render a chart for each install and upgrade, and read a live cluster's objects."""
     specs = ParseCache()
@@ -90,7 +86,7 @@ def normalize_inputs(
     references = [
         ParsedSide(side, _read_reference(side, sides, specs, may_be_empty=may_be_empty)) for side in sides.references
     ]
-    _read_ahead(request, sides.candidate, references, locator)
+    work_while_rendering(request, sides.candidate, [crd for each in references for crd in each.crd_set.crds], specs)
     setup, unread = read_operator_setup(sides) if isinstance(request, DriftRequest) else (OperatorSetup(), ())
     # A file in crds/ that cannot be read is a finding about the install, but leaves nothing to compare with a release.
     read = partial(read_crd_set, may_be_empty=True) if isinstance(request, DriftRequest) else _parse_side
@@ -146,19 +142,6 @@ def _describe_images(side: FetchedSide, crd_set: CrdSet) -> ChartImages | None:
     if not (chart and chart.app_version and crd_set.rendering):
         return None
     return ChartImages(chart.name, chart.app_version, side.content.unpacked_files(), crd_set.rendering)
-
-
-def _read_ahead(request: CheckRequest, candidate: FetchedSide, references: list[ParsedSide], locator: Locator) -> None:
-    """Spend the wait for helm on what the later steps will need. Among several targets there is better work to do."""
-    if not candidate.output or threading.current_thread() is not threading.main_thread():
-        return
-    crds = [crd for each in references for crd in each.crd_set.crds]
-    for crd in crds:
-        if candidate.output.is_under_way and locator.read_ahead(crd.name):
-            _ = crd.spec
-    for crd in crds:
-        if candidate.output.is_under_way and isinstance(request, DriftRequest):
-            find_refusals(crd, parse_kube_version(request.kube_version))
 
 
 def merge_renders(plan: RolloutPlan) -> CrdSet:

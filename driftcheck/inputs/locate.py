@@ -1,6 +1,7 @@
 """Finds the file and line that a violation is about."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 from driftcheck.errors import CheckError
 from driftcheck.fetcher.content import FetchedContent
@@ -11,6 +12,7 @@ from driftcheck.normalizer.definition import Crd, is_crd
 from driftcheck.normalizer.documents import DocumentReader
 from driftcheck.normalizer.outline import CrdOutlines, Span, mask_actions
 from driftcheck.normalizer.resource import Origin, Resource
+from driftcheck.normalizer.schema_lines import BlankedBlocks, blank_blocks, find_nearest_line
 from driftcheck.rules.rule import Violation
 from driftcheck.runtime.files import Files
 from driftcheck.values import decode
@@ -19,14 +21,21 @@ WrittenPlace = tuple[str, Span]
 """A file, and the span in it that defines a CRD."""
 
 
+class _FileOutline(NamedTuple):
+    """The outlines of a file's CRDs, and the text of the schemas that they leave out."""
+
+    crds: CrdOutlines
+    blocks: BlankedBlocks
+
+
 class Locator:
     """Finds lines in one side's files. Each file is read on first use, and then kept."""
 
     def __init__(self, content: FetchedContent) -> None:
         self._content = content
-        self._definitions: dict[tuple[Crd, bool], list[WrittenPlace]] = {}
+        self._definitions: dict[Crd, list[WrittenPlace]] = {}
         self._parsed: dict[str, list[Crd]] = {}
-        self._texts: dict[tuple[str, bool, bool], CrdOutlines] = {}
+        self._outlines: dict[tuple[str, bool], _FileOutline] = {}
 
     @cached_property
     def _files(self) -> Files:
@@ -39,7 +48,7 @@ class Locator:
         if violation.severity == "info":
             return Location(crd.document.file)  # Hidden findings are not worth the search for a line.
         keys = crd.document_keys(violation.version, violation.steps, violation.keys)
-        found = self.find_sources(crd, with_schemas="openAPIV3Schema" in keys)
+        found = self.find_sources(crd)
         if not found:
             return Location(crd.document.file)
         file, place = found[0]
@@ -49,52 +58,44 @@ class Locator:
             named = (index for index, item in listed.children.items() if item.text_at("name") == violation.version)
             index = next(named, keys[2])
             keys = (*keys[:2], index, *keys[3:])
-        return Location(file, place.nearest(keys).line + 1)
+        blocks = self._outline_file(file, is_template=self._is_template(crd)).blocks
+        return Location(file, find_nearest_line(place, keys, blocks) + 1)
 
-    def find_sources(self, crd: Crd, *, with_schemas: bool = False) -> list[WrittenPlace]:
+    def find_sources(self, crd: Crd) -> list[WrittenPlace]:
         """Return the place whose text defines the CRD, or several if nothing tells them apart.
 
         A template may only pull it in from another file.
         """
-        if (crd, with_schemas) not in self._definitions:
-            self._definitions[crd, with_schemas] = self._search_files(crd, with_schemas=with_schemas)
-        return self._definitions[crd, with_schemas]
+        if crd not in self._definitions:
+            self._definitions[crd] = self._search_files(crd)
+        return self._definitions[crd]
 
     def list_definition_lines(self, file: str, name: str) -> list[int]:
         """Return the line, from 0, of each place in a file that defines the named CRD for today's Kubernetes."""
-        places = self._outline_file(file, is_template=True, with_schemas=False).places(name)
+        places = self._outline_file(file, is_template=True).crds.places(name)
         return [place.line for place in places if place.text_at("apiVersion") != "apiextensions.k8s.io/v1beta1"]
-
-    def read_ahead(self, name: str) -> bool:
-        """Outline the template that seems to define this CRD, before a line of it is needed.
-
-        Tell whether there is one.
-        """
-        line = f"name: {name}".encode()
-        templates = (file for file, data in self._files.items() if file.startswith("templates/") and line in data)
-        return any(self._outline_file(file, is_template=True).spans(name) for file in templates)
 
     def locate_in_object(self, resource: Resource, violation: Violation) -> Location | None:
         """Return the place in a user's manifest that the violation is about."""
         return None if resource.origin is Origin.CLUSTER else resource.location_of(violation.keys)
 
-    def _outline_file(self, file: str, *, is_template: bool, with_schemas: bool = True) -> CrdOutlines:
-        key = file, is_template, with_schemas
-        if key not in self._texts:
+    def _outline_file(self, file: str, *, is_template: bool) -> _FileOutline:
+        if (file, is_template) not in self._outlines:
             text = decode(self._files[file])
-            self._texts[key] = CrdOutlines(text, is_template=is_template, with_schemas=with_schemas)
-        return self._texts[key]
+            blanked, blocks = blank_blocks(mask_actions(text) if is_template else text)
+            self._outlines[file, is_template] = _FileOutline(CrdOutlines(blanked, is_template=False), blocks)
+        return self._outlines[file, is_template]
 
-    def _search_files(self, crd: Crd, *, with_schemas: bool) -> list[WrittenPlace]:
+    def _is_template(self, crd: Crd) -> bool:
+        is_mounted_file = crd.placement == "job" and b".Files" in self._files.get(crd.document.file, b"")
+        return crd.placement in ("templates", "hook") or is_mounted_file
+
+    def _search_files(self, crd: Crd) -> list[WrittenPlace]:
         """Look for the CRD's text in its own file, and then in those that a template could include."""
-        own = crd.document.file
-        is_mounted_file = crd.placement == "job" and b".Files" in self._files.get(own, b"")
-        is_template = crd.placement in ("templates", "hook") or is_mounted_file
+        own, is_template = crd.document.file, self._is_template(crd)
 
         def list_places(names: list[str]) -> list[WrittenPlace]:
-            outlines = {
-                name: self._outline_file(name, is_template=is_template, with_schemas=with_schemas) for name in names
-            }
+            outlines = {name: self._outline_file(name, is_template=is_template).crds for name in names}
             return [(name, place) for name in names for place in outlines[name].places(crd.name)]
 
         searched = match_rendered_name(self._files, own)

@@ -1,13 +1,14 @@
 """Parse a CRD's YAML so that a schema which is written twice, on one side or on both, is parsed only once.
 
-A large `spec`, and each large `properties` block in it, is cut out, parsed or found among those seen, and put back by an alias.
+A large `spec`, and each large `properties` block in it, is cut out, parsed or found among those seen, and put back by
+an alias.
 """
 
 import hashlib
 import re
 
 from driftcheck.normalizer import yaml_values
-from driftcheck.normalizer.yaml_values import ParsedYaml, YamlError
+from driftcheck.normalizer.yaml_values import OTHER_LINE_ENDS, ParsedYaml, YamlError
 
 Blocks = dict[bytes, ParsedYaml]
 """The blocks parsed so far, by the digest of their text."""
@@ -16,12 +17,11 @@ _WORTH_SHARING = 1000
 _MOST_LEVELS = 7
 """Every level of blocks within blocks searches its text again."""
 _OPENING = re.compile(r"\n(?:spec|( +)properties):\n")
-_OTHER_LINE_ENDS = "\r\x85\u2028\u2029"
 
 
 def parse(text: str, most_nodes: int, seen: Blocks) -> ParsedYaml:
     """Parse one document as `yaml_values.parse` does, reusing the blocks in `seen`. Equal blocks may be one object."""
-    if len(text) > _WORTH_SHARING and not any(end in text for end in _OTHER_LINE_ENDS):
+    if len(text) > _WORTH_SHARING and not any(end in text for end in OTHER_LINE_ENDS):
         try:
             if parsed := _parse_in_parts(text, most_nodes, seen, 0):
                 return parsed

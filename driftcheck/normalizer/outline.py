@@ -14,7 +14,7 @@ from driftcheck import limits
 from driftcheck.model import Steps
 from driftcheck.normalizer import scalars
 from driftcheck.normalizer.documents import Chunk, split_documents
-from driftcheck.normalizer.yaml_values import YamlError
+from driftcheck.normalizer.yaml_values import OTHER_LINE_ENDS, YamlError
 
 ACTION = re.compile(
     r"""\{\{(?:-?\s*/\*.{0,5000}?\*/\s*-?|(?>"(?>[^"\\\n]|\\.)*+"|`[^`]*+`|(?!\}\}|\{\{)[^"`])*+)\}\}""", re.S
@@ -26,10 +26,7 @@ _PLURAL = re.compile(r"""plural["']?:\s*["']?([\w-]+)""")
 _MARK = "\ue000"
 _ONLY_ACTIONS = re.compile(rf"\n[ \t]*+{_MARK}[ \t{_MARK}]*$", re.M)
 _PRINTS_LINES = re.compile(r"\{\{(?:(?!\}\}).)*\bnindent\b(?:(?!\}\}).)*\}\}[ \t]*$", re.M)
-# libyaml starts a line after each of these. Editors and git do not.
-_OTHER_LINE_ENDS = re.compile("[\r\x85\u2028\u2029]")
 _GUARDED_LINE = re.compile(r"\n[ \t]*+\{\{-?\s*(?:if|with)\b.*\bend\s*-?\}\}[ \t]*$", re.M)
-_SCHEMA = re.compile(r"(\n( +)openAPIV3Schema:\n)((?>\2 .*+\n|\n)++)")
 
 
 @dataclass(slots=True)
@@ -81,6 +78,8 @@ def mask_actions(text: str) -> str:
 
     Lines that hold only actions go blank, and other actions become letters.
     """
+    if "{{" not in text:
+        return text
 
     def mask(action: re.Match[str]) -> str:
         is_literal = LITERAL_ACTION.fullmatch(action[0]) and "\n" not in action[0]
@@ -89,11 +88,6 @@ def mask_actions(text: str) -> str:
     # A pattern that starts with a line end is found many times faster than one that starts with ^.
     inline = _PRINTS_LINES.sub("", _GUARDED_LINE.sub("\n", "\n" + text))
     return _ONLY_ACTIONS.sub("\n", ACTION.sub(mask, inline)).replace(_MARK, "x")[1:]
-
-
-def blank_schemas(text: str) -> str:
-    """Blank the lines of each schema, which are nearly all of a CRD, so that the rest parses quickly."""
-    return _SCHEMA.sub(lambda found: found[1] + "\n" * found[3].count("\n"), text)
 
 
 def find_plurals(text: str) -> set[str]:
@@ -109,8 +103,11 @@ def find_first_plural(text: str) -> str:
 
 def parse_outline(chunk: Chunk) -> Span | None:
     """Parse a document into a tree of spans. Return None if the text is not YAML."""
+    text = chunk.text
+    for end in OTHER_LINE_ENDS:
+        text = text.replace(end, "x")
     try:
-        parser = yaml.CBaseLoader(_OTHER_LINE_ENDS.sub("x", chunk.text).encode(errors="replace"))
+        parser = yaml.CBaseLoader(text.encode(errors="replace"))
         parser.get_event()
         if not isinstance(parser.get_event(), yaml.DocumentStartEvent):
             return None
@@ -123,10 +120,10 @@ def parse_outline(chunk: Chunk) -> Span | None:
 class CrdOutlines:
     """The outlines of the CRDs in one file's text, looked up by name."""
 
-    def __init__(self, text: str, *, is_template: bool, with_schemas: bool = True) -> None:
-        text = mask_actions(text) if is_template and "{{" in text else text
+    def __init__(self, text: str, *, is_template: bool) -> None:
+        text = mask_actions(text) if is_template else text
         try:
-            self.chunks = list(split_documents(text if with_schemas else blank_schemas(text)))
+            self.chunks = list(split_documents(text))
         except YamlError:
             self.chunks = []
         self._by_plural: dict[str, list[Chunk]] = {}

@@ -18,6 +18,8 @@ _STANDARD_TAG = "tag:yaml.org,2002:"
 _MERGE_TAGS = (f"{_STANDARD_TAG}merge", "!")
 _MERGE_NEEDS = "<< needs a mapping, or a list of mappings that is written in place"
 
+OTHER_LINE_ENDS = "\r\x85\u2028\u2029"
+"""libyaml starts a line after each of these. Editors and git do not."""
 TOO_DEEP = f"it nests deeper than the limit of {limits.NESTING} levels"
 TOO_MANY = f"it holds more than the limit of {limits.NODES:,} values, with aliases expanded; {limits.HOW_TO_RAISE}"
 

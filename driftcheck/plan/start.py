@@ -10,7 +10,6 @@ from driftcheck.errors import CheckError
 from driftcheck.helm.release_record import ReleaseRecord
 from driftcheck.inputs.fetch import FetchedSide, FetchedSides, fetch_candidate, fetch_reference
 from driftcheck.inputs.load import CheckInputs, normalize_inputs
-from driftcheck.inputs.locate import Locator
 from driftcheck.inputs.release_records import read_release_records
 from driftcheck.inputs.request import UpgradeRequest
 from driftcheck.model import Unchecked
@@ -64,7 +63,7 @@ def read_start(runtime: Runtime, request: UpgradeRequest, record: ReleaseRecord 
     if not (old.content.chart or old.source.is_cluster):
         raise CheckError(f"{old.source} is not a chart. Give the installed chart as OLD, or kube: for a live cluster.")
     objects = read_object_files(runtime, request.target)
-    inputs = normalize_inputs(runtime, request, FetchedSides(new, (old,)), objects, Locator(new.content))
+    inputs = normalize_inputs(runtime, request, FetchedSides(new, (old,)), objects)
     upgrade = inputs.plan.upgrade
     assert upgrade and inputs.reference
     version, install = old.content.label, upgrade.install
