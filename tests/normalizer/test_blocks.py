@@ -15,6 +15,7 @@ from tests.support.build import as_yaml, crd, obj, version
 LINES = (
     *("", " ", "   ", "# note", "properties:", "description: |", "description: |+", "description: >2", 'a: "', '"'),
     *("a: &x 1", "b: *x", "<<: *x", "type: string", "- item", "...", "\tkey: 1", "a: b\u2028  c", "x: {", "}"),
+    *("spec:", "spec: 1"),
 )
 
 
@@ -57,3 +58,10 @@ def test_a_block_that_two_fields_repeat_is_parsed_once():
     schema = parsed["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     first, second = schema["properties"]["spec"]["properties"]["x"]["properties"].values()
     assert first["properties"] is second["properties"] and parsed == body
+
+
+def test_a_spec_is_parsed_once_whatever_its_metadata():
+    fields, seen = obj(**{f"field{number}": {"type": "string"} for number in range(100)}), {}
+    bodies = crd(fields), crd(fields, annotations={"a": "b"}) | {"status": {"storedVersions": []}}
+    first, second = (blocks.parse(as_yaml(body).decode(), limits.NODES, seen).value for body in bodies)
+    assert first["spec"] is second["spec"] and (first, second) == bodies
