@@ -16,7 +16,7 @@ Blocks = dict[bytes, ParsedYaml]
 _WORTH_SHARING = 1000
 _MOST_LEVELS = 7
 """Every level of blocks within blocks searches its text again."""
-_OPENING = re.compile(r"\n(?:spec|( +)properties):\n")
+_OPENING = re.compile(r"\n(?:spec|( ++)properties):\n")
 
 
 def parse(text: str, most_nodes: int, seen: Blocks) -> ParsedYaml:

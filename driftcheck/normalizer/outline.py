@@ -73,6 +73,7 @@ class Span:
         return span.text if span else None
 
 
+@lru_cache(maxsize=16)  # A template is masked to be parsed ahead, and again for its lines.
 def mask_actions(text: str) -> str:
     """Turn a Helm template into YAML with the same lines and columns.
 

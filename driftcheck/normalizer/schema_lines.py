@@ -10,7 +10,7 @@ from driftcheck.normalizer.outline import Span, parse_outline
 BlankedBlocks = dict[int, str]
 """The text of each block that was blanked, by the line of its key."""
 
-_BLOCK = re.compile(r"(\n( +)(?:openAPIV3Schema|properties):\n)((?>\2 .*+\n| *+(?:#.*+)?\n)++)")
+_BLOCK = re.compile(r"\n( ++)(?:openAPIV3Schema|properties):\n(?P<block>(?>\1 .*+\n| *+(?:#.*+)?\n)++)")
 _WORTH_BLANKING = 1000
 _MOST_LEVELS = 12
 """Every level of blocks within blocks searches its text again."""
@@ -22,11 +22,12 @@ def blank_blocks(text: str) -> tuple[str, BlankedBlocks]:
     blocks: BlankedBlocks = {}
     kept_to, line = 0, 0
     for found in _BLOCK.finditer(text):
-        if len(found[3]) > _WORTH_BLANKING:
-            line += text.count("\n", kept_to, found.start(3))
-            blocks[line - 1] = found[3]
-            height = found[3].count("\n")
-            kept += text[kept_to : found.start(3)], "\n" * height
+        block = found["block"]
+        if len(block) > _WORTH_BLANKING:
+            before, height = text[kept_to : found.start("block")], block.count("\n")
+            line += before.count("\n")
+            blocks[line - 1] = block
+            kept += before, "\n" * height
             kept_to, line = found.end(), line + height
     return "".join((*kept, text[kept_to:])), blocks
 
