@@ -49,6 +49,17 @@ def listed_objects(directory: Path) -> Iterator[str]:
     yield f"| {_OBJECTS:,} affected objects | {seconds[0]:.1f} s | {seconds[1] / seconds[0]:.1f}x |"
 
 
+def wide_object(directory: Path) -> Iterator[str]:
+    """Lose every field of an object whose fields all have defaults, so that each witness is as large as the schema."""
+    new, seconds = _write_crd(directory / "new.json", _object({"kept": {"type": "string"}})), []
+    for count in (500, 5000):
+        fields = {f"field{number}": {"type": "string", "default": "a"} for number in range(count)}
+        old = _write_crd(directory / "old.json", _object(fields))
+        seconds.append(min(cold("diff", old, new, "--format", "json").seconds for _ in range(2)))
+    yield "| `diff` as JSON, empty cache | 500 fields | 5,000 fields |\n|---|---|---|"
+    yield f"| One object loses all its defaulted fields | {seconds[0]:.1f} s | {seconds[1] / seconds[0]:.1f}x |"
+
+
 def _object(properties: dict[str, Schema]) -> Schema:
     return {"type": "object", "properties": properties}
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from benchmarks.commands import commands
 from benchmarks.gitops import gitops, gitops_at_scale
-from benchmarks.hard_inputs import listed_objects, one_of_rules
+from benchmarks.hard_inputs import listed_objects, one_of_rules, wide_object
 from benchmarks.largest import largest
 from benchmarks.manifests import manifests
 from benchmarks.measuring import DRIFTCHECK, KEDA, ROOT, ROUNDS, STACK, cold, measure, render
@@ -141,6 +141,7 @@ def main() -> None:
             "pairs": pairs(),
             "one-of": one_of_rules(directory),
             "list": listed_objects(directory),
+            "wide": wide_object(directory),
             "manifests": manifests(directory),
             "gitops": gitops(directory, url),
             "gitops-scale": gitops_at_scale(directory, url),

@@ -54,6 +54,8 @@ def attach_evidence(
 def _find_witness(violation: Violation, old: Crd | None, new: Crd | None, budget: SearchBudget) -> Witness | None:
     if old is None or violation.effect not in ("pruned", "rejected"):
         return None
+    if budget.values_left <= 0:  # Each of an object's thousands of fields would cost as much as all of them.
+        return violation.witness
     return build_witness(violation.witness_goal, old.spec, new.spec if new else None, budget)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import Body, Spec, read_back, to_storage, value_at, version_of
 from driftcheck.model import ITEMS, VALUES, Schema, Steps
-from driftcheck.values import json_equal
+from driftcheck.values import json_equal, walk_value
 from driftcheck.witness import samples
 from driftcheck.witness.effort import SearchBudget
 from driftcheck.witness.replay import Witness, find_new_refusals, simulate_create, simulate_label, store_whole
@@ -133,6 +133,7 @@ class _WitnessSearch:
         """Return the object as a witness if it shows the goal's effect, or None."""
         aim, candidate = self._aim, self._candidate
         in_etcd = store_whole(body, self._reference)
+        self._budget.values_left -= sum(1 for _ in walk_value(in_etcd or body))
         # Where every request is refused, any that the reference takes will do.
         is_about_all = aim.effect == "rejected" and not aim.steps and not aim.check
         if in_etcd is None and not (is_about_all and simulate_create(body, self._reference).stored):

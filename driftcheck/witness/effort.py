@@ -11,6 +11,8 @@ _RESERVE = 5_000_000
 _SPARE = 300_000
 _OWN = 200_000
 """The spare work that each CRD has however many share the run's. It has twice that in reserve."""
+_TRIED_VALUES = 100_000
+"""The most that a real CRD has needed is about 3,000."""
 
 
 class SearchBudget:
@@ -21,6 +23,8 @@ class SearchBudget:
         """What hard questions may spend between them. One that runs out is undecided, which is an error."""
         self.spare = spare
         """What the solver may yet spend in vain. After that, optional questions go unasked and their errors stand."""
+        self.values_left = _TRIED_VALUES
+        """How many more values the objects that are tried as witnesses may hold. After that, a finding gets none."""
         self.answers: dict[Hashable, Any] = {}
 
 

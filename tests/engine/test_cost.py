@@ -54,6 +54,14 @@ def test_a_break_still_fails_when_no_search_may_work(tmp_path, monkeypatch, old,
     assert report.status == "fail"
 
 
+def test_findings_outlast_the_budget_for_their_witnesses(tmp_path, monkeypatch):
+    monkeypatch.setattr(effort, "_TRIED_VALUES", 500)
+    old = write_crds(tmp_path / "old.yaml", obj(**{f"f{number}": STRING | {"default": "a"} for number in range(50)}))
+    findings = driftcheck.diff(old, write_crds(tmp_path / "new.yaml", obj(a=STRING))).results[0].findings
+    lost = [each for each in findings if (each.rule, each.severity) == ("field-missing", "error")]
+    assert len(lost) == 50 and 0 < sum(bool(each.witness) for each in lost) < 10
+
+
 def test_a_list_of_objects_is_outlined_once(tmp_path, monkeypatch):
     old, new = (write_crds(tmp_path / f"{name}.yaml", obj(**{name: STRING})) for name in "ab")
     spec = crd(STRING)["spec"]
