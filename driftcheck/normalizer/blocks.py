@@ -21,7 +21,7 @@ _OPENING = re.compile(r"\n(?:spec|( ++)properties):\n")
 
 def parse(text: str, most_nodes: int, seen: Blocks) -> ParsedYaml:
     """Parse one document as `yaml_values.parse` does, reusing the blocks in `seen`. Equal blocks may be one object."""
-    if len(text) > _WORTH_SHARING and not any(end in text for end in OTHER_LINE_ENDS):
+    if len(text) > _WORTH_SHARING and "openAPIV3Schema" in text and not any(end in text for end in OTHER_LINE_ENDS):
         try:
             if parsed := _parse_in_parts(text, most_nodes, seen, 0):
                 return parsed

@@ -10,7 +10,7 @@ from driftcheck.normalizer import blocks, yaml_values
 from driftcheck.normalizer.yaml_values import YamlError
 from driftcheck.values import json_equal
 from tests.support import generate, quick
-from tests.support.build import as_yaml, crd, obj, version
+from tests.support.build import as_yaml, crd, obj, version, widget
 
 LINES = (
     *("", " ", "   ", "# note", "properties:", "description: |", "description: |+", "description: >2", 'a: "', '"'),
@@ -65,3 +65,9 @@ def test_a_spec_is_parsed_once_whatever_its_metadata():
     bodies = crd(fields), crd(fields, annotations={"a": "b"}) | {"status": {"storedVersions": []}}
     first, second = (blocks.parse(as_yaml(body).decode(), limits.NODES, seen).value for body in bodies)
     assert first["spec"] is second["spec"] and (first, second) == bodies
+
+
+def test_other_objects_keep_specs_of_their_own():
+    text, seen = as_yaml(widget({f"field{number}": "value" for number in range(100)})).decode(), {}
+    first, second = (blocks.parse(text, limits.NODES, seen).value["spec"] for _ in range(2))
+    assert first == second and first is not second
