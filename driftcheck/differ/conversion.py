@@ -138,7 +138,7 @@ def check_between_versions(old: Spec, new: Spec, shared: list[str], context: Dif
         yield Violation(PREFERRED_VERSION_PRUNES, message, None, paths, version=preferred, probe=erased[0])
     else:
         yield from _check_nulls_erased_by_kubectl(old, new, shared, context)
-    were_used = {*nodes.served_versions(old), nodes.storage_version(old)}
+    were_used = _list_used_versions(old)
     unchanged = {name for name in shared if _has_same_schema(nodes.root_schema(old, name), roots[name])}
     for name, root in roots.items():
         stored = [] if name == storage else [roots[storage]]
@@ -208,9 +208,13 @@ def _is_known(old: Spec, version: str, place: Steps) -> bool:
     """Tell whether the reference has the version and the field: then it disagrees too, or the loss is its own
     finding.
     """
-    used = {*nodes.served_versions(old), nodes.storage_version(old)}
     served = (nodes.root_schema(old, name) for name in nodes.served_versions(old))
-    return version in used and any(nodes.descend(root, place) is not None for root in served)
+    return version in _list_used_versions(old) and any(nodes.descend(root, place) is not None for root in served)
+
+
+def _list_used_versions(spec: Spec) -> set[str | None]:
+    """Return the versions that are served or stored."""
+    return {*nodes.served_versions(spec), nodes.storage_version(spec)}
 
 
 def _root_schemas(version: str, *specs: Spec) -> list[Schema]:

@@ -5,7 +5,6 @@ None of this holds between a chart and its release, which should not differ at a
 
 from driftcheck.apiserver import nodes
 from driftcheck.apiserver.admit import has_status
-from driftcheck.apiserver.nodes import Spec
 from driftcheck.differ import embedded
 from driftcheck.differ.fields import FIELD_MISSING, PRESERVE_UNKNOWN_FIELDS_LOST, REQUIRED_ADDED
 from driftcheck.differ.first_bounds import excludes_only_unusable_values, last_word
@@ -13,6 +12,7 @@ from driftcheck.differ.merging import LIST_TYPE_NARROWED
 from driftcheck.differ.pair import VersionPair
 from driftcheck.differ.subresources import SCALE_SUBRESOURCE_CHANGED
 from driftcheck.model import ITEMS, Steps, format_path
+from driftcheck.normalizer.definition import Crd
 from driftcheck.rules.rule import DiffContext, Violation
 
 _COMMAND_LINES = ("args", "arguments", "command", "commands", "flags", "options", "opts")
@@ -24,11 +24,12 @@ _REPEATS_IN_POD = (
 _REPEATS_REFUSED = "The list became a map, which refuses repeated items. Kubernetes refuses those too."
 
 
-def weigh_change(violation: Violation, old: Spec, new: Spec, context: DiffContext) -> Violation:
+def weigh_change(violation: Violation, old_crd: Crd, new_crd: Crd, context: DiffContext) -> Violation:
     """Return a difference between two versions as a warning that says why, if it has no plausible victim."""
     version = violation.version
     if violation.severity != "error" or violation.effect == "invalid" or version is None:
         return violation
+    old, new = old_crd.spec, new_crd.spec
     if version not in old["versions"] or version not in new["versions"]:
         return violation
     pair = VersionPair(old, new, version, context)

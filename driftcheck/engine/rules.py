@@ -56,7 +56,7 @@ class _CrdOutcome(NamedTuple):
     old_refusal: str | None = None
 
 
-class _CrdOutcomes(NamedTuple):
+class _CrdSetOutcome(NamedTuple):
     """What comparing and linting found in all the CRDs."""
 
     violations: list[LocatedViolation]
@@ -110,7 +110,7 @@ def diff_and_lint(request: CheckRequest, inputs: CheckInputs, read_examples: Exa
     return RuleOutcomes(made, unchecked, [*_write_notes(inputs, context), *objects.notes, *later.notes], objects.number)
 
 
-def _check_crds(request: CheckRequest, inputs: CheckInputs, context: DiffContext) -> _CrdOutcomes:
+def _check_crds(request: CheckRequest, inputs: CheckInputs, context: DiffContext) -> _CrdSetOutcome:
     """Compare each CRD with the reference's, and lint it."""
     old, new = inputs.old, inputs.candidate.by_name
 
@@ -118,7 +118,7 @@ def _check_crds(request: CheckRequest, inputs: CheckInputs, context: DiffContext
         return _check_crd(name, request, inputs, replace(context, budget=budget))
 
     names = [*sorted(old.keys() - new.keys()), *new]
-    found = _CrdOutcomes([], [], {})
+    found = _CrdSetOutcome([], [], {})
     for name, outcome in zip(names, map_crds(check, names, inputs), strict=True):
         copies = new.get(name, [])
         found.violations.extend((violation, copies[-1] if copies else None) for violation in outcome.about_all_copies)
@@ -139,8 +139,8 @@ def _check_crd(name: str, request: CheckRequest, inputs: CheckInputs, context: D
     if new is None:
         about_all, by_copy = compare(old, None, context), []
     else:
-        about_all = list(check_copies(drop_overwritten_copies(inputs.candidate, name, inputs.install)))
-        by_copy = _check_copies(name, request, inputs, context)
+        counting = drop_overwritten_copies(inputs.candidate, name, inputs.install)
+        about_all, by_copy = list(check_copies(counting)), _check_copies(name, counting, request, inputs, context)
     if not (old and context.is_upgrade):
         return _CrdOutcome(about_all, by_copy)
     from driftcheck.engine.victims import find_old_refusal  # noqa: PLC0415
@@ -149,10 +149,14 @@ def _check_crd(name: str, request: CheckRequest, inputs: CheckInputs, context: D
     return _CrdOutcome(about_all, by_copy, find_old_refusal(old, new, changes, context.kube))
 
 
-def _check_copies(name: str, request: CheckRequest, inputs: CheckInputs, context: DiffContext) -> list[LintResult]:
-    """Compare and lint each of the candidate's copies of one CRD, and return a result for each."""
+def _check_copies(
+    name: str, counting: list[Crd], request: CheckRequest, inputs: CheckInputs, context: DiffContext
+) -> list[LintResult]:
+    """Compare and lint each of the candidate's copies of one CRD, and return a result for each.
+
+    Only the `counting` copies, which no Job overwrites, are compared.
+    """
     before = inputs.old.get(name)
-    counting = drop_overwritten_copies(inputs.candidate, name, inputs.install)
     is_upgrade = context.is_upgrade
     results = []
     for after in inputs.candidate.by_name[name]:

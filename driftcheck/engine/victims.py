@@ -58,8 +58,8 @@ def weigh_upgrade(
             change = change._replace(harmed_examples=tuple(examples.get(index, ())))
         elif change.crd in refusals:
             change = _excuse_for_refused_crd(change, refusals[change.crd])
-        elif isinstance(copy, Crd) and change.crd in inputs.old and change.version is not None:
-            change = weigh_change(change, inputs.old[change.crd].spec, copy.spec, context)
+        elif isinstance(copy, Crd) and change.crd in inputs.old:
+            change = weigh_change(change, inputs.old[change.crd], copy, context)
         weighed.append((change, copy))
     return WeighedChanges(weighed, unchecked)
 

@@ -41,6 +41,11 @@ class Locator:
     def _files(self) -> Files:
         return self._content.unpacked_files()
 
+    @cached_property
+    def _including_files(self) -> set[str]:
+        """The files that may pull in others with `.Files`."""
+        return {name for name, data in self._files.items() if b".Files" in data}
+
     def locate_in_crd(self, crd: Crd | None, violation: Violation) -> Location | None:
         """Return the place in the CRD's text that is nearest to what the violation is about."""
         if crd is None or not self._content.is_traceable:
@@ -87,7 +92,7 @@ class Locator:
         return self._outlines[file, is_template]
 
     def _is_template(self, crd: Crd) -> bool:
-        is_mounted_file = crd.placement == "job" and b".Files" in self._files.get(crd.document.file, b"")
+        is_mounted_file = crd.placement == "job" and crd.document.file in self._including_files
         return crd.placement in ("templates", "hook") or is_mounted_file
 
     def _search_files(self, crd: Crd) -> list[WrittenPlace]:
@@ -102,7 +107,7 @@ class Locator:
         found = list_places(searched)
         if not is_template:
             return [(name, place) for name, place in found if place.line >= crd.document.line][:1]
-        if found and b".Files" not in self._files[found[0][0]]:
+        if found and found[0][0] not in self._including_files:
             return self._keep_rendered(crd, found)
         plural = crd.name.partition(".")[0].encode()
         unsearched = (item for item in self._files.items() if item[0] not in searched)

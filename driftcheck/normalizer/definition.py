@@ -59,14 +59,17 @@ class Crd:
     @cached_property
     def names(self) -> dict[str, Any]:
         """`spec.names` as in `body`, but without decoding the schemas."""
-        written = field_at(self.document.body, "spec", "names")
-        return map_at(shape.decode({"spec": {"names": written}}).body, "spec", "names")
+        return self._decode_alone("names")
 
     @cached_property
     def conversion(self) -> dict[str, Any]:
         """`spec.conversion` as in `body`, but without decoding the schemas."""
-        written = field_at(legacy.to_v1(self.document.body), "spec", "conversion")
-        return map_at(shape.decode({"spec": {"conversion": written}}).body, "spec", "conversion")
+        return self._decode_alone("conversion")
+
+    def _decode_alone(self, key: str) -> dict[str, Any]:
+        """Decode one mapping of the spec, and nothing else."""
+        written = field_at(legacy.to_v1(self.document.body), "spec", key)
+        return map_at(shape.decode({"spec": {key: written}}).body, "spec", key)
 
     @property
     def kind(self) -> str | None:

@@ -57,8 +57,12 @@ class Span:
 
     def nearest(self, keys: Steps) -> Span:
         """Return the span at these keys or, where it is missing, that of the closest parent."""
+        return self.follow(keys)[0]
+
+    def follow(self, keys: Steps) -> tuple[Span, Steps]:
+        """Follow these keys as far as they lead, and return the span there with the keys that are left."""
         child = self.children.get(keys[0]) if keys else None
-        return child.nearest(keys[1:]) if child else self
+        return child.follow(keys[1:]) if child else (self, keys)
 
     @property
     def keeps_blank_lines(self) -> bool:

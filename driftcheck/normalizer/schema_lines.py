@@ -34,8 +34,7 @@ def blank_blocks(text: str) -> tuple[str, BlankedBlocks]:
 
 def find_nearest_line(span: Span, keys: Steps, blocks: BlankedBlocks, level: int = 0) -> int:
     """Return the line of the entry at these keys or, where it is missing, that of the closest parent."""
-    while keys and keys[0] in span.children:
-        span, keys = span.children[keys[0]], keys[1:]
+    span, keys = span.follow(keys)
     if keys and not span.children and span.line in blocks:
         inner, inner_blocks = _outline_block(blocks[span.line], is_whole=level >= _MOST_LEVELS)
         if inner and keys[0] in inner.children:
