@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
 
 from driftcheck.apiserver import nodes
 from driftcheck.errors import CheckError
@@ -23,18 +22,11 @@ _KINDS_IN_A_CALL = 50
 
 
 def strip_schemas(crd: Crd) -> Crd:
-    """Return a CRD without its schemas, which are most of its size and of the cost of comparing it."""
-    body = crd.document.body
-    spec = body.get("spec")
-    if not (isinstance(spec, dict) and isinstance(spec.get("versions"), list)):
-        return crd
-    versions = [_without(each, "schema") for each in spec["versions"]]
-    body = body | {"spec": spec | {"versions": versions}, "metadata": _without(body.get("metadata"), "managedFields")}
+    """Return a CRD without its schemas, its `managedFields` and its text, so that a cluster's take little memory."""
+    body = crd.without_schemas.document.body
+    if isinstance(metadata := body.get("metadata"), dict):
+        body = body | {"metadata": omit_keys(metadata, "managedFields")}
     return Crd(Document(body, crd.document.file, crd.document.line), crd.placement, crd.timing)
-
-
-def _without(mapping: Any, key: str) -> Any:
-    return omit_keys(mapping, key) if isinstance(mapping, dict) else mapping
 
 
 class LiveCluster:

@@ -49,10 +49,8 @@ def build_checklist(parts: ChecklistRuns, policy: Policy) -> CheckRun:
     drifts = _select_findings(drift, ChecklistSection.COMPARISON)
     breaking = select_breaks(upgrade) if upgrade else []
     about_ignores = [finding for part in present for finding in _select_findings(part, ChecklistSection.IGNORES)]
-    about_install, on_kube = (
-        _select_findings(alone, ChecklistSection.INSTALL),
-        f"on Kubernetes {alone.request.kube_version}",
-    )
+    about_install = _select_findings(alone, ChecklistSection.INSTALL)
+    on_kube = f"on Kubernetes {alone.request.kube_version}"
     items = (
         *_judge_release(drift, alone, drifts, policy.harm),
         _judge_item("install", alone, about_install, on_kube, policy.harm),

@@ -7,7 +7,6 @@ So those two are replaced in a copy of the templates.
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from driftcheck.apiserver import nodes
@@ -30,19 +29,6 @@ _LOOKUP = b"""{{- define "driftcheck.lookup" -}}
 {{- if index $ 3 }}{{ first $found | default dict | toJson }}{{ else }}{{ dict "items" $found | toJson }}{{ end -}}
 {{- end -}}
 """
-
-
-def without_schemas(crd: Crd) -> Crd:
-    """Return a copy of a CRD without its schemas.
-
-    helm reads no file of over 5 MiB, and a cluster's thousand schemas are slow to decode.
-    """
-    spec = crd.document.body.get("spec")
-    if not isinstance(spec, dict) or not isinstance(spec.get("versions"), list):
-        return crd
-    versions = [omit_keys(each, "schema") for each in spec["versions"] if type(each) is dict]
-    body = crd.document.body | {"spec": spec | {"versions": versions}}
-    return replace(crd, document=crd.document._replace(body=body))
 
 
 def served_api_versions(crds: Iterable[Crd]) -> Iterator[str]:

@@ -115,7 +115,7 @@ class ChartRenders:
 
     def _render_in_cluster(self, crds: list[Crd], old: CrdSet | None, *, is_upgrade: bool) -> CrdSet:
         """Render the chart as if the cluster held these CRDs."""
-        crds = list(map(fake_cluster.without_schemas, crds))
+        crds = [crd.without_schemas for crd in crds]  # helm reads no file of over 5 MiB.
         served = (*self._inputs.api_versions, *fake_cluster.served_api_versions(crds))
         package = self._package
         if self._sees_cluster:

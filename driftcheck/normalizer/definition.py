@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -105,13 +105,13 @@ class Crd:
 
     @cached_property
     def without_schemas(self) -> Crd:
-        """This CRD with no schemas, which is quick to decode. It is for questions about its versions."""
+        """This CRD without its versions' schemas, which are most of its size and slow to decode."""
         body = self.document.body
-        versions = field_at(body, "spec", "versions")
-        if self.is_legacy or not isinstance(versions, list):
+        if not isinstance(field_at(body, "spec", "versions"), list):
             return self
-        bare = [omit_keys(each, "schema") if isinstance(each, dict) else each for each in versions]
-        return Crd(self.document._replace(body=body | {"spec": body["spec"] | {"versions": bare}}))
+        versions = [omit_keys(each, "schema") for each in maps_at(body, "spec", "versions")]
+        spec = body["spec"] | {"versions": versions}
+        return replace(self, document=self.document._replace(body=body | {"spec": spec}))
 
     @cached_property
     def decoded(self) -> shape.DecodedCrd:

@@ -1,7 +1,7 @@
 """Create, replace and delete CRDs on the throw-away server, and wait until the change has taken effect."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -43,7 +43,7 @@ def apply(server: ApiClient, body: dict[str, Any], *, is_dry_run: bool = False) 
     return wait_for("take a CRD", write_unless_conflict)
 
 
-def wait_until_served(server: ApiClient, names: Iterable[str]) -> list[str]:
+def wait_until_served(server: ApiClient, names: Sequence[str]) -> list[str]:
     """Wait until the server handles objects by these CRDs as they now are. Return the names of the established ones."""
     statuses = {name: wait_for(f"start serving {name}", partial(_established_status, server, name)) for name in names}
     established = [name for name in names if statuses[name] == "True"]

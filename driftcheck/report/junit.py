@@ -23,7 +23,7 @@ def render(report: Report, style: Style) -> str:
 
 def _build_suite(result: Result, style: Style) -> Element:
     version = f" {wording.label(result.candidate)}" if result.command == Command.HISTORY else ""
-    name = printable(result.target + (version))
+    name = printable(result.target + version)
     suite = Element("testsuite", name=name)
 
     def add_case(title: str) -> Element:

@@ -78,7 +78,7 @@ def headline(result: Result) -> str:
     against = f"{new} {label(result.candidate)} against {old} {label(result.reference)}"
     compared = against if result.reference else f"{label(result.candidate)} on Kubernetes {result.kube_version}"
     count = f", {pluralize(result.crds_compared, 'CRD')}" if result.status != "error" else ""
-    return f"{result.target}: {compared}" + (count)
+    return f"{result.target}: {compared}{count}"
 
 
 def tally(results: Sequence[Result]) -> str:

@@ -12,7 +12,7 @@ from driftcheck.helm.chart_yaml import read_chart_yaml
 from driftcheck.helm.included_files import match_rendered_name
 from driftcheck.runtime.changes import FileChange, FileChanges
 from driftcheck.runtime.context import Runtime
-from driftcheck.runtime.files import Files, boundary_of
+from driftcheck.runtime.files import Files, boundary_of, files_below
 from driftcheck.sync.edit.text import UnsafeEditError
 
 
@@ -108,8 +108,6 @@ class ChartDraft:
     def _find_subchart(self, subchart: str, parent: Path, prefix: str) -> Path:
         if (parent / "charts" / subchart).exists():
             return parent / "charts" / subchart
-        all_files = self.content.files()
-        files = {name.removeprefix(prefix): data for name, data in all_files.items() if name.startswith(prefix)}
-        dependencies = read_chart_yaml(files).dependencies
+        dependencies = read_chart_yaml(files_below(self.content.files(), prefix)).dependencies
         repository = next((each.get("repository", "") for each in dependencies if each.get("name") == subchart), "")
         return parent / repository.removeprefix("file://")

@@ -144,7 +144,7 @@ def _estimate_list_call(function: str, overload: Overload, operands: Operands) -
             return CallCost(1 + scale_up(operands.most(0) * operands.most(1), factor))
         case "slice":
             length = max(0, operands.constant(2, operands.most(0))) - max(0, operands.constant(1, 0))
-            return estimate_new_list((length) % 2**64)
+            return estimate_new_list(length % 2**64)
         case "lists.range":
             return estimate_new_list(max(0, operands.constant(0, LARGEST)))
         case "reverse":
